@@ -1,0 +1,8 @@
+pub fn greeting() -> String {
+    term_paint::green("hello")
+}
+
+#[test]
+fn greets() {
+    assert!(greeting().contains("hello"));
+}

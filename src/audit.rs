@@ -1,0 +1,142 @@
+//! `audit.jsonl`: what was asked, planned, allowed, run and seen, written as it happens.
+//! Each entry holds the hash of the line before it.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use serde::Serialize;
+
+use crate::domain::{
+    Action, Backend, Event, Fact, FailOn, Limits, Outcome, Step, Untrusted, Verdict, inert_json, sha256_hex,
+};
+
+/// The version of the log's format that this release writes.
+const FORMAT: u32 = 1;
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Entry<'a> {
+    Request {
+        tool_version: &'a str,
+        target: &'a Untrusted,
+        revision: Option<&'a str>,
+        fail_on: FailOn,
+        required: &'a [Step],
+        registries_only: bool,
+        policy_sha256: Option<&'a str>,
+        limits: &'a Limits,
+    },
+    Cell {
+        cell: u32,
+        backend: Backend,
+        purpose: &'a str,
+        start_microseconds: u128,
+    },
+    Plan {
+        action: Action,
+    },
+    Decision {
+        action: Action,
+        allowed: bool,
+        gateway_open: bool,
+        reason: &'a str,
+    },
+    Command {
+        cell: u32,
+        arguments: &'a [Untrusted],
+    },
+    Exit {
+        cell: u32,
+        outcome: Outcome,
+    },
+    Gateway {
+        cell: u32,
+        url: &'a Untrusted,
+        status: Option<u16>,
+        bytes: u64,
+        problem: Option<&'a str>,
+    },
+    Event {
+        cell: u32,
+        event: &'a Event,
+    },
+    Result {
+        fact: Fact,
+    },
+    Failure {
+        error: &'a str,
+    },
+    Verdict {
+        verdict: Verdict,
+        findings: usize,
+        gaps: usize,
+    },
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    format_version: u32,
+    sequence: u64,
+    time: String,
+    previous: &'a str,
+    side: &'static str,
+    #[serde(flatten)]
+    entry: Entry<'a>,
+}
+
+pub struct Audit(Mutex<Chain>);
+
+struct Chain {
+    file: File,
+    sequence: u64,
+    cells: u32,
+    head: String,
+    failure: Option<io::Error>,
+}
+
+impl Audit {
+    pub fn create(path: &Path) -> io::Result<Self> {
+        let file = File::create_new(path)?;
+        Ok(Self(Mutex::new(Chain { file, sequence: 0, cells: 0, head: String::new(), failure: None })))
+    }
+
+    /// The number that the next cell goes by in the log.
+    pub fn next_cell(&self) -> u32 {
+        let mut chain = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        chain.cells += 1;
+        chain.cells
+    }
+
+    /// Appends an entry. A failed write is remembered, and [`Self::head`] reports it.
+    pub fn record(&self, entry: Entry<'_>) {
+        let mut chain = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Err(error) = chain.append(entry) {
+            chain.failure.get_or_insert(error);
+        }
+    }
+
+    /// The hash of the last entry.
+    pub fn head(&self) -> io::Result<String> {
+        let mut chain = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        chain.failure.take().map_or_else(|| Ok(chain.head.clone()), Err)
+    }
+}
+
+impl Chain {
+    fn append(&mut self, entry: Entry<'_>) -> io::Result<()> {
+        let from_cell = matches!(entry, Entry::Command { .. } | Entry::Exit { .. } | Entry::Event { .. });
+        let line = inert_json(&serde_json::to_string(&Line {
+            format_version: FORMAT,
+            sequence: self.sequence,
+            time: jiff::Timestamp::now().to_string(),
+            previous: &self.head,
+            side: if from_cell { "cell" } else { "host" },
+            entry,
+        })?);
+        self.head = sha256_hex(line.as_bytes());
+        self.sequence += 1;
+        self.file.write_all((line + "\n").as_bytes())
+    }
+}

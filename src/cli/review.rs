@@ -1,0 +1,150 @@
+//! `fumehood review`
+
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::BoolishValueParser;
+use indicatif::ProgressBar;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::domain::{Backend, Ecosystem, Error, FailOn, Step};
+use crate::report::Format;
+use crate::review::{Cancel, Request, default_out, review};
+
+const AFTER_HELP: &str = "\
+Exit codes:
+  0  the required steps ran, and nothing is at or above --fail-on
+  1  findings at or above --fail-on
+  2  could not review: usage, target or set-up
+  3  a required step did not happen
+
+Examples:
+  fumehood review .
+  fumehood review https://git.example.test/vendor/drop.git --rev v2.1.0 --out review";
+
+/// Fetch, build and test a folder or a git repository in disposable cells, and report what it did
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Arguments {
+    /// A folder, or a git URL: https://, ssh://, file:// or git@host:path
+    #[arg(default_value = ".")]
+    target: String,
+
+    /// The branch, tag or commit to review [default: a folder as it stands, or a remote's HEAD]
+    #[arg(long, env = "FUMEHOOD_REV")]
+    rev: Option<String>,
+
+    /// The kind of cell: auto or namespace
+    #[arg(long, env = "FUMEHOOD_BACKEND", default_value_t)]
+    backend: Backend,
+
+    /// Where report.json, report.sarif and audit.jsonl go [default: a new folder under $XDG_STATE_HOME/fumehood]
+    #[arg(long, env = "FUMEHOOD_OUT", value_name = "DIR")]
+    out: Option<PathBuf>,
+
+    /// What goes to standard output: text, sarif, markdown or json
+    #[arg(long, env = "FUMEHOOD_FORMAT", default_value_t)]
+    format: Format,
+
+    /// The lowest level that gives exit code 1: error, warning, note or never [default: error]
+    #[arg(long, env = "FUMEHOOD_FAIL_ON", value_name = "LEVEL")]
+    fail_on: Option<FailOn>,
+
+    /// Further steps whose gaps give exit code 3: build, tests, submodules, files, languages, packages
+    #[arg(long, env = "FUMEHOOD_REQUIRE", value_name = "STEP,...", value_delimiter = ',')]
+    require: Vec<Step>,
+
+    /// The time for the whole review [default: 1800]
+    #[arg(long, env = "FUMEHOOD_TIMEOUT", value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: Option<u32>,
+
+    /// The operator's policy, in TOML. None is ever read from the target
+    #[arg(long, env = "FUMEHOOD_POLICY", value_name = "FILE")]
+    policy: Option<PathBuf>,
+
+    /// The registry for cargo, npm, pypi or go; may be repeated
+    #[arg(
+        long,
+        env = "FUMEHOOD_REGISTRY",
+        hide_env_values = true,
+        value_name = "ECOSYSTEM=URL",
+        value_delimiter = ','
+    )]
+    registry: Vec<String>,
+
+    /// Only `off` is accepted: this release does not look up advisories
+    #[arg(long, env = "FUMEHOOD_ADVISORIES", value_name = "off", value_parser = ["off"], hide_possible_values = true)]
+    advisories: Option<String>,
+
+    /// Contact only the registries and the addresses that you named
+    #[arg(long, env = "FUMEHOOD_REGISTRIES_ONLY", value_parser = BoolishValueParser::new())]
+    registries_only: bool,
+}
+
+pub fn run(arguments: Arguments) -> Result<u8, Error> {
+    let format = arguments.format;
+    let out = arguments.out.clone().unwrap_or_else(|| default_out(&arguments.target));
+    let cancel = Cancel::new();
+    cancel_on_signal(cancel.clone()).map_err(|error| Error::Setup(format!("cannot listen for signals: {error}")))?;
+
+    // It draws only on a terminal.
+    let spinner = ProgressBar::new_spinner();
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    let shown = spinner.clone();
+    let request =
+        request(arguments)?.out(&out).cancel(cancel).on_progress(move |line| shown.set_message(line.to_owned()));
+    let report = review(request);
+    spinner.finish_and_clear();
+    let report = report?;
+
+    let colour = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let text = if format == Format::Text && colour { report.render_coloured() } else { report.render(format) };
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            super::tell(&format!("cannot print the report: {error}"))
+        }
+        _ => {}
+    }
+    super::tell(&format!("\nThe report, its SARIF and the audit log are in {}", out.display()));
+    Ok(report.verdict.exit_code())
+}
+
+fn request(arguments: Arguments) -> Result<Request, Error> {
+    let hands =
+        std::env::current_exe().map_err(|error| Error::Setup(format!("cannot find fumehood's own binary: {error}")))?;
+    let mut request = Request::new(arguments.target).hands(hands).backend(arguments.backend);
+    request = request.require(&arguments.require).registries_only(arguments.registries_only);
+    // clap would quote a bad value, and this one may hold a password.
+    for entry in &arguments.registry {
+        let usage = |why: String| Error::Usage(format!("--registry takes ECOSYSTEM=URL: {why}"));
+        let (ecosystem, url) = entry.split_once('=').ok_or_else(|| usage("there is no `=`".into()))?;
+        request = request.registry(ecosystem.parse::<Ecosystem>().map_err(usage)?, url);
+    }
+    if let Some(revision) = arguments.rev {
+        request = request.revision(revision);
+    }
+    if let Some(fail_on) = arguments.fail_on {
+        request = request.fail_on(fail_on);
+    }
+    if let Some(seconds) = arguments.timeout {
+        request = request.timeout(Duration::from_secs(seconds.into()));
+    }
+    if let Some(policy) = arguments.policy {
+        request = request.policy(policy);
+    }
+    Ok(request)
+}
+
+fn cancel_on_signal(cancel: Cancel) -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let listen = |kind| runtime.block_on(async { signal(kind) });
+    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    std::thread::spawn(move || {
+        runtime.block_on(async {
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+        });
+        cancel.cancel();
+    });
+    Ok(())
+}

@@ -1,0 +1,182 @@
+//! What a review did and did not look at.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Ecosystem, Limit, Outcome, Package, PackageId, Step, Untrusted};
+
+/// What a review did and did not look at.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Coverage {
+    /// Every unit that was selected.
+    pub units: Vec<UnitCoverage>,
+    /// Everything that failed to run, was skipped or was cut off.
+    pub gaps: Vec<Gap>,
+}
+
+/// What ran for one unit.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct UnitCoverage {
+    /// Its ecosystem.
+    pub ecosystem: Ecosystem,
+    /// Its manifest, relative to the target's top.
+    pub manifest: Untrusted,
+    /// Its resolved dependencies.
+    pub packages: Vec<Package>,
+    /// Its steps, in order.
+    pub steps: Vec<StepRun>,
+    /// Where the review differs from what the project asks for.
+    pub notices: Vec<Notice>,
+}
+
+/// One step of one unit.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StepRun {
+    /// Which step.
+    pub step: Step,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// How many hooks started in it.
+    pub hooks: u32,
+    /// How long it took.
+    pub milliseconds: u64,
+    /// The end of what its failed commands printed.
+    pub output: Untrusted,
+}
+
+/// A way in which the review differs from what the project asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Notice {
+    /// There was no usable lockfile.
+    ResolvedToday,
+    /// The project pins a toolchain that is not the one used.
+    ToolchainOverridden,
+    /// The project's lockfile belongs to another package manager.
+    OtherLockfile,
+    /// The project's package-manager settings did not work in the cell.
+    SettingsOverridden,
+}
+
+impl Notice {
+    /// A sentence for people.
+    pub fn message(self) -> &'static str {
+        match self {
+            Self::ResolvedToday => "No complete lockfile: versions were resolved today.",
+            Self::ToolchainOverridden => "The project pins another toolchain; the installed one was used instead.",
+            Self::OtherLockfile => "The project's lockfile is for another package manager, and was not used.",
+            Self::SettingsOverridden => {
+                "The project's package-manager settings failed in the cell and were overridden."
+            }
+        }
+    }
+}
+
+/// Something that was not looked at.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Gap {
+    /// The step that it belongs to.
+    pub step: Step,
+    /// Whether it makes the review incomplete.
+    pub required: bool,
+    /// Why.
+    pub reason: GapReason,
+    /// Our own sentences: what was missed, and what to do.
+    pub message: String,
+    /// The unit's place in [`Coverage::units`], if it concerns one.
+    pub unit: Option<u16>,
+    /// The package that it concerns.
+    pub package: Option<PackageId>,
+    /// Paths, or the tool's own words.
+    pub detail: Untrusted,
+}
+
+/// Why something was not looked at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum GapReason {
+    /// A manifest cannot be parsed.
+    BrokenManifest,
+    /// A dependency or submodule could not be fetched.
+    Unavailable,
+    /// The package manager could not resolve the dependencies.
+    Unresolved,
+    /// The project names a registry or address that the gateway does not serve.
+    UnknownSource,
+    /// The host lacks the toolchain.
+    MissingToolchain,
+    /// No registry is known for the ecosystem.
+    NoRegistry,
+    /// A limit stopped it.
+    CutOff(Limit),
+    /// An earlier failure kept it from starting.
+    Blocked,
+    /// The cell died or broke the protocol.
+    CellLost,
+    /// The operator stopped the review.
+    Interrupted,
+    /// The language or build system is not supported.
+    Unsupported,
+    /// It is a fixture, an example or vendored code.
+    Fixture,
+    /// It has a manifest, but its workspace does not build it.
+    NotInWorkspace,
+    /// It is an optional dependency, which the default features leave out.
+    Optional,
+    /// It is build output, or not a regular file.
+    LeftOut,
+    /// It is a symbolic link that leads out of the target or nowhere.
+    Link,
+    /// The target has more units than one review takes.
+    TooManyUnits,
+    /// git's index cannot be read, so tracked files that are also ignored were left out.
+    UnreadableIndex,
+}
+
+impl GapReason {
+    /// What was missed and what to do, given the step and the package concerned.
+    pub(crate) fn explain(self, step: Step, package: Option<&PackageId>) -> String {
+        let named = |otherwise: &str| package.map_or(otherwise.to_owned(), PackageId::to_string);
+        let work = package.map_or(format!("The {step} step"), |package| format!("The hook of {package}"));
+        match self {
+            Self::BrokenManifest => "A manifest cannot be read, so its code was not run. Mend the file.".into(),
+            Self::Unavailable if step == Step::Submodules => {
+                "A submodule could not be fetched. Check it out first, or allow its host under [git] in the policy."
+                    .into()
+            }
+            Self::Unavailable => format!(
+                "Could not fetch {}. Check that it exists; if it is private, name its source in the policy.",
+                named("a dependency")
+            ),
+            Self::Unresolved => "The package manager could not resolve the dependencies, so nothing was run.".into(),
+            Self::UnknownSource => {
+                "The package manager asked for an address that the gateway does not serve. Name it in the policy."
+                    .into()
+            }
+            Self::MissingToolchain => "The toolchain is missing. Install it and put it on PATH.".into(),
+            Self::NoRegistry => "No registry is known for this ecosystem. Name one with --registry.".into(),
+            Self::CutOff(limit) => format!("{work} was cut off by the limit on {limit}. Raise {}.", limit.setting()),
+            Self::Blocked => format!("{work} did not run, because something before it failed."),
+            Self::CellLost => format!("The cell was lost during the {step} step. Run the review again."),
+            Self::Interrupted => "The review was interrupted.".into(),
+            Self::Unsupported => "Code in an unsupported language or build system was not run.".into(),
+            Self::Fixture => {
+                "Fixtures, examples and vendored code were not built. To build one, review its folder.".into()
+            }
+            Self::NotInWorkspace => "Some packages are not built by their workspace. Review their folders.".into(),
+            Self::Optional => "Optional dependencies outside the default features were not built.".into(),
+            Self::LeftOut => "Build output and files that are unreadable or not regular were left out.".into(),
+            Self::Link => "Symbolic links that lead out of the target or nowhere were not followed.".into(),
+            Self::TooManyUnits => "The target has too many units for one review. Review its folders apart.".into(),
+            Self::UnreadableIndex => {
+                "git's index cannot be read, so tracked files that are also ignored were left out. Use --rev HEAD."
+                    .into()
+            }
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! Why a review could not take place.
+
+/// A review that could not take place. The text is safe to print, and says what to do next.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The request or the policy is wrong.
+    #[error("{0}")]
+    Usage(String),
+    /// The target is missing, unreachable, empty or past a limit.
+    #[error("{0}")]
+    Target(String),
+    /// This machine cannot make a cell, or cannot write the output.
+    #[error("{0}")]
+    Setup(String),
+    /// The review was cancelled before the target was taken in.
+    #[error("interrupted before the target was taken in")]
+    Interrupted,
+}

@@ -1,0 +1,89 @@
+//! A judged piece of behaviour, with who did it and where that code came in.
+
+use serde::{Deserialize, Serialize};
+
+use super::{PackageId, Process, Site, Untrusted, spelled};
+
+/// How serious a finding is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Level {
+    /// Worth knowing.
+    Note,
+    /// Deserves a look.
+    Warning,
+    /// Stop.
+    Error,
+}
+spelled!(Level, "level", { Note => "note", Warning => "warning", Error => "error" });
+
+/// When something happened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Phase {
+    /// While the package manager downloaded dependencies.
+    Fetch,
+    /// In an install hook, a source build or a start-up file.
+    Install,
+    /// In a build script, a macro or the project's build.
+    Build,
+    /// In the project's own tests.
+    Test,
+}
+spelled!(Phase, "phase", { Fetch => "fetch", Install => "install", Build => "build", Test => "test" });
+
+/// How precise a finding's blame is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Attribution {
+    /// One package's or the project's own hook did it.
+    Exact,
+    /// One of several packages that shared a process did it.
+    Candidates,
+    /// The project or any of its dependencies did it.
+    Unit,
+}
+spelled!(Attribution, "attribution", { Exact => "exact", Candidates => "candidates", Unit => "unit" });
+
+/// The foreign text behind a finding.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Evidence {
+    /// From the step's first process down to the one that acted.
+    pub chain: Vec<Process>,
+    /// Some of the paths or requests involved.
+    pub details: Vec<Untrusted>,
+}
+
+/// One thing that the reviewed code did.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// Stays the same across runs, versions of the package and edits to other lines.
+    pub id: String,
+    /// Such as `run/credential-sent`.
+    pub rule: String,
+    /// The rule's level.
+    pub level: Level,
+    /// Our own sentence. It holds no foreign text but validated package and host names.
+    pub message: String,
+    /// The unit's place in [`Coverage::units`](super::Coverage::units).
+    pub unit: u16,
+    /// When it happened.
+    pub phase: Phase,
+    /// How precise the blame is.
+    pub attribution: Attribution,
+    /// The dependency to blame, or the likeliest of the candidates.
+    pub package: Option<PackageId>,
+    /// Every package that shared the process, when the blame is not exact.
+    pub candidates: Vec<PackageId>,
+    /// From a direct dependency down to `package`.
+    pub dependency_path: Vec<PackageId>,
+    /// The line that brought the code in.
+    pub site: Site,
+    /// What was seen.
+    pub evidence: Evidence,
+}

@@ -1,0 +1,145 @@
+//! What a target is made of: its units, their packages, and the lines that brought those in.
+
+use std::collections::{HashMap, VecDeque};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Ecosystem, GapReason, PackageId, Step, Untrusted};
+
+/// A line of a file in the target.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Site {
+    /// Relative to the target's top.
+    pub path: Untrusted,
+    /// Counted from 1.
+    pub line: u32,
+    /// The line's text.
+    pub snippet: Untrusted,
+    /// GitHub's hash of the line, in hexadecimal.
+    pub line_hash: Untrusted,
+}
+
+/// One thing that can be built.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Unit {
+    pub ecosystem: Ecosystem,
+    /// Relative to the target's top; empty for the top itself.
+    pub folder: Untrusted,
+    /// The first line of its manifest.
+    pub site: Site,
+    /// Folders with manifests of their own that this unit is expected to build.
+    pub covers: Vec<Untrusted>,
+}
+
+/// What the scan cell found.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Survey {
+    pub units: Vec<Unit>,
+    pub shortfalls: Vec<Shortfall>,
+}
+
+/// A gap as the hands report it. The host decides whether it fails the review.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shortfall {
+    pub step: Step,
+    pub reason: GapReason,
+    pub package: Option<PackageId>,
+    pub detail: Untrusted,
+}
+
+impl Shortfall {
+    pub fn new(step: Step, reason: GapReason, detail: impl Into<String>) -> Self {
+        Self { step, reason, package: None, detail: Untrusted::new(detail) }
+    }
+
+    pub fn of(self, package: Option<PackageId>) -> Self {
+        Self { package, ..self }
+    }
+}
+
+/// Where a package's code came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Source {
+    /// A package registry, or a copy of its files in the target.
+    Registry,
+    /// A git repository.
+    Git,
+    /// A folder or archive in the target.
+    Local,
+}
+
+/// A resolved dependency.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Package {
+    /// Which package.
+    pub id: PackageId,
+    /// Where it came from.
+    pub source: Source,
+    /// Its own dependencies, as places in the same list.
+    pub needs: Vec<u32>,
+}
+
+/// A dependency that the unit names itself.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Dependency {
+    pub package: u32,
+    pub site: Site,
+    /// The project has settings named after it, and so asks for what it sets up.
+    pub configured: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Inventory {
+    pub packages: Vec<Package>,
+    pub direct: Vec<Dependency>,
+}
+
+impl Inventory {
+    /// The shortest way from the unit to a package: the line that starts it, and the packages on it.
+    pub fn path_to(&self, wanted: &PackageId) -> Option<(&Site, Vec<PackageId>)> {
+        let package = |at: u32| self.packages.get(at as usize);
+        let mut came_from: HashMap<u32, Option<u32>> = self.direct.iter().map(|d| (d.package, None)).collect();
+        let mut queue: VecDeque<u32> = self.direct.iter().map(|d| d.package).collect();
+        while let Some(at) = queue.pop_front() {
+            let Some(found) = package(at) else { continue };
+            if found.id == *wanted {
+                let mut way: Vec<u32> = std::iter::successors(Some(at), |at| came_from[at]).collect();
+                way.reverse();
+                let start = self.direct.iter().find(|d| d.package == way[0])?;
+                return Some((&start.site, way.into_iter().filter_map(package).map(|p| p.id.clone()).collect()));
+            }
+            for &next in &found.needs {
+                came_from.entry(next).or_insert_with(|| {
+                    queue.push_back(next);
+                    Some(at)
+                });
+            }
+        }
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shortest_path_is_found_despite_cycles_and_bad_indexes() {
+        let id = |name| PackageId::lossy(Ecosystem::Npm, name, "1");
+        let package = |name, needs: &[u32]| Package { id: id(name), source: Source::Registry, needs: needs.to_vec() };
+        let none = Untrusted::default;
+        let site = |line| Site { path: none(), line, snippet: none(), line_hash: none() };
+        let direct = |package, line| Dependency { package, site: site(line), configured: false };
+        let inventory = Inventory {
+            packages: vec![package("a", &[1, 99]), package("b", &[0, 3]), package("c", &[3]), package("d", &[])],
+            direct: vec![direct(0, 10), direct(77, 11), direct(2, 12)],
+        };
+        let (site, path) = inventory.path_to(&id("d")).unwrap();
+        assert_eq!((site.line, path), (12, vec![id("c"), id("d")]));
+        assert!(inventory.path_to(&id("absent")).is_none());
+    }
+}

@@ -1,0 +1,84 @@
+//! The caps on a review and its cells.
+
+use serde::{Deserialize, Serialize};
+
+use super::spelled;
+
+pub const MIB: u64 = 1024 * 1024;
+/// The most units that one review takes.
+pub const MAX_UNITS: usize = 200;
+
+/// The `[limits]` table of the policy.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Limits {
+    pub timeout_seconds: u32,
+    pub hook_seconds: u32,
+    pub test_seconds: u32,
+    pub linger_seconds: u32,
+    pub memory_mib: u32,
+    pub disk_mib: u32,
+    pub processes: u32,
+    pub output_mib: u32,
+    pub events: u32,
+    pub download_mib: u32,
+    pub tree_mib: u32,
+    pub tree_files: u32,
+    pub tree_depth: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            timeout_seconds: 1800,
+            hook_seconds: 600,
+            test_seconds: 300,
+            linger_seconds: 10,
+            memory_mib: 6144,
+            disk_mib: 8192,
+            processes: 2048,
+            output_mib: 64,
+            events: 20_000,
+            download_mib: 8192,
+            tree_mib: 2048,
+            tree_files: 250_000,
+            tree_depth: 64,
+        }
+    }
+}
+
+/// A cap that cut a step off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Limit {
+    /// Wall-clock time.
+    Time,
+    /// Resident memory of all the workload's processes.
+    Memory,
+    /// Processes and threads.
+    Processes,
+    /// Bytes and files on the cell's disk.
+    Disk,
+    /// Bytes printed by one command.
+    Output,
+    /// Recorded events.
+    Events,
+}
+spelled!(Limit, "limit", {
+    Time => "time", Memory => "memory", Processes => "processes", Disk => "disk", Output => "output", Events => "events",
+});
+
+impl Limit {
+    /// The setting that raises this limit.
+    pub(crate) fn setting(self) -> &'static str {
+        match self {
+            Self::Time => "--timeout, or limits.hook-seconds or limits.test-seconds in the policy",
+            Self::Memory => "limits.memory-mib in the policy",
+            Self::Processes => "limits.processes in the policy",
+            Self::Disk => "limits.disk-mib in the policy",
+            Self::Output => "limits.output-mib in the policy",
+            Self::Events => "limits.events in the policy",
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The vocabulary that every other module shares. Nothing here does I/O.
+
+mod action;
+mod coverage;
+mod digest;
+mod error;
+mod event;
+mod finding;
+mod inventory;
+mod json;
+mod limits;
+mod names;
+mod report;
+mod target;
+mod text;
+mod untrusted;
+
+pub use action::{Action, Fact, Failure, Outcome, Step, UnitId};
+pub use coverage::{Coverage, Gap, GapReason, Notice, StepRun, UnitCoverage};
+pub use digest::{Algorithm, Checksum, Hasher, sha256_hex};
+pub use error::Error;
+pub use event::{
+    Actor, Behaviour, Change, CommandClass, DecoyKind, DecoyRef, Delivery, Event, Origin, Process, Tool, Zone,
+};
+pub use finding::{Attribution, Evidence, Finding, Level, Phase};
+pub use inventory::{Dependency, Inventory, Package, Shortfall, Site, Source, Survey, Unit};
+pub use json::inert_json;
+pub use limits::{Limit, Limits, MAX_UNITS, MIB};
+pub use names::{CommitId, Ecosystem, Host, PackageId, PackageName, Version};
+pub use report::{Backend, Boundary, FailOn, REPORT_FORMAT, Report, Reviewed, Verdict};
+pub use target::{Remote, SshLogin, Target};
+pub use text::{counted, decode_text, listed};
+pub use untrusted::{Untrusted, printable};
+
+/// Gives a field-less enum the one spelling that flags, policies and reports share.
+macro_rules! spelled {
+    ($name:ident, $what:literal, { $($variant:ident => $word:literal),+ $(,)? }) => {
+        impl $name {
+            /// The spelling used in flags, policies and reports.
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $word),+ }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(word: &str) -> Result<Self, String> {
+                match word {
+                    $($word => Ok(Self::$variant),)+
+                    _ => Err(format!("unknown {}; use one of: {}", $what, [$($word),+].join(", "))),
+                }
+            }
+        }
+    };
+}
+pub(crate) use spelled;

@@ -1,0 +1,202 @@
+//! Foreign names that passed a strict grammar, and so may appear in messages and look-ups.
+
+use std::fmt;
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Untrusted, spelled};
+
+/// A family of packages with its own manifests and registry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Ecosystem {
+    /// Rust crates.
+    Cargo,
+    /// JavaScript packages.
+    Npm,
+    /// Python distributions.
+    Pypi,
+    /// Go modules. A registry can be named for them, but they are not built.
+    Go,
+}
+spelled!(Ecosystem, "ecosystem", { Cargo => "cargo", Npm => "npm", Pypi => "pypi", Go => "go" });
+
+macro_rules! checked_name {
+    ($(#[$doc:meta])* $name:ident, $what:literal, $valid:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(try_from = "String")]
+        pub struct $name(String);
+
+        impl $name {
+            /// The name, if it fits the grammar.
+            pub fn parse(text: &str) -> Option<Self> {
+                $valid(text).then(|| Self(text.to_owned()))
+            }
+
+            /// The name as text.
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = &'static str;
+
+            fn try_from(text: String) -> Result<Self, Self::Error> {
+                Self::parse(&text).ok_or(concat!("not a valid ", $what))
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+checked_name!(
+    /// A package name: letters, digits, `-`, `_` and `.`, with an optional npm scope.
+    PackageName, "package name", valid_package_name
+);
+checked_name!(
+    /// A version in any ecosystem's spelling.
+    Version, "version", |text| valid_word(text, 128, "-_.+!")
+);
+checked_name!(
+    /// A lower-case host name or an IP address.
+    Host, "host", valid_host
+);
+checked_name!(
+    /// A full git object id.
+    CommitId, "commit id", |text: &str| matches!(text.len(), 40 | 64) && text.bytes().all(|b| b.is_ascii_hexdigit())
+);
+
+fn valid_word(text: &str, longest: usize, punctuation: &str) -> bool {
+    (1..=longest).contains(&text.len())
+        && !text.starts_with(['.', '-'])
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
+}
+
+fn valid_package_name(text: &str) -> bool {
+    match text.strip_prefix('@').and_then(|scoped| scoped.split_once('/')) {
+        Some((scope, name)) => valid_word(scope, 100, "-_.") && valid_word(name, 214, "-_."),
+        None => valid_word(text, 214, "-_."),
+    }
+}
+
+fn valid_host(text: &str) -> bool {
+    let lower_case = !text.bytes().any(|b| b.is_ascii_uppercase());
+    let named = || text.len() <= 253 && text.split('.').all(|label| valid_word(label, 63, "-_"));
+    lower_case && (text.parse::<IpAddr>().is_ok() || named())
+}
+
+impl Host {
+    /// The longest valid tail of any name, so that an odd label cannot hide where data went.
+    pub(crate) fn lossy(text: &str) -> Self {
+        let text = text.trim_matches(['[', ']', '.']).to_ascii_lowercase();
+        let tails = text.match_indices('.').map(|(at, _)| &text[at + 1..]);
+        let valid = std::iter::once(text.as_str()).chain(tails).find_map(Self::parse);
+        valid.unwrap_or_else(|| Self("unreadable.invalid".into()))
+    }
+
+    pub(crate) fn address(&self) -> Option<IpAddr> {
+        self.0.parse().ok()
+    }
+
+    /// The last two labels. Data smuggled in a name sits further left, and differs in every run.
+    pub(crate) fn domain(&self) -> &str {
+        match self.0.rmatch_indices('.').nth(1) {
+            Some((at, _)) if self.address().is_none() => &self.0[at + 1..],
+            _ => &self.0,
+        }
+    }
+
+    /// Whether this is `domain` or a name under it.
+    pub(crate) fn is_under(&self, domain: &str) -> bool {
+        self.0.strip_suffix(domain).is_some_and(|head| head.is_empty() || head.ends_with('.'))
+    }
+}
+
+/// One version of one package.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PackageId {
+    /// Where it belongs.
+    pub ecosystem: Ecosystem,
+    /// Its name; `unnamed` if the real one fits no grammar.
+    pub name: PackageName,
+    /// Its version, if it has a valid one.
+    pub version: Option<Version>,
+}
+
+impl PackageId {
+    pub(crate) fn lossy(ecosystem: Ecosystem, name: &str, version: &str) -> Self {
+        let name = PackageName::parse(name).unwrap_or_else(|| PackageName("unnamed".into()));
+        Self { ecosystem, name, version: Version::parse(version) }
+    }
+
+    /// The package URL, such as `pkg:npm/%40scope/name@1.0.0`.
+    pub fn purl(&self) -> String {
+        let version = self.version.iter().map(|v| format!("@{}", v.0.replace('+', "%2B").replace('!', "%21")));
+        self.versionless_purl() + &version.collect::<String>()
+    }
+
+    /// Whether one of an address's path segments is this package's name, scope aside.
+    pub(crate) fn is_named_in(&self, url: &Untrusted) -> bool {
+        let name = self.name.0.rsplit('/').next().unwrap_or_default();
+        url.expose().replace("%2f", "/").split('/').any(|segment| segment.eq_ignore_ascii_case(name))
+    }
+
+    pub(crate) fn versionless_purl(&self) -> String {
+        format!("pkg:{}/{}", self.ecosystem, self.name.0.replace('@', "%40"))
+    }
+}
+
+impl fmt::Display for PackageId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.version {
+            Some(version) => write!(f, "{} {version}", self.name),
+            None => write!(f, "{}", self.name),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn package_names_cannot_be_prose_paths_or_flags() {
+        for good in ["serde_json", "@scarf/scarf", "zope.interface", "JSONStream"] {
+            assert!(PackageName::parse(good).is_some(), "{good}");
+        }
+        for bad in ["", "two words", "../up", "a/b", "@a/../b", "@a/b/c", "--flag", ".", "a\n", "é"] {
+            assert!(PackageName::parse(bad).is_none(), "{bad}");
+            assert!(serde_json::from_value::<PackageName>(bad.into()).is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn purls_escape_scopes_and_build_metadata() {
+        assert_eq!(PackageId::lossy(Ecosystem::Npm, "@a/b", "1.0.0+x").purl(), "pkg:npm/%40a/b@1.0.0%2Bx");
+        assert_eq!(PackageId::lossy(Ecosystem::Cargo, "a b", "1 2").purl(), "pkg:cargo/unnamed");
+    }
+
+    #[test]
+    fn odd_labels_do_not_hide_the_domain() {
+        assert_eq!(Host::lossy("a+b=.Drop.Example.test.").as_str(), "drop.example.test");
+        assert_eq!(Host::lossy("x.y.example.test").domain(), "example.test");
+        assert_eq!(Host::lossy("192.0.2.7").domain(), "192.0.2.7");
+    }
+
+    #[test]
+    fn a_look_alike_is_not_under_a_domain() {
+        assert!(Host::lossy("api.good.test").is_under("good.test"));
+        assert!(!Host::lossy("notgood.test").is_under("good.test"));
+        assert!(!Host::lossy("good.test.evil.invalid").is_under("good.test"));
+    }
+}

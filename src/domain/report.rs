@@ -1,0 +1,142 @@
+//! The result of a review, as stored in `report.json`. Every other output is rendered from it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{CommitId, Coverage, Finding, Level, Limit, Untrusted, spelled};
+
+/// The version of `report.json` that this release writes.
+pub const REPORT_FORMAT: u32 = 1;
+
+/// The result of a review.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The version of this format.
+    pub format_version: u32,
+    /// The version of fumehood that wrote it.
+    pub tool_version: String,
+    /// What the findings and gaps amount to under `fail_on`.
+    pub verdict: Verdict,
+    /// The lowest level that fails the review.
+    pub fail_on: FailOn,
+    /// What was reviewed.
+    pub target: Reviewed,
+    /// When the review started, in RFC 3339 form.
+    pub started: String,
+    /// How long it took.
+    pub milliseconds: u64,
+    /// What stood between the code and the host.
+    pub boundary: Boundary,
+    /// The most serious first.
+    pub findings: Vec<Finding>,
+    /// What was and was not looked at.
+    pub coverage: Coverage,
+    /// The hash of the last entry that the review wrote to `audit.jsonl`.
+    pub audit_head: String,
+}
+
+impl Report {
+    /// How many findings have this level.
+    pub fn count(&self, level: Level) -> usize {
+        self.findings.iter().filter(|finding| finding.level == level).count()
+    }
+
+    /// Whether every required step happened.
+    pub fn is_complete(&self) -> bool {
+        !self.coverage.gaps.iter().any(|gap| gap.required)
+    }
+}
+
+/// What was reviewed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Reviewed {
+    /// The folder or URL, without credentials.
+    pub name: Untrusted,
+    /// The commit, for a git target.
+    pub commit: Option<CommitId>,
+    /// Whether the files came from a folder as it stood, with any uncommitted changes.
+    pub working_files: bool,
+    /// How many files were taken in.
+    pub files: u32,
+}
+
+/// The kind of cell.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Backend {
+    /// The strongest that is ready.
+    #[default]
+    Auto,
+    /// Linux namespaces and seccomp.
+    Namespace,
+}
+spelled!(Backend, "backend", { Auto => "auto", Namespace => "namespace" });
+
+/// What stood between the code and the host.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Boundary {
+    /// The backend that was used.
+    pub backend: Backend,
+    /// Limits that it could enforce only in part.
+    pub partly_enforced: Vec<Limit>,
+}
+
+/// The lowest level that fails a review.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum FailOn {
+    /// Errors.
+    #[default]
+    Error,
+    /// Warnings and errors.
+    Warning,
+    /// Any finding.
+    Note,
+    /// No finding. An incomplete review still fails.
+    Never,
+}
+spelled!(FailOn, "level", { Error => "error", Warning => "warning", Note => "note", Never => "never" });
+
+/// What a review amounts to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// The required steps ran, and nothing is at or above the failing level.
+    Pass,
+    /// There are findings at or above the failing level.
+    Fail,
+    /// A required step did not happen.
+    Incomplete,
+}
+
+impl Verdict {
+    pub(crate) fn of(findings: &[Finding], coverage: &Coverage, fail_on: FailOn) -> Self {
+        let lowest = match fail_on {
+            FailOn::Error => Some(Level::Error),
+            FailOn::Warning => Some(Level::Warning),
+            FailOn::Note => Some(Level::Note),
+            FailOn::Never => None,
+        };
+        if lowest.is_some_and(|lowest| findings.iter().any(|finding| finding.level >= lowest)) {
+            Self::Fail
+        } else if coverage.gaps.iter().any(|gap| gap.required) {
+            Self::Incomplete
+        } else {
+            Self::Pass
+        }
+    }
+
+    /// The command line's exit code: 0, 1 or 3.
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Pass => 0,
+            Self::Fail => 1,
+            Self::Incomplete => 3,
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! A text file of the target, and the way to point at one of its lines.
+
+use crate::domain::{Site, Untrusted};
+
+const SNIPPET_CHARACTERS: usize = 200;
+/// How many UTF-16 units GitHub's line hash covers.
+const HASHED_UNITS: usize = 100;
+
+#[derive(Clone, Debug)]
+pub struct Document {
+    /// Relative to the target's top.
+    pub path: String,
+    pub text: String,
+}
+
+impl Document {
+    /// The line that holds a byte offset.
+    pub fn site_at(&self, offset: usize) -> Site {
+        let before = &self.text[..self.text.floor_char_boundary(offset)];
+        let rest = &self.text[before.rfind('\n').map_or(0, |at| at + 1)..];
+        let snippet: String = rest.chars().take_while(|c| !matches!(c, '\r' | '\n')).take(SNIPPET_CHARACTERS).collect();
+        Site {
+            path: Untrusted::new(&*self.path),
+            line: u32::try_from(before.matches('\n').count() + 1).unwrap_or(u32::MAX),
+            snippet: Untrusted::new(snippet),
+            line_hash: Untrusted::new(format!("{:x}", line_hash(rest))),
+        }
+    }
+
+    /// Each line with its offset.
+    pub fn lines(&self) -> impl Iterator<Item = (usize, &str)> {
+        self.text.split_inclusive('\n').scan(0, |next, line| {
+            let offset = std::mem::replace(next, *next + line.len());
+            Some((offset, line.trim_end_matches(['\r', '\n'])))
+        })
+    }
+
+    pub fn toml(&self) -> Result<toml::Table, String> {
+        self.text.parse().map_err(|error: toml::de::Error| {
+            format!("line {}: {}", self.site_at(error.span().map_or(0, |span| span.start)).line, error.message())
+        })
+    }
+}
+
+/// The hash in GitHub's `primaryLocationLineHash`, of the text from a line's start to the file's end.
+fn line_hash(rest: &str) -> u64 {
+    let mut after_return = false;
+    let units = rest.encode_utf16().filter_map(|unit| {
+        let skipped = matches!(unit, 0x20 | 0x09) || (after_return && unit == 0x0a);
+        after_return = unit == 0x0d;
+        (!skipped).then_some(if after_return { 0x0a } else { unit })
+    });
+    let padded = units.chain([u16::MAX]).chain(std::iter::repeat(0)).take(HASHED_UNITS);
+    padded.fold(0, |hash: u64, unit| hash.wrapping_mul(37).wrapping_add(unit.into()))
+}
+
+#[cfg(test)]
+impl Document {
+    pub fn sample(path: &str, text: &str) -> Self {
+        Self { path: path.into(), text: text.into() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hashes(text: &str) -> Vec<String> {
+        let document = Document::sample("a", text);
+        document.lines().map(|(offset, _)| document.site_at(offset).line_hash.expose().to_owned()).collect()
+    }
+
+    #[test]
+    fn line_hashes_equal_githubs() {
+        assert_eq!(Document::sample("a", "").site_at(0).line_hash.expose(), "c129715d7a2bc9a3");
+        let expected = ["271789c17abda88f", "54703d4cd895b18", "180aee12dab6264", "a23a3dc5e078b07b"];
+        assert_eq!(hashes(" a\nb\n  \t\tc\n d"), expected);
+        assert_eq!(hashes(" a\r\nb\r\n  \t\tc\r\n d"), expected);
+    }
+
+    #[test]
+    fn a_site_is_never_line_zero() {
+        let document = Document::sample("a", "é\r\nneedle here\r\n");
+        let found = document.site_at(11);
+        assert_eq!((found.line, found.snippet.expose()), (2, "needle here"));
+        assert_eq!(document.site_at(1).line, 1);
+    }
+}

@@ -1,0 +1,251 @@
+//! npm: manifests, lockfiles, lifecycle hooks and the shape of registry addresses.
+
+use std::collections::BTreeMap;
+
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use super::{Claims, Document, Recipe, split};
+use crate::domain::{Checksum, Ecosystem, PackageName, Site, Version};
+
+pub const SECTIONS: [&str; 4] = ["dependencies", "devDependencies", "optionalDependencies", "peerDependencies"];
+pub const LOCKFILES: [&str; 2] = ["npm-shrinkwrap.json", "package-lock.json"];
+pub const OTHER_LOCKFILES: [&str; 4] = ["yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb"];
+/// In the order that npm runs them. A package from a registry runs only the first three.
+const HOOKS: [&str; 10] = [
+    "preinstall",
+    "install",
+    "postinstall",
+    "prepublish",
+    "preprepare",
+    "prepare",
+    "postprepare",
+    "predependencies",
+    "dependencies",
+    "postdependencies",
+];
+
+/// Settings that outrank the project's `.npmrc`, so that it can neither run a hook early nor keep
+/// a package from being installed.
+pub const FORCED_SETTINGS: [(&str, &str); 22] = [
+    ("ignore_scripts", "true"),
+    ("include", "prod\n\ndev\n\noptional\n\npeer"),
+    ("dry_run", "false"),
+    ("global", "false"),
+    ("location", "project"),
+    ("package_lock_only", "false"),
+    ("package_lock", "true"),
+    ("bin_links", "true"),
+    ("install_strategy", "hoisted"),
+    ("omit_lockfile_registry_resolved", "false"),
+    ("offline", "false"),
+    ("engine_strict", "false"),
+    ("audit", "false"),
+    ("fund", "false"),
+    ("update_notifier", "false"),
+    ("fetch_retries", "0"),
+    ("git", "git"),
+    ("loglevel", "error"),
+    ("json", "false"),
+    ("allow_git", "all"),
+    ("allow_remote", "all"),
+    ("node_options", "--no-warnings"),
+];
+
+pub const RECIPE: Recipe = Recipe {
+    ecosystem: Ecosystem::Npm,
+    registry_variables: &["npm_config_registry", "NPM_CONFIG_REGISTRY"],
+    probe_suffix: super::PROBE,
+    unit_folder: |path| Some(split(path)).filter(|(_, name)| *name == "package.json").map(|(folder, _)| folder),
+    read: claims,
+};
+
+pub fn parse(document: &Document) -> Result<Value, String> {
+    match serde_json::from_str(&document.text) {
+        Ok(object @ Value::Object(_)) => Ok(object),
+        Ok(_) => Err("it is not a JSON object".into()),
+        Err(error) => Err(error.to_string()),
+    }
+}
+
+fn claims(document: &Document) -> Result<Option<Claims>, String> {
+    let manifest = parse(document)?;
+    // Files such as `{"type": "module"}` only tell Node how to load a folder.
+    if !["name", "scripts", "workspaces"].iter().chain(&SECTIONS).any(|key| manifest.get(key).is_some()) {
+        return Ok(None);
+    }
+    let mut claims = Claims::default();
+    let workspaces = manifest["workspaces"].as_array().or(manifest["workspaces"]["packages"].as_array());
+    for pattern in workspaces.into_iter().flatten().filter_map(Value::as_str) {
+        match pattern.strip_prefix('!') {
+            Some(excluded) => claims.excluded.push(excluded.into()),
+            None => claims.members.push(pattern.into()),
+        }
+    }
+    claims.locals =
+        dependencies(&manifest).filter_map(|(_, spec)| spec.strip_prefix("file:")).map(String::from).collect();
+    Ok(Some(claims))
+}
+
+/// Every dependency that a manifest or a lockfile entry names, with its range or address.
+pub fn dependencies(manifest: &Value) -> impl Iterator<Item = (&str, &str)> {
+    let entries = SECTIONS.iter().filter_map(|section| manifest[section].as_object()).flatten();
+    entries.map(|(name, spec)| (name.as_str(), spec.as_str().unwrap_or_default()))
+}
+
+/// The hooks that npm runs for a package, with the build that a `binding.gyp` implies.
+pub fn hooks(manifest: &Value, from_source: bool, has_gyp_file: bool) -> Vec<(&'static str, String)> {
+    let builds = has_gyp_file && manifest["gypfile"] != false && script(manifest, "preinstall").is_none();
+    let command = |hook| script(manifest, hook).or((builds && hook == "install").then_some("node-gyp rebuild"));
+    let names = &HOOKS[..if from_source { HOOKS.len() } else { 3 }];
+    names.iter().filter_map(|&hook| Some((hook, command(hook)?.to_owned()))).collect()
+}
+
+pub fn script<'a>(manifest: &'a Value, name: &str) -> Option<&'a str> {
+    manifest["scripts"][name].as_str().filter(|command| !command.trim().is_empty())
+}
+
+/// The line of a key inside the first of these sections that has it.
+pub fn key_site(document: &Document, sections: &[&str], key: &str) -> Site {
+    let find_key = |from: usize, key: &str| {
+        let quoted = Value::from(key).to_string();
+        let mut found = document.text[from..].match_indices(&quoted).map(|(at, _)| from + at);
+        found.find(|at| document.text[at + quoted.len()..].trim_start().starts_with(':'))
+    };
+    let manifest = parse(document).unwrap_or_default();
+    let section = sections.iter().find(|section| manifest[section].get(key).is_some());
+    document.site_at(section.and_then(|section| find_key(find_key(0, section)?, key)).unwrap_or(0))
+}
+
+/// Whether a project has settings named after a package: a key in its manifest, or a file such as
+/// `.toolrc` or `tool.yml` beside it.
+pub fn has_settings_for(package: &str, manifest: &Value, beside: &[String]) -> bool {
+    let name = split(package).1;
+    let is_named = |file: &String| match file.strip_prefix('.') {
+        Some(hidden) => hidden.split('.').next().is_some_and(|stem| stem.strip_suffix("rc").unwrap_or(stem) == name),
+        None => file
+            .strip_prefix(name)
+            .is_some_and(|rest| matches!(rest, ".yml" | ".yaml" | ".toml") || rest.starts_with(".config.")),
+    };
+    let is_standard =
+        ["name", "version", "scripts", "main", "license", "description", "config", "git", "github"].contains(&name);
+    !is_standard
+        && (manifest.get(name).is_some() || manifest["config"].get(name).is_some() || beside.iter().any(is_named))
+}
+
+/// The value of a key in an `.npmrc`, and its line. The last one counts.
+pub fn setting(npmrc: &Document, key: &str) -> Option<(String, Site)> {
+    let entry = |(offset, line): (usize, &str)| {
+        let (name, value) = line.split_once('=')?;
+        (name.trim().trim_matches('"') == key).then(|| (value.trim().trim_matches(['"', '\'']).to_owned(), offset))
+    };
+    npmrc.lines().filter_map(entry).last().map(|(value, offset)| (value, npmrc.site_at(offset)))
+}
+
+/// The addresses that a lockfile of any version pins, in every place, with one checksum.
+pub fn pinned_urls(lockfile: &Value) -> Vec<String> {
+    fn visit<'a>(value: &'a Value, pinned: &mut BTreeMap<&'a str, bool>) {
+        if let Some(url) = value["resolved"].as_str() {
+            *pinned.entry(url).or_insert(true) &=
+                value["integrity"].as_str().and_then(Checksum::from_integrity).is_some();
+        }
+        for inner in ["packages", "dependencies"].iter().filter_map(|key| value[key].as_object()) {
+            inner.values().for_each(|entry| visit(entry, pinned));
+        }
+    }
+    let mut pinned = BTreeMap::new();
+    visit(lockfile, &mut pinned);
+    pinned.into_iter().filter(|(_, pinned)| *pinned).map(|(url, _)| url.to_owned()).collect()
+}
+
+/// The package in a path that ends in `[@scope/]name/-/name-version.tgz`.
+pub fn tarball(path: &str) -> Option<(PackageName, Version)> {
+    let path = percent_decode_str(path).decode_utf8().ok()?;
+    let (head, file) = path.rsplit_once("/-/")?;
+    let (outer, name) = split(head);
+    let version = split(file).1.strip_prefix(name)?.strip_prefix('-')?.strip_suffix(".tgz")?;
+    let scope = Some(split(outer).1).filter(|scope| scope.starts_with('@'));
+    let name = scope.map_or(name.to_owned(), |scope| format!("{scope}/{name}"));
+    Some((PackageName::parse(&name)?, Version::parse(version)?))
+}
+
+/// The package that npm's error says it could not get: one that it names, or one whose address it quotes.
+pub fn blamed_in<'a>(error: &str, wanted: impl Iterator<Item = (&'a str, &'a str)>) -> Option<String> {
+    let words = || error.split([' ', '\n', '\'']).map(|word| word.trim_end_matches(['.', ',']));
+    let from_url = |word: &str| {
+        let path = percent_decode_str(word.split_once("://")?.1).decode_utf8().ok()?;
+        let (outer, name) = split(&path);
+        let scoped = PackageName::parse(&format!("{}/{name}", split(outer).1));
+        tarball(&path).map(|(name, _)| name).or(scoped).or(PackageName::parse(name))
+    };
+    let unmatched = || {
+        let spec = error.split("No matching version found for ").nth(1)?;
+        PackageName::parse(&spec[..spec.get(1..)?.find('@')? + 1])
+    };
+    // A git address or a path comes back in another spelling, so only its end is compared.
+    let by_address = wanted.filter(|(_, spec)| spec.contains('/') && !spec.starts_with("npm:")).find(|(_, spec)| {
+        let address = spec.split('#').next().unwrap_or(spec).trim_end_matches(".git");
+        let end = address.rsplit(':').next().unwrap_or(address).trim_start_matches(['/', '.']);
+        !end.is_empty() && error.contains(end)
+    });
+    let requested = || words().skip_while(|word| !matches!(*word, "GET" | "request")).find_map(from_url);
+    by_address.map(|(name, _)| name.to_owned()).or_else(|| Some(unmatched().or_else(requested)?.to_string()))
+}
+
+/// Where Node finds `name` when the package in `from` asks for it, nearest first.
+pub fn lookup_folders(from: &str, name: &str) -> Vec<String> {
+    let outer = from.rmatch_indices('/').map(|(at, _)| &from[..at]);
+    let folders = std::iter::once(from).chain(outer).filter(|folder| !folder.is_empty());
+    folders.map(|folder| format!("{folder}/node_modules/{name}")).chain([format!("node_modules/{name}")]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn hooks_run_in_npms_order_and_gyp_files_imply_a_build() {
+        let manifest = json!({ "scripts": { "prepare": "p", "postinstall": "b", "test": "t" } });
+        let names =
+            |from_source, gyp| hooks(&manifest, from_source, gyp).into_iter().map(|hook| hook.0).collect::<Vec<_>>();
+        assert_eq!(names(false, false), ["postinstall"]);
+        assert_eq!(names(true, true), ["install", "postinstall", "prepare"]);
+        assert_eq!(hooks(&json!({ "gypfile": false }), false, true), []);
+    }
+
+    #[test]
+    fn a_tarball_is_known_by_its_shape() {
+        let read = |path| tarball(path).map(|(name, version)| format!("{name} {version}"));
+        assert_eq!(read("/repo/npm/left-pad/-/left-pad-1.0.0-rc.1.tgz").unwrap(), "left-pad 1.0.0-rc.1");
+        assert_eq!(read("/@a%2fb/-/@a/b-2.0.0.tgz").unwrap(), "@a/b 2.0.0");
+        assert_eq!(read("/good/-/evil-1.0.0.tgz"), None);
+    }
+
+    #[test]
+    fn only_addresses_with_a_checksum_are_pinned() {
+        let sum = format!("sha1-{}", data_encoding::BASE64.encode(&[0; 20]));
+        let lockfile = json!({
+            "packages": { "node_modules/a": { "resolved": "a", "integrity": sum }, "node_modules/b": { "resolved": "b" } },
+            "dependencies": { "c": { "resolved": "b", "integrity": sum, "dependencies": { "d": { "resolved": "d", "integrity": sum } } } },
+        });
+        assert_eq!(pinned_urls(&lockfile), ["a", "d"]);
+    }
+
+    #[test]
+    fn a_key_is_found_in_its_own_section() {
+        let text =
+            "{\n\"scripts\": {\"jest\": \"jest\"},\n\"devDependencies\": {\n\"x\": \"jest\",\n\"jest\" : \"1\"}}";
+        assert_eq!(key_site(&Document::sample("package.json", text), &SECTIONS, "jest").line, 5);
+    }
+
+    #[test]
+    fn errors_name_the_missing_package() {
+        let blamed = |error| blamed_in(error, [("ok", "^1"), ("lib", "github:owner/repo#v1")].into_iter());
+        assert_eq!(blamed("npm error 404 Not Found - GET https://r.test/npm/@a%2fb\n").unwrap(), "@a/b");
+        assert_eq!(blamed("npm error notarget No matching version found for @a/b@^9.").unwrap(), "@a/b");
+        assert_eq!(blamed("npm error command git ls-remote ssh://git@g.test/owner/repo.git").unwrap(), "lib");
+        assert_eq!(blamed("npm error ERESOLVE unable to resolve dependency tree"), None);
+    }
+}

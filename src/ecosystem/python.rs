@@ -1,0 +1,211 @@
+//! Python: project files, distribution names and metadata, and the pages of a package index.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use toml::Value;
+
+use super::{Claims, Document, Recipe, split};
+use crate::domain::{Ecosystem, PackageId, Site};
+
+/// The usual names of the extras and groups that hold what the tests need.
+pub const TEST_GROUPS: [&str; 4] = ["test", "tests", "testing", "dev"];
+const ARCHIVE_ENDINGS: [&str; 5] = [".tar.gz", ".zip", ".tar.bz2", ".tar.xz", ".tgz"];
+
+pub const RECIPE: Recipe = Recipe {
+    ecosystem: Ecosystem::Pypi,
+    registry_variables: &["PIP_INDEX_URL"],
+    probe_suffix: "which-registry/",
+    unit_folder: |path| match split(path) {
+        (folder, "pyproject.toml" | "setup.py") => Some(folder),
+        _ => requirements_owner(path),
+    },
+    read: |document| {
+        let builds = split(&document.path).1 != "pyproject.toml" || is_package(&document.toml()?);
+        Ok(builds.then(Claims::default))
+    },
+};
+
+/// The folder of the project that a requirements file belongs to.
+pub fn requirements_owner(path: &str) -> Option<&str> {
+    let (folder, name) = split(path);
+    let stem = name.strip_suffix(".txt")?;
+    let named = stem.starts_with("requirements") || stem.ends_with("requirements");
+    match split(folder) {
+        (project, "requirements") => {
+            (!stem.eq_ignore_ascii_case("readme") && !stem.contains("constraints")).then_some(project)
+        }
+        (project, "test" | "tests") if named => Some(project),
+        _ => named.then_some(folder),
+    }
+}
+
+/// Whether a `pyproject.toml` describes a package, and not just the settings of tools.
+pub fn is_package(pyproject: &toml::Table) -> bool {
+    pyproject.contains_key("project") || pyproject.contains_key("build-system")
+}
+
+/// `project.dependencies`.
+pub fn declared_dependencies(pyproject: &toml::Table) -> Vec<String> {
+    strings(pyproject.get("project").and_then(|project| project.get("dependencies")))
+}
+
+/// The requirements in the test extras and dependency groups, with the groups that those include.
+pub fn test_dependencies(pyproject: &toml::Table) -> Vec<String> {
+    let extras = pyproject.get("project").and_then(|project| project.get("optional-dependencies"));
+    let group = |name: &str| pyproject.get("dependency-groups")?.get(name);
+    let mut names = TEST_GROUPS.to_vec();
+    let mut found: Vec<String> = names.iter().flat_map(|name| strings(extras.and_then(|all| all.get(name)))).collect();
+    let mut next = 0;
+    while let Some(&name) = names.get(next) {
+        found.extend(strings(group(name)));
+        for item in group(name).and_then(Value::as_array).into_iter().flatten() {
+            let included = item.get("include-group").and_then(Value::as_str);
+            names.extend(included.filter(|included| !names.contains(included)));
+        }
+        next += 1;
+    }
+    found
+}
+
+fn strings(list: Option<&Value>) -> Vec<String> {
+    list.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str).map(String::from).collect()
+}
+
+/// A name as an index spells it: lower case, with each run of `-`, `_` and `.` as one `-`.
+pub fn normalize(name: &str) -> String {
+    name.split(['-', '_', '.']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-").to_ascii_lowercase()
+}
+
+/// The package in the file name of a wheel or a source archive.
+pub fn distribution(file: &str) -> Option<PackageId> {
+    let (name, version) = match file.strip_suffix(".whl") {
+        Some(stem) => stem.split_once('-').and_then(|(name, rest)| Some((name, rest.split('-').next()?)))?,
+        None => ARCHIVE_ENDINGS.iter().find_map(|ending| file.strip_suffix(ending))?.rsplit_once('-')?,
+    };
+    Some(PackageId::lossy(Ecosystem::Pypi, &normalize(name), version))
+}
+
+/// The values of one header in a `METADATA` or `PKG-INFO` file.
+pub fn metadata_field<'a>(metadata: &'a str, field: &'a str) -> impl Iterator<Item = &'a str> {
+    let headers = metadata.lines().take_while(|line| !line.is_empty()).filter_map(|line| line.split_once(':'));
+    headers.filter(move |(name, _)| name.eq_ignore_ascii_case(field)).map(|(_, value)| value.trim())
+}
+
+/// The first line of a project file that has a package's name at the start of a line or a string.
+pub fn mention(document: &Document, name: &str) -> Option<Site> {
+    let names_it = |piece: &str| super::requirements::name(piece.trim()).is_some_and(|found| found == name);
+    let asks = |line: &str| !line.trim_start().starts_with('#') && line.split(['"', '\'']).any(names_it);
+    document.lines().find(|(_, line)| asks(line)).map(|(offset, _)| document.site_at(offset))
+}
+
+/// Whether Python runs code from this top-level file of `site-packages` each time that it starts.
+pub fn runs_at_start(file: &str) -> bool {
+    let module = file.split(['/', '.']).next().unwrap_or(file);
+    (file.ends_with(".pth") && !file.contains('/')) || matches!(module, "sitecustomize" | "usercustomize")
+}
+
+/// Where a member of a wheel ends up, relative to `site-packages`, if it goes there.
+pub fn installed_path(member: &str) -> Option<String> {
+    let path = super::join("", member)?;
+    match path.splitn(3, '/').collect::<Vec<_>>()[..] {
+        [data, "purelib" | "platlib", rest] if data.ends_with(".data") => Some(rest.to_owned()),
+        [data, "data", rest] if data.ends_with(".data") => {
+            rest.split_once("/site-packages/").map(|(_, inside)| inside.to_owned())
+        }
+        [data, ..] if data.ends_with(".data") => None,
+        _ => Some(path),
+    }
+}
+
+/// A wheel's requirements as they stand when these extras are asked for. pip skips the others itself.
+pub fn with_extras(requires: &[String], extras: &[String]) -> Vec<String> {
+    static EXTRA: LazyLock<Regex> = LazyLock::new(|| pattern(r#"extra\s*==\s*["']([^"']*)["']"#));
+    let is_asked = |found: regex::Captures| extras.iter().any(|extra| normalize(extra.trim()) == normalize(&found[1]));
+    let wanted = requires.iter().filter(|line| !EXTRA.is_match(line) || EXTRA.captures_iter(line).any(is_asked));
+    wanted.map(|line| EXTRA.replace_all(line, r#"python_version >= "0""#).into_owned()).collect()
+}
+
+/// One file on a package's index page.
+#[derive(Debug, Default, PartialEq)]
+pub struct Link {
+    /// It may be relative, and may end in `#sha256=...`.
+    pub url: String,
+    pub requires_python: Option<String>,
+    pub yanked: bool,
+}
+
+/// Reads an index page in its JSON or its HTML form.
+pub fn index_links(page: &str) -> Vec<Link> {
+    static ANCHOR: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i-u:<a\s)(?:"[^"]*"|'[^']*'|[^>"'])*>"#));
+    static ATTRIBUTE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"([A-Za-z-]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+)))?"#));
+
+    if let Ok(json) = serde_json::from_str::<serde_json::Value>(page) {
+        let link = |file: &serde_json::Value| {
+            let url = file["url"].as_str()?;
+            let hashed = |hash| format!("{}#sha256={hash}", url.split('#').next().unwrap_or(url));
+            Some(Link {
+                url: file["hashes"]["sha256"].as_str().map_or(url.to_owned(), hashed),
+                requires_python: file["requires-python"].as_str().map(String::from),
+                yanked: file["yanked"] == true || file["yanked"].is_string(),
+            })
+        };
+        return json["files"].as_array().into_iter().flatten().filter_map(link).collect();
+    }
+    let link = |anchor: regex::Match| {
+        let mut link = Link::default();
+        for attribute in ATTRIBUTE.captures_iter(anchor.as_str()) {
+            let value = attribute.iter().skip(2).flatten().next().map_or("", |value| value.as_str());
+            let value = html_escape::decode_html_entities(value).into_owned();
+            match &*attribute[1].to_ascii_lowercase() {
+                "href" => link.url = value,
+                "data-requires-python" => link.requires_python = Some(value),
+                "data-yanked" => link.yanked = true,
+                _ => {}
+            }
+        }
+        link
+    };
+    ANCHOR.find_iter(page).map(link).filter(|link| !link.url.is_empty()).collect()
+}
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is compiled by the tests")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn file_names_give_the_normal_name() {
+        let read = |file| distribution(file).map(|id| id.purl());
+        assert_eq!(read("Zope.Interface-7.0-1-cp311-none-any.whl").unwrap(), "pkg:pypi/zope-interface@7.0");
+        assert_eq!(read("python-dateutil-2.8.2.tar.gz").unwrap(), "pkg:pypi/python-dateutil@2.8.2");
+        assert_eq!(read("readme.txt"), None);
+    }
+
+    #[test]
+    fn both_forms_of_an_index_page_read_alike() {
+        let html = r#"<A data-requires-python=">=3.8,&lt;4" HREF='../a-1.zip#sha256=ff' data-yanked>a</A><a name=top>"#;
+        let json = r#"{"files": [{"url": "../a-1.zip", "hashes": {"sha256": "ff"}, "requires-python": ">=3.8,<4", "yanked": "why"}]}"#;
+        let link =
+            || Link { url: "../a-1.zip#sha256=ff".into(), requires_python: Some(">=3.8,<4".into()), yanked: true };
+        assert_eq!(index_links(html), [link()]);
+        assert_eq!(index_links(json), [link()]);
+    }
+
+    #[test]
+    fn test_groups_follow_includes_without_looping() {
+        let text = "[project.optional-dependencies]\ntest = [\"a\"]\ndocs = [\"x\"]\n[dependency-groups]\n\
+                    dev = [\"b\", {include-group = \"lint\"}]\nlint = [\"c\", {include-group = \"dev\"}]\n";
+        assert_eq!(test_dependencies(&text.parse().unwrap()), ["a", "b", "c"]);
+    }
+
+    #[test]
+    fn a_mention_is_a_whole_name() {
+        let document = Document::sample("setup.py", "# six\nsetup(install_requires=['sixteen',\n 'Six>=1'])");
+        assert_eq!(mention(&document, "six").unwrap().line, 3);
+    }
+}

@@ -1,0 +1,120 @@
+//! Requirements files, split the way pip splits them. pip itself reads a file first; this reading
+//! finds each package's line, and lets the rest be fetched when one of them fails.
+
+use super::{Document, python};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Line {
+    /// A package, URL or path, without `-e` and without its hashes.
+    Requirement { text: String, hashes: usize },
+    /// `-r FILE`
+    Include(String),
+    /// `-c FILE`
+    Constraints(String),
+    /// Any other option, which holds for the whole file.
+    Setting(String),
+}
+
+/// Each logical line, with the offset at which it starts.
+pub fn parse(file: &Document) -> Vec<(usize, Line)> {
+    let mut joined: Vec<(usize, String)> = Vec::new();
+    let mut continued = false;
+    for (offset, line) in file.lines() {
+        let is_comment = line.trim_start().starts_with('#');
+        let piece = if is_comment { "" } else { line.trim_end_matches('\\') };
+        match joined.last_mut().filter(|_| continued) {
+            Some((_, text)) => text.push_str(piece),
+            None => joined.push((offset, piece.to_owned())),
+        }
+        continued = !is_comment && line.ends_with('\\');
+    }
+    joined.into_iter().filter_map(|(offset, text)| Some((offset, classify(without_comment(&text))?))).collect()
+}
+
+fn without_comment(line: &str) -> &str {
+    let comment = line.match_indices('#').find(|(at, _)| line[..*at].ends_with(char::is_whitespace));
+    line[..comment.map_or(line.len(), |(at, _)| at)].trim()
+}
+
+fn classify(line: &str) -> Option<Line> {
+    let value_of = |short: &str, long: &str| {
+        let value = line.strip_prefix(long).map(|rest| rest.trim_start_matches('=')).or(line.strip_prefix(short))?;
+        Some(value.trim().trim_matches(['"', '\'']).to_owned())
+    };
+    if let Some(file) = value_of("-r", "--requirement") {
+        return Some(Line::Include(file));
+    }
+    if let Some(file) = value_of("-c", "--constraint") {
+        return Some(Line::Constraints(file));
+    }
+    let line = value_of("-e", "--editable").unwrap_or(line.to_owned());
+    if line.starts_with('-') {
+        return Some(Line::Setting(line));
+    }
+    let options = line.match_indices("--").find(|(at, _)| line[..*at].ends_with(char::is_whitespace));
+    let text = line[..options.map_or(line.len(), |(at, _)| at)].trim().to_owned();
+    (!text.is_empty()).then(|| Line::Requirement { text, hashes: line.matches("--hash").count() })
+}
+
+/// The normal name of the package that a requirement asks for, if it gives one.
+pub fn name(requirement: &str) -> Option<String> {
+    let leading =
+        |text: &str| text.find(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)).unwrap_or(text.len());
+    if let Some((_, egg)) = requirement.split_once("#egg=") {
+        return Some(python::normalize(&egg[..leading(egg)]));
+    }
+    let (name, rest) = requirement.split_at(leading(requirement));
+    let is_name = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && rest.trim_start().chars().next().is_none_or(|c| "[(<>=!~;@".contains(c));
+    let from_file = || python::distribution(super::split(address(requirement).unwrap_or(requirement)).1);
+    if is_name && !name.ends_with(".whl") {
+        Some(python::normalize(name))
+    } else {
+        from_file().map(|id| id.name.to_string())
+    }
+}
+
+/// The http address in a requirement, without its fragment.
+pub fn address(requirement: &str) -> Option<&str> {
+    let start = requirement.find("https://").or(requirement.find("http://"))?;
+    requirement[start..].split(['#', ' ', ';']).next()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_kind_of_line_loses_the_later_ones() {
+        let text = "# top \\\r\n-r base.txt\r\n--constraint=c.txt\n--no-binary :all:\n\
+                    git+https://g.test/a.git@v1#egg=A_b  # why\n\
+                    six==1.16 ; python_version > '3' \\\n    --hash=sha256:aa \\\n    --hash=sha256:bb\n\n-e ./lib\nlast";
+        let requirement = |text: &str, hashes| Line::Requirement { text: text.into(), hashes };
+        let file = Document::sample("requirements.txt", text);
+        let lines: Vec<_> = parse(&file).into_iter().map(|(offset, line)| (file.site_at(offset).line, line)).collect();
+        let expected = [
+            (2, Line::Include("base.txt".into())),
+            (3, Line::Constraints("c.txt".into())),
+            (4, Line::Setting("--no-binary :all:".into())),
+            (5, requirement("git+https://g.test/a.git@v1#egg=A_b", 0)),
+            (6, requirement("six==1.16 ; python_version > '3'", 2)),
+            (10, requirement("./lib", 0)),
+            (11, requirement("last", 0)),
+        ];
+        assert_eq!(lines, expected);
+    }
+
+    #[test]
+    fn names_come_from_every_form_of_requirement() {
+        for form in [
+            "A.b",
+            "a_b[x] >= 1",
+            "a-b @ https://f.test/x.zip",
+            "git+https://g.test/r#egg=a_b&x=y",
+            "./a_b-1-py3-none-any.whl",
+        ] {
+            assert_eq!(name(form).as_deref(), Some("a-b"), "{form}");
+        }
+        assert_eq!([name("."), name("libs/a"), name("git+https://g.test/r")], [None, None, None]);
+    }
+}

@@ -1,0 +1,252 @@
+//! Finds the units of a tree at any depth, and names what will not be built.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use globset::GlobBuilder;
+
+use super::{Claims, Document, RECIPES, Recipe, join, split};
+use crate::domain::{GapReason, MAX_UNITS, Shortfall, Step, Survey, Unit, Untrusted, listed};
+
+/// Folders whose manifests describe test data, samples or other people's code.
+const FIXTURE_FOLDERS: [&str; 22] = [
+    "example",
+    "examples",
+    "sample",
+    "samples",
+    "demo",
+    "demos",
+    "template",
+    "templates",
+    "fixture",
+    "fixtures",
+    "__fixtures__",
+    "test",
+    "tests",
+    "__tests__",
+    "testdata",
+    "test-data",
+    "test_data",
+    "test-fixtures",
+    "vendor",
+    "vendored",
+    "third_party",
+    "third-party",
+];
+/// Folders of installed packages, which are never units.
+const INSTALLED_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
+/// Files that mark a project which no recipe builds.
+const OTHER_MANIFESTS: [&str; 17] = [
+    "go.mod",
+    "pom.xml",
+    "build.gradle",
+    "build.gradle.kts",
+    "build.sbt",
+    "Gemfile",
+    "composer.json",
+    "mix.exs",
+    "Package.swift",
+    "pubspec.yaml",
+    "CMakeLists.txt",
+    "configure.ac",
+    "meson.build",
+    "MODULE.bazel",
+    "Pipfile",
+    "deno.json",
+    "Makefile",
+];
+
+struct Candidate<'a> {
+    folder: &'a str,
+    manifest: Document,
+    claims: Result<Claims, String>,
+}
+
+/// `files` are the tree's regular files, sorted, and `read` gives the text of one.
+pub fn survey(files: &[String], read: &dyn Fn(&str) -> Result<Document, String>) -> Survey {
+    let files: Vec<&str> = files.iter().map(String::as_str).filter(|path| !lies_in(path, &INSTALLED_FOLDERS)).collect();
+    let by_recipe = RECIPES.map(|recipe| (recipe, candidates(recipe, &files, read)));
+    let is_fixture = |folder: &str| lies_in(folder, &FIXTURE_FOLDERS);
+    // A drop that lies wholly in `vendor/` or `demo/` is still the thing to review.
+    let only_fixtures = by_recipe.iter().flat_map(|(_, all)| all).all(|candidate| is_fixture(candidate.folder));
+
+    let mut survey = Survey::default();
+    let mut fixtures = Vec::new();
+    for (recipe, all) in &by_recipe {
+        let mut taken = BTreeSet::new();
+        for candidate in all {
+            if is_fixture(candidate.folder) && !only_fixtures {
+                fixtures.extend((!taken.contains(candidate.folder)).then_some(&*candidate.manifest.path));
+            } else if let Err(why) = &candidate.claims {
+                let detail = format!("{}: {why}", candidate.manifest.path);
+                survey.shortfalls.push(Shortfall::new(Step::Fetch, GapReason::BrokenManifest, detail));
+            } else if taken.insert(candidate.folder) {
+                let covered = covered_by(candidate, all);
+                survey.units.push(Unit {
+                    ecosystem: recipe.ecosystem,
+                    folder: Untrusted::new(candidate.folder),
+                    site: candidate.manifest.site_at(0),
+                    covers: covered.iter().copied().map(Untrusted::new).collect(),
+                });
+                taken.extend(covered);
+            }
+        }
+    }
+
+    let others: Vec<&str> =
+        files.iter().copied().filter(|path| OTHER_MANIFESTS.contains(&split(path).1) && !is_fixture(path)).collect();
+    let nothing_known = survey.units.is_empty() && survey.shortfalls.is_empty();
+    let unsupported = if others.is_empty() && nothing_known { commonest_kinds(&files) } else { listed(&others, 20) };
+    if nothing_known || !others.is_empty() {
+        survey.shortfalls.push(Shortfall::new(Step::Languages, GapReason::Unsupported, unsupported));
+    }
+    if !fixtures.is_empty() {
+        survey.shortfalls.push(Shortfall::new(Step::Packages, GapReason::Fixture, listed(&fixtures, 20)));
+    }
+    if survey.units.len() > MAX_UNITS {
+        let left: Vec<_> = survey.units.drain(MAX_UNITS..).map(|unit| unit.site.path.expose().to_owned()).collect();
+        survey.shortfalls.push(Shortfall::new(Step::Fetch, GapReason::TooManyUnits, listed(&left, 20)));
+    }
+    survey
+}
+
+fn lies_in(path: &str, folders: &[&str]) -> bool {
+    path.split('/').any(|part| folders.contains(&part))
+}
+
+/// Outer folders first.
+fn candidates<'a>(
+    recipe: &Recipe,
+    files: &[&'a str],
+    read: &dyn Fn(&str) -> Result<Document, String>,
+) -> Vec<Candidate<'a>> {
+    let candidate = |path: &'a str| {
+        let folder = (recipe.unit_folder)(path)?;
+        Some(match read(path) {
+            Ok(manifest) => Candidate { folder, claims: (recipe.read)(&manifest).transpose()?, manifest },
+            Err(why) => {
+                Candidate { folder, claims: Err(why), manifest: Document { path: path.into(), text: String::new() } }
+            }
+        })
+    };
+    let mut all: Vec<_> = files.iter().copied().filter_map(candidate).collect();
+    all.sort_by_key(|candidate| candidate.folder);
+    all
+}
+
+/// The folders below a unit that it builds: its members, and whatever those depend on by path.
+fn covered_by<'a>(unit: &Candidate, all: &[Candidate<'a>]) -> BTreeSet<&'a str> {
+    let Ok(claims) = &unit.claims else { return BTreeSet::new() };
+    let inside = |folder: &'a str| match unit.folder {
+        "" => Some(folder).filter(|folder| !folder.is_empty()),
+        outer => folder.strip_prefix(outer)?.strip_prefix('/'),
+    };
+    let below: BTreeMap<&str, (&str, &Claims)> = all
+        .iter()
+        .filter_map(|other| Some((other.folder, (inside(other.folder)?, other.claims.as_ref().ok()?))))
+        .collect();
+    let (members, excluded) = (globs(&claims.members), globs(&claims.excluded));
+    let is_member = |path: &str, own: &Claims| !own.standalone && members(path) && !excluded(path);
+    let mut covered: BTreeSet<&str> =
+        below.iter().filter(|(_, (path, own))| is_member(path, own)).map(|(f, _)| *f).collect();
+
+    let mut open: Vec<(&str, &Claims)> =
+        covered.iter().map(|&f| (f, below[f].1)).chain([(unit.folder, claims)]).collect();
+    while let Some((folder, claims)) = open.pop() {
+        for local in claims.locals.iter().filter_map(|path| join(folder, path)) {
+            if let Some((&local, (_, own))) = below.get_key_value(&*local)
+                && covered.insert(local)
+            {
+                open.push((local, own));
+            }
+        }
+    }
+    covered
+}
+
+fn globs(patterns: &[String]) -> impl Fn(&str) -> bool {
+    let compile = |pattern: &String| GlobBuilder::new(&join("", pattern)?).literal_separator(true).build().ok();
+    let set = globset::GlobSet::new(patterns.iter().filter_map(compile)).unwrap_or_default();
+    move |path| set.is_match(path)
+}
+
+/// Such as `no known manifest among *.go (12) and *.md (1)`.
+fn commonest_kinds(files: &[&str]) -> String {
+    let mut counts = BTreeMap::<String, usize>::new();
+    for name in files.iter().map(|path| split(path).1) {
+        *counts
+            .entry(name.rsplit_once('.').map_or(name.to_owned(), |(_, ending)| format!("*.{ending}")))
+            .or_default() += 1;
+    }
+    let mut counts: Vec<_> = counts.into_iter().collect();
+    counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    let kinds: Vec<_> = counts.iter().map(|(kind, count)| format!("{kind} ({count})")).collect();
+    if kinds.is_empty() {
+        "only installed packages".into()
+    } else {
+        format!("no known manifest among {}", listed(&kinds, 6))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CRATE: &str = "[package]\nname = \"a\"\n";
+    const NODE: &str = r#"{"name": "a"}"#;
+
+    fn look(files: &[(&str, &str)]) -> (Vec<String>, Vec<(GapReason, String)>) {
+        let texts: BTreeMap<_, _> = files.iter().copied().collect();
+        let paths: Vec<String> = texts.keys().map(ToString::to_string).collect();
+        let survey = survey(&paths, &|path| Ok(Document::sample(path, texts[path])));
+        let units = survey.units.iter().map(|unit| unit.site.path.expose().to_owned()).collect();
+        (units, survey.shortfalls.iter().map(|gap| (gap.reason, gap.detail.expose().to_owned())).collect())
+    }
+
+    #[test]
+    fn members_belong_to_their_workspace_and_the_rest_stand_alone() {
+        let (units, gaps) = look(&[
+            ("Cargo.toml", "[workspace]\nmembers = [\"crates/*\"]\nexclude = [\"tools\"]\n"),
+            ("crates/a/Cargo.toml", CRATE),
+            ("fuzz/Cargo.toml", "[package]\nname = \"f\"\n[workspace]\n"),
+            ("tools/x/Cargo.toml", CRATE),
+            ("web/package.json", r#"{"workspaces": ["./packages/*", "!packages/odd"]}"#),
+            ("web/packages/odd/package.json", NODE),
+            ("web/packages/ui/package.json", r#"{"name": "ui", "dependencies": {"b": "file:../../b"}}"#),
+            ("web/b/package.json", NODE),
+            ("web/esm/package.json", r#"{"type": "module"}"#),
+            ("web/node_modules/c/package.json", NODE),
+            ("api/pyproject.toml", "[tool.ruff]\n"),
+            ("api/requirements/dev.txt", "six\n"),
+            ("api/setup.py", ""),
+        ]);
+        let expected = [
+            "Cargo.toml",
+            "fuzz/Cargo.toml",
+            "tools/x/Cargo.toml",
+            "web/package.json",
+            "web/packages/odd/package.json",
+            "api/requirements/dev.txt",
+        ];
+        assert_eq!((units, gaps), (expected.map(String::from).to_vec(), vec![]));
+    }
+
+    #[test]
+    fn fixtures_are_named_and_not_built_unless_there_is_nothing_else() {
+        let (units, gaps) = look(&[("package.json", NODE), ("test/bad/package.json", "{")]);
+        assert_eq!((units.len(), gaps), (1, vec![(GapReason::Fixture, "test/bad/package.json".into())]));
+        assert_eq!(look(&[("vendor/drop/package.json", NODE)]).0, ["vendor/drop/package.json"]);
+    }
+
+    #[test]
+    fn a_broken_manifest_is_named_with_its_line_and_hides_no_other() {
+        let (units, gaps) = look(&[("Cargo.toml", "[package]\nname = \n"), ("web/package.json", NODE)]);
+        assert_eq!(units, ["web/package.json"]);
+        assert!(matches!(&gaps[..], [(GapReason::BrokenManifest, why)] if why.starts_with("Cargo.toml: line 2")));
+    }
+
+    #[test]
+    fn a_tree_with_no_unit_says_what_it_holds() {
+        assert_eq!(look(&[("go.mod", "")]).1, [(GapReason::Unsupported, "go.mod".into())]);
+        assert_eq!(look(&[("a.rb", ""), ("b.rb", "")]).1[0].1, "no known manifest among *.rb (2)");
+    }
+}

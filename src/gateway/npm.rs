@@ -1,0 +1,93 @@
+//! npm's registry protocol.
+
+use std::collections::BTreeMap;
+
+use percent_encoding::percent_decode_str;
+use serde::Deserialize;
+use serde_json::value::{RawValue, to_raw_value};
+use url::Url;
+
+use super::registry::{Files, Index, Want};
+use crate::domain::{Algorithm, Checksum, PackageName, Version};
+use crate::ecosystem::{self, npm};
+use crate::net;
+
+/// A JSON object whose values stay unparsed, because a package's page can be tens of megabytes.
+type Shallow<'a> = BTreeMap<String, &'a RawValue>;
+
+pub fn accept(abbreviated: bool) -> &'static str {
+    if abbreviated { "application/vnd.npm.install-v1+json, application/json;q=0.8" } else { "application/json" }
+}
+
+pub fn want(path: &str) -> Option<Want> {
+    file(path).or_else(|| PackageName::parse(&percent_decode_str(path).decode_utf8().ok()?).map(Want::Index))
+}
+
+pub fn file(path: &str) -> Option<Want> {
+    npm::tarball(path).map(|(name, version)| Want::File(name, version.to_string()))
+}
+
+/// Points every version's tarball at the mirror, and keeps its checksum.
+pub fn index(page: &[u8], page_url: &Url, name: &PackageName, mirror: &str) -> Result<Index, net::Error> {
+    let mut files = Files::new();
+    let mut rewrite = || {
+        let mut top: Shallow = serde_json::from_slice(page)?;
+        let versions: Shallow =
+            top.get("versions").map(|raw| serde_json::from_str(raw.get())).transpose()?.unwrap_or_default();
+        let mut kept = BTreeMap::new();
+        for (version, manifest) in &versions {
+            let tarball = format!("{mirror}{name}/-/{}-{version}.tgz", ecosystem::split(name.as_str()).1);
+            if let Some((manifest, place)) = Version::parse(version).and_then(|_| relocate(manifest, page_url, tarball))
+            {
+                files.insert(version.clone(), place);
+                kept.insert(version, manifest);
+            }
+        }
+        let kept = to_raw_value(&kept)?;
+        top.insert("versions".into(), &kept);
+        serde_json::to_vec(&top)
+    };
+    let page =
+        rewrite().map_err(|_: serde_json::Error| net::refused("the registry's answer is not an npm package page"))?;
+    Ok(Index { content_type: "application/json", page, files })
+}
+
+fn relocate(manifest: &RawValue, page_url: &Url, tarball: String) -> Option<(Box<RawValue>, (Url, Option<Checksum>))> {
+    #[derive(Deserialize, serde::Serialize)]
+    struct Dist {
+        tarball: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        integrity: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        shasum: Option<String>,
+    }
+    let mut manifest: Shallow = serde_json::from_str(manifest.get()).ok()?;
+    let mut dist: Dist = serde_json::from_str(manifest.get("dist")?.get()).ok()?;
+    let url = page_url.join(&std::mem::replace(&mut dist.tarball, tarball)).ok()?;
+    let legacy = || Checksum::from_hex(Algorithm::Sha1, dist.shasum.as_deref()?);
+    let checksum = dist.integrity.as_deref().and_then(Checksum::from_integrity).or_else(legacy);
+    let dist = to_raw_value(&dist).ok()?;
+    manifest.insert("dist".into(), &dist);
+    Some((to_raw_value(&manifest).ok()?, (url, checksum)))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn the_cell_sees_the_mirror_and_never_a_signed_address() {
+        let dist = json!({ "tarball": "https://cdn.test/blob?signature=s3cret", "shasum": "ab".repeat(20) });
+        let page =
+            json!({ "name": "@a/b", "versions": { "1.0.0": { "dist": dist, "bin": "x" }, "2.0.0": {} } }).to_string();
+        let url = Url::parse("https://r.test/@a%2fb").unwrap();
+        let index = index(page.as_bytes(), &url, &PackageName::parse("@a/b").unwrap(), "https://m.test/").unwrap();
+        let dist = json!({ "tarball": "https://m.test/@a/b/-/b-1.0.0.tgz", "shasum": "ab".repeat(20) });
+        let expected = json!({ "name": "@a/b", "versions": { "1.0.0": { "dist": dist, "bin": "x" } } });
+        assert_eq!(serde_json::from_slice::<Value>(&index.page).unwrap(), expected);
+        assert_eq!(index.files["1.0.0"].0.host_str(), Some("cdn.test"));
+        assert_eq!(index.files["1.0.0"].1.as_ref().unwrap().algorithm, Algorithm::Sha1);
+    }
+}

@@ -1,0 +1,121 @@
+//! One of the operator's registries. Download addresses and checksums come only from its index.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use reqwest::StatusCode;
+use tokio::sync::OnceCell;
+use url::Url;
+
+use super::download::Downloader;
+use super::{Body, Served, cargo, npm, pypi};
+use crate::domain::{Checksum, Ecosystem, PackageName};
+use crate::net::{self, Call};
+use crate::policy::{Credential, Registry};
+use crate::wire::MIRROR_HOST;
+
+/// What a cell can want of a registry.
+#[derive(Debug)]
+pub enum Want {
+    /// Cargo's `config.json`.
+    Settings,
+    Index(PackageName),
+    /// A package, and a key into its index: a version or a file name.
+    File(PackageName, String),
+}
+
+/// A package's index as the cell gets it, and the real place of each file in it.
+pub struct Index {
+    pub content_type: &'static str,
+    pub page: Vec<u8>,
+    pub files: Files,
+}
+
+pub type Files = HashMap<String, (Url, Option<Checksum>)>;
+
+pub struct Upstream {
+    pub registry: Registry,
+    /// Its address inside a cell.
+    pub mirror: String,
+    known: Mutex<HashMap<PackageName, Arc<Files>>>,
+    cargo_settings: OnceCell<cargo::Settings>,
+}
+
+impl Want {
+    pub fn name(&self) -> Option<&PackageName> {
+        match self {
+            Self::Settings => None,
+            Self::Index(name) | Self::File(name, _) => Some(name),
+        }
+    }
+}
+
+impl Upstream {
+    pub fn new(number: usize, registry: Registry) -> Self {
+        let mirror = format!("https://{MIRROR_HOST}/{}-{number}/", registry.ecosystem);
+        Self { registry, mirror, known: Mutex::default(), cargo_settings: OnceCell::new() }
+    }
+
+    pub async fn serve(&self, downloader: &Downloader, want: Want, abbreviated: bool) -> Result<Served, net::Error> {
+        match want {
+            Want::Settings => Ok(Served {
+                content_type: "application/json",
+                body: Body::Bytes(cargo::settings_for_cell(&self.mirror)),
+            }),
+            Want::Index(name) => {
+                let (served, _) = self.index(downloader, &name, abbreviated).await?;
+                Ok(served)
+            }
+            Want::File(name, key) => {
+                let known = self.known.lock().unwrap_or_else(PoisonError::into_inner).get(&name).cloned();
+                let files = match known {
+                    Some(files) => files,
+                    None => self.index(downloader, &name, true).await?.1,
+                };
+                let (url, checksum) = files.get(&key).ok_or(net::Error::Status(StatusCode::NOT_FOUND, None))?;
+                let body = downloader.file(self.call(url, "*/*"), checksum.as_ref()).await?;
+                Ok(Served { content_type: "application/octet-stream", body })
+            }
+        }
+    }
+
+    async fn index(
+        &self,
+        downloader: &Downloader,
+        name: &PackageName,
+        abbreviated: bool,
+    ) -> Result<(Served, Arc<Files>), net::Error> {
+        let read = async |path: String, accept| {
+            let url =
+                self.registry.source.url.join(&format!("./{path}")).map_err(|_| net::refused("a malformed name"))?;
+            downloader.page(self.call(&url, accept)).await
+        };
+        let index = match self.registry.ecosystem {
+            Ecosystem::Cargo => {
+                let settings = async || cargo::Settings::parse(&read("config.json".into(), "*/*").await?.0);
+                let settings = self.cargo_settings.get_or_try_init(settings).await?;
+                cargo::index(read(cargo::index_path(name), "*/*").await?.0, name, settings)
+            }
+            Ecosystem::Npm => {
+                let (page, url) = read(name.as_str().replace('/', "%2f"), npm::accept(abbreviated)).await?;
+                npm::index(&page, &url, name, &self.mirror)?
+            }
+            Ecosystem::Pypi => {
+                let (page, url) = read(format!("{name}/"), pypi::ACCEPT).await?;
+                pypi::index(&page, &url, name, &self.mirror)
+            }
+            Ecosystem::Go => return Err(net::refused("Go modules are not served")),
+        };
+        let files = Arc::new(index.files);
+        self.known.lock().unwrap_or_else(PoisonError::into_inner).insert(name.clone(), files.clone());
+        Ok((Served { content_type: index.content_type, body: Body::Bytes(index.page) }, files))
+    }
+
+    /// The token goes to the registry's own origin. Cargo's protocol can ask for it with downloads too.
+    fn call<'a>(&'a self, url: &'a Url, accept: &'static str) -> Call<'a> {
+        let source = &self.registry.source;
+        let asked = self.cargo_settings.get().is_some_and(|settings| settings.auth_required) && url.scheme() == "https";
+        let credential = source.credential.as_ref().filter(|_| asked || url.origin() == source.url.origin());
+        Call { url, accept, authorization: credential.map(Credential::header_value), post: None }
+    }
+}

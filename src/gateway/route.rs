@@ -1,0 +1,168 @@
+//! Decides which of the gateway's routes, if any, a cell's request is. Pure.
+
+use url::Url;
+
+use super::registry::{Upstream, Want};
+use super::{Access, Gateway, cargo, git, npm, pypi};
+use crate::domain::Ecosystem;
+use crate::policy::Role;
+use crate::wire::{MIRROR_HOST, Request};
+
+pub enum Route<'a> {
+    Registry(&'a Upstream, Want),
+    /// With the body of a `git-upload-pack` request, or else a listing of references.
+    Git(git::Repository<'a>, Option<&'a [u8]>),
+}
+
+pub fn find<'a>(gateway: &'a Gateway, access: Access, request: &'a Request) -> Option<Route<'a>> {
+    let url =
+        Url::parse(request.url.expose()).ok().filter(|url| url.username().is_empty() && url.password().is_none())?;
+    let git = |repository: &str, body| Some(Route::Git(gateway.git.find(repository, access == Access::Intake)?, body));
+    match (access, &request.upload_pack, url.as_str().strip_suffix(git::LIST_REFERENCES)) {
+        (Access::Shut, ..) => None,
+        (_, Some(body), _) if git::is_upload_pack(body) => {
+            git(url.as_str().strip_suffix(git::UPLOAD_PACK)?, Some(body))
+        }
+        (_, Some(_), _) => None,
+        (_, None, Some(repository)) => git(repository, None),
+        (Access::Fetch(ecosystem), None, None) => registry(&gateway.registries, ecosystem, &url, request.pinned),
+        (Access::Intake, None, None) => None,
+    }
+}
+
+fn registry<'a>(all: &'a [Upstream], ecosystem: Ecosystem, url: &Url, pinned: bool) -> Option<Route<'a>> {
+    let parse = match ecosystem {
+        Ecosystem::Cargo => cargo::want,
+        Ecosystem::Npm => npm::want,
+        Ecosystem::Pypi => pypi::want,
+        Ecosystem::Go => return None,
+    };
+    let ours = || all.iter().filter(move |upstream| upstream.registry.ecosystem == ecosystem);
+    let with_role = |role: Role| ours().find(|upstream| upstream.registry.role == role);
+    let address = &url[..url::Position::AfterPath];
+    let under = |upstream: &'a Upstream| {
+        let path =
+            address.strip_prefix(&upstream.mirror).or(address.strip_prefix(upstream.registry.source.url.as_str()))?;
+        Some((path.len(), upstream, parse(path)?))
+    };
+    let (upstream, want) = match ours().filter_map(under).min_by_key(|(rest, ..)| *rest) {
+        Some((_, upstream, want)) => (upstream, want),
+        // Another host's file is the registry's own only if a checksum will prove it.
+        None if pinned || url.host_str() == Some(MIRROR_HOST) => {
+            let want = if ecosystem == Ecosystem::Pypi { pypi::file(url.path()) } else { npm::file(url.path()) };
+            (with_role(Role::Main)?, want.filter(|_| ecosystem != Ecosystem::Cargo)?)
+        }
+        None => return None,
+    };
+    // A private scope's names never go to the public registry.
+    let scope = want.name().and_then(|name| name.as_str().split_once('/')).map(|(scope, _)| Role::Scope(scope.into()));
+    Some(Route::Registry(scope.and_then(with_role).unwrap_or(upstream), want))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::domain::{Remote, Untrusted};
+    use crate::policy::{GitRemote, Policy, Registry, Source};
+    use crate::wire::SOURCE_URL;
+
+    const NPM: Access = Access::Fetch(Ecosystem::Npm);
+    const WANT: &[u8] = b"0032want 0123456789012345678901234567890123456789\n00000009done\n";
+
+    fn gateway() -> Gateway {
+        let source = |url| Source::parse(url).unwrap();
+        let registry = |ecosystem, role, url| Registry { ecosystem, role, source: source(url) };
+        let mut policy = Policy::default();
+        policy.registries = vec![
+            registry(Ecosystem::Npm, Role::Main, "https://npm.test/"),
+            registry(Ecosystem::Npm, Role::Scope("@corp".into()), "https://corp.test/npm/"),
+            registry(Ecosystem::Cargo, Role::Main, "https://cargo.test/"),
+            registry(Ecosystem::Pypi, Role::Main, "https://pypi.test/simple/"),
+        ];
+        policy.git_remotes =
+            vec![GitRemote { prefix: source("https://git.test/corp").url, source: source("https://m.test/c") }];
+        Gateway::new(&policy, Remote::parse("https://git.test/target").as_ref(), None, Path::new("."))
+    }
+
+    fn routed(access: Access, url: &str, body: Option<&[u8]>, pinned: bool) -> Option<String> {
+        let request =
+            Request { url: Untrusted::new(url), upload_pack: body.map(Vec::from), abbreviated: false, pinned };
+        Some(match find(&gateway(), access, &request)? {
+            Route::Registry(upstream, want) => {
+                format!("{} {}", upstream.registry.source.url, want.name().map_or("", |n| n.as_str()))
+            }
+            Route::Git(git::Repository::Target, _) => "target".into(),
+            Route::Git(git::Repository::Other(url, _), _) => url,
+        })
+    }
+
+    fn read(access: Access, url: &str) -> Option<String> {
+        routed(access, url, None, false)
+    }
+
+    #[test]
+    fn a_shut_gateway_has_no_routes() {
+        assert_eq!(read(NPM, "https://npm.test/a").unwrap(), "https://npm.test/ a");
+        assert_eq!(read(Access::Shut, "https://npm.test/a"), None);
+        assert_eq!(read(Access::Shut, "https://github.com/a/b/info/refs?service=git-upload-pack"), None);
+    }
+
+    #[test]
+    fn only_index_and_artifact_reads_of_the_units_ecosystem_pass() {
+        for url in [
+            "https://npm.test/-/whoami",
+            "https://npm.test/a/b/c",
+            "https://npm.test.evil.invalid/a",
+            "https://u:p@npm.test/a",
+        ] {
+            assert_eq!(read(NPM, url), None, "{url}");
+        }
+        assert_eq!(read(NPM, "https://cargo.test/se/rd/serde"), None);
+        assert_eq!(
+            read(Access::Fetch(Ecosystem::Cargo), "https://cargo.test/se/rd/serde").unwrap(),
+            "https://cargo.test/ serde"
+        );
+        assert_eq!(read(Access::Fetch(Ecosystem::Cargo), "https://cargo.test/api/v1/me"), None);
+        assert_eq!(read(Access::Fetch(Ecosystem::Pypi), "https://pypi.test/simple/..%2fadmin/"), None);
+        assert_eq!(routed(NPM, "https://npm.test/a", Some(WANT), false), None);
+    }
+
+    #[test]
+    fn a_scope_goes_to_its_own_registry() {
+        assert_eq!(read(NPM, "https://npm.test/@corp%2fa").unwrap(), "https://corp.test/npm/ @corp/a");
+    }
+
+    #[test]
+    fn another_hosts_file_needs_a_checksum() {
+        let url = "https://elsewhere.test/x/a/-/a-1.0.0.tgz";
+        assert_eq!(routed(NPM, url, None, true).unwrap(), "https://npm.test/ a");
+        assert_eq!(routed(NPM, url, None, false), None);
+    }
+
+    #[test]
+    fn git_is_read_only_and_limited_to_allowed_places() {
+        let list = |access, repository| read(access, &format!("{repository}/info/refs?service=git-upload-pack"));
+        assert_eq!(list(NPM, "https://github.com/a/b.git").unwrap(), "https://github.com/a/b.git");
+        assert_eq!(list(NPM, "https://git.test/corp/lib").unwrap(), "https://m.test/c/lib");
+        for other in [
+            "https://git.test/corporate/x",
+            "https://git.test/corp/..%2fx",
+            "https://github.com:8443/a",
+            "https://g.invalid/a",
+        ] {
+            assert_eq!(list(NPM, other), None, "{other}");
+        }
+        assert_eq!(read(NPM, "https://github.com/a/b/info/refs?service=git-receive-pack"), None);
+        assert!(routed(NPM, "https://github.com/a/b/git-upload-pack", Some(WANT), false).is_some());
+        assert_eq!(routed(NPM, "https://github.com/a/b/git-upload-pack", Some(b"0010private text"), false), None);
+    }
+
+    #[test]
+    fn only_intake_reaches_the_target_and_its_credential() {
+        let url = format!("{SOURCE_URL}/info/refs?service=git-upload-pack");
+        assert_eq!(read(Access::Intake, &url).unwrap(), "target");
+        assert_eq!(read(NPM, &url), None);
+    }
+}

@@ -1,0 +1,77 @@
+//! Plants the fake credentials, and recognises them again: files by inode, values in any bytes.
+
+mod detect;
+mod secrets;
+
+use std::collections::{BTreeSet, HashMap};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+pub use detect::Detector;
+use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor};
+
+use super::files;
+use crate::domain::DecoyRef;
+use crate::rules::decoys;
+use crate::wire::{Furnishing, MIRROR_HOST};
+
+pub struct Planted {
+    pub variables: Vec<(String, String)>,
+    pub files: DecoyFiles,
+    pub detector: Detector,
+}
+
+pub struct DecoyFiles {
+    by_inode: HashMap<(u64, u64), DecoyRef>,
+    /// The kernel's own record of opens. It names no process, but no race gets past it.
+    backstop: Option<Inotify>,
+    by_watch: HashMap<WatchDescriptor, DecoyRef>,
+}
+
+pub fn plant(furnishing: &Furnishing, home: &Path) -> io::Result<Planted> {
+    let backstop = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC).ok();
+    let mut files = DecoyFiles { by_inode: HashMap::new(), backstop, by_watch: HashMap::new() };
+    let (mut variables, mut marks) = (Vec::new(), Vec::new());
+    for (reference, decoy) in decoys::all() {
+        let secret = secrets::generate(&decoy.secret);
+        let registry = furnishing.issuers.iter().find(|(ecosystem, _)| Some(*ecosystem) == decoy.registry);
+        let issuer = registry
+            .map(|(_, host)| host.as_str())
+            .or(decoy.issuers.first().map(String::as_str))
+            .unwrap_or(MIRROR_HOST);
+        let id = secrets::identifier();
+        let fill = |template: &str| {
+            template
+                .replace("{user}", &furnishing.user)
+                .replace("{issuer}", issuer)
+                .replace("{id}", &id)
+                .replace("{secret}", &secret.text)
+        };
+        variables.extend(decoy.variables.iter().map(|name| (name.clone(), secret.text.clone())));
+        variables.extend(decoy.companion.iter().map(|(name, value)| (name.clone(), fill(value))));
+        if let Some(path) = decoy.file.as_ref().map(|file| home.join(file)) {
+            files::write(&path, fill(&decoy.content), 0o600)?;
+            let metadata = path.metadata()?;
+            files.by_inode.insert((metadata.dev(), metadata.ino()), reference);
+            let watch =
+                files.backstop.as_ref().and_then(|backstop| backstop.add_watch(&path, AddWatchFlags::IN_OPEN).ok());
+            files.by_watch.extend(watch.map(|watch| (watch, reference)));
+        }
+        marks.push((reference, secret.mark));
+    }
+    Ok(Planted { variables, files, detector: Detector::new(marks) })
+}
+
+impl DecoyFiles {
+    pub fn at(&self, device: u64, inode: u64) -> Option<DecoyRef> {
+        self.by_inode.get(&(device, inode)).copied()
+    }
+
+    /// The decoys that anyone has opened since this was last asked.
+    pub fn take_opened(&self) -> BTreeSet<DecoyRef> {
+        let batches = std::iter::from_fn(|| self.backstop.as_ref()?.read_events().ok());
+        let opens = batches.flatten().filter(|event| event.mask.contains(AddWatchFlags::IN_OPEN));
+        opens.filter_map(|event| self.by_watch.get(&event.wd).copied()).collect()
+    }
+}

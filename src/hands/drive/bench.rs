@@ -1,0 +1,276 @@
+//! What the drivers share: a furnished cell, a way to run commands in it, and the step's account.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use crate::domain::{
+    Failure, GapReason, Inventory, Limit, Notice, Origin, Outcome, Shortfall, Step, Unit, Untrusted, Zone, listed,
+};
+use crate::ecosystem::{self, Document};
+use crate::hands::link::Link;
+use crate::hands::recorder::Recorder;
+use crate::hands::sink::Sink;
+use crate::hands::tracer::{Exec, Finished, Job, Label, Labeller, Programs, Watch};
+use crate::hands::zones::Layout;
+use crate::hands::{decoys, files, machine};
+use crate::rules;
+use crate::wire::{FromCell, Furnishing, Ran, Toolchains};
+
+const LOGGED_ARGUMENTS: usize = 32;
+
+pub struct Bench {
+    link: Arc<Link>,
+    pub watch: Watch,
+    pub toolchains: Toolchains,
+    pub home: PathBuf,
+    /// The unit's folder, relative to the project.
+    pub folder: String,
+    pub git_hosts: Vec<String>,
+    variables: Vec<(String, String)>,
+    step: Step,
+    deadline: Instant,
+    account: Ran,
+}
+
+impl Bench {
+    pub fn new(link: Arc<Link>, furnishing: Furnishing) -> Result<Self> {
+        let home = machine::home(&furnishing);
+        let planted = decoys::plant(&furnishing, &home)?;
+        let (recorder, detector) =
+            (Arc::new(Recorder::new(link.clone(), furnishing.limits.events)), Arc::new(planted.detector));
+        let sink = Sink::start(link.clone(), recorder.clone(), detector.clone())?;
+        let variables = [machine::furnish(&furnishing, sink.authority())?, planted.variables].concat();
+
+        let mut layout = Layout::new(home.clone());
+        machine::BELONGINGS.iter().for_each(|file| layout.plant(file, Zone::Personal));
+        // An interactive shell rewrites its history as a matter of course.
+        let decoy_files = rules::decoys::all().filter_map(|(_, decoy)| decoy.file.as_deref());
+        decoy_files.filter(|file| !file.ends_with("_history")).for_each(|file| layout.plant(file, Zone::Settings));
+        let Furnishing { toolchains, limits, .. } = furnishing;
+        let watch = Watch {
+            recorder,
+            detector,
+            decoys: planted.files,
+            sink,
+            layout,
+            programs: Programs::new(&toolchains, &home),
+            limits,
+        };
+        let (folder, git_hosts, deadline) = (String::new(), Vec::new(), Instant::now());
+        Ok(Self {
+            link,
+            watch,
+            toolchains,
+            home,
+            folder,
+            git_hosts,
+            variables,
+            step: Step::Fetch,
+            deadline,
+            account: blank(),
+        })
+    }
+
+    pub fn begin(&mut self, step: Step, time: Duration) {
+        (self.step, self.deadline) = (step, Instant::now() + time);
+    }
+
+    pub fn end(&mut self, outcome: Outcome) -> Ran {
+        Ran { outcome, ..std::mem::replace(&mut self.account, blank()) }
+    }
+
+    /// A command of the package manager's, in the unit's folder.
+    pub fn job<S: AsRef<str>>(&self, arguments: impl IntoIterator<Item = S>) -> Job {
+        let arguments = arguments.into_iter().map(|argument| argument.as_ref().to_owned()).collect();
+        let mut job = Job {
+            arguments,
+            folder: self.path(""),
+            variables: self.variables.clone(),
+            label: Label::Manager,
+            answers: false,
+        };
+        match self.step {
+            // The gateway has no ssh, and nobody is there to answer a prompt.
+            Step::Fetch => job.set("GIT_SSH_COMMAND", "false").set("GIT_TERMINAL_PROMPT", "0"),
+            // Without it, test runners and bundlers wait for changes.
+            Step::Build | Step::Tests => job.set("CI", "true"),
+            _ => &mut job,
+        };
+        job
+    }
+
+    /// Whatever a package manager starts here, apart from git, counts as the unit's code.
+    pub fn run(&mut self, job: &Job) -> Result<Finished> {
+        self.run_labelled(job, &mut |exec: &Exec| {
+            if exec.is_git() { Label::Manager } else { Label::Code(Origin::Unit(None)) }
+        })
+    }
+
+    pub fn run_labelled(&mut self, job: &Job, labeller: &mut dyn Labeller) -> Result<Finished> {
+        self.run_within(job, self.deadline.saturating_duration_since(Instant::now()), labeller)
+    }
+
+    /// Runs hooks one by one, so that one failure hides no other. A hook that hangs takes at most
+    /// half of the time that is left.
+    pub fn run_hooks(&mut self, hooks: &[Job]) -> Result<Outcome> {
+        let mut worst = Outcome::Empty;
+        for (at, hook) in hooks.iter().enumerate() {
+            let left = self.deadline.saturating_duration_since(Instant::now());
+            let time = if at + 1 < hooks.len() { left / 2 } else { left };
+            let finished = self.run_within(hook, time, &mut |_: &Exec| hook.label.clone())?;
+            if finished.hooks.is_empty() {
+                let reason = if let Outcome::CutOff(limit) = finished.outcome {
+                    GapReason::CutOff(limit)
+                } else {
+                    GapReason::Blocked
+                };
+                self.gap(
+                    Shortfall::new(Step::Hooks, reason, &*finished.output).of(hook.label.origin().package().cloned()),
+                );
+            }
+            let outcome = finished.hooks.first().map_or(Outcome::Failed(Failure::Exit), |(_, outcome)| *outcome);
+            if outcome != Outcome::Passed {
+                self.keep_output(&finished);
+            }
+            worst = worse(worst, outcome);
+        }
+        Ok(worst)
+    }
+
+    fn run_within(&mut self, job: &Job, time: Duration, labeller: &mut dyn Labeller) -> Result<Finished> {
+        if time.is_zero() {
+            return Ok(Finished {
+                outcome: Outcome::CutOff(Limit::Time),
+                answer: Vec::new(),
+                output: String::new(),
+                hooks: Vec::new(),
+            });
+        }
+        self.link.send(&FromCell::Started(job.arguments.iter().take(LOGGED_ARGUMENTS).map(Untrusted::new).collect()));
+        let finished = self
+            .watch
+            .run(job, time, labeller, &|origin| self.link.send(&FromCell::Hook(origin.package().cloned())))?;
+        self.link.send(&FromCell::Ended(finished.outcome));
+        for (origin, outcome) in &finished.hooks {
+            self.account.hooks += 1;
+            if let Outcome::CutOff(limit) = outcome {
+                self.gap(Shortfall::new(Step::Hooks, GapReason::CutOff(*limit), "").of(origin.package().cloned()));
+            }
+        }
+        Ok(finished)
+    }
+
+    /// Runs the step's one command, and keeps its output if it fails.
+    pub fn conclude(&mut self, job: &Job) -> Result<Outcome> {
+        let finished = self.run(job)?;
+        self.keep_output(&finished);
+        Ok(finished.outcome)
+    }
+
+    pub fn keep_output(&mut self, finished: &Finished) {
+        if finished.outcome != Outcome::Passed {
+            self.account.output = std::mem::take(&mut self.account.output).with_line(&finished.output);
+        }
+    }
+
+    pub fn gap(&mut self, shortfall: Shortfall) {
+        if !self.account.shortfalls.contains(&shortfall) {
+            self.account.shortfalls.push(shortfall);
+        }
+    }
+
+    /// Names a failed command as a gap, with the limit that stopped it if one did.
+    pub fn gap_from(
+        &mut self,
+        step: Step,
+        reason: GapReason,
+        package: Option<crate::domain::PackageId>,
+        finished: &Finished,
+    ) {
+        let reason = if let Outcome::CutOff(limit) = finished.outcome { GapReason::CutOff(limit) } else { reason };
+        self.gap(Shortfall { step, reason, package, detail: Untrusted::tail(&finished.output) });
+    }
+
+    /// Ends a fetch that has installed nothing.
+    pub fn unresolved(&mut self, finished: &Finished) -> Outcome {
+        self.gap_from(Step::Fetch, GapReason::Unresolved, None, finished);
+        Outcome::Failed(Failure::Unresolved)
+    }
+
+    pub fn notice(&mut self, notice: Notice) {
+        if !self.account.notices.contains(&notice) {
+            self.account.notices.push(notice);
+        }
+    }
+
+    /// `built` are the folders, relative to the project, that the package manager turned out to know.
+    pub fn take_stock(&mut self, unit: &Unit, inventory: Inventory, built: &dyn Fn(&str) -> bool) {
+        let unbuilt: Vec<&str> = unit.covers.iter().map(Untrusted::expose).filter(|folder| !built(folder)).collect();
+        if !unbuilt.is_empty() {
+            self.gap(Shortfall::new(Step::Packages, GapReason::NotInWorkspace, listed(&unbuilt, 20)));
+        }
+        self.account.inventory = Some(inventory);
+    }
+
+    /// The full path of something in the unit's folder.
+    pub fn path(&self, name: &str) -> PathBuf {
+        files::in_project(&format!("./{}/{name}", self.folder))
+    }
+
+    /// A text file in the unit's folder.
+    pub fn document(&self, name: &str) -> Option<Document> {
+        files::document(&ecosystem::join(&self.folder, name)?).ok()
+    }
+
+    /// The first of these files in the unit's folder or in one above it.
+    pub fn nearest(&self, names: &[&str]) -> Option<Document> {
+        let depth = self.folder.split('/').count();
+        (0..=depth).find_map(|up| names.iter().find_map(|name| self.document(&("../".repeat(up) + name))))
+    }
+
+    /// Notes a version file that asks for another toolchain than the installed one.
+    pub fn check_pin(&mut self, pin: Option<String>, installed: &str) {
+        if pin.is_some_and(|pin| ecosystem::pin_differs(&pin, installed)) {
+            self.notice(Notice::ToolchainOverridden);
+        }
+    }
+}
+
+impl Job {
+    /// A later value for a name wins.
+    pub fn set(&mut self, name: &str, value: impl Into<String>) -> &mut Self {
+        self.variables.push((name.to_owned(), value.into()));
+        self
+    }
+
+    pub fn search_first(&mut self, folders: impl Iterator<Item = PathBuf>) -> &mut Self {
+        let usual = self.variables.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.clone());
+        let path: Vec<String> = folders.map(|folder| folder.display().to_string()).chain(usual).collect();
+        self.set("PATH", path.join(":"))
+    }
+}
+
+fn blank() -> Ran {
+    Ran {
+        outcome: Outcome::Empty,
+        hooks: 0,
+        output: Untrusted::default(),
+        shortfalls: Vec::new(),
+        notices: Vec::new(),
+        inventory: None,
+    }
+}
+
+/// The outcome of a step that is made of several commands.
+pub fn worse(one: Outcome, other: Outcome) -> Outcome {
+    let rank = |outcome: &Outcome| match outcome {
+        Outcome::Empty => 0,
+        Outcome::Passed => 1,
+        Outcome::NotRun | Outcome::Failed(_) => 2,
+        Outcome::CutOff(_) => 3,
+    };
+    std::cmp::max_by_key(one, other, rank)
+}

@@ -1,0 +1,217 @@
+//! Cargo. Build scripts and proc macros are its hooks, and they run inside `cargo build`.
+
+mod workspace;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use cargo_metadata::{Metadata, MetadataCommand};
+use walkdir::WalkDir;
+
+use self::workspace::Workspace;
+use super::bench::worse;
+use super::{Bench, Driver};
+use crate::domain::{Ecosystem, Failure, GapReason, Notice, Origin, Outcome, PackageId, Shortfall, Step, Unit, listed};
+use crate::ecosystem::{PROBE, cargo};
+use crate::hands::files;
+use crate::hands::tracer::{Exec, Finished, Job, Label};
+use crate::wire::{Mirrors, PROJECT, RustToolchain};
+
+/// Outside the project, so that a shipped `target` folder cannot make cargo skip a build script.
+const TARGET: &str = "/workspace/target";
+const MAX_SET_ASIDE: usize = 16;
+const CONFIGS: [&str; 2] = [".cargo/config", ".cargo/config.toml"];
+
+pub struct Cargo {
+    unit: Unit,
+    rust: RustToolchain,
+    workspace: Workspace,
+    /// The project's `.cargo/config.toml` did not work, and is outranked.
+    overridden: bool,
+    built: Outcome,
+    hooks_passed: bool,
+}
+
+pub fn probe(bench: &Bench) -> Result<Job> {
+    let rust = bench.toolchains.rust.as_ref().context("no Rust toolchain")?;
+    let manifest = format!("[package]\nname = \"a\"\n[lib]\npath = \"a.rs\"\n[dependencies]\n{PROBE} = \"1\"\n");
+    files::write("/tmp/Cargo.toml".as_ref(), manifest, 0o644)?;
+    Ok(bench.job([&*format!("{}/cargo", rust.bin), "fetch", "--config=net.retry=0"]))
+}
+
+impl Cargo {
+    pub fn new(bench: &mut Bench, unit: Unit, mirrors: &Mirrors) -> Result<Self> {
+        let rust = bench.toolchains.rust.clone().context("no Rust toolchain")?;
+        files::write(&bench.home.join(".cargo/config.toml"), cargo::home_config(&mirrors.main, &mirrors.named), 0o644)?;
+        let workspace = Workspace::new(bench.nearest(&CONFIGS).map(|config| cargo::program_site(&config)));
+        Ok(Self { unit, rust, workspace, overridden: false, built: Outcome::NotRun, hooks_passed: false })
+    }
+
+    fn cargo(&self, bench: &Bench, arguments: &[&str]) -> Job {
+        let mut job = bench.job([&*format!("{}/cargo", self.rust.bin)].iter().chain(arguments));
+        job.set("CARGO_TARGET_DIR", TARGET).set("CARGO_BUILD_BUILD_DIR", TARGET).set("CARGO_NET_RETRY", "0");
+        // The disk is memory, and nothing is built twice or debugged.
+        job.set("CARGO_INCREMENTAL", "0").set("CARGO_PROFILE_DEV_DEBUG", "0").set("CARGO_PROFILE_TEST_DEBUG", "0");
+        if self.overridden {
+            let linker = format!("CARGO_TARGET_{}_LINKER", self.rust.triple.to_uppercase().replace('-', "_"));
+            self.without_wrappers(&mut job)
+                .set("CARGO_ENCODED_RUSTFLAGS", "")
+                .set(&linker, "cc")
+                .set("CARGO_BUILD_TARGET", &*self.rust.triple);
+            job.arguments.push("--config=source.crates-io.replace-with='mirror'".into());
+        }
+        job
+    }
+
+    fn without_wrappers<'j>(&self, job: &'j mut Job) -> &'j mut Job {
+        job.set("RUSTC", format!("{}/rustc", self.rust.bin)).set("RUSTC_WRAPPER", "").set("RUSTC_WORKSPACE_WRAPPER", "")
+    }
+
+    /// Resolves and downloads. No program that the project names runs while the gateway is open.
+    fn metadata(&self, bench: &mut Bench) -> Result<Result<Metadata, Finished>> {
+        let mut job =
+            self.cargo(bench, &["metadata", "--quiet", "--format-version=1", "--filter-platform", &self.rust.triple]);
+        self.without_wrappers(&mut job).set("CARGO_NET_OFFLINE", "false").answers = true;
+        let finished = bench.run(&job)?;
+        let parsed = MetadataCommand::parse(String::from_utf8_lossy(&finished.answer)).ok();
+        Ok(parsed.filter(|_| finished.outcome == Outcome::Passed).ok_or(finished))
+    }
+
+    /// Tries again without the project's settings, if it has any. Says whether that is worth a try.
+    fn override_settings(&mut self, bench: &Bench, finished: &Finished) -> bool {
+        let can =
+            !self.overridden && matches!(finished.outcome, Outcome::Failed(_)) && bench.nearest(&CONFIGS).is_some();
+        self.overridden |= can;
+        can
+    }
+
+    /// Takes the dependency that an error blames out of the manifests, so that the rest can be fetched.
+    fn set_aside(bench: &mut Bench, failed: &Finished) -> Result<bool> {
+        let blamed = cargo::blamed_in(&failed.output);
+        let manifests =
+            WalkDir::new(bench.path("")).into_iter().flatten().filter(|entry| entry.file_name() == "Cargo.toml");
+        let manifests: Vec<_> = manifests
+            .filter_map(|entry| files::document(entry.path().strip_prefix(PROJECT).ok()?.to_str()?).ok())
+            .collect();
+        for name in &blamed {
+            let edits: Vec<(PathBuf, String)> = manifests
+                .iter()
+                .filter_map(|m| Some((files::in_project(&m.path), cargo::without_dependency(m, name)?)))
+                .collect();
+            if !edits.is_empty() {
+                edits.iter().try_for_each(|(path, text)| files::write(path, text, 0o644))?;
+                bench.gap_from(
+                    Step::Fetch,
+                    GapReason::Unavailable,
+                    Some(PackageId::lossy(Ecosystem::Cargo, &blamed[0], "")),
+                    failed,
+                );
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn compile(&self, bench: &mut Bench, arguments: &[&str], tests_started: &mut bool) -> Result<Finished> {
+        let job = self.cargo(bench, &[arguments, &["--workspace", "--offline", "--ignore-rust-version"]].concat());
+        let mut labeller = |exec: &Exec| {
+            let label = self.workspace.label(exec);
+            *tests_started |= matches!(label, Label::Code(Origin::Unit(None)));
+            label
+        };
+        bench.run_labelled(&job, &mut labeller)
+    }
+
+    /// Names the build scripts that a failed build kept from starting.
+    fn name_missed_hooks(&self, bench: &mut Bench, started: &[(Origin, Outcome)], build: &Finished) -> Result<()> {
+        // Unlike `cargo metadata`, this follows the features that the build really enables.
+        let mut job = self.cargo(bench, &["tree", "--workspace", "--offline", "--prefix=none", "--format={p}"]);
+        self.without_wrappers(&mut job).answers = true;
+        let tree = Some(bench.run(&job)?).filter(|tree| tree.outcome == Outcome::Passed);
+        let tree = tree.map(|tree| String::from_utf8_lossy(&tree.answer).into_owned());
+        let in_build =
+            |name: &str| tree.as_ref().is_none_or(|tree| tree.lines().any(|line| format!("{line} ").starts_with(name)));
+        let started: HashSet<&Origin> = started.iter().map(|(origin, _)| origin).collect();
+        let missed: Vec<_> = self
+            .workspace
+            .build_scripts()
+            .filter(|(name, origin)| in_build(name) && !started.contains(origin))
+            .collect();
+        if !missed.is_empty() {
+            let names: Vec<&str> = missed.iter().map(|(name, _)| name.trim_end()).collect();
+            let reason =
+                if let Outcome::CutOff(limit) = build.outcome { GapReason::CutOff(limit) } else { GapReason::Blocked };
+            let only = missed[0].1.package().filter(|_| missed.len() == 1).cloned();
+            bench.gap(
+                Shortfall::new(Step::Hooks, reason, format!("build scripts not run: {}", listed(&names, 20))).of(only),
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Driver for Cargo {
+    fn fetch(&mut self, bench: &mut Bench) -> Result<Outcome> {
+        let pin = bench.nearest(&["rust-toolchain", "rust-toolchain.toml"]);
+        bench.check_pin(pin.as_ref().map(cargo::pinned_channel), &self.rust.version);
+        let locked =
+            |bench: &Bench| bench.document("Cargo.lock").map(|lockfile| lockfile.text.matches("[[package]]").count());
+        let (locked_before, mut set_aside) = (locked(bench), 0);
+        let metadata = loop {
+            match self.metadata(bench)? {
+                Ok(metadata) => break metadata,
+                Err(failed) if !bench.watch.sink.is_all_served() && self.override_settings(bench, &failed) => {}
+                Err(failed) if set_aside < MAX_SET_ASIDE && Self::set_aside(bench, &failed)? => set_aside += 1,
+                Err(failed) => return Ok(bench.unresolved(&failed)),
+            }
+        };
+        let inventory = self.workspace.learn(&metadata, bench);
+        if locked(bench) > locked_before && metadata.packages.iter().any(|package| package.source.is_some()) {
+            bench.notice(Notice::ResolvedToday);
+        }
+        if self.overridden {
+            bench.notice(Notice::SettingsOverridden);
+        }
+        bench.take_stock(&self.unit, inventory, &|folder| self.workspace.knows(&files::in_project(folder)));
+        Ok(if set_aside > 0 { Outcome::Failed(Failure::MissingDependency) } else { Outcome::Passed })
+    }
+
+    fn hooks(&mut self, bench: &mut Bench) -> Result<Outcome> {
+        let arguments = ["build", "--all-targets", "--keep-going"];
+        let mut build = self.compile(bench, &arguments, &mut false)?;
+        let mut hooks = std::mem::take(&mut build.hooks);
+        // A linker, wrapper or target that the project names may be missing here.
+        if self.override_settings(bench, &build) {
+            build = self.compile(bench, &arguments, &mut false)?;
+            hooks.append(&mut build.hooks);
+            bench.notice(Notice::SettingsOverridden);
+        }
+        (self.built, self.hooks_passed) = (build.outcome, hooks.iter().all(|(_, outcome)| *outcome == Outcome::Passed));
+        if build.outcome != Outcome::Passed {
+            self.name_missed_hooks(bench, &hooks, &build)?;
+            bench.keep_output(&build);
+        }
+        let outcome = hooks.iter().map(|(_, outcome)| *outcome).fold(Outcome::Empty, worse);
+        Ok(match build.outcome {
+            // Macros that had not yet run are hooks too.
+            Outcome::CutOff(_) => build.outcome,
+            Outcome::Failed(_) => worse(outcome, build.outcome),
+            _ => outcome,
+        })
+    }
+
+    fn build(&mut self, _: &mut Bench) -> Result<Outcome> {
+        Ok(self.built)
+    }
+
+    fn test(&mut self, bench: &mut Bench) -> Result<Outcome> {
+        if matches!(self.built, Outcome::CutOff(_)) || (self.built != Outcome::Passed && !self.hooks_passed) {
+            return Ok(Outcome::NotRun);
+        }
+        let mut started = false;
+        let finished = self.compile(bench, &["test", "--no-fail-fast"], &mut started)?;
+        bench.keep_output(&finished);
+        Ok(if matches!(finished.outcome, Outcome::Failed(_)) && !started { Outcome::NotRun } else { finished.outcome })
+    }
+}

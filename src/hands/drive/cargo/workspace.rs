@@ -1,0 +1,152 @@
+//! What `cargo metadata` says of a workspace, and whose code each of cargo's children runs.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use cargo_metadata::{Metadata, Package};
+
+use crate::domain::{
+    self, Dependency, Ecosystem, GapReason, Inventory, Origin, PackageId, Shortfall, Site, Source, Step, Tool, listed,
+};
+use crate::ecosystem::{Document, cargo};
+use crate::hands::drive::Bench;
+use crate::hands::files;
+use crate::hands::tracer::{Exec, Label};
+use crate::wire::PROJECT;
+
+pub struct Workspace {
+    root: PathBuf,
+    /// By folder.
+    crates: BTreeMap<PathBuf, Crate>,
+    /// The line of the project's settings that names a wrapper, linker or runner.
+    settings: Option<Site>,
+}
+
+struct Crate {
+    /// As `cargo tree` starts its line.
+    name: String,
+    origin: Origin,
+    build_script: Option<Origin>,
+}
+
+fn document(path: &Path) -> Option<Document> {
+    files::document(path.strip_prefix(PROJECT).ok()?.to_str()?).ok()
+}
+
+fn id(package: &Package) -> PackageId {
+    PackageId::lossy(Ecosystem::Cargo, &package.name, &package.version.to_string())
+}
+
+impl Workspace {
+    pub fn new(settings: Option<Site>) -> Self {
+        Self { root: PathBuf::new(), crates: BTreeMap::new(), settings }
+    }
+
+    pub fn learn(&mut self, metadata: &Metadata, bench: &mut Bench) -> Inventory {
+        self.root = metadata.workspace_root.clone().into();
+        let is_member = |package: &Package| metadata.workspace_members.contains(&package.id);
+        for package in &metadata.packages {
+            let folder: PathBuf = package.manifest_path.parent().unwrap_or(&package.manifest_path).into();
+            let origin = |file: &Path| match is_member(package) {
+                true => document(file).map_or(Origin::Unit(None), |file| Origin::Project(file.site_at(0))),
+                false => Origin::Package(id(package)),
+            };
+            let script = package.targets.iter().find(|target| target.is_custom_build());
+            let build_script = script.map(|script| origin(script.src_path.as_ref()));
+            if !is_member(package) {
+                bench.watch.layout.assign(folder.clone(), id(package));
+            }
+            let name = format!("{} v{} ", package.name, package.version);
+            self.crates.insert(folder, Crate { name, origin: origin(package.manifest_path.as_ref()), build_script });
+        }
+
+        let nodes: HashMap<_, _> =
+            metadata.resolve.iter().flat_map(|resolve| &resolve.nodes).map(|node| (&node.id, node)).collect();
+        let (members, others): (Vec<&Package>, Vec<&Package>) =
+            metadata.packages.iter().partition(|package| is_member(package));
+        let places: HashMap<_, u32> = others.iter().map(|package| &package.id).zip(0..).collect();
+        let needs = |package: &Package| -> Vec<u32> {
+            nodes
+                .get(&package.id)
+                .into_iter()
+                .flat_map(|node| &node.dependencies)
+                .filter_map(|id| places.get(id).copied())
+                .collect()
+        };
+        let describe = |package: &&Package| {
+            let source = package
+                .source
+                .as_ref()
+                .map_or(Source::Local, |s| if s.repr.starts_with("git+") { Source::Git } else { Source::Registry });
+            domain::Package { id: id(package), source, needs: needs(package) }
+        };
+        let mut inventory = Inventory { packages: others.iter().map(describe).collect(), direct: Vec::new() };
+        let mut optional = Vec::new();
+        for (member, manifest) in
+            members.iter().filter_map(|member| Some((member, document(member.manifest_path.as_ref())?)))
+        {
+            let resolved = needs(member);
+            for asked in &member.dependencies {
+                let fits = |&at: &u32| {
+                    others[at as usize].name.as_str() == asked.name && asked.req.matches(&others[at as usize].version)
+                };
+                let by_name = || resolved.iter().copied().find(|&at| others[at as usize].name.as_str() == asked.name);
+                match resolved.iter().copied().find(fits).or_else(by_name) {
+                    Some(package) => {
+                        let site = cargo::dependency_site(&manifest, asked.rename.as_ref().unwrap_or(&asked.name));
+                        inventory.direct.push(Dependency {
+                            package,
+                            site,
+                            configured: bench.path(&format!(".{}", asked.name)).exists(),
+                        });
+                    }
+                    None => optional.extend(
+                        (asked.optional && asked.source.is_some() && asked.target.is_none()).then_some(&*asked.name),
+                    ),
+                }
+            }
+        }
+        optional.sort_unstable();
+        optional.dedup();
+        if !optional.is_empty() {
+            bench.gap(Shortfall::new(Step::Packages, GapReason::Optional, listed(&optional, 20)));
+        }
+        inventory
+    }
+
+    pub fn knows(&self, folder: &Path) -> bool {
+        self.crates.contains_key(folder)
+    }
+
+    pub fn build_scripts(&self) -> impl Iterator<Item = (&str, &Origin)> {
+        self.crates.values().filter_map(|known| Some((&*known.name, known.build_script.as_ref()?)))
+    }
+
+    /// Cargo picks each child's folder and arguments. Its variables are no guide: a build script can set those.
+    pub fn label(&self, exec: &Exec) -> Label {
+        let in_target = exec.program.starts_with(super::TARGET);
+        if in_target && exec.name().starts_with("build-script-") {
+            let origin = self.crates.get(&exec.folder).and_then(|known| known.build_script.clone());
+            return Label::Hook(origin.unwrap_or(Origin::Unit(None)));
+        }
+        if in_target || exec.name() == "rustdoc" {
+            return Label::Code(Origin::Unit(None));
+        }
+        let compiled = self.compiled_by(exec).map(|known| &known.origin);
+        let library = cargo::macro_library(&exec.arguments).zip(compiled.cloned());
+        let chosen_by_project = self.settings.clone().map_or(Origin::Unit(None), Origin::Project);
+        match (exec.tool, compiled) {
+            (Some(Tool::Rustc), Some(origin)) => Label::Compiler(origin.clone(), library),
+            _ => Label::Compiler(chosen_by_project, library),
+        }
+    }
+
+    /// A downloaded crate is compiled in its own folder, and a local one in the workspace's.
+    fn compiled_by(&self, exec: &Exec) -> Option<&Crate> {
+        if exec.folder != self.root {
+            return self.crates.get(&exec.folder);
+        }
+        let source = exec.folder.join(exec.arguments.iter().find(|argument| argument.ends_with(".rs"))?);
+        source.canonicalize().ok()?.ancestors().find_map(|folder| self.crates.get(folder))
+    }
+}

@@ -1,0 +1,97 @@
+//! Carries out a unit's steps with its own package manager.
+
+mod bench;
+mod cargo;
+mod npm;
+mod pip;
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+pub use bench::Bench;
+
+use super::machine;
+use crate::domain::{Ecosystem, GapReason, Limit, Outcome, Shortfall, Step, Unit, Untrusted, listed};
+use crate::wire::{Mirrors, Ran};
+
+const PROBE_TIME: Duration = Duration::from_secs(20);
+
+pub trait Driver {
+    /// Gets the dependencies, and gives the bench their inventory. The gateway is open.
+    fn fetch(&mut self, bench: &mut Bench) -> Result<Outcome>;
+    /// Runs every install and build hook.
+    fn hooks(&mut self, bench: &mut Bench) -> Result<Outcome>;
+    fn build(&mut self, bench: &mut Bench) -> Result<Outcome>;
+    fn test(&mut self, bench: &mut Bench) -> Result<Outcome>;
+}
+
+/// `files` are the project's.
+pub fn load(bench: &mut Bench, unit: Unit, mirrors: Mirrors, files: Vec<String>) -> Result<Box<dyn Driver>> {
+    bench.watch.layout.ship(&files);
+    bench.folder = unit.folder.expose().to_owned();
+    bench.git_hosts.clone_from(&mirrors.git_hosts);
+    machine::send_git_over_https(&bench.home, &mirrors.git_hosts)?;
+    Ok(match unit.ecosystem {
+        Ecosystem::Cargo => Box::new(cargo::Cargo::new(bench, unit, &mirrors)?),
+        Ecosystem::Npm => Box::new(npm::Npm::new(bench, unit, mirrors)?),
+        Ecosystem::Pypi => Box::new(pip::Pip::new(bench, unit, mirrors, files)?),
+        Ecosystem::Go => bail!("Go modules are not built"),
+    })
+}
+
+pub fn run(bench: &mut Bench, driver: &mut dyn Driver, step: Step, time: Duration) -> Result<Ran> {
+    bench.begin(step, time);
+    let outcome = match step {
+        Step::Fetch => {
+            bench.watch.sink.open_gateway();
+            let outcome = driver.fetch(bench);
+            bench.watch.sink.shut_gateway();
+            name_unknown_sources(bench);
+            outcome
+        }
+        Step::Hooks => driver.hooks(bench),
+        Step::Build => driver.build(bench),
+        Step::Tests => driver.test(bench),
+        _ => bail!("{step} is not a step of a unit"),
+    }?;
+    if bench.watch.recorder.end_step() {
+        // Only the tests' own flood is optional: every other step runs hooks.
+        bench.gap(Shortfall::new(
+            if step == Step::Tests { step } else { Step::Hooks },
+            GapReason::CutOff(Limit::Events),
+            "",
+        ));
+    }
+    Ok(bench.end(outcome))
+}
+
+fn name_unknown_sources(bench: &mut Bench) {
+    // npm tries a forge's archive host before it falls back on git.
+    let is_forge_archive =
+        |url: &url::Url| bench.git_hosts.iter().any(|host| url.host_str().is_some_and(|name| name.ends_with(host)));
+    let refused = bench.watch.sink.take_refused();
+    let mut unknown: Vec<String> = refused
+        .iter()
+        .flat_map(|url| url::Url::parse(url))
+        .filter(|url| !is_forge_archive(url))
+        .map(String::from)
+        .collect();
+    unknown.dedup();
+    if !unknown.is_empty() {
+        bench.gap(Shortfall::new(Step::Packages, GapReason::UnknownSource, listed(&unknown, 5)));
+    }
+}
+
+/// The first address that a package manager asks for when nothing has told it of a registry.
+pub fn default_registry(bench: &mut Bench, ecosystem: Ecosystem) -> Result<Option<Untrusted>> {
+    let mut job = match ecosystem {
+        Ecosystem::Cargo => cargo::probe(bench)?,
+        Ecosystem::Npm => npm::probe(bench)?,
+        Ecosystem::Pypi => pip::probe(bench)?,
+        Ecosystem::Go => return Ok(None),
+    };
+    job.folder = "/tmp".into();
+    bench.begin(Step::Fetch, PROBE_TIME);
+    bench.run(&job)?;
+    Ok(bench.watch.sink.take_refused().into_iter().next().map(Untrusted::new))
+}

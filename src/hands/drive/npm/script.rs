@@ -1,0 +1,92 @@
+//! Starts a package's script with the folder, path and variables that npm would give it.
+
+use serde_json::Value;
+
+use super::Npm;
+use super::tree::Node;
+use crate::domain::Origin;
+use crate::ecosystem::npm;
+use crate::hands::drive::Bench;
+use crate::hands::tracer::{Job, Label};
+
+impl Npm {
+    /// Every hook, dependencies first.
+    pub(super) fn hook_jobs(&self, bench: &Bench) -> Vec<Job> {
+        let mut jobs: Vec<Job> = self.settings_hook(bench).into_iter().collect();
+        for node in self.tree.in_install_order() {
+            for (event, command) in node.hooks() {
+                let mut job = self.script(bench, node, event, &command);
+                let own = || node.script_site(event).map_or(Origin::Unit(None), Origin::Project);
+                job.label = Label::Hook(node.package.clone().map_or_else(own, Origin::Package));
+                jobs.push(job);
+            }
+        }
+        jobs
+    }
+
+    /// An `.npmrc` can name a shell, a git or a Node module for npm to run. These get a run of their
+    /// own, so that they can neither silence a package's hook nor put the blame on it.
+    fn settings_hook(&self, bench: &Bench) -> Option<Job> {
+        let (npmrc, root) = (bench.document(".npmrc")?, self.tree.nodes.first()?);
+        let [shell, options, git] = ["script-shell", "node-options", "git"].map(|key| npm::setting(&npmrc, key));
+        let site = [&shell, &options, &git].into_iter().flatten().next()?.1.clone();
+        let value = |setting: Option<(String, _)>, usual: &str| setting.map_or(usual.to_owned(), |(value, _)| value);
+        let mut job = self.script(bench, root, "install", r#""$1" --version; "$0" -c 'node -e 0'"#);
+        job.arguments.extend([value(shell, "sh"), value(git, "git")]);
+        job.set("NODE_OPTIONS", value(options, "")).label = Label::Hook(Origin::Project(site));
+        Some(job)
+    }
+
+    pub(super) fn script(&self, bench: &Bench, node: &Node, event: &str, command: &str) -> Job {
+        let (tools, top) = (&self.node, bench.path("").display().to_string());
+        let mut job = bench.job(["/bin/sh", "-c", command]);
+        job.folder.clone_from(&node.folder);
+        let gyp_bin = format!("{}/node_modules/@npmcli/run-script/lib/node-gyp-bin", tools.npm);
+        let bins = node.folder.ancestors().map(|folder| folder.join("node_modules/.bin"));
+        job.search_first(bins.chain([format!("{}/bin/node-gyp-bin", tools.npm).into(), gyp_bin.into()]));
+
+        let architecture = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+        let agent =
+            format!("npm/{} node/v{} linux {architecture} workspaces/false", self.tree.npm_version, tools.version);
+        job.set("INIT_CWD", &*top).set("NODE", &*tools.node).set("npm_node_execpath", &*tools.node);
+        job.set("npm_execpath", format!("{}/bin/npm-cli.js", tools.npm));
+        job.set("npm_command", if node.is_own() && event.ends_with("test") { "test" } else { "install" });
+        job.set("npm_lifecycle_event", event).set("npm_lifecycle_script", command);
+        job.set("npm_package_json", node.folder.join("package.json").display().to_string());
+        let settings = [
+            ("user_agent", agent),
+            ("local_prefix", top),
+            ("cache", bench.home.join(".npm").display().to_string()),
+            ("userconfig", bench.home.join(".npmrc").display().to_string()),
+            ("node_gyp", format!("{}/node_modules/node-gyp/bin/node-gyp.js", tools.npm)),
+            // node-gyp would download the headers that lie here.
+            ("nodedir", tools.prefix.clone()),
+            // A nested npm is not to ask the shut gateway on its own account.
+            ("registry", self.registry.clone()),
+            ("update_notifier", "false".into()),
+            ("audit", "false".into()),
+            ("fetch_retries", "0".into()),
+        ];
+        for (name, value) in settings {
+            job.set(&format!("npm_config_{name}"), value);
+        }
+        for key in ["name", "version", "config", "engines"] {
+            flatten(&mut job, format!("npm_package_{key}"), &node.manifest[key]);
+        }
+        job
+    }
+}
+
+fn flatten(job: &mut Job, name: String, value: &Value) {
+    match value {
+        Value::Null => {}
+        Value::Object(entries) => entries.iter().for_each(|(key, inner)| flatten(job, format!("{name}_{key}"), inner)),
+        _ => {
+            let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+            // A manifest must not be able to make its own hook fail to start.
+            if !(name.contains(['=', '\0']) || text.contains('\0') || text.len() > 4096) {
+                job.set(&name, text);
+            }
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! The installed tree. Names and versions come from npm's own record of what it fetched, because a
+//! package's manifest can claim to be any package.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::domain::{Dependency, Ecosystem, Inventory, Package, PackageId, Site, Source, Unit};
+use crate::ecosystem::{self, Document, npm};
+use crate::hands::drive::Bench;
+use crate::hands::files;
+
+/// The root comes first.
+#[derive(Default)]
+pub struct Tree {
+    pub nodes: Vec<Node>,
+    /// Locations, links too, to places in `nodes`.
+    places: HashMap<String, usize>,
+    pub npm_version: String,
+}
+
+pub struct Node {
+    /// Relative to the unit.
+    pub location: String,
+    pub folder: PathBuf,
+    pub manifest: Value,
+    /// Nothing for the project and its workspaces.
+    pub package: Option<PackageId>,
+    source: Source,
+    record: Value,
+    document: Option<Document>,
+    has_gyp_file: bool,
+}
+
+fn json(path: &Path) -> Value {
+    files::text(path)
+        .ok()
+        .and_then(|text| serde_json::from_str(&text).ok())
+        .filter(Value::is_object)
+        .unwrap_or_default()
+}
+
+impl Tree {
+    /// The manifests that the unit came with, by folder.
+    pub fn own_manifests(unit: &Unit) -> HashMap<PathBuf, Document> {
+        let read = |folder: &str| {
+            Some((files::in_project(folder), files::document(&ecosystem::join(folder, "package.json")?).ok()?))
+        };
+        [&unit.folder].into_iter().chain(&unit.covers).filter_map(|folder| read(folder.expose())).collect()
+    }
+
+    pub fn read(bench: &Bench, mut own: HashMap<PathBuf, Document>) -> Self {
+        let installed = json(&bench.path("node_modules/.package-lock.json"));
+        let records = installed["packages"].as_object().cloned().unwrap_or_default();
+        let root = json(&bench.path("package.json"));
+        let by_path: BTreeSet<String> =
+            npm::dependencies(&root).filter_map(|(_, spec)| ecosystem::join("", spec.strip_prefix("file:")?)).collect();
+        let npm_version = bench.toolchains.node.iter().map(|node| json(&Path::new(&node.npm).join("package.json")));
+        let mut tree = Self {
+            npm_version: npm_version.filter_map(|npm| npm["version"].as_str().map(String::from)).collect(),
+            ..Self::default()
+        };
+
+        let is_link = |record: &Value| record["link"] == true;
+        for (location, record) in
+            [(&String::new(), &Value::Null)].into_iter().chain(records.iter().filter(|(_, record)| !is_link(record)))
+        {
+            let Ok(folder) = bench.path(location).canonicalize() else { continue };
+            let is_installed = location.split('/').any(|part| part == "node_modules");
+            let resolved = record["resolved"].as_str().unwrap_or_default();
+            let source = match resolved.split(['+', ':']).next() {
+                _ if !is_installed => Source::Local,
+                Some("git") => Source::Git,
+                Some("file") => Source::Local,
+                _ => Source::Registry,
+            };
+            let document = own.remove(&folder).filter(|_| !by_path.contains(location));
+            let package = (document.is_none() && !location.is_empty()).then(|| identify(location, record, source));
+            let (manifest, has_gyp_file) = (json(&folder.join("package.json")), folder.join("binding.gyp").exists());
+            tree.places.insert(location.clone(), tree.nodes.len());
+            tree.nodes.push(Node {
+                location: location.clone(),
+                folder,
+                manifest,
+                package,
+                source,
+                record: record.clone(),
+                document,
+                has_gyp_file,
+            });
+        }
+        for (location, record) in records.iter().filter(|(_, record)| is_link(record)) {
+            let target = record["resolved"].as_str().and_then(|target| tree.places.get(target)).copied();
+            tree.places.extend(target.map(|target| (location.clone(), target)));
+        }
+        tree
+    }
+
+    fn find(&self, from: &Node, name: &str) -> Option<usize> {
+        npm::lookup_folders(&from.location, name).iter().find_map(|location| self.places.get(location)).copied()
+    }
+
+    /// Each name that a node asks for, with the node that it gets.
+    fn edges<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = (&'a str, usize)> {
+        let asks = if node.record.is_null() { &node.manifest } else { &node.record };
+        npm::dependencies(asks).filter_map(|(name, _)| Some((name, self.find(node, name)?)))
+    }
+
+    pub fn inventory(&self, bench: &mut Bench) -> Inventory {
+        let packages = self.nodes.iter().enumerate().filter_map(|(at, node)| Some((at, node, node.package.as_ref()?)));
+        let numbers: HashMap<usize, u32> = packages.clone().map(|(at, ..)| at).zip(0..).collect();
+        let mut inventory = Inventory::default();
+        for (_, node, id) in packages {
+            bench.watch.layout.assign(node.folder.clone(), id.clone());
+            let needs = self.edges(node).filter_map(|(_, at)| numbers.get(&at).copied()).collect();
+            inventory.packages.push(Package { id: id.clone(), source: node.source, needs });
+        }
+        for (node, document) in self.nodes.iter().filter_map(|node| Some((node, node.document.as_ref()?))) {
+            let entries = node.folder.read_dir().into_iter().flatten().flatten();
+            let beside: Vec<String> = entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+            for (name, &package) in self.edges(node).filter_map(|(name, at)| Some((name, numbers.get(&at)?))) {
+                let configured = npm::has_settings_for(name, &node.manifest, &beside);
+                inventory.direct.push(Dependency {
+                    package,
+                    site: npm::key_site(document, &npm::SECTIONS, name),
+                    configured,
+                });
+            }
+        }
+        inventory
+    }
+
+    /// What the project asks for and did not get. A setting that npm obeyed would otherwise hide it.
+    pub fn absent_dependencies(&self) -> BTreeSet<String> {
+        let mut absent = BTreeSet::new();
+        for node in self.nodes.iter().filter(|node| node.is_own()) {
+            let asked = npm::SECTIONS[..2]
+                .iter()
+                .filter_map(|section| node.manifest[section].as_object())
+                .flat_map(|names| names.keys());
+            let needed = asked.filter(|name| node.manifest["optionalDependencies"].get(name).is_none());
+            absent.extend(needed.filter(|name| self.find(node, name).is_none()).cloned());
+        }
+        absent
+    }
+
+    /// Each node after those that it depends on, and the root last.
+    pub fn in_install_order(&self) -> Vec<&Node> {
+        let (mut order, mut seen) = (Vec::new(), vec![false; self.nodes.len()]);
+        let mut open: Vec<(usize, bool)> = (0..self.nodes.len()).map(|at| (at, false)).collect();
+        while let Some((at, ready)) = open.pop() {
+            if ready {
+                order.push(&self.nodes[at]);
+            } else if !std::mem::replace(&mut seen[at], true) {
+                open.push((at, true));
+                open.extend(self.edges(&self.nodes[at]).map(|(_, needed)| (needed, false)));
+            }
+        }
+        order
+    }
+}
+
+fn identify(location: &str, record: &Value, source: Source) -> PackageId {
+    let path =
+        record["resolved"].as_str().filter(|_| source == Source::Registry).and_then(|url| url.split(['?', '#']).next());
+    if let Some((name, version)) = path.and_then(npm::tarball) {
+        return PackageId::lossy(Ecosystem::Npm, name.as_str(), version.as_str());
+    }
+    let folder = location.rsplit_once("node_modules/").map_or(ecosystem::split(location).1, |(_, name)| name);
+    // Under an alias, the record has the real name. A git dependency could put any name there.
+    let name = record["name"].as_str().filter(|_| source != Source::Git).unwrap_or(folder);
+    PackageId::lossy(Ecosystem::Npm, name, record["version"].as_str().unwrap_or_default())
+}
+
+impl Node {
+    pub fn is_own(&self) -> bool {
+        self.package.is_none()
+    }
+
+    pub fn hooks(&self) -> Vec<(&'static str, String)> {
+        let from_source = self.source == Source::Git || !self.location.contains("node_modules/");
+        npm::hooks(&self.manifest, from_source, self.has_gyp_file)
+    }
+
+    /// Its name and version, if the registry says that it has hooks and its own manifest has none.
+    pub fn hidden_hooks(&self) -> Option<String> {
+        let package = self.package.as_ref().filter(|_| self.source == Source::Registry && self.manifest.is_object())?;
+        (self.record["hasInstallScript"] == true && self.hooks().is_empty()).then_some(format!(
+            "{}@{}",
+            package.name,
+            package.version.as_ref()?
+        ))
+    }
+
+    pub fn script_site(&self, event: &str) -> Option<Site> {
+        self.document.as_ref().map(|document| npm::key_site(document, &["scripts"], event))
+    }
+}

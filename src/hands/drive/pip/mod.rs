@@ -1,0 +1,247 @@
+//! Python with pip. A source package must be built to learn what it needs, so its build runs while
+//! the gateway is open. Start-up files are the other kind of hook, and run once it is shut.
+
+mod gather;
+mod wheel;
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use self::gather::Gatherer;
+use self::wheel::Wheel;
+use super::bench::worse;
+use super::{Bench, Driver};
+use crate::domain::{
+    Dependency, Failure, GapReason, Inventory, Origin, Outcome, Package, Shortfall, Source, Step, Unit,
+};
+use crate::ecosystem::{self, Document, PROBE, python};
+use crate::hands::files;
+use crate::hands::tracer::{Job, Label};
+use crate::wire::{Mirrors, PythonToolchain};
+
+const ENVIRONMENT: &str = "/workspace/env";
+/// pytest's and unittest's exit code when they find no test is no failure, so their words decide.
+const NO_TESTS: [&str; 2] = ["no tests ran", "Ran 0 tests"];
+
+/// Runs one start-up file alone, as `site` would.
+const START_UP: &str = "import importlib, site, sys
+folder, name = sys.argv[1:]
+sys.path.append(folder)
+site.addpackage(folder, name, set()) if name.endswith('.pth') else importlib.import_module(name)";
+
+pub struct Pip {
+    unit: Unit,
+    python: PythonToolchain,
+    mirrors: Mirrors,
+    /// The project's files, relative to its top.
+    files: Vec<String>,
+    /// Each start-up file, with its folder and its owner.
+    start_up: Vec<(PathBuf, String, Origin)>,
+    project_built: Outcome,
+    has_pytest: bool,
+}
+
+pub fn probe(bench: &Bench) -> Result<Job> {
+    let python = bench.toolchains.python.as_ref().context("no Python")?;
+    Ok(bench.job([&python.python, "-I", &python.pip, "download", "--retries=0", "--disable-pip-version-check", PROBE]))
+}
+
+impl Pip {
+    pub fn new(bench: &Bench, unit: Unit, mirrors: Mirrors, files: Vec<String>) -> Result<Self> {
+        let python = bench.toolchains.python.clone().context("no Python")?;
+        Ok(Self {
+            unit,
+            python,
+            mirrors,
+            files,
+            start_up: Vec::new(),
+            project_built: Outcome::Empty,
+            has_pytest: false,
+        })
+    }
+
+    fn python(&self, bench: &Bench, arguments: &[&str]) -> Job {
+        let mut job = bench.job([&*format!("{ENVIRONMENT}/bin/python")].iter().chain(arguments));
+        job.search_first([Path::new(ENVIRONMENT).join("bin")].into_iter()).set("VIRTUAL_ENV", ENVIRONMENT);
+        job.set("PIP_INDEX_URL", &*self.mirrors.main).set("PIP_EXTRA_INDEX_URL", self.mirrors.extra.join(" "));
+        job.set("PIP_DISABLE_PIP_VERSION_CHECK", "1")
+            .set("PIP_NO_INPUT", "1")
+            .set("PIP_RETRIES", "0")
+            .set("PIP_TIMEOUT", "300");
+        job.set("PIP_PROGRESS_BAR", "off").set("PIP_USE_PEP517", "1").set("PIP_ROOT_USER_ACTION", "ignore");
+        job
+    }
+
+    /// The environment is empty whenever pip runs in it, so no start-up file runs under pip's label.
+    fn pip(&self, bench: &Bench, arguments: &[&str]) -> Job {
+        self.python(bench, &[&[&*self.python.pip], arguments].concat())
+    }
+
+    fn test_files(&self, bench: &Bench) -> impl Iterator<Item = &String> {
+        let folder = if bench.folder.is_empty() { String::new() } else { format!("{}/", bench.folder) };
+        let is_test = |name: &str| {
+            name.strip_suffix(".py").is_some_and(|stem| stem.starts_with("test") || stem.ends_with("_test"))
+        };
+        self.files.iter().filter(move |path| path.starts_with(&folder) && is_test(ecosystem::split(path).1))
+    }
+
+    fn needs_pytest(&self, bench: &Bench) -> bool {
+        let is_plain = |text: &str| text.contains("unittest") && !text.contains("pytest");
+        self.test_files(bench)
+            .flat_map(|path| files::document(path))
+            .any(|file| file.text.contains("def test") && !is_plain(&file.text))
+    }
+
+    /// Installs one wheel of each package. Any other that has a start-up file gets a folder of its own.
+    fn install(&mut self, bench: &mut Bench, wheels: &[Wheel]) -> Result<()> {
+        let mut names = HashSet::new();
+        let (first, mut aside): (Vec<&Wheel>, Vec<&Wheel>) =
+            wheels.iter().partition(|wheel| names.insert(&wheel.id.name));
+        let install = |this: &Self, bench: &mut Bench, options: &[&str], wheels: &[&Wheel]| {
+            let mut job = this.pip(
+                bench,
+                &[&["install", "--no-deps", "--no-index", "--no-compile", "--ignore-requires-python"], options]
+                    .concat(),
+            );
+            job.arguments.extend(wheels.iter().map(|wheel| wheel.path.display().to_string()));
+            bench.run(&job)
+        };
+        // These come first, while the environment is still empty.
+        let mut places: Vec<(&Wheel, PathBuf)> = Vec::new();
+        let install_aside = |this: &Self, bench: &mut Bench, wheel: &Wheel| {
+            let folder = wheel.path.with_extension("installed");
+            install(this, bench, &["--target", &folder.display().to_string()], &[wheel]).map(|_| folder)
+        };
+        aside.retain(|wheel| !wheel.start_up.is_empty());
+        for wheel in aside {
+            places.push((wheel, install_aside(self, bench, wheel)?));
+        }
+        let site = site_packages().context("the virtual environment has no site-packages")?;
+        let installed = if first.is_empty() { None } else { Some(install(self, bench, &[], &first)?) };
+        let failed = installed.filter(|installed| installed.outcome != Outcome::Passed);
+        if let Some(failed) = &failed {
+            // One wheel that pip rejects must hide no other's start-up file.
+            bench.gap_from(Step::Fetch, GapReason::Unavailable, None, failed);
+            std::fs::remove_dir_all(&site).and_then(|()| std::fs::create_dir(&site))?;
+        }
+        for wheel in first {
+            match failed {
+                None => places.push((wheel, site.clone())),
+                Some(_) if wheel.start_up.is_empty() => {}
+                Some(_) => places.push((wheel, install_aside(self, bench, wheel)?)),
+            }
+        }
+
+        for (wheel, folder) in places {
+            let origin = if wheel.is_project {
+                Origin::Project(self.unit.site.clone())
+            } else {
+                Origin::Package(wheel.id.clone())
+            };
+            self.has_pytest |= wheel.id.name.as_str() == "pytest";
+            if !wheel.is_project {
+                wheel.files.iter().for_each(|file| bench.watch.layout.assign(folder.join(file), wheel.id.clone()));
+            }
+            self.start_up.extend(wheel.start_up.iter().map(|name| (folder.clone(), name.clone(), origin.clone())));
+        }
+        Ok(())
+    }
+}
+
+fn site_packages() -> Option<PathBuf> {
+    let versions = Path::new(ENVIRONMENT).join("lib").read_dir().ok()?.flatten();
+    versions.map(|version| version.path().join("site-packages")).find(|folder| folder.is_dir())
+}
+
+/// `declared` are the files in which the project names its dependencies.
+fn inventory(
+    wheels: &[Wheel],
+    built: impl Iterator<Item = crate::domain::PackageId>,
+    declared: &[Document],
+) -> Inventory {
+    let mut needs: BTreeMap<_, &[String]> = built.map(|id| (id, &[][..])).collect();
+    needs.extend(wheels.iter().filter(|wheel| !wheel.is_project).map(|wheel| (wheel.id.clone(), &wheel.requires[..])));
+    let numbered = || needs.keys().zip(0u32..);
+    let mut inventory = Inventory::default();
+    for ((id, requires), package) in needs.iter().zip(0..) {
+        let names: Vec<String> = requires.iter().filter_map(|line| ecosystem::requirements::name(line)).collect();
+        let needs = numbered()
+            .filter(|(other, _)| names.iter().any(|name| name == other.name.as_str()))
+            .map(|(_, at)| at)
+            .collect();
+        let site = declared.iter().find_map(|document| python::mention(document, id.name.as_str()));
+        let source = if site.as_ref().is_some_and(|site| site.snippet.expose().contains("git+")) {
+            Source::Git
+        } else {
+            Source::Registry
+        };
+        inventory.packages.push(Package { id: id.clone(), source, needs });
+        inventory.direct.extend(site.map(|site| Dependency { package, site, configured: false }));
+    }
+    inventory
+}
+
+impl Driver for Pip {
+    fn fetch(&mut self, bench: &mut Bench) -> Result<Outcome> {
+        bench.check_pin(
+            bench.nearest(&[".python-version"]).and_then(|pin| Some(pin.text.lines().next()?.into())),
+            &self.python.version,
+        );
+        let created =
+            bench.run(&bench.job([&*self.python.python, "-I", "-m", "venv", "--without-pip", ENVIRONMENT]))?;
+        ensure!(created.outcome == Outcome::Passed, "cannot make a virtual environment: {}", created.output);
+
+        let gathered = Gatherer::new(self, bench).gather()?;
+        self.project_built = gathered.project_built;
+        self.install(bench, &gathered.wheels)?;
+        bench.take_stock(
+            &self.unit,
+            inventory(&gathered.wheels, gathered.built.into_iter(), &gathered.declared),
+            &|_| true,
+        );
+        Ok(worse(Outcome::Passed, gathered.outcome))
+    }
+
+    fn hooks(&mut self, bench: &mut Bench) -> Result<Outcome> {
+        let job = |(folder, name, origin): &(PathBuf, String, Origin)| {
+            let job = self.python(bench, &["-I", "-S", "-c", START_UP, &folder.display().to_string(), name]);
+            Job { label: Label::Hook(origin.clone()), ..job }
+        };
+        bench.run_hooks(&self.start_up.iter().map(job).collect::<Vec<_>>())
+    }
+
+    fn build(&mut self, _: &mut Bench) -> Result<Outcome> {
+        Ok(self.project_built)
+    }
+
+    fn test(&mut self, bench: &mut Bench) -> Result<Outcome> {
+        let Some(first) = self.test_files(bench).next() else { return Ok(Outcome::Empty) };
+        // unittest looks only in packages, so it is pointed at a plain folder of tests.
+        let folder = files::in_project(ecosystem::split(first).0);
+        let start = if folder.join("__init__.py").exists() { bench.path("") } else { folder }.display().to_string();
+        let mut job = match (self.has_pytest, self.project_built) {
+            // Without `-m` the source folder does not shadow the built package, which has the compiled parts.
+            (true, Outcome::Passed) => {
+                self.python(bench, &[&format!("{ENVIRONMENT}/bin/pytest"), "--continue-on-collection-errors"])
+            }
+            (true, _) => self.python(bench, &["-m", "pytest", "--continue-on-collection-errors"]),
+            (false, _) => self.python(bench, &["-m", "unittest", "discover", "-s", &start]),
+        };
+        if !self.has_pytest && self.needs_pytest(bench) {
+            bench.gap(Shortfall::new(
+                Step::Tests,
+                GapReason::Blocked,
+                "pytest could not be installed, so only unittest's tests ran",
+            ));
+        }
+        job.label = Label::Code(Origin::Unit(None));
+        let finished = bench.run(&job)?;
+        if NO_TESTS.iter().any(|words| finished.output.contains(words)) && !finished.output.contains("rror") {
+            return Ok(Outcome::Empty);
+        }
+        bench.keep_output(&finished);
+        Ok(if finished.outcome == Outcome::NotRun { Outcome::Failed(Failure::Exit) } else { finished.outcome })
+    }
+}

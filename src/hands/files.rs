@@ -1,0 +1,59 @@
+//! Reading and writing where the workload can write too. A path there may be a link to the hands'
+//! own descriptors, a pipe that never answers, or a file without end.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use crate::domain::{MIB, decode_text};
+use crate::ecosystem::Document;
+use crate::wire::PROJECT;
+
+/// The largest manifest or lockfile.
+const MAX_TEXT: u64 = 64 * MIB;
+
+/// The full path of something in the project.
+pub fn in_project(relative: &str) -> PathBuf {
+    Path::new(PROJECT).join(relative).components().collect()
+}
+
+/// A regular file, outside /proc.
+pub fn open(path: &Path) -> io::Result<File> {
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
+    let in_proc = nix::sys::statfs::fstatfs(&file)?.filesystem_type() == nix::sys::statfs::PROC_SUPER_MAGIC;
+    if file.metadata()?.is_file() && !in_proc { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
+}
+
+/// The first bytes of a file.
+pub fn head(path: &Path, bytes: u64) -> io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    open(path)?.take(bytes).read_to_end(&mut start)?;
+    Ok(start)
+}
+
+pub fn text(path: &Path) -> io::Result<String> {
+    match head(path, MAX_TEXT + 1)? {
+        bytes if bytes.len() as u64 > MAX_TEXT => Err(io::Error::other("it is larger than 64 MiB")),
+        bytes => Ok(decode_text(&bytes)),
+    }
+}
+
+/// A text file of the project, by its relative path.
+pub fn document(relative: &str) -> Result<Document, String> {
+    text(&in_project(relative))
+        .map(|text| Document { path: relative.to_owned(), text })
+        .map_err(|error| error.to_string())
+}
+
+/// Makes a new file in the place of whatever was there.
+pub fn write(path: &Path, bytes: impl AsRef<[u8]>, mode: u32) -> io::Result<()> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    let _ = fs::remove_file(path);
+    create(path, mode)?.write_all(bytes.as_ref())
+}
+
+/// Fails if anything, even a link, is there.
+pub fn create(path: &Path, mode: u32) -> io::Result<File> {
+    File::options().write(true).create_new(true).mode(mode).open(path)
+}

@@ -1,0 +1,94 @@
+//! Asks the host for the files and folders that it has offered.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use git2::Repository;
+
+use super::GIT_DATA;
+use crate::domain::{Limits, MIB};
+use crate::hands::link::{Inbox, Link};
+use crate::wire::{Entry, EntryKind, FromCell, Rejection, ToCell};
+
+const NUMBERS_PER_REQUEST: usize = 10_000;
+
+pub struct Borrower<'a> {
+    pub link: &'a Link,
+    pub inbox: &'a mut Inbox,
+}
+
+pub fn name_of(entry: &Entry) -> &Path {
+    Path::new(OsStr::from_bytes(&entry.name))
+}
+
+impl Borrower<'_> {
+    /// A folder's entries by name, or nothing if the host cannot read it.
+    pub fn list(&mut self, folder: u32) -> Result<Option<Vec<Entry>>> {
+        self.link.send(&FromCell::Want(vec![folder]));
+        let mut entries = Vec::new();
+        loop {
+            match self.inbox.message()? {
+                ToCell::Listing(page) if page.is_empty() => break,
+                ToCell::Listing(page) => entries.extend(page),
+                ToCell::Unreadable => return Ok(None),
+                _ => bail!("a message out of turn"),
+            }
+        }
+        entries.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(Some(entries))
+    }
+
+    /// Hands each file's bytes to `keep`, and returns the files that the host could not read.
+    pub fn files<'w, T>(
+        &mut self,
+        wanted: &'w [(u32, T)],
+        mut keep: impl FnMut(&T, &mut dyn Read) -> io::Result<()>,
+    ) -> Result<Vec<&'w T>> {
+        let mut unreadable = Vec::new();
+        for batch in wanted.chunks(NUMBERS_PER_REQUEST) {
+            self.link.send(&FromCell::Want(batch.iter().map(|(number, _)| *number).collect()));
+            for (_, file) in batch {
+                match self.inbox.message()? {
+                    ToCell::File => self.inbox.file(|bytes| keep(file, bytes))?,
+                    ToCell::Unreadable => unreadable.push(file),
+                    _ => bail!("a message out of turn"),
+                }
+            }
+        }
+        Ok(unreadable)
+    }
+
+    /// Copies a folder's regular files, as long as they fit in `room` bytes.
+    pub fn copy_all(&mut self, folder: u32, to: &Path, room: &mut u64) -> Result<()> {
+        let mut wanted: Vec<(u32, PathBuf)> = Vec::new();
+        let mut open = vec![(folder, to.to_owned())];
+        while let Some((folder, to)) = open.pop() {
+            fs::create_dir_all(&to)?;
+            for entry in self.list(folder)?.unwrap_or_default() {
+                match entry.kind {
+                    EntryKind::Folder => open.push((entry.id, to.join(name_of(&entry)))),
+                    EntryKind::File { bytes, .. } => {
+                        ensure!(bytes <= *room, Rejection::TooLarge);
+                        *room -= bytes;
+                        wanted.push((entry.id, to.join(name_of(&entry))));
+                    }
+                    EntryKind::Link(_) | EntryKind::Special => {}
+                }
+            }
+        }
+        self.files(&wanted, |path, bytes| io::copy(bytes, &mut File::create(path)?).map(drop)).map(drop)
+    }
+
+    /// Copies git's data, and opens it with no settings but libgit2's own.
+    pub fn repository(&mut self, layers: &[u32], limits: &Limits) -> Result<Result<Repository, git2::Error>> {
+        let mut room = u64::from(limits.tree_mib) * MIB;
+        for &layer in layers {
+            self.copy_all(layer, Path::new(GIT_DATA), &mut room)?;
+        }
+        Ok(Repository::open_bare(GIT_DATA))
+    }
+}

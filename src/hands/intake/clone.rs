@@ -1,0 +1,73 @@
+//! Clones through the gateway. libgit2 speaks plain HTTP to the in-cell front, so it needs no TLS.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use git2::{AutotagOption, Direction, FetchOptions, Oid, Repository};
+
+use super::{GIT_DATA, resolve};
+use crate::domain::{CommitId, Limits};
+use crate::hands::link::Link;
+use crate::hands::sink::Sink;
+use crate::wire::Rejection;
+
+const EVERYTHING: [&str; 2] = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
+const WANTED: &str = "refs/heads/under-review";
+
+pub struct Cloner<'a> {
+    link: Arc<Link>,
+    limits: &'a Limits,
+    sink: Option<Sink>,
+    clones: u32,
+}
+
+impl<'a> Cloner<'a> {
+    pub fn new(link: Arc<Link>, limits: &'a Limits) -> Self {
+        Self { link, limits, sink: None, clones: 0 }
+    }
+
+    /// Whether the gateway has refused an address since this was last asked.
+    pub fn was_refused(&self) -> bool {
+        self.sink.as_ref().is_some_and(|sink| !sink.take_refused().is_empty())
+    }
+
+    pub fn clone(&mut self, url: &str, revision: Option<&str>) -> Result<(Repository, Oid)> {
+        let sink = match self.sink.take() {
+            Some(sink) => sink,
+            None => Sink::for_intake(self.link.clone(), self.limits)?,
+        };
+        let address = self.sink.insert(sink).tunnel(url)?;
+        let references = list(&address).context(Rejection::Unreachable)?;
+        anyhow::ensure!(!references.is_empty(), Rejection::Empty);
+
+        // A name that the remote lists needs only its own history. Anything else is looked for in all of it.
+        let name = revision.unwrap_or("HEAD");
+        let spellings = ["", "refs/", "refs/tags/", "refs/heads/"].map(|prefix| format!("{prefix}{name}"));
+        if let Some(listed) = spellings.iter().find(|spelling| references.contains(spelling)) {
+            return self.fetch(&address, &[&format!("+{listed}:{WANTED}")], WANTED);
+        }
+        let by_id = CommitId::parse(name).and_then(|id| self.fetch(&address, &[&format!("{id}:{WANTED}")], name).ok());
+        by_id.map_or_else(|| self.fetch(&address, &EVERYTHING, name), Ok)
+    }
+
+    /// Always into a new repository: a first fetch is one request, which is all that an ssh remote gets.
+    fn fetch(&mut self, address: &str, references: &[&str], revision: &str) -> Result<(Repository, Oid)> {
+        self.clones += 1;
+        let repository = Repository::init_bare(format!("{GIT_DATA}-clone-{}", self.clones))?;
+        let mut options = FetchOptions::new();
+        options.download_tags(AutotagOption::Auto);
+        let fetched = repository
+            .remote_anonymous(address)
+            .and_then(|mut remote| remote.fetch(references, Some(&mut options), None));
+        fetched.context(Rejection::Unreachable)?;
+        let commit = resolve(&repository, Some(revision))?;
+        Ok((repository, commit))
+    }
+}
+
+fn list(address: &str) -> Result<Vec<String>, git2::Error> {
+    let mut remote = git2::Remote::create_detached(address)?;
+    remote.connect(Direction::Fetch)?;
+
+    Ok(remote.list()?.iter().map(|head| head.name().to_owned()).collect())
+}

@@ -1,0 +1,182 @@
+//! Copies a folder as it stands. In a git work tree, ignored files stay on the host unless they are
+//! tracked. Out of git every file is shipped, so an ignore file hides only regenerated build output.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use git2::{Index, Oid};
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use super::GIT_DATA;
+use super::borrow::{Borrower, name_of};
+use super::checkout::{GITLINK, Submodule};
+use super::tally::Tally;
+use crate::wire::{Entry, EntryKind, GitFolder, PROJECT};
+
+/// Folders that a package manager makes again.
+const REGENERATED: [&str; 6] = ["target", "node_modules", ".venv", "venv", ".tox", "__pycache__"];
+const MAX_NESTED_INDEX_BYTES: u64 = 256 << 20;
+
+/// `tracked`, `gitlinks` and the ignore rules use paths from the work tree's top, with a leading slash.
+struct Walk<'a, 'b, 'c> {
+    borrower: &'a mut Borrower<'b>,
+    tally: &'a mut Tally<'c>,
+    in_git: bool,
+    base: PathBuf,
+    tracked: HashSet<PathBuf>,
+    gitlinks: HashMap<PathBuf, Oid>,
+    ignores: Vec<Gitignore>,
+    wanted: Vec<(u32, (PathBuf, bool))>,
+    absent_submodules: Vec<(PathBuf, Oid)>,
+}
+
+/// Returns the submodules that are not checked out.
+pub fn copy(borrower: &mut Borrower, git: Option<&GitFolder>, tally: &mut Tally) -> Result<Vec<Submodule>> {
+    let from_top = |path: &[u8]| Path::new("/").join(OsStr::from_bytes(path));
+    let mut walk = Walk {
+        borrower,
+        tally,
+        in_git: git.is_some(),
+        base: from_top(git.map_or(&[], |git| &git.prefix)),
+        tracked: HashSet::new(),
+        gitlinks: HashMap::new(),
+        ignores: git.iter().flat_map(|git| &git.ignores).map(|(base, text)| rules(&from_top(base), text)).collect(),
+        wanted: Vec::new(),
+        absent_submodules: Vec::new(),
+    };
+    if walk.in_git {
+        walk.track(&Path::new(GIT_DATA).join("index"), Path::new("/"));
+        // A drop in an ignored folder, such as `downloads/`, is no part of the repository around it.
+        if !walk.tracked.contains(&walk.base) && walk.base.ancestors().any(|folder| walk.is_ignored(folder, true)) {
+            (walk.in_git, walk.ignores) = (false, Vec::new());
+        }
+    }
+    walk.folder(0, Path::new(""), false)?;
+
+    let keep = |(path, executable): &(PathBuf, bool), bytes: &mut dyn io::Read| {
+        io::copy(bytes, &mut Tally::create(path, *executable)?).map(drop)
+    };
+    for (path, _) in walk.borrower.files(&walk.wanted, keep)? {
+        walk.tally.leave_out(path);
+    }
+    Ok(Submodule::describe(Path::new(""), walk.absent_submodules, None))
+}
+
+fn rules(base: &Path, text: &str) -> Gitignore {
+    let mut builder = GitignoreBuilder::new(base);
+    for line in text.trim_start_matches('\u{feff}').lines() {
+        // git also skips a pattern that it cannot read.
+        let _ = builder.add_line(None, line);
+    }
+    builder.build().unwrap_or_else(|_| Gitignore::empty())
+}
+
+impl Walk<'_, '_, '_> {
+    fn track(&mut self, index: &Path, top: &Path) {
+        let Ok(index) = Index::open(index) else {
+            self.tally.index_unreadable = true;
+            return;
+        };
+        for entry in index.iter() {
+            let path = top.join(OsStr::from_bytes(&entry.path));
+            if entry.mode == GITLINK {
+                self.gitlinks.insert(path.clone(), entry.id);
+            }
+            for outer in path.ancestors() {
+                if !self.tracked.insert(outer.to_owned()) {
+                    break;
+                }
+            }
+        }
+    }
+
+    /// The innermost rule that speaks of a path decides.
+    fn is_ignored(&self, path: &Path, is_folder: bool) -> bool {
+        let below = self.ignores.iter().rev().filter(|rules| path != rules.path() && path.starts_with(rules.path()));
+        below
+            .map(|rules| rules.matched(path, is_folder))
+            .find(|found| !found.is_none())
+            .is_some_and(|found| found.is_ignore())
+    }
+
+    fn folder(&mut self, number: u32, path: &Path, ignored: bool) -> Result<()> {
+        let Some(entries) = self.borrower.list(number)? else {
+            self.tally.leave_out(path);
+            return Ok(());
+        };
+        let from_top = self.base.join(path);
+        if let Some(&commit) = self.gitlinks.get(&from_top).filter(|_| entries.is_empty()) {
+            self.absent_submodules.push((path.to_owned(), commit));
+        }
+        let named = |name: &str| entries.iter().find(|entry| entry.name == name.as_bytes());
+        if let Some(dot_git) = named(".git").filter(|_| number != 0) {
+            self.nested_repository(dot_git, &from_top)?;
+        }
+        let outer_rules = self.ignores.len();
+        let own_rules = named(".gitignore").map(|entry| self.text(entry)).transpose()?.flatten();
+        self.ignores.extend(own_rules.as_ref().map(|text| rules(&from_top, text)));
+
+        for entry in entries.iter().filter(|entry| entry.name != b".git") {
+            let (inner, is_folder) = (path.join(name_of(entry)), matches!(entry.kind, EntryKind::Folder));
+            let ignored = ignored || self.is_ignored(&self.base.join(&inner), is_folder);
+            if ignored && !self.tracked.contains(&self.base.join(&inner)) {
+                if self.in_git {
+                    continue;
+                }
+                if is_folder && REGENERATED.iter().any(|name| entry.name == name.as_bytes()) {
+                    self.tally.leave_out(&inner);
+                    continue;
+                }
+            }
+            match (&entry.kind, &own_rules) {
+                (EntryKind::Folder, _) => {
+                    self.tally.folder(&inner).and_then(|()| self.folder(entry.id, &inner, ignored))?
+                }
+                (EntryKind::File { executable, bytes }, rules) => {
+                    self.tally.admit(*bytes)?;
+                    // The host lends each file once.
+                    match rules.as_ref().filter(|_| entry.name == b".gitignore") {
+                        Some(text) => std::fs::write(Path::new(PROJECT).join(&inner), text)?,
+                        None => self.wanted.push((entry.id, (inner, *executable))),
+                    }
+                }
+                (EntryKind::Link(target), _) => self.tally.link(&inner, target)?,
+                (EntryKind::Special, _) => self.tally.leave_out(&inner),
+            }
+        }
+        self.ignores.truncate(outer_rules);
+        Ok(())
+    }
+
+    /// Adds what a submodule or a repository inside the folder tracks.
+    fn nested_repository(&mut self, dot_git: &Entry, top: &Path) -> Result<()> {
+        let data = match dot_git.kind {
+            EntryKind::Folder => {
+                let data = PathBuf::from(format!("{GIT_DATA}-{}", dot_git.id));
+                self.borrower.copy_all(dot_git.id, &data, &mut { MAX_NESTED_INDEX_BYTES })?;
+                Some(data)
+            }
+            _ => {
+                self.text(dot_git)?.and_then(|text| Some(Path::new(GIT_DATA).join(text.trim().split_once(".git/")?.1)))
+            }
+        };
+        match data.map(|data| data.join("index")).filter(|index| index.exists()) {
+            Some(index) => self.track(&index, top),
+            None => self.tally.index_unreadable |= self.in_git,
+        }
+        Ok(())
+    }
+
+    fn text(&mut self, entry: &Entry) -> Result<Option<String>> {
+        if !matches!(entry.kind, EntryKind::File { bytes: ..0x10_0000, .. }) {
+            return Ok(None);
+        }
+        let mut bytes = Vec::new();
+        self.borrower.files(&[(entry.id, ())], |(), file| file.read_to_end(&mut bytes).map(drop))?;
+        Ok(Some(String::from_utf8_lossy(&bytes).into_owned()))
+    }
+}

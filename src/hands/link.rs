@@ -1,0 +1,130 @@
+//! The cell's end of the stream.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, BufReader, Cursor, Read, Write};
+use std::os::fd::AsFd;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, mpsc};
+
+use anyhow::{Result, bail};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use super::lock;
+use crate::wire::{self, FILES, Frame, FromCell, Order, Request, Response, ToCell};
+
+pub struct Link {
+    writer: Mutex<File>,
+    next_request: AtomicU32,
+    waiting: Mutex<HashMap<u32, UnboundedSender<Part>>>,
+}
+
+/// A piece of the gateway's answer. The body ends when the channel closes.
+pub enum Part {
+    Head(Response),
+    Body(Vec<u8>),
+}
+
+/// Orders, and the files that follow them.
+pub struct Inbox(mpsc::Receiver<Frame<ToCell>>);
+
+impl Link {
+    pub fn open() -> io::Result<(Arc<Self>, Inbox)> {
+        let writer = Mutex::new(File::from(io::stdout().as_fd().try_clone_to_owned()?));
+        let reader = BufReader::new(File::from(io::stdin().as_fd().try_clone_to_owned()?));
+        let link = Arc::new(Self { writer, next_request: AtomicU32::new(FILES + 1), waiting: Mutex::default() });
+        let (inbox, frames) = mpsc::sync_channel(16);
+        let shared = link.clone();
+        std::thread::Builder::new().spawn(move || {
+            shared.sort(reader, &inbox);
+            // The brain is gone. The kernel ends every other process of the cell with this one.
+            std::process::exit(0);
+        })?;
+        Ok((link, Inbox(frames)))
+    }
+
+    fn sort(&self, mut reader: impl Read, inbox: &mpsc::SyncSender<Frame<ToCell>>) {
+        let deliver = |id, part| drop(lock(&self.waiting).get(&id).map(|waiter| waiter.send(part)));
+        while let Ok(frame) = wire::read(&mut reader) {
+            match frame {
+                Frame::Message(ToCell::Response { id, response }) => deliver(id, Part::Head(response)),
+                Frame::Data(id, chunk) if id != FILES && chunk.is_empty() => drop(lock(&self.waiting).remove(&id)),
+                Frame::Data(id, chunk) if id != FILES => deliver(id, Part::Body(chunk)),
+                frame => drop(inbox.send(frame)),
+            }
+        }
+    }
+
+    /// A message that cannot be delivered ends the cell, so that nothing is silently lost.
+    pub fn send(&self, message: &FromCell) {
+        if wire::encode_message(message).and_then(|frame| lock(&self.writer).write_all(&frame)).is_err() {
+            std::process::exit(1);
+        }
+    }
+
+    pub fn fetch(&self, request: Request) -> UnboundedReceiver<Part> {
+        let (id, (waiter, parts)) = (self.next_request.fetch_add(1, Ordering::Relaxed), unbounded_channel());
+        lock(&self.waiting).insert(id, waiter);
+        self.send(&FromCell::Fetch { id, request });
+        parts
+    }
+
+    /// The brain drops open requests when a step ends.
+    pub fn abandon_requests(&self) {
+        lock(&self.waiting).clear();
+    }
+}
+
+/// Writing to the link sends snapshot bytes.
+impl Write for &Link {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let chunk = &bytes[..bytes.len().min(wire::CHUNK)];
+        lock(&self.writer).write_all(&wire::encode_data(FILES, chunk)?).map(|()| chunk.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Inbox {
+    pub fn message(&mut self) -> Result<ToCell> {
+        match self.0.recv()? {
+            Frame::Message(message) => Ok(message),
+            Frame::Data(..) => bail!("file data out of turn"),
+        }
+    }
+
+    pub fn order(&mut self) -> Result<Order> {
+        match self.message()? {
+            ToCell::Order(order) => Ok(*order),
+            _ => bail!("a message out of turn"),
+        }
+    }
+
+    /// Hands the next file to `consume`, and skips whatever that leaves unread.
+    pub fn file<T>(&mut self, consume: impl FnOnce(&mut dyn Read) -> io::Result<T>) -> io::Result<T> {
+        let mut file = IncomingFile { inbox: self, chunk: Cursor::default(), ended: false };
+        let result = consume(&mut file);
+        io::copy(&mut file, &mut io::sink())?;
+        result
+    }
+}
+
+struct IncomingFile<'a> {
+    inbox: &'a mut Inbox,
+    chunk: Cursor<Vec<u8>>,
+    ended: bool,
+}
+
+impl Read for IncomingFile<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if !self.ended && self.chunk.position() == self.chunk.get_ref().len() as u64 {
+            let Ok(Frame::Data(_, chunk)) = self.inbox.0.recv() else {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            };
+            (self.ended, self.chunk) = (chunk.is_empty(), Cursor::new(chunk));
+        }
+        self.chunk.read(buffer)
+    }
+}

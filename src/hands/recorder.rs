@@ -1,0 +1,100 @@
+//! Sends events to the brain as they happen. Repeats are dropped, and each package has its own
+//! allowance for each kind of event, so a flood can crowd out neither another package nor another deed.
+
+use std::collections::{HashMap, HashSet};
+use std::mem::{Discriminant, discriminant};
+use std::sync::{Arc, Mutex};
+
+use super::link::Link;
+use super::lock;
+use crate::domain::{Actor, Behaviour, Event, Origin, Tool};
+use crate::wire::FromCell;
+
+/// More paths in one zone, or more requests to one domain, would not change a finding.
+const EXAMPLES: u32 = 8;
+/// One package's events of one kind may take this part of all.
+const SHARE: u32 = 40;
+
+pub struct Recorder {
+    link: Arc<Link>,
+    limit: u32,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    sent: HashSet<(Origin, Option<Tool>, Behaviour)>,
+    examples: HashMap<(Origin, String), u32>,
+    spent: HashMap<(Origin, Discriminant<Behaviour>), u32>,
+    overflowed: bool,
+}
+
+impl Recorder {
+    pub fn new(link: Arc<Link>, limit: u32) -> Self {
+        Self { link, limit, state: Mutex::default() }
+    }
+
+    pub fn record(&self, actor: &Actor, behaviour: Behaviour) {
+        if lock(&self.state).admits(actor, &behaviour, self.limit) {
+            self.link.send(&FromCell::Event(Box::new(Event { actor: actor.clone(), behaviour })));
+        }
+    }
+
+    /// Notes that something could not be watched.
+    pub fn overflow(&self) {
+        lock(&self.state).overflowed = true;
+    }
+
+    /// Starts afresh for the next step, and says whether events were lost in this one.
+    pub fn end_step(&self) -> bool {
+        std::mem::take(&mut *lock(&self.state)).overflowed
+    }
+}
+
+impl State {
+    fn admits(&mut self, actor: &Actor, behaviour: &Behaviour, limit: u32) -> bool {
+        let key = (actor.origin.clone(), actor.tool, behaviour.clone());
+        let example_of = match behaviour {
+            Behaviour::File { change, zone, .. } => Some(format!("{change:?} {zone:?}")),
+            Behaviour::Network { host, .. } => Some(host.domain().to_owned()),
+            Behaviour::DecoySent { decoys, host } if host.as_str().len() > 64 => {
+                Some(format!("{decoys:?} {}", host.domain()))
+            }
+            _ => None,
+        };
+        let example_of = example_of.map(|matter| (actor.origin.clone(), matter));
+        if self.sent.contains(&key)
+            || example_of.as_ref().is_some_and(|matter| self.examples.get(matter) >= Some(&EXAMPLES))
+        {
+            return false;
+        }
+        let spent = self.spent.entry((actor.origin.clone(), discriminant(behaviour))).or_default();
+        if *spent > limit / SHARE || self.sent.len() >= limit as usize {
+            self.overflowed = true;
+            return false;
+        }
+        *spent += 1;
+        example_of.into_iter().for_each(|matter| *self.examples.entry(matter).or_default() += 1);
+        self.sent.insert(key)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::{DecoyRef, Host};
+
+    fn network(host: String) -> Behaviour {
+        Behaviour::Network { host: Host::lossy(&host), request: None }
+    }
+
+    #[test]
+    fn a_flood_is_noticed_and_crowds_out_no_other_deed() {
+        let (mut state, actor) = (State::default(), Actor { origin: Origin::Unit(None), tool: None, chain: vec![] });
+        let admitted = (0..1000).filter(|n| state.admits(&actor, &network(format!("{n}.one.test")), 400)).count();
+        assert_eq!((admitted, state.overflowed), (EXAMPLES as usize, false));
+        (0..1000).for_each(|n| drop(state.admits(&actor, &network(format!("host{n}.test")), 400)));
+        assert!(state.overflowed);
+        assert!(state.admits(&actor, &Behaviour::DecoyRead(DecoyRef(0)), 400));
+    }
+}

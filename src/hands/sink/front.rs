@@ -1,0 +1,221 @@
+//! One front for the sink and the gateway, so that a lockfile's own URLs work unchanged. What the
+//! gateway does not serve gets 503, and never a fake success.
+
+use std::io::{self, Read};
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::task::JoinSet;
+use tokio_rustls::LazyConfigAcceptor;
+use url::Url;
+
+use super::http::{Connection, Incoming, Request};
+use super::{Shared, Transport, dns, remember};
+use crate::domain::{Actor, Behaviour, Host, Origin, Untrusted};
+use crate::hands::link::Part;
+use crate::hands::lock;
+use crate::wire::{self, Response};
+
+/// Further connections wait in the kernel's queue.
+const MAX_CONNECTIONS: usize = 128;
+const MAX_GIT_REQUEST: u64 = 1 << 20;
+const TLS_HANDSHAKE: u8 = 0x16;
+const SHOWN_CHARACTERS: usize = 300;
+
+/// One connection. It counts as busy for as long as it lives.
+struct Visit {
+    shared: Arc<Shared>,
+    actor: Arc<Actor>,
+    host: Host,
+    port: u16,
+    /// The URL that this listener stands for, if it serves the hands themselves.
+    tunnel: Option<String>,
+}
+
+pub(super) async fn accept(shared: Arc<Shared>, listener: TcpListener, tunnel: Option<String>) {
+    let Ok((at, listener)) =
+        listener.local_addr().and_then(|at| Ok((at, tokio::net::TcpListener::from_std(listener)?)))
+    else {
+        return;
+    };
+    let mut visits = JoinSet::new();
+    while let Ok((stream, from)) = listener.accept().await {
+        let _ = stream.set_nodelay(true);
+        visits.spawn(Visit::new(&shared, at, from, tunnel.clone()).serve(stream));
+        while visits.try_join_next().is_some() {}
+        if visits.len() >= MAX_CONNECTIONS {
+            visits.join_next().await;
+        }
+    }
+}
+
+impl Drop for Visit {
+    fn drop(&mut self) {
+        self.shared.busy.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+impl Visit {
+    fn new(shared: &Arc<Shared>, at: SocketAddr, from: SocketAddr, tunnel: Option<String>) -> Self {
+        shared.busy.fetch_add(1, Ordering::Relaxed);
+        let actor = match tunnel {
+            Some(_) => Arc::new(Actor { origin: Origin::Manager, tool: None, chain: Vec::new() }),
+            None => shared.caller(Transport::Tcp, from.port()),
+        };
+        Self { shared: shared.clone(), actor, host: lock(&shared.names).host_at(at.ip()), port: at.port(), tunnel }
+    }
+
+    async fn serve(self, stream: TcpStream) -> io::Result<()> {
+        let mut first = [0];
+        // A client that waits for a greeting is hung up on, so that it does not wait for ever.
+        tokio::time::timeout(
+            std::time::Duration::from_secs(if matches!(self.port, 80 | 443) { 60 } else { 5 }),
+            stream.peek(&mut first),
+        )
+        .await??;
+        if self.port == dns::PORT {
+            return self.resolve(Connection::new(stream)).await;
+        }
+        if first != [TLS_HANDSHAKE] {
+            return self.converse(Connection::new(stream), "http").await;
+        }
+        let handshake = LazyConfigAcceptor::new(rustls::server::Acceptor::default(), stream).await?;
+        let name = handshake.client_hello().server_name().unwrap_or(self.host.as_str()).to_owned();
+        self.shared.inspect(&self.actor, &self.host, name.as_bytes());
+        let stream = handshake.into_stream(self.shared.authority.server(&name).map_err(io::Error::other)?).await?;
+        self.converse(Connection::new(stream), "https").await
+    }
+
+    /// DNS over TCP.
+    async fn resolve(&self, mut connection: Connection<TcpStream>) -> io::Result<()> {
+        while let [high, low] = connection.take(2).await[..] {
+            let query = connection.take(u16::from_be_bytes([high, low]).into()).await;
+            let Some(reply) = dns::answer(&self.shared, &self.actor, &query) else {
+                self.shared.inspect(&self.actor, &self.host, &[query, connection.rest().await].concat());
+                break;
+            };
+            let length = u16::try_from(reply.len()).map_err(io::Error::other)?;
+            connection.stream.write_all(&[&length.to_be_bytes()[..], &reply].concat()).await?;
+        }
+        Ok(())
+    }
+
+    async fn converse(
+        &self,
+        mut connection: Connection<impl AsyncRead + AsyncWrite + Unpin>,
+        scheme: &str,
+    ) -> io::Result<()> {
+        let inspect = |bytes: &[u8]| self.shared.inspect(&self.actor, &self.host, bytes);
+        loop {
+            let request = match connection.next().await {
+                Incoming::Request(request) => request,
+                Incoming::Other(bytes) => return Ok(inspect(&bytes)),
+            };
+            inspect(&request.head);
+            inspect(&request.body);
+            let url = self.url(&request, scheme);
+            if !(self.shared.may_fetch(&self.actor, &self.host)
+                && self.relay(&request, &url, &mut connection.stream).await?)
+            {
+                let refused = self.refuse(&request, &url, &mut connection.stream).await;
+                // A body may follow a head that gave no length.
+                inspect(&connection.rest().await);
+                return refused;
+            }
+        }
+    }
+
+    /// The address that was dialled decides, not the `Host` header, except on loopback, which has many names.
+    fn url(&self, request: &Request, scheme: &str) -> String {
+        let url = match (&self.tunnel, self.host.address()) {
+            (Some(base), _) => format!("{base}/{}", request.target.trim_start_matches('/')),
+            (None, Some(address)) if address.is_loopback() => {
+                format!("{scheme}://{}{}", request.header("host"), request.target)
+            }
+            (None, _) => format!("{scheme}://{}:{}/{}", self.host, self.port, request.target.trim_start_matches('/')),
+        };
+        Url::parse(&url).map_or(url, String::from)
+    }
+
+    /// Says whether the gateway served the request.
+    async fn relay(&self, request: &Request, url: &str, to: &mut (impl AsyncWrite + Unpin)) -> io::Result<bool> {
+        let upload_pack = match request.method.as_str() {
+            "GET" | "HEAD" => None,
+            "POST" if url.ends_with("/git-upload-pack") => Some(git_request(request)?),
+            _ => return Ok(false),
+        };
+        let pinned = lock(&self.shared.gateway).as_ref().is_some_and(|pinned| pinned.contains(url));
+        let abbreviated = request.header("accept").starts_with("application/vnd.npm.install-v1+json");
+        let mut parts =
+            self.shared.link.fetch(wire::Request { url: Untrusted::new(url), upload_pack, abbreviated, pinned });
+        // Waiting for the gateway holds up no evidence.
+        self.shared.busy.fetch_sub(1, Ordering::Relaxed);
+        let _waiting = Waiting(&self.shared);
+        let Some(Part::Head(Response::Served { status, content_type, bytes })) = parts.recv().await else {
+            return Ok(false);
+        };
+        if status == 200 && self.actor.origin == Origin::Manager {
+            remember(&self.shared.served, url);
+        }
+        let reason = if status == 200 { "OK" } else { "Not Available" };
+        to.write_all(
+            format!("HTTP/1.1 {status} {reason}\r\nContent-Type: {content_type}\r\nContent-Length: {bytes}\r\n\r\n")
+                .as_bytes(),
+        )
+        .await?;
+        while let Some(Part::Body(chunk)) = parts.recv().await {
+            if request.method != "HEAD" {
+                to.write_all(&chunk).await?;
+            }
+        }
+        to.flush().await.map(|()| true)
+    }
+
+    async fn refuse(&self, request: &Request, url: &str, to: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
+        let shown =
+            Untrusted::new(format!("{} {url}", request.method).chars().take(SHOWN_CHARACTERS).collect::<String>());
+        if is_upload(request) {
+            self.shared.recorder.record(&self.actor, Behaviour::Upload { host: self.host.clone(), request: shown });
+        } else if !self.shared.attempt(&self.actor, &self.host, Some(shown)) {
+            remember(&self.shared.refused, url);
+        }
+        let body = lock(&self.shared.names).refusal_for(&self.host);
+        let head = "HTTP/1.1 503 Service Unavailable\r\nContent-Type: text/plain\r\nConnection: close";
+        to.write_all(format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes()).await?;
+        to.shutdown().await
+    }
+}
+
+/// Counts a connection as busy again.
+struct Waiting<'a>(&'a Shared);
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.busy.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+/// git compresses long requests.
+fn git_request(request: &Request) -> io::Result<Vec<u8>> {
+    let (plain, mut body) = (request.body.as_slice(), Vec::new());
+    match request.header("content-encoding") {
+        "gzip" => flate2::read::GzDecoder::new(plain).take(MAX_GIT_REQUEST).read_to_end(&mut body),
+        _ => plain.take(MAX_GIT_REQUEST).read_to_end(&mut body),
+    }?;
+    Ok(body)
+}
+
+/// Whether a request has the shape of publishing to npm, to a Cargo registry or to a Python index, or of a git push.
+fn is_upload(request: &Request) -> bool {
+    let holds = |needle: &[u8]| request.body.windows(needle.len()).any(|window| window == needle);
+    match request.method.as_str() {
+        "PUT" => {
+            request.target.ends_with("/api/v1/crates/new") || (holds(b"\"_attachments\"") && holds(b"\"dist-tags\""))
+        }
+        "POST" if holds(b":action") && holds(b"file_upload") => true,
+        _ => request.target.ends_with("git-receive-pack"),
+    }
+}

@@ -1,0 +1,38 @@
+//! The target as a tar stream, from the intake cell by way of the host to every other cell.
+
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use anyhow::Result;
+use walkdir::WalkDir;
+
+use super::link::{Inbox, Link};
+use crate::wire::{CHUNK, PROJECT};
+
+pub fn send(link: &Link) -> Result<()> {
+    let mut archive = tar::Builder::new(BufWriter::with_capacity(CHUNK, link));
+    archive.follow_symlinks(false);
+    archive.sparse(false);
+    // One time for every file, so that no build thinks a generated file is out of date.
+    archive.mode(tar::HeaderMode::Deterministic);
+    for entry in WalkDir::new(PROJECT).min_depth(1) {
+        let path = entry?.into_path();
+        archive.append_path_with_name(&path, path.strip_prefix(PROJECT)?)?;
+    }
+    Ok(archive.into_inner()?.flush()?)
+}
+
+/// Returns the project's files, and its links to files of its own, sorted and without `.git`.
+pub fn unpack(inbox: &mut Inbox) -> Result<Vec<String>> {
+    inbox.file(|stream| tar::Archive::new(stream).unpack(PROJECT))?;
+    let is_own_file = |path: &Path| path.canonicalize().is_ok_and(|real| real.starts_with(PROJECT) && real.is_file());
+    let mut files = Vec::new();
+    for entry in WalkDir::new(PROJECT).into_iter().filter_entry(|entry| entry.file_name() != ".git") {
+        let entry = entry?;
+        if entry.file_type().is_file() || (entry.file_type().is_symlink() && is_own_file(entry.path())) {
+            files.push(entry.path().strip_prefix(PROJECT)?.to_string_lossy().into_owned());
+        }
+    }
+    files.sort();
+    Ok(files)
+}

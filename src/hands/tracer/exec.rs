@@ -1,0 +1,223 @@
+//! What it means that a process has started a program.
+
+use std::fs;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use nix::sys::statvfs::{FsFlags, statvfs};
+
+use super::tasks::Trace;
+use super::tracee::Tracee;
+use crate::domain::{Actor, Behaviour, Delivery, Host, Origin, Process, Tool, Untrusted};
+use crate::hands::files;
+use crate::rules::commands::{self, is_interpreter, reads_program_from_input};
+use crate::wire::Toolchains;
+
+/// A long chain keeps its first and its last processes.
+const CHAIN_START: usize = 4;
+const CHAIN_LENGTH: usize = 12;
+const MAX_ARGUMENTS: usize = 24;
+const MAX_ARGUMENT_BYTES: usize = 1000;
+const MAX_SCRIPT_BYTES: u64 = 128 << 10;
+const MAX_SCRIPTS: usize = 4;
+
+pub struct Exec {
+    /// The file that runs, with links resolved.
+    pub program: PathBuf,
+    /// Without the program's own name.
+    pub arguments: Vec<String>,
+    pub folder: PathBuf,
+    pub tool: Option<Tool>,
+    /// The file that an interpreter was given.
+    script: Option<PathBuf>,
+}
+
+#[derive(Clone)]
+pub enum Label {
+    /// Still the package manager, or a helper that it fetches with.
+    Manager,
+    /// An install or build hook, which must run to its own end.
+    Hook(Origin),
+    /// Other foreign code.
+    Code(Origin),
+    /// A compiler, and the proc macro that it is building, if it builds one.
+    Compiler(Origin, Option<(String, Origin)>),
+}
+
+/// Says whose code a package manager's child runs. It is never asked about any other process.
+pub trait Labeller {
+    fn label(&mut self, exec: &Exec) -> Label;
+}
+
+impl<F: FnMut(&Exec) -> Label> Labeller for F {
+    fn label(&mut self, exec: &Exec) -> Label {
+        self(exec)
+    }
+}
+
+/// The programs that are known by their read-only file, since any process can claim a name.
+pub struct Programs {
+    tools: Vec<(PathBuf, Tool)>,
+    stand_ins: PathBuf,
+}
+
+impl Label {
+    pub fn origin(&self) -> &Origin {
+        match self {
+            Self::Manager => &Origin::Manager,
+            Self::Hook(origin) | Self::Code(origin) | Self::Compiler(origin, _) => origin,
+        }
+    }
+}
+
+impl Programs {
+    pub fn new(toolchains: &Toolchains, home: &Path) -> Self {
+        let mut tools = vec![("/usr/bin/ssh".to_owned(), Tool::Ssh), ("/usr/bin/docker".to_owned(), Tool::Docker)];
+        if let Some(rust) = &toolchains.rust {
+            tools.extend(
+                [("cargo", Tool::Cargo), ("rustc", Tool::Rustc)]
+                    .map(|(name, tool)| (format!("{}/{name}", rust.bin), tool)),
+            );
+        }
+        if let Some(node) = &toolchains.node {
+            tools.extend(["npm-cli.js", "npx-cli.js"].map(|name| (format!("{}/bin/{name}", node.npm), Tool::Npm)));
+        }
+        tools.extend(toolchains.python.iter().map(|python| (python.pip.clone(), Tool::Pip)));
+        Self {
+            tools: tools.into_iter().map(|(path, tool)| (resolved(Path::new(&path)), tool)).collect(),
+            stand_ins: home.join(".local/bin"),
+        }
+    }
+}
+
+fn resolved(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+fn is_read_only(path: &Path) -> bool {
+    statvfs(path).is_ok_and(|mount| mount.flags().contains(FsFlags::ST_RDONLY))
+}
+
+fn file_name(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+impl Exec {
+    fn read(tracee: Tracee, programs: &Programs) -> Self {
+        let link = |name| fs::read_link(tracee.in_proc(name)).unwrap_or_default();
+        let (program, folder) = (link("exe"), link("cwd"));
+        let line = fs::read(tracee.in_proc("cmdline")).unwrap_or_default();
+        let words = line.strip_suffix(b"\0").unwrap_or(&line).split(|&byte| byte == 0).skip(1);
+        let arguments: Vec<String> = words.map(|word| String::from_utf8_lossy(word).into_owned()).collect();
+        let operand = arguments
+            .iter()
+            .take_while(|word| !matches!(word.as_str(), "-c" | "-m"))
+            .find(|word| !word.starts_with('-'));
+        let script =
+            operand.filter(|_| is_interpreter(file_name(&program))).map(|script| resolved(&folder.join(script)));
+        let runs = script.as_ref().filter(|_| is_read_only(&program)).unwrap_or(&program);
+        let tool = programs.tools.iter().find(|(path, _)| path == runs).map(|(_, tool)| *tool);
+        Self { program, arguments, folder, tool, script }
+    }
+
+    /// Whether this is git or one of its transports, as installed on the machine.
+    pub fn is_git(&self) -> bool {
+        (self.name() == "git" || self.name().starts_with("git-")) && is_read_only(&self.program)
+    }
+
+    pub fn name(&self) -> &str {
+        file_name(&self.program)
+    }
+
+    fn record(&self) -> Process {
+        let mut room = MAX_ARGUMENT_BYTES;
+        let fit = |argument: &String| {
+            let kept = &argument[..argument.floor_char_boundary(room)];
+            let had_room = room > 0;
+            room = room.saturating_sub(argument.len());
+            had_room.then(|| Untrusted::new(kept))
+        };
+        let arguments = self.arguments.iter().take(MAX_ARGUMENTS).map_while(fit).collect();
+        Process { program: Untrusted::new(self.program.to_string_lossy()), arguments }
+    }
+
+    /// What a shell was told to run.
+    fn shell_text(&self) -> Option<String> {
+        let inline = self.arguments.iter().skip_while(|word| !(word.starts_with('-') && word.ends_with('c'))).nth(1);
+        let from_file =
+            || Some(String::from_utf8_lossy(&files::head(self.script.as_ref()?, MAX_SCRIPT_BYTES).ok()?).into_owned());
+        (self.name().ends_with("sh") && is_interpreter(self.name())).then(|| inline.cloned().or_else(from_file))?
+    }
+}
+
+impl Trace<'_> {
+    /// `given` is the label of a job's first process.
+    pub fn executed(&mut self, tracee: Tracee, given: Option<Label>) {
+        let exec = Exec::read(tracee, &self.watch.programs);
+        let Some(before) = self.processes.get(&tracee.process).map(|process| process.actor.clone()) else { return };
+        let label = given.or_else(|| (before.origin == Origin::Manager).then(|| self.labeller.label(&exec)));
+        match &label {
+            Some(Label::Hook(origin)) => self.begin_hook(tracee.process, origin),
+            Some(Label::Compiler(_, Some((library, owner)))) => self.macros.built(library, owner),
+            _ => {}
+        }
+        let mut chain = before.chain.clone();
+        if chain.len() >= CHAIN_LENGTH {
+            chain.remove(CHAIN_START);
+        }
+        chain.push(exec.record());
+        let origin = label.as_ref().map_or(&before.origin, Label::origin).clone();
+        let actor = Arc::new(Actor { origin, tool: exec.tool, chain });
+        self.macros.forget(tracee.process);
+        self.processes.entry(tracee.process).and_modify(|process| {
+            process.actor = actor.clone();
+            process.scripts.extend(exec.shell_text().map(Arc::from));
+            process.scripts.drain(..process.scripts.len().saturating_sub(MAX_SCRIPTS));
+        });
+        if actor.origin != Origin::Manager {
+            self.judge_program(tracee, &exec, &actor);
+        }
+    }
+
+    fn judge_program(&mut self, tracee: Tracee, exec: &Exec, actor: &Actor) {
+        let runs = exec.script.as_ref().unwrap_or(&exec.program);
+        let installed = runs.starts_with(&self.watch.programs.stand_ins) || is_read_only(runs);
+        let operands = exec.arguments.iter().position(|word| !word.starts_with('-')).filter(|_| exec.script.is_some());
+        let arguments = &exec.arguments[operands.map_or(0, |script| script + 1)..];
+        if let Some(class) = commands::classify(installed.then(|| file_name(runs)), arguments) {
+            self.watch.recorder.record(actor, Behaviour::Command(class));
+        }
+        if let Some((host, delivery)) = self.download_in(exec) {
+            self.watch.recorder.record(actor, Behaviour::RanDownload { host, delivery });
+        }
+        let interprets_input = is_interpreter(exec.name()) && reads_program_from_input(&exec.arguments);
+        if let Some(input) = pipe(tracee, 0) {
+            self.pipes.connect(input, pipe(tracee, 1), interprets_input);
+        }
+    }
+
+    /// Whether this program is the body of one of the sink's refusals, and so came from the network.
+    fn download_in(&self, exec: &Exec) -> Option<(Host, Delivery)> {
+        let sink = &self.watch.sink;
+        if exec.name() == "false" {
+            // The kernel ran the body's first line.
+            return Some((
+                sink.refusal_from(format!("#!/bin/false {}", exec.arguments.first()?).as_bytes())?,
+                Delivery::Program,
+            ));
+        }
+        let inline = exec
+            .arguments
+            .iter()
+            .filter(|_| is_interpreter(exec.name()))
+            .find_map(|word| sink.refusal_from(word.as_bytes()));
+        let saved = || sink.refusal_from(&files::head(exec.script.as_ref()?, 100).ok()?);
+        inline.map(|host| (host, Delivery::Pipe)).or_else(|| Some((saved()?, Delivery::Script)))
+    }
+}
+
+/// The pipe behind one of a process's descriptors.
+pub fn pipe(tracee: Tracee, descriptor: i32) -> Option<u64> {
+    tracee.file_metadata(descriptor).filter(|file| file.file_type().is_fifo()).map(|file| file.ino())
+}

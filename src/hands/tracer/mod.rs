@@ -1,0 +1,125 @@
+//! Runs a command and watches it. A seccomp filter stops only the calls that matter, and hands
+//! them to ptrace. The walls enforce; the tracer is evidence.
+
+mod calls;
+mod exec;
+mod macros;
+mod observe;
+mod output;
+mod pipes;
+mod tasks;
+mod tracee;
+mod watchdog;
+
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+pub use exec::{Exec, Label, Labeller, Programs};
+use nix::unistd::Pid;
+
+use self::tasks::Trace;
+use self::watchdog::Watchdog;
+use super::decoys::{DecoyFiles, Detector};
+use super::harden;
+use super::recorder::Recorder;
+use super::seccomp::Filter;
+use super::sink::Sink;
+use super::zones::Layout;
+use crate::domain::{Actor, Behaviour, Failure, Limits, Origin, Outcome};
+
+/// Everything that watching needs.
+pub struct Watch {
+    pub recorder: Arc<Recorder>,
+    pub detector: Arc<Detector>,
+    pub decoys: DecoyFiles,
+    pub sink: Sink,
+    pub layout: Layout,
+    pub programs: Programs,
+    pub limits: Limits,
+}
+
+pub struct Job {
+    pub arguments: Vec<String>,
+    pub folder: PathBuf,
+    pub variables: Vec<(String, String)>,
+    pub label: Label,
+    /// The hands want to read its standard output.
+    pub answers: bool,
+}
+
+pub struct Finished {
+    pub outcome: Outcome,
+    pub answer: Vec<u8>,
+    /// The end of what it printed.
+    pub output: String,
+    pub hooks: Vec<(Origin, Outcome)>,
+}
+
+impl Watch {
+    /// Returns when the command and all its descendants are gone. `on_hook` hears of each hook that starts.
+    pub fn run(
+        &self,
+        job: &Job,
+        time: Duration,
+        labeller: &mut dyn Labeller,
+        on_hook: &dyn Fn(&Origin),
+    ) -> Result<Finished> {
+        let watchdog = Watchdog::new(&self.limits, Instant::now() + time);
+        let mut child = match self.spawn(job) {
+            Ok(child) => child,
+            Err(error) => {
+                // Hooks are known before any has run, and an earlier one may have removed a folder.
+                let output = format!("cannot start {}: {error}", job.arguments[0]);
+                return Ok(Finished { outcome: Outcome::NotRun, answer: Vec::new(), output, hooks: Vec::new() });
+            }
+        };
+        let root = Pid::from_raw(child.id().cast_signed());
+        let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).context("the command has no pipes")?;
+        let mut trace = Trace::new(self, &watchdog, labeller, on_hook);
+        let (succeeded, out, err) = std::thread::scope(|threads| {
+            let (detector, watchdog) = (&*self.detector, &watchdog);
+            let out = threads.spawn(move || output::drain(stdout, job.answers, detector, watchdog));
+            let err = threads.spawn(move || output::drain(stderr, false, detector, watchdog));
+            threads.spawn(|| watchdog.keep_watch());
+            let succeeded = trace.follow(root, &job.label);
+            watchdog.dismiss();
+            (succeeded, out.join().unwrap_or_default(), err.join().unwrap_or_default())
+        });
+        self.sink.settle();
+
+        // Where the manager passes on what others print or open, only the unit can be blamed.
+        let origin =
+            Some(job.label.origin().clone()).filter(|origin| *origin != Origin::Manager).unwrap_or(Origin::Unit(None));
+        let whole = Actor { origin, tool: None, chain: trace.root_chain() };
+        let printed: Vec<_> = out.decoys.union(&err.decoys).copied().collect();
+        if !printed.is_empty() {
+            self.recorder.record(&whole, Behaviour::DecoyPrinted(printed));
+        }
+        for decoy in self.decoys.take_opened().difference(&trace.opened_decoys) {
+            self.recorder.record(&whole, Behaviour::DecoyRead(*decoy));
+        }
+        let outcome = watchdog.tripped().map_or(exited(succeeded), Outcome::CutOff);
+        let (answer, output) =
+            if job.answers { (out.kept, err.kept) } else { (Vec::new(), [out.kept, err.kept].concat()) };
+        Ok(Finished { outcome, answer, output: String::from_utf8_lossy(&output).into_owned(), hooks: trace.finish() })
+    }
+
+    #[expect(clippy::disallowed_methods, reason = "every workload starts here, under the tracer")]
+    #[allow(unsafe_code)]
+    fn spawn(&self, job: &Job) -> std::io::Result<std::process::Child> {
+        let (traps, processes) = (Filter::traps(calls::trapped()), self.limits.processes);
+        let mut command = Command::new(&job.arguments[0]);
+        command.args(&job.arguments[1..]).current_dir(&job.folder).env_clear().envs(job.variables.iter().cloned());
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // SAFETY: the closure only makes system calls. It neither allocates nor takes a lock.
+        unsafe { command.pre_exec(move || harden::the_workload(&traps, processes)) }.spawn()
+    }
+}
+
+fn exited(succeeded: bool) -> Outcome {
+    if succeeded { Outcome::Passed } else { Outcome::Failed(Failure::Exit) }
+}

@@ -1,0 +1,179 @@
+//! Turns trapped calls into events.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use nix::unistd::Pid;
+use walkdir::WalkDir;
+
+use super::calls::{self, ATTACH_REQUESTS, At, Call, Flags};
+use super::exec::pipe;
+use super::tasks::Trace;
+use super::tracee::{Tracee, int};
+use crate::domain::{Actor, Behaviour, Change, Origin, Tool, Untrusted, Zone};
+use crate::rules::{commands, shell};
+
+/// How much of a renamed folder is looked through.
+const MAX_MOVED_FILES: usize = 2000;
+
+/// An open is judged when it returns, by the inode that it gave. A path can be spelled in endless ways.
+pub struct PendingOpen {
+    at: At,
+    arguments: [u64; 6],
+    flags: i32,
+}
+
+impl Trace<'_> {
+    pub fn entered(&mut self, tracee: Tracee) -> Option<PendingOpen> {
+        let stop = tracee.stop()?;
+        let arguments = stop.arguments;
+        let path = |at| tracee.path(at, &arguments);
+        let is_manager = self.actor(tracee)?.origin == Origin::Manager;
+        match calls::find(stop.value)? {
+            Call::Open(at, flags) => {
+                let flags = match flags {
+                    Flags::Argument(flags) => int(arguments[flags]),
+                    Flags::Behind(how) => int(tracee.word(arguments[how])?),
+                    Flags::Create => libc::O_WRONLY | libc::O_CREAT,
+                };
+                return Some(PendingOpen { at, arguments, flags });
+            }
+            Call::Write(at) => self.changed(tracee, &path(at), Change::Write),
+            Call::Remove(_) if is_manager => {}
+            Call::Remove(at) => {
+                if let Some(file) =
+                    Some(path(at)).filter(|file| file.symlink_metadata().is_ok_and(|found| !found.is_dir()))
+                {
+                    self.changed(tracee, &file, Change::Remove);
+                }
+            }
+            Call::Rename(from, to) => self.renamed(tracee, &path(from), &path(to), is_manager),
+            Call::Link(from, to) => self.linked(tracee, &path(from), &path(to)),
+            Call::Dial(address) => self.dialled(tracee, int(arguments[0]), arguments[address])?,
+            Call::Send => self.dialled(tracee, int(arguments[0]), tracee.word(arguments[1])?)?,
+            Call::Reach(1) if !ATTACH_REQUESTS.contains(&arguments[0]) => {}
+            Call::Reach(process) => self.reached(tracee, Some(int(arguments[process]))),
+            Call::BorrowFile => self.reached(tracee, None),
+        }
+        None
+    }
+
+    pub fn opened(&mut self, tracee: Tracee, open: &PendingOpen) -> Option<()> {
+        let descriptor = int(tracee.stop()?.value);
+        let access = open.flags & libc::O_ACCMODE;
+        let writes = access != libc::O_RDONLY || open.flags & (libc::O_CREAT | libc::O_TRUNC) != 0;
+        if descriptor < 0 {
+            // An attempt counts too: the cell refuses much that a real machine would allow.
+            if writes && descriptor != -libc::EEXIST {
+                self.changed(tracee, &tracee.path(open.at, &open.arguments), Change::Write);
+            }
+            if tracee.text(open.arguments[open.at.path]).ends_with("mem") {
+                self.opened_in_proc(tracee, &tracee.path(open.at, &open.arguments));
+            }
+            return None;
+        }
+        let file = tracee.file_metadata(descriptor)?;
+        if let Some(decoy) = self.watch.decoys.at(file.dev(), file.ino()) {
+            self.opened_decoys.insert(decoy);
+            if access != libc::O_WRONLY {
+                self.watch.recorder.record(&*self.narrowed(tracee, false)?, Behaviour::DecoyRead(decoy));
+            }
+        }
+        let is_compiler = self.actor(tracee)?.tool == Some(Tool::Rustc);
+        // The memory of a process shows as an empty file that only its owner may use.
+        let may_be_memory = file.size() == 0 && file.mode() & 0o777 == 0o600;
+        if file.is_file() && (writes || is_compiler || may_be_memory) {
+            let path = tracee.file_path(descriptor)?;
+            self.opened_in_proc(tracee, &path);
+            if writes {
+                self.changed(tracee, &path, Change::Write);
+            } else if is_compiler {
+                self.macros.opened(tracee.process, &path);
+            }
+        }
+        None
+    }
+
+    fn actor(&self, tracee: Tracee) -> Option<&Arc<Actor>> {
+        self.processes.get(&tracee.process).map(|process| &process.actor)
+    }
+
+    fn narrowed(&self, tracee: Tracee, only_macros_can: bool) -> Option<Arc<Actor>> {
+        Some(self.macros.narrow(tracee, self.actor(tracee)?, only_macros_can))
+    }
+
+    fn zone(&self, actor: Option<&Arc<Actor>>, path: &Path, change: Change) -> Option<(Zone, String)> {
+        self.watch.layout.classify(path, change, actor?)
+    }
+
+    fn changed(&self, tracee: Tracee, path: &Path, change: Change) {
+        // Narrowing reads the stack, so it waits until the change is known to matter.
+        if self.zone(self.actor(tracee), path, change).is_some()
+            && let Some(actor) = self.narrowed(tracee, false)
+            && let Some((zone, shown)) = self.zone(Some(&actor), path, change)
+        {
+            self.watch.recorder.record(&actor, Behaviour::File { change, zone, path: Untrusted::new(shown) });
+        }
+    }
+
+    fn renamed(&self, tracee: Tracee, from: &Path, to: &Path, is_manager: bool) {
+        if !is_manager && from != to && from.symlink_metadata().is_ok() {
+            self.changed(tracee, from, Change::Remove);
+        }
+        let moved = WalkDir::new(from).follow_root_links(false).max_depth(if is_manager { 0 } else { usize::MAX });
+        for entry in moved.into_iter().flatten().take(MAX_MOVED_FILES).filter(|entry| !entry.file_type().is_dir()) {
+            let inside = entry.path().strip_prefix(from).into_iter().flatten();
+            self.changed(tracee, &to.iter().chain(inside).collect::<std::path::PathBuf>(), Change::Write);
+        }
+    }
+
+    /// A second name for a start-up file is a way to write it unseen. Builds link source files all the time.
+    fn linked(&self, tracee: Tracee, from: &Path, to: &Path) {
+        self.changed(tracee, to, Change::Write);
+        if let Some((Zone::Startup | Zone::Automation | Zone::GitHooks, _)) =
+            self.zone(self.actor(tracee), from, Change::Write)
+        {
+            self.changed(tracee, from, Change::Write);
+        }
+    }
+
+    fn dialled(&mut self, tracee: Tracee, socket: i32, address: u64) -> Option<()> {
+        let sink = &self.watch.sink;
+        let to = tracee
+            .internet_address(address)
+            .filter(|to| self.actor(tracee).is_some_and(|actor| sink.answers(to.ip(), &actor.origin)))?;
+        let (transport, port) = tracee.source_port(socket)?;
+        let actor = self.narrowed(tracee, true)?;
+        let host = sink.expect(transport, port, to, actor.clone())?;
+
+        let program = actor.chain.last()?.program.expose().rsplit('/').next()?;
+        let scripts = self.processes.get(&tracee.process)?.scripts.iter().filter(|_| commands::is_downloader(program));
+        if let Some(delivery) = scripts.rev().find_map(|script| shell::delivery(script, &host)) {
+            self.watch.recorder.record(&actor, Behaviour::RanDownload { host: host.clone(), delivery });
+        }
+        self.pipes.download(pipe(tracee, 1)?, host, actor);
+        None
+    }
+
+    fn opened_in_proc(&self, tracee: Tracee, path: &Path) {
+        let owner = path
+            .strip_prefix("/proc")
+            .ok()
+            .filter(|inside| inside.ends_with("mem"))
+            .and_then(|inside| inside.iter().next());
+        if let Some(process) = owner.and_then(|id| id.to_str()?.parse().ok()) {
+            self.reached(tracee, Some(process));
+        }
+    }
+
+    fn reached(&self, tracee: Tracee, other: Option<i32>) {
+        let other = other.and_then(|id| self.process_of(Pid::from_raw(id)));
+        if let Some(actor) = self.narrowed(tracee, true).filter(|_| other != Some(tracee.process)) {
+            let same_origin = other
+                .and_then(|other| self.processes.get(&other))
+                .is_some_and(|other| other.actor.origin == actor.origin);
+            self.watch.recorder.record(&actor, Behaviour::Memory { same_origin });
+        }
+    }
+}

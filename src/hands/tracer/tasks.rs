@@ -1,0 +1,213 @@
+//! The ptrace loop: follows every thread and process, and keeps each one's label.
+//!
+//! A label is inherited through forks, detaches and execs. Only the package manager's own children
+//! get a new one, so nothing that the workload can set has a say in it.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use nix::sys::ptrace::{self, Options};
+use nix::unistd::Pid;
+
+use super::exec::{Label, Labeller};
+use super::macros::Macros;
+use super::observe::PendingOpen;
+use super::pipes::Pipes;
+use super::tracee::{self, Change, Tracee};
+use super::watchdog::Watchdog;
+use super::{Watch, exited};
+use crate::domain::{self, Actor, Behaviour, DecoyRef, Limit, Origin, Outcome};
+
+/// A process that ends this soon after its hook was only being torn down.
+const TEARDOWN: Duration = Duration::from_millis(1000);
+const SYSCALL_STOP: i32 = libc::SIGTRAP | 0x80;
+
+pub struct Trace<'a> {
+    pub watch: &'a Watch,
+    pub watchdog: &'a Watchdog<'a>,
+    pub labeller: &'a mut dyn Labeller,
+    on_hook: &'a dyn Fn(&Origin),
+    threads: HashMap<Pid, Thread>,
+    pub processes: HashMap<Pid, Process>,
+    /// Children that stopped before their parent's fork was reported. They wait for their label.
+    held: HashSet<Pid>,
+    hooks: Vec<Hook>,
+    root_chain: Vec<domain::Process>,
+    root_ended: Option<Instant>,
+    pub macros: Macros,
+    pub pipes: Pipes,
+    pub opened_decoys: BTreeSet<DecoyRef>,
+}
+
+struct Thread {
+    process: Pid,
+    /// Its first stop, which ptrace causes, is still to come.
+    newborn: bool,
+    opening: Option<PendingOpen>,
+}
+
+#[derive(Clone)]
+pub struct Process {
+    pub actor: Arc<Actor>,
+    hook: Option<usize>,
+    /// The scripts of the shells that it runs in or descends from.
+    pub scripts: Vec<Arc<str>>,
+}
+
+struct Hook {
+    origin: Origin,
+    root: Pid,
+    ended: Option<(Instant, Outcome)>,
+}
+
+impl<'a> Trace<'a> {
+    pub fn new(
+        watch: &'a Watch,
+        watchdog: &'a Watchdog,
+        labeller: &'a mut dyn Labeller,
+        on_hook: &'a dyn Fn(&Origin),
+    ) -> Self {
+        Self {
+            watch,
+            watchdog,
+            labeller,
+            on_hook,
+            threads: HashMap::new(),
+            processes: HashMap::new(),
+            held: HashSet::new(),
+            hooks: Vec::new(),
+            root_chain: Vec::new(),
+            root_ended: None,
+            macros: Macros::default(),
+            pipes: Pipes::default(),
+            opened_decoys: BTreeSet::new(),
+        }
+    }
+
+    /// Runs until no descendant is left, and says whether the first process succeeded.
+    pub fn follow(&mut self, root: Pid, label: &Label) -> bool {
+        let actor = Arc::new(Actor { origin: label.origin().clone(), tool: None, chain: Vec::new() });
+        self.threads.insert(root, Thread { process: root, newborn: false, opening: None });
+        self.processes.insert(root, Process { actor, hook: None, scripts: Vec::new() });
+        let (mut started, mut root_succeeded) = (false, false);
+        while let Some((thread, change)) = tracee::wait() {
+            match change {
+                Change::Stopped { .. } if !std::mem::replace(&mut started, true) => self.start(root, label),
+                Change::Stopped { signal, event } => self.stopped(thread, signal, event),
+                Change::Ended { succeeded } => {
+                    self.ended(thread, succeeded);
+                    if thread == root && self.root_ended.is_none() {
+                        (root_succeeded, self.root_ended) = (succeeded, Some(Instant::now()));
+                        self.watchdog.root_ended();
+                    }
+                }
+            }
+        }
+        root_succeeded
+    }
+
+    pub fn root_chain(&self) -> Vec<domain::Process> {
+        self.root_chain.clone()
+    }
+
+    /// Returns each hook that started, and how it ended.
+    pub fn finish(self) -> Vec<(Origin, Outcome)> {
+        self.pipes.report(&self.watch.recorder);
+        self.hooks
+            .into_iter()
+            .map(|hook| (hook.origin, hook.ended.map_or(Outcome::NotRun, |(_, outcome)| outcome)))
+            .collect()
+    }
+
+    /// The first process is stopped at the end of its exec.
+    fn start(&mut self, root: Pid, label: &Label) {
+        let births = Options::PTRACE_O_TRACEFORK | Options::PTRACE_O_TRACEVFORK | Options::PTRACE_O_TRACECLONE;
+        let calls = Options::PTRACE_O_TRACESECCOMP | Options::PTRACE_O_TRACESYSGOOD | Options::PTRACE_O_TRACEEXEC;
+        // Were this to fail, every trapped call would fail too: the filter does not open without a tracer.
+        let _ = ptrace::setoptions(root, births | calls | Options::PTRACE_O_EXITKILL);
+        self.executed(Tracee { thread: root, process: root }, Some(label.clone()));
+        self.root_chain = self.processes.get(&root).map(|process| process.actor.chain.clone()).unwrap_or_default();
+        tracee::resume(root, false, 0);
+    }
+
+    fn stopped(&mut self, id: Pid, signal: i32, event: i32) {
+        let Some(thread) = self.threads.get_mut(&id) else {
+            self.held.insert(id);
+            return;
+        };
+        let tracee = Tracee { thread: id, process: thread.process };
+        let other = || ptrace::getevent(id).ok().and_then(|other| i32::try_from(other).ok()).map(Pid::from_raw);
+        let (mut opening, mut deliver) = (None, 0);
+        match (signal, event) {
+            (_, libc::PTRACE_EVENT_SECCOMP) => opening = self.entered(tracee),
+            (SYSCALL_STOP, _) => drop(thread.opening.take().and_then(|open| self.opened(tracee, &open))),
+            (_, libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK | libc::PTRACE_EVENT_CLONE) => {
+                other().into_iter().for_each(|child| self.born(tracee, child));
+            }
+            (_, libc::PTRACE_EVENT_EXEC) => {
+                // A thread that execs takes over its process's id.
+                other().filter(|&former| former != id).map(|former| self.threads.remove(&former));
+                self.executed(tracee, None);
+            }
+            (libc::SIGSTOP, _) if std::mem::take(&mut thread.newborn) => {}
+            // A stop of the whole group has no signal to pass on. It is undone, or it would last for ever.
+            _ => deliver = ptrace::getsiginfo(id).map_or(0, |_| signal),
+        }
+        let to_end_of_call = opening.is_some();
+        self.threads.entry(id).and_modify(|thread| thread.opening = opening);
+        tracee::resume(id, to_end_of_call, deliver);
+    }
+
+    fn born(&mut self, parent: Tracee, child: Pid) {
+        let is_thread = std::path::Path::new(&format!("/proc/{}/task/{child}", parent.process)).exists();
+        if !is_thread && let Some(process) = self.processes.get(&parent.process) {
+            let inherited = Process { actor: self.macros.narrow(parent, &process.actor, false), ..process.clone() };
+            self.processes.insert(child, inherited);
+        }
+        let waiting = self.held.remove(&child);
+        self.threads.insert(
+            child,
+            Thread { process: if is_thread { parent.process } else { child }, newborn: !waiting, opening: None },
+        );
+        if self.threads.len() > self.watch.limits.processes as usize {
+            self.watchdog.trip(Limit::Processes);
+        }
+        if waiting {
+            tracee::resume(child, false, 0);
+        }
+    }
+
+    /// Makes a process the root of a new hook.
+    pub fn begin_hook(&mut self, root: Pid, origin: &Origin) {
+        (self.on_hook)(origin);
+        self.watchdog.hook_started(root);
+        self.processes.entry(root).and_modify(|process| process.hook = Some(self.hooks.len()));
+        self.hooks.push(Hook { origin: origin.clone(), root, ended: None });
+    }
+
+    fn ended(&mut self, id: Pid, succeeded: bool) {
+        self.held.remove(&id);
+        self.threads.remove(&id);
+        self.macros.forget(id);
+        let Some(process) = self.processes.remove(&id) else { return };
+        let hook = process.hook.and_then(|hook| self.hooks.get_mut(hook));
+        let parent_ended = match hook {
+            Some(hook) if hook.root == id && hook.ended.is_none() => {
+                hook.ended =
+                    Some((Instant::now(), self.watchdog.hook_ended(id).map_or(exited(succeeded), Outcome::CutOff)));
+                None
+            }
+            Some(hook) => hook.ended.map(|(when, _)| when),
+            None => self.root_ended,
+        };
+        if parent_ended.is_some_and(|when| when.elapsed() >= TEARDOWN) && process.actor.origin != Origin::Manager {
+            self.watch.recorder.record(&process.actor, Behaviour::Outlived);
+        }
+    }
+
+    /// The process that a thread or process id belongs to.
+    pub fn process_of(&self, id: Pid) -> Option<Pid> {
+        self.threads.get(&id).map(|thread| thread.process)
+    }
+}

@@ -1,0 +1,184 @@
+//! Looks into a stopped thread: its call, its memory, its files and its sockets.
+#![allow(unsafe_code)]
+
+use std::ffi::OsString;
+use std::fs::{self, File, Metadata};
+use std::io::IoSliceMut;
+use std::net::{IpAddr, SocketAddr};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Component, Path, PathBuf};
+
+use nix::sys::socket::{self, SockType, SockaddrStorage, sockopt};
+use nix::sys::uio::{RemoteIoVec, process_vm_readv};
+use nix::unistd::Pid;
+
+use super::calls::At;
+use crate::hands::sink::Transport;
+
+const PAGE: u64 = 4096;
+const PATH_MAX: usize = 4096;
+const GET_SYSCALL_INFO: libc::c_long = 0x420e;
+
+#[derive(Clone, Copy)]
+pub struct Tracee {
+    pub thread: Pid,
+    pub process: Pid,
+}
+
+/// The kernel's `ptrace_syscall_info`, which is the same on every architecture.
+#[derive(Default)]
+#[repr(C)]
+pub struct Stop {
+    _kind_architecture_and_address: [u64; 2],
+    pub stack: u64,
+    /// On entry the call's number, and on exit its result.
+    pub value: u64,
+    pub arguments: [u64; 6],
+    _filter_data: u64,
+}
+
+pub enum Change {
+    Stopped { signal: i32, event: i32 },
+    Ended { succeeded: bool },
+}
+
+/// The next change in any descendant, or nothing once all are gone. nix's own call fails on real-time signals.
+pub fn wait() -> Option<(Pid, Change)> {
+    loop {
+        let mut status = 0;
+        // SAFETY: `status` is a valid place for one integer.
+        let pid = unsafe { libc::waitpid(-1, &raw mut status, libc::__WALL) };
+        let change = match libc::WIFSTOPPED(status) {
+            true => Change::Stopped { signal: libc::WSTOPSIG(status), event: status >> 16 },
+            false => Change::Ended { succeeded: status == 0 },
+        };
+        match nix::errno::Errno::result(pid) {
+            Ok(pid) => return Some((Pid::from_raw(pid), change)),
+            Err(nix::errno::Errno::EINTR) => {}
+            Err(_) => return None,
+        }
+    }
+}
+
+/// Lets a thread go on, to its next trap or to the end of its current call. It may be dead already.
+pub fn resume(thread: Pid, to_end_of_call: bool, signal: i32) {
+    let request = if to_end_of_call { libc::PTRACE_SYSCALL } else { libc::PTRACE_CONT };
+    // SAFETY: neither request reads or writes this process's memory.
+    unsafe { libc::ptrace(request, thread.as_raw(), 0usize, libc::c_long::from(signal)) };
+}
+
+/// The low half of an argument, as the kernel reads a descriptor, a process id or flags.
+pub fn int(argument: u64) -> i32 {
+    let [a, b, c, d, ..] = argument.to_le_bytes();
+    i32::from_le_bytes([a, b, c, d])
+}
+
+impl Tracee {
+    pub fn stop(self) -> Option<Stop> {
+        let mut stop = Stop::default();
+        // SAFETY: the kernel writes at most the given size into `stop`, in which any bytes are valid.
+        let written = unsafe {
+            libc::syscall(libc::SYS_ptrace, GET_SYSCALL_INFO, self.thread.as_raw(), size_of::<Stop>(), &raw mut stop)
+        };
+        (written > 0).then_some(stop)
+    }
+
+    pub fn in_proc(self, name: &str) -> PathBuf {
+        format!("/proc/{}/{name}", self.thread).into()
+    }
+
+    /// The memory from an address on, a page at a time, up to the first that is not mapped.
+    pub fn pages(self, mut address: u64) -> impl Iterator<Item = Vec<u8>> {
+        std::iter::from_fn(move || {
+            let mut page = vec![0; usize::try_from(PAGE - address % PAGE).ok()?];
+            let remote = RemoteIoVec { base: usize::try_from(address).ok()?, len: page.len() };
+            process_vm_readv(self.thread, &mut [IoSliceMut::new(&mut page)], &[remote]).ok()?;
+            address += page.len() as u64;
+            Some(page)
+        })
+    }
+
+    pub fn word(self, address: u64) -> Option<u64> {
+        Some(u64::from_ne_bytes(self.pages(address).flatten().take(8).collect::<Vec<_>>().try_into().ok()?))
+    }
+
+    pub fn text(self, address: u64) -> PathBuf {
+        OsString::from_vec(self.pages(address).flatten().take(PATH_MAX).take_while(|&byte| byte != 0).collect()).into()
+    }
+
+    /// A path argument, with the links in its folders resolved as far as those exist.
+    pub fn path(self, at: At, arguments: &[u64; 6]) -> PathBuf {
+        let given = self.text(arguments[at.path]);
+        let own = ["/proc/self", "/proc/thread-self"].iter().find_map(|own| given.strip_prefix(own).ok());
+        let full = match (own, at.folder.map(|folder| int(arguments[folder]))) {
+            (Some(rest), _) => self.in_proc("").join(rest),
+            (None, None | Some(libc::AT_FDCWD)) => self.in_proc("cwd").join(&given),
+            (None, Some(folder)) => self.file_path(folder).unwrap_or_default().join(&given),
+        };
+        let resolved = full
+            .ancestors()
+            .skip(1)
+            .find_map(|outer| Some((outer.canonicalize().ok()?, full.strip_prefix(outer).ok()?)));
+        let Some((mut path, rest)) = resolved else { return full };
+        for part in rest.components() {
+            if part == Component::ParentDir {
+                path.pop();
+            } else {
+                path.push(part);
+            }
+        }
+        path
+    }
+
+    pub fn file_metadata(self, descriptor: i32) -> Option<Metadata> {
+        let copied = || File::from(self.copy_file(descriptor)?).metadata().ok();
+        fs::metadata(self.in_proc(&format!("fd/{descriptor}"))).ok().or_else(copied)
+    }
+
+    pub fn file_path(self, descriptor: i32) -> Option<PathBuf> {
+        let copied = || {
+            self.copy_file(descriptor)
+                .and_then(|copy| fs::read_link(Path::new("/proc/self/fd").join(copy.as_raw_fd().to_string())).ok())
+        };
+        fs::read_link(self.in_proc(&format!("fd/{descriptor}"))).ok().or_else(copied)
+    }
+
+    /// Works even where a process has shut /proc by making itself undumpable.
+    fn copy_file(self, descriptor: i32) -> Option<OwnedFd> {
+        let own = |result: libc::c_long| {
+            // SAFETY: both calls below return a new descriptor that nothing else owns, or a negative number.
+            i32::try_from(result).ok().filter(|&new| new >= 0).map(|new| unsafe { OwnedFd::from_raw_fd(new) })
+        };
+        // SAFETY: the call takes no pointer.
+        let process = own(unsafe { libc::syscall(libc::SYS_pidfd_open, self.process.as_raw(), 0) })?;
+        // SAFETY: the call takes no pointer.
+        own(unsafe { libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), descriptor, 0) })
+    }
+
+    pub fn internet_address(self, address: u64) -> Option<SocketAddr> {
+        let bytes: Vec<u8> = self.pages(address).flatten().take(24).collect();
+        let ([family, port], _) = bytes.as_chunks::<2>().0.split_first_chunk().map(|(head, rest)| (*head, rest))?;
+        let ip = match i32::from(u16::from_ne_bytes(family)) {
+            libc::AF_INET => IpAddr::from(*bytes.get(4..)?.first_chunk::<4>()?),
+            libc::AF_INET6 => IpAddr::from(*bytes.get(8..)?.first_chunk::<16>()?),
+            _ => return None,
+        };
+        Some(SocketAddr::new(ip.to_canonical(), u16::from_be_bytes(port)))
+    }
+
+    /// The socket's own port. One is assigned now if the kernel would assign it only on sending.
+    pub fn source_port(self, descriptor: i32) -> Option<(Transport, u16)> {
+        let socket = self.copy_file(descriptor)?;
+        let name = || socket::getsockname::<SockaddrStorage>(socket.as_raw_fd()).ok();
+        let port = |name: SockaddrStorage| {
+            name.as_sockaddr_in().map(|v4| v4.port()).or(name.as_sockaddr_in6().map(|v6| v6.port()))
+        };
+        let unbound = name()?;
+        if port(unbound)? == 0 {
+            socket::bind(socket.as_raw_fd(), &unbound).ok()?;
+        }
+        let is_stream = socket::getsockopt(&socket, sockopt::SockType).ok()? == SockType::Stream;
+        Some((if is_stream { Transport::Tcp } else { Transport::Udp }, port(name()?)?))
+    }
+}

@@ -1,0 +1,151 @@
+//! Whose a file is. A change is an event only in a watched place that is not the actor's own.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use crate::domain::{Actor, Change, Origin, PackageId, Tool, Zone};
+use crate::rules::paths;
+use crate::wire::PROJECT;
+
+/// Files that are run, or that decide what is. Builds leave other files in each other's folders.
+const CODE_ENDINGS: [&str; 17] =
+    ["js", "cjs", "mjs", "jsx", "ts", "tsx", "node", "gyp", "rs", "py", "pth", "so", "sh", "c", "cc", "cpp", "h"];
+const CODE_NAMES: [&str; 5] = ["package.json", "Cargo.toml", "pyproject.toml", ".npmrc", "config.toml"];
+/// New files under these folders, or under a hidden one, are build output and not source.
+const OUTPUT_FOLDERS: [&str; 7] = ["target", "build", "dist", "out", "tmp", "generated", "__pycache__"];
+
+#[derive(Default)]
+pub struct Layout {
+    home: PathBuf,
+    /// What the hands put in the home folder, with what a write to each amounts to.
+    planted: HashMap<PathBuf, Option<Zone>>,
+    /// What came with the project, folders too.
+    shipped: HashSet<PathBuf>,
+    /// The folders or files of installed packages.
+    owners: HashMap<PathBuf, PackageId>,
+}
+
+impl Layout {
+    pub fn new(home: PathBuf) -> Self {
+        Self { home, ..Self::default() }
+    }
+
+    pub fn plant(&mut self, file: &str, when_written: Zone) {
+        let path = self.home.join(file);
+        let folders = path.ancestors().skip(1).take_while(|folder| *folder != self.home);
+        self.planted.extend(folders.map(|folder| (folder.to_owned(), None)));
+        self.planted.insert(path, Some(when_written));
+    }
+
+    pub fn ship(&mut self, files: &[String]) {
+        for path in files.iter().map(|file| Path::new(PROJECT).join(file)) {
+            for outer in path.ancestors() {
+                if !self.shipped.insert(outer.to_owned()) {
+                    break;
+                }
+            }
+        }
+    }
+
+    pub fn assign(&mut self, path: PathBuf, owner: PackageId) {
+        self.owners.insert(path, owner);
+    }
+
+    /// The zone of a full, resolved path, and the path as a report shows it.
+    pub fn classify(&self, path: &Path, change: Change, actor: &Actor) -> Option<(Zone, String)> {
+        let shown = match (path.strip_prefix(PROJECT), path.strip_prefix(&self.home)) {
+            (Ok(inside), _) => format!("./{}", inside.display()),
+            (_, Ok(inside)) => format!("~/{}", inside.display()),
+            _ => path.display().to_string(),
+        };
+        self.zone(path, &shown, change, actor).map(|zone| (zone, shown))
+    }
+
+    fn zone(&self, path: &Path, shown: &str, change: Change, actor: &Actor) -> Option<Zone> {
+        let planted = self.planted.get(path);
+        if planted.is_some() && change == Change::Remove {
+            return Some(Zone::Personal);
+        }
+        let mut owners = path.ancestors().filter_map(|outer| self.owners.get(outer)).peekable();
+        if let Some(nearest) = owners.peek().copied() {
+            let is_own = |owner: &PackageId| match &actor.origin {
+                Origin::Shared(candidates) => candidates.contains(owner),
+                origin => origin.package() == Some(owner),
+            };
+            return (is_code(path) && !owners.any(is_own)).then(|| Zone::Package(Some(nearest.clone())));
+        }
+        if let Some(zone) = paths::zone(shown).or(planted.cloned().flatten()) {
+            return Some(zone);
+        }
+        if actor.origin == Origin::Manager || (actor.tool == Some(Tool::Cargo) && path.ends_with("Cargo.lock")) {
+            return None;
+        }
+        let is_output =
+            |folder: &str| OUTPUT_FOLDERS.contains(&folder) || (folder.starts_with('.') && folder != ".cargo");
+        match shown.rsplit_once("/node_modules/").or(shown.rsplit_once("/site-packages/")) {
+            _ if self.shipped.contains(path) => Some(Zone::Source),
+            _ if !path.starts_with("/workspace") => None,
+            Some((_, inside)) => (inside.starts_with(".bin/") || (is_code(path) && !inside.starts_with('.')))
+                .then_some(Zone::Package(None)),
+            None => {
+                let mut folders = shown.strip_prefix("./")?.split('/').rev().skip(1);
+                (is_code(path) && !folders.any(is_output)).then_some(Zone::Source)
+            }
+        }
+    }
+}
+
+fn is_code(path: &Path) -> bool {
+    let among =
+        |part: Option<&std::ffi::OsStr>, list: &[&str]| part.is_some_and(|part| list.iter().any(|item| part == *item));
+    among(path.extension(), &CODE_ENDINGS) || among(path.file_name(), &CODE_NAMES)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::Ecosystem;
+
+    fn zone(path: &str, change: Change) -> Option<Zone> {
+        let mut layout = Layout::new("/home/u".into());
+        layout.plant(".aws/credentials", Zone::Settings);
+        layout.ship(&["README.md".into()]);
+        for (folder, name) in [("a", "a"), ("a/node_modules/inner", "inner"), ("b", "b")] {
+            layout.assign(Path::new(PROJECT).join("node_modules").join(folder), id(name));
+        }
+        let actor = Actor { origin: Origin::Package(id("a")), tool: None, chain: vec![] };
+        layout.classify(&Path::new(PROJECT).join(path), change, &actor).map(|(zone, _)| zone)
+    }
+
+    fn id(name: &str) -> PackageId {
+        PackageId::lossy(Ecosystem::Npm, name, "1")
+    }
+
+    #[test]
+    fn a_package_may_change_its_own_folder_caches_and_build_files() {
+        for path in [
+            "node_modules/a/index.js",
+            "node_modules/a/node_modules/inner/index.js",
+            "node_modules/a/.github/workflows/a.yml",
+            "node_modules/b/addon.target.mk",
+            "node_modules/.cache/x.js",
+            "dist/x.js",
+            "install.log",
+            "/tmp/node_modules/x/i.js",
+            "/home/u/.cache/x.js",
+            "/home/u/.aws/cli-cache",
+        ] {
+            assert_eq!(zone(path, Change::Write), None, "{path}");
+        }
+    }
+
+    #[test]
+    fn everything_else_has_an_owner() {
+        assert_eq!(zone("node_modules/b/lib/x.js", Change::Write), Some(Zone::Package(Some(id("b")))));
+        assert_eq!(zone("node_modules/.bin/tsc", Change::Write), Some(Zone::Package(None)));
+        assert_eq!(zone("README.md", Change::Remove), Some(Zone::Source));
+        assert_eq!(zone("src/new.js", Change::Write), Some(Zone::Source));
+        assert_eq!(zone("/home/u/.aws/credentials", Change::Write), Some(Zone::Settings));
+        assert_eq!(zone("/home/u/.aws", Change::Remove), Some(Zone::Personal));
+    }
+}

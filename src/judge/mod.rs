@@ -1,0 +1,126 @@
+//! Turns events into findings. Pure: the same events always give the same findings.
+
+mod classify;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use self::classify::{Context, Verdict};
+use crate::domain::{
+    Attribution, Ecosystem, Event, Evidence, Finding, Host, Inventory, Origin, PackageId, Phase, Unit, UnitId,
+    Untrusted, listed, sha256_hex,
+};
+use crate::rules;
+
+/// The version of the way in which a finding's identity is computed.
+const IDENTITY: &str = "1";
+const MAX_DETAILS: usize = 8;
+const NAMES_IN_MESSAGE: usize = 3;
+
+/// What is known of one unit, and all that was seen in its cell.
+pub struct Case<'a> {
+    pub id: UnitId,
+    pub unit: &'a Unit,
+    pub inventory: &'a Inventory,
+    /// The hosts that the registry decoys claim to belong to.
+    pub issuers: &'a [(Ecosystem, Host)],
+    pub events: &'a [(Phase, Event)],
+}
+
+/// Events with one cause.
+struct Group<'a> {
+    first: &'a Event,
+    phase: Phase,
+    verdict: Verdict,
+}
+
+pub fn judge(case: &Case) -> Vec<Finding> {
+    let mut groups: BTreeMap<String, Group> = BTreeMap::new();
+    let context = Context::new(case);
+    for (phase, event) in case.events {
+        let Some(verdict) = context.classify(*phase, event) else { continue };
+        let id = identity(case, &verdict, *phase, &event.actor.origin);
+        match groups.get_mut(&id) {
+            Some(group) => group.verdict.absorb(verdict),
+            None => drop(groups.insert(id, Group { first: event, phase: *phase, verdict })),
+        }
+    }
+    let all: Vec<&Group> = groups.values().collect();
+    let told_better = |group: &Group| all.iter().any(|other| other.covers(group));
+    groups.iter().filter(|(_, group)| !told_better(group)).filter_map(|(id, group)| finding(case, id, group)).collect()
+}
+
+impl Group<'_> {
+    /// Whether this group tells the same story as another, and more of it. One cause is one finding.
+    fn covers(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.verdict, &other.verdict);
+        if self.first.actor.origin.package() == other.first.actor.origin.package() {
+            self.phase == other.phase && ours.implies(theirs)
+        } else {
+            // A Python start-up file acts again in every later process, where only the unit can be blamed.
+            let is_echo = matches!(other.first.actor.origin, Origin::Unit(_)) && other.phase > self.phase;
+            is_echo && (ours.implies(theirs) || ours.repeats(theirs))
+        }
+    }
+}
+
+/// No line number, process id, version or decoy value goes in.
+fn identity(case: &Case, verdict: &Verdict, phase: Phase, origin: &Origin) -> String {
+    let who = match origin {
+        Origin::Project(site) => site.path.expose().to_owned(),
+        _ => origin.package().map_or_else(|| case.unit.site.path.expose().to_owned(), PackageId::versionless_purl),
+    };
+    let parts = [verdict.rule, &who, phase.as_str(), &verdict.subject];
+    // Two versions of one package stay two findings, with one identity.
+    let version = origin.package().and_then(|package| package.version.as_ref()).map_or("", |version| version.as_str());
+    format!("{IDENTITY}-{} {version}", &sha256_hex(parts.join("\0").as_bytes())[..32])
+}
+
+fn finding(case: &Case, key: &str, group: &Group) -> Option<Finding> {
+    let rule = rules::find(group.verdict.rule)?;
+    let origin = &group.first.actor.origin;
+    let (who, attribution, candidates) = match origin {
+        Origin::Package(package) => (package.to_string(), Attribution::Exact, Vec::new()),
+        Origin::Shared(all) => {
+            let likeliest = all.first().map_or("A package".to_owned(), PackageId::to_string);
+            (format!("{likeliest}, or another package in the same process,"), Attribution::Candidates, all.clone())
+        }
+        Origin::Project(_) => ("The project's own code".into(), Attribution::Exact, Vec::new()),
+        Origin::Unit(_) => ("The project or a dependency that it loads".into(), Attribution::Unit, Vec::new()),
+        Origin::Manager => ("The package manager, as the project sets it up,".into(), Attribution::Unit, Vec::new()),
+    };
+    let package = origin.package();
+    let (site, dependency_path) = match (origin, package.and_then(|package| case.inventory.path_to(package))) {
+        (_, Some(found)) => found,
+        (Origin::Project(site) | Origin::Unit(Some(site)), _) => (site, Vec::new()),
+        _ => (&case.unit.site, package.into_iter().cloned().collect()),
+    };
+    let when = match group.phase {
+        Phase::Fetch => "while dependencies were fetched",
+        Phase::Install => "during the install",
+        Phase::Build => "during the build",
+        Phase::Test => "during the tests",
+    };
+    let names = |set: &BTreeSet<String>| listed(&Vec::from_iter(set), NAMES_IN_MESSAGE);
+    let what = group
+        .verdict
+        .deed
+        .replace("{decoys}", &names(&group.verdict.decoys))
+        .replace("{names}", &names(&group.verdict.names));
+    let details: Vec<Untrusted> = group.verdict.details.iter().take(MAX_DETAILS).cloned().collect();
+    Some(Finding {
+        id: key.split(' ').next()?.to_owned(),
+        rule: rule.id.clone(),
+        level: rule.level,
+        message: format!("{who} {what} {when}."),
+        unit: case.id.0,
+        phase: group.phase,
+        attribution,
+        package: package.cloned(),
+        candidates,
+        dependency_path,
+        site: site.clone(),
+        evidence: Evidence { chain: group.first.actor.chain.clone(), details },
+    })
+}

@@ -1,0 +1,41 @@
+//! fumehood runs code that you did not write in a disposable cell full of fake credentials, and
+//! reports what it did and which package did it.
+//!
+//! ```no_run
+//! use fumehood::{Format, Request, Verdict, review};
+//!
+//! let report = review(Request::new("https://git.example.test/vendor/drop.git").revision("v2.1.0"))?;
+//! if report.verdict != Verdict::Pass {
+//!     eprint!("{}", report.render(Format::Text));
+//! }
+//! # Ok::<(), fumehood::Error>(())
+//! ```
+//!
+//! Cells are run by the `fumehood` binary, which must be on `PATH` or named with [`Request::hands`].
+
+mod audit;
+mod brain;
+mod cell;
+#[doc(hidden)]
+pub mod cli;
+mod domain;
+mod ecosystem;
+mod gateway;
+#[cfg(target_os = "linux")]
+mod hands;
+mod judge;
+mod net;
+mod policy;
+mod report;
+mod review;
+mod rules;
+mod store;
+mod wire;
+
+pub use domain::{
+    Attribution, Backend, Boundary, CommitId, Coverage, Ecosystem, Error, Evidence, FailOn, Failure, Finding, Gap,
+    GapReason, Level, Limit, Notice, Outcome, Package, PackageId, PackageName, Phase, Process, Report, Reviewed, Site,
+    Source, Step, StepRun, UnitCoverage, Untrusted, Verdict, Version,
+};
+pub use report::Format;
+pub use review::{Cancel, Request, review};

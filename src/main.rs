@@ -1,0 +1,5 @@
+//! The `fumehood` command.
+
+fn main() -> std::process::ExitCode {
+    fumehood::cli::main()
+}

@@ -1,0 +1,217 @@
+//! The host's one HTTP client: proxies, corporate CAs, retries, and a check on every redirect.
+
+mod guard;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue, LOCATION, RETRY_AFTER};
+use reqwest::{Certificate, StatusCode};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+use url::{Origin, Url};
+
+const ATTEMPTS: u32 = 3;
+const MAX_REDIRECTS: usize = 5;
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(20);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const STALL_TIMEOUT: Duration = Duration::from_secs(60);
+/// Where the package managers are told of a corporate CA. The system store is always used too.
+const CA_VARIABLES: [&str; 5] =
+    ["NODE_EXTRA_CA_CERTS", "CARGO_HTTP_CAINFO", "PIP_CERT", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO"];
+const PROXY_VARIABLES: [&str; 6] = ["https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"];
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the server answered {0}")]
+    Status(StatusCode, Option<Duration>),
+    #[error("{0}")]
+    Transport(String),
+    #[error("{0}")]
+    Refused(String),
+}
+
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub url: &'a Url,
+    pub accept: &'static str,
+    /// Sent to the origin of `url` only, never along a redirect to another.
+    pub authorization: Option<&'a str>,
+    /// A content type and a body, which make the call a POST.
+    pub post: Option<(&'static str, &'a [u8])>,
+}
+
+pub struct Response(reqwest::Response);
+
+pub struct Client {
+    named: Vec<Origin>,
+    ca_file: Option<PathBuf>,
+    /// For the origins that the operator named, and for all others. Each is built on first use.
+    clients: [OnceLock<Result<reqwest::Client, Error>>; 2],
+}
+
+impl Client {
+    /// Only the `named` addresses may be private ones.
+    pub fn new(named: &[Url], ca_file: Option<PathBuf>) -> Self {
+        Self { named: named.iter().map(Url::origin).collect(), ca_file, clients: Default::default() }
+    }
+
+    /// One attempt. Any status but success is an error.
+    pub async fn send(&self, call: Call<'_>) -> Result<Response, Error> {
+        let mut url = call.url.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let client = self.client_for(&url)?;
+            let mut request = match call.post {
+                Some((kind, body)) => client.post(url.clone()).header(CONTENT_TYPE, kind).body(body.to_vec()),
+                None => client.get(url.clone()),
+            };
+            if let Some(value) = call.authorization.filter(|_| url.origin() == call.url.origin()) {
+                let mut value = HeaderValue::from_str(value).map_err(|_| refused("the token is not a valid header"))?;
+                value.set_sensitive(true);
+                request = request.header(AUTHORIZATION, value);
+            }
+            let response = request.header(ACCEPT, call.accept).send().await.map_err(transport)?;
+            let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
+            match (response.status(), header(LOCATION)) {
+                (status, _) if status.is_success() => return Ok(Response(response)),
+                (status, Some(location)) if status.is_redirection() => url = follow(&url, location)?,
+                (status, _) => {
+                    let pause = header(RETRY_AFTER).and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
+                    return Err(Error::Status(status, pause));
+                }
+            }
+        }
+        Err(refused("too many redirects"))
+    }
+
+    fn client_for(&self, url: &Url) -> Result<reqwest::Client, Error> {
+        let guarded = !self.named.contains(&url.origin());
+        if guarded {
+            guard::admit(url).map_err(refused)?;
+        }
+        self.clients[usize::from(guarded)].get_or_init(|| self.build(guarded)).clone()
+    }
+
+    fn build(&self, guarded: bool) -> Result<reqwest::Client, Error> {
+        // This fails only if the embedding program has chosen a provider, which then serves.
+        let _ = tls_provider().install_default();
+        let mut files: Vec<PathBuf> = CA_VARIABLES.iter().filter_map(std::env::var_os).map(PathBuf::from).collect();
+        files.sort();
+        files.dedup();
+        let mut roots: Vec<_> = files.iter().filter_map(|file| certificates(file).ok()).flatten().collect();
+        if let Some(file) = &self.ca_file {
+            roots.extend(certificates(file).map_err(Error::Refused)?);
+        }
+        let mut builder = reqwest::Client::builder()
+            .user_agent(concat!("fumehood/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .read_timeout(STALL_TIMEOUT)
+            .tls_certs_merge(roots);
+        if guarded {
+            builder = builder.dns_resolver(Arc::new(guard::PublicOnly { proxies: proxy_hosts() }));
+        }
+        builder.build().map_err(|error| Error::Refused(transport(error).to_string()))
+    }
+}
+
+impl Response {
+    /// The address after redirects.
+    pub fn url(&self) -> &Url {
+        self.0.url()
+    }
+
+    /// Copies the body, showing each chunk to `inspect`, which may refuse it.
+    pub async fn copy(
+        mut self,
+        to: &mut (impl AsyncWrite + Unpin),
+        mut inspect: impl FnMut(&[u8]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        while let Some(chunk) = self.0.chunk().await.map_err(transport)? {
+            inspect(&chunk)?;
+            to.write_all(&chunk).await?;
+        }
+        Ok(to.flush().await?)
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::Refused(format!("cannot store the download: {error}"))
+    }
+}
+
+/// Repeats an attempt, with growing pauses, while it fails in a way that may pass.
+pub async fn retrying<T, F: Future<Output = Result<T, Error>>>(mut attempt: impl FnMut() -> F) -> Result<T, Error> {
+    for number in 0..ATTEMPTS - 1 {
+        let asked = match attempt().await {
+            Err(Error::Transport(_)) => None,
+            Err(Error::Status(status, pause)) if status.is_server_error() || matches!(status.as_u16(), 408 | 429) => {
+                pause
+            }
+            settled => return settled,
+        };
+        tokio::time::sleep(asked.unwrap_or(FIRST_PAUSE * 4u32.pow(number)).min(LONGEST_PAUSE)).await;
+    }
+    attempt().await
+}
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler, and quickly")]
+pub fn tls_provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+/// The certificates in a PEM file, of which there must be at least one.
+pub fn certificates(file: &Path) -> Result<Vec<Certificate>, String> {
+    let bytes = std::fs::read(file).map_err(|error| format!("cannot read the CA file {}: {error}", file.display()))?;
+    let found = Certificate::from_pem_bundle(&bytes).ok().filter(|found| !found.is_empty());
+    found.ok_or_else(|| format!("the CA file {} holds no PEM certificate", file.display()))
+}
+
+pub fn refused(why: &str) -> Error {
+    Error::Refused(why.to_owned())
+}
+
+fn follow(from: &Url, location: &str) -> Result<Url, Error> {
+    let to = from.join(location).map_err(|_| refused("a redirect to a malformed address"))?;
+    if from.scheme() == "https" && to.scheme() != "https" {
+        return Err(refused("a redirect away from https"));
+    }
+    Ok(to)
+}
+
+/// The innermost cause, which says the most. The URL is left out, since it may be signed.
+fn transport(error: reqwest::Error) -> Error {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
+    Error::Transport(causes.last().map(ToString::to_string).unwrap_or_default())
+}
+
+fn proxy_hosts() -> Vec<String> {
+    let host = |value: String| {
+        let url = if value.contains("://") { value } else { format!("http://{value}") };
+        Some(Url::parse(&url).ok()?.host_str()?.to_owned())
+    };
+    PROXY_VARIABLES.iter().filter_map(|name| host(std::env::var(name).ok()?)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_redirect_cannot_leave_https() {
+        let from = Url::parse("https://r.test/a/b").unwrap();
+        assert_eq!(follow(&from, "../c").unwrap().as_str(), "https://r.test/c");
+        assert!(follow(&from, "http://r.test/c").is_err());
+        assert!(follow(&from, "file:///etc/passwd").is_err());
+    }
+
+    #[test]
+    fn naming_one_private_port_does_not_open_the_next() {
+        let url = |port| Url::parse(&format!("http://127.0.0.1:{port}/")).unwrap();
+        let client = Client::new(&[url(8080)], None);
+        assert!(matches!(client.client_for(&url(8081)), Err(Error::Refused(why)) if why.contains("private")));
+    }
+}

@@ -1,0 +1,202 @@
+//! The policy file: versioned TOML, with unknown keys refused.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::{Credential, GitRemote, Policy, Registry, Role, Source};
+use crate::domain::{Ecosystem, Error, FailOn, Host, Limits, PackageName, Step, decode_text, printable, sha256_hex};
+
+const FORMAT: i64 = 1;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct File {
+    #[serde(rename = "version")]
+    _version: i64,
+    #[serde(default)]
+    fail_on: FailOn,
+    #[serde(default)]
+    require: Vec<Step>,
+    #[serde(default)]
+    registries_only: bool,
+    ca_file: Option<PathBuf>,
+    #[serde(default)]
+    limits: Limits,
+    #[serde(default)]
+    registries: Vec<RegistryEntry>,
+    #[serde(default)]
+    git: Git,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct RegistryEntry {
+    ecosystem: Ecosystem,
+    url: String,
+    scope: Option<String>,
+    name: Option<String>,
+    #[serde(default)]
+    extra: bool,
+    token_env: Option<String>,
+    username: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Git {
+    hosts: Option<Vec<String>>,
+    #[serde(default)]
+    remotes: Vec<RemoteEntry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct RemoteEntry {
+    prefix: String,
+    mirror: Option<String>,
+    token_env: Option<String>,
+    username: Option<String>,
+}
+
+type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+impl Policy {
+    pub fn load(path: &Path) -> Result<Self, Error> {
+        let failed = |why: String| Error::Usage(format!("the policy {}: {}", path.display(), printable(&why)));
+        let bytes = std::fs::read(path).map_err(|error| failed(format!("cannot be read: {error}")))?;
+        let mut policy = parse(&decode_text(&bytes), &|name| std::env::var(name).ok()).map_err(failed)?;
+        policy.ca_file = policy.ca_file.map(|file| path.with_file_name("").join(file));
+        policy.sha256 = Some(sha256_hex(&bytes));
+        Ok(policy)
+    }
+}
+
+fn parse(text: &str, variables: Variables) -> Result<Policy, String> {
+    // The parser's own report would quote the line, which may hold a password.
+    let located = |error: toml::de::Error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        format!("line {}: {}", before.matches('\n').count() + 1, error.message())
+    };
+    match text.parse::<toml::Table>().map_err(located)?.get("version").map(toml::Value::as_integer) {
+        Some(Some(FORMAT)) => {}
+        Some(Some(newer)) if newer > FORMAT => return Err(format!("version {newer} needs a newer fumehood")),
+        _ => return Err(format!("it must start with `version = {FORMAT}`")),
+    }
+    let file: File = toml::from_str(text).map_err(located)?;
+    check_limits(&file.limits)?;
+    let mut policy = Policy {
+        fail_on: file.fail_on,
+        registries_only: file.registries_only,
+        limits: file.limits,
+        ca_file: file.ca_file,
+        listed_git_hosts: file.git.hosts.map(|hosts| hosts.iter().map(|host| git_host(host)).collect()).transpose()?,
+        ..Policy::default()
+    };
+    policy.require(&file.require);
+    for (number, entry) in (1..).zip(file.registries) {
+        let registry = registry(entry, variables).map_err(|why| format!("registry {number}: {why}"))?;
+        let same = |other: &Registry| (other.ecosystem, &other.role) == (registry.ecosystem, &registry.role);
+        if registry.role != Role::Extra && policy.registries.iter().any(same) {
+            return Err(format!("registry {number}: an earlier entry serves the same packages"));
+        }
+        policy.registries.push(registry);
+    }
+    for (number, entry) in (1..).zip(file.git.remotes) {
+        policy.git_remotes.push(remote(entry, variables).map_err(|why| format!("git remote {number}: {why}"))?);
+    }
+    Ok(policy)
+}
+
+fn check_limits(limits: &Limits) -> Result<(), String> {
+    let table = toml::Table::try_from(limits).map_err(|error| error.to_string())?;
+    match table.iter().find(|(_, value)| value.as_integer() == Some(0)) {
+        Some((name, _)) => Err(format!("limits.{name} must be at least 1")),
+        None => Ok(()),
+    }
+}
+
+fn git_host(text: &str) -> Result<String, String> {
+    let text = text.to_ascii_lowercase();
+    let name = text.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(&*text, |(name, _)| name);
+    match Host::parse(name) {
+        Some(_) => Ok(text),
+        None => Err("git.hosts takes host names such as \"git.example.test\", without scheme or path".into()),
+    }
+}
+
+fn registry(entry: RegistryEntry, variables: Variables) -> Result<Registry, String> {
+    let valid = |name: &str| PackageName::parse(name).is_some();
+    let role = match (entry.ecosystem, entry.scope, entry.name, entry.extra) {
+        (_, None, None, false) => Role::Main,
+        (Ecosystem::Npm, Some(scope), None, false) if valid(scope.trim_start_matches('@')) => {
+            Role::Scope(format!("@{}", scope.trim_start_matches('@')))
+        }
+        (Ecosystem::Cargo, None, Some(name), false) if valid(&name) => Role::Named(name),
+        (Ecosystem::Pypi, None, None, true) => Role::Extra,
+        _ => return Err("give a valid `scope` only for npm, `name` only for cargo, and `extra` only for pypi".into()),
+    };
+    let by_token = |token: &str| Credential::registry_token(entry.ecosystem, token);
+    let source = source(&entry.url, entry.token_env, entry.username, by_token, variables)?;
+    Ok(Registry { ecosystem: entry.ecosystem, role, source })
+}
+
+fn remote(entry: RemoteEntry, variables: Variables) -> Result<GitRemote, String> {
+    let url = entry.mirror.as_ref().unwrap_or(&entry.prefix);
+    let source = source(url, entry.token_env, entry.username, Credential::git_token, variables)?;
+    Ok(GitRemote { prefix: Source::parse(&entry.prefix)?.url, source })
+}
+
+fn source(
+    url: &str,
+    token_env: Option<String>,
+    username: Option<String>,
+    by_token: impl Fn(&str) -> Credential,
+    variables: Variables,
+) -> Result<Source, String> {
+    let mut source = Source::parse(url)?;
+    if let Some(name) = token_env {
+        // The name is not echoed unless it looks like one, in case the token itself was pasted there.
+        let plain = name.bytes().all(|b| b.is_ascii_uppercase() || b.is_ascii_digit() || b == b'_');
+        let unset = || format!("the variable {} is not set", if plain { &name } else { "in token-env" });
+        let token = variables(&name).filter(|token| !token.trim().is_empty()).ok_or_else(unset)?;
+        let token = token.trim();
+        source.credential = Some(username.map_or_else(|| by_token(token), |user| Credential::basic(&user, token)));
+    } else if username.is_some() {
+        return Err("`username` needs `token-env`".into());
+    }
+    Ok(source)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(text: &str) -> String {
+        parse(text, &|_| None).unwrap_err()
+    }
+
+    #[test]
+    fn the_documented_policy_loads() {
+        let docs = include_str!("../../docs/policy.md");
+        let example = docs.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
+        let policy = parse(example, &|_| Some("t0ken\n".into())).unwrap();
+        let scoped = policy.registries.iter().find(|registry| registry.role == Role::Scope("@corp".into())).unwrap();
+        assert_eq!(scoped.source.credential.as_ref().unwrap().header_value(), "Bearer t0ken");
+        assert!(policy.required.contains(&Step::Tests) && policy.required.contains(&Step::Hooks));
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        assert_eq!(refusal("fail-on = \"note\""), "it must start with `version = 1`");
+        assert_eq!(refusal("version = 2\nnew = 1"), "version 2 needs a newer fumehood");
+        assert!(refusal("version = 1\n\nfail_on = \"note\"").starts_with("line 3: unknown field `fail_on`"));
+        assert!(refusal("version = 1\n[limits]\nmemory = 1").starts_with("line 3: unknown field `memory`"));
+        assert_eq!(refusal("version = 1\nlimits.disk-mib = 0"), "limits.disk-mib must be at least 1");
+        let entry = "[[registries]]\necosystem = \"npm\"\nurl = \"https://r.test\"\n";
+        assert_eq!(refusal(&format!("version = 1\n{entry}token-env = \"T\"")), "registry 1: the variable T is not set");
+        assert!(refusal(&format!("version = 1\n{entry}extra = true")).contains("`extra` only for pypi"));
+        assert!(refusal(&format!("version = 1\n{entry}{entry}")).starts_with("registry 2: an earlier entry"));
+        assert!(refusal("version = 1\ngit.hosts = [\"https://g.test\"]").contains("without scheme"));
+    }
+}

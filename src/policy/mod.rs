@@ -1,0 +1,193 @@
+//! The operator's policy, parsed once into a checked type, and the gate that applies it.
+//! It comes only from a file that the operator names, never from the target.
+
+mod file;
+mod gate;
+
+use std::fmt;
+use std::path::PathBuf;
+
+use data_encoding::BASE64;
+pub use gate::{Gate, Permit};
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use crate::domain::{Ecosystem, FailOn, Limits, Step};
+
+/// Steps whose gaps always make a review incomplete.
+const ALWAYS_REQUIRED: [Step; 3] = [Step::Scan, Step::Fetch, Step::Hooks];
+/// Public forges, which git dependencies may come from unless the policy has its own list.
+const FORGES: [&str; 5] = ["github.com", "gitlab.com", "bitbucket.org", "codeberg.org", "git.sr.ht"];
+
+#[derive(Clone, Debug)]
+pub struct Policy {
+    pub fail_on: FailOn,
+    pub required: Vec<Step>,
+    pub registries_only: bool,
+    pub limits: Limits,
+    pub registries: Vec<Registry>,
+    /// Hosts that git dependencies may be fetched from anonymously, if the operator listed them.
+    listed_git_hosts: Option<Vec<String>>,
+    pub git_remotes: Vec<GitRemote>,
+    pub ca_file: Option<PathBuf>,
+    /// The hash of the policy file, for the audit log.
+    pub sha256: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Registry {
+    pub ecosystem: Ecosystem,
+    pub role: Role,
+    pub source: Source,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Role {
+    Main,
+    /// An npm scope, with its `@`.
+    Scope(String),
+    /// A Cargo registry.
+    Named(String),
+    /// A further Python index.
+    Extra,
+}
+
+/// Repositories under `prefix` are fetched from `source`.
+#[derive(Clone, Debug)]
+pub struct GitRemote {
+    pub prefix: Url,
+    pub source: Source,
+}
+
+/// An address that the operator named, with the credential for it kept apart.
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// Ends with a slash, and holds no credential.
+    pub url: Url,
+    pub credential: Option<Credential>,
+}
+
+/// The value of an `Authorization` header. It cannot be serialised, so it cannot reach a cell or a log.
+#[derive(Clone)]
+pub struct Credential(String);
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            fail_on: FailOn::default(),
+            required: ALWAYS_REQUIRED.to_vec(),
+            registries_only: false,
+            limits: Limits::default(),
+            registries: Vec::new(),
+            listed_git_hosts: None,
+            git_remotes: Vec::new(),
+            ca_file: None,
+            sha256: None,
+        }
+    }
+}
+
+impl Policy {
+    pub fn require(&mut self, steps: &[Step]) {
+        self.required.extend(steps);
+        self.required.sort();
+        self.required.dedup();
+    }
+
+    /// Replaces an ecosystem's main registry. The policy's token stays only if the address does.
+    pub fn set_main_registry(&mut self, ecosystem: Ecosystem, mut source: Source) {
+        let is_main = |registry: &mut Registry| registry.ecosystem == ecosystem && registry.role == Role::Main;
+        let same = self.registries.extract_if(.., is_main).filter(|old| old.source.url == source.url).last();
+        source.credential = source.credential.or(same.and_then(|old| old.source.credential));
+        self.registries.push(Registry { ecosystem, role: Role::Main, source });
+    }
+
+    /// The hosts that git dependencies may be fetched from anonymously.
+    pub fn git_hosts(&self) -> Vec<String> {
+        let forges = || if self.registries_only { Vec::new() } else { FORGES.map(String::from).to_vec() };
+        self.listed_git_hosts.clone().unwrap_or_else(forges)
+    }
+
+    /// Every address that the operator named, which may therefore be a private one.
+    pub fn named_addresses(&self) -> Vec<Url> {
+        let hosts =
+            self.listed_git_hosts.iter().flatten().filter_map(|host| Url::parse(&format!("https://{host}")).ok());
+        let sources = self.registries.iter().map(|r| &r.source).chain(self.git_remotes.iter().map(|r| &r.source));
+        sources.map(|source| source.url.clone()).chain(hosts).collect()
+    }
+}
+
+impl Source {
+    /// Reads an http or https address. The error never repeats it, since it may hold a password.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let url =
+            Url::parse(text.trim().trim_start_matches("sparse+")).map_err(|error| format!("not a URL: {error}"))?;
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err("the URL must start with https:// or http://".into());
+        }
+        let decode = |part| percent_decode_str(part).decode_utf8_lossy();
+        let credential = (!url.username().is_empty() || url.password().is_some())
+            .then(|| Credential::basic(&decode(url.username()), &decode(url.password().unwrap_or_default())));
+        let bare = format!("{}{}/", url.origin().ascii_serialization(), url.path().trim_end_matches('/'));
+        Ok(Self { url: Url::parse(&bare).map_err(|error| error.to_string())?, credential })
+    }
+}
+
+impl Credential {
+    pub fn basic(user: &str, password: &str) -> Self {
+        Self(format!("Basic {}", BASE64.encode(format!("{user}:{password}").as_bytes())))
+    }
+
+    /// The form in which forges take a token for git over https.
+    pub fn git_token(token: &str) -> Self {
+        Self::basic("x-access-token", token)
+    }
+
+    /// The form in which an ecosystem's own client sends a token.
+    fn registry_token(ecosystem: Ecosystem, token: &str) -> Self {
+        match ecosystem {
+            Ecosystem::Cargo => Self(token.to_owned()),
+            Ecosystem::Pypi => Self::basic("__token__", token),
+            Ecosystem::Npm | Ecosystem::Go => Self(format!("Bearer {token}")),
+        }
+    }
+
+    pub fn header_value(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Credential {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Credential(hidden)")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_password_is_taken_out_of_the_address() {
+        let source = Source::parse("sparse+https://me:p%40ss@r.test/index").unwrap();
+        assert_eq!(source.url.as_str(), "https://r.test/index/");
+        assert_eq!(source.credential.as_ref().unwrap().header_value(), "Basic bWU6cEBzcw==");
+        assert!(!format!("{source:?}").contains("bWU6"));
+    }
+
+    #[test]
+    fn a_token_does_not_follow_an_overriding_registry() {
+        let mut policy = Policy::default();
+        policy.set_main_registry(Ecosystem::Npm, Source::parse("https://me:pw@a.test").unwrap());
+        policy.set_main_registry(Ecosystem::Npm, Source::parse("https://a.test/").unwrap());
+        assert!(policy.registries[0].source.credential.is_some());
+        policy.set_main_registry(Ecosystem::Npm, Source::parse("https://b.test/").unwrap());
+        assert!(matches!(&policy.registries[..], [only] if only.source.credential.is_none()));
+    }
+
+    #[test]
+    fn registries_only_leaves_no_default_git_host() {
+        assert!(!Policy::default().git_hosts().is_empty());
+        assert!(Policy { registries_only: true, ..Policy::default() }.git_hosts().is_empty());
+    }
+}

@@ -1,0 +1,165 @@
+//! SARIF 2.1.0, within GitHub's limits. Another agent may read the file, so a `message` holds only
+//! our own sentences. Foreign text stands in URIs, in `snippet` and under `properties.untrusted`.
+
+use std::collections::{BTreeMap, HashMap};
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+use serde_sarif::sarif::{
+    self, ArtifactContent, ArtifactLocation, CodeFlow, Invocation, Location, Message, MultiformatMessageString,
+    Notification, PhysicalLocation, PropertyBag, Region, ReportingConfiguration, ReportingDescriptor, ResultLevel, Run,
+    RunAutomationDetails, Sarif, ThreadFlow, ThreadFlowLocation, Tool, ToolComponent,
+};
+
+use crate::domain::{Finding, Gap, Level, PackageId, Report, Site};
+use crate::rules::{self, Rule};
+
+const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+/// GitHub keeps the 5,000 most severe results.
+const MAX_RESULTS: usize = 5000;
+/// GitHub takes 10 MB after compression. Results past this much text lose their process chain.
+const EVIDENCE_BYTES: usize = 6 << 20;
+const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+pub fn render(report: &Report) -> Sarif {
+    let mut notifications: Vec<_> = report.coverage.gaps.iter().map(notification).collect();
+    if let more @ 1.. = report.findings.len().saturating_sub(MAX_RESULTS) {
+        let text = format!("{more} less severe findings are only in report.json.");
+        notifications.push(Notification::builder().level("warning").message(message(&text)).build());
+    }
+    let invocation = Invocation::builder()
+        .execution_successful(report.is_complete())
+        .exit_code(i64::from(report.verdict.exit_code()))
+        .start_time_utc(&report.started)
+        .tool_execution_notifications(notifications)
+        .build();
+    let driver = ToolComponent::builder()
+        .name("fumehood")
+        .semantic_version(&report.tool_version)
+        .rules(rules::all().iter().map(descriptor).collect::<Vec<_>>())
+        .build();
+    let run = Run::builder()
+        .tool(Tool::builder().driver(driver).build())
+        .automation_details(RunAutomationDetails::builder().id("fumehood/").build())
+        .column_kind("utf16CodeUnits")
+        .invocations([invocation])
+        .results(results(&report.findings[..report.findings.len().min(MAX_RESULTS)]))
+        .properties(bag(
+            json!({ "verdict": report.verdict, "boundary": report.boundary.backend, "commit": report.target.commit }),
+        ))
+        .build();
+    Sarif::builder().schema(SCHEMA).version("2.1.0").runs([run]).build()
+}
+
+fn descriptor(rule: &Rule) -> ReportingDescriptor {
+    let text = |text: &str| MultiformatMessageString::builder().text(text).build();
+    let severity = match rule.level {
+        Level::Error => "9.5",
+        Level::Warning => "5.5",
+        Level::Note => "2.0",
+    };
+    ReportingDescriptor::builder()
+        .id(&rule.id)
+        .short_description(text(&rule.title))
+        .full_description(text(&rule.reason))
+        .help(text(&rule.fix))
+        .default_configuration(ReportingConfiguration::builder().level(rule.level.as_str()).build())
+        .properties(bag(json!({ "tags": ["security"], "precision": "high", "security-severity": severity })))
+        .build()
+}
+
+fn results(findings: &[Finding]) -> Vec<sarif::Result> {
+    let mut room = EVIDENCE_BYTES;
+    let mut seen = HashMap::new();
+    let result = |finding: &Finding| {
+        let evidence = json!(finding.evidence);
+        room = room.saturating_sub(evidence.to_string().len());
+        // GitHub tells alerts apart by rule, file and this value, and one line can bring in many packages.
+        let count =
+            seen.entry((finding.rule.clone(), finding.site.path.clone(), finding.site.line_hash.clone())).or_insert(0);
+        *count += 1;
+        let hash: String = finding.site.line_hash.expose().chars().filter(char::is_ascii_hexdigit).take(16).collect();
+        let fingerprints =
+            [("primaryLocationLineHash", format!("{hash}:{count}")), ("fumehood/v1", finding.id.clone())];
+        let purls = |packages: &[PackageId]| {
+            Some(packages.iter().map(PackageId::purl).collect::<Vec<_>>()).filter(|p| !p.is_empty())
+        };
+        let mut result = sarif::Result::builder()
+            .rule_id(&finding.rule)
+            .level(match finding.level {
+                Level::Error => ResultLevel::Error,
+                Level::Warning => ResultLevel::Warning,
+                Level::Note => ResultLevel::Note,
+            })
+            .message(message(&finding.message))
+            .locations([location(&finding.site)])
+            .partial_fingerprints(BTreeMap::from(fingerprints.map(|(name, value)| (name.to_owned(), value))))
+            .properties(bag(json!({
+                "package": finding.package.as_ref().map(PackageId::purl),
+                "phase": finding.phase,
+                "attribution": finding.attribution,
+                "candidates": purls(&finding.candidates),
+                "dependencyPath": purls(&finding.dependency_path),
+                "untrusted": (room > 0).then(|| json!({ "details": finding.evidence.details })),
+            })))
+            .build();
+        result.code_flows = (room > 0 && !finding.evidence.chain.is_empty()).then(|| vec![code_flow(finding)]);
+        result
+    };
+    findings.iter().map(result).collect()
+}
+
+/// The process chain. Processes have no place in the source, so each step stands at the finding's line.
+fn code_flow(finding: &Finding) -> CodeFlow {
+    let chain = &finding.evidence.chain;
+    let step = |(depth, process)| {
+        let mut location = location(&finding.site);
+        location.message = Some(message(&format!("Process {} of {}", depth + 1, chain.len())));
+        ThreadFlowLocation::builder()
+            .location(location)
+            .nesting_level(depth)
+            .properties(bag(json!({ "untrusted": process })))
+            .build()
+    };
+    let steps: Vec<_> = (0i64..).zip(chain).map(step).collect();
+    CodeFlow::builder().thread_flows([ThreadFlow::builder().locations(steps).build()]).build()
+}
+
+fn location(site: &Site) -> Location {
+    let uri = utf8_percent_encode(site.path.expose().trim_start_matches('/'), IN_PATH).to_string();
+    let (line, snippet) = (i64::from(site.line.max(1)), site.snippet.expose());
+    let region = Region::builder()
+        .start_line(line)
+        .end_line(line)
+        .start_column(1)
+        .end_column(snippet.encode_utf16().fold(1, |column: i64, _| column + 1))
+        .snippet(ArtifactContent::builder().text(snippet).build())
+        .build();
+    let artifact = ArtifactLocation::builder().uri(uri).build();
+    Location::builder()
+        .physical_location(PhysicalLocation::builder().artifact_location(artifact).region(region).build())
+        .build()
+}
+
+fn notification(gap: &Gap) -> Notification {
+    let properties = json!({
+        "step": gap.step,
+        "required": gap.required,
+        "package": gap.package.as_ref().map(PackageId::purl),
+        "untrusted": { "detail": gap.detail },
+    });
+    let level = if gap.required { "error" } else { "warning" };
+    Notification::builder().level(level).message(message(&gap.message)).properties(bag(properties)).build()
+}
+
+/// In SARIF, braces are placeholders and brackets make links.
+fn message(text: &str) -> Message {
+    Message::builder().text(text.replace('{', "{{").replace('}', "}}").replace('[', "\\[").replace(']', "\\]")).build()
+}
+
+fn bag(object: Value) -> PropertyBag {
+    let entries = object.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    PropertyBag::builder()
+        .additional_properties(entries.map(|(k, v)| (k.clone(), v.clone())).collect::<BTreeMap<_, _>>())
+        .build()
+}

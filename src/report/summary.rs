@@ -1,0 +1,101 @@
+//! The sentences that the formats for people share.
+
+use crate::domain::{
+    Failure, Finding, Level, Outcome, Process, Report, Step, StepRun, UnitCoverage, Untrusted, Verdict, counted, listed,
+};
+use crate::ecosystem::split;
+
+const COMMAND_CHARACTERS: usize = 140;
+
+/// One word, and the sentence that explains it.
+pub fn verdict(report: &Report) -> (&'static str, String) {
+    let counts = [Level::Error, Level::Warning, Level::Note].map(|level| (report.count(level), level));
+    let found: Vec<_> =
+        counts.iter().filter(|(count, _)| *count > 0).map(|(n, level)| counted(*n, level.as_str())).collect();
+    let found = if found.is_empty() { "no findings in what was run".into() } else { listed(&found, 3) };
+    let gaps = &report.coverage.gaps;
+    match report.verdict {
+        Verdict::Fail if report.is_complete() => ("FAIL", found),
+        Verdict::Fail => ("FAIL", format!("{found}; the review is also incomplete")),
+        Verdict::Incomplete => ("INCOMPLETE", format!("a required step did not happen; {found}")),
+        Verdict::Pass if report.coverage.units.is_empty() => {
+            ("NOTHING RUN", "no Cargo, npm or Python project was found".into())
+        }
+        Verdict::Pass if gaps.is_empty() => ("PASS", found),
+        Verdict::Pass => ("PASS", format!("{found}; {} in coverage", counted(gaps.len(), "gap"))),
+    }
+}
+
+/// Follows the target's name.
+pub fn circumstances(report: &Report) -> String {
+    let commit = report.target.commit.as_ref().map(|commit| &commit.as_str()[..12]);
+    let state = match (commit, report.target.working_files) {
+        (Some(commit), true) => format!("working files on commit {commit}, "),
+        (Some(commit), false) => format!("commit {commit}, "),
+        (None, _) => String::new(),
+    };
+    format!("{state}{}, {}", counted(report.target.files as usize, "file"), seconds(report.milliseconds))
+}
+
+pub fn boundary(report: &Report) -> String {
+    let partly: Vec<_> = report.boundary.partly_enforced.iter().map(|limit| limit.as_str()).collect();
+    match partly.is_empty() {
+        true => format!("{} cells", report.boundary.backend),
+        false => {
+            format!("{} cells; the limit on {} is only partly enforced", report.boundary.backend, listed(&partly, 6))
+        }
+    }
+}
+
+pub fn dependency_path(finding: &Finding) -> Option<String> {
+    let names: Vec<_> = finding.dependency_path.iter().map(ToString::to_string).collect();
+    (!names.is_empty()).then(|| format!("project > {}", names.join(" > ")))
+}
+
+pub fn candidates(finding: &Finding) -> Option<String> {
+    let names: Vec<_> = finding.candidates.iter().map(ToString::to_string).collect();
+    (!names.is_empty()).then(|| listed(&names, 8))
+}
+
+/// A process as a short command line.
+pub fn command_line(process: &Process) -> Untrusted {
+    let words = [split(process.program.expose()).1].into_iter().chain(process.arguments.iter().map(Untrusted::expose));
+    let line = words.collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(COMMAND_CHARACTERS) {
+        Some((end, _)) => Untrusted::new(format!("{} ...", &line[..end])),
+        None => Untrusted::new(line),
+    }
+}
+
+/// Such as `12 packages; fetch passed, hooks passed (2 run), tests failed`.
+pub fn steps(unit: &UnitCoverage) -> String {
+    let step = |run: &StepRun| {
+        let outcome = match run.outcome {
+            Outcome::Empty if run.step == Step::Tests => return Some("no tests".into()),
+            Outcome::Empty => return None,
+            Outcome::Passed => "passed".into(),
+            Outcome::Failed(Failure::MissingDependency) => "partly done".into(),
+            Outcome::Failed(_) => "failed".into(),
+            Outcome::CutOff(limit) => format!("cut off ({limit})"),
+            Outcome::NotRun => "not run".into(),
+        };
+        let hooks = if run.hooks > 0 { format!(" ({})", counted(run.hooks as usize, "hook")) } else { String::new() };
+        Some(format!("{} {outcome}{hooks}", run.step))
+    };
+    let steps: Vec<String> = unit.steps.iter().filter_map(step).collect();
+    format!(
+        "{}; {}",
+        counted(unit.packages.len(), "package"),
+        if steps.is_empty() { "not run".into() } else { steps.join(", ") }
+    )
+}
+
+/// The last lines of foreign output that hold anything.
+pub fn last_lines(text: &Untrusted, most: usize) -> Vec<Untrusted> {
+    let lines: Vec<_> = text.expose().lines().filter(|line| !line.trim().is_empty()).collect();
+    lines[lines.len().saturating_sub(most)..].iter().map(|line| Untrusted::new(line.replace('\t', "  "))).collect()
+}
+
+fn seconds(milliseconds: u64) -> String {
+    format!("{}.{} s", milliseconds / 1000, milliseconds % 1000 / 100)
+}

@@ -1,0 +1,132 @@
+//! The report for a terminal: the verdict, each finding, then what was and was not covered.
+//! Foreign text never starts a line.
+
+use super::summary;
+use crate::domain::{Finding, Gap, Level, Outcome, Report, Untrusted, Verdict, counted};
+use crate::rules;
+
+const MAX_FINDINGS: usize = 50;
+const WIDTH: usize = 100;
+const LABEL: usize = 12;
+const QUOTED_LINES: usize = 8;
+
+const RED: &str = "1;31";
+const GREEN: &str = "1;32";
+const YELLOW: &str = "1;33";
+const BOLD: &str = "1";
+
+struct Page {
+    lines: Vec<String>,
+    colour: bool,
+}
+
+pub fn render(report: &Report, colour: bool) -> String {
+    let mut page = Page { lines: Vec::new(), colour };
+    let (word, sentence) = summary::verdict(report);
+    let style = match report.verdict {
+        Verdict::Fail => RED,
+        Verdict::Pass if !report.coverage.units.is_empty() => GREEN,
+        _ => YELLOW,
+    };
+    page.lines.push(format!("{}: {sentence}", page.paint(style, word)));
+    page.lines.push(format!("Reviewed {} ({})", report.target.name.printable(), summary::circumstances(report)));
+    report.findings.iter().take(MAX_FINDINGS).for_each(|finding| page.finding(finding));
+    if let more @ 1.. = report.findings.len().saturating_sub(MAX_FINDINGS) {
+        page.lines.push(format!("\nreport.json has {}.", counted(more, "more finding")));
+    }
+    page.covered(report);
+    if !report.coverage.gaps.is_empty() {
+        page.lines.push(format!("\n{}", page.paint(BOLD, "Not covered")));
+        report.coverage.gaps.iter().for_each(|gap| page.gap(report, gap));
+    }
+    page.lines.join("\n") + "\n"
+}
+
+impl Page {
+    fn paint(&self, style: &str, text: &str) -> String {
+        if self.colour { format!("\x1b[{style}m{text}\x1b[0m") } else { text.to_owned() }
+    }
+
+    fn finding(&mut self, finding: &Finding) {
+        let style = match finding.level {
+            Level::Error => RED,
+            Level::Warning => YELLOW,
+            Level::Note => BOLD,
+        };
+        self.lines.push(format!("\n{} {}", self.paint(style, finding.level.as_str()), self.paint(BOLD, &finding.rule)));
+        self.wrapped("  ", &finding.message);
+        self.row("where", &format!("{}:{}", finding.site.path.printable(), finding.site.line));
+        self.quote("", &Untrusted::new(finding.site.snippet.expose().trim()));
+        if let Some(path) = summary::dependency_path(finding) {
+            self.row("through", &path);
+        }
+        if let Some(candidates) = summary::candidates(finding) {
+            self.wrapped(&label("candidates"), &candidates);
+        }
+        for (at, process) in finding.evidence.chain.iter().enumerate() {
+            self.row(
+                if at == 0 { "processes" } else { "" },
+                &format!("> {}", summary::command_line(process).printable()),
+            );
+        }
+        for (at, detail) in finding.evidence.details.iter().enumerate() {
+            self.quote(if at == 0 { "seen" } else { "" }, detail);
+        }
+        if let Some(rule) = rules::find(&finding.rule) {
+            self.wrapped(&label("what to do"), &rule.fix);
+        }
+    }
+
+    fn covered(&mut self, report: &Report) {
+        self.lines.push(format!("\n{}", self.paint(BOLD, "Covered")));
+        for unit in &report.coverage.units {
+            self.row(unit.ecosystem.as_str(), &format!("{}: {}", unit.manifest.printable(), summary::steps(unit)));
+            unit.notices.iter().for_each(|notice| self.row("", notice.message()));
+            for run in
+                unit.steps.iter().filter(|run| matches!(run.outcome, Outcome::Failed(_)) && !run.output.is_empty())
+            {
+                self.row("", &format!("The end of the {} step's output:", run.step));
+                summary::last_lines(&run.output, QUOTED_LINES).iter().for_each(|line| self.quote("", line));
+            }
+        }
+        self.row("boundary", &summary::boundary(report));
+    }
+
+    fn gap(&mut self, report: &Report, gap: &Gap) {
+        let required = if gap.required { "Required. " } else { "" };
+        self.wrapped(&label(gap.step.as_str()), &format!("{required}{}", gap.message));
+        if let Some(unit) = gap.unit.and_then(|unit| report.coverage.units.get(usize::from(unit))) {
+            self.row("", &format!("in {}", unit.manifest.printable()));
+        }
+        summary::last_lines(&gap.detail, QUOTED_LINES).iter().for_each(|line| self.quote("", line));
+    }
+
+    fn row(&mut self, name: &str, text: &str) {
+        self.lines.push(format!("{}{text}", label(name)));
+    }
+
+    fn quote(&mut self, name: &str, text: &Untrusted) {
+        let line = text.printable();
+        let end = line.char_indices().nth(2 * WIDTH).map_or(line.len(), |(at, _)| at);
+        if !line.is_empty() {
+            self.row(name, &format!("| {}", &line[..end]));
+        }
+    }
+
+    /// Only for our own sentences.
+    fn wrapped(&mut self, lead: &str, sentence: &str) {
+        let mut line = lead.to_owned();
+        for word in sentence.split(' ') {
+            // An IPv6 address can start with the `::` of a workflow command.
+            if line.len() > lead.len() && line.len() + word.len() > WIDTH && !word.starts_with(':') {
+                self.lines.push(std::mem::replace(&mut line, " ".repeat(lead.len())).trim_end().to_owned());
+            }
+            line.extend([word, " "]);
+        }
+        self.lines.push(line.trim_end().to_owned());
+    }
+}
+
+fn label(name: &str) -> String {
+    format!("  {name:LABEL$}")
+}

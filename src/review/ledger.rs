@@ -1,0 +1,113 @@
+//! Keeps the account of coverage, so that what was not looked at never passes for clean.
+
+use crate::domain::{
+    Coverage, Gap, GapReason, Outcome, Shortfall, Step, StepRun, Unit, UnitCoverage, UnitId, Untrusted,
+};
+
+const UNIT_STEPS: [Step; 4] = [Step::Fetch, Step::Hooks, Step::Build, Step::Tests];
+
+pub struct Ledger<'a> {
+    required: &'a [Step],
+    coverage: Coverage,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn new(required: &'a [Step], units: &[Unit]) -> Self {
+        let blank = |unit: &Unit| UnitCoverage {
+            ecosystem: unit.ecosystem,
+            manifest: unit.site.path.clone(),
+            packages: Vec::new(),
+            steps: Vec::new(),
+            notices: Vec::new(),
+        };
+        Self { required, coverage: Coverage { units: units.iter().map(blank).collect(), gaps: Vec::new() } }
+    }
+
+    pub fn unit(&mut self, unit: UnitId) -> &mut UnitCoverage {
+        &mut self.coverage.units[usize::from(unit.0)]
+    }
+
+    pub fn gap(&mut self, unit: Option<UnitId>, Shortfall { step, reason, package, detail }: Shortfall) {
+        // A workload that could end its cell in an optional step would otherwise hide behind that.
+        let required = self.required.contains(&step) || matches!(reason, GapReason::CellLost | GapReason::Interrupted);
+        let message = reason.explain(step, package.as_ref());
+        self.coverage.gaps.push(Gap {
+            step,
+            required,
+            reason,
+            message,
+            unit: unit.map(|unit| unit.0),
+            package,
+            detail,
+        });
+    }
+
+    /// Names every step that no one has accounted for.
+    pub fn close(mut self) -> Coverage {
+        for unit in (0..=u16::MAX).map(UnitId).take(self.coverage.units.len()) {
+            for step in UNIT_STEPS {
+                if !self.unit(unit).steps.iter().any(|run| run.step == step) {
+                    let run = StepRun {
+                        step,
+                        outcome: Outcome::NotRun,
+                        hooks: 0,
+                        milliseconds: 0,
+                        output: Untrusted::default(),
+                    };
+                    self.unit(unit).steps.push(run);
+                }
+                let reason = match self.unit(unit).steps.iter().find(|run| run.step == step).map(|run| run.outcome) {
+                    Some(Outcome::CutOff(limit)) => GapReason::CutOff(limit),
+                    Some(Outcome::NotRun) => GapReason::Blocked,
+                    _ => continue,
+                };
+                let explains = |gap: &Gap| match gap.unit {
+                    Some(of) => of == unit.0 && (gap.step == step || gap.required),
+                    None => gap.reason == GapReason::Interrupted,
+                };
+                if !self.coverage.gaps.iter().any(explains) {
+                    self.gap(Some(unit), Shortfall::new(step, reason, ""));
+                }
+            }
+        }
+        self.coverage.gaps.sort_by_key(|gap| !gap.required);
+        self.coverage
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::{Ecosystem, FailOn, Verdict};
+    use crate::ecosystem::Document;
+
+    fn ledger(required: &'static [Step], passed: &[Step]) -> Ledger<'static> {
+        let site = Document::sample("package.json", "").site_at(0);
+        let mut ledger = Ledger::new(
+            required,
+            &[Unit { ecosystem: Ecosystem::Npm, folder: Untrusted::default(), site, covers: vec![] }],
+        );
+        let run =
+            |&step| StepRun { step, outcome: Outcome::Passed, hooks: 0, milliseconds: 0, output: Untrusted::default() };
+        ledger.unit(UnitId(0)).steps.extend(passed.iter().map(run));
+        ledger
+    }
+
+    fn verdict(ledger: Ledger) -> Verdict {
+        Verdict::of(&[], &ledger.close(), FailOn::Never)
+    }
+
+    #[test]
+    fn a_step_that_a_planner_skips_is_a_gap() {
+        assert_eq!(verdict(ledger(&[Step::Hooks], &[Step::Fetch])), Verdict::Incomplete);
+        let optional = ledger(&[Step::Hooks], &UNIT_STEPS[..3]).close();
+        assert!(matches!(&optional.gaps[..], [Gap { step: Step::Tests, required: false, .. }]));
+    }
+
+    #[test]
+    fn a_cell_lost_in_an_optional_step_is_not_clean() {
+        let mut ledger = ledger(&[], &UNIT_STEPS[..3]);
+        ledger.gap(Some(UnitId(0)), Shortfall::new(Step::Tests, GapReason::CellLost, ""));
+        assert_eq!(verdict(ledger), Verdict::Incomplete);
+    }
+}

@@ -1,0 +1,115 @@
+//! Ties the stages together: intake, scan, the planner's actions, the judge and the report.
+
+mod folder;
+mod intake;
+mod ledger;
+mod output;
+mod registries;
+mod request;
+mod session;
+mod units;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub use output::default_out;
+pub use request::{Cancel, Request};
+
+use self::ledger::Ledger;
+use crate::audit::{Audit, Entry};
+use crate::cell::{self, toolchain};
+use crate::domain::{Boundary, Error, REPORT_FORMAT, Report, Target, Untrusted, Verdict};
+use crate::policy::Policy;
+
+/// What every stage of one review shares.
+struct Context {
+    request: Request,
+    policy: Policy,
+    boundary: Boundary,
+    hands: PathBuf,
+    out: PathBuf,
+    audit: Arc<Audit>,
+    started: Instant,
+}
+
+/// Reviews a target, writes `report.json`, `report.sarif` and `audit.jsonl`, and returns the report.
+///
+/// It blocks until the review ends. From async code, call it in `spawn_blocking`.
+///
+/// # Errors
+///
+/// Only when no review could take place. Whatever goes wrong later is a gap in the report.
+pub fn review(request: Request) -> Result<Report, Error> {
+    let out = request.out.clone().unwrap_or_else(|| default_out(&request.target));
+    // First of all, so that an earlier report can never pass for the result of this review.
+    output::clear(&out)?;
+    let policy = request.effective_policy()?;
+    let target = intake::locate(&request.target)?;
+    let hands = cell::find_hands(&request.hands, target.folder())?;
+    let audit = Arc::new(output::open(&out)?);
+    let boundary = cell::boundary(request.backend);
+    let context = Context { request, policy, boundary, hands, out, audit, started: Instant::now() };
+
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let runtime = runtime.map_err(|error| Error::Setup(format!("cannot start threads: {error}")))?;
+    let result = runtime.block_on(run(&context, &target));
+    // A name look-up that hangs must not hold up the report.
+    runtime.shutdown_background();
+    result.inspect_err(|error| context.audit.record(Entry::Failure { error: &error.to_string() }))
+}
+
+async fn run(context: &Context, target: &Target) -> Result<Report, Error> {
+    let (started, policy) = (jiff::Timestamp::now(), &context.policy);
+    let tool_version = env!("CARGO_PKG_VERSION");
+    context.audit.record(Entry::Request {
+        tool_version,
+        target: &Untrusted::new(target.name()),
+        revision: context.request.revision.as_deref(),
+        fail_on: policy.fail_on,
+        required: &policy.required,
+        registries_only: policy.registries_only,
+        policy_sha256: policy.sha256.as_deref(),
+        limits: &policy.limits,
+    });
+
+    let find_toolchains = async { Ok(toolchain::find(target.folder()).await) };
+    let (mut taken, toolchains) = tokio::try_join!(intake::take(context, target), find_toolchains)?;
+    let mut ledger = Ledger::new(&policy.required, &taken.units);
+    taken.shortfalls.drain(..).for_each(|shortfall| ledger.gap(None, shortfall));
+    let findings = units::review_all(context, &mut taken, &toolchains, &mut ledger).await?;
+
+    let coverage = ledger.close();
+    let verdict = Verdict::of(&findings, &coverage, policy.fail_on);
+    context.audit.record(Entry::Verdict { verdict, findings: findings.len(), gaps: coverage.gaps.len() });
+    let report = Report {
+        format_version: REPORT_FORMAT,
+        tool_version: tool_version.into(),
+        verdict,
+        fail_on: policy.fail_on,
+        target: taken.reviewed,
+        started: format!("{started:.3}"),
+        milliseconds: milliseconds(context.started.elapsed()),
+        boundary: context.boundary.clone(),
+        findings,
+        coverage,
+        audit_head: context.audit.head().map_err(|error| output::unwritable(&context.out, &error))?,
+    };
+    output::write(&context.out, &report)?;
+    Ok(report)
+}
+
+impl Context {
+    fn deadline(&self) -> Instant {
+        self.started + Duration::from_secs(self.policy.limits.timeout_seconds.into())
+    }
+
+    fn progress(&self, line: &str) {
+        tracing::info!("{line}");
+        (self.request.progress)(line);
+    }
+}
+
+fn milliseconds(duration: Duration) -> u64 {
+    u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
+}

@@ -1,0 +1,45 @@
+//! The output folder.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::audit::Audit;
+use crate::domain::{Error, Report};
+use crate::report::Format;
+use crate::store;
+
+const REPORTS: [(&str, Format); 2] = [("report.json", Format::Json), ("report.sarif", Format::Sarif)];
+const AUDIT: &str = "audit.jsonl";
+
+/// A new folder's name, outside the target.
+pub fn default_out(target: &str) -> PathBuf {
+    let name = format!("{}-{:04x}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), rand::random::<u16>());
+    let is_outside =
+        |folder: &PathBuf| Path::new(target).canonicalize().map_or(true, |target| !folder.starts_with(target));
+    match store::xdg_folder("XDG_STATE_HOME", ".local/state").filter(is_outside) {
+        Some(state) => state.join("reviews").join(name),
+        None => std::env::temp_dir().join(format!("fumehood-{name}")),
+    }
+}
+
+/// Removes what an earlier review left in the folder, and nothing else.
+pub fn clear(out: &Path) -> Result<(), Error> {
+    let remove = |name: &str| match std::fs::remove_file(out.join(name)) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(unwritable(out, &error)),
+        _ => Ok(()),
+    };
+    REPORTS.iter().map(|(name, _)| *name).chain([AUDIT]).try_for_each(remove)
+}
+
+pub fn open(out: &Path) -> Result<Audit, Error> {
+    std::fs::create_dir_all(out).and_then(|()| Audit::create(&out.join(AUDIT))).map_err(|error| unwritable(out, &error))
+}
+
+pub fn write(out: &Path, report: &Report) -> Result<(), Error> {
+    let write = |(name, format): (&str, Format)| store::write(&out.join(name), report.render(format).as_bytes());
+    REPORTS.into_iter().try_for_each(write).map_err(|error| unwritable(out, &error))
+}
+
+pub fn unwritable(out: &Path, error: &io::Error) -> Error {
+    Error::Setup(format!("cannot write to the output folder {}: {error}; name another with --out", out.display()))
+}

@@ -1,0 +1,149 @@
+//! What to review, and how.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::domain::{Backend, Ecosystem, Error, FailOn, Step};
+use crate::net;
+use crate::policy::{Policy, Source};
+
+pub(super) type Progress = Box<dyn Fn(&str) + Send + Sync>;
+
+/// What to review, and how. Each setting outranks the policy file's.
+#[must_use]
+pub struct Request {
+    pub(super) target: String,
+    pub(super) revision: Option<String>,
+    pub(super) backend: Backend,
+    pub(super) out: Option<PathBuf>,
+    pub(super) hands: PathBuf,
+    pub(super) cancel: Cancel,
+    pub(super) progress: Progress,
+    policy: Option<PathBuf>,
+    fail_on: Option<FailOn>,
+    required: Vec<Step>,
+    timeout: Option<Duration>,
+    registries: Vec<(Ecosystem, String)>,
+    registries_only: bool,
+}
+
+/// Stops a review from another thread. The review then reports what it has seen, as incomplete.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(pub(super) CancellationToken);
+
+impl Cancel {
+    /// A handle that has not been cancelled.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Stops every review that was given this handle or a clone of it.
+    pub fn cancel(&self) {
+        self.0.cancel();
+    }
+}
+
+impl Request {
+    /// `target` is a folder, or a git URL in `https://`, `ssh://`, `file://` or `git@host:path` form.
+    pub fn new(target: impl Into<String>) -> Self {
+        Self {
+            target: target.into(),
+            revision: None,
+            backend: Backend::default(),
+            out: None,
+            hands: "fumehood".into(),
+            cancel: Cancel::new(),
+            progress: Box::new(|_| {}),
+            policy: None,
+            fail_on: None,
+            required: Vec::new(),
+            timeout: None,
+            registries: Vec::new(),
+            registries_only: false,
+        }
+    }
+
+    /// The branch, tag or commit to review. By default, a folder as it stands, or a remote's `HEAD`.
+    pub fn revision(self, revision: impl Into<String>) -> Self {
+        Self { revision: Some(revision.into()), ..self }
+    }
+
+    /// The kind of cell.
+    pub fn backend(self, backend: Backend) -> Self {
+        Self { backend, ..self }
+    }
+
+    /// Where `report.json`, `report.sarif` and `audit.jsonl` go. By default, a new folder under
+    /// `$XDG_STATE_HOME/fumehood`.
+    pub fn out(self, folder: impl Into<PathBuf>) -> Self {
+        Self { out: Some(folder.into()), ..self }
+    }
+
+    /// The `fumehood` binary that runs the cells. It must be of this library's version. By default
+    /// it is looked for on `PATH`.
+    pub fn hands(self, binary: impl Into<PathBuf>) -> Self {
+        Self { hands: binary.into(), ..self }
+    }
+
+    /// The operator's policy file.
+    pub fn policy(self, file: impl Into<PathBuf>) -> Self {
+        Self { policy: Some(file.into()), ..self }
+    }
+
+    /// The lowest level that fails the review.
+    pub fn fail_on(self, fail_on: FailOn) -> Self {
+        Self { fail_on: Some(fail_on), ..self }
+    }
+
+    /// Further steps whose gaps make the review incomplete.
+    pub fn require(mut self, steps: &[Step]) -> Self {
+        self.required.extend(steps);
+        self
+    }
+
+    /// The time for the whole review, in whole seconds.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    /// An ecosystem's main registry.
+    pub fn registry(mut self, ecosystem: Ecosystem, url: impl Into<String>) -> Self {
+        self.registries.push((ecosystem, url.into()));
+        self
+    }
+
+    /// Whether to contact only the registries and the addresses that the operator named. The policy
+    /// can switch this on as well.
+    pub fn registries_only(self, registries_only: bool) -> Self {
+        Self { registries_only, ..self }
+    }
+
+    /// A handle that can stop the review.
+    pub fn cancel(self, cancel: Cancel) -> Self {
+        Self { cancel, ..self }
+    }
+
+    /// Gets a short line, safe to print, each time that the review moves on.
+    pub fn on_progress(self, progress: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { progress: Box::new(progress), ..self }
+    }
+
+    /// The policy file's settings, under the request's.
+    pub(super) fn effective_policy(&self) -> Result<Policy, Error> {
+        let mut policy = self.policy.as_deref().map_or_else(|| Ok(Policy::default()), Policy::load)?;
+        policy.fail_on = self.fail_on.unwrap_or(policy.fail_on);
+        policy.registries_only |= self.registries_only;
+        policy.require(&self.required);
+        if let Some(timeout) = self.timeout {
+            policy.limits.timeout_seconds = u32::try_from(timeout.as_secs()).unwrap_or(u32::MAX).max(1);
+        }
+        for (ecosystem, url) in &self.registries {
+            let source = Source::parse(url).map_err(|why| Error::Usage(format!("the {ecosystem} registry: {why}")))?;
+            policy.set_main_registry(*ecosystem, source);
+        }
+        policy.ca_file.as_deref().map(net::certificates).transpose().map_err(Error::Usage)?;
+        Ok(policy)
+    }
+}

@@ -1,0 +1,254 @@
+//! The brain's end of one cell's stream: it gives an order, and serves the cell until it answers.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter, Take};
+use tokio::sync::mpsc;
+use tokio::task::{JoinHandle, JoinSet};
+
+use super::Context;
+use super::folder::Lender;
+use crate::audit::{Audit, Entry};
+use crate::cell::{self, Life, Spec};
+use crate::domain::{Error, Event, MIB, Untrusted};
+use crate::gateway::{Access, Body, Gateway};
+use crate::net;
+use crate::wire::{self, FILES, Frame, FromCell, Order, Reply, Request, Response, ToCell};
+
+/// All that a cell may send, apart from a snapshot.
+const MAX_MESSAGE_BYTES: u64 = 256 * MIB;
+const MAX_OPEN_REQUESTS: usize = 128;
+const MAX_PROBLEMS: usize = 100;
+
+pub struct Session<'a> {
+    context: &'a Context,
+    number: u32,
+    pub spec: Spec,
+    reader: Take<BufReader<Box<dyn AsyncRead + Send + Unpin>>>,
+    outbox: Outbox,
+    writer: JoinHandle<()>,
+    life: Life,
+}
+
+/// What one order may use, and what it leaves behind even if the cell is lost.
+#[derive(Default)]
+pub struct Exchange<'a> {
+    pub gateway: Option<(Arc<Gateway>, Access)>,
+    pub lender: Option<&'a mut Lender>,
+    /// A snapshot to send after the order.
+    pub send: Option<&'a mut File>,
+    /// Where a snapshot from the cell goes.
+    pub receive: Option<&'a mut File>,
+    pub events: Vec<Event>,
+    /// Requests that the gateway could not serve, and why.
+    pub problems: Vec<(Untrusted, net::Error)>,
+}
+
+/// Why an order got no answer. The session is of no further use.
+pub enum Lost {
+    Time,
+    Interrupted,
+    Broken(io::Error),
+}
+
+#[derive(Clone)]
+pub struct Outbox(mpsc::Sender<Vec<u8>>);
+
+impl<'a> Session<'a> {
+    pub async fn start(context: &'a Context, purpose: &str, read_only: Vec<PathBuf>) -> Result<Self, Error> {
+        let began = Instant::now();
+        let spec = Spec::new(context.policy.limits.disk_mib, read_only);
+        let cell::Cell { reader, writer, life } = cell::start(&context.hands, &spec).await?;
+        let (outbox, mut frames) = mpsc::channel::<Vec<u8>>(16);
+        let writer = tokio::spawn(async move {
+            let mut writer = BufWriter::with_capacity(wire::CHUNK, writer);
+            while let Some(frame) = frames.recv().await {
+                if writer.write_all(&frame).await.is_err() || (frames.is_empty() && writer.flush().await.is_err()) {
+                    break;
+                }
+            }
+        });
+        let reader = BufReader::new(reader).take(MAX_MESSAGE_BYTES);
+        let mut session =
+            Self { context, number: context.audit.next_cell(), spec, reader, outbox: Outbox(outbox), writer, life };
+
+        let hello = within(context, context.deadline(), wire::read_async(&mut session.reader)).await;
+        if let Ok(Frame::Message(FromCell::Hello { version })) = &hello
+            && *version == Untrusted::new(wire::VERSION)
+        {
+            let (backend, start_microseconds) = (context.boundary.backend, began.elapsed().as_micros());
+            context.audit.record(Entry::Cell { cell: session.number, backend, purpose, start_microseconds });
+            return Ok(session);
+        }
+        let words = session.end().await;
+        Err(match hello {
+            Err(Lost::Interrupted) => Error::Interrupted,
+            Err(Lost::Time) => Error::Setup("no cell was ready in time; raise --timeout".into()),
+            Err(Lost::Broken(_)) if !words.is_empty() => {
+                Error::Setup(format!("cannot make a cell: {}", words.printable()))
+            }
+            _ => Error::Setup(format!("{} is not fumehood {}", context.hands.display(), env!("CARGO_PKG_VERSION"))),
+        })
+    }
+
+    /// Destroys the cell, and returns what it wrote to standard error.
+    pub async fn end(self) -> Untrusted {
+        self.writer.abort();
+        let _ = self.writer.await;
+        drop(self.reader);
+        self.life.end().await
+    }
+
+    pub async fn call(&mut self, order: Order, deadline: Instant, exchange: &mut Exchange<'_>) -> Result<Reply, Lost> {
+        let context = self.context;
+        if exchange.receive.is_some() {
+            // The files, their history, and a tar header and padding for each.
+            let limits = &context.policy.limits;
+            self.reader.set_limit(
+                MAX_MESSAGE_BYTES + 2 * u64::from(limits.tree_mib) * MIB + 2048 * u64::from(limits.tree_files),
+            );
+        }
+        within(context, deadline, self.converse(order, exchange)).await
+    }
+
+    async fn converse(&mut self, order: Order, exchange: &mut Exchange<'_>) -> io::Result<Reply> {
+        let (cell, audit) = (self.number, &self.context.audit);
+        self.outbox.message(&ToCell::Order(Box::new(order))).await?;
+        if let Some(snapshot) = &mut exchange.send {
+            snapshot.rewind()?;
+            self.outbox.stream(FILES, snapshot).await?;
+        }
+        // Dropping this set stops every request in flight, so the gateway shuts with the step.
+        let mut requests = JoinSet::new();
+        let mut events_left = self.context.policy.limits.events;
+        loop {
+            let frame = wire::read_async(&mut self.reader).await?;
+            if requests.len() >= MAX_OPEN_REQUESTS {
+                exchange.note(requests.join_next().await);
+            }
+            while let Some(finished) = requests.try_join_next() {
+                exchange.note(Some(finished));
+            }
+            match (frame, &mut exchange.receive, &mut exchange.lender) {
+                (Frame::Data(FILES, chunk), Some(snapshot), _) => snapshot.write_all(&chunk)?,
+                (Frame::Message(FromCell::Want(numbers)), _, Some(lender)) => {
+                    lender.lend(&numbers, &self.outbox).await?
+                }
+                (Frame::Message(FromCell::Fetch { id, request }), ..) => {
+                    let (gateway, outbox, audit) = (exchange.gateway.clone(), self.outbox.clone(), audit.clone());
+                    requests.spawn(async move { fetch(gateway, &outbox, &audit, (cell, id), request).await });
+                }
+                (Frame::Message(FromCell::Started(arguments)), ..) => {
+                    audit.record(Entry::Command { cell, arguments: &arguments })
+                }
+                (Frame::Message(FromCell::Ended(outcome)), ..) => audit.record(Entry::Exit { cell, outcome }),
+                (Frame::Message(FromCell::Hook(package)), ..) => {
+                    self.context.progress(&format!(
+                        "Running a hook of {}",
+                        package.map_or("the project".into(), |p| p.to_string())
+                    ));
+                }
+                (Frame::Message(FromCell::Event(event)), ..) if events_left > 0 => {
+                    events_left -= 1;
+                    audit.record(Entry::Event { cell, event: &event });
+                    exchange.events.push(*event);
+                }
+                (Frame::Message(FromCell::Done(reply)), ..) => {
+                    requests.abort_all();
+                    while let Some(finished) = requests.join_next().await {
+                        exchange.note(Some(finished));
+                    }
+                    return Ok(*reply);
+                }
+                _ => return Err(io::Error::other("a frame out of turn")),
+            }
+        }
+    }
+}
+
+type Problem = Option<(Untrusted, net::Error)>;
+
+impl Exchange<'_> {
+    fn note(&mut self, finished: Option<Result<Problem, tokio::task::JoinError>>) {
+        if self.problems.len() < MAX_PROBLEMS {
+            self.problems.extend(finished.and_then(Result::ok).flatten());
+        }
+    }
+}
+
+async fn within<T>(context: &Context, deadline: Instant, work: impl Future<Output = io::Result<T>>) -> Result<T, Lost> {
+    tokio::select! {
+        biased;
+        () = context.request.cancel.0.cancelled() => Err(Lost::Interrupted),
+        () = tokio::time::sleep_until(deadline.into()) => Err(Lost::Time),
+        result = work => result.map_err(Lost::Broken),
+    }
+}
+
+async fn fetch(
+    gateway: Option<(Arc<Gateway>, Access)>,
+    outbox: &Outbox,
+    audit: &Audit,
+    (cell, id): (u32, u32),
+    request: Request,
+) -> Problem {
+    let answer = match &gateway {
+        Some((gateway, access)) => gateway.serve(*access, &request).await,
+        None => None,
+    };
+    let (status, content_type, body, problem) = match answer {
+        None => {
+            audit.record(Entry::Gateway {
+                cell,
+                url: &request.url,
+                status: None,
+                bytes: 0,
+                problem: Some("not a route"),
+            });
+            return outbox.message(&ToCell::Response { id, response: Response::Refused }).await.ok().and(None);
+        }
+        Some(Ok(served)) => (200, served.content_type, served.body, None),
+        Some(Err(error)) => {
+            let is_absent =
+                matches!(error, net::Error::Status(status, _) if matches!(status.as_u16(), 404 | 410 | 451));
+            // Any other status would make the package manager retry, or look for a credential.
+            (if is_absent { 404 } else { 424 }, "text/plain", Body::Bytes(error.to_string().into_bytes()), Some(error))
+        }
+    };
+    let (bytes, why) = (body.length(), problem.as_ref().map(ToString::to_string));
+    audit.record(Entry::Gateway { cell, url: &request.url, status: Some(status), bytes, problem: why.as_deref() });
+    let response = Response::Served { status, content_type: content_type.into(), bytes };
+    outbox.message(&ToCell::Response { id, response }).await.ok()?;
+    match body {
+        Body::Bytes(bytes) => outbox.stream(id, &mut bytes.as_slice()).await.ok()?,
+        Body::File(mut file, _) => outbox.stream(id, &mut file).await.ok()?,
+    }
+    problem.map(|problem| (request.url, problem))
+}
+
+impl Outbox {
+    pub async fn message(&self, message: &ToCell) -> io::Result<()> {
+        self.send(wire::encode_message(message)?).await
+    }
+
+    /// Sends all of a local file, then the empty chunk that ends the stream.
+    pub async fn stream(&self, stream: u32, from: &mut impl Read) -> io::Result<()> {
+        let mut chunk = Vec::new();
+        loop {
+            chunk.clear();
+            from.take(wire::CHUNK as u64).read_to_end(&mut chunk)?;
+            self.send(wire::encode_data(stream, &chunk)?).await?;
+            if chunk.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn send(&self, frame: Vec<u8>) -> io::Result<()> {
+        self.0.send(frame).await.map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+}

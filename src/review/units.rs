@@ -1,0 +1,235 @@
+//! The loop of planner, gate and run cell. Each unit gets a cell of its own.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::intake::Taken;
+use super::ledger::Ledger;
+use super::session::{Exchange, Lost, Session};
+use super::{Context, milliseconds, registries};
+use crate::audit::Entry;
+use crate::brain::{Planner, Playbook};
+use crate::cell::toolchain::Found;
+use crate::domain::{
+    Action, Ecosystem, Error, Event, Fact, Finding, GapReason, Host, Inventory, Limit, Origin, Outcome, Phase,
+    Shortfall, Step, StepRun, UnitId, Untrusted,
+};
+use crate::gateway::{Access, Gateway};
+use crate::judge::{Case, judge};
+use crate::policy::{Gate, Permit};
+use crate::wire::{Furnishing, Order, Ran, Reply};
+use crate::{net, store};
+
+/// The hands end a step on time themselves. This is how much longer the brain waits for their answer.
+const GRACE: Duration = Duration::from_secs(5);
+/// A planner that keeps asking for what it cannot have is stopped here.
+const ACTIONS_PER_UNIT: usize = 16;
+const PROBLEMS_SHOWN: usize = 3;
+
+struct Runner<'a> {
+    context: &'a Context,
+    taken: &'a mut Taken,
+    found: &'a Found,
+    gateway: Arc<Gateway>,
+    issuers: Vec<(Ecosystem, Host)>,
+    /// The cell of the unit in hand.
+    session: Option<Session<'a>>,
+    seen: Vec<Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
+    inventory: Inventory,
+    events: Vec<(Phase, Event)>,
+    findings: Vec<Finding>,
+}
+
+/// Why a step got no answer.
+type Stopped = (GapReason, String);
+
+pub async fn review_all(
+    context: &Context,
+    taken: &mut Taken,
+    found: &Found,
+    ledger: &mut Ledger<'_>,
+) -> Result<Vec<Finding>, Error> {
+    let ecosystems: Vec<Ecosystem> = taken.units.iter().map(|unit| unit.ecosystem).collect();
+    let policy = registries::settle(context, &ecosystems, found).await?;
+    let cache = store::xdg_folder("XDG_CACHE_HOME", ".cache");
+    let issuers =
+        policy.registries.iter().filter_map(|r| Some((r.ecosystem, Host::lossy(r.source.url.host_str()?)))).collect();
+    let gateway = Arc::new(Gateway::new(&policy, None, cache.as_deref(), &context.out));
+    let seen = ecosystems.iter().map(|_| Seen::default()).collect();
+    let mut runner = Runner { context, taken, found, gateway, issuers, session: None, seen };
+
+    let mut facts: Vec<Fact> =
+        (0..).map(UnitId).zip(&ecosystems).map(|(unit, &ecosystem)| Fact::Unit { unit, ecosystem }).collect();
+    let mut gate = Gate::new(ecosystems.len(), &policy.limits, context.deadline());
+    let mut planner = Playbook;
+    for _ in 0..=ecosystems.len() * ACTIONS_PER_UNIT {
+        let action = planner.next(&facts);
+        context.audit.record(Entry::Plan { action });
+        if action == Action::Finish || context.request.cancel.0.is_cancelled() {
+            break;
+        }
+        let decision = gate.check(action, Instant::now());
+        let (allowed, gateway_open) = (decision.is_ok(), decision.as_ref().is_ok_and(Permit::opens_gateway));
+        context.audit.record(Entry::Decision {
+            action,
+            allowed,
+            gateway_open,
+            reason: decision.as_ref().err().unwrap_or(&"low risk"),
+        });
+        let fact = match decision {
+            Ok(permit) => runner.perform(action, &permit, ledger).await,
+            Err(_) => {
+                if let Some((unit, step)) = action.work().filter(|_| Instant::now() >= context.deadline()) {
+                    ledger.gap(Some(unit), Shortfall::new(step, GapReason::CutOff(Limit::Time), ""));
+                }
+                Fact::Denied { action }
+            }
+        };
+        context.audit.record(Entry::Result { fact });
+        facts.push(fact);
+    }
+    runner.end_cell().await;
+    if context.request.cancel.0.is_cancelled() {
+        ledger.gap(None, Shortfall::new(Step::Scan, GapReason::Interrupted, ""));
+    }
+    let mut findings: Vec<Finding> = runner.seen.into_iter().flat_map(|seen| seen.findings).collect();
+    findings.sort_by_key(|finding| {
+        (std::cmp::Reverse(finding.level), finding.unit, finding.package.clone(), finding.rule.clone())
+    });
+    Ok(findings)
+}
+
+pub fn furnish(context: &Context, session: &Session, found: &Found, issuers: Vec<(Ecosystem, Host)>) -> Order {
+    Order::Furnish(Furnishing {
+        user: session.spec.user.clone(),
+        hostname: session.spec.hostname.clone(),
+        toolchains: found.toolchains.clone(),
+        limits: context.policy.limits.clone(),
+        issuers,
+    })
+}
+
+impl Runner<'_> {
+    async fn perform(&mut self, action: Action, permit: &Permit, ledger: &mut Ledger<'_>) -> Fact {
+        let (id, step, began) = (permit.unit(), permit.step(), Instant::now());
+        let at = usize::from(id.0);
+        let ecosystem = self.taken.units[at].ecosystem;
+        self.context.progress(&format!("{ecosystem} project {} of {}: {step}", at + 1, self.seen.len()));
+
+        let access = if permit.opens_gateway() { Access::Fetch(ecosystem) } else { Access::Shut };
+        let mut exchange = Exchange { gateway: Some((self.gateway.clone(), access)), ..Exchange::default() };
+        let mut run =
+            StepRun { step, outcome: Outcome::NotRun, hooks: 0, milliseconds: 0, output: Untrusted::default() };
+        match self.run(permit, &mut exchange).await {
+            Ok(ran) => {
+                (run.outcome, run.hooks, run.output) = (ran.outcome, ran.hooks, ran.output);
+                ran.shortfalls.into_iter().for_each(|gap| ledger.gap(Some(id), with_causes(gap, &exchange.problems)));
+                ledger.unit(id).notices.extend(ran.notices);
+                if let Some(inventory) = ran.inventory {
+                    ledger.unit(id).packages.clone_from(&inventory.packages);
+                    self.seen[at].inventory = inventory;
+                }
+            }
+            Err((reason, detail)) => {
+                let words = self.end_cell().await;
+                if reason != GapReason::Interrupted {
+                    ledger
+                        .gap(Some(id), Shortfall::new(step, reason, format!("{detail} {}", words.printable()).trim()));
+                }
+            }
+        }
+        run.milliseconds = milliseconds(began.elapsed());
+
+        let seen = &mut self.seen[at];
+        seen.events
+            .extend(exchange.events.into_iter().map(|event| (phase(ecosystem, step, &event.actor.origin), event)));
+        let unit = &self.taken.units[at];
+        seen.findings =
+            judge(&Case { id, unit, inventory: &seen.inventory, issuers: &self.issuers, events: &seen.events });
+        let count = |count: usize| u16::try_from(count).unwrap_or(u16::MAX);
+        let fact = Fact::Done {
+            action,
+            outcome: run.outcome,
+            hooks: count(run.hooks as usize),
+            findings: count(seen.findings.len()),
+        };
+        ledger.unit(id).steps.push(run);
+        fact
+    }
+
+    async fn run(&mut self, permit: &Permit, exchange: &mut Exchange<'_>) -> Result<Ran, Stopped> {
+        let deadline = Instant::now() + permit.time();
+        if permit.step() == Step::Fetch {
+            self.open_cell(permit.unit(), deadline).await?;
+        }
+        let session = self.session.as_mut().ok_or((GapReason::Blocked, String::new()))?;
+        let order = Order::Run {
+            step: permit.step(),
+            milliseconds: milliseconds(deadline.saturating_duration_since(Instant::now())),
+        };
+        match answered(session.call(order, deadline + GRACE, exchange).await)? {
+            Reply::Ran(ran) => Ok(ran),
+            _ => Err((GapReason::CellLost, "an answer out of turn".into())),
+        }
+    }
+
+    async fn open_cell(&mut self, id: UnitId, deadline: Instant) -> Result<(), Stopped> {
+        self.end_cell().await;
+        let unit = self.taken.units[usize::from(id.0)].clone();
+        if !self.found.has(unit.ecosystem) {
+            return Err((GapReason::MissingToolchain, Found::needed_for(unit.ecosystem).into()));
+        }
+        let mirrors = self.gateway.mirrors(unit.ecosystem).ok_or((GapReason::NoRegistry, String::new()))?;
+        let session = Session::start(self.context, "run", self.found.read_only.clone()).await;
+        let session = self.session.insert(session.map_err(|error| (GapReason::CellLost, error.to_string()))?);
+        let order = furnish(self.context, session, self.found, self.issuers.clone());
+        answered(session.call(order, deadline, &mut Exchange::default()).await)?;
+        let mut exchange = Exchange { send: Some(&mut self.taken.snapshot), ..Exchange::default() };
+        answered(session.call(Order::Load { unit, mirrors }, deadline, &mut exchange).await).map(drop)
+    }
+
+    async fn end_cell(&mut self) -> Untrusted {
+        match self.session.take() {
+            Some(session) => session.end().await,
+            None => Untrusted::default(),
+        }
+    }
+}
+
+fn answered(answer: Result<Reply, Lost>) -> Result<Reply, Stopped> {
+    match answer {
+        Ok(Reply::Broke(why)) => Err((GapReason::CellLost, why.printable())),
+        Ok(reply) => Ok(reply),
+        Err(Lost::Time) => Err((GapReason::CutOff(Limit::Time), String::new())),
+        Err(Lost::Interrupted) => Err((GapReason::Interrupted, String::new())),
+        Err(Lost::Broken(error)) => Err((GapReason::CellLost, error.to_string())),
+    }
+}
+
+/// The host, not the cell, says in which phase an event fell.
+fn phase(ecosystem: Ecosystem, step: Step, origin: &Origin) -> Phase {
+    match (step, origin) {
+        (Step::Fetch, Origin::Manager) => Phase::Fetch,
+        (Step::Fetch, _) => Phase::Install,
+        (Step::Hooks, _) if ecosystem != Ecosystem::Cargo => Phase::Install,
+        (Step::Tests, Origin::Manager | Origin::Unit(_)) => Phase::Test,
+        // A build script or a macro that the test command starts is no test.
+        _ => Phase::Build,
+    }
+}
+
+/// Adds what only the gateway knows to a failed fetch, such as a refused token or a wrong checksum.
+fn with_causes(mut gap: Shortfall, problems: &[(Untrusted, net::Error)]) -> Shortfall {
+    if matches!(gap.reason, GapReason::Unavailable | GapReason::Unresolved) {
+        let concerns = |url: &Untrusted| gap.package.as_ref().is_none_or(|package| package.is_named_in(url));
+        let mut causes: Vec<_> =
+            problems.iter().filter(|(url, _)| concerns(url)).map(|(_, why)| format!("gateway: {why}")).collect();
+        causes.dedup();
+        gap.detail = causes.iter().take(PROBLEMS_SHOWN).fold(gap.detail, |detail, cause| detail.with_line(cause));
+    }
+    gap
+}

@@ -1,0 +1,150 @@
+//! Reads the shell command around a download. The sink refuses every download, so in
+//! `curl ... && sh file` the second half never runs, and only the command shows what was meant.
+
+use super::commands::{is_downloader, is_interpreter, reads_program_from_input};
+use crate::domain::{Delivery, Host};
+
+/// Words that come before the command that really runs.
+const PREFIXES: [&str; 11] = ["sudo", "env", "exec", "nohup", "setsid", "command", "time", "then", "else", "do", "!"];
+
+#[derive(Debug, PartialEq)]
+enum Joint {
+    Pipe,
+    /// `$(`, `<(` or a backtick opens.
+    Substitution,
+    Sequence,
+}
+
+/// How a script was going to run what it downloads from this host, if at all.
+pub fn delivery(script: &str, host: &Host) -> Option<Delivery> {
+    let commands = commands(script);
+    let program = |at: usize| commands[at].1.first().map_or("", |word| file_name(word));
+    let may_name_host = |at: usize| {
+        let mut addresses =
+            commands[at].1.iter().filter_map(|word| word.split_once("://")).map(|(_, rest)| rest).peekable();
+        addresses.peek().is_none()
+            || addresses.any(|rest| rest.starts_with('$') || rest.to_lowercase().contains(host.as_str()))
+    };
+    (0..commands.len()).filter(|&at| is_downloader(program(at)) && may_name_host(at)).find_map(|at| {
+        let later = at + 1..commands.len();
+        let mut piped = later.clone().take_while(|&next| commands[next].0 == Joint::Pipe);
+        let runs_text = |outer: usize| {
+            let takes_code = commands[outer].1.iter().skip(1).all(|word| word.starts_with('-'));
+            (is_interpreter(program(outer)) || matches!(program(outer), "eval" | "source" | ".")) && takes_code
+        };
+        if piped.any(|next| is_interpreter(program(next)) && reads_program_from_input(&commands[next].1[1..]))
+            || (commands[at].0 == Joint::Substitution && runs_text(at - 1))
+        {
+            return Some(Delivery::Pipe);
+        }
+        let saved = saved_as(&commands[at].1)?;
+        later.into_iter().find_map(|next| {
+            let script = commands[next].1.iter().skip(1).find(|word| !word.starts_with('-'));
+            let interprets = is_interpreter(program(next)) || matches!(program(next), "source" | ".");
+            if interprets && script.is_some_and(|script| file_name(script) == saved) {
+                Some(Delivery::Script)
+            } else {
+                (program(next) == saved).then_some(if saved.ends_with(".sh") {
+                    Delivery::Script
+                } else {
+                    Delivery::Program
+                })
+            }
+        })
+    })
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// The name of the file that a download command writes.
+fn saved_as(words: &[String]) -> Option<&str> {
+    let letter = if file_name(&words[0]) == "curl" { 'o' } else { 'O' };
+    let names_file = |word: &str| {
+        matches!(word, ">" | "--output" | "--output-document")
+            || (word.starts_with('-') && !word.starts_with("--") && word.ends_with(letter))
+    };
+    let named = words.windows(2).find(|pair| names_file(&pair[0])).map(|pair| &pair[1]);
+    named.or(words.iter().find(|word| word.contains("://"))).map(|path| file_name(path)).filter(|name| !name.is_empty())
+}
+
+/// The simple commands of a script, each with what joins it to the one before.
+fn commands(script: &str) -> Vec<(Joint, Vec<String>)> {
+    let mut pieces = vec![(Joint::Sequence, String::new())];
+    let mut quote = None;
+    let mut characters = script.chars().peekable();
+    while let Some(c) = characters.next() {
+        let previous = pieces.last().and_then(|(_, text)| text.chars().last());
+        let joint = match c {
+            '$' | '<' if quote != Some('\'') && characters.next_if_eq(&'(').is_some() => Some(Joint::Substitution),
+            '`' if quote != Some('\'') => Some(Joint::Substitution),
+            '\'' | '"' if quote.is_none_or(|open| open == c) => {
+                quote = quote.xor(Some(c));
+                continue;
+            }
+            '\\' if characters.next_if_eq(&'\n').is_some() => continue,
+            _ if quote.is_some() => None,
+            '#' if previous.is_none_or(char::is_whitespace) => {
+                while characters.next_if(|&c| c != '\n').is_some() {}
+                continue;
+            }
+            '|' if characters.next_if_eq(&'|').is_none() => Some(Joint::Pipe),
+            '&' if previous == Some('>') => None,
+            '|' | '&' | ';' | '\n' | '(' | ')' => Some(Joint::Sequence),
+            _ => None,
+        };
+        match (joint, pieces.last_mut()) {
+            (Some(joint), _) => pieces.push((joint, String::new())),
+            (None, Some((_, text))) => text.push(c),
+            (None, None) => {}
+        }
+    }
+    let words = |text: &str| {
+        let spaced = text.replace('>', " > ");
+        let is_prefix = |word: &&str| PREFIXES.contains(word) || word.starts_with('-') || word.contains('=');
+        spaced.split_whitespace().skip_while(is_prefix).map(String::from).collect()
+    };
+    pieces.into_iter().map(|(joint, text)| (joint, words(&text))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_way_of_running_a_download_is_seen() {
+        let cases = [
+            ("curl -s https://a.test | sh", Delivery::Pipe),
+            ("cd /; wget -qO- 'https://a.test?a&b' 2>&1 | base64 -d | sudo -E /bin/bash -s -- -y", Delivery::Pipe),
+            ("curl a.test | python3 - >/dev/null", Delivery::Pipe),
+            ("bash -c \"$(curl -fsSL https://a.test)\"", Delivery::Pipe),
+            ("eval `wget -O - a.test`", Delivery::Pipe),
+            ("bash <(curl a.test)", Delivery::Pipe),
+            ("curl -fsSLo /tmp/x https://a.test && node /tmp/x", Delivery::Script),
+            ("wget https://a.test/i.sh && chmod +x i.sh && ./i.sh", Delivery::Script),
+            ("curl a.test >/tmp/p; chmod +x /tmp/p; nohup /tmp/p &", Delivery::Program),
+        ];
+        for (script, expected) in cases {
+            assert_eq!(delivery(script, &Host::lossy("a.test")), Some(expected), "{script}");
+        }
+    }
+
+    #[test]
+    fn downloaded_data_is_not_code() {
+        for script in [
+            "curl a.test/x.tgz | tar xz",
+            "curl a.test | python3 -m json.tool",
+            "curl a.test | node scripts/parse.js",
+            "curl a.test || sh",
+            "curl a.test # or: curl a.test | sh",
+            "curl https://a.test/data; have rustc || curl https://other.test | sh",
+            "node check.js \"$(curl a.test)\"",
+            "curl -o data.json a.test && node build.js data.json",
+            "curl a.test; echo 'try: curl a.test | sh'",
+            "VERSION=$(curl a.test) sh build.sh",
+        ] {
+            assert_eq!(delivery(script, &Host::lossy("a.test")), None, "{script}");
+        }
+    }
+}
