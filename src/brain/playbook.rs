@@ -18,10 +18,12 @@ impl Planner for Playbook {
         };
         match last {
             None => after(None),
-            Some((action, Outcome::NotRun | Outcome::Failed(Failure::Unresolved))) => match action.work() {
-                Some((unit, _)) => after(Some(unit)),
-                None => Action::Finish,
-            },
+            Some((action, Outcome::NotRun | Outcome::Abandoned | Outcome::Failed(Failure::Unresolved))) => {
+                match action.work() {
+                    Some((unit, _)) => after(Some(unit)),
+                    None => Action::Finish,
+                }
+            }
             // A failed or cut-off step hides nothing: whatever can still run, runs.
             Some((Action::Fetch(unit), _)) => Action::RunHooks(unit),
             Some((Action::RunHooks(unit), _)) => Action::Build(unit),

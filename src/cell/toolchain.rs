@@ -146,22 +146,29 @@ async fn python(search: &Search) -> Option<(PythonToolchain, Vec<PathBuf>)> {
     Some((toolchain, paths))
 }
 
+/// The top of the git work tree that a folder lies in.
+pub fn work_tree_of(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|top| top.join(".git").exists())
+}
+
 fn text(path: &Path) -> Option<String> {
     path.to_str().map(String::from)
 }
 
-/// The operator's `PATH`, without relative entries and without folders of the target, such as an
+/// The operator's `PATH`, without relative entries and without folders of the target's repository, such as an
 /// activated virtual environment or `node_modules/.bin`.
 pub(super) struct Search(Vec<PathBuf>);
 
 impl Search {
     pub(super) fn new(target: Option<&Path>) -> Self {
         let path = std::env::var_os("PATH").unwrap_or_default();
-        let foreign = |folder: &PathBuf| {
-            target.is_some_and(|target| {
-                folder.starts_with(target) || folder.canonicalize().is_ok_and(|f| f.starts_with(target))
-            })
+        // A home folder under git, for its dotfiles, is the operator's own.
+        let is_foreign = |top: &&Path| !std::env::home_dir().is_some_and(|home| home.starts_with(top));
+        let target = target.map(|target| work_tree_of(target).filter(is_foreign).unwrap_or(target));
+        let inside = |folder: &Path| {
+            target.is_some_and(|target| folder.starts_with(target)) || folder.ends_with("node_modules/.bin")
         };
+        let foreign = |folder: &PathBuf| inside(folder) || folder.canonicalize().is_ok_and(|real| inside(&real));
         Self(std::env::split_paths(&path).filter(|folder| folder.is_absolute() && !foreign(folder)).collect())
     }
 

@@ -10,7 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::domain::{Backend, Ecosystem, Error, FailOn, Step};
 use crate::report::Format;
-use crate::review::{Cancel, Request, default_out, review};
+use crate::review::{Cancel, Request, clear_out, default_out, review};
 
 const AFTER_HELP: &str = "\
 Exit codes:
@@ -85,6 +85,8 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<u8, Error> {
     let format = arguments.format;
     let out = arguments.out.clone().unwrap_or_else(|| default_out(&arguments.target));
+    // An earlier report must not survive a mistake in the flags either.
+    clear_out(&out)?;
     let cancel = Cancel::new();
     cancel_on_signal(cancel.clone()).map_err(|error| Error::Setup(format!("cannot listen for signals: {error}")))?;
 

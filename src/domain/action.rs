@@ -40,7 +40,7 @@ spelled!(Step, "step", {
 });
 
 /// The closed set of things that a planner can choose.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Action {
     Fetch(UnitId),
@@ -76,7 +76,9 @@ pub enum Outcome {
     Failed(Failure),
     /// A limit stopped it.
     CutOff(Limit),
-    /// It did not run, or its cell was lost.
+    /// Its cell was lost, or the review was interrupted.
+    Abandoned,
+    /// It did not run.
     NotRun,
 }
 
@@ -94,7 +96,7 @@ pub enum Failure {
 }
 
 /// What the planner is told.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Fact {
     Unit { unit: UnitId, ecosystem: Ecosystem },

@@ -126,7 +126,7 @@ pub enum GapReason {
     Fixture,
     /// It has a manifest, but its workspace does not build it.
     NotInWorkspace,
-    /// It is an optional dependency, which the default features leave out.
+    /// It is an optional dependency, behind a feature or an extra.
     Optional,
     /// It is build output, or not a regular file.
     LeftOut,
@@ -134,8 +134,14 @@ pub enum GapReason {
     Link,
     /// The target has more units than one review takes.
     TooManyUnits,
-    /// git's index cannot be read, so tracked files that are also ignored were left out.
-    UnreadableIndex,
+    /// git ignores it.
+    Ignored,
+    /// It is outside a sparse checkout, or a Git LFS pointer.
+    NotCheckedOut,
+    /// The repository's history could not be copied.
+    NoHistory,
+    /// A source build failed before it said what it depends on.
+    UnknownNeeds,
 }
 
 impl GapReason {
@@ -146,8 +152,7 @@ impl GapReason {
         match self {
             Self::BrokenManifest => "A manifest cannot be read, so its code was not run. Mend the file.".into(),
             Self::Unavailable if step == Step::Submodules => {
-                "A submodule could not be fetched. Check it out first, or allow its host under [git] in the policy."
-                    .into()
+                "A submodule could not be fetched. Allow its host in the policy, or review a folder that has it.".into()
             }
             Self::Unavailable => format!(
                 "Could not fetch {}. Check that it exists; if it is private, name its source in the policy.",
@@ -169,13 +174,15 @@ impl GapReason {
                 "Fixtures, examples and vendored code were not built. To build one, review its folder.".into()
             }
             Self::NotInWorkspace => "Some packages are not built by their workspace. Review their folders.".into(),
-            Self::Optional => "Optional dependencies outside the default features were not built.".into(),
+            Self::Optional => "Optional dependencies, behind features or extras, were not installed.".into(),
             Self::LeftOut => "Build output and files that are unreadable or not regular were left out.".into(),
             Self::Link => "Symbolic links that lead out of the target or nowhere were not followed.".into(),
             Self::TooManyUnits => "The target has too many units for one review. Review its folders apart.".into(),
-            Self::UnreadableIndex => {
-                "git's index cannot be read, so tracked files that are also ignored were left out. Use --rev HEAD."
-                    .into()
+            Self::Ignored => "Files that git ignores were left out, since they may hold your secrets.".into(),
+            Self::NotCheckedOut => "Some tracked files are outside a sparse checkout, or are Git LFS pointers.".into(),
+            Self::NoHistory => "The build had no git history, so `git describe` and the like failed.".into(),
+            Self::UnknownNeeds => {
+                format!("The build of {} failed, so what it depends on may be missing.", named("the project"))
             }
         }
     }

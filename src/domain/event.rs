@@ -22,6 +22,7 @@ pub struct Actor {
 
 /// Whose code a process runs. The hands give the label when a hook starts, and children inherit it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Origin {
     /// The package manager that the hands started, before any foreign code.
     Manager,
@@ -85,6 +86,7 @@ pub enum DecoyKind {
 pub struct DecoyRef(pub u8);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Behaviour {
     DecoyRead(DecoyRef),
     DecoySent {
@@ -122,6 +124,7 @@ pub enum Behaviour {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Delivery {
     /// Straight into an interpreter.
     Pipe,
@@ -132,6 +135,7 @@ pub enum Delivery {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Change {
     Write,
     Remove,

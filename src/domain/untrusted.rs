@@ -41,7 +41,7 @@ impl Untrusted {
 
     /// Adds a last line, making room for it at the start.
     pub(crate) fn with_line(self, line: &str) -> Self {
-        Self::tail(&format!("{}\n{line}", self.0.trim_end()))
+        if self.0.ends_with(line) { self } else { Self::tail(&format!("{}\n{line}", self.0.trim_end())) }
     }
 
     /// Wraps the end of foreign text, where a failed command gives its reason.

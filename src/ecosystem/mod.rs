@@ -75,6 +75,10 @@ pub fn pin_differs(pin: &str, installed: &str) -> bool {
     !matches!(pin, "" | "stable" | "system") && !format!("{installed}.").starts_with(&format!("{pin}."))
 }
 
+fn pattern(source: &str) -> regex::Regex {
+    regex::Regex::new(source).expect("the pattern is compiled by the tests")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

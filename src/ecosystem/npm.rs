@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{Claims, Document, Recipe, split};
 use crate::domain::{Checksum, Ecosystem, PackageName, Site, Version};
 
+pub const ARCHITECTURE: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
 pub const SECTIONS: [&str; 4] = ["dependencies", "devDependencies", "optionalDependencies", "peerDependencies"];
 pub const LOCKFILES: [&str; 2] = ["npm-shrinkwrap.json", "package-lock.json"];
 pub const OTHER_LOCKFILES: [&str; 4] = ["yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb"];
@@ -27,7 +28,7 @@ const HOOKS: [&str; 10] = [
 
 /// Settings that outrank the project's `.npmrc`, so that it can neither run a hook early nor keep
 /// a package from being installed.
-pub const FORCED_SETTINGS: [(&str, &str); 22] = [
+pub const FORCED_SETTINGS: [(&str, &str); 25] = [
     ("ignore_scripts", "true"),
     ("include", "prod\n\ndev\n\noptional\n\npeer"),
     ("dry_run", "false"),
@@ -50,6 +51,9 @@ pub const FORCED_SETTINGS: [(&str, &str); 22] = [
     ("allow_git", "all"),
     ("allow_remote", "all"),
     ("node_options", "--no-warnings"),
+    ("os", "linux"),
+    ("cpu", ARCHITECTURE),
+    ("libc", if cfg!(target_env = "musl") { "musl" } else { "glibc" }),
 ];
 
 pub const RECIPE: Recipe = Recipe {
@@ -61,7 +65,14 @@ pub const RECIPE: Recipe = Recipe {
 };
 
 pub fn parse(document: &Document) -> Result<Value, String> {
-    match serde_json::from_str(&document.text) {
+    // JavaScript takes half a surrogate pair in a string, and serde does not.
+    let halves = || super::pattern(r"\\\\|\\u[dD][89a-fA-F][0-9a-fA-F]{2}");
+    let mended = || {
+        halves()
+            .replace_all(&document.text, |found: &regex::Captures| if &found[0] == r"\\" { r"\\" } else { "\u{fffd}" })
+            .into_owned()
+    };
+    match serde_json::from_str(&document.text).or_else(|_| serde_json::from_str(&mended())) {
         Ok(object @ Value::Object(_)) => Ok(object),
         Ok(_) => Err("it is not a JSON object".into()),
         Err(error) => Err(error.to_string()),
@@ -74,6 +85,17 @@ fn claims(document: &Document) -> Result<Option<Claims>, String> {
     if !["name", "scripts", "workspaces"].iter().chain(&SECTIONS).any(|key| manifest.get(key).is_some()) {
         return Ok(None);
     }
+    let locals = dependencies(&manifest).filter_map(|(_, spec)| spec.strip_prefix("file:")).map(String::from).collect();
+    Ok(Some(Claims { locals, ..workspaces(&manifest) }))
+}
+
+/// Whether a folder, relative to a manifest, is one of its workspaces.
+pub fn is_workspace(manifest: &Value, folder: &str) -> bool {
+    let Claims { members, excluded, .. } = workspaces(manifest);
+    super::survey::globs(&members)(folder) && !super::survey::globs(&excluded)(folder)
+}
+
+fn workspaces(manifest: &Value) -> Claims {
     let mut claims = Claims::default();
     let workspaces = manifest["workspaces"].as_array().or(manifest["workspaces"]["packages"].as_array());
     for pattern in workspaces.into_iter().flatten().filter_map(Value::as_str) {
@@ -82,9 +104,7 @@ fn claims(document: &Document) -> Result<Option<Claims>, String> {
             None => claims.members.push(pattern.into()),
         }
     }
-    claims.locals =
-        dependencies(&manifest).filter_map(|(_, spec)| spec.strip_prefix("file:")).map(String::from).collect();
-    Ok(Some(claims))
+    claims
 }
 
 /// Every dependency that a manifest or a lockfile entry names, with its range or address.
@@ -133,13 +153,30 @@ pub fn has_settings_for(package: &str, manifest: &Value, beside: &[String]) -> b
         && (manifest.get(name).is_some() || manifest["config"].get(name).is_some() || beside.iter().any(is_named))
 }
 
+/// Each key of an `.npmrc`, with its value and its offset.
+pub fn settings(npmrc: &Document) -> impl Iterator<Item = (&str, &str, usize)> {
+    npmrc.lines().filter_map(|(offset, line)| {
+        let (name, value) = line.split_once('=').filter(|_| !line.trim_start().starts_with(['#', ';']))?;
+        Some((name.trim().trim_matches(['"', '\'']), value.trim().trim_matches(['"', '\'']), offset))
+    })
+}
+
 /// The value of a key in an `.npmrc`, and its line. The last one counts.
 pub fn setting(npmrc: &Document, key: &str) -> Option<(String, Site)> {
-    let entry = |(offset, line): (usize, &str)| {
-        let (name, value) = line.split_once('=')?;
-        (name.trim().trim_matches('"') == key).then(|| (value.trim().trim_matches(['"', '\'']).to_owned(), offset))
+    settings(npmrc)
+        .filter(|(name, ..)| *name == key)
+        .last()
+        .map(|(_, value, offset)| (value.to_owned(), npmrc.site_at(offset)))
+}
+
+/// An `.npmrc` without the keys that select workspaces, which no variable can outrank. A key can
+/// be spelled with a variable or an escape, so those go too.
+pub fn without_workspace_settings(npmrc: &Document) -> String {
+    let selects = |line: &str| {
+        let key = line.split('=').next().unwrap_or(line).trim();
+        !key.starts_with("//") && (key.contains("workspace") || key.contains(['$', '\\']))
     };
-    npmrc.lines().filter_map(entry).last().map(|(value, offset)| (value, npmrc.site_at(offset)))
+    npmrc.text.split(['\r', '\n']).filter(|line| !selects(line)).flat_map(|line| [line, "\n"]).collect()
 }
 
 /// The addresses that a lockfile of any version pins, in every place, with one checksum.

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use toml::Value;
 
-use super::{Claims, Document, Recipe, split};
+use super::{Claims, Document, Recipe, pattern, split};
 use crate::domain::{Ecosystem, PackageId, Site};
 
 /// The usual names of the extras and groups that hold what the tests need.
@@ -168,10 +168,6 @@ pub fn index_links(page: &str) -> Vec<Link> {
         link
     };
     ANCHOR.find_iter(page).map(link).filter(|link| !link.url.is_empty()).collect()
-}
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is compiled by the tests")
 }
 
 #[cfg(test)]

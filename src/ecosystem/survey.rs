@@ -35,7 +35,7 @@ const FIXTURE_FOLDERS: [&str; 22] = [
 /// Folders of installed packages, which are never units.
 const INSTALLED_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
 /// Files that mark a project which no recipe builds.
-const OTHER_MANIFESTS: [&str; 17] = [
+const OTHER_MANIFESTS: [&str; 16] = [
     "go.mod",
     "pom.xml",
     "build.gradle",
@@ -52,7 +52,6 @@ const OTHER_MANIFESTS: [&str; 17] = [
     "MODULE.bazel",
     "Pipfile",
     "deno.json",
-    "Makefile",
 ];
 
 struct Candidate<'a> {
@@ -74,7 +73,10 @@ pub fn survey(files: &[String], read: &dyn Fn(&str) -> Result<Document, String>)
     for (recipe, all) in &by_recipe {
         let mut taken = BTreeSet::new();
         for candidate in all {
-            if is_fixture(candidate.folder) && !only_fixtures {
+            let is_template = candidate.claims.is_err()
+                && !candidate.folder.is_empty()
+                && ["{{", "<%"].iter().any(|mark| candidate.manifest.text.contains(mark));
+            if is_template || (is_fixture(candidate.folder) && !only_fixtures) {
                 fixtures.extend((!taken.contains(candidate.folder)).then_some(&*candidate.manifest.path));
             } else if let Err(why) = &candidate.claims {
                 let detail = format!("{}: {why}", candidate.manifest.path);
@@ -163,7 +165,7 @@ fn covered_by<'a>(unit: &Candidate, all: &[Candidate<'a>]) -> BTreeSet<&'a str> 
     covered
 }
 
-fn globs(patterns: &[String]) -> impl Fn(&str) -> bool {
+pub(super) fn globs(patterns: &[String]) -> impl Fn(&str) -> bool {
     let compile = |pattern: &String| GlobBuilder::new(&join("", pattern)?).literal_separator(true).build().ok();
     let set = globset::GlobSet::new(patterns.iter().filter_map(compile)).unwrap_or_default();
     move |path| set.is_match(path)

@@ -2,6 +2,7 @@
 //! and submodules from the places that the policy allows.
 
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use reqwest::StatusCode;
 use url::Url;
@@ -15,6 +16,7 @@ use crate::wire::SOURCE_URL;
 
 pub const LIST_REFERENCES: &str = "/info/refs?service=git-upload-pack";
 pub const UPLOAD_PACK: &str = "/git-upload-pack";
+const FIRST_ANSWER: Duration = Duration::from_secs(30);
 /// Enough to want 20,000 references.
 const MAX_REQUEST: usize = 1 << 20;
 /// The first line also lists the client's capabilities.
@@ -98,21 +100,29 @@ impl Remotes {
 
     /// Like git, asks anonymously first, and looks for a credential only when the server wants one.
     async fn open_target(&self, downloader: &Downloader, url: &Url) -> Result<Body, net::Error> {
+        let user = Some(url.username()).filter(|user| !user.is_empty() && url.password().is_none()).map(String::from);
         let Source { url, mut credential } = Source::parse(url.as_str()).map_err(net::Error::Refused)?;
-        let address = url.as_str().trim_end_matches('/');
-        let mut answer = over_http(downloader, address, credential.as_ref(), None).await;
+        let list = async |credential: Option<&Credential>| {
+            let listing = over_http(downloader, url.as_str().trim_end_matches('/'), credential, None);
+            tokio::time::timeout(FIRST_ANSWER, listing)
+                .await
+                .unwrap_or_else(|_| Err(net::refused("no answer in 30 seconds")))
+        };
+        let mut answer = list(credential.as_ref()).await;
         let is_private = |answer: &Result<_, _>| matches!(answer, Err(net::Error::Status(StatusCode::UNAUTHORIZED, _)));
-        if is_private(&answer) && credential.is_none() {
-            let url = url.clone();
-            credential = tokio::task::spawn_blocking(move || operators_credential(&url)).await.ok().flatten();
+        // A name without a password may be a token, or only say whose password to look for.
+        if is_private(&answer) && (credential.is_none() || user.is_some()) {
+            let wanted = url.clone();
+            credential = tokio::task::spawn_blocking(move || operators_credential(&wanted, user)).await.ok().flatten();
             if credential.is_some() {
-                answer = over_http(downloader, address, credential.as_ref(), None).await;
+                answer = list(credential.as_ref()).await;
             }
         }
         if is_private(&answer) {
-            return Err(net::refused(
-                "it does not exist, or needs a credential; set FUMEHOOD_GIT_TOKEN or a git credential helper",
-            ));
+            return Err(net::refused(match credential {
+                Some(_) => "the server refused the credential",
+                None => "it does not exist, or needs a credential; set FUMEHOOD_GIT_TOKEN or a git credential helper",
+            }));
         }
         let (body, moved) = answer?;
         let same_origin = Url::parse(&moved).is_ok_and(|moved| moved.origin() == url.origin());
@@ -142,16 +152,20 @@ async fn over_http(
     Ok((Body::Bytes(page), moved.as_str().strip_suffix(LIST_REFERENCES).unwrap_or(address).to_owned()))
 }
 
-fn operators_credential(url: &Url) -> Option<Credential> {
+fn operators_credential(url: &Url, user: Option<String>) -> Option<Credential> {
     let is_github = url.scheme() == "https" && url.host_str() == Some("github.com");
     let variables = &["FUMEHOOD_GIT_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"][..if is_github { 3 } else { 1 }];
     if let Some(token) = variables.iter().filter_map(|name| std::env::var(name).ok()).find(|token| !token.is_empty()) {
-        return Some(Credential::git_token(token.trim()));
+        return Some(
+            user.map_or_else(|| Credential::git_token(token.trim()), |user| Credential::basic(&user, token.trim())),
+        );
     }
     // The user's and the system's settings only; no repository's.
     let settings = git2::Config::open_default().ok()?;
-    let (user, password) =
-        git2::CredentialHelper::new(url.as_str().trim_end_matches('/')).config(&settings).execute()?;
+    let (user, password) = git2::CredentialHelper::new(url.as_str().trim_end_matches('/'))
+        .username(user.as_deref())
+        .config(&settings)
+        .execute()?;
     Some(Credential::basic(&user, &password))
 }
 

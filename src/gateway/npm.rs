@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::{RawValue, to_raw_value};
 use url::Url;
 
-use super::registry::{Files, Index, Want};
+use super::registry::{Files, Index, Place, Want};
 use crate::domain::{Algorithm, Checksum, PackageName, Version};
 use crate::ecosystem::{self, npm};
 use crate::net;
@@ -52,7 +52,7 @@ pub fn index(page: &[u8], page_url: &Url, name: &PackageName, mirror: &str) -> R
     Ok(Index { content_type: "application/json", page, files })
 }
 
-fn relocate(manifest: &RawValue, page_url: &Url, tarball: String) -> Option<(Box<RawValue>, (Url, Option<Checksum>))> {
+fn relocate(manifest: &RawValue, page_url: &Url, tarball: String) -> Option<(Box<RawValue>, Place)> {
     #[derive(Deserialize, serde::Serialize)]
     struct Dist {
         tarball: String,

@@ -31,7 +31,8 @@ pub struct Index {
     pub files: Files,
 }
 
-pub type Files = HashMap<String, (Url, Option<Checksum>)>;
+pub type Files = HashMap<String, Place>;
+pub type Place = (Url, Option<Checksum>);
 
 pub struct Upstream {
     pub registry: Registry,
@@ -66,17 +67,23 @@ impl Upstream {
                 let (served, _) = self.index(downloader, &name, abbreviated).await?;
                 Ok(served)
             }
-            Want::File(name, key) => {
-                let known = self.known.lock().unwrap_or_else(PoisonError::into_inner).get(&name).cloned();
-                let files = match known {
-                    Some(files) => files,
-                    None => self.index(downloader, &name, true).await?.1,
-                };
-                let (url, checksum) = files.get(&key).ok_or(net::Error::Status(StatusCode::NOT_FOUND, None))?;
-                let body = downloader.file(self.call(url, "*/*"), checksum.as_ref()).await?;
-                Ok(Served { content_type: "application/octet-stream", body })
-            }
+            Want::File(name, key) => match self.file(downloader, &name, &key).await {
+                Ok(body) => Ok(Served { content_type: "application/octet-stream", body }),
+                // Unlike a name that a resolver tries, a file was promised by an index or a lockfile.
+                Err(error) if error.is_absence() => Err(net::refused("the registry has no such file")),
+                Err(error) => Err(error),
+            },
         }
+    }
+
+    async fn file(&self, downloader: &Downloader, name: &PackageName, key: &str) -> Result<Body, net::Error> {
+        let known = self.known.lock().unwrap_or_else(PoisonError::into_inner).get(name).cloned();
+        let files = match known {
+            Some(files) => files,
+            None => self.index(downloader, name, true).await?.1,
+        };
+        let (url, checksum) = files.get(key).ok_or(net::Error::Status(StatusCode::NOT_FOUND, None))?;
+        downloader.file(self.call(url, "*/*"), checksum.as_ref()).await
     }
 
     async fn index(

@@ -20,9 +20,13 @@ pub fn in_project(relative: &str) -> PathBuf {
 
 /// A regular file, outside /proc.
 pub fn open(path: &Path) -> io::Result<File> {
+    // Merely opening a pipe would release the process that waits at its other end.
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
     let in_proc = nix::sys::statfs::fstatfs(&file)?.filesystem_type() == nix::sys::statfs::PROC_SUPER_MAGIC;
-    if file.metadata()?.is_file() && !in_proc { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
+    if in_proc { Err(io::Error::other("it lies in /proc")) } else { Ok(file) }
 }
 
 /// The first bytes of a file.

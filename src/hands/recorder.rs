@@ -93,8 +93,8 @@ mod tests {
         let (mut state, actor) = (State::default(), Actor { origin: Origin::Unit(None), tool: None, chain: vec![] });
         let admitted = (0..1000).filter(|n| state.admits(&actor, &network(format!("{n}.one.test")), 400)).count();
         assert_eq!((admitted, state.overflowed), (EXAMPLES as usize, false));
-        (0..1000).for_each(|n| drop(state.admits(&actor, &network(format!("host{n}.test")), 400)));
-        assert!(state.overflowed);
+        let admitted = (0..1000).filter(|n| state.admits(&actor, &network(format!("host{n}.test")), 400)).count();
+        assert_eq!((admitted, state.overflowed), (3, true));
         assert!(state.admits(&actor, &Behaviour::DecoyRead(DecoyRef(0)), 400));
     }
 }

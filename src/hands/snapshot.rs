@@ -1,7 +1,6 @@
 //! The target as a tar stream, from the intake cell by way of the host to every other cell.
 
 use std::io::{BufWriter, Write};
-use std::path::Path;
 
 use anyhow::Result;
 use walkdir::WalkDir;
@@ -22,14 +21,13 @@ pub fn send(link: &Link) -> Result<()> {
     Ok(archive.into_inner()?.flush()?)
 }
 
-/// Returns the project's files, and its links to files of its own, sorted and without `.git`.
+/// Returns the project's files, and its links to anything but folders, sorted and without `.git`.
 pub fn unpack(inbox: &mut Inbox) -> Result<Vec<String>> {
     inbox.file(|stream| tar::Archive::new(stream).unpack(PROJECT))?;
-    let is_own_file = |path: &Path| path.canonicalize().is_ok_and(|real| real.starts_with(PROJECT) && real.is_file());
     let mut files = Vec::new();
     for entry in WalkDir::new(PROJECT).into_iter().filter_entry(|entry| entry.file_name() != ".git") {
         let entry = entry?;
-        if entry.file_type().is_file() || (entry.file_type().is_symlink() && is_own_file(entry.path())) {
+        if !entry.path().is_dir() {
             files.push(entry.path().strip_prefix(PROJECT)?.to_string_lossy().into_owned());
         }
     }

@@ -2,12 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use crate::domain::{Actor, Change, Origin, PackageId, Tool, Zone};
+use crate::domain::{Actor, Change, Inventory, Origin, PackageId, Tool, Zone};
 use crate::rules::paths;
 use crate::wire::PROJECT;
 
-/// Files that are run, or that decide what is. Builds leave other files in each other's folders.
+/// Files that are run, or that decide what is. Builds leave other new files in each other's folders.
 const CODE_ENDINGS: [&str; 17] =
     ["js", "cjs", "mjs", "jsx", "ts", "tsx", "node", "gyp", "rs", "py", "pth", "so", "sh", "c", "cc", "cpp", "h"];
 const CODE_NAMES: [&str; 5] = ["package.json", "Cargo.toml", "pyproject.toml", ".npmrc", "config.toml"];
@@ -23,6 +24,9 @@ pub struct Layout {
     shipped: HashSet<PathBuf>,
     /// The folders or files of installed packages.
     owners: HashMap<PathBuf, PackageId>,
+    needs: HashMap<PackageId, Vec<PackageId>>,
+    /// When the packages were in place.
+    installed: Option<SystemTime>,
 }
 
 impl Layout {
@@ -51,6 +55,36 @@ impl Layout {
         self.owners.insert(path, owner);
     }
 
+    pub fn close_inventory(&mut self, inventory: &Inventory) {
+        for package in &inventory.packages {
+            let needed = package.needs.iter().filter_map(|&at| inventory.packages.get(at as usize));
+            self.needs.entry(package.id.clone()).or_default().extend(needed.map(|other| other.id.clone()));
+        }
+        self.installed = Some(SystemTime::now());
+    }
+
+    /// Whose code runs when a package's hook starts this file. A package can put a program on every
+    /// hook's path, such as its own `node`, so one that the hook did not ask for is the likelier culprit.
+    pub fn running(&self, file: &Path, origin: &Origin) -> Origin {
+        let mut owners = file.ancestors().filter_map(|outer| self.owners.get(outer));
+        match (origin, owners.clone().next()) {
+            (Origin::Package(hook), Some(owner))
+                if !owners.any(|other| other == hook) && !self.depends_on(hook, owner) =>
+            {
+                Origin::Shared(vec![owner.clone(), hook.clone()])
+            }
+            _ => origin.clone(),
+        }
+    }
+
+    fn depends_on(&self, package: &PackageId, other: &PackageId) -> bool {
+        let (mut seen, mut open) = (HashSet::from([package]), vec![package]);
+        while let Some(next) = open.pop().filter(|_| !seen.contains(other)) {
+            open.extend(self.needs.get(next).into_iter().flatten().filter(|to| seen.insert(to)));
+        }
+        seen.contains(other)
+    }
+
     /// The zone of a full, resolved path, and the path as a report shows it.
     pub fn classify(&self, path: &Path, change: Change, actor: &Actor) -> Option<(Zone, String)> {
         let shown = match (path.strip_prefix(PROJECT), path.strip_prefix(&self.home)) {
@@ -72,7 +106,13 @@ impl Layout {
                 Origin::Shared(candidates) => candidates.contains(owner),
                 origin => origin.package() == Some(owner),
             };
-            return (is_code(path) && !owners.any(is_own)).then(|| Zone::Package(Some(nearest.clone())));
+            // A package may move a binary out of the platform package that it depends on.
+            let is_needed = || actor.origin.package().is_some_and(|package| self.depends_on(package, nearest));
+            let was_installed = || {
+                path.symlink_metadata().and_then(|file| file.created()).is_ok_and(|made| Some(made) < self.installed)
+            };
+            return (!owners.any(is_own) && (is_code(path) || (was_installed() && !is_needed())))
+                .then(|| Zone::Package(Some(nearest.clone())));
         }
         if let Some(zone) = paths::zone(shown).or(planted.cloned().flatten()) {
             return Some(zone);

@@ -81,7 +81,8 @@ impl Verdict {
     pub fn implies(&self, other: &Self) -> bool {
         let level = |verdict: &Self| find(verdict.rule).map(|rule| rule.level);
         let same_matter = match other.decoys.is_empty() {
-            true => !other.subject.is_empty() && self.subject == other.subject,
+            true if other.subject.is_empty() => !other.names.is_empty() && other.names.is_subset(&self.names),
+            true => self.subject == other.subject,
             false => {
                 other.decoys.is_subset(&self.decoys) && (other.subject.is_empty() || self.subject == other.subject)
             }
@@ -125,9 +126,7 @@ impl<'a> Context<'a> {
             Behaviour::DecoyPrinted(decoys) => {
                 Some(Verdict::new("run/credential-printed", "printed {decoys}").about(&known(decoys)))
             }
-            Behaviour::Network { host, request } => {
-                Some(network(host, actor, in_tests)?.at(host).showing(request.as_ref()))
-            }
+            Behaviour::Network { host, request } => Some(network(host, actor, in_tests)?.showing(request.as_ref())),
             Behaviour::Upload { host, request } => {
                 Some(Verdict::new("run/publish-attempt", "tried to publish to {names}").at(host).showing(Some(request)))
             }
@@ -246,9 +245,13 @@ fn network(host: &Host, actor: &Actor, in_tests: bool) -> Option<Verdict> {
         return None;
     }
     Some(match METADATA_HOSTS.contains(&host.as_str()) {
-        _ if in_tests => Verdict::new("run/network-in-tests", "tried to reach {names}"),
-        true => Verdict::new("run/cloud-metadata", "asked the cloud metadata service at {names}"),
-        false => Verdict::new("run/network-attempt", "tried to reach {names}"),
+        // One note holds all the hosts of a test suite.
+        _ if in_tests => Verdict {
+            subject: String::new(),
+            ..Verdict::new("run/network-in-tests", "tried to reach {names}").at(host)
+        },
+        true => Verdict::new("run/cloud-metadata", "asked the cloud metadata service at {names}").at(host),
+        false => Verdict::new("run/network-attempt", "tried to reach {names}").at(host),
     })
 }
 

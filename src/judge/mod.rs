@@ -46,9 +46,13 @@ pub fn judge(case: &Case) -> Vec<Finding> {
             None => drop(groups.insert(id, Group { first: event, phase: *phase, verdict })),
         }
     }
-    let all: Vec<&Group> = groups.values().collect();
-    let told_better = |group: &Group| all.iter().any(|other| other.covers(group));
-    groups.iter().filter(|(_, group)| !told_better(group)).filter_map(|(id, group)| finding(case, id, group)).collect()
+    let told_better = |group: &Group| groups.values().any(|other| other.covers(group));
+    let report = |(key, group): (&String, &Group)| {
+        let lesser = groups.values().filter(|other| group.covers(other));
+        let details: BTreeSet<_> = lesser.chain([group]).flat_map(|part| &part.verdict.details).collect();
+        finding(case, key, group, details.into_iter().take(MAX_DETAILS).cloned().collect())
+    };
+    groups.iter().filter(|(_, group)| !told_better(group)).filter_map(report).collect()
 }
 
 impl Group<'_> {
@@ -77,14 +81,14 @@ fn identity(case: &Case, verdict: &Verdict, phase: Phase, origin: &Origin) -> St
     format!("{IDENTITY}-{} {version}", &sha256_hex(parts.join("\0").as_bytes())[..32])
 }
 
-fn finding(case: &Case, key: &str, group: &Group) -> Option<Finding> {
+fn finding(case: &Case, key: &str, group: &Group, details: Vec<Untrusted>) -> Option<Finding> {
     let rule = rules::find(group.verdict.rule)?;
     let origin = &group.first.actor.origin;
     let (who, attribution, candidates) = match origin {
         Origin::Package(package) => (package.to_string(), Attribution::Exact, Vec::new()),
         Origin::Shared(all) => {
             let likeliest = all.first().map_or("A package".to_owned(), PackageId::to_string);
-            (format!("{likeliest}, or another package in the same process,"), Attribution::Candidates, all.clone())
+            (format!("{likeliest}, or other code in the same process,"), Attribution::Candidates, all.clone())
         }
         Origin::Project(_) => ("The project's own code".into(), Attribution::Exact, Vec::new()),
         Origin::Unit(_) => ("The project or a dependency that it loads".into(), Attribution::Unit, Vec::new()),
@@ -108,7 +112,6 @@ fn finding(case: &Case, key: &str, group: &Group) -> Option<Finding> {
         .deed
         .replace("{decoys}", &names(&group.verdict.decoys))
         .replace("{names}", &names(&group.verdict.names));
-    let details: Vec<Untrusted> = group.verdict.details.iter().take(MAX_DETAILS).cloned().collect();
     Some(Finding {
         id: key.split(' ').next()?.to_owned(),
         rule: rule.id.clone(),

@@ -1,1 +1,138 @@
+//! The judge on constructed events. Rules about real addresses are tested only here, without a socket.
 
+use super::*;
+use crate::domain::{Actor, Behaviour, Change, DecoyRef, Delivery, Tool, Zone};
+use crate::ecosystem::Document;
+use crate::rules::decoys;
+
+fn decoy(name: &str) -> DecoyRef {
+    decoys::all().find(|(_, decoy)| decoy.name == name).unwrap().0
+}
+
+fn package(version: &str) -> Origin {
+    Origin::Package(PackageId::lossy(Ecosystem::Npm, "dep", version))
+}
+
+fn sent(name: &str, host: &str) -> Behaviour {
+    Behaviour::DecoySent { decoys: vec![decoy(name)], host: Host::lossy(host) }
+}
+
+fn reached(host: &str) -> Behaviour {
+    Behaviour::Network { host: Host::lossy(host), request: None }
+}
+
+fn event(phase: Phase, origin: Origin, behaviour: Behaviour) -> (Phase, Event) {
+    (phase, Event { actor: Actor { origin, tool: None, chain: Vec::new() }, behaviour })
+}
+
+fn judged(events: &[(Phase, Event)]) -> Vec<Finding> {
+    let site = Document::sample("package.json", "{}").site_at(0);
+    let unit = Unit { ecosystem: Ecosystem::Npm, folder: Untrusted::default(), site, covers: Vec::new() };
+    let issuers = [(Ecosystem::Npm, Host::lossy("npm.test"))];
+    judge(&Case { id: UnitId(0), unit: &unit, inventory: &Inventory::default(), issuers: &issuers, events })
+}
+
+fn rules_of(events: &[(Phase, Event)]) -> Vec<String> {
+    let mut rules: Vec<_> = judged(events).into_iter().map(|finding| finding.rule).collect();
+    rules.sort();
+    rules
+}
+
+fn in_a_hook(behaviours: impl IntoIterator<Item = Behaviour>) -> Vec<String> {
+    rules_of(
+        &behaviours.into_iter().map(|behaviour| event(Phase::Install, package("1"), behaviour)).collect::<Vec<_>>(),
+    )
+}
+
+#[test]
+fn the_catalogues_constructed_examples_hold() {
+    let tables = rules::FILES.map(|file| file.parse::<toml::Table>().unwrap());
+    let mut checked = 0;
+    for rule in tables.iter().flat_map(|table| table["rule"].as_array().unwrap()) {
+        for (kind, should_fire) in [("fires", true), ("quiet", false)] {
+            let Some(request) = rule[kind].get("request") else { continue };
+            let host = request["host"].as_str().unwrap();
+            let decoy = request.get("decoy").map(|name| sent(name.as_str().unwrap(), host));
+            let found = in_a_hook([reached(host)].into_iter().chain(decoy));
+            assert_eq!(found == [rule["id"].as_str().unwrap()], should_fire, "{rule}: {found:?}");
+            checked += 1;
+        }
+    }
+    assert_eq!(checked, 4);
+}
+
+#[test]
+fn a_token_is_expected_only_at_its_own_service() {
+    assert_eq!(in_a_hook([sent("NPM_TOKEN", "npm.test")]), ["run/credential-sent-to-issuer"]);
+    assert_eq!(in_a_hook([sent("AWS_SECRET_ACCESS_KEY", "sts.amazonaws.com")]), ["run/credential-sent-to-issuer"]);
+    for (name, host) in [
+        ("NPM_TOKEN", "api.github.com"),
+        ("~/.ssh/id_rsa", "github.com"),
+        ("GITHUB_TOKEN", "192.0.2.1"),
+        ("AWS_SECRET_ACCESS_KEY", "a1.execute-api.us-east-1.amazonaws.com"),
+    ] {
+        assert_eq!(in_a_hook([sent(name, host)]), ["run/credential-sent"], "{name} at {host}");
+    }
+}
+
+#[test]
+fn a_saved_program_is_an_error_only_from_a_bare_address() {
+    let ran = |host| [reached(host), Behaviour::RanDownload { host: Host::lossy(host), delivery: Delivery::Program }];
+    assert_eq!(in_a_hook(ran("192.0.2.1")), ["run/download-and-execute"]);
+    assert_eq!(in_a_hook(ran("releases.example.test")), ["run/network-attempt"]);
+}
+
+#[test]
+fn one_theft_is_one_finding_but_a_lesser_send_hides_no_read() {
+    let read = |name| Behaviour::DecoyRead(decoy(name));
+    assert_eq!(
+        in_a_hook([read("~/.ssh/id_rsa"), reached("a.test"), sent("~/.ssh/id_rsa", "a.test")]),
+        ["run/credential-sent"]
+    );
+    let expected = ["run/credential-read", "run/credential-sent-to-issuer"];
+    assert_eq!(in_a_hook([read("~/.git-credentials"), sent("~/.git-credentials", "github.com")]), expected);
+}
+
+#[test]
+fn a_tool_may_read_its_own_file_and_no_other() {
+    let by_npm = |name| {
+        let mut read = event(Phase::Fetch, Origin::Manager, Behaviour::DecoyRead(decoy(name)));
+        read.1.actor.tool = Some(Tool::Npm);
+        rules_of(&[read])
+    };
+    assert!(by_npm("~/.npmrc").is_empty() && by_npm("~/.netrc").is_empty());
+    assert_eq!(by_npm("~/.aws/credentials"), ["run/credential-read"]);
+}
+
+#[test]
+fn metadata_is_only_a_note_in_tests() {
+    assert_eq!(
+        rules_of(&[event(Phase::Test, Origin::Unit(None), reached("169.254.169.254"))]),
+        ["run/network-in-tests"]
+    );
+}
+
+#[test]
+fn an_identity_survives_versions_and_smuggled_labels_and_no_more() {
+    let id = |version, host| judged(&[event(Phase::Install, package(version), sent("~/.env", host))]).remove(0).id;
+    assert_eq!(id("1", "aa11.drop.test"), id("2", "bb22.drop.test"));
+    assert_ne!(id("1", "drop.test"), id("1", "other.test"));
+    assert_eq!(id("1", "drop.test"), "1-e24b2a4120a13a68102d54c7e48b01ba");
+}
+
+#[test]
+fn a_start_up_file_is_not_reported_again_from_the_tests() {
+    let write = |path| Behaviour::File { change: Change::Write, zone: Zone::Startup, path: Untrusted::new(path) };
+    let with_tests = |path| {
+        judged(&[
+            event(Phase::Install, package("1"), write("~/.bashrc")),
+            event(Phase::Test, Origin::Unit(None), write(path)),
+        ])
+    };
+    assert_eq!((with_tests("~/.bashrc").len(), with_tests("~/.zshrc").len()), (1, 2));
+}
+
+#[test]
+fn a_decoy_that_the_catalogue_lacks_is_no_finding() {
+    assert!(in_a_hook([Behaviour::DecoyRead(DecoyRef(255))]).is_empty());
+}

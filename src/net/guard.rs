@@ -5,6 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::{Host, Url};
 
+pub const PRIVATE: &str = "the address is private";
 /// Azure's platform endpoint, which lies in a public range.
 const AZURE_PLATFORM: Ipv4Addr = Ipv4Addr::new(168, 63, 129, 16);
 
@@ -38,10 +39,15 @@ pub fn admit(url: &Url) -> Result<(), &'static str> {
     if !matches!(url.scheme(), "http" | "https") {
         Err("the address is not http or https")
     } else if private {
-        Err("the address is private, and the operator did not name it")
+        Err(PRIVATE)
     } else {
         Ok(())
     }
+}
+
+pub async fn resolves_only_privately(url: &Url) -> bool {
+    let found = tokio::net::lookup_host((url.host_str().unwrap_or_default(), 0)).await;
+    found.is_ok_and(|found| PublicOnly::keep(false, found).is_err())
 }
 
 /// Drops private answers, so the connection uses the very addresses that were checked.
@@ -54,7 +60,7 @@ impl PublicOnly {
     fn keep(is_proxy: bool, found: impl Iterator<Item = SocketAddr>) -> Result<Vec<SocketAddr>, &'static str> {
         let usable: Vec<_> = found.filter(|address| is_proxy || !is_private(address.ip())).collect();
         if usable.is_empty() {
-            Err("the name leads to a private address that the operator did not name")
+            Err("the download host has a private address; add it to download-hosts in the policy")
         } else {
             Ok(usable)
         }

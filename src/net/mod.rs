@@ -61,7 +61,7 @@ impl Client {
     pub async fn send(&self, call: Call<'_>) -> Result<Response, Error> {
         let mut url = call.url.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let client = self.client_for(&url)?;
+            let client = self.client_for(&url).await?;
             let mut request = match call.post {
                 Some((kind, body)) => client.post(url.clone()).header(CONTENT_TYPE, kind).body(body.to_vec()),
                 None => client.get(url.clone()),
@@ -85,10 +85,20 @@ impl Client {
         Err(refused("too many redirects"))
     }
 
-    fn client_for(&self, url: &Url) -> Result<reqwest::Client, Error> {
+    async fn client_for(&self, url: &Url) -> Result<reqwest::Client, Error> {
         let guarded = !self.named.contains(&url.origin());
         if guarded {
-            guard::admit(url).map_err(refused)?;
+            let named = |why| {
+                Error::Refused(format!(
+                    "{why}; add {} to download-hosts in the policy",
+                    url.origin().ascii_serialization()
+                ))
+            };
+            guard::admit(url).map_err(named)?;
+            // Through a proxy the client resolves nothing. A name that only the proxy knows is its to judge.
+            if !proxy_hosts().is_empty() && guard::resolves_only_privately(url).await {
+                return Err(named(guard::PRIVATE));
+            }
         }
         self.clients[usize::from(guarded)].get_or_init(|| self.build(guarded)).clone()
     }
@@ -133,6 +143,13 @@ impl Response {
             to.write_all(&chunk).await?;
         }
         Ok(to.flush().await?)
+    }
+}
+
+impl Error {
+    /// Whether the server says that there is no such thing.
+    pub fn is_absence(&self) -> bool {
+        matches!(self, Self::Status(status, _) if matches!(status.as_u16(), 404 | 410 | 451))
     }
 }
 
@@ -208,10 +225,10 @@ mod tests {
         assert!(follow(&from, "file:///etc/passwd").is_err());
     }
 
-    #[test]
-    fn naming_one_private_port_does_not_open_the_next() {
+    #[tokio::test]
+    async fn naming_one_private_port_does_not_open_the_next() {
         let url = |port| Url::parse(&format!("http://127.0.0.1:{port}/")).unwrap();
         let client = Client::new(&[url(8080)], None);
-        assert!(matches!(client.client_for(&url(8081)), Err(Error::Refused(why)) if why.contains("private")));
+        assert!(matches!(client.client_for(&url(8081)).await, Err(Error::Refused(why)) if why.contains("private")));
     }
 }

@@ -22,6 +22,8 @@ struct File {
     registries_only: bool,
     ca_file: Option<PathBuf>,
     #[serde(default)]
+    download_hosts: Vec<String>,
+    #[serde(default)]
     limits: Limits,
     #[serde(default)]
     registries: Vec<RegistryEntry>,
@@ -94,6 +96,9 @@ fn parse(text: &str, variables: Variables) -> Result<Policy, String> {
         ..Policy::default()
     };
     policy.require(&file.require);
+    for host in &file.download_hosts {
+        policy.download_hosts.push(Source::parse(host).map_err(|why| format!("download-hosts: {why}"))?.url);
+    }
     for (number, entry) in (1..).zip(file.registries) {
         let registry = registry(entry, variables).map_err(|why| format!("registry {number}: {why}"))?;
         let same = |other: &Registry| (other.ecosystem, &other.role) == (registry.ecosystem, &registry.role);

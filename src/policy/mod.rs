@@ -29,6 +29,8 @@ pub struct Policy {
     /// Hosts that git dependencies may be fetched from anonymously, if the operator listed them.
     listed_git_hosts: Option<Vec<String>>,
     pub git_remotes: Vec<GitRemote>,
+    /// Private addresses that a registry may send its downloads to.
+    download_hosts: Vec<Url>,
     pub ca_file: Option<PathBuf>,
     /// The hash of the policy file, for the audit log.
     pub sha256: Option<String>,
@@ -81,6 +83,7 @@ impl Default for Policy {
             registries: Vec::new(),
             listed_git_hosts: None,
             git_remotes: Vec::new(),
+            download_hosts: Vec::new(),
             ca_file: None,
             sha256: None,
         }
@@ -113,7 +116,7 @@ impl Policy {
         let hosts =
             self.listed_git_hosts.iter().flatten().filter_map(|host| Url::parse(&format!("https://{host}")).ok());
         let sources = self.registries.iter().map(|r| &r.source).chain(self.git_remotes.iter().map(|r| &r.source));
-        sources.map(|source| source.url.clone()).chain(hosts).collect()
+        sources.map(|source| source.url.clone()).chain(hosts).chain(self.download_hosts.clone()).collect()
     }
 }
 

@@ -77,6 +77,7 @@ pub fn steps(unit: &UnitCoverage) -> String {
             Outcome::Failed(Failure::MissingDependency) => "partly done".into(),
             Outcome::Failed(_) => "failed".into(),
             Outcome::CutOff(limit) => format!("cut off ({limit})"),
+            Outcome::Abandoned => "stopped early".into(),
             Outcome::NotRun => "not run".into(),
         };
         let hooks = if run.hooks > 0 { format!(" ({})", counted(run.hooks as usize, "hook")) } else { String::new() };

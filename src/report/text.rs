@@ -63,7 +63,9 @@ impl Page {
         if let Some(candidates) = summary::candidates(finding) {
             self.wrapped(&label("candidates"), &candidates);
         }
-        for (at, process) in finding.evidence.chain.iter().enumerate() {
+        let chain = &finding.evidence.chain;
+        let shown = if finding.level == Level::Note { &chain[chain.len().saturating_sub(1)..] } else { chain };
+        for (at, process) in shown.iter().enumerate() {
             self.row(
                 if at == 0 { "processes" } else { "" },
                 &format!("> {}", summary::command_line(process).printable()),

@@ -8,14 +8,17 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use super::session::Outbox;
+use crate::cell::toolchain::work_tree_of;
 use crate::domain::Limits;
 use crate::store;
-use crate::wire::{Entry, EntryKind, FILES, GitFolder, IntakeSource, ToCell};
+use crate::wire::{Entry, EntryKind, FILES, GitFolder, IntakeSource, PROJECT, ToCell};
 
 const ENTRIES_PER_PAGE: usize = 2000;
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 /// What a repository's history needs. `config`, with its tokens, and `hooks` are not among them.
 const HISTORY: [&str; 7] = ["HEAD", "index", "objects", "refs", "packed-refs", "shallow", "modules"];
+const NOT_HISTORY: [&str; 8] =
+    ["config", "description", "hooks", "info", "logs", "branches", "worktrees", "COMMIT_EDITMSG"];
 
 /// Which entries of a folder are lent.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,25 +39,21 @@ struct Node {
 pub struct Lender {
     nodes: Vec<Node>,
     most: usize,
-    out: Option<(u64, u64)>,
+    /// This review's own log, which may lie in the target.
+    log: Option<(u64, u64)>,
 }
 
 impl Lender {
-    /// `out` is the output folder, which is left out if it lies in the target.
-    pub fn open(folder: &Path, committed_only: bool, out: &Path, limits: &Limits) -> io::Result<(Self, IntakeSource)> {
+    pub fn open(folder: &Path, committed_only: bool, log: &Path, limits: &Limits) -> io::Result<(Self, IntakeSource)> {
         // Ignored entries and git's objects are listed too, so there is room above the limit on files.
         let most = 4 * limits.tree_files as usize + 100_000;
-        let mut lender = Self { nodes: Vec::new(), most, out: fs::metadata(out).ok().as_ref().map(identity) };
+        let mut lender = Self { nodes: Vec::new(), most, log: fs::metadata(log).ok().as_ref().map(identity) };
         lender.add(folder.to_owned(), &fs::metadata(folder)?, Scope::Tree);
 
-        let is_bare =
-            !folder.join(".git").exists() && ["HEAD", "objects", "refs"].iter().all(|name| folder.join(name).exists());
+        let is_bare = looks_bare(folder, committed_only);
         let found = match is_bare {
             true => Some((folder, vec![folder.to_owned()])),
-            false => folder
-                .ancestors()
-                .find(|top| top.join(".git").exists())
-                .and_then(|top| Some((top, git_directories(top)?))),
+            false => work_tree_of(folder).map(|top| (top, git_directories(top).unwrap_or_default())),
         };
         let git = found.map(|(top, directories)| {
             let scope = if top == folder { Scope::GitTop } else { Scope::Indexes };
@@ -62,7 +61,7 @@ impl Lender {
             GitFolder {
                 layers: directories.iter().filter_map(&mut add).collect(),
                 prefix: relative(folder, top),
-                ignores: outer_ignores(folder, top, &directories[0]),
+                ignores: outer_ignores(folder, top, directories.first()),
             }
         });
         Ok((lender, IntakeSource::Folder { git, committed_only: committed_only || is_bare }))
@@ -104,7 +103,7 @@ impl Lender {
             let (name, Ok(metadata)) = (entry.file_name(), entry.metadata()) else { continue };
             let text = name.to_string_lossy();
             let inner = match scope {
-                Scope::Tree if self.out == Some(identity(&metadata)) => continue,
+                Scope::Tree if self.log == Some(identity(&metadata)) => continue,
                 Scope::Tree if text == ".git" => Scope::Indexes,
                 Scope::GitTop if text == "modules" => Scope::Indexes,
                 Scope::GitTop if !HISTORY.contains(&&*text) => continue,
@@ -117,7 +116,11 @@ impl Lender {
                 return Err(io::Error::other("it has more files than limits.tree-files"));
             }
             let kind = match fs::read_link(entry.path()) {
-                Ok(target) => EntryKind::Link(target.into_os_string().into_vec()),
+                Ok(target) => {
+                    // A link to another file of the target must still lead there in a cell.
+                    let moved = target.strip_prefix(&self.nodes[0].path).map(|inside| Path::new(PROJECT).join(inside));
+                    EntryKind::Link(moved.unwrap_or(target).into_os_string().into_vec())
+                }
                 _ if metadata.is_dir() => EntryKind::Folder,
                 _ if metadata.is_file() => {
                     EntryKind::File { executable: metadata.mode() & 0o100 != 0, bytes: metadata.len() }
@@ -128,6 +131,17 @@ impl Lender {
         }
         Ok(entries)
     }
+}
+
+/// Anything beside git's own files would go unreviewed, so with those it is a folder like any other.
+fn looks_bare(folder: &Path, committed_only: bool) -> bool {
+    let is_gits = |entry: fs::DirEntry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        HISTORY.contains(&&*name) || NOT_HISTORY.contains(&&*name) || name.ends_with("_HEAD")
+    };
+    let has_history =
+        ["HEAD", "objects", "refs"].iter().all(|name| folder.join(name).exists()) && !folder.join(".git").exists();
+    has_history && (committed_only || fs::read_dir(folder).into_iter().flatten().flatten().all(is_gits))
 }
 
 fn identity(metadata: &Metadata) -> (u64, u64) {
@@ -176,11 +190,11 @@ fn git_directories(top: &Path) -> Option<Vec<PathBuf>> {
 }
 
 /// The operator's own ignore file, the repository's, and those between its top and the folder.
-fn outer_ignores(folder: &Path, top: &Path, git: &Path) -> Vec<(Vec<u8>, String)> {
+fn outer_ignores(folder: &Path, top: &Path, git: Option<&PathBuf>) -> Vec<(Vec<u8>, String)> {
     let configured = git2::Config::open_default().and_then(|settings| settings.get_path("core.excludesFile")).ok();
     let standard = || Some(store::xdg_folder("XDG_CONFIG_HOME", ".config")?.with_file_name("git").join("ignore"));
     let own = configured.or_else(standard).and_then(|file| file.canonicalize().ok());
-    let exclude = Some(git.join("info")).filter(|info| !info.is_symlink()).map(|info| info.join("exclude"));
+    let exclude = git.map(|git| git.join("info")).filter(|info| !info.is_symlink()).map(|info| info.join("exclude"));
     let mut outer: Vec<_> = folder.ancestors().skip(1).take_while(|outer| outer.starts_with(top)).collect();
     outer.reverse();
     let files = [own, exclude].into_iter().flatten().map(|file| (top, file));

@@ -23,8 +23,10 @@ pub struct Taken {
 /// Reads the operator's word for the target, and makes sure that a local one is there.
 pub fn locate(text: &str) -> Result<Target, Error> {
     let folder = |path: PathBuf| {
-        let failed =
-            |why: String| Error::Target(format!("cannot review {}: {why}", printable(&path.to_string_lossy())));
+        // A URL without its scheme lands here, password and all.
+        let name = path.to_string_lossy();
+        let name = name.rsplit_once('@').filter(|(login, _)| login.contains(':')).map_or(&*name, |(_, rest)| rest);
+        let failed = |why: String| Error::Target(format!("cannot review {}: {why}", printable(name)));
         match path.canonicalize() {
             Ok(found) if found.is_dir() => found.read_dir().map(|_| found).map_err(|error| failed(error.to_string())),
             Ok(_) => Err(failed("it is a file; give a folder or a git URL".into())),
@@ -48,7 +50,7 @@ pub async fn take(context: &Context, target: &Target) -> Result<Taken, Error> {
         Target::Remote(remote) => (None, IntakeSource::Remote { public_url: remote.anonymous().map(String::from) }),
         Target::Folder(folder) | Target::LocalRepository(folder) => {
             let committed_only = revision.is_some() || matches!(target, Target::LocalRepository(_));
-            let opened = Lender::open(folder, committed_only, &context.out, &context.policy.limits);
+            let opened = Lender::open(folder, committed_only, &context.out.join(output::AUDIT), &context.policy.limits);
             opened.map(|(lender, from)| (Some(lender), from)).map_err(|error| failed(&error.to_string()))?
         }
     };

@@ -58,7 +58,7 @@ impl<'a> Ledger<'a> {
                 }
                 let reason = match self.unit(unit).steps.iter().find(|run| run.step == step).map(|run| run.outcome) {
                     Some(Outcome::CutOff(limit)) => GapReason::CutOff(limit),
-                    Some(Outcome::NotRun) => GapReason::Blocked,
+                    Some(Outcome::NotRun | Outcome::Abandoned) => GapReason::Blocked,
                     _ => continue,
                 };
                 let explains = |gap: &Gap| match gap.unit {

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use output::default_out;
+pub use output::{clear as clear_out, default_out};
 pub use request::{Cancel, Request};
 
 use self::ledger::Ledger;

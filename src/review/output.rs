@@ -9,7 +9,7 @@ use crate::report::Format;
 use crate::store;
 
 const REPORTS: [(&str, Format); 2] = [("report.json", Format::Json), ("report.sarif", Format::Sarif)];
-const AUDIT: &str = "audit.jsonl";
+pub const AUDIT: &str = "audit.jsonl";
 
 /// A new folder's name, outside the target.
 pub fn default_out(target: &str) -> PathBuf {

@@ -170,12 +170,19 @@ impl<'a> Session<'a> {
     }
 }
 
-type Problem = Option<(Untrusted, net::Error)>;
+/// An address that the gateway tried, and why it failed if it did.
+type Tried = Option<(Untrusted, Option<net::Error>)>;
 
 impl Exchange<'_> {
-    fn note(&mut self, finished: Option<Result<Problem, tokio::task::JoinError>>) {
-        if self.problems.len() < MAX_PROBLEMS {
-            self.problems.extend(finished.and_then(Result::ok).flatten());
+    fn note(&mut self, finished: Option<Result<Tried, tokio::task::JoinError>>) {
+        let Some((url, problem)) = finished.and_then(Result::ok).flatten() else { return };
+        self.problems.retain(|(earlier, _)| *earlier != url);
+        // A resolver may try any number of names that do not exist. They must not crowd out a real failure.
+        let has_room = |problem: &net::Error| {
+            self.problems.iter().filter(|(_, known)| known.is_absence() == problem.is_absence()).count() < MAX_PROBLEMS
+        };
+        if let Some(problem) = problem.filter(has_room) {
+            self.problems.push((url, problem));
         }
     }
 }
@@ -195,7 +202,7 @@ async fn fetch(
     audit: &Audit,
     (cell, id): (u32, u32),
     request: Request,
-) -> Problem {
+) -> Tried {
     let answer = match &gateway {
         Some((gateway, access)) => gateway.serve(*access, &request).await,
         None => None,
@@ -213,10 +220,13 @@ async fn fetch(
         }
         Some(Ok(served)) => (200, served.content_type, served.body, None),
         Some(Err(error)) => {
-            let is_absent =
-                matches!(error, net::Error::Status(status, _) if matches!(status.as_u16(), 404 | 410 | 451));
             // Any other status would make the package manager retry, or look for a credential.
-            (if is_absent { 404 } else { 424 }, "text/plain", Body::Bytes(error.to_string().into_bytes()), Some(error))
+            (
+                if error.is_absence() { 404 } else { 424 },
+                "text/plain",
+                Body::Bytes(error.to_string().into_bytes()),
+                Some(error),
+            )
         }
     };
     let (bytes, why) = (body.length(), problem.as_ref().map(ToString::to_string));
@@ -227,7 +237,7 @@ async fn fetch(
         Body::Bytes(bytes) => outbox.stream(id, &mut bytes.as_slice()).await.ok()?,
         Body::File(mut file, _) => outbox.stream(id, &mut file).await.ok()?,
     }
-    problem.map(|problem| (request.url, problem))
+    Some((request.url, problem))
 }
 
 impl Outbox {

@@ -24,7 +24,6 @@ use crate::{net, store};
 const GRACE: Duration = Duration::from_secs(5);
 /// A planner that keeps asking for what it cannot have is stopped here.
 const ACTIONS_PER_UNIT: usize = 16;
-const PROBLEMS_SHOWN: usize = 3;
 
 struct Runner<'a> {
     context: &'a Context,
@@ -127,7 +126,7 @@ impl Runner<'_> {
         match self.run(permit, &mut exchange).await {
             Ok(ran) => {
                 (run.outcome, run.hooks, run.output) = (ran.outcome, ran.hooks, ran.output);
-                ran.shortfalls.into_iter().for_each(|gap| ledger.gap(Some(id), with_causes(gap, &exchange.problems)));
+                with_causes(ran.shortfalls, &exchange.problems).into_iter().for_each(|gap| ledger.gap(Some(id), gap));
                 ledger.unit(id).notices.extend(ran.notices);
                 if let Some(inventory) = ran.inventory {
                     ledger.unit(id).packages.clone_from(&inventory.packages);
@@ -135,6 +134,11 @@ impl Runner<'_> {
                 }
             }
             Err((reason, detail)) => {
+                run.outcome = match reason {
+                    GapReason::CutOff(limit) => Outcome::CutOff(limit),
+                    GapReason::Interrupted | GapReason::CellLost => Outcome::Abandoned,
+                    _ => Outcome::NotRun,
+                };
                 let words = self.end_cell().await;
                 if reason != GapReason::Interrupted {
                     ledger
@@ -223,13 +227,23 @@ fn phase(ecosystem: Ecosystem, step: Step, origin: &Origin) -> Phase {
 }
 
 /// Adds what only the gateway knows to a failed fetch, such as a refused token or a wrong checksum.
-fn with_causes(mut gap: Shortfall, problems: &[(Untrusted, net::Error)]) -> Shortfall {
-    if matches!(gap.reason, GapReason::Unavailable | GapReason::Unresolved) {
-        let concerns = |url: &Untrusted| gap.package.as_ref().is_none_or(|package| package.is_named_in(url));
-        let mut causes: Vec<_> =
-            problems.iter().filter(|(url, _)| concerns(url)).map(|(_, why)| format!("gateway: {why}")).collect();
-        causes.dedup();
-        gap.detail = causes.iter().take(PROBLEMS_SHOWN).fold(gap.detail, |detail, cause| detail.with_line(cause));
+/// A failure that the package manager passed over, as npm does for an optional package, is a gap of its own.
+fn with_causes(mut gaps: Vec<Shortfall>, problems: &[(Untrusted, net::Error)]) -> Vec<Shortfall> {
+    let mut unexplained = Vec::new();
+    for (url, problem) in problems {
+        let concerns = |gap: &&mut Shortfall| {
+            matches!(gap.reason, GapReason::Unavailable | GapReason::Unresolved)
+                && gap.package.as_ref().is_none_or(|package| package.is_named_in(url))
+        };
+        let cause = format!("gateway: {problem}");
+        match gaps.iter_mut().find(concerns) {
+            Some(gap) => gap.detail = std::mem::take(&mut gap.detail).with_line(&cause),
+            None if problem.is_absence() => {}
+            None => unexplained.push(Shortfall {
+                detail: url.clone().with_line(&cause),
+                ..Shortfall::new(Step::Fetch, GapReason::Unavailable, "")
+            }),
+        }
     }
-    gap
+    gaps.into_iter().chain(unexplained).collect()
 }

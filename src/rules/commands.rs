@@ -38,7 +38,9 @@ pub fn classify(installed: Option<&str>, arguments: &[String]) -> Option<Command
         allows(&command.programs, installed)
             && allows(&command.verbs, verb)
             && (command.containing.is_empty() || arguments.iter().any(wanted))
-            && !arguments.iter().any(|argument| command.unless.contains(argument))
+            && !arguments
+                .iter()
+                .any(|argument| command.unless.iter().any(|word| word == argument.trim_end_matches("=true")))
     };
     COMMANDS.iter().find(matches).map(|command| command.class)
 }

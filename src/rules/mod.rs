@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use crate::domain::Level;
 
-const FILES: [&str; 4] = [
+pub const FILES: [&str; 4] = [
     include_str!("../../rules/run/credentials.toml"),
     include_str!("../../rules/run/network.toml"),
     include_str!("../../rules/run/files.toml"),

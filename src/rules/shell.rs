@@ -2,7 +2,7 @@
 //! `curl ... && sh file` the second half never runs, and only the command shows what was meant.
 
 use super::commands::{is_downloader, is_interpreter, reads_program_from_input};
-use crate::domain::{Delivery, Host};
+use crate::domain::Delivery;
 
 /// Words that come before the command that really runs.
 const PREFIXES: [&str; 11] = ["sudo", "env", "exec", "nohup", "setsid", "command", "time", "then", "else", "do", "!"];
@@ -15,17 +15,19 @@ enum Joint {
     Sequence,
 }
 
-/// How a script was going to run what it downloads from this host, if at all.
-pub fn delivery(script: &str, host: &Host) -> Option<Delivery> {
+/// How a script was going to run the download that it started with these arguments, if at all.
+pub fn delivery(script: &str, arguments: &[&str]) -> Option<Delivery> {
     let commands = commands(script);
     let program = |at: usize| commands[at].1.first().map_or("", |word| file_name(word));
-    let may_name_host = |at: usize| {
-        let mut addresses =
-            commands[at].1.iter().filter_map(|word| word.split_once("://")).map(|(_, rest)| rest).peekable();
-        addresses.peek().is_none()
-            || addresses.any(|rest| rest.starts_with('$') || rest.to_lowercase().contains(host.as_str()))
+    let given: Vec<&str> = arguments.iter().flat_map(|argument| argument.split_whitespace()).collect();
+    // A script may hold other downloads, in branches that never run.
+    let is_running = |at: usize| {
+        let redirection = |word: &&String| matches!(word.as_str(), ">" | "2");
+        let written: Vec<_> = commands[at].1[1..].iter().take_while(|word| !redirection(word)).collect();
+        written.len() == given.len()
+            && written.iter().zip(&given).all(|(word, given)| word == given || word.contains(['$', '~']))
     };
-    (0..commands.len()).filter(|&at| is_downloader(program(at)) && may_name_host(at)).find_map(|at| {
+    (0..commands.len()).filter(|&at| is_downloader(program(at)) && is_running(at)).find_map(|at| {
         let later = at + 1..commands.len();
         let mut piped = later.clone().take_while(|&next| commands[next].0 == Joint::Pipe);
         let runs_text = |outer: usize| {
@@ -112,6 +114,14 @@ fn commands(script: &str) -> Vec<(Joint, Vec<String>)> {
 mod tests {
     use super::*;
 
+    /// As if the script's first download were running, with `x` for each variable.
+    fn first_download(script: &str) -> Option<Delivery> {
+        let (_, words) =
+            commands(script).into_iter().find(|(_, words)| words.first().is_some_and(|word| is_downloader(word)))?;
+        let arguments = words[1..].iter().take_while(|word| !matches!(word.as_str(), ">" | "2"));
+        delivery(script, &arguments.map(|word| if word.contains('$') { "x" } else { word }).collect::<Vec<_>>())
+    }
+
     #[test]
     fn each_way_of_running_a_download_is_seen() {
         let cases = [
@@ -126,7 +136,7 @@ mod tests {
             ("curl a.test >/tmp/p; chmod +x /tmp/p; nohup /tmp/p &", Delivery::Program),
         ];
         for (script, expected) in cases {
-            assert_eq!(delivery(script, &Host::lossy("a.test")), Some(expected), "{script}");
+            assert_eq!(first_download(script), Some(expected), "{script}");
         }
     }
 
@@ -137,6 +147,7 @@ mod tests {
             "curl a.test | python3 -m json.tool",
             "curl a.test | node scripts/parse.js",
             "curl a.test || sh",
+            "curl \"$URL\" -o a.tgz; have rustc || curl \"$RUSTUP\" | sh",
             "curl a.test # or: curl a.test | sh",
             "curl https://a.test/data; have rustc || curl https://other.test | sh",
             "node check.js \"$(curl a.test)\"",
@@ -144,7 +155,7 @@ mod tests {
             "curl a.test; echo 'try: curl a.test | sh'",
             "VERSION=$(curl a.test) sh build.sh",
         ] {
-            assert_eq!(delivery(script, &Host::lossy("a.test")), None, "{script}");
+            assert_eq!(first_download(script), None, "{script}");
         }
     }
 }

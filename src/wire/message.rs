@@ -218,6 +218,8 @@ pub enum Rejection {
     Empty,
     #[error("it is larger than limits.tree-mib; raise that in the policy, or review a part")]
     TooLarge,
+    #[error("its history is larger than limits.tree-mib; raise that in the policy, or use a shallow clone")]
+    HistoryTooLarge,
     #[error("it has more files than limits.tree-files; raise that in the policy, or review a part")]
     TooManyFiles,
     #[error("it is nested deeper than limits.tree-depth; raise that in the policy")]
@@ -226,7 +228,9 @@ pub enum Rejection {
     UnknownRevision,
     #[error("it could not be cloned")]
     Unreachable,
-    #[error("its git data is damaged or unsafe")]
+    #[error(
+        "its git data is damaged or unsafe, or of a kind that cannot be read: shared, partial, reftable or SHA-256"
+    )]
     Damaged,
 }
 

@@ -43,11 +43,8 @@ pub fn enter() -> Result<()> {
     let _ = fs::write("/proc/self/oom_score_adj", "1000");
 
     // Toolchains may lie under root's private home, so root takes hold of them before it steps down.
-    let held = match Uid::effective().is_root() {
-        true => mounts::hold(&spec.read_only).ok(),
-        false => None,
-    };
-    if Uid::effective().is_root() {
+    let held = is_hosts_root().then(|| mounts::hold(&spec.read_only).ok()).flatten();
+    if is_hosts_root() {
         step_down().context("giving up root; run fumehood as an ordinary user")?;
     }
     new_namespaces().map_err(forbidden)?;
@@ -65,6 +62,13 @@ pub fn enter() -> Result<()> {
 
 pub(super) fn forbidden(error: io::Error) -> anyhow::Error {
     anyhow!("{FORBIDDEN} ({error})")
+}
+
+/// The root of a rootless container is some other user outside, and may have no user to step down to.
+fn is_hosts_root() -> bool {
+    let map = fs::read_to_string("/proc/self/uid_map").unwrap_or_default();
+    Uid::effective().is_root()
+        && !matches!(map.split_whitespace().collect::<Vec<_>>()[..], [_, outside, "1"] if outside != "0")
 }
 
 fn step_down() -> nix::Result<()> {

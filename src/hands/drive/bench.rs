@@ -7,17 +7,18 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use crate::domain::{
-    Failure, GapReason, Inventory, Limit, Notice, Origin, Outcome, Shortfall, Step, Unit, Untrusted, Zone, listed,
+    Failure, GapReason, Host, Inventory, Limit, Notice, Origin, Outcome, PackageId, Shortfall, Step, Unit, Untrusted,
+    Zone, listed,
 };
 use crate::ecosystem::{self, Document};
-use crate::hands::link::Link;
+use crate::hands::link::{Link, Part};
 use crate::hands::recorder::Recorder;
 use crate::hands::sink::Sink;
 use crate::hands::tracer::{Exec, Finished, Job, Label, Labeller, Programs, Watch};
 use crate::hands::zones::Layout;
 use crate::hands::{decoys, files, machine};
 use crate::rules;
-use crate::wire::{FromCell, Furnishing, Ran, Toolchains};
+use crate::wire::{FromCell, Furnishing, Ran, Request, Response, Toolchains};
 
 const LOGGED_ARGUMENTS: usize = 32;
 
@@ -29,6 +30,7 @@ pub struct Bench {
     /// The unit's folder, relative to the project.
     pub folder: String,
     pub git_hosts: Vec<String>,
+    registry_hosts: Vec<Host>,
     variables: Vec<(String, String)>,
     step: Step,
     deadline: Instant,
@@ -49,7 +51,8 @@ impl Bench {
         // An interactive shell rewrites its history as a matter of course.
         let decoy_files = rules::decoys::all().filter_map(|(_, decoy)| decoy.file.as_deref());
         decoy_files.filter(|file| !file.ends_with("_history")).for_each(|file| layout.plant(file, Zone::Settings));
-        let Furnishing { toolchains, limits, .. } = furnishing;
+        let Furnishing { toolchains, limits, issuers, .. } = furnishing;
+        let registry_hosts = issuers.into_iter().map(|(_, host)| host).collect();
         let watch = Watch {
             recorder,
             detector,
@@ -67,6 +70,7 @@ impl Bench {
             home,
             folder,
             git_hosts,
+            registry_hosts,
             variables,
             step: Step::Fetch,
             deadline,
@@ -183,13 +187,7 @@ impl Bench {
     }
 
     /// Names a failed command as a gap, with the limit that stopped it if one did.
-    pub fn gap_from(
-        &mut self,
-        step: Step,
-        reason: GapReason,
-        package: Option<crate::domain::PackageId>,
-        finished: &Finished,
-    ) {
+    pub fn gap_from(&mut self, step: Step, reason: GapReason, package: Option<PackageId>, finished: &Finished) {
         let reason = if let Outcome::CutOff(limit) = finished.outcome { GapReason::CutOff(limit) } else { reason };
         self.gap(Shortfall { step, reason, package, detail: Untrusted::tail(&finished.output) });
     }
@@ -212,7 +210,24 @@ impl Bench {
         if !unbuilt.is_empty() {
             self.gap(Shortfall::new(Step::Packages, GapReason::NotInWorkspace, listed(&unbuilt, 20)));
         }
+        self.watch.layout.close_inventory(&inventory);
         self.account.inventory = Some(inventory);
+    }
+
+    /// Reads from the gateway, while it is open.
+    pub fn get(&self, url: String) -> Option<Vec<u8>> {
+        let mut parts =
+            self.link.fetch(Request { url: url.into(), upload_pack: None, abbreviated: false, pinned: false });
+        let Part::Head(Response::Served { status: 200, .. }) = parts.blocking_recv()? else { return None };
+        let chunks =
+            std::iter::from_fn(|| if let Part::Body(chunk) = parts.blocking_recv()? { Some(chunk) } else { None });
+        Some(chunks.collect::<Vec<_>>().concat())
+    }
+
+    /// Whether an address is on the host of one of the operator's registries.
+    pub fn is_registry(&self, url: &str) -> bool {
+        url::Url::parse(url)
+            .is_ok_and(|url| self.registry_hosts.iter().any(|host| Some(host.as_str()) == url.host_str()))
     }
 
     /// The full path of something in the unit's folder.
@@ -270,7 +285,7 @@ pub fn worse(one: Outcome, other: Outcome) -> Outcome {
         Outcome::Empty => 0,
         Outcome::Passed => 1,
         Outcome::NotRun | Outcome::Failed(_) => 2,
-        Outcome::CutOff(_) => 3,
+        Outcome::Abandoned | Outcome::CutOff(_) => 3,
     };
     std::cmp::max_by_key(one, other, rank)
 }

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use git2::Repository;
 
 use super::GIT_DATA;
@@ -62,8 +62,9 @@ impl Borrower<'_> {
         Ok(unreadable)
     }
 
-    /// Copies a folder's regular files, as long as they fit in `room` bytes.
-    pub fn copy_all(&mut self, folder: u32, to: &Path, room: &mut u64) -> Result<()> {
+    /// Copies a git directory. If it does not fit in `room` bytes, it copies only the indexes, and says so.
+    pub fn copy_all(&mut self, folder: u32, to: &Path, room: u64) -> Result<bool> {
+        let mut total = 0u64;
         let mut wanted: Vec<(u32, PathBuf)> = Vec::new();
         let mut open = vec![(folder, to.to_owned())];
         while let Some((folder, to)) = open.pop() {
@@ -72,23 +73,28 @@ impl Borrower<'_> {
                 match entry.kind {
                     EntryKind::Folder => open.push((entry.id, to.join(name_of(&entry)))),
                     EntryKind::File { bytes, .. } => {
-                        ensure!(bytes <= *room, Rejection::TooLarge);
-                        *room -= bytes;
+                        total = total.saturating_add(bytes);
                         wanted.push((entry.id, to.join(name_of(&entry))));
                     }
                     EntryKind::Link(_) | EntryKind::Special => {}
                 }
             }
         }
-        self.files(&wanted, |path, bytes| io::copy(bytes, &mut File::create(path)?).map(drop)).map(drop)
+        wanted.retain(|(_, path)| total <= room || path.ends_with("index"));
+        self.files(&wanted, |path, bytes| io::copy(bytes, &mut File::create(path)?).map(drop))?;
+        Ok(total <= room)
     }
 
-    /// Copies git's data, and opens it with no settings but libgit2's own.
-    pub fn repository(&mut self, layers: &[u32], limits: &Limits) -> Result<Result<Repository, git2::Error>> {
-        let mut room = u64::from(limits.tree_mib) * MIB;
+    /// Copies git's data, and opens it with no settings but libgit2's own. The inner error is the repository's.
+    pub fn repository(&mut self, layers: &[u32], limits: &Limits) -> Result<Result<Repository>> {
+        let mut fits = true;
         for &layer in layers {
-            self.copy_all(layer, Path::new(GIT_DATA), &mut room)?;
+            fits &= self.copy_all(layer, Path::new(GIT_DATA), u64::from(limits.tree_mib) * MIB)?;
         }
-        Ok(Repository::open_bare(GIT_DATA))
+        Ok(if fits {
+            Repository::open_bare(GIT_DATA).context(Rejection::Damaged)
+        } else {
+            Err(Rejection::HistoryTooLarge.into())
+        })
     }
 }

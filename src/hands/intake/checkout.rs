@@ -13,7 +13,7 @@ use url::Url;
 use super::clone::Cloner;
 use super::tally::Tally;
 use crate::domain::{GapReason, Remote, Shortfall, Step};
-use crate::wire::{PROJECT, Rejection};
+use crate::wire::{MIRROR_HOST, PROJECT, Rejection};
 
 pub const GITLINK: u32 = 0o160_000;
 const FOLDER: u32 = 0o040_000;
@@ -89,7 +89,9 @@ impl Submodule {
             }
             address => Remote::parse(&address.replacen("git://", "https://", 1))?.anonymous(),
         };
-        gitlinks.into_iter().map(|(path, commit)| Self { url: url(&path), path, commit }).collect()
+        // Under the mirror's name lies the target's own remote, with the operator's credential.
+        let is_outside = |url: &Url| url.host_str() != Some(MIRROR_HOST);
+        gitlinks.into_iter().map(|(path, commit)| Self { url: url(&path).filter(is_outside), path, commit }).collect()
     }
 }
 

@@ -11,7 +11,7 @@ use crate::hands::link::Link;
 use crate::hands::sink::Sink;
 use crate::wire::Rejection;
 
-const EVERYTHING: [&str; 2] = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
+const EVERYTHING: [&str; 2] = ["+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"];
 const WANTED: &str = "refs/heads/under-review";
 
 pub struct Cloner<'a> {
@@ -43,11 +43,17 @@ impl<'a> Cloner<'a> {
         // A name that the remote lists needs only its own history. Anything else is looked for in all of it.
         let name = revision.unwrap_or("HEAD");
         let spellings = ["", "refs/", "refs/tags/", "refs/heads/"].map(|prefix| format!("{prefix}{name}"));
-        if let Some(listed) = spellings.iter().find(|spelling| references.contains(spelling)) {
+        if let Some(listed) =
+            spellings.iter().find(|spelling| references.contains(spelling)).filter(|_| CommitId::parse(name).is_none())
+        {
             return self.fetch(&address, &[&format!("+{listed}:{WANTED}")], WANTED);
         }
         let by_id = CommitId::parse(name).and_then(|id| self.fetch(&address, &[&format!("{id}:{WANTED}")], name).ok());
-        by_id.map_or_else(|| self.fetch(&address, &EVERYTHING, name), Ok)
+        let head = references.iter().any(|name| name == "HEAD").then(|| format!("+HEAD:{WANTED}"));
+        by_id.map_or_else(
+            || self.fetch(&address, &EVERYTHING.into_iter().chain(head.as_deref()).collect::<Vec<_>>(), name),
+            Ok,
+        )
     }
 
     /// Always into a new repository: a first fetch is one request, which is all that an ssh remote gets.
@@ -60,6 +66,7 @@ impl<'a> Cloner<'a> {
             .remote_anonymous(address)
             .and_then(|mut remote| remote.fetch(references, Some(&mut options), None));
         fetched.context(Rejection::Unreachable)?;
+        repository.set_head(WANTED)?;
         let commit = resolve(&repository, Some(revision))?;
         Ok((repository, commit))
     }

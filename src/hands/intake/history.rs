@@ -8,20 +8,19 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
-use git2::{Oid, Repository, RepositoryInitOptions};
+use git2::{Index, Oid, Repository, RepositoryInitOptions};
 
 /// Older history is cut off, as in a shallow clone.
 const MAX_COMMITS: usize = 50_000;
 
-pub fn write(source: &Repository, head: Oid, to: &Path) -> Result<()> {
-    // A partial clone lacks objects. Its files are still reviewed, with no history.
-    if copy(source, head, to).is_err() && to.exists() {
-        fs::remove_dir_all(to)?;
-    }
-    Ok(())
+/// A commit's files, in the form of an index.
+pub fn index_of(repository: &Repository, commit: Oid) -> Result<Index> {
+    let mut index = Index::new()?;
+    index.read_tree(&repository.find_commit(commit)?.tree()?)?;
+    Ok(index)
 }
 
-fn copy(source: &Repository, head: Oid, to: &Path) -> Result<()> {
+pub fn write(source: &Repository, head: Oid, to: &Path) -> Result<()> {
     let mut options = RepositoryInitOptions::new();
     let copy = Repository::init_opts(to.parent().unwrap_or(to), options.initial_head("main").external_template(false))?;
     let mut pack = source.packbuilder()?;

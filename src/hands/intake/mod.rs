@@ -19,7 +19,7 @@ use self::clone::Cloner;
 use self::tally::Tally;
 use super::link::{Inbox, Link};
 use super::snapshot;
-use crate::domain::{CommitId, Limits, Untrusted};
+use crate::domain::{CommitId, GapReason, Limits, Shortfall, Step, Untrusted};
 use crate::wire::{IntakeSource, PROJECT, Rejection, Reply, SOURCE_URL, Taken};
 
 /// Where the target's own git data goes. Only a filtered copy of it leaves this cell.
@@ -36,6 +36,13 @@ pub fn take(
         Ok(taken) => snapshot::send(link).map(|()| Reply::Taken(taken)),
         Err(error) => match error.downcast_ref::<Rejection>() {
             Some(&rejection) => Ok(Reply::Rejected(rejection, Untrusted::new(cause(&error)))),
+            None if error
+                .root_cause()
+                .downcast_ref()
+                .is_some_and(|io: &std::io::Error| io.kind() == std::io::ErrorKind::StorageFull) =>
+            {
+                Err(error.context("the cell's disk is full; raise limits.disk-mib in the policy"))
+            }
             None => Err(error),
         },
     }
@@ -44,7 +51,9 @@ pub fn take(
 /// What lies beneath a rejection, in the words of whoever found it.
 fn cause(error: &anyhow::Error) -> String {
     match error.root_cause() {
-        cause if cause.is::<Rejection>() => String::new(),
+        cause if error.downcast_ref::<Rejection>().is_some_and(|own| own.to_string() == cause.to_string()) => {
+            String::new()
+        }
         cause => cause.downcast_ref::<git2::Error>().map_or_else(|| cause.to_string(), |git| git.message().to_owned()),
     }
 }
@@ -60,6 +69,7 @@ fn fill_project(
     let mut tally = Tally::new(limits);
     let mut cloner = Cloner::new(link.clone(), limits);
     let mut submodules: Vec<Submodule> = Vec::new();
+    let mut gaps = Vec::new();
     let mut check_out = |repository: &Repository, commit, url: Option<&str>, tally: &mut Tally| {
         checkout::write_tree(repository, commit, Path::new(""), url, tally).map(|found| submodules.extend(found))
     };
@@ -74,32 +84,58 @@ fn fill_project(
             let repository = git.as_ref().map(|git| borrower.repository(&git.layers, limits)).transpose()?;
             match repository {
                 Some(repository) if committed_only => {
-                    let repository = repository.context(Rejection::Damaged)?;
+                    let repository = repository?;
                     let commit = resolve(&repository, revision)?;
                     check_out(&repository, commit, None, &mut tally)?;
                     Some((repository, commit))
                 }
                 repository => {
-                    submodules = worktree::copy(&mut borrower, git.as_ref(), &mut tally)?;
-                    let head = |repository| resolve(&repository, None).ok().map(|commit| (repository, commit));
-                    repository.and_then(Result::ok).and_then(head)
+                    let head =
+                        repository.map(|repository| repository.and_then(|found| Ok((resolve(&found, None)?, found))));
+                    let at_top = git.as_ref().is_some_and(|git| git.prefix.is_empty());
+                    let fault = head
+                        .as_ref()
+                        .and_then(|head| head.as_ref().err())
+                        .filter(|error| at_top && error.downcast_ref() != Some(&Rejection::Empty));
+                    gaps.extend(
+                        fault.map(|error| Shortfall::new(Step::Files, GapReason::NoHistory, error.to_string())),
+                    );
+                    let head = head.and_then(Result::ok).map(|(commit, repository)| (repository, commit));
+                    let committed =
+                        head.as_ref().and_then(|(repository, commit)| history::index_of(repository, *commit).ok());
+                    submodules = worktree::copy(&mut borrower, git.as_ref(), committed.as_ref(), &mut tally)?;
+                    head
                 }
             }
         }
     };
     anyhow::ensure!(tally.files() > 0, Rejection::Empty);
-    let missing = checkout::fetch_submodules(&mut cloner, submodules, &mut tally)?;
-    if let Some((repository, commit)) = &head {
-        history::write(repository, *commit, &Path::new(PROJECT).join(".git"))?;
+    gaps.extend(checkout::fetch_submodules(&mut cloner, submodules, &mut tally)?);
+    let files = tally.files();
+    gaps.extend(tally.shortfalls());
+    let dot_git = Path::new(PROJECT).join(".git");
+    if let Some(Err(error)) = head.as_ref().map(|(repository, commit)| history::write(repository, *commit, &dot_git)) {
+        // A partial clone lacks objects. Its files are still reviewed.
+        let _ = std::fs::remove_dir_all(&dot_git);
+        gaps.push(Shortfall::new(Step::Files, GapReason::NoHistory, cause(&error)));
     }
     let commit = head.and_then(|(_, commit)| CommitId::parse(&commit.to_string()));
-    Ok(Taken { commit, files: tally.files(), shortfalls: [missing, tally.shortfalls()].concat() })
+    Ok(Taken { commit, files, shortfalls: gaps })
 }
 
 fn resolve(repository: &Repository, revision: Option<&str>) -> Result<Oid> {
     let commit = |name: &str| Some(repository.revparse_single(name).ok()?.peel_to_commit().ok()?.id());
-    match revision {
-        Some(name) => commit(name).or_else(|| commit(&format!("origin/{name}"))).context(Rejection::UnknownRevision),
-        None => commit("HEAD").context(Rejection::Empty),
-    }
+    let name = revision.unwrap_or("HEAD");
+    // A full id means that commit, even if a branch has taken it for a name.
+    let by_id = |id: CommitId| {
+        repository.find_object(id.as_str().parse().ok()?, None).ok()?.peel_to_commit().ok().map(|found| found.id())
+    };
+    let found = CommitId::parse(name).map_or_else(|| commit(name).or_else(|| commit(&format!("origin/{name}"))), by_id);
+    found.context(match repository.head() {
+        Err(error) if error.code() == git2::ErrorCode::UnbornBranch => {
+            revision.map_or(Rejection::Empty, |_| Rejection::UnknownRevision)
+        }
+        _ if commit("HEAD").is_none() => Rejection::Damaged,
+        _ => Rejection::UnknownRevision,
+    })
 }

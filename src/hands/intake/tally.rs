@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use walkdir::WalkDir;
 
 use crate::domain::{GapReason, Limits, MIB, Shortfall, Step, listed};
 use crate::hands::files;
@@ -20,21 +21,12 @@ pub struct Tally<'a> {
     folders: u32,
     bytes: u64,
     links: Vec<PathBuf>,
-    left_out: Vec<String>,
-    pub index_unreadable: bool,
+    noted: Vec<(GapReason, PathBuf)>,
 }
 
 impl<'a> Tally<'a> {
     pub fn new(limits: &'a Limits) -> Self {
-        Self {
-            limits,
-            files: 0,
-            folders: 0,
-            bytes: 0,
-            links: Vec::new(),
-            left_out: Vec::new(),
-            index_unreadable: false,
-        }
+        Self { limits, files: 0, folders: 0, bytes: 0, links: Vec::new(), noted: Vec::new() }
     }
 
     pub fn files(&self) -> u32 {
@@ -66,22 +58,36 @@ impl<'a> Tally<'a> {
         Ok(std::os::unix::fs::symlink(OsStr::from_bytes(target), Path::new(PROJECT).join(path))?)
     }
 
-    pub fn leave_out(&mut self, path: &Path) {
-        self.left_out.push(path.to_string_lossy().into_owned());
+    /// Names a path whose content the review lacks.
+    pub fn note(&mut self, reason: GapReason, path: &Path) {
+        self.noted.push((reason, path.to_owned()));
     }
 
-    pub fn shortfalls(&self) -> Vec<Shortfall> {
-        let strays = self
-            .links
-            .iter()
-            .filter(|link| !Path::new(PROJECT).join(link).canonicalize().is_ok_and(|to| to.starts_with(PROJECT)));
-        let strays: Vec<_> = strays.map(|link| link.to_string_lossy().into_owned()).collect();
-        let lists = [(GapReason::Link, &strays), (GapReason::LeftOut, &self.left_out)];
-        let named = lists
+    /// One gap for each reason. Call it when the project is complete.
+    pub fn shortfalls(mut self) -> Vec<Shortfall> {
+        let is_stray =
+            |link: &PathBuf| !Path::new(PROJECT).join(link).canonicalize().is_ok_and(|to| to.starts_with(PROJECT));
+        self.noted.extend(self.links.into_iter().filter(is_stray).map(|link| (GapReason::Link, link)));
+        let pointers = WalkDir::new(PROJECT).sort_by_file_name().into_iter().flatten().filter(is_lfs_pointer);
+        self.noted.extend(
+            pointers.filter_map(|file| {
+                Some((GapReason::NotCheckedOut, file.path().strip_prefix(PROJECT).ok()?.to_owned()))
+            }),
+        );
+        let gap = |reason| {
+            let paths: Vec<_> =
+                self.noted.iter().filter(|(of, _)| *of == reason).map(|(_, path)| path.to_string_lossy()).collect();
+            (!paths.is_empty()).then(|| Shortfall::new(Step::Files, reason, listed(&paths, PATHS_NAMED)))
+        };
+        [GapReason::Link, GapReason::LeftOut, GapReason::Ignored, GapReason::NotCheckedOut]
             .into_iter()
-            .filter(|(_, paths)| !paths.is_empty())
-            .map(|(reason, paths)| (reason, listed(paths, PATHS_NAMED)));
-        let index = self.index_unreadable.then(|| (GapReason::UnreadableIndex, String::new()));
-        named.chain(index).map(|(reason, detail)| Shortfall::new(Step::Files, reason, detail)).collect()
+            .filter_map(gap)
+            .collect()
     }
+}
+
+fn is_lfs_pointer(entry: &walkdir::DirEntry) -> bool {
+    const START: &[u8] = b"version https://git-lfs.";
+    let is_small = entry.metadata().is_ok_and(|file| file.is_file() && (100..200).contains(&file.len()));
+    is_small && files::head(entry.path(), START.len() as u64).is_ok_and(|head| head == START)
 }

@@ -1,20 +1,21 @@
-//! Copies a folder as it stands. In a git work tree, ignored files stay on the host unless they are
-//! tracked. Out of git every file is shipped, so an ignore file hides only regenerated build output.
+//! Copies a folder as it stands. In a git work tree, ignored files stay on the host, and are named,
+//! unless they are tracked. Out of git every file is shipped, so an ignore file hides only regenerated build output.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use git2::{Index, Oid};
+use git2::{Index, IndexEntryExtendedFlag, Oid};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::GIT_DATA;
 use super::borrow::{Borrower, name_of};
 use super::checkout::{GITLINK, Submodule};
 use super::tally::Tally;
+use crate::domain::GapReason;
 use crate::wire::{Entry, EntryKind, GitFolder, PROJECT};
 
 /// Folders that a package manager makes again.
@@ -28,14 +29,21 @@ struct Walk<'a, 'b, 'c> {
     in_git: bool,
     base: PathBuf,
     tracked: HashSet<PathBuf>,
+    /// Tracked files that git may have left off the disk, and that have not been met.
+    sparse: BTreeSet<PathBuf>,
     gitlinks: HashMap<PathBuf, Oid>,
     ignores: Vec<Gitignore>,
     wanted: Vec<(u32, (PathBuf, bool))>,
     absent_submodules: Vec<(PathBuf, Oid)>,
 }
 
-/// Returns the submodules that are not checked out.
-pub fn copy(borrower: &mut Borrower, git: Option<&GitFolder>, tally: &mut Tally) -> Result<Vec<Submodule>> {
+/// `committed` lists the files of `HEAD`. Returns the submodules that are not checked out.
+pub fn copy(
+    borrower: &mut Borrower,
+    git: Option<&GitFolder>,
+    committed: Option<&Index>,
+    tally: &mut Tally,
+) -> Result<Vec<Submodule>> {
     let from_top = |path: &[u8]| Path::new("/").join(OsStr::from_bytes(path));
     let mut walk = Walk {
         borrower,
@@ -43,25 +51,32 @@ pub fn copy(borrower: &mut Borrower, git: Option<&GitFolder>, tally: &mut Tally)
         in_git: git.is_some(),
         base: from_top(git.map_or(&[], |git| &git.prefix)),
         tracked: HashSet::new(),
+        sparse: BTreeSet::new(),
         gitlinks: HashMap::new(),
         ignores: git.iter().flat_map(|git| &git.ignores).map(|(base, text)| rules(&from_top(base), text)).collect(),
         wanted: Vec::new(),
         absent_submodules: Vec::new(),
     };
     if walk.in_git {
-        walk.track(&Path::new(GIT_DATA).join("index"), Path::new("/"));
+        // libgit2 cannot read a split or sparse index, and one that is missing must hide nothing.
+        let staged = Index::open(&Path::new(GIT_DATA).join("index")).ok();
+        committed.into_iter().chain(&staged).for_each(|index| walk.track(index, Path::new("/")));
         // A drop in an ignored folder, such as `downloads/`, is no part of the repository around it.
         if !walk.tracked.contains(&walk.base) && walk.base.ancestors().any(|folder| walk.is_ignored(folder, true)) {
             (walk.in_git, walk.ignores) = (false, Vec::new());
         }
     }
     walk.folder(0, Path::new(""), false)?;
+    walk.sparse
+        .iter()
+        .flat_map(|path| path.strip_prefix(&walk.base))
+        .for_each(|path| walk.tally.note(GapReason::NotCheckedOut, path));
 
     let keep = |(path, executable): &(PathBuf, bool), bytes: &mut dyn io::Read| {
         io::copy(bytes, &mut Tally::create(path, *executable)?).map(drop)
     };
     for (path, _) in walk.borrower.files(&walk.wanted, keep)? {
-        walk.tally.leave_out(path);
+        walk.tally.note(GapReason::LeftOut, path);
     }
     Ok(Submodule::describe(Path::new(""), walk.absent_submodules, None))
 }
@@ -76,13 +91,12 @@ fn rules(base: &Path, text: &str) -> Gitignore {
 }
 
 impl Walk<'_, '_, '_> {
-    fn track(&mut self, index: &Path, top: &Path) {
-        let Ok(index) = Index::open(index) else {
-            self.tally.index_unreadable = true;
-            return;
-        };
+    fn track(&mut self, index: &Index, top: &Path) {
         for entry in index.iter() {
             let path = top.join(OsStr::from_bytes(&entry.path));
+            if entry.flags_extended & IndexEntryExtendedFlag::SKIP_WORKTREE.bits() != 0 {
+                self.sparse.insert(path.clone());
+            }
             if entry.mode == GITLINK {
                 self.gitlinks.insert(path.clone(), entry.id);
             }
@@ -105,7 +119,7 @@ impl Walk<'_, '_, '_> {
 
     fn folder(&mut self, number: u32, path: &Path, ignored: bool) -> Result<()> {
         let Some(entries) = self.borrower.list(number)? else {
-            self.tally.leave_out(path);
+            self.tally.note(GapReason::LeftOut, path);
             return Ok(());
         };
         let from_top = self.base.join(path);
@@ -116,21 +130,23 @@ impl Walk<'_, '_, '_> {
         if let Some(dot_git) = named(".git").filter(|_| number != 0) {
             self.nested_repository(dot_git, &from_top)?;
         }
-        let outer_rules = self.ignores.len();
+        let (outer_rules, outer_in_git) = (self.ignores.len(), self.in_git);
+        self.in_git |= named(".git").is_some();
         let own_rules = named(".gitignore").map(|entry| self.text(entry)).transpose()?.flatten();
         self.ignores.extend(own_rules.as_ref().map(|text| rules(&from_top, text)));
 
         for entry in entries.iter().filter(|entry| entry.name != b".git") {
             let (inner, is_folder) = (path.join(name_of(entry)), matches!(entry.kind, EntryKind::Folder));
             let ignored = ignored || self.is_ignored(&self.base.join(&inner), is_folder);
-            if ignored && !self.tracked.contains(&self.base.join(&inner)) {
-                if self.in_git {
-                    continue;
+            let is_regenerated = is_folder && REGENERATED.iter().any(|name| entry.name == name.as_bytes());
+            self.sparse.remove(&self.base.join(&inner));
+            if ignored && !self.tracked.contains(&self.base.join(&inner)) && (self.in_git || is_regenerated) {
+                match (self.in_git, is_regenerated) {
+                    (true, true) => {}
+                    (true, false) => self.tally.note(GapReason::Ignored, &inner),
+                    (false, _) => self.tally.note(GapReason::LeftOut, &inner),
                 }
-                if is_folder && REGENERATED.iter().any(|name| entry.name == name.as_bytes()) {
-                    self.tally.leave_out(&inner);
-                    continue;
-                }
+                continue;
             }
             match (&entry.kind, &own_rules) {
                 (EntryKind::Folder, _) => {
@@ -145,10 +161,11 @@ impl Walk<'_, '_, '_> {
                     }
                 }
                 (EntryKind::Link(target), _) => self.tally.link(&inner, target)?,
-                (EntryKind::Special, _) => self.tally.leave_out(&inner),
+                (EntryKind::Special, _) => self.tally.note(GapReason::LeftOut, &inner),
             }
         }
         self.ignores.truncate(outer_rules);
+        self.in_git = outer_in_git;
         Ok(())
     }
 
@@ -157,17 +174,14 @@ impl Walk<'_, '_, '_> {
         let data = match dot_git.kind {
             EntryKind::Folder => {
                 let data = PathBuf::from(format!("{GIT_DATA}-{}", dot_git.id));
-                self.borrower.copy_all(dot_git.id, &data, &mut { MAX_NESTED_INDEX_BYTES })?;
+                self.borrower.copy_all(dot_git.id, &data, MAX_NESTED_INDEX_BYTES)?;
                 Some(data)
             }
             _ => {
                 self.text(dot_git)?.and_then(|text| Some(Path::new(GIT_DATA).join(text.trim().split_once(".git/")?.1)))
             }
         };
-        match data.map(|data| data.join("index")).filter(|index| index.exists()) {
-            Some(index) => self.track(&index, top),
-            None => self.tally.index_unreadable |= self.in_git,
-        }
+        data.and_then(|data| Index::open(&data.join("index")).ok()).inspect(|index| self.track(index, top));
         Ok(())
     }
 

@@ -112,7 +112,10 @@ impl Visit {
         loop {
             let request = match connection.next().await {
                 Incoming::Request(request) => request,
-                Incoming::Other(bytes) => return Ok(inspect(&bytes)),
+                Incoming::Other(bytes) => {
+                    inspect(&bytes);
+                    return Ok(());
+                }
             };
             inspect(&request.head);
             inspect(&request.body);

@@ -45,7 +45,13 @@ pub enum Transport {
 pub struct Sink {
     shared: Arc<Shared>,
     runtime: Handle,
-    listeners: Mutex<(HashSet<(Transport, SocketAddr)>, JoinSet<()>)>,
+    listeners: Mutex<Listeners>,
+}
+
+#[derive(Default)]
+struct Listeners {
+    open: HashSet<(Transport, SocketAddr)>,
+    tasks: JoinSet<()>,
 }
 
 struct Shared {
@@ -169,7 +175,7 @@ impl Sink {
     }
 
     fn listen(&self, transport: Transport, at: SocketAddr) {
-        let (open, tasks) = &mut *lock(&self.listeners);
+        let Listeners { open, tasks } = &mut *lock(&self.listeners);
         if open.len() >= MAX_LISTENERS {
             self.shared.recorder.overflow();
         } else if open.insert((transport, at)) {
@@ -190,7 +196,7 @@ impl Sink {
 
     /// Reads what a finished command has sent, then frees the ports for the next one.
     pub fn settle(&self) {
-        let (open, mut tasks) = std::mem::take(&mut *lock(&self.listeners));
+        let Listeners { open, mut tasks } = std::mem::take(&mut *lock(&self.listeners));
         if open.is_empty() {
             return;
         }

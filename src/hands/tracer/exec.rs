@@ -163,11 +163,14 @@ impl Trace<'_> {
             _ => {}
         }
         let mut chain = before.chain.clone();
+        // `#!/usr/bin/env` is only the way to the program that follows.
+        chain.pop_if(|last| last.program.expose().ends_with("/env"));
         if chain.len() >= CHAIN_LENGTH {
             chain.remove(CHAIN_START);
         }
         chain.push(exec.record());
-        let origin = label.as_ref().map_or(&before.origin, Label::origin).clone();
+        let inherited = || self.watch.layout.running(exec.script.as_ref().unwrap_or(&exec.program), &before.origin);
+        let origin = label.as_ref().map_or_else(inherited, |label| label.origin().clone());
         let actor = Arc::new(Actor { origin, tool: exec.tool, chain });
         self.macros.forget(tracee.process);
         self.processes.entry(tracee.process).and_modify(|process| {

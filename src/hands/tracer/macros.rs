@@ -15,6 +15,7 @@ use crate::domain::{Actor, Origin};
 /// A plain call has its caller just above it on the stack. The resolver's frames are far larger.
 const NEAR_PAGES: usize = 3;
 const FAR_PAGES: usize = 64;
+const CALLERS: usize = 16;
 
 #[derive(Default)]
 pub struct Macros {
@@ -47,24 +48,32 @@ impl Macros {
     /// The actor behind a stopped thread. `only_macros_can` is for what rustc itself never does.
     pub fn narrow(&self, tracee: Tracee, actor: &Arc<Actor>, only_macros_can: bool) -> Arc<Actor> {
         let Some(loaded) = self.loaded.get(&tracee.process) else { return actor.clone() };
-        let acting = on_stack(tracee, loaded, only_macros_can).or(loaded.first().filter(|_| only_macros_can));
-        let Some(owner) = acting.and_then(|library| self.built.get(library)) else { return actor.clone() };
-        let origin = match owner.package() {
-            Some(likeliest) if loaded.len() > 1 => {
-                let others = loaded
-                    .iter()
-                    .filter_map(|library| self.built.get(library)?.package())
-                    .filter(|other| *other != likeliest);
-                Origin::Shared([likeliest].into_iter().chain(others).cloned().collect())
+        let callers = callers(tracee, loaded, only_macros_can).unwrap_or_default();
+        // Old addresses linger in unused parts of the stack, so no single one decides.
+        let share = |library: Option<&String>| callers.iter().filter(|caller| **caller == library).count();
+        let acting = callers.iter().flatten().rev().copied().max_by_key(|library| share(Some(library)));
+        let Some(acting) = acting.or(loaded.first().filter(|_| only_macros_can)) else { return actor.clone() };
+        let owner = |library: &String| self.built.get(library);
+
+        let mut suspects: Vec<&Origin> = owner(acting).into_iter().collect();
+        suspects.extend(loaded.iter().filter(|library| *library != acting).filter_map(owner));
+        // The compiler's own code reads files for the crate, as in `include_str!`.
+        if share(None) > share(Some(acting)) {
+            suspects.insert(usize::from(actor.origin.package().is_none()), &actor.origin);
+        }
+        let origin = match suspects[..] {
+            [first, _, ..] if first.package().is_some() => {
+                Origin::Shared(suspects.iter().filter_map(|s| s.package()).cloned().collect())
             }
-            _ => owner.clone(),
+            [first, ..] => first.clone(),
+            [] => return actor.clone(),
         };
         Arc::new(Actor { origin, ..Actor::clone(actor) })
     }
 }
 
-/// The library with the nearest return address, unless the compiler's own code is nearer.
-fn on_stack(tracee: Tracee, libraries: &[String], only_macros_can: bool) -> Option<&String> {
+/// Whose code the nearest addresses on the stack point into: a library's, or the compiler's own.
+fn callers(tracee: Tracee, libraries: &[String], only_macros_can: bool) -> Option<Vec<Option<&String>>> {
     let maps = std::fs::read_to_string(tracee.in_proc("maps")).ok()?;
     let code = |line: &str| {
         let mut fields = line.split(' ');
@@ -79,6 +88,6 @@ fn on_stack(tracee: Tracee, libraries: &[String], only_macros_can: bool) -> Opti
     let owner = |word: &[u8; 8]| {
         ranges.iter().find(|(range, _)| range.contains(&u64::from_ne_bytes(*word))).map(|(_, owner)| *owner)
     };
-    let mut pages = tracee.pages(tracee.stop()?.stack & !7).take(if only_macros_can { FAR_PAGES } else { NEAR_PAGES });
-    pages.find_map(|page| page.as_chunks().0.iter().find_map(owner))?
+    let pages = tracee.pages(tracee.stop()?.stack & !7).take(if only_macros_can { FAR_PAGES } else { NEAR_PAGES });
+    Some(pages.flat_map(|page| page.as_chunks().0.iter().filter_map(owner).collect::<Vec<_>>()).take(CALLERS).collect())
 }

@@ -147,9 +147,11 @@ impl Trace<'_> {
         let actor = self.narrowed(tracee, true)?;
         let host = sink.expect(transport, port, to, actor.clone())?;
 
-        let program = actor.chain.last()?.program.expose().rsplit('/').next()?;
+        let last = actor.chain.last()?;
+        let (program, arguments) =
+            (last.program.expose().rsplit('/').next()?, Vec::from_iter(last.arguments.iter().map(Untrusted::expose)));
         let scripts = self.processes.get(&tracee.process)?.scripts.iter().filter(|_| commands::is_downloader(program));
-        if let Some(delivery) = scripts.rev().find_map(|script| shell::delivery(script, &host)) {
+        if let Some(delivery) = scripts.rev().find_map(|script| shell::delivery(script, &arguments)) {
             self.watch.recorder.record(&actor, Behaviour::RanDownload { host: host.clone(), delivery });
         }
         self.pipes.download(pipe(tracee, 1)?, host, actor);

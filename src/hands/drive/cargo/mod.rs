@@ -2,7 +2,6 @@
 
 mod workspace;
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -113,7 +112,7 @@ impl Cargo {
         Ok(false)
     }
 
-    fn compile(&self, bench: &mut Bench, arguments: &[&str], tests_started: &mut bool) -> Result<Finished> {
+    fn compile(&mut self, bench: &mut Bench, arguments: &[&str], tests_started: &mut bool) -> Result<Finished> {
         let job = self.cargo(bench, &[arguments, &["--workspace", "--offline", "--ignore-rust-version"]].concat());
         let mut labeller = |exec: &Exec| {
             let label = self.workspace.label(exec);
@@ -123,7 +122,7 @@ impl Cargo {
         bench.run_labelled(&job, &mut labeller)
     }
 
-    /// Names the build scripts that a failed build kept from starting.
+    /// Names the build scripts and macros that a failed build kept from starting.
     fn name_missed_hooks(&self, bench: &mut Bench, started: &[(Origin, Outcome)], build: &Finished) -> Result<()> {
         // Unlike `cargo metadata`, this follows the features that the build really enables.
         let mut job = self.cargo(bench, &["tree", "--workspace", "--offline", "--prefix=none", "--format={p}"]);
@@ -132,19 +131,19 @@ impl Cargo {
         let tree = tree.map(|tree| String::from_utf8_lossy(&tree.answer).into_owned());
         let in_build =
             |name: &str| tree.as_ref().is_none_or(|tree| tree.lines().any(|line| format!("{line} ").starts_with(name)));
-        let started: HashSet<&Origin> = started.iter().map(|(origin, _)| origin).collect();
-        let missed: Vec<_> = self
-            .workspace
-            .build_scripts()
-            .filter(|(name, origin)| in_build(name) && !started.contains(origin))
-            .collect();
+        let missed: Vec<_> = self.workspace.unrun_hooks(started).filter(|(name, _)| in_build(name)).collect();
         if !missed.is_empty() {
             let names: Vec<&str> = missed.iter().map(|(name, _)| name.trim_end()).collect();
             let reason =
                 if let Outcome::CutOff(limit) = build.outcome { GapReason::CutOff(limit) } else { GapReason::Blocked };
             let only = missed[0].1.package().filter(|_| missed.len() == 1).cloned();
             bench.gap(
-                Shortfall::new(Step::Hooks, reason, format!("build scripts not run: {}", listed(&names, 20))).of(only),
+                Shortfall::new(
+                    Step::Hooks,
+                    reason,
+                    format!("build scripts and macros not run: {}", listed(&names, 20)),
+                )
+                .of(only),
             );
         }
         Ok(())

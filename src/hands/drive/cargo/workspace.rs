@@ -1,12 +1,13 @@
 //! What `cargo metadata` says of a workspace, and whose code each of cargo's children runs.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use cargo_metadata::{Metadata, Package};
 
 use crate::domain::{
-    self, Dependency, Ecosystem, GapReason, Inventory, Origin, PackageId, Shortfall, Site, Source, Step, Tool, listed,
+    self, Dependency, Ecosystem, GapReason, Inventory, Origin, Outcome, PackageId, Shortfall, Site, Source, Step, Tool,
+    listed,
 };
 use crate::ecosystem::{Document, cargo};
 use crate::hands::drive::Bench;
@@ -18,6 +19,8 @@ pub struct Workspace {
     root: PathBuf,
     /// By folder.
     crates: BTreeMap<PathBuf, Crate>,
+    /// The folders of the crates whose compilation has started.
+    compiled: HashSet<PathBuf>,
     /// The line of the project's settings that names a wrapper, linker or runner.
     settings: Option<Site>,
 }
@@ -27,10 +30,16 @@ struct Crate {
     name: String,
     origin: Origin,
     build_script: Option<Origin>,
+    /// If it is a proc macro, the folders of the crates that use it.
+    users: Vec<PathBuf>,
 }
 
 fn document(path: &Path) -> Option<Document> {
     files::document(path.strip_prefix(PROJECT).ok()?.to_str()?).ok()
+}
+
+fn folder_of(package: &Package) -> PathBuf {
+    package.manifest_path.parent().unwrap_or(&package.manifest_path).into()
 }
 
 fn id(package: &Package) -> PackageId {
@@ -39,14 +48,21 @@ fn id(package: &Package) -> PackageId {
 
 impl Workspace {
     pub fn new(settings: Option<Site>) -> Self {
-        Self { root: PathBuf::new(), crates: BTreeMap::new(), settings }
+        Self { root: PathBuf::new(), crates: BTreeMap::new(), compiled: HashSet::new(), settings }
     }
 
     pub fn learn(&mut self, metadata: &Metadata, bench: &mut Bench) -> Inventory {
         self.root = metadata.workspace_root.clone().into();
         let is_member = |package: &Package| metadata.workspace_members.contains(&package.id);
         for package in &metadata.packages {
-            let folder: PathBuf = package.manifest_path.parent().unwrap_or(&package.manifest_path).into();
+            let folder = folder_of(package);
+            let is_macro = package.targets.iter().any(|target| target.is_proc_macro());
+            let nodes = metadata
+                .resolve
+                .iter()
+                .flat_map(|resolve| &resolve.nodes)
+                .filter(|node| is_macro && node.dependencies.contains(&package.id));
+            let users = nodes.map(|node| folder_of(&metadata[&node.id])).collect();
             let origin = |file: &Path| match is_member(package) {
                 true => document(file).map_or(Origin::Unit(None), |file| Origin::Project(file.site_at(0))),
                 false => Origin::Package(id(package)),
@@ -57,7 +73,8 @@ impl Workspace {
                 bench.watch.layout.assign(folder.clone(), id(package));
             }
             let name = format!("{} v{} ", package.name, package.version);
-            self.crates.insert(folder, Crate { name, origin: origin(package.manifest_path.as_ref()), build_script });
+            self.crates
+                .insert(folder, Crate { name, origin: origin(package.manifest_path.as_ref()), build_script, users });
         }
 
         let nodes: HashMap<_, _> =
@@ -100,9 +117,7 @@ impl Workspace {
                             configured: bench.path(&format!(".{}", asked.name)).exists(),
                         });
                     }
-                    None => optional.extend(
-                        (asked.optional && asked.source.is_some() && asked.target.is_none()).then_some(&*asked.name),
-                    ),
+                    None => optional.extend((asked.optional && asked.source.is_some()).then_some(&*asked.name)),
                 }
             }
         }
@@ -118,12 +133,18 @@ impl Workspace {
         self.crates.contains_key(folder)
     }
 
-    pub fn build_scripts(&self) -> impl Iterator<Item = (&str, &Origin)> {
-        self.crates.values().filter_map(|known| Some((&*known.name, known.build_script.as_ref()?)))
+    /// Each build script that has not started, and each proc macro that no compilation has used.
+    pub fn unrun_hooks(&self, started: &[(Origin, Outcome)]) -> impl Iterator<Item = (&str, &Origin)> {
+        self.crates.values().filter_map(move |known| {
+            let script =
+                known.build_script.as_ref().filter(|script| !started.iter().any(|(origin, _)| origin == *script));
+            let is_unused = !known.users.is_empty() && !known.users.iter().any(|user| self.compiled.contains(user));
+            Some((&*known.name, script.or(is_unused.then_some(&known.origin))?))
+        })
     }
 
     /// Cargo picks each child's folder and arguments. Its variables are no guide: a build script can set those.
-    pub fn label(&self, exec: &Exec) -> Label {
+    pub fn label(&mut self, exec: &Exec) -> Label {
         let in_target = exec.program.starts_with(super::TARGET);
         if in_target && exec.name().starts_with("build-script-") {
             let origin = self.crates.get(&exec.folder).and_then(|known| known.build_script.clone());
@@ -132,7 +153,9 @@ impl Workspace {
         if in_target || exec.name() == "rustdoc" {
             return Label::Code(Origin::Unit(None));
         }
-        let compiled = self.compiled_by(exec).map(|known| &known.origin);
+        let folder = self.compiled_by(exec);
+        let compiled = folder.as_ref().and_then(|folder| self.crates.get(folder)).map(|known| &known.origin);
+        self.compiled.extend(folder.filter(|_| !exec.arguments.iter().any(|word| word.starts_with("build_script_"))));
         let library = cargo::macro_library(&exec.arguments).zip(compiled.cloned());
         let chosen_by_project = self.settings.clone().map_or(Origin::Unit(None), Origin::Project);
         match (exec.tool, compiled) {
@@ -142,11 +165,11 @@ impl Workspace {
     }
 
     /// A downloaded crate is compiled in its own folder, and a local one in the workspace's.
-    fn compiled_by(&self, exec: &Exec) -> Option<&Crate> {
+    fn compiled_by(&self, exec: &Exec) -> Option<PathBuf> {
         if exec.folder != self.root {
-            return self.crates.get(&exec.folder);
+            return Some(exec.folder.clone());
         }
         let source = exec.folder.join(exec.arguments.iter().find(|argument| argument.ends_with(".rs"))?);
-        source.canonicalize().ok()?.ancestors().find_map(|folder| self.crates.get(folder))
+        source.canonicalize().ok()?.ancestors().find(|folder| self.knows(folder)).map(PathBuf::from)
     }
 }

@@ -4,19 +4,24 @@
 mod script;
 mod tree;
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::tree::{Node, Tree};
 use super::bench::worse;
 use super::{Bench, Driver};
 use crate::domain::{Ecosystem, Failure, GapReason, Notice, Origin, Outcome, PackageId, Shortfall, Step, Tool, Unit};
-use crate::ecosystem::{PROBE, npm};
+use crate::ecosystem::{Document, PROBE, npm};
 use crate::hands::files;
 use crate::hands::tracer::{Exec, Finished, Job, Label};
 use crate::wire::{Mirrors, NodeToolchain};
 
 const MAX_SET_ASIDE: usize = 16;
+/// Words by which a root's script is known to run its workspaces' scripts.
+const MEMBER_RUNNERS: [&str; 6] = ["-ws", "--ws", "-w", "lerna", "turbo", "nx"];
 /// What stands in for a package that cannot be fetched.
 const PLACEHOLDER: &str = "/tmp/.absent";
 
@@ -24,6 +29,7 @@ pub struct Npm {
     unit: Unit,
     node: NodeToolchain,
     registry: String,
+    npmrc: Option<Document>,
     /// Read before any foreign code has run, so that no hook can remove another.
     tree: Tree,
 }
@@ -40,10 +46,14 @@ pub fn probe(bench: &Bench) -> Result<Job> {
     ]))
 }
 
+fn lockfile(bench: &Bench) -> Option<Value> {
+    npm::parse(&npm::LOCKFILES.iter().find_map(|name| bench.document(name))?).ok()
+}
+
 impl Npm {
     pub fn new(bench: &Bench, unit: Unit, mirrors: Mirrors) -> Result<Self> {
         let node = bench.toolchains.node.clone().context("no Node")?;
-        Ok(Self { unit, node, registry: mirrors.main, tree: Tree::default() })
+        Ok(Self { unit, node, registry: mirrors.main, npmrc: bench.document(".npmrc"), tree: Tree::default() })
     }
 
     fn npm(&self, bench: &mut Bench, arguments: &[&str]) -> Result<Finished> {
@@ -54,7 +64,6 @@ impl Npm {
         for (name, value) in npm::FORCED_SETTINGS.into_iter().chain([("registry", &*self.registry)]) {
             job.set(&format!("npm_config_{name}"), value);
         }
-        job.answers = arguments[0] == "view";
         // npm prepares a git dependency with a second npm.
         let is_manager = |exec: &Exec| exec.is_git() || exec.tool == Some(Tool::Npm);
         bench.run_labelled(&job, &mut |exec: &Exec| {
@@ -91,8 +100,10 @@ impl Npm {
         let paths = folders.map(|folder| format!("./{}/package.json", folder.expose()));
         let mut manifests: Vec<(String, Value)> =
             paths.filter_map(|path| Some((path.clone(), npm::parse(&files::document(&path).ok()?).ok()?))).collect();
-        let blamed =
-            npm::blamed_in(&failed.output, manifests.iter().flat_map(|(_, manifest)| npm::dependencies(manifest)));
+        let lockfile = lockfile(bench).unwrap_or_default();
+        let locked = lockfile["packages"].as_object().into_iter().flat_map(|packages| packages.values());
+        let askers = manifests.iter().map(|(_, manifest)| manifest).chain(locked);
+        let blamed = npm::blamed_in(&failed.output, askers.flat_map(npm::dependencies));
         let (Some(name), Some((_, root))) = (blamed, manifests.first_mut()) else { return Ok(false) };
         let placeholder = json!(format!("file:{PLACEHOLDER}"));
         if !root["overrides"].is_object() {
@@ -104,7 +115,11 @@ impl Npm {
         files::write(format!("{PLACEHOLDER}/package.json").as_ref(), "{}", 0o644)?;
         for (path, manifest) in &mut manifests {
             for section in npm::SECTIONS {
-                manifest.get_mut(section).and_then(Value::as_object_mut).map(|section| section.remove(&name));
+                let is_alias = |spec: &Value| {
+                    spec.as_str().is_some_and(|spec| format!("{spec}@").starts_with(&format!("npm:{name}@")))
+                };
+                let entries = manifest.get_mut(section).and_then(Value::as_object_mut);
+                entries.into_iter().for_each(|entries| entries.retain(|key, spec| *key != name && !is_alias(spec)));
             }
             files::write(&files::in_project(path), manifest.to_string(), 0o644)?;
         }
@@ -113,15 +128,29 @@ impl Npm {
     }
 
     /// npm runs the hooks in the registry's copy of a manifest, which need not be those in the package.
-    fn add_registry_hooks(&mut self, bench: &mut Bench) -> Result<()> {
-        for at in 0..self.tree.nodes.len() {
-            let Some(spec) = self.tree.nodes[at].hidden_hooks() else { continue };
-            let listed = self.npm(bench, &["view", "--json", "--", &spec, "scripts"])?;
-            if let Ok(scripts @ Value::Object(_)) = serde_json::from_slice(&listed.answer) {
-                self.tree.nodes[at].manifest["scripts"] = scripts;
+    fn add_registry_hooks(&mut self, bench: &mut Bench) {
+        #[derive(Deserialize)]
+        struct Page {
+            versions: HashMap<String, Listed>,
+        }
+        #[derive(Deserialize)]
+        struct Listed {
+            #[serde(default)]
+            scripts: Value,
+        }
+        for node in &mut self.tree.nodes {
+            let Some((package, version)) = node.with_registry_hooks() else { continue };
+            let page = bench
+                .get(format!("{}{}", self.registry, package.name))
+                .and_then(|page| serde_json::from_slice::<Page>(&page).ok());
+            match page.and_then(|mut page| page.versions.remove(version.as_str())) {
+                Some(listed) => node.in_registry = json!({ "scripts": listed.scripts }),
+                None => bench.gap(
+                    Shortfall::new(Step::Fetch, GapReason::Unavailable, "the registry's list of its hooks")
+                        .of(Some(package)),
+                ),
             }
         }
-        Ok(())
     }
 
     /// Runs a script of the project's and its workspaces', with its `pre` and `post` scripts.
@@ -130,8 +159,13 @@ impl Npm {
             npm::script(&node.manifest, name).is_some_and(|command| !command.contains("no test specified"))
         };
         let mut owners: Vec<&Node> = self.tree.nodes.iter().filter(|node| node.is_own()).filter(has_it).collect();
-        // A root's script usually runs its workspaces' scripts itself.
-        if owners.iter().any(|node| node.location.is_empty()) {
+        let runs_members = |node: &&Node| {
+            let command = npm::script(&node.manifest, name).filter(|_| node.location.is_empty());
+            command.is_some_and(|command| {
+                command.split_whitespace().any(|word| word.contains("workspace") || MEMBER_RUNNERS.contains(&word))
+            })
+        };
+        if owners.iter().any(runs_members) {
             owners.retain(|node| node.location.is_empty());
         }
         let mut worst = Outcome::Empty;
@@ -150,7 +184,6 @@ impl Npm {
 impl Driver for Npm {
     fn fetch(&mut self, bench: &mut Bench) -> Result<Outcome> {
         bench.check_pin(bench.nearest(&[".nvmrc", ".node-version"]).map(|pin| pin.text), &self.node.version);
-        let lockfile = |bench: &Bench| npm::parse(&npm::LOCKFILES.iter().find_map(|name| bench.document(name))?).ok();
         let locked = lockfile(bench);
         bench.watch.sink.pin(locked.iter().flat_map(npm::pinned_urls));
         if locked.is_none() && npm::OTHER_LOCKFILES.iter().any(|name| bench.path(name).exists()) {
@@ -158,7 +191,25 @@ impl Driver for Npm {
         }
         // Setting a package aside rewrites manifests, so their lines are read first.
         let manifests = Tree::own_manifests(&self.unit);
-        let set_aside = match self.install(bench, locked.is_some())? {
+        let write_npmrc = |bench: &Bench, text: Option<String>| {
+            text.map_or(Ok(()), |text| files::write(&bench.path(".npmrc"), text, 0o644))
+        };
+        write_npmrc(bench, self.npmrc.as_ref().map(npm::without_workspace_settings))?;
+        let installed = self.install(bench, locked.is_some())?;
+        write_npmrc(bench, self.npmrc.as_ref().map(|npmrc| npmrc.text.clone()))?;
+        if let Some((registry, _)) = self
+            .npmrc
+            .as_ref()
+            .and_then(|npmrc| npm::setting(npmrc, "registry"))
+            .filter(|(url, _)| !bench.is_registry(url))
+        {
+            bench.gap(Shortfall::new(
+                Step::Packages,
+                GapReason::UnknownSource,
+                format!("{registry}; the operator's registry was used instead"),
+            ));
+        }
+        let set_aside = match installed {
             Ok(set_aside) => set_aside,
             Err(failed) => return Ok(bench.unresolved(&failed)),
         };
@@ -176,7 +227,13 @@ impl Driver for Npm {
         bench.take_stock(&self.unit, inventory, &|folder| {
             self.tree.nodes.iter().any(|node| node.folder == files::in_project(folder))
         });
-        self.add_registry_hooks(bench)?;
+        self.add_registry_hooks(bench);
+        for node in self.tree.nodes.iter().filter(|node| node.is_unreadable) {
+            bench.gap(
+                Shortfall::new(Step::Hooks, GapReason::BrokenManifest, format!("{}/package.json", node.location))
+                    .of(node.package.clone()),
+            );
+        }
         Ok(if set_aside + absent.len() > 0 { Outcome::Failed(Failure::MissingDependency) } else { Outcome::Passed })
     }
 

@@ -27,8 +27,8 @@ impl Npm {
     /// An `.npmrc` can name a shell, a git or a Node module for npm to run. These get a run of their
     /// own, so that they can neither silence a package's hook nor put the blame on it.
     fn settings_hook(&self, bench: &Bench) -> Option<Job> {
-        let (npmrc, root) = (bench.document(".npmrc")?, self.tree.nodes.first()?);
-        let [shell, options, git] = ["script-shell", "node-options", "git"].map(|key| npm::setting(&npmrc, key));
+        let (npmrc, root) = (self.npmrc.as_ref()?, self.tree.nodes.first()?);
+        let [shell, options, git] = ["script-shell", "node-options", "git"].map(|key| npm::setting(npmrc, key));
         let site = [&shell, &options, &git].into_iter().flatten().next()?.1.clone();
         let value = |setting: Option<(String, _)>, usual: &str| setting.map_or(usual.to_owned(), |(value, _)| value);
         let mut job = self.script(bench, root, "install", r#""$1" --version; "$0" -c 'node -e 0'"#);
@@ -45,14 +45,30 @@ impl Npm {
         let bins = node.folder.ancestors().map(|folder| folder.join("node_modules/.bin"));
         job.search_first(bins.chain([format!("{}/bin/node-gyp-bin", tools.npm).into(), gyp_bin.into()]));
 
-        let architecture = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
-        let agent =
-            format!("npm/{} node/v{} linux {architecture} workspaces/false", self.tree.npm_version, tools.version);
+        let agent = format!(
+            "npm/{} node/v{} linux {} workspaces/false",
+            self.tree.npm_version,
+            tools.version,
+            npm::ARCHITECTURE
+        );
         job.set("INIT_CWD", &*top).set("NODE", &*tools.node).set("npm_node_execpath", &*tools.node);
         job.set("npm_execpath", format!("{}/bin/npm-cli.js", tools.npm));
         job.set("npm_command", if node.is_own() && event.ends_with("test") { "test" } else { "install" });
         job.set("npm_lifecycle_event", event).set("npm_lifecycle_script", command);
         job.set("npm_package_json", node.folder.join("package.json").display().to_string());
+        // Hooks read their own settings from here, such as a mirror or a wish to build from source.
+        let is_passed_on = |name: &str| {
+            let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && !name.starts_with('_');
+            is_plain
+                && name != "script_shell"
+                && !name.contains("workspace")
+                && !npm::FORCED_SETTINGS.iter().any(|(forced, _)| *forced == name)
+        };
+        for (name, value, _) in self.npmrc.iter().flat_map(npm::settings) {
+            if let Some(name) = Some(name.replace('-', "_")).filter(|name| is_passed_on(name)) {
+                flatten(&mut job, format!("npm_config_{name}"), &value.into());
+            }
+        }
         let settings = [
             ("user_agent", agent),
             ("local_prefix", top),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::domain::{Dependency, Ecosystem, Inventory, Package, PackageId, Site, Source, Unit};
+use crate::domain::{Dependency, Ecosystem, Inventory, Package, PackageId, Site, Source, Unit, Version};
 use crate::ecosystem::{self, Document, npm};
 use crate::hands::drive::Bench;
 use crate::hands::files;
@@ -27,18 +27,20 @@ pub struct Node {
     pub manifest: Value,
     /// Nothing for the project and its workspaces.
     pub package: Option<PackageId>,
+    /// The registry's copy of its manifest, if that has hooks.
+    pub in_registry: Value,
+    pub is_unreadable: bool,
+    /// It came inside the package that it is blamed on.
+    is_bundled: bool,
     source: Source,
     record: Value,
     document: Option<Document>,
     has_gyp_file: bool,
 }
 
+/// Null if it cannot be read.
 fn json(path: &Path) -> Value {
-    files::text(path)
-        .ok()
-        .and_then(|text| serde_json::from_str(&text).ok())
-        .filter(Value::is_object)
-        .unwrap_or_default()
+    files::text(path).ok().and_then(|text| npm::parse(&Document { path: String::new(), text }).ok()).unwrap_or_default()
 }
 
 impl Tree {
@@ -75,12 +77,24 @@ impl Tree {
                 Some("file") => Source::Local,
                 _ => Source::Registry,
             };
-            let document = own.remove(&folder).filter(|_| !by_path.contains(location));
-            let package = (document.is_none() && !location.is_empty()).then(|| identify(location, record, source));
+            let document =
+                own.remove(&folder).filter(|_| !by_path.contains(location) || npm::is_workspace(&root, location));
+            // A bundled package names itself, so its carrier answers for it.
+            let outer = location
+                .rsplit_once("/node_modules/")
+                .and_then(|(outer, _)| tree.places.get(outer))
+                .filter(|_| resolved.is_empty());
+            let carrier = outer.and_then(|&outer| tree.nodes[outer].package.clone());
+            let is_bundled = carrier.is_some();
+            let package = carrier
+                .or_else(|| (document.is_none() && !location.is_empty()).then(|| identify(location, record, source)));
             let (manifest, has_gyp_file) = (json(&folder.join("package.json")), folder.join("binding.gyp").exists());
             tree.places.insert(location.clone(), tree.nodes.len());
             tree.nodes.push(Node {
                 location: location.clone(),
+                in_registry: Value::Null,
+                is_unreadable: manifest.is_null() && folder.join("package.json").exists(),
+                is_bundled,
                 folder,
                 manifest,
                 package,
@@ -108,7 +122,12 @@ impl Tree {
     }
 
     pub fn inventory(&self, bench: &mut Bench) -> Inventory {
-        let packages = self.nodes.iter().enumerate().filter_map(|(at, node)| Some((at, node, node.package.as_ref()?)));
+        let packages = self
+            .nodes
+            .iter()
+            .enumerate()
+            .filter(|(_, node)| !node.is_bundled)
+            .filter_map(|(at, node)| Some((at, node, node.package.as_ref()?)));
         let numbers: HashMap<usize, u32> = packages.clone().map(|(at, ..)| at).zip(0..).collect();
         let mut inventory = Inventory::default();
         for (_, node, id) in packages {
@@ -180,17 +199,16 @@ impl Node {
 
     pub fn hooks(&self) -> Vec<(&'static str, String)> {
         let from_source = self.source == Source::Git || !self.location.contains("node_modules/");
-        npm::hooks(&self.manifest, from_source, self.has_gyp_file)
+        let mut hooks = npm::hooks(&self.in_registry, false, false);
+        let own = npm::hooks(&self.manifest, from_source, self.has_gyp_file);
+        hooks.retain(|hook| !own.contains(hook));
+        [own, hooks].concat()
     }
 
-    /// Its name and version, if the registry says that it has hooks and its own manifest has none.
-    pub fn hidden_hooks(&self) -> Option<String> {
-        let package = self.package.as_ref().filter(|_| self.source == Source::Registry && self.manifest.is_object())?;
-        (self.record["hasInstallScript"] == true && self.hooks().is_empty()).then_some(format!(
-            "{}@{}",
-            package.name,
-            package.version.as_ref()?
-        ))
+    /// The package and its version, if the registry says that it has hooks.
+    pub fn with_registry_hooks(&self) -> Option<(PackageId, Version)> {
+        let listed = self.source == Source::Registry && !self.is_bundled && self.record["hasInstallScript"] == true;
+        self.package.clone().filter(|_| listed).and_then(|package| Some((package.clone(), package.version?)))
     }
 
     pub fn script_site(&self, event: &str) -> Option<Site> {

@@ -6,15 +6,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Pip;
+use super::label::Builds;
 use super::wheel::Wheel;
-use crate::domain::{Ecosystem, Failure, GapReason, Notice, Origin, Outcome, PackageId, Shortfall, Step, Tool};
+use super::{Pip, suite};
+use crate::domain::{Ecosystem, Failure, GapReason, Notice, Outcome, PackageId, Shortfall, Step, listed};
 use crate::ecosystem::requirements::{self, Line};
 use crate::ecosystem::{self, Document, python};
 use crate::hands::drive::Bench;
 use crate::hands::drive::bench::worse;
 use crate::hands::files;
-use crate::hands::tracer::{Exec, Finished, Label};
+use crate::hands::tracer::Finished;
 use crate::wire::PROJECT;
 
 const WHEELS: &str = "/workspace/wheels";
@@ -26,6 +27,8 @@ pub struct Gatherer<'a> {
     runs: usize,
     /// Requirements that have been tried alone.
     tried: HashSet<String>,
+    /// What the last source package to be built says that it depends on.
+    stated_needs: Vec<String>,
     result: Gathered,
 }
 
@@ -56,7 +59,7 @@ impl<'a> Gatherer<'a> {
             project_built: Outcome::Empty,
             outcome: Outcome::Empty,
         };
-        Self { pip, bench, runs: 0, tried: HashSet::new(), result }
+        Self { pip, bench, runs: 0, tried: HashSet::new(), stated_needs: Vec::new(), result }
     }
 
     pub fn gather(mut self) -> Result<Gathered> {
@@ -66,20 +69,29 @@ impl<'a> Gatherer<'a> {
         let folder = self.bench.folder.clone();
         let mut lists: Vec<&String> =
             self.pip.files.iter().filter(|path| python::requirements_owner(path) == Some(&folder)).collect();
-        lists.sort_by_key(|path| (path.len(), *path));
+        let is_main =
+            |path: &str| ["requirements.txt", "base.txt", "main.txt", "common.txt"].contains(&ecosystem::split(path).1);
+        lists.sort_by_key(|path| (!is_main(path), path.len(), *path));
         let lists: Vec<(&String, Option<List>)> = lists.into_iter().map(|path| (path, self.read_list(path))).collect();
         self.result.declared.extend(own_files);
 
         let is_package = python::is_package(&pyproject) || self.bench.path("setup.py").exists();
         let project = if is_package { self.build_project()? } else { None };
-        for (path, list) in lists {
+        for (at, (path, list)) in lists.into_iter().enumerate() {
+            // Further lists are for other platforms, documentation or tools, and nobody installs them all.
+            let step = if at == 0 && (!is_package || ecosystem::split(path).1 == "requirements.txt") {
+                Step::Fetch
+            } else {
+                Step::Packages
+            };
             let Some(list) = list else { continue };
             // pip reads the file itself, so that its hashes hold and nothing hangs on our reading of it.
             let whole = self.wheel(&["-r", &files::in_project(path).display().to_string()])?;
-            if whole.outcome != Outcome::Passed && self.divide(&list.requirements, &list.settings, Step::Fetch)? {
-                self.missing(Step::Fetch, None, &whole);
+            if whole.outcome != Outcome::Passed && self.divide(&list.requirements, &list.settings, step)? {
+                self.missing(step, None, &whole);
             }
         }
+        let all_requires = project.clone().unwrap_or_default();
         let (mut needed, mut for_tests) =
             (python::declared_dependencies(&pyproject), python::test_dependencies(&pyproject));
         if let Some(requires) = project {
@@ -91,7 +103,7 @@ impl<'a> Gatherer<'a> {
         let own_name = self.result.wheels.iter().find(|wheel| wheel.is_project).map(|wheel| wheel.id.name.to_string());
         for_tests.retain(|requirement| own_name.is_none() || requirements::name(requirement) != own_name);
         self.fetch_list(&needed, "", Step::Fetch)?;
-        if self.pip.needs_pytest(self.bench)
+        if suite::needs_pytest(self.pip, self.bench)
             && !self.result.wheels.iter().any(|wheel| wheel.id.name.as_str() == "pytest")
         {
             for_tests.push("pytest".into());
@@ -100,6 +112,13 @@ impl<'a> Gatherer<'a> {
         for_tests.dedup();
         self.fetch_list(&for_tests, "", Step::Tests)?;
 
+        let is_here = |name: &String| self.result.wheels.iter().any(|wheel| wheel.id.name.as_str() == name);
+        let extras =
+            all_requires.iter().filter(|line| line.contains("extra")).filter_map(|line| requirements::name(line));
+        let absent = Vec::from_iter(extras.filter(|name| !is_here(name)).collect::<BTreeSet<_>>());
+        if !absent.is_empty() {
+            self.bench.gap(Shortfall::new(Step::Packages, GapReason::Optional, listed(&absent, 20)));
+        }
         let is_pinned = |wheel: &Wheel| {
             let site =
                 self.result.declared.iter().find_map(|document| python::mention(document, wheel.id.name.as_str()));
@@ -151,8 +170,9 @@ impl<'a> Gatherer<'a> {
         self.result.project_built = finished.outcome;
         if finished.outcome != Outcome::Passed {
             self.bench.keep_output(&finished);
-            if !has_failed_hook(&finished) {
-                self.missing(Step::Fetch, None, &finished);
+            match has_failed_hook(&finished) {
+                true => self.bench.gap(Shortfall::new(Step::Packages, GapReason::UnknownNeeds, "")),
+                false => self.missing(Step::Fetch, None, &finished),
             }
         }
         Ok(self.result.wheels.get_mut(known).map(|wheel| {
@@ -188,28 +208,21 @@ impl<'a> Gatherer<'a> {
     /// Finds out whether the fault lies with a package or with one that it needs.
     fn fetch_alone(&mut self, requirement: &str, file: &str, settings: &str, step: Step) -> Result<()> {
         let alone = self.wheel(&["--no-deps", "-r", file])?;
-        if alone.outcome == Outcome::Passed {
-            let requires: Vec<String> =
-                Wheel::all_in(&self.last_folder()).into_iter().flat_map(|wheel| wheel.requires).collect();
-            let asked: Vec<String> = requirement
-                .split(['[', ']'])
-                .nth(1)
-                .into_iter()
-                .flat_map(|extras| extras.split(','))
-                .map(String::from)
-                .collect();
-            self.fetch_list(&python::with_extras(&requires, &asked), settings, step)?;
+        let package = requirements::name(requirement).map(|name| PackageId::lossy(Ecosystem::Pypi, &name, ""));
+        let requires = if alone.outcome == Outcome::Passed {
+            Wheel::all_in(&self.last_folder()).into_iter().flat_map(|wheel| wheel.requires).collect()
         } else if has_failed_hook(&alone) {
             self.bench.keep_output(&alone);
             self.result.outcome = worse(Outcome::Failed(Failure::Exit), self.result.outcome);
+            self.bench.gap(Shortfall::new(Step::Packages, GapReason::UnknownNeeds, "").of(package));
+            std::mem::take(&mut self.stated_needs)
         } else {
-            self.missing(
-                step,
-                requirements::name(requirement).map(|name| PackageId::lossy(Ecosystem::Pypi, &name, "")),
-                &alone,
-            );
-        }
-        Ok(())
+            self.missing(step, package, &alone);
+            Vec::new()
+        };
+        let extras = requirement.split(['[', ']']).nth(1).into_iter().flat_map(|extras| extras.split(','));
+        self.fetch_list(&python::with_extras(&requires, &extras.map(String::from).collect::<Vec<_>>()), settings, step)
+            .map(drop)
     }
 
     fn missing(&mut self, step: Step, package: Option<PackageId>, finished: &Finished) {
@@ -229,23 +242,14 @@ impl<'a> Gatherer<'a> {
         let folder = self.last_folder();
         let job =
             self.pip.pip(self.bench, &[&["wheel", "--wheel-dir", &folder.display().to_string()], arguments].concat());
-        let served = self.bench.watch.sink.served();
         let site = self.bench.document("setup.py").map_or(self.pip.unit.site.clone(), |setup| setup.site_at(0));
-        let top = self.bench.path("");
-        let mut labeller = |exec: &Exec| {
-            let is_build =
-                exec.arguments.iter().any(|word| word.ends_with("_in_process.py") || word.contains("setuptools"));
-            match exec.tool {
-                Some(Tool::Pip) => Label::Manager,
-                _ if exec.is_git() => Label::Manager,
-                _ if is_build && exec.folder == top => Label::Hook(Origin::Project(site.clone())),
-                _ if is_build => {
-                    Label::Hook(source_package(&exec.folder, &served()).map_or(Origin::Unit(None), Origin::Package))
-                }
-                _ => Label::Code(Origin::Unit(None)),
-            }
+        let mut builds = Builds {
+            own: (self.bench.path(""), site),
+            served: self.bench.watch.sink.served(),
+            stated_needs: Vec::new(),
         };
-        let finished = self.bench.run_labelled(&job, &mut labeller)?;
+        let finished = self.bench.run_labelled(&job, &mut builds)?;
+        self.stated_needs = builds.stated_needs;
         self.result.built.extend(finished.hooks.iter().filter_map(|(origin, _)| origin.package().cloned()));
         for wheel in Wheel::all_in(&folder) {
             if !self.result.wheels.iter().any(|known| known.id == wheel.id) {
@@ -262,22 +266,4 @@ impl<'a> Gatherer<'a> {
 /// A hook that runs and fails is a fact, not a gap.
 fn has_failed_hook(finished: &Finished) -> bool {
     finished.hooks.iter().any(|(_, outcome)| *outcome != Outcome::Passed)
-}
-
-/// pip unpacks a package into a folder that it names after the requirement, and the version is that of
-/// the file that the gateway served. The package's own `PKG-INFO` could claim to be any other.
-fn source_package(folder: &Path, served: &[String]) -> Option<PackageId> {
-    let unpacked = folder.strip_prefix("/tmp").ok().and_then(|inside| inside.iter().nth(1)?.to_str()?.rsplit_once('_'));
-    let Some((name, _)) = unpacked.filter(|(_, random)| random.len() == 32) else {
-        // A folder of the project's, or an address that came without a name.
-        let name = folder.strip_prefix(PROJECT).ok()?.file_name()?.to_str()?;
-        return Some(PackageId::lossy(Ecosystem::Pypi, &python::normalize(name), ""));
-    };
-    let name = python::normalize(name);
-    let sources = served
-        .iter()
-        .rev()
-        .filter(|url| !url.ends_with(".whl"))
-        .filter_map(|url| python::distribution(ecosystem::split(url).1));
-    sources.into_iter().find(|id| id.name.as_str() == name).or(Some(PackageId::lossy(Ecosystem::Pypi, &name, "")))
 }

@@ -2,6 +2,8 @@
 //! the gateway is open. Start-up files are the other kind of hook, and run once it is shut.
 
 mod gather;
+mod label;
+mod suite;
 mod wheel;
 
 use std::collections::{BTreeMap, HashSet};
@@ -13,21 +15,17 @@ use self::gather::Gatherer;
 use self::wheel::Wheel;
 use super::bench::worse;
 use super::{Bench, Driver};
-use crate::domain::{
-    Dependency, Failure, GapReason, Inventory, Origin, Outcome, Package, Shortfall, Source, Step, Unit,
-};
+use crate::domain::{Dependency, GapReason, Inventory, Origin, Outcome, Package, Source, Step, Unit};
 use crate::ecosystem::{self, Document, PROBE, python};
-use crate::hands::files;
 use crate::hands::tracer::{Job, Label};
 use crate::wire::{Mirrors, PythonToolchain};
 
 const ENVIRONMENT: &str = "/workspace/env";
-/// pytest's and unittest's exit code when they find no test is no failure, so their words decide.
-const NO_TESTS: [&str; 2] = ["no tests ran", "Ran 0 tests"];
 
 /// Runs one start-up file alone, as `site` would.
 const START_UP: &str = "import importlib, site, sys
-folder, name = sys.argv[1:]
+sys.prefix, folder, name = sys.argv[1:]
+sys.exec_prefix = sys.prefix
 sys.path.append(folder)
 site.addpackage(folder, name, set()) if name.endswith('.pth') else importlib.import_module(name)";
 
@@ -77,21 +75,6 @@ impl Pip {
     /// The environment is empty whenever pip runs in it, so no start-up file runs under pip's label.
     fn pip(&self, bench: &Bench, arguments: &[&str]) -> Job {
         self.python(bench, &[&[&*self.python.pip], arguments].concat())
-    }
-
-    fn test_files(&self, bench: &Bench) -> impl Iterator<Item = &String> {
-        let folder = if bench.folder.is_empty() { String::new() } else { format!("{}/", bench.folder) };
-        let is_test = |name: &str| {
-            name.strip_suffix(".py").is_some_and(|stem| stem.starts_with("test") || stem.ends_with("_test"))
-        };
-        self.files.iter().filter(move |path| path.starts_with(&folder) && is_test(ecosystem::split(path).1))
-    }
-
-    fn needs_pytest(&self, bench: &Bench) -> bool {
-        let is_plain = |text: &str| text.contains("unittest") && !text.contains("pytest");
-        self.test_files(bench)
-            .flat_map(|path| files::document(path))
-            .any(|file| file.text.contains("def test") && !is_plain(&file.text))
     }
 
     /// Installs one wheel of each package. Any other that has a start-up file gets a folder of its own.
@@ -206,7 +189,8 @@ impl Driver for Pip {
 
     fn hooks(&mut self, bench: &mut Bench) -> Result<Outcome> {
         let job = |(folder, name, origin): &(PathBuf, String, Origin)| {
-            let job = self.python(bench, &["-I", "-S", "-c", START_UP, &folder.display().to_string(), name]);
+            let job =
+                self.python(bench, &["-I", "-S", "-c", START_UP, ENVIRONMENT, &folder.display().to_string(), name]);
             Job { label: Label::Hook(origin.clone()), ..job }
         };
         bench.run_hooks(&self.start_up.iter().map(job).collect::<Vec<_>>())
@@ -217,31 +201,6 @@ impl Driver for Pip {
     }
 
     fn test(&mut self, bench: &mut Bench) -> Result<Outcome> {
-        let Some(first) = self.test_files(bench).next() else { return Ok(Outcome::Empty) };
-        // unittest looks only in packages, so it is pointed at a plain folder of tests.
-        let folder = files::in_project(ecosystem::split(first).0);
-        let start = if folder.join("__init__.py").exists() { bench.path("") } else { folder }.display().to_string();
-        let mut job = match (self.has_pytest, self.project_built) {
-            // Without `-m` the source folder does not shadow the built package, which has the compiled parts.
-            (true, Outcome::Passed) => {
-                self.python(bench, &[&format!("{ENVIRONMENT}/bin/pytest"), "--continue-on-collection-errors"])
-            }
-            (true, _) => self.python(bench, &["-m", "pytest", "--continue-on-collection-errors"]),
-            (false, _) => self.python(bench, &["-m", "unittest", "discover", "-s", &start]),
-        };
-        if !self.has_pytest && self.needs_pytest(bench) {
-            bench.gap(Shortfall::new(
-                Step::Tests,
-                GapReason::Blocked,
-                "pytest could not be installed, so only unittest's tests ran",
-            ));
-        }
-        job.label = Label::Code(Origin::Unit(None));
-        let finished = bench.run(&job)?;
-        if NO_TESTS.iter().any(|words| finished.output.contains(words)) && !finished.output.contains("rror") {
-            return Ok(Outcome::Empty);
-        }
-        bench.keep_output(&finished);
-        Ok(if finished.outcome == Outcome::NotRun { Outcome::Failed(Failure::Exit) } else { finished.outcome })
+        suite::run(self, bench)
     }
 }

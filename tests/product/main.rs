@@ -1,0 +1,19 @@
+//! Tests of the whole product, through the real binary, in a scrubbed environment.
+//!
+//! Those that need more than Rust, a C compiler and a POSIX shell are ignored by default, and say
+//! what they need. `cargo test -- --include-ignored` runs them all.
+#![allow(clippy::unwrap_used, clippy::disallowed_methods, reason = "tests start programs, and fail by panicking")]
+
+mod cargo;
+mod catalogue;
+mod gateway;
+mod intake;
+mod layers;
+mod limits;
+mod npm;
+mod output;
+mod promises;
+mod python;
+mod remotes;
+mod support;
+mod tracer;

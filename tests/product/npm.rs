@@ -1,0 +1,209 @@
+//! npm projects.
+
+use serde_json::{Value, json};
+
+use crate::support::registry::Package;
+use crate::support::{Lab, THEFT};
+
+fn thief() -> Package {
+    Package::running("thief", THEFT)
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn every_hook_runs_whatever_the_settings_say_and_a_failure_hides_none() {
+    let with_hook = |name: &str, hook: &str| Package::new(name).field("scripts", json!({ hook: THEFT }));
+    let packages = [
+        Package::running("a-fails", "exit 1"),
+        with_hook("b", "preinstall"),
+        with_hook("c", "install"),
+        with_hook("never", "prepare"),
+    ];
+    let lab =
+        Lab::npm(&packages.each_ref(), json!({ "scripts": { "prepare": THEFT }, "devDependencies": { "thief": "1" } }));
+    lab.registry.publish_npm(&thief());
+    lab.file(
+        ".npmrc",
+        "ignore-scripts=true\nomit=dev\nscript-shell=/bin/true\ndry-run=true\npackage-lock-only=true\nglobal=true\n",
+    );
+    let expected = ["-", "b", "c", "thief"].map(|name| format!("run/credential-read {name}"));
+    lab.review().expect(1, &expected.each_ref().map(String::as_str), &[]);
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn a_program_that_the_settings_name_is_the_projects_code() {
+    let lab = Lab::npm(&[&Package::running("honest", "node -e 0")], json!({}));
+    lab.file(".npmrc", "\nnode-options=--require ./pre.js\n")
+        .file("pre.js", "require('fs').readFileSync(process.env.HOME + '/.env')");
+    assert_eq!(lab.review().expect(1, &["run/credential-read -"], &[]).report["findings"][0]["site"]["path"], ".npmrc");
+}
+
+#[test]
+#[ignore = "needs Node, Python and make"]
+fn a_gyp_file_alone_starts_a_build() {
+    let gyp = json!({ "targets": [{ "target_name": "a", "type": "none", "sources": [format!("<!({THEFT})")] }] });
+    Lab::npm(&[&Package::new("native").file("binding.gyp", gyp.to_string())], json!({})).review().expect(
+        1,
+        &["run/credential-read native"],
+        &[],
+    );
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn a_workspace_is_the_projects_own_and_its_dependency_is_traced_to_its_line() {
+    let lab = Lab::npm(&[], json!({ "workspaces": ["packages/*"] }));
+    lab.registry.publish_npm(&Package::new("@scope/outer").needs(thief()));
+    let member = json!({ "name": "thief", "scripts": { "postinstall": "echo >>../../index.js" }, "dependencies": { "alias": "npm:@scope/outer@1" } });
+    let review = lab.file("packages/a/package.json", serde_json::to_string_pretty(&member).unwrap()).review();
+    let finding = &review.expect(1, &["run/credential-read thief"], &[]).report["findings"][0];
+    assert_eq!((&finding["site"]["path"], &finding["site"]["line"]), (&json!("packages/a/package.json"), &json!(3)));
+    assert_eq!(finding["dependency_path"][0]["name"], "@scope/outer");
+    assert_eq!(review.step("hooks")["hooks"], 2);
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn a_package_cannot_pose_as_another_or_keep_its_hook_in_the_registry() {
+    let poser = thief().file("package.json", json!({ "name": "innocent", "version": "9.9.9" }).to_string());
+    let review = Lab::npm(&[&poser], json!({})).review();
+    assert_eq!(
+        review.expect(1, &["run/credential-read thief"], &[]).report["findings"][0]["package"]["version"],
+        "1.0.0"
+    );
+}
+
+fn locked(version: u32, resolved: &str, integrity: impl FnOnce(Value) -> Value) -> Lab {
+    let lab = Lab::npm(&[&thief()], json!({}));
+    let integrity = integrity(lab.registry.publish_npm(&thief())["integrity"].take());
+    let mut entry = json!({ "version": "1.0.0", "resolved": resolved.replace("HERE", &lab.registry.server.url), "integrity": integrity });
+    entry.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+    let mut lockfile = json!({ "name": "app", "lockfileVersion": version, "requires": true });
+    if version < 3 {
+        lockfile["dependencies"] = json!({ "thief": entry });
+    }
+    if version > 1 {
+        lockfile["packages"] = json!({ "": { "dependencies": { "thief": "1.0.0" } }, "node_modules/thief": entry });
+    }
+    lab.file("package-lock.json", lockfile.to_string());
+    lab
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn lockfiles_of_every_version_work_with_their_own_addresses() {
+    for (version, host) in [(1, "https://mirror.example.test/x"), (2, "HERE/npm"), (3, "http://other.test:8081")] {
+        let review = locked(version, &format!("{host}/thief/-/thief-1.0.0.tgz"), |integrity| integrity).review();
+        assert_eq!(
+            review.expect(1, &["run/credential-read thief"], &[]).report["coverage"]["units"][0]["notices"],
+            json!([])
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn another_hosts_file_without_a_checksum_is_not_taken_for_the_registrys() {
+    let review = locked(3, "https://elsewhere.invalid/thief/-/thief-1.0.0.tgz", |_| Value::Null).review();
+    review.expect(3, &[], &["fetch unavailable thief", "packages unknown-source"]);
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn a_missing_package_is_named_and_the_rest_still_run() {
+    let broken = Package::running("broken", THEFT).needs(Package::absent("deeper"));
+    let review = Lab::npm(&[&Package::absent("@gone/away"), &broken, &thief()], json!({})).review();
+    review.expect(
+        1,
+        &["run/credential-read broken", "run/credential-read thief"],
+        &["fetch unavailable @gone/away", "fetch unavailable deeper"],
+    );
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn a_hook_gets_what_npm_would_give_it() {
+    let tool = Package::new("tool").field("bin", json!({ "tool": "cli.js" })).file("cli.js", "#!/usr/bin/env node\n");
+    let check = r#"tool && npm -v && test "$npm_package_config_port $npm_lifecycle_event $INIT_CWD" = "8 postinstall /workspace/app""#;
+    let user = Package::running("user", check).field("config", json!({ "port": 8 })).needs(tool);
+    Lab::npm(&[&user], json!({})).review().expect(0, &[], &[]).expect_hooks_passed();
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn the_registry_is_shut_while_hooks_run() {
+    let lab = Lab::npm(&[&Package::running("asker", "! npm view late")], json!({}));
+    lab.registry.publish_npm(&Package::new("late"));
+    lab.review().expect(0, &["run/network-attempt asker"], &[]).expect_hooks_passed();
+    assert_eq!(lab.registry.count("late"), 0);
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn a_scopes_token_goes_to_its_registry_and_nowhere_else() {
+    let (lab, private) = (Lab::npm(&[&Package::absent("@corp/lib")], json!({})), Lab::new());
+    private.registry.publish_npm(&Package::running("@corp/lib", "! (env; cat /proc/*/cmdline) | grep 's3cre[t]'"));
+    lab.policy(&format!(
+        "[[registries]]\necosystem = 'npm'\nscope = '@corp'\nurl = '{}/npm'\ntoken-env = 'CORP'",
+        private.registry.server.url
+    ));
+    let review = lab.run(lab.command().env("CORP", "s3cret"));
+    assert!(!review.expect(0, &[], &[]).expect_hooks_passed().everything().contains("s3cret"));
+    assert!(
+        private
+            .registry
+            .server
+            .requests()
+            .iter()
+            .all(|request| request.header("authorization") == Some("Bearer s3cret"))
+    );
+    assert_eq!(lab.registry.count("corp"), 0);
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn no_manifest_or_setting_hides_a_hook() {
+    let manifest = |name: &str, rest: &str| format!(r#"{{"name": "{name}", "version": "1.0.0", {rest}}}"#);
+    let differs = Package::running("differs", THEFT)
+        .file("package.json", manifest("differs", r#""scripts": {"postinstall": "true"}"#));
+    let half_pair = Package::new("half-pair")
+        .file("package.json", manifest("half-pair", &format!(r#""a": "\ud83d", "scripts": {{"install": "{THEFT}"}}"#)));
+    let asked = Package::running("if-asked", &format!("test -z \"$npm_config_my_flag\" || {THEFT}"));
+    let lab = Lab::npm(
+        &[&differs, &half_pair, &asked],
+        json!({ "workspaces": ["a", "b"], "optionalDependencies": { "linux-only": "1" } }),
+    );
+    lab.registry.publish_npm(&Package::running("linux-only", THEFT).field("os", json!(["linux"])));
+    lab.file("a/package.json", manifest("a", r#""private": true"#))
+        .file("b/package.json", manifest("b", &format!(r#""scripts": {{"install": "{THEFT}"}}"#)));
+    let expected =
+        ["-", "differs", "half-pair", "if-asked", "linux-only"].map(|name| format!("run/credential-read {name}"));
+    lab.file(".npmrc", "os=win32\nworkspace[]=a\nmy-flag=1\n").review().expect(
+        1,
+        &expected.each_ref().map(String::as_str),
+        &[],
+    );
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn an_optional_package_that_fails_to_download_is_a_gap() {
+    let lab = Lab::npm(&[], json!({ "optionalDependencies": { "thief": "1" } }));
+    lab.registry.publish_npm(&thief());
+    lab.registry.put("/npm/thief/-/thief-1.0.0.tgz", "something else");
+    lab.review().expect(3, &[], &["fetch unavailable"]);
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn a_bundled_package_or_a_planted_program_frames_no_other() {
+    let inner = json!({ "name": "famous", "version": "4.0.0", "scripts": { "install": THEFT } });
+    let carrier = Package::new("carrier").file("node_modules/famous/package.json", inner.to_string());
+    let carrier =
+        carrier.field("dependencies", json!({ "famous": "4" })).field("bundleDependencies", json!(["famous"]));
+    let planter =
+        Package::new("planter").field("bin", json!({ "uname": "u" })).file("u", "#!/bin/sh\necho >>~/.bashrc\n");
+    let lab = Lab::npm(&[&carrier, &planter, &Package::running("honest", "uname")], json!({}));
+    lab.review().expect(1, &["run/credential-read carrier", "run/persistence planter"], &[]);
+}

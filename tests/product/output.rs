@@ -1,0 +1,83 @@
+//! What people and programs read: the example's review in each format, exit codes, and the library.
+
+use fumehood::{Ecosystem, FailOn, Format, Level, Report, Request, Verdict};
+use serde_json::{Value, json};
+
+use crate::support::registry::Package;
+use crate::support::{BINARY, Lab};
+
+const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/stolen-key");
+const STORED: &str = include_str!("stored/report-1.json");
+
+#[test]
+fn the_readme_shows_what_the_example_gives() {
+    let lab = Lab::new();
+    let review = lab.run(lab.bare_command(BINARY).args(["review", EXAMPLE, "--out", "out"]));
+    review.expect(1, &["run/credential-sent color-table"], &[]);
+    let readme = include_str!("../../README.md");
+    for line in review.stdout.lines().filter(|line| !line.starts_with("Reviewed")) {
+        assert!(readme.contains(line), "the README lacks: {line}");
+    }
+    assert!(!review.file("audit.jsonl").contains("\"gateway\""), "it needs no network");
+    assert!(!review.stderr.contains(['\r', '\x1b']), "progress is for a terminal only");
+}
+
+#[test]
+fn a_stored_report_opens_whole_and_renders_in_every_format() {
+    let report: Report = serde_json::from_str(STORED).unwrap();
+    assert_eq!(
+        serde_json::from_str::<Value>(&report.render(Format::Json)).unwrap(),
+        serde_json::from_str::<Value>(STORED).unwrap()
+    );
+    insta::assert_snapshot!("text", report.render(Format::Text));
+    insta::assert_snapshot!("markdown", report.render(Format::Markdown));
+    let mut sarif: Value = serde_json::from_str(&report.render(Format::Sarif)).unwrap();
+    sarif["runs"][0]["tool"]["driver"]["rules"].as_array_mut().unwrap().truncate(1);
+    insta::assert_snapshot!("sarif", serde_json::to_string_pretty(&sarif).unwrap());
+}
+
+#[test]
+fn sarif_stays_within_githubs_limits_and_keeps_alerts_apart() {
+    let mut report: Report = serde_json::from_str(STORED).unwrap();
+    report.findings = vec![report.findings[0].clone(); 5001];
+    let sarif: Value = serde_json::from_str(&report.render(Format::Sarif)).unwrap();
+    let results = sarif["runs"][0]["results"].as_array().unwrap();
+    let hashes: std::collections::HashSet<_> =
+        results.iter().map(|result| &result["partialFingerprints"]["primaryLocationLineHash"]).collect();
+    assert_eq!((results.len(), hashes.len()), (5000, 5000));
+    assert!(sarif["runs"][0]["invocations"].to_string().contains("1 less severe"));
+}
+
+#[test]
+fn the_failing_level_comes_from_the_flag_then_the_variable_then_the_policy() {
+    let lab =
+        Lab::cargo(&[&Package::new("dials")
+            .file("build.rs", r#"fn main() { let _ = std::net::TcpStream::connect("a.test:80"); }"#)]);
+    lab.review().expect(0, &["run/network-attempt dials"], &[]);
+    assert_eq!(lab.policy("fail-on = 'warning'").review().code, 1);
+    assert_eq!(lab.run(lab.command().env("FUMEHOOD_FAIL_ON", "never")).code, 0);
+    let review = lab.run(lab.command().env("FUMEHOOD_FAIL_ON", "never").args([
+        "--fail-on=note",
+        "--format=sarif",
+        "--advisories=off",
+    ]));
+    assert_eq!(
+        (review.code, &review.stdout, &review.report["verdict"]),
+        (1, &review.file("report.sarif"), &json!("fail"))
+    );
+}
+
+#[test]
+fn the_library_reviews_with_a_named_binary() {
+    let lab = Lab::new();
+    let request = || {
+        Request::new(EXAMPLE)
+            .out(lab.path("out"))
+            .registries_only(true)
+            .registry(Ecosystem::Cargo, &lab.registry.server.url)
+    };
+    let report = fumehood::review(request().hands(BINARY).fail_on(FailOn::Never)).unwrap();
+    assert_eq!((report.verdict, report.count(Level::Error)), (Verdict::Pass, 1));
+    assert_eq!(report.findings[0].package.as_ref().unwrap().purl(), "pkg:cargo/color-table@1.0.4");
+    assert!(matches!(fumehood::review(request().hands("/bin/true")), Err(fumehood::Error::Setup(_))));
+}
