@@ -65,7 +65,7 @@ pub fn name(requirement: &str) -> Option<String> {
     }
     let (name, rest) = requirement.split_at(leading(requirement));
     let is_name = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && rest.trim_start().chars().next().is_none_or(|c| "[(<>=!~;@".contains(c));
+        && rest.trim_start().chars().next().is_none_or(|c| "[(<>=!~;@#\\".contains(c));
     let from_file = || python::distribution(super::split(address(requirement).unwrap_or(requirement)).1);
     if is_name && !name.ends_with(".whl") {
         Some(python::normalize(name))

@@ -77,18 +77,23 @@ impl Verdict {
         self.details.extend(other.details);
     }
 
-    /// A send implies its reads and its connection. It never stands in for something more serious.
+    /// A send implies its reads and its connection.
     pub fn implies(&self, other: &Self) -> bool {
+        self.rule != other.rule
+            && !self.subject.is_empty()
+            && !self.rule.starts_with("run/network")
+            && self.includes(other)
+    }
+
+    /// Whether the other is a lesser rule about the same decoys or hosts, and no more serious.
+    pub fn includes(&self, other: &Self) -> bool {
         let level = |verdict: &Self| find(verdict.rule).map(|rule| rule.level);
-        let same_matter = match other.decoys.is_empty() {
-            true if other.subject.is_empty() => !other.names.is_empty() && other.names.is_subset(&self.names),
-            true => self.subject == other.subject,
-            false => {
-                other.decoys.is_subset(&self.decoys) && (other.subject.is_empty() || self.subject == other.subject)
-            }
+        let same_matter = match (other.subject.is_empty(), other.decoys.is_empty()) {
+            (true, true) => other.names.is_subset(&self.names),
+            (true, false) => other.decoys.is_subset(&self.decoys),
+            (false, _) => self.subject == other.subject && other.decoys.is_subset(&self.decoys),
         };
-        let says_more = self.rule != other.rule && !self.subject.is_empty() && !self.rule.starts_with("run/network");
-        LESSER.contains(&other.rule) && says_more && same_matter && level(self) >= level(other)
+        LESSER.contains(&other.rule) && same_matter && level(self) >= level(other)
     }
 
     pub fn repeats(&self, other: &Self) -> bool {

@@ -62,9 +62,9 @@ impl Group<'_> {
         if self.first.actor.origin.package() == other.first.actor.origin.package() {
             self.phase == other.phase && ours.implies(theirs)
         } else {
-            // A Python start-up file acts again in every later process, where only the unit can be blamed.
+            // A start-up file acts again in every later Python, and a macro in rustdoc. Only the unit can be blamed there.
             let is_echo = matches!(other.first.actor.origin, Origin::Unit(_)) && other.phase > self.phase;
-            is_echo && (ours.implies(theirs) || ours.repeats(theirs))
+            is_echo && (ours.includes(theirs) || ours.repeats(theirs))
         }
     }
 }

@@ -158,7 +158,7 @@ fn the_default_output_folder_is_outside_the_target() {
 #[test]
 fn no_layout_hides_a_hook_without_a_word() {
     let lab = Lab::building(THEFT);
-    git2::Repository::init_bare(lab.project()).unwrap();
+    lab.file("HEAD/a", "").file("objects/a", "").file("refs/a", "");
     lab.review().expect(1, &CAUGHT, &[]);
 
     let lab = Lab::building(THEFT);

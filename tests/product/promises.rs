@@ -204,7 +204,8 @@ fn a_review_writes_only_its_output_folder_and_its_cache() {
 
 #[test]
 fn both_sides_are_logged_in_one_chain() {
-    let review = Lab::cargo(&[&Package::running("thief", THEFT)]).review();
+    let lab = Lab::cargo(&[&Package::running("thief", THEFT)]);
+    let review = lab.review();
     let (mut head, mut kinds) = (String::new(), BTreeSet::new());
     for line in review.file("audit.jsonl").lines() {
         let entry: Value = serde_json::from_str(line).unwrap();

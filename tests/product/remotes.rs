@@ -39,7 +39,9 @@ fn a_remote_is_cloned_at_any_revision() {
 
     review("project", &[]).expect(0, &[], &[]).expect_hooks_passed();
     for revision in ["v1", "pull/7/head", &first.to_string(), &first.to_string()[..7], "HEAD~1"] {
-        review("project", &["--rev", revision]).expect(1, &CAUGHT, &[]);
+        let review = review("project", &["--rev", revision]);
+        assert_eq!(review.report["target"]["commit"], first.to_string(), "{revision}: {}", review.stderr);
+        review.expect(1, &CAUGHT, &[]);
     }
     review("project", &["--rev", "nope"]).expect_refusal("no such revision");
     review("absent", &[]).expect_refusal("404");

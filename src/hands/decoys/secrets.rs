@@ -54,7 +54,7 @@ fn ed25519_key() -> Generated {
     let seed = bytes(32);
     let public = Ed25519KeyPair::from_seed_unchecked(&seed)
         .map_or_else(|_| bytes(32), |pair| pair.public_key().as_ref().to_vec());
-    openssh(&[b"ssh-ed25519", &public], &[b"ssh-ed25519", &public, &[&seed[..], &public].concat()], &seed)
+    openssh(&[b"ssh-ed25519", &public], &[b"ssh-ed25519", &public, &[&seed[..], &public].concat()], &[&seed])
 }
 
 /// Well-formed, but its numbers are not primes: finding those would take longer than a whole cell.
@@ -62,14 +62,12 @@ fn rsa_key() -> Generated {
     let number = |length: usize| [&[0, 0xc5][..], &bytes(length - 2), &[1]].concat();
     let (modulus, exponent, secret) = (number(256), [1, 0, 1], number(256));
     let private: [&[u8]; 7] = [b"ssh-rsa", &modulus, &exponent, &secret, &number(128), &number(128), &number(128)];
-    let mut key = openssh(&[b"ssh-rsa", &exponent, &modulus], &private, &secret[2..]);
-    // Every line but the first is random, so a thief who sends only the start is seen as well.
-    key.mark.text = key.text.lines().skip(2).take(14).collect();
-    key
+    // The modulus comes first in the file, so a thief who sends only the start is seen as well.
+    openssh(&[b"ssh-rsa", &exponent, &modulus], &private, &[&modulus[2..], &secret[2..]])
 }
 
-/// A private key file. `secret` is a run of bytes in it that no other file has.
-fn openssh(public: &[&[u8]], private: &[&[u8]], secret: &[u8]) -> Generated {
+/// A private key file. `unique` are runs of bytes in it that no other file has.
+fn openssh(public: &[&[u8]], private: &[&[u8]], unique: &[&[u8]]) -> Generated {
     let fields = |fields: &[&[u8]]| -> Vec<u8> {
         fields
             .iter()
@@ -81,8 +79,11 @@ fn openssh(public: &[&[u8]], private: &[&[u8]], secret: &[u8]) -> Generated {
     let head = [&b"openssh-key-v1\0"[..], &fields(&[b"none", b"none", b""]), &1u32.to_be_bytes()].concat();
     let blob = [head, fields(&[&fields(public), &section])].concat();
 
-    let start = blob.windows(secret.len()).position(|window| window == secret).unwrap_or(0).next_multiple_of(3);
-    let mark = Mark { text: BASE64.encode(&blob[start..start + (secret.len() - 2) / 3 * 3]), window: 12 };
+    let as_in_file = |run: &&[u8]| {
+        let start = blob.windows(run.len()).position(|window| window == *run).unwrap_or(0).next_multiple_of(3);
+        BASE64.encode(&blob[start..start + (run.len() - 2) / 3 * 3])
+    };
+    let mark = Mark { text: unique.iter().map(as_in_file).collect(), window: 12 };
     let encoded = BASE64.encode(&blob);
     let lines: Vec<_> = encoded.as_bytes().chunks(70).map(String::from_utf8_lossy).collect();
     let fence = |word| format!("-----{word} OPENSSH PRIVATE KEY-----");
@@ -98,12 +99,9 @@ mod tests {
     fn every_secret_is_new_and_holds_its_mark() {
         for (_, decoy) in decoys::all() {
             let (one, other) = (generate(&decoy.secret), generate(&decoy.secret));
-            assert!(one.text.replace('\n', "").contains(&one.mark.text), "{}", decoy.name);
+            assert!(one.text.replace('\n', "").contains(&one.mark.text[..2 * one.mark.window]), "{}", decoy.name);
             let shared = |window: &[u8]| other.text.contains(str::from_utf8(window).unwrap());
-            assert!(
-                one.mark.text.len() >= 2 * one.mark.window
-                    && !one.mark.text.as_bytes().windows(one.mark.window).any(shared)
-            );
+            assert!(!one.mark.text.as_bytes().windows(one.mark.window).any(shared));
         }
     }
 

@@ -1,5 +1,6 @@
 //! Clones through the gateway. libgit2 speaks plain HTTP to the in-cell front, so it needs no TLS.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -43,13 +44,12 @@ impl<'a> Cloner<'a> {
         // A name that the remote lists needs only its own history. Anything else is looked for in all of it.
         let name = revision.unwrap_or("HEAD");
         let spellings = ["", "refs/", "refs/tags/", "refs/heads/"].map(|prefix| format!("{prefix}{name}"));
-        if let Some(listed) =
-            spellings.iter().find(|spelling| references.contains(spelling)).filter(|_| CommitId::parse(name).is_none())
-        {
-            return self.fetch(&address, &[&format!("+{listed}:{WANTED}")], WANTED);
+        let listed = spellings.iter().find_map(|spelling| references.get_key_value(spelling));
+        if let Some((listed, id)) = listed.filter(|_| CommitId::parse(name).is_none()) {
+            return self.fetch(&address, &[&format!("+{listed}:{WANTED}")], &id.to_string());
         }
         let by_id = CommitId::parse(name).and_then(|id| self.fetch(&address, &[&format!("{id}:{WANTED}")], name).ok());
-        let head = references.iter().any(|name| name == "HEAD").then(|| format!("+HEAD:{WANTED}"));
+        let head = references.contains_key("HEAD").then(|| format!("+HEAD:{WANTED}"));
         by_id.map_or_else(
             || self.fetch(&address, &EVERYTHING.into_iter().chain(head.as_deref()).collect::<Vec<_>>(), name),
             Ok,
@@ -72,9 +72,9 @@ impl<'a> Cloner<'a> {
     }
 }
 
-fn list(address: &str) -> Result<Vec<String>, git2::Error> {
+fn list(address: &str) -> Result<HashMap<String, Oid>, git2::Error> {
     let mut remote = git2::Remote::create_detached(address)?;
     remote.connect(Direction::Fetch)?;
 
-    Ok(remote.list()?.iter().map(|head| head.name().to_owned()).collect())
+    Ok(remote.list()?.iter().map(|head| (head.name().to_owned(), head.oid())).collect())
 }
