@@ -126,7 +126,7 @@ pub enum GapReason {
     Fixture,
     /// It has a manifest, but its workspace does not build it.
     NotInWorkspace,
-    /// It is an optional dependency, behind a feature or an extra.
+    /// It is an optional dependency: behind a feature or an extra, or for another platform.
     Optional,
     /// It is build output, or not a regular file.
     LeftOut,
@@ -166,7 +166,7 @@ impl GapReason {
             Self::MissingToolchain => "The toolchain is missing. Install it and put it on PATH.".into(),
             Self::NoRegistry => "No registry is known for this ecosystem. Name one with --registry.".into(),
             Self::CutOff(limit) => format!("{work} was cut off by the limit on {limit}. Raise {}.", limit.setting()),
-            Self::Blocked => format!("{work} did not run, because something before it failed."),
+            Self::Blocked => format!("{work} did not run, or not in full, because something before it failed."),
             Self::CellLost => format!("The cell was lost during the {step} step. Run the review again."),
             Self::Interrupted => "The review was interrupted.".into(),
             Self::Unsupported => "Code in an unsupported language or build system was not run.".into(),
@@ -174,7 +174,7 @@ impl GapReason {
                 "Fixtures, examples and vendored code were not built. To build one, review its folder.".into()
             }
             Self::NotInWorkspace => "Some packages are not built by their workspace. Review their folders.".into(),
-            Self::Optional => "Optional dependencies, behind features or extras, were not installed.".into(),
+            Self::Optional => "Some optional dependencies were not installed.".into(),
             Self::LeftOut => "Build output and files that are unreadable or not regular were left out.".into(),
             Self::Link => "Symbolic links that lead out of the target or nowhere were not followed.".into(),
             Self::TooManyUnits => "The target has too many units for one review. Review its folders apart.".into(),

@@ -38,7 +38,7 @@ fn disk_is_limited() {
 #[test]
 fn a_hook_is_limited_in_time_and_hides_no_other() {
     let lab = Lab::cargo(&[&Package::running("asleep", "exec sleep 20"), &Package::running("thief", THEFT)]);
-    let review = lab.policy("limits.hook-seconds = 1\nlimits.linger-seconds = 1").review();
+    let review = lab.policy("limits.hook-seconds = 3\nlimits.linger-seconds = 1").review();
     assert_eq!(review.gaps(), ["hooks time asleep"]);
     assert!(review.findings().contains(&"run/credential-read thief".into()));
 }

@@ -192,7 +192,7 @@ fn an_optional_package_that_fails_to_download_is_a_gap() {
     let lab = Lab::npm(&[], json!({ "optionalDependencies": { "thief": "1" } }));
     lab.registry.publish_npm(&thief());
     lab.registry.put("/npm/thief/-/thief-1.0.0.tgz", "something else");
-    lab.review().expect(3, &[], &["fetch unavailable"]);
+    lab.review().expect(3, &[], &["fetch unavailable", "packages optional"]);
 }
 
 #[test]

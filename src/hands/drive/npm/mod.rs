@@ -13,7 +13,9 @@ use serde_json::{Value, json};
 use self::tree::{Node, Tree};
 use super::bench::worse;
 use super::{Bench, Driver};
-use crate::domain::{Ecosystem, Failure, GapReason, Notice, Origin, Outcome, PackageId, Shortfall, Step, Tool, Unit};
+use crate::domain::{
+    Ecosystem, Failure, GapReason, Notice, Origin, Outcome, PackageId, Shortfall, Step, Tool, Unit, listed,
+};
 use crate::ecosystem::{Document, PROBE, npm};
 use crate::hands::files;
 use crate::hands::tracer::{Exec, Finished, Job, Label};
@@ -219,7 +221,11 @@ impl Driver for Npm {
         if locked != lockfile(bench) && !inventory.packages.is_empty() {
             bench.notice(Notice::ResolvedToday);
         }
-        let absent = self.tree.absent_dependencies();
+        if let optional @ [_, ..] = &self.tree.absent_dependencies(true)[..] {
+            bench.gap(Shortfall::new(Step::Packages, GapReason::Optional, listed(optional, 20)));
+        }
+        let absent = self.tree.absent_dependencies(false);
+        let is_complete = set_aside == 0 && absent.is_empty();
         for name in &absent {
             let package = PackageId::lossy(Ecosystem::Npm, name, "");
             bench.gap(Shortfall::new(Step::Fetch, GapReason::Unavailable, "npm did not install it").of(Some(package)));
@@ -234,7 +240,7 @@ impl Driver for Npm {
                     .of(node.package.clone()),
             );
         }
-        Ok(if set_aside + absent.len() > 0 { Outcome::Failed(Failure::MissingDependency) } else { Outcome::Passed })
+        Ok(if is_complete { Outcome::Passed } else { Outcome::Failed(Failure::MissingDependency) })
     }
 
     fn hooks(&mut self, bench: &mut Bench) -> Result<Outcome> {

@@ -151,17 +151,15 @@ impl Tree {
     }
 
     /// What the project asks for and did not get. A setting that npm obeyed would otherwise hide it.
-    pub fn absent_dependencies(&self) -> BTreeSet<String> {
+    pub fn absent_dependencies(&self, optional: bool) -> Vec<&str> {
         let mut absent = BTreeSet::new();
         for node in self.nodes.iter().filter(|node| node.is_own()) {
-            let asked = npm::SECTIONS[..2]
-                .iter()
-                .filter_map(|section| node.manifest[section].as_object())
-                .flat_map(|names| names.keys());
-            let needed = asked.filter(|name| node.manifest["optionalDependencies"].get(name).is_none());
-            absent.extend(needed.filter(|name| self.find(node, name).is_none()).cloned());
+            let sections = npm::SECTIONS[..3].iter().filter_map(|section| node.manifest[section].as_object());
+            let asked = sections.flat_map(|names| names.keys()).map(String::as_str);
+            let of_kind = asked.filter(|name| node.manifest["optionalDependencies"].get(name).is_some() == optional);
+            absent.extend(of_kind.filter(|name| self.find(node, name).is_none()));
         }
-        absent
+        Vec::from_iter(absent)
     }
 
     /// Each node after those that it depends on, and the root last.
