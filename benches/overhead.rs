@@ -30,7 +30,7 @@ const SOURCE: &str = "#[derive(Debug, serde::Serialize, thiserror::Error)]\n#[er
 const SETTINGS: [&str; 3] = ["CARGO_INCREMENTAL", "CARGO_PROFILE_DEV_DEBUG", "CARGO_PROFILE_TEST_DEBUG"];
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let rounds = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(5);
+    let rounds = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(9);
     // A cell's disk is memory, so the bare build's is too.
     let scratch = tempfile::tempdir_in("/dev/shm")?;
     let (project, target, out) =
@@ -53,13 +53,18 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let (mut ratios, mut starts) = (Vec::new(), Vec::new());
     for round in 1..=rounds {
-        let bare = cargo(&["build", "--all-targets", "--offline"])?;
-        fs::remove_dir_all(&target)?;
+        let bare = || {
+            cargo(&["build", "--all-targets", "--offline"])
+                .and_then(|seconds| Ok(fs::remove_dir_all(&target).map(|()| seconds)?))
+        };
         let request = Request::new(project.to_string_lossy())
             .hands(env!("CARGO_BIN_EXE_fumehood"))
             .out(&out)
             .registries_only(true);
+        // The order alternates, so that a machine that drifts favours neither.
+        let bare_first = (round % 2 == 1).then(bare).transpose()?;
         let report = review(request)?;
+        let bare = bare_first.map_or_else(bare, Ok)?;
         let mut steps = report.coverage.units.iter().flat_map(|unit| &unit.steps);
         let build = steps
             .find(|run| run.step == Step::Hooks && run.outcome == Outcome::Passed)

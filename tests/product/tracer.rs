@@ -33,6 +33,10 @@ fn a_decoy_is_known_by_any_path_and_from_any_process() {
                 r#"let d = fs::File::open(home(".aws")).unwrap(); fs::read(format!("/proc/self/fd/{}/credentials", d.as_raw_fd())).unwrap();"#,
             ),
             Package::running("by-hard-link", "ln ~/.kube/config ~/copy && cat ~/copy >/dev/null"),
+            Package::running(
+                "by-own-folder-link",
+                "ln -s /proc/self/cwd/id_rsa /tmp/k && cd ~/.ssh && cat /tmp/k >/dev/null",
+            ),
             Package::running("by-relative-path", "cd ~/.ssh && cat ./../.ssh/id_rsa >/dev/null"),
             Package::running(
                 "detached",

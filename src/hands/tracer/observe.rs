@@ -4,6 +4,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use nix::errno::Errno;
+use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2};
 use nix::unistd::Pid;
 use walkdir::WalkDir;
 
@@ -24,6 +26,18 @@ pub struct PendingOpen {
     flags: i32,
 }
 
+impl PendingOpen {
+    fn writes(&self) -> bool {
+        self.flags & (libc::O_ACCMODE | libc::O_CREAT | libc::O_TRUNC) != 0
+    }
+}
+
+/// Whether a path names nothing, for any process. A link could lead through `/proc/self`, so none is followed.
+fn is_surely_absent(path: &Path) -> bool {
+    let how = OpenHow::new().flags(OFlag::O_PATH | OFlag::O_CLOEXEC).resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
+    path.is_absolute() && !path.ends_with("mem") && openat2(AT_FDCWD, path, how).err() == Some(Errno::ENOENT)
+}
+
 impl Trace<'_> {
     pub fn entered(&mut self, tracee: Tracee) -> Option<PendingOpen> {
         let stop = tracee.stop()?;
@@ -37,7 +51,9 @@ impl Trace<'_> {
                     Flags::Behind(how) => int(tracee.word(arguments[how])?),
                     Flags::Create => libc::O_WRONLY | libc::O_CREAT,
                 };
-                return Some(PendingOpen { at, arguments, flags });
+                let open = PendingOpen { at, arguments, flags };
+                // Two opens in three are a loader's or a compiler's search, and need no second stop.
+                return (open.writes() || !is_surely_absent(&tracee.text(arguments[at.path]))).then_some(open);
             }
             Call::Write(at) => self.changed(tracee, &path(at), Change::Write),
             Call::Remove(_) if is_manager => {}
@@ -61,8 +77,7 @@ impl Trace<'_> {
 
     pub fn opened(&mut self, tracee: Tracee, open: &PendingOpen) -> Option<()> {
         let descriptor = int(tracee.stop()?.value);
-        let access = open.flags & libc::O_ACCMODE;
-        let writes = access != libc::O_RDONLY || open.flags & (libc::O_CREAT | libc::O_TRUNC) != 0;
+        let writes = open.writes();
         if descriptor < 0 {
             // An attempt counts too: the cell refuses much that a real machine would allow.
             if writes && descriptor != -libc::EEXIST {
@@ -76,7 +91,7 @@ impl Trace<'_> {
         let file = tracee.file_metadata(descriptor)?;
         if let Some(decoy) = self.watch.decoys.at(file.dev(), file.ino()) {
             self.opened_decoys.insert(decoy);
-            if access != libc::O_WRONLY {
+            if open.flags & libc::O_ACCMODE != libc::O_WRONLY {
                 self.watch.recorder.record(&*self.narrowed(tracee, false)?, Behaviour::DecoyRead(decoy));
             }
         }
