@@ -16,23 +16,28 @@ pub struct Document {
 impl Document {
     /// The line that holds a byte offset.
     pub fn site_at(&self, offset: usize) -> Site {
-        let before = &self.text[..self.text.floor_char_boundary(offset)];
-        let rest = &self.text[before.rfind('\n').map_or(0, |at| at + 1)..];
+        let started = (1..).zip(self.lines()).take_while(|(_, (start, _))| *start <= offset).last();
+        let (line, start) = started.map_or((1, 0), |(number, (start, _))| (number, start));
+        let rest = &self.text[start..];
         let snippet: String = rest.chars().take_while(|c| !matches!(c, '\r' | '\n')).take(SNIPPET_CHARACTERS).collect();
         Site {
             path: Untrusted::new(&*self.path),
-            line: u32::try_from(before.matches('\n').count() + 1).unwrap_or(u32::MAX),
+            line,
             snippet: Untrusted::new(snippet),
             line_hash: Untrusted::new(format!("{:x}", line_hash(rest))),
         }
     }
 
-    /// Each line with its offset.
+    /// Each line with its offset. A line ends with CRLF, LF or a lone CR.
     pub fn lines(&self) -> impl Iterator<Item = (usize, &str)> {
-        self.text.split_inclusive('\n').scan(0, |next, line| {
-            let offset = std::mem::replace(next, *next + line.len());
-            Some((offset, line.trim_end_matches(['\r', '\n'])))
-        })
+        let pieces = self
+            .text
+            .split_inclusive(['\r', '\n'])
+            .scan(0, |next, piece| Some((std::mem::replace(next, *next + piece.len()), piece)));
+        let ends_crlf = |(offset, piece): &(usize, &str)| *piece == "\n" && self.text[..*offset].ends_with('\r');
+        pieces
+            .filter(move |piece| !ends_crlf(piece))
+            .map(|(offset, piece)| (offset, piece.trim_end_matches(['\r', '\n'])))
     }
 
     pub fn toml(&self) -> Result<toml::Table, String> {
@@ -75,6 +80,7 @@ mod tests {
         assert_eq!(Document::sample("a", "").site_at(0).line_hash.expose(), "c129715d7a2bc9a3");
         let expected = ["271789c17abda88f", "54703d4cd895b18", "180aee12dab6264", "a23a3dc5e078b07b"];
         assert_eq!(hashes(" a\nb\n  \t\tc\n d"), expected);
+        assert_eq!(hashes(" a\rb\r  \t\tc\r d"), expected);
         assert_eq!(hashes(" a\r\nb\r\n  \t\tc\r\n d"), expected);
     }
 
