@@ -119,3 +119,10 @@ fn a_macro_that_a_failed_build_never_reached_is_a_gap() {
     let lab = Lab::cargo(&[&Package::running("fails", "false"), &Package::proc_macro("hidden", READ_KEY)]);
     lab.file("src/lib.rs", "hidden::m!();").review().expect(3, &[], &["hooks blocked hidden"]);
 }
+
+#[test]
+fn a_program_without_a_library_builds_and_a_nightly_benchmark_is_left_alone() {
+    let lab = Lab::new();
+    lab.file("Cargo.toml", MANIFEST).file("src/main.rs", "fn main() {}").file("benches/a.rs", "#![feature(test)]");
+    assert_eq!(lab.review().expect(0, &[], &[]).step("build")["outcome"], "passed");
+}

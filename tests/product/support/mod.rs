@@ -214,7 +214,7 @@ impl Review {
     /// For a hook that checks something from inside the cell: it must have run, and succeeded.
     #[track_caller]
     pub fn expect_hooks_passed(&self) -> &Self {
-        assert_eq!(self.step("hooks")["outcome"], "passed", "\n{}", self.step("hooks")["output"].as_str().unwrap());
+        assert_eq!(self.step("hooks")["outcome"], "passed", "\n{}", self.stdout);
         self
     }
 

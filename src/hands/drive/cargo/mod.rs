@@ -21,6 +21,16 @@ use crate::wire::{Mirrors, PROJECT, RustToolchain};
 const TARGET: &str = "/workspace/target";
 const MAX_SET_ASIDE: usize = 16;
 const CONFIGS: [&str; 2] = [".cargo/config", ".cargo/config.toml"];
+/// How a build fails when a wrapper, linker, target or flag that the project names is missing here.
+const SETTINGS_FAULTS: [&str; 7] = [
+    "could not execute process",
+    "process didn't exit successfully",
+    "failed to run `rustc`",
+    "linker `",
+    "linking with",
+    "may not be installed",
+    "only accepted on the nightly",
+];
 
 pub struct Cargo {
     unit: Unit,
@@ -28,7 +38,8 @@ pub struct Cargo {
     workspace: Workspace,
     /// The project's `.cargo/config.toml` did not work, and is outranked.
     overridden: bool,
-    built: Outcome,
+    /// The build happens in the step of the hooks, and is reported in its own.
+    built: Option<Finished>,
     hooks_passed: bool,
 }
 
@@ -44,7 +55,7 @@ impl Cargo {
         let rust = bench.toolchains.rust.clone().context("no Rust toolchain")?;
         files::write(&bench.home.join(".cargo/config.toml"), cargo::home_config(&mirrors.main, &mirrors.named), 0o644)?;
         let workspace = Workspace::new(bench.nearest(&CONFIGS).map(|config| cargo::program_site(&config)));
-        Ok(Self { unit, rust, workspace, overridden: false, built: Outcome::NotRun, hooks_passed: false })
+        Ok(Self { unit, rust, workspace, overridden: false, built: None, hooks_passed: false })
     }
 
     fn cargo(&self, bench: &Bench, arguments: &[&str]) -> Job {
@@ -177,35 +188,38 @@ impl Driver for Cargo {
     }
 
     fn hooks(&mut self, bench: &mut Bench) -> Result<Outcome> {
-        let arguments = ["build", "--all-targets", "--keep-going"];
+        // Not benchmarks, which often need a nightly compiler. Cargo refuses `--lib` where there is none.
+        let library = self.workspace.has_library.then_some("--lib");
+        let arguments = Vec::from_iter(["build", "--keep-going"].into_iter().chain(library).chain([
+            "--bins",
+            "--tests",
+            "--examples",
+        ]));
         let mut build = self.compile(bench, &arguments, &mut false)?;
         let mut hooks = std::mem::take(&mut build.hooks);
-        // A linker, wrapper or target that the project names may be missing here.
-        if self.override_settings(bench, &build) {
+        if SETTINGS_FAULTS.iter().any(|words| build.output.contains(words)) && self.override_settings(bench, &build) {
             build = self.compile(bench, &arguments, &mut false)?;
             hooks.append(&mut build.hooks);
             bench.notice(Notice::SettingsOverridden);
         }
-        (self.built, self.hooks_passed) = (build.outcome, hooks.iter().all(|(_, outcome)| *outcome == Outcome::Passed));
+        let outcome = hooks.iter().map(|(_, outcome)| *outcome).fold(Outcome::Empty, worse);
+        self.hooks_passed = matches!(outcome, Outcome::Empty | Outcome::Passed);
         if build.outcome != Outcome::Passed {
             self.name_missed_hooks(bench, &hooks, &build)?;
-            bench.keep_output(&build);
         }
-        let outcome = hooks.iter().map(|(_, outcome)| *outcome).fold(Outcome::Empty, worse);
-        Ok(match build.outcome {
-            // Macros that had not yet run are hooks too.
-            Outcome::CutOff(_) => build.outcome,
-            Outcome::Failed(_) => worse(outcome, build.outcome),
-            _ => outcome,
-        })
+        // Macros that had not yet run are hooks too.
+        let outcome = if matches!(build.outcome, Outcome::CutOff(_)) { build.outcome } else { outcome };
+        self.built = Some(build);
+        Ok(outcome)
     }
 
-    fn build(&mut self, _: &mut Bench) -> Result<Outcome> {
-        Ok(self.built)
+    fn build(&mut self, bench: &mut Bench) -> Result<Outcome> {
+        Ok(self.built.as_ref().inspect(|built| bench.keep_output(built)).map_or(Outcome::NotRun, |built| built.outcome))
     }
 
     fn test(&mut self, bench: &mut Bench) -> Result<Outcome> {
-        if matches!(self.built, Outcome::CutOff(_)) || (self.built != Outcome::Passed && !self.hooks_passed) {
+        let built = self.built.as_ref().map_or(Outcome::NotRun, |built| built.outcome);
+        if matches!(built, Outcome::CutOff(_)) || (built != Outcome::Passed && !self.hooks_passed) {
             return Ok(Outcome::NotRun);
         }
         let mut started = false;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use cargo_metadata::{Metadata, Package};
+use cargo_metadata::{Metadata, Package, Target};
 
 use crate::domain::{
     self, Dependency, Ecosystem, GapReason, Inventory, Origin, Outcome, PackageId, Shortfall, Site, Source, Step, Tool,
@@ -17,6 +17,7 @@ use crate::wire::PROJECT;
 
 pub struct Workspace {
     root: PathBuf,
+    pub has_library: bool,
     /// By folder.
     crates: BTreeMap<PathBuf, Crate>,
     /// The folders of the crates whose compilation has started.
@@ -48,12 +49,20 @@ fn id(package: &Package) -> PackageId {
 
 impl Workspace {
     pub fn new(settings: Option<Site>) -> Self {
-        Self { root: PathBuf::new(), crates: BTreeMap::new(), compiled: HashSet::new(), settings }
+        Self { root: PathBuf::new(), has_library: false, crates: BTreeMap::new(), compiled: HashSet::new(), settings }
     }
 
     pub fn learn(&mut self, metadata: &Metadata, bench: &mut Bench) -> Inventory {
         self.root = metadata.workspace_root.clone().into();
         let is_member = |package: &Package| metadata.workspace_members.contains(&package.id);
+        let is_library = |target: &Target| {
+            !(target.is_bin()
+                || target.is_test()
+                || target.is_example()
+                || target.is_bench()
+                || target.is_custom_build())
+        };
+        self.has_library = metadata.workspace_packages().iter().flat_map(|member| &member.targets).any(is_library);
         for package in &metadata.packages {
             let folder = folder_of(package);
             let is_macro = package.targets.iter().any(|target| target.is_proc_macro());

@@ -75,8 +75,6 @@ impl Npm {
             ("cache", bench.home.join(".npm").display().to_string()),
             ("userconfig", bench.home.join(".npmrc").display().to_string()),
             ("node_gyp", format!("{}/node_modules/node-gyp/bin/node-gyp.js", tools.npm)),
-            // node-gyp would download the headers that lie here.
-            ("nodedir", tools.prefix.clone()),
             // A nested npm is not to ask the shut gateway on its own account.
             ("registry", self.registry.clone()),
             ("update_notifier", "false".into()),
@@ -85,6 +83,12 @@ impl Npm {
         ];
         for (name, value) in settings {
             job.set(&format!("npm_config_{name}"), value);
+        }
+        // node-gyp would download the headers that lie here. Only its older versions need the second
+        // name, of which a nested npm warns.
+        job.set("npm_package_config_node_gyp_nodedir", &*tools.prefix);
+        if !event.ends_with("test") {
+            job.set("npm_config_nodedir", &*tools.prefix);
         }
         for key in ["name", "version", "config", "engines"] {
             flatten(&mut job, format!("npm_package_{key}"), &node.manifest[key]);
