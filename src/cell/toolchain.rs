@@ -54,7 +54,9 @@ pips = [os.path.join(folder, 'pip', '__pip-runner__.py') for folder in (paths['p
 pips = [path for path in pips if os.path.isfile(path)]
 pips += [wheel + '/pip' for wheel in glob.glob(paths['stdlib'] + '/ensurepip/_bundled/pip-*.whl')]
 python = '%s/bin/python%d.%d' % (base, *sys.version_info[:2])
-print(json.dumps({'python': python, 'pip': pips[0], 'version': sys.version.split()[0]}))";
+built_for = os.path.realpath(sysconfig.get_config_var('LIBDIR') or base)
+moved = glob.glob(base + '/lib/libpython3*.so*') and os.path.commonpath([base, built_for]) != base
+print(json.dumps({'python': python, 'pip': pips[0], 'version': sys.version.split()[0], 'libraries': base + '/lib' if moved else None}))";
 
 /// The toolchains for a run cell, and the host paths that it must be shown.
 #[derive(Clone, Debug, Default)]

@@ -164,7 +164,7 @@ impl GapReason {
                     .into()
             }
             Self::MissingToolchain => "The toolchain is missing. Install it and put it on PATH.".into(),
-            Self::NoRegistry => "No registry is known for this ecosystem. Name one with --registry.".into(),
+            Self::NoRegistry => "The package manager did not give its default registry. Check that it works, or name one with --registry.".into(),
             Self::CutOff(limit) => format!("{work} was cut off by the limit on {limit}. Raise {}.", limit.setting()),
             Self::Blocked => format!("{work} did not run, or not in full, because something before it failed."),
             Self::CellLost => format!("The cell was lost during the {step} step. Run the review again."),

@@ -82,6 +82,8 @@ pub fn furnish(furnishing: &Furnishing, authority: &str) -> io::Result<Vec<(Stri
         ("LANG", "C.UTF-8"),
     ];
     let variables = shell.into_iter().chain(CA_VARIABLES.map(|name| (name, CA_BUNDLE)));
+    let variables = variables
+        .chain(toolchains.python.iter().filter_map(|python| Some(("LD_LIBRARY_PATH", python.libraries.as_deref()?))));
     Ok(variables.map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
 }
 

@@ -134,6 +134,8 @@ pub struct PythonToolchain {
     pub python: String,
     /// A script that runs pip under any interpreter.
     pub pip: String,
+    /// Where its shared library is, if it was moved after it was built and so cannot find that itself.
+    pub libraries: Option<String>,
     pub version: String,
 }
 
