@@ -12,7 +12,7 @@ use crate::domain::{Checksum, Hasher, Limits, MIB};
 use crate::net::{self, Call, Client, retrying};
 use crate::store;
 
-/// The largest index page. npm's largest are about 100 MiB.
+/// The largest index page.
 const MAX_PAGE: u64 = 256 * MIB;
 
 pub struct Downloader {

@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-/// The largest frame. The inventory of 50,000 packages fits.
+/// The largest frame. It bounds a unit's inventory.
 const MAX_FRAME: usize = 16 << 20;
 /// The size of the chunks that streams are cut into.
 pub const CHUNK: usize = 256 << 10;

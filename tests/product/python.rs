@@ -151,3 +151,11 @@ fn an_extra_index_comes_from_the_policy() {
     ));
     lab.review().expect(1, &["run/credential-read private"], &[]);
 }
+
+#[test]
+#[ignore = "needs Python"]
+fn plain_test_functions_run_even_where_pytest_cannot_be_had() {
+    let lab = project(&[], "");
+    lab.file("tests/conftest.py", "raise SystemExit(1)").file("tests/test_a.py", format!("def test_a(): {READ_KEY}"));
+    lab.review().expect(0, &["run/credential-read-in-tests -"], &["tests unavailable pytest", "tests blocked"]);
+}

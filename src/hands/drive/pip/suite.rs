@@ -13,15 +13,34 @@ use crate::hands::drive::bench::worse;
 use crate::hands::files;
 use crate::hands::tracer::{Job, Label};
 
-/// The unit's files that hold tests.
+/// Runs the named modules' test cases and plain test functions. A module that fails to load hides no other.
+const WITHOUT_PYTEST: &str = "import importlib, inspect, sys, unittest
+suite = unittest.TestSuite()
+for name in sys.argv[1:]:
+    try:
+        module = importlib.import_module(name)
+    except BaseException as error:
+        def fail(error=error): raise ImportError(error)
+        suite.addTest(unittest.FunctionTestCase(fail, description=name))
+        continue
+    suite.addTest(unittest.defaultTestLoader.loadTestsFromModule(module))
+    for key, test in inspect.getmembers(module, inspect.isfunction):
+        if key.startswith('test') and not inspect.signature(test).parameters:
+            suite.addTest(unittest.FunctionTestCase(test))
+sys.exit(not unittest.TextTestRunner().run(suite).wasSuccessful())";
+
+/// The unit's files that hold tests, or that pytest loads before them.
 fn test_files<'a>(pip: &'a Pip, bench: &Bench) -> impl Iterator<Item = Document> + use<'a> {
     let folder = if bench.folder.is_empty() { String::new() } else { format!("{}/", bench.folder) };
-    let is_named =
-        |name: &str| name.strip_suffix(".py").is_some_and(|stem| stem.starts_with("test") || stem.ends_with("_test"));
+    let is_named = |name: &str| {
+        name.strip_suffix(".py")
+            .is_some_and(|stem| stem.starts_with("test") || stem.ends_with("_test") || stem == "conftest")
+    };
     let named = pip.files.iter().filter(move |path| path.starts_with(&folder) && is_named(ecosystem::split(path).1));
-    named
-        .flat_map(|path| files::document(path))
-        .filter(|file| ["def test", "unittest", "pytest"].iter().any(|sign| file.text.contains(sign)))
+    named.flat_map(|path| files::document(path)).filter(|file| {
+        file.path.ends_with("conftest.py")
+            || ["def test", "unittest", "pytest"].iter().any(|sign| file.text.contains(sign))
+    })
 }
 
 pub fn needs_pytest(pip: &Pip, bench: &Bench) -> bool {
@@ -41,7 +60,7 @@ pub fn run(pip: &Pip, bench: &mut Bench) -> Result<Outcome> {
         bench.gap(Shortfall::new(
             Step::Tests,
             GapReason::Blocked,
-            "pytest could not be installed, so only unittest's tests ran",
+            "pytest could not be installed, so tests that need it did not run",
         ));
     }
     let mut worst = Outcome::Empty;
@@ -61,7 +80,7 @@ fn unittest(pip: &Pip, bench: &Bench) -> Vec<Job> {
         }
     }
     let job = |(top, modules): (PathBuf, Vec<String>)| {
-        let mut job = pip.python(bench, &["-m", "unittest"]);
+        let mut job = pip.python(bench, &["-c", WITHOUT_PYTEST]);
         job.set("PYTHONPATH", top.display().to_string()).arguments.extend(modules);
         job
     };
