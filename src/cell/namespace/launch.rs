@@ -43,8 +43,9 @@ pub fn enter() -> Result<()> {
     let _ = fs::write("/proc/self/oom_score_adj", "1000");
 
     // Toolchains may lie under root's private home, so root takes hold of them before it steps down.
-    let held = is_hosts_root().then(|| mounts::hold(&spec.read_only).ok()).flatten();
+    let mut held = None;
     if is_hosts_root() {
+        held = mounts::hold(&spec.read_only).ok();
         step_down().context("giving up root; run fumehood as an ordinary user")?;
     }
     new_namespaces().map_err(forbidden)?;

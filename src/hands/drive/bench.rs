@@ -126,11 +126,7 @@ impl Bench {
             let time = if at + 1 < hooks.len() { left / 2 } else { left };
             let finished = self.run_within(hook, time, &mut |_: &Exec| hook.label.clone())?;
             if finished.hooks.is_empty() {
-                let reason = if let Outcome::CutOff(limit) = finished.outcome {
-                    GapReason::CutOff(limit)
-                } else {
-                    GapReason::Blocked
-                };
+                let reason = finished.limit_or(GapReason::Blocked);
                 self.gap(
                     Shortfall::new(Step::Hooks, reason, &*finished.output).of(hook.label.origin().package().cloned()),
                 );
@@ -188,8 +184,15 @@ impl Bench {
 
     /// Names a failed command as a gap, with the limit that stopped it if one did.
     pub fn gap_from(&mut self, step: Step, reason: GapReason, package: Option<PackageId>, finished: &Finished) {
-        let reason = if let Outcome::CutOff(limit) = finished.outcome { GapReason::CutOff(limit) } else { reason };
+        let reason = finished.limit_or(reason);
         self.gap(Shortfall { step, reason, package, detail: Untrusted::tail(&finished.output) });
+    }
+
+    /// Names packages that were not built, if there are any.
+    pub fn name_unbuilt(&mut self, reason: GapReason, names: &[impl AsRef<str>]) {
+        if !names.is_empty() {
+            self.gap(Shortfall::new(Step::Packages, reason, listed(names, 20)));
+        }
     }
 
     /// Ends a fetch that has installed nothing.
@@ -207,9 +210,7 @@ impl Bench {
     /// `built` are the folders, relative to the project, that the package manager turned out to know.
     pub fn take_stock(&mut self, unit: &Unit, inventory: Inventory, built: &dyn Fn(&str) -> bool) {
         let unbuilt: Vec<&str> = unit.covers.iter().map(Untrusted::expose).filter(|folder| !built(folder)).collect();
-        if !unbuilt.is_empty() {
-            self.gap(Shortfall::new(Step::Packages, GapReason::NotInWorkspace, listed(&unbuilt, 20)));
-        }
+        self.name_unbuilt(GapReason::NotInWorkspace, &unbuilt);
         self.watch.layout.close_inventory(&inventory);
         self.account.inventory = Some(inventory);
     }
@@ -251,6 +252,13 @@ impl Bench {
         if pin.is_some_and(|pin| ecosystem::pin_differs(&pin, installed)) {
             self.notice(Notice::ToolchainOverridden);
         }
+    }
+}
+
+impl Finished {
+    /// The limit that stopped the command if one did, and else this reason.
+    pub fn limit_or(&self, reason: GapReason) -> GapReason {
+        if let Outcome::CutOff(limit) = self.outcome { GapReason::CutOff(limit) } else { reason }
     }
 }
 

@@ -145,8 +145,7 @@ impl Cargo {
         let missed: Vec<_> = self.workspace.unrun_hooks(started).filter(|(name, _)| in_build(name)).collect();
         if !missed.is_empty() {
             let names: Vec<&str> = missed.iter().map(|(name, _)| name.trim_end()).collect();
-            let reason =
-                if let Outcome::CutOff(limit) = build.outcome { GapReason::CutOff(limit) } else { GapReason::Blocked };
+            let reason = build.limit_or(GapReason::Blocked);
             let only = missed[0].1.package().filter(|_| missed.len() == 1).cloned();
             bench.gap(
                 Shortfall::new(

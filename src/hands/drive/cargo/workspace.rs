@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use cargo_metadata::{Metadata, Package, Target};
 
 use crate::domain::{
-    self, Dependency, Ecosystem, GapReason, Inventory, Origin, Outcome, PackageId, Shortfall, Site, Source, Step, Tool,
-    listed,
+    self, Dependency, Ecosystem, GapReason, Inventory, Origin, Outcome, PackageId, Site, Source, Tool,
 };
 use crate::ecosystem::{Document, cargo};
 use crate::hands::drive::Bench;
@@ -132,9 +131,7 @@ impl Workspace {
         }
         optional.sort_unstable();
         optional.dedup();
-        if !optional.is_empty() {
-            bench.gap(Shortfall::new(Step::Packages, GapReason::Optional, listed(&optional, 20)));
-        }
+        bench.name_unbuilt(GapReason::Optional, &optional);
         inventory
     }
 

@@ -13,9 +13,7 @@ use serde_json::{Value, json};
 use self::tree::{Node, Tree};
 use super::bench::worse;
 use super::{Bench, Driver};
-use crate::domain::{
-    Ecosystem, Failure, GapReason, Notice, Origin, Outcome, PackageId, Shortfall, Step, Tool, Unit, listed,
-};
+use crate::domain::{Ecosystem, Failure, GapReason, Notice, Origin, Outcome, PackageId, Shortfall, Step, Tool, Unit};
 use crate::ecosystem::{Document, PROBE, npm};
 use crate::hands::files;
 use crate::hands::tracer::{Exec, Finished, Job, Label};
@@ -221,9 +219,7 @@ impl Driver for Npm {
         if locked != lockfile(bench) && !inventory.packages.is_empty() {
             bench.notice(Notice::ResolvedToday);
         }
-        if let optional @ [_, ..] = &self.tree.absent_dependencies(true)[..] {
-            bench.gap(Shortfall::new(Step::Packages, GapReason::Optional, listed(optional, 20)));
-        }
+        bench.name_unbuilt(GapReason::Optional, &self.tree.absent_dependencies(true));
         let absent = self.tree.absent_dependencies(false);
         let is_complete = set_aside == 0 && absent.is_empty();
         for name in &absent {

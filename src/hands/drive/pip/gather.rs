@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::label::Builds;
 use super::wheel::Wheel;
 use super::{Pip, suite};
-use crate::domain::{Ecosystem, Failure, GapReason, Notice, Outcome, PackageId, Shortfall, Step, listed};
+use crate::domain::{Ecosystem, Failure, GapReason, Notice, Outcome, PackageId, Shortfall, Step};
 use crate::ecosystem::requirements::{self, Line};
 use crate::ecosystem::{self, Document, python};
 use crate::hands::drive::Bench;
@@ -116,9 +116,7 @@ impl<'a> Gatherer<'a> {
         let extras =
             all_requires.iter().filter(|line| line.contains("extra")).filter_map(|line| requirements::name(line));
         let absent = Vec::from_iter(extras.filter(|name| !is_here(name)).collect::<BTreeSet<_>>());
-        if !absent.is_empty() {
-            self.bench.gap(Shortfall::new(Step::Packages, GapReason::Optional, listed(&absent, 20)));
-        }
+        self.bench.name_unbuilt(GapReason::Optional, &absent);
         let is_pinned = |wheel: &Wheel| {
             let site =
                 self.result.declared.iter().find_map(|document| python::mention(document, wheel.id.name.as_str()));
