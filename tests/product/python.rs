@@ -159,3 +159,14 @@ fn plain_test_functions_run_even_where_pytest_cannot_be_had() {
     lab.file("tests/conftest.py", "raise SystemExit(1)").file("tests/test_a.py", format!("def test_a(): {READ_KEY}"));
     lab.review().expect(0, &["run/credential-read-in-tests -"], &["tests unavailable pytest", "tests blocked"]);
 }
+
+#[test]
+#[ignore = "needs Python"]
+fn a_dependency_of_the_project_stays_required_when_an_optional_list_names_it_too() {
+    let lab = Lab::new();
+    for (name, bytes) in Package::new("app").needs(Package::absent("gone")).source_files() {
+        lab.file(&name, bytes);
+    }
+    let review = lab.file("setup.py", "").file("requirements-docs.txt", "gone==1.0.0\n").review();
+    review.expect(3, &[], &["fetch unavailable gone", "packages unavailable gone"]);
+}

@@ -25,8 +25,8 @@ pub struct Gatherer<'a> {
     pip: &'a Pip,
     bench: &'a mut Bench,
     runs: usize,
-    /// Requirements that have been tried alone.
-    tried: HashSet<String>,
+    /// Requirements that have been tried alone. An optional step's failure does not stand for a required one's.
+    tried: HashSet<(String, Step)>,
     /// What the last source package to be built says that it depends on.
     stated_needs: Vec<String>,
     result: Gathered,
@@ -181,7 +181,7 @@ impl<'a> Gatherer<'a> {
 
     /// Says whether all of it came.
     fn fetch_list(&mut self, list: &[String], settings: &str, step: Step) -> Result<bool> {
-        if list.is_empty() || matches!(list, [only] if !self.tried.insert(only.clone())) {
+        if list.is_empty() || matches!(list, [only] if !self.tried.insert((only.clone(), step))) {
             return Ok(true);
         }
         let file = format!("/tmp/.requirements-{}.txt", self.runs);
