@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use serde::Serialize;
 
 use crate::domain::{
-    Action, Backend, Event, Fact, FailOn, Limits, Outcome, Step, Untrusted, Verdict, inert_json, sha256_hex,
+    Action, Backend, Event, Fact, FailOn, Image, Limits, Outcome, Step, Untrusted, Verdict, inert_json, sha256_hex,
 };
 
 /// The version of the log's format that this release writes.
@@ -31,6 +31,8 @@ pub enum Entry<'a> {
     Cell {
         cell: u32,
         backend: Backend,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        image: Option<&'a Image>,
         purpose: &'a str,
         start_microseconds: u128,
     },

@@ -29,13 +29,16 @@ mod policy;
 mod report;
 mod review;
 mod rules;
+#[cfg(target_os = "linux")]
+mod seccomp;
 mod store;
+mod toolchain;
 mod wire;
 
 pub use domain::{
     Attribution, Backend, Boundary, CommitId, Coverage, Ecosystem, Error, Evidence, FailOn, Failure, Finding, Gap,
-    GapReason, Level, Limit, Notice, Outcome, Package, PackageId, PackageName, Phase, Process, Report, Reviewed, Site,
-    Source, Step, StepRun, UnitCoverage, Untrusted, Verdict, Version,
+    GapReason, Image, Level, Limit, Notice, Outcome, Package, PackageId, PackageName, PassedOver, Phase, Process,
+    Report, Reviewed, Site, Source, Step, StepRun, UnitCoverage, Untrusted, Verdict, Version,
 };
 pub use report::Format;
 pub use review::{Cancel, Request, review};

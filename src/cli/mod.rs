@@ -1,13 +1,18 @@
 //! The command line, with one file for each subcommand.
 
+mod doctor;
+mod image;
 #[cfg(target_os = "linux")]
 mod inside;
 mod review;
 
-use std::io::Write;
+use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
+
+use crate::domain::Error;
 
 /// The review could not take place.
 const COULD_NOT_REVIEW: u8 = 2;
@@ -17,13 +22,16 @@ const COULD_NOT_REVIEW: u8 = 2;
 #[command(version)]
 enum Command {
     Review(review::Arguments),
+    #[command(subcommand)]
+    Image(image::Action),
+    Doctor(doctor::Arguments),
 }
 
 pub fn main() -> ExitCode {
     // A launcher must stay single-threaded, so this comes before anything else.
     #[cfg(target_os = "linux")]
-    if std::env::args_os().nth(1).is_some_and(|first| first == crate::cell::namespace::LAUNCH) {
-        return inside::run();
+    if let Some(code) = std::env::args_os().nth(1).and_then(|first| inside::run(first.to_str()?)) {
+        return code;
     }
     let command = parse();
     let level = std::env::var("FUMEHOOD_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::WARN);
@@ -35,6 +43,8 @@ pub fn main() -> ExitCode {
         .init();
     let result = match command {
         Command::Review(arguments) => review::run(arguments),
+        Command::Image(action) => image::run(action),
+        Command::Doctor(arguments) => doctor::run(arguments),
     };
     ExitCode::from(result.unwrap_or_else(|error| {
         tell(&format!("error: {error}"));
@@ -44,12 +54,32 @@ pub fn main() -> ExitCode {
 
 /// An empty variable counts as unset, because that is how CI passes an input that was not given.
 fn parse() -> Command {
-    let unless_empty = |argument: clap::Arg| match argument.get_env().and_then(std::env::var_os) {
-        Some(value) if value.is_empty() => argument.env(None),
-        _ => argument,
-    };
-    let matches = Command::command().mut_subcommands(|command| command.mut_args(unless_empty)).get_matches();
+    fn without_empty(command: clap::Command) -> clap::Command {
+        let unless_empty = |argument: clap::Arg| match argument.get_env().and_then(std::env::var_os) {
+            Some(value) if value.is_empty() => argument.env(None),
+            _ => argument,
+        };
+        command.mut_args(unless_empty).mut_subcommands(without_empty)
+    }
+    let matches = without_empty(Command::command()).get_matches();
     Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+}
+
+fn own_binary() -> Result<PathBuf, Error> {
+    std::env::current_exe().map_err(|error| Error::Setup(format!("cannot find fumehood's own binary: {error}")))
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> Result<T, Error> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    Ok(runtime.map_err(|error| Error::Setup(format!("cannot start threads: {error}")))?.block_on(work))
+}
+
+/// Writes to standard output, whose reader may have gone.
+fn print(text: &str) {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => tell(&format!("cannot print: {error}")),
+        _ => {}
+    }
 }
 
 /// Writes a line to standard error, which may be closed.

@@ -1,6 +1,6 @@
 //! `fumehood review`
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -35,9 +35,13 @@ pub struct Arguments {
     #[arg(long, env = "FUMEHOOD_REV")]
     rev: Option<String>,
 
-    /// The kind of cell: auto or namespace
+    /// The kind of cell: microvm, container, namespace, or auto for the strongest that is ready
     #[arg(long, env = "FUMEHOOD_BACKEND", default_value_t)]
     backend: Backend,
+
+    /// An image from `fumehood image build`, or for containers any Linux image [default: default]
+    #[arg(long, env = "FUMEHOOD_IMAGE", value_name = "NAME")]
+    image: Option<String>,
 
     /// Where report.json, report.sarif and audit.jsonl go [default: a new folder under $XDG_STATE_HOME/fumehood]
     #[arg(long, env = "FUMEHOOD_OUT", value_name = "DIR")]
@@ -102,20 +106,13 @@ pub fn run(arguments: Arguments) -> Result<u8, Error> {
 
     let colour = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let text = if format == Format::Text && colour { report.render_coloured() } else { report.render(format) };
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            super::tell(&format!("cannot print the report: {error}"))
-        }
-        _ => {}
-    }
+    super::print(&text);
     super::tell(&format!("\nThe report, its SARIF and the audit log are in {}", out.display()));
     Ok(report.verdict.exit_code())
 }
 
 fn request(arguments: Arguments) -> Result<Request, Error> {
-    let hands =
-        std::env::current_exe().map_err(|error| Error::Setup(format!("cannot find fumehood's own binary: {error}")))?;
-    let mut request = Request::new(arguments.target).hands(hands).backend(arguments.backend);
+    let mut request = Request::new(arguments.target).hands(super::own_binary()?).backend(arguments.backend);
     request = request.require(&arguments.require).registries_only(arguments.registries_only);
     // clap would quote a bad value, and this one may hold a password.
     for entry in &arguments.registry {
@@ -125,6 +122,9 @@ fn request(arguments: Arguments) -> Result<Request, Error> {
     }
     if let Some(revision) = arguments.rev {
         request = request.revision(revision);
+    }
+    if let Some(image) = arguments.image {
+        request = request.image(image);
     }
     if let Some(fail_on) = arguments.fail_on {
         request = request.fail_on(fail_on);

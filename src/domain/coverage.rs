@@ -163,7 +163,7 @@ impl GapReason {
                 "The package manager asked for an address that the gateway does not serve. Name it in the policy."
                     .into()
             }
-            Self::MissingToolchain => "The toolchain is missing. Install it and put it on PATH.".into(),
+            Self::MissingToolchain => "The toolchain is missing. Put it on PATH, or for a container or microVM, use an image that has it.".into(),
             Self::NoRegistry => "The package manager did not give its default registry. Check that it works, or name one with --registry.".into(),
             Self::CutOff(limit) => format!("{work} was cut off by the limit on {limit}. Raise {}.", limit.setting()),
             Self::Blocked => format!("{work} did not run, or not in full, because something before it failed."),

@@ -32,7 +32,14 @@ pub struct Unit {
     pub covers: Vec<Untrusted>,
 }
 
-/// What the scan cell found.
+impl Unit {
+    /// The target's top goes by the name `.`.
+    pub fn folder_matches(&self, pattern: &globset::GlobMatcher) -> bool {
+        pattern.is_match(if self.folder.is_empty() { "." } else { self.folder.expose() })
+    }
+}
+
+/// What the scan found.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Survey {
     pub units: Vec<Unit>,

@@ -47,6 +47,18 @@ impl Default for Limits {
     }
 }
 
+impl Limits {
+    /// An empty file takes no space on a disk in memory, but about 1 KiB of the kernel's.
+    pub fn disk_files(&self) -> u64 {
+        u64::from(self.disk_mib) * 128 + 1024
+    }
+
+    /// The cap on a container's cgroup, which also pays for its disk and its hands.
+    pub fn cgroup_bytes(&self) -> u64 {
+        (u64::from(self.memory_mib) + u64::from(self.disk_mib) + 256) * MIB
+    }
+}
+
 /// A cap that cut a step off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -1,6 +1,7 @@
 //! The vocabulary that every other module shares. Nothing here does I/O.
 
 mod action;
+mod boundary;
 mod coverage;
 mod digest;
 mod error;
@@ -13,9 +14,11 @@ mod names;
 mod report;
 mod target;
 mod text;
+mod toolchains;
 mod untrusted;
 
 pub use action::{Action, Fact, Failure, Outcome, Step, UnitId};
+pub use boundary::{Backend, Boundary, Image, PassedOver};
 pub use coverage::{Coverage, Gap, GapReason, Notice, StepRun, UnitCoverage};
 pub use digest::{Algorithm, Checksum, Hasher, sha256_hex};
 pub use error::Error;
@@ -27,9 +30,10 @@ pub use inventory::{Dependency, Inventory, Package, Shortfall, Site, Source, Sur
 pub use json::inert_json;
 pub use limits::{Limit, Limits, MAX_UNITS, MIB};
 pub use names::{CommitId, Ecosystem, Host, PackageId, PackageName, Version};
-pub use report::{Backend, Boundary, FailOn, REPORT_FORMAT, Report, Reviewed, Verdict};
+pub use report::{FailOn, REPORT_FORMAT, Report, Reviewed, Verdict};
 pub use target::{Remote, SshLogin, Target};
 pub use text::{counted, decode_text, listed};
+pub use toolchains::{NodeToolchain, PythonToolchain, RustToolchain, Toolchains};
 pub use untrusted::{Untrusted, printable};
 
 /// Gives a field-less enum the one spelling that flags, policies and reports share.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CommitId, Coverage, Finding, Level, Limit, Untrusted, spelled};
+use super::{Boundary, CommitId, Coverage, Finding, Level, Untrusted, spelled};
 
 /// The version of `report.json` that this release writes.
 pub const REPORT_FORMAT: u32 = 1;
@@ -59,29 +59,6 @@ pub struct Reviewed {
     pub working_files: bool,
     /// How many files were taken in.
     pub files: u32,
-}
-
-/// The kind of cell.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Backend {
-    /// The strongest that is ready.
-    #[default]
-    Auto,
-    /// Linux namespaces and seccomp.
-    Namespace,
-}
-spelled!(Backend, "backend", { Auto => "auto", Namespace => "namespace" });
-
-/// What stood between the code and the host.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Boundary {
-    /// The backend that was used.
-    pub backend: Backend,
-    /// Limits that it could enforce only in part.
-    pub partly_enforced: Vec<Limit>,
 }
 
 /// The lowest level that fails a review.

@@ -61,3 +61,14 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>, mode: u32) -> io::Result<()> 
 pub fn create(path: &Path, mode: u32) -> io::Result<File> {
     File::options().write(true).create_new(true).mode(mode).open(path)
 }
+
+/// Removes all that a folder holds, apart from `kept`. It goes on after an error.
+pub fn clear(folder: &Path, kept: Option<&Path>) -> io::Result<()> {
+    let remove =
+        |entry: io::Result<fs::DirEntry>| match entry.and_then(|entry| Ok((entry.path(), entry.file_type()?)))? {
+            (path, _) if Some(&*path) == kept => Ok(()),
+            (path, kind) if kind.is_dir() => fs::remove_dir_all(path),
+            (path, _) => fs::remove_file(path),
+        };
+    Vec::from_iter(fs::read_dir(folder)?.map(remove)).into_iter().collect()
+}

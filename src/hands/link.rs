@@ -6,6 +6,7 @@ use std::io::{self, BufReader, Cursor, Read, Write};
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -29,7 +30,8 @@ pub enum Part {
 pub struct Inbox(mpsc::Receiver<Frame<ToCell>>);
 
 impl Link {
-    pub fn open() -> io::Result<(Arc<Self>, Inbox)> {
+    /// The cell ends when the stream does, or after `lifetime` if the stream only falls silent.
+    pub fn open(lifetime: Duration) -> io::Result<(Arc<Self>, Inbox)> {
         let writer = Mutex::new(File::from(io::stdout().as_fd().try_clone_to_owned()?));
         let reader = BufReader::new(File::from(io::stdin().as_fd().try_clone_to_owned()?));
         let link = Arc::new(Self { writer, next_request: AtomicU32::new(FILES + 1), waiting: Mutex::default() });
@@ -39,6 +41,10 @@ impl Link {
             shared.sort(reader, &inbox);
             // The brain is gone. The kernel ends every other process of the cell with this one.
             std::process::exit(0);
+        })?;
+        std::thread::Builder::new().spawn(move || {
+            std::thread::sleep(lifetime);
+            std::process::exit(1);
         })?;
         Ok((link, Inbox(frames)))
     }

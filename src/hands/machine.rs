@@ -3,11 +3,20 @@
 use std::fs;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
 
-use super::{files, sink};
+use nix::unistd::{Gid, Uid};
+
+use super::gauge::Gauge;
+use super::sink::Authority;
+use super::{files, harden};
+use crate::domain::Toolchains;
 use crate::rules::commands;
-use crate::wire::Furnishing;
+use crate::toolchain;
+use crate::wire::{RESOLVER, Spec};
 
 const CA_BUNDLE: &str = "/etc/ssl/certs/ca-certificates.crt";
 /// Where other distributions and OpenSSL builds look.
@@ -19,31 +28,71 @@ const SYSTEM_PATH: [&str; 5] = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin
 pub const BELONGINGS: [&str; 4] =
     ["Documents/notes.txt", "Documents/budget.csv", "Desktop/todo.md", "projects/site/index.html"];
 
-pub fn home(furnishing: &Furnishing) -> PathBuf {
-    Path::new("/home").join(&furnishing.user)
+/// What is settled when the cell starts.
+pub struct Machine {
+    pub spec: Spec,
+    pub authority: Arc<Authority>,
+    pub gauge: Arc<Gauge>,
 }
 
-/// Writes `/etc` and the home folder, and returns the variables of a log-in shell.
-pub fn furnish(furnishing: &Furnishing, authority: &str) -> io::Result<Vec<(String, String)>> {
-    let Furnishing { user, hostname, toolchains, .. } = furnishing;
-    let home = home(furnishing);
-    let (uid, gid) = (nix::unistd::getuid(), nix::unistd::getgid());
+/// Hands the scratch folders to the workload's user, and writes `/etc`.
+pub fn install(spec: &Spec, (uid, gid): (Uid, Gid), authority: &str) -> io::Result<()> {
+    for (folder, mode) in spec.scratch_folders() {
+        fs::set_permissions(&folder, fs::Permissions::from_mode(mode))?;
+        nix::unistd::chown(&folder, Some(uid), Some(gid))?;
+    }
+    let (Spec { user, hostname, .. }, home, shell) = (spec, spec.home(), shell());
     let system = [
-        ("passwd", format!("root:x:0:0:root:/root:/bin/sh\n{user}:x:{uid}:{gid}::{}:/bin/bash\n", home.display())),
+        ("passwd", format!("root:x:0:0:root:/root:/bin/sh\n{user}:x:{uid}:{gid}::{}:{shell}\n", home.display())),
         ("group", format!("root:x:0:\n{user}:x:{gid}:\n")),
-        ("hostname", format!("{hostname}\n")),
-        ("hosts", format!("127.0.0.1 localhost\n::1 localhost\n127.0.1.1 {hostname}\n")),
-        ("resolv.conf", format!("nameserver {}\n", sink::RESOLVER)),
         ("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n".into()),
     ];
     for (name, text) in system {
         files::write(&Path::new("/etc").join(name), text, 0o444)?;
     }
-    for bundle in OTHER_CA_BUNDLES.into_iter().chain([CA_BUNDLE]) {
-        files::write(Path::new(bundle), authority, 0o444)?;
+    files::write(Path::new(CA_BUNDLE), authority, 0o444)?;
+    // An engine may have mounted its own copies here, and an image may link these to its read-only root.
+    let hosts = format!("127.0.0.1 localhost\n::1 localhost\n127.0.1.1 {hostname}\n");
+    let others = OTHER_CA_BUNDLES.map(|bundle| (bundle, authority));
+    let (name, resolver) = (format!("{hostname}\n"), format!("nameserver {RESOLVER}\n"));
+    let own = [("/etc/hostname", &*name), ("/etc/hosts", &hosts), ("/etc/resolv.conf", &resolver)];
+    for (path, text) in own.into_iter().chain(others) {
+        let _ = files::write(Path::new(path), text, 0o444);
     }
-    fs::set_permissions("/etc", fs::Permissions::from_mode(0o555))?;
+    fs::set_permissions("/etc", fs::Permissions::from_mode(0o555))
+}
 
+fn shell() -> &'static str {
+    if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" }
+}
+
+/// The image's `PATH`, then the usual folders.
+fn system_path(spec: &Spec) -> Vec<String> {
+    let own = spec.variables.iter().filter(|(name, _)| name == "PATH").flat_map(|(_, path)| path.split(':'));
+    let own = own.filter(|folder| folder.starts_with('/'));
+    let usual = SYSTEM_PATH.into_iter().filter(|usual| !own.clone().any(|folder| folder == *usual));
+    own.clone().chain(usual).map(String::from).collect()
+}
+
+/// Asks the image's programs where they are. Nothing of the target is in the cell yet.
+#[expect(clippy::disallowed_methods, reason = "these programs are the image's own")]
+#[allow(unsafe_code)]
+pub fn find_toolchains(spec: &Spec) -> Toolchains {
+    let path = system_path(spec);
+    let run = |program: &Path, arguments: &[&str]| {
+        let mut command = Command::new(program);
+        command.args(arguments).env_clear().envs(spec.variables.clone()).env("PATH", path.join(":"));
+        command.env("HOME", spec.home()).current_dir("/").stdin(Stdio::null());
+        // SAFETY: the function only makes system calls. It neither allocates nor takes a lock.
+        let output = unsafe { command.pre_exec(harden::any_child) }.output().ok()?;
+        String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
+    };
+    toolchain::find(&Vec::from_iter(path.iter().map(PathBuf::from)), &run).toolchains
+}
+
+/// Fills the home folder, and returns the variables of a log-in shell.
+pub fn furnish(spec: &Spec, toolchains: &Toolchains) -> io::Result<Vec<(String, String)>> {
+    let (Spec { user, hostname, .. }, home) = (spec, spec.home());
     for name in BELONGINGS.into_iter().chain([".bashrc", ".profile", ".zshrc"]) {
         files::write(&home.join(name), "# mine\n", 0o644)?;
     }
@@ -70,21 +119,20 @@ pub fn furnish(furnishing: &Furnishing, authority: &str) -> io::Result<Vec<(Stri
         path.push(bin.display().to_string());
     }
     path.extend(toolchains.python.iter().filter_map(|python| folder_of(&python.python)));
-    path.extend(SYSTEM_PATH.map(String::from));
+    path.extend(system_path(spec));
 
     let (home, path) = (home.display().to_string(), path.join(":"));
-    let shell = [
-        ("HOME", &*home),
-        ("USER", user),
-        ("LOGNAME", user),
-        ("PATH", &path),
-        ("SHELL", "/bin/bash"),
-        ("LANG", "C.UTF-8"),
-    ];
-    let variables = shell.into_iter().chain(CA_VARIABLES.map(|name| (name, CA_BUNDLE)));
+    let login =
+        [("HOME", &*home), ("USER", user), ("LOGNAME", user), ("PATH", &path), ("SHELL", shell()), ("LANG", "C.UTF-8")];
+    let variables = login.into_iter().chain(CA_VARIABLES.map(|name| (name, CA_BUNDLE)));
     let variables = variables
         .chain(toolchains.python.iter().filter_map(|python| Some(("LD_LIBRARY_PATH", python.libraries.as_deref()?))));
-    Ok(variables.map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
+    Ok(spec
+        .variables
+        .iter()
+        .cloned()
+        .chain(variables.map(|(name, value)| (name.to_owned(), value.to_owned())))
+        .collect())
 }
 
 /// Has git fetch these hosts' ssh addresses over https, which is all that the gateway serves.

@@ -3,43 +3,52 @@
 mod decoys;
 mod drive;
 mod files;
+mod gauge;
 mod harden;
 mod intake;
 mod link;
 mod machine;
 mod recorder;
-mod seccomp;
 mod sink;
 mod snapshot;
 mod tracer;
 mod zones;
 
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+pub use harden::require_first_process;
 
 use self::drive::{Bench, Driver};
+use self::gauge::Gauge;
 use self::link::{Inbox, Link};
-use crate::domain::Untrusted;
+use self::machine::Machine;
+use crate::domain::{Backend, Untrusted};
 use crate::ecosystem;
-use crate::wire::{self, FromCell, Order, Reply};
+use crate::wire::{self, FromCell, Furnishing, Order, PROJECT, Reply, Spec};
 
 struct Hands {
     link: Arc<Link>,
     inbox: Inbox,
+    machine: Machine,
     bench: Option<Bench>,
     driver: Option<Box<dyn Driver>>,
 }
 
 /// Serves orders on standard input and output until the brain hangs up.
-pub fn serve() -> Result<()> {
-    harden::require_first_process()?;
+pub fn serve(spec: Spec, backend: Backend) -> Result<()> {
+    require_first_process()?;
     sink::route_everything_here().context("setting up the cell's network")?;
-    harden::the_hands().context("confining the hands")?;
-    let (link, inbox) = Link::open()?;
-    link.send(&FromCell::Hello { version: Untrusted::new(wire::VERSION) });
-    let mut hands = Hands { link, inbox, bench: None, driver: None };
+    let (user, authority) = (harden::choose_user(), Arc::new(sink::Authority::new()?));
+    machine::install(&spec, user, &authority.pem).context("setting up the cell's files")?;
+    harden::the_hands(user).context("confining the hands")?;
+
+    let (link, inbox) = Link::open(Duration::from_secs(spec.lifetime))?;
+    let gauge = Arc::new(Gauge::new(&spec, backend));
+    link.send(&FromCell::Hello { version: Untrusted::new(wire::VERSION), memory_is_capped: gauge.counts_all_memory() });
+    let mut hands = Hands { link, inbox, machine: Machine { spec, authority, gauge }, bench: None, driver: None };
     loop {
         let order = hands.inbox.order()?;
         let reply = hands.obey(order).unwrap_or_else(|error| Reply::Broke(Untrusted::new(format!("{error:#}"))));
@@ -55,19 +64,17 @@ impl Hands {
                 intake::take(&self.link, &mut self.inbox, from, revision.as_deref(), &limits)
             }
             Order::Survey => {
-                let files = snapshot::unpack(&mut self.inbox)?;
-                Ok(Reply::Surveyed(ecosystem::survey(&files, &files::document)))
+                // A manifest could be a link to the repository's settings, with the operator's token in them.
+                files::clear(Path::new("/workspace"), Some(Path::new(PROJECT)))?;
+                Ok(Reply::Surveyed(ecosystem::survey(&snapshot::list()?, &files::document)))
             }
-            Order::Furnish(furnishing) => {
-                self.bench = Some(Bench::new(self.link.clone(), furnishing)?);
-                Ok(Reply::Ready)
-            }
+            Order::Furnish(furnishing) => self.furnish(furnishing),
             Order::AskDefaultRegistry(ecosystem) => {
                 drive::default_registry(self.bench.as_mut().context(UNFURNISHED)?, ecosystem).map(Reply::Registry)
             }
             Order::Load { unit, mirrors } => {
-                let files =
-                    snapshot::unpack(&mut self.inbox).context("unpacking the target; is limits.disk-mib too small?")?;
+                snapshot::unpack(&mut self.inbox).context("unpacking the target; is limits.disk-mib too small?")?;
+                let files = snapshot::list()?;
                 self.driver = Some(drive::load(self.bench.as_mut().context(UNFURNISHED)?, unit, mirrors, files)?);
                 Ok(Reply::Ready)
             }
@@ -77,6 +84,21 @@ impl Hands {
                 drive::run(bench, driver, step, Duration::from_millis(milliseconds)).map(Reply::Ran)
             }
         }
+    }
+
+    fn furnish(&mut self, Furnishing { toolchains, issuers }: Furnishing) -> Result<Reply> {
+        ensure!(self.driver.is_none(), "a unit is already loaded");
+        let spec = &self.machine.spec;
+        let earlier = self.bench.take().map(|earlier| earlier.toolchains);
+        // What the package managers left when they were asked about themselves. Read-only toolchains
+        // may be mounted in both folders, and stay.
+        for folder in earlier.iter().flat_map(|_| [spec.home(), "/tmp".into()]) {
+            let _ = files::clear(&folder, None);
+        }
+        let toolchains = toolchains.or(earlier).unwrap_or_else(|| machine::find_toolchains(spec));
+        let ecosystems = toolchains.ecosystems();
+        self.bench = Some(Bench::new(self.link.clone(), &self.machine, toolchains, issuers)?);
+        Ok(Reply::Furnished(ecosystems))
     }
 }
 

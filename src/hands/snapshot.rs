@@ -1,4 +1,4 @@
-//! The target as a tar stream, from the intake cell by way of the host to every other cell.
+//! The target as a tar stream, from the intake cell by way of the host to each run cell.
 
 use std::io::{BufWriter, Write};
 
@@ -21,9 +21,12 @@ pub fn send(link: &Link) -> Result<()> {
     Ok(archive.into_inner()?.flush()?)
 }
 
-/// Returns the project's files, and its links to anything but folders, sorted and without `.git`.
-pub fn unpack(inbox: &mut Inbox) -> Result<Vec<String>> {
-    inbox.file(|stream| tar::Archive::new(stream).unpack(PROJECT))?;
+pub fn unpack(inbox: &mut Inbox) -> Result<()> {
+    Ok(inbox.file(|stream| tar::Archive::new(stream).unpack(PROJECT))?)
+}
+
+/// The project's files, and its links to anything but folders, sorted and without `.git`.
+pub fn list() -> Result<Vec<String>> {
     let mut files = Vec::new();
     for entry in WalkDir::new(PROJECT).into_iter().filter_entry(|entry| entry.file_name() != ".git") {
         let entry = entry?;

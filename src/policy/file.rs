@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Credential, GitRemote, Policy, Registry, Role, Source};
-use crate::domain::{Ecosystem, Error, FailOn, Host, Limits, PackageName, Step, decode_text, printable, sha256_hex};
+use super::{Cells, Credential, GitRemote, Policy, Registry, Role, Source, cells};
+use crate::domain::{
+    Backend, Ecosystem, Error, FailOn, Host, Limits, PackageName, Step, decode_text, printable, sha256_hex,
+};
 
 const FORMAT: i64 = 1;
 
@@ -20,6 +22,9 @@ struct File {
     require: Vec<Step>,
     #[serde(default)]
     registries_only: bool,
+    min_boundary: Option<Backend>,
+    #[serde(default)]
+    cells: cells::Table,
     ca_file: Option<PathBuf>,
     #[serde(default)]
     download_hosts: Vec<String>,
@@ -91,6 +96,7 @@ fn parse(text: &str, variables: Variables) -> Result<Policy, String> {
         fail_on: file.fail_on,
         registries_only: file.registries_only,
         limits: file.limits,
+        cells: Cells::new(file.min_boundary, file.cells)?,
         ca_file: file.ca_file,
         listed_git_hosts: file.git.hosts.map(|hosts| hosts.iter().map(|host| git_host(host)).collect()).transpose()?,
         ..Policy::default()

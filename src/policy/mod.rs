@@ -1,18 +1,20 @@
 //! The operator's policy, parsed once into a checked type, and the gate that applies it.
 //! It comes only from a file that the operator names, never from the target.
 
+mod cells;
 mod file;
 mod gate;
 
 use std::fmt;
 use std::path::PathBuf;
 
+pub use cells::{Cells, Shape, check_image};
 use data_encoding::BASE64;
 pub use gate::{Gate, Permit};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::domain::{Ecosystem, FailOn, Limits, Step};
+use crate::domain::{Ecosystem, Error, FailOn, Limits, Step};
 
 /// Steps whose gaps always make a review incomplete.
 const ALWAYS_REQUIRED: [Step; 3] = [Step::Scan, Step::Fetch, Step::Hooks];
@@ -25,6 +27,7 @@ pub struct Policy {
     pub required: Vec<Step>,
     pub registries_only: bool,
     pub limits: Limits,
+    pub cells: Cells,
     pub registries: Vec<Registry>,
     /// Hosts that git dependencies may be fetched from anonymously, if the operator listed them.
     listed_git_hosts: Option<Vec<String>>,
@@ -80,6 +83,7 @@ impl Default for Policy {
             required: ALWAYS_REQUIRED.to_vec(),
             registries_only: false,
             limits: Limits::default(),
+            cells: Cells::default(),
             registries: Vec::new(),
             listed_git_hosts: None,
             git_remotes: Vec::new(),
@@ -95,6 +99,15 @@ impl Policy {
         self.required.extend(steps);
         self.required.sort();
         self.required.dedup();
+    }
+
+    /// Replaces the image of every unit that has none of its own, if one is given.
+    pub fn set_image(&mut self, image: Option<&str>) -> Result<(), Error> {
+        if let Some(image) = image {
+            check_image(image).map_err(|why| Error::Usage(format!("--image: {why}")))?;
+            self.cells.shape.image = Some(image.into());
+        }
+        Ok(())
     }
 
     /// Replaces an ecosystem's main registry. The policy's token stays only if the address does.

@@ -23,6 +23,7 @@ pub fn render(report: &Report) -> String {
         lines.extend(unit.notices.iter().map(|notice| format!("  - {}", notice.message())));
     }
     lines.push(format!("- Boundary: {}", summary::boundary(report)));
+    lines.extend(summary::boundary_details(report).iter().map(|(label, text)| format!("  - {label}: {}", code(text))));
     if !report.coverage.gaps.is_empty() {
         lines.push("\n### Not covered\n".into());
     }

@@ -44,9 +44,13 @@ pub fn render(report: &Report) -> Sarif {
         .column_kind("utf16CodeUnits")
         .invocations([invocation])
         .results(results(&report.findings[..report.findings.len().min(MAX_RESULTS)]))
-        .properties(bag(
-            json!({ "verdict": report.verdict, "boundary": report.boundary.backend, "commit": report.target.commit }),
-        ))
+        .properties(bag(json!({
+            "verdict": report.verdict,
+            "boundary": report.boundary.backend,
+            "emulated": report.boundary.emulated,
+            "commit": report.target.commit,
+            "untrusted": { "images": report.boundary.images, "passedOver": report.boundary.passed_over },
+        })))
         .build();
     Sarif::builder().schema(SCHEMA).version("2.1.0").runs([run]).build()
 }

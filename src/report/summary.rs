@@ -1,7 +1,8 @@
 //! The sentences that the formats for people share.
 
 use crate::domain::{
-    Failure, Finding, Level, Outcome, Process, Report, Step, StepRun, UnitCoverage, Untrusted, Verdict, counted, listed,
+    Boundary, Failure, Finding, Image, Level, Outcome, PassedOver, Process, Report, Step, StepRun, UnitCoverage,
+    Untrusted, Verdict, counted, listed,
 };
 use crate::ecosystem::split;
 
@@ -38,13 +39,26 @@ pub fn circumstances(report: &Report) -> String {
 }
 
 pub fn boundary(report: &Report) -> String {
-    let partly: Vec<_> = report.boundary.partly_enforced.iter().map(|limit| limit.as_str()).collect();
+    let Boundary { backend, partly_enforced, emulated, .. } = &report.boundary;
+    let partly: Vec<_> = partly_enforced.iter().map(|limit| limit.as_str()).collect();
+    let cells = format!("{backend} cells{}", if *emulated { ", under emulation" } else { "" });
     match partly.is_empty() {
-        true => format!("{} cells", report.boundary.backend),
-        false => {
-            format!("{} cells; the limit on {} is only partly enforced", report.boundary.backend, listed(&partly, 6))
-        }
+        true => cells,
+        false => format!("{cells}; the limit on {} is only partly enforced", listed(&partly, 6)),
     }
+}
+
+/// The images, and why nothing stronger was used: each a label of ours and a text that is not.
+pub fn boundary_details(report: &Report) -> Vec<(String, Untrusted)> {
+    let images = report.boundary.images.iter().map(|Image { name, digest, runtime }| {
+        let runtime = runtime.as_ref().map(|runtime| format!(" on {}", runtime.expose())).unwrap_or_default();
+        ("image".into(), Untrusted::new(format!("{} {}{runtime}", name.expose(), digest.expose())))
+    });
+    let passed_over = report.boundary.passed_over.iter().map(|PassedOver { backend, reason }| {
+        let what = if *backend == report.boundary.backend { "KVM" } else { backend.as_str() };
+        (format!("not {what}"), reason.clone())
+    });
+    images.chain(passed_over).collect()
 }
 
 pub fn dependency_path(finding: &Finding) -> Option<String> {

@@ -92,6 +92,9 @@ impl Page {
             }
         }
         self.row("boundary", &summary::boundary(report));
+        for (label, text) in summary::boundary_details(report) {
+            self.row("", &format!("{label}: {}", text.printable()));
+        }
     }
 
     fn gap(&mut self, report: &Report, gap: &Gap) {

@@ -1,4 +1,4 @@
-//! The first two cells: one turns the target into a snapshot, and one finds the units in it.
+//! The first cell, which turns the target into a snapshot and finds the units in it. It runs none of them.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -43,22 +43,51 @@ pub fn locate(text: &str) -> Result<Target, Error> {
     }
 }
 
-pub async fn take(context: &Context, target: &Target) -> Result<Taken, Error> {
-    let failed = |why: &str| Error::Target(format!("cannot review {}: {why}", printable(&target.name())));
-    let revision = context.request.revision.clone();
-    let (mut lender, from) = match target {
+/// How the intake cell gets at the target.
+pub struct Source {
+    lender: Option<Lender>,
+    from: IntakeSource,
+}
+
+pub fn open(context: &Context, target: &Target) -> Result<Source, Error> {
+    let (lender, from) = match target {
         Target::Remote(remote) => (None, IntakeSource::Remote { public_url: remote.anonymous().map(String::from) }),
         Target::Folder(folder) | Target::LocalRepository(folder) => {
-            let committed_only = revision.is_some() || matches!(target, Target::LocalRepository(_));
+            let committed_only = context.request.revision.is_some() || matches!(target, Target::LocalRepository(_));
             let opened = Lender::open(folder, committed_only, &context.out.join(output::AUDIT), &context.policy.limits);
-            opened.map(|(lender, from)| (Some(lender), from)).map_err(|error| failed(&error.to_string()))?
+            opened.map(|(lender, from)| (Some(lender), from)).map_err(|error| refusal(target, &error.to_string()))?
         }
     };
-    let working_files = match &from {
+    match &from {
         IntakeSource::Folder { git, committed_only: true } if git.as_ref().is_none_or(|git| !git.prefix.is_empty()) => {
-            return Err(failed("it is not the top of a git repository, which --rev and file:// need"));
+            Err(refusal(target, "it is not the top of a git repository, which --rev and file:// need"))
         }
-        from => matches!(from, IntakeSource::Folder { committed_only: false, .. }),
+        _ => Ok(Source { lender, from }),
+    }
+}
+
+pub async fn take(context: &Context, target: &Target, source: Source, mut cell: Session<'_>) -> Result<Taken, Error> {
+    let taken = converse(context, target, source, &mut cell).await;
+    let words = cell.end().await;
+    taken.map_err(|error| match error {
+        Error::Target(why) if !words.is_empty() => Error::Target(format!("{why} {}", words.printable())),
+        other => other,
+    })
+}
+
+async fn converse(context: &Context, target: &Target, source: Source, cell: &mut Session<'_>) -> Result<Taken, Error> {
+    let Source { mut lender, from } = source;
+    let working_files = matches!(from, IntakeSource::Folder { committed_only: false, .. });
+    let failed = |why: &str| refusal(target, why);
+    let mut ask = async |task: &str, order, exchange: &mut Exchange<'_>| match cell
+        .call(order, context.deadline(), exchange)
+        .await
+    {
+        Ok(Reply::Broke(why)) => Err(failed(&format!("the {task} failed: {}", why.printable()))),
+        Ok(reply) => Ok(reply),
+        Err(Lost::Interrupted) => Err(Error::Interrupted),
+        Err(Lost::Time) => Err(failed(&format!("the {task} did not end in time; raise --timeout"))),
+        Err(Lost::Broken(error)) => Err(failed(&format!("the {task} failed: {error}"))),
     };
 
     context.progress("Taking the target in");
@@ -70,8 +99,9 @@ pub async fn take(context: &Context, target: &Target) -> Result<Taken, Error> {
         receive: Some(&mut snapshot),
         ..Exchange::default()
     };
-    let order = Order::Intake { from, revision, limits: context.policy.limits.clone() };
-    let taken = match ask(context, "intake", order, &mut exchange).await?.map_err(|why| failed(&why))? {
+    let order =
+        Order::Intake { from, revision: context.request.revision.clone(), limits: context.policy.limits.clone() };
+    let taken = match ask("intake", order, &mut exchange).await? {
         Reply::Taken(taken) => taken,
         Reply::Rejected(rejection, detail) => {
             let cause = exchange.problems.first().filter(|_| rejection == Rejection::Unreachable);
@@ -86,33 +116,15 @@ pub async fn take(context: &Context, target: &Target) -> Result<Taken, Error> {
     };
 
     context.progress("Looking for things to build");
-    let mut exchange = Exchange { send: Some(&mut snapshot), ..Exchange::default() };
-    let survey = match ask(context, "scan", Order::Survey, &mut exchange).await?.map_err(|why| failed(&why))? {
+    let survey = match ask("scan", Order::Survey, &mut Exchange::default()).await? {
         Reply::Surveyed(survey) if survey.units.len() <= MAX_UNITS => survey,
-        _ => return Err(failed("the scan cell answered out of turn")),
+        _ => return Err(failed("the intake cell answered out of turn")),
     };
     let reviewed =
         Reviewed { name: Untrusted::new(target.name()), commit: taken.commit, working_files, files: taken.files };
     Ok(Taken { snapshot, reviewed, units: survey.units, shortfalls: [taken.shortfalls, survey.shortfalls].concat() })
 }
 
-/// Gives one order to a new cell that is shown nothing of the host. The inner error is the target's fault.
-async fn ask(
-    context: &Context,
-    purpose: &str,
-    order: Order,
-    exchange: &mut Exchange<'_>,
-) -> Result<Result<Reply, String>, Error> {
-    let mut session = Session::start(context, purpose, Vec::new()).await?;
-    let answer = session.call(order, context.deadline(), exchange).await;
-    let words = session.end().await;
-    Ok(match answer {
-        Ok(Reply::Broke(why)) => Err(format!("the {purpose} failed: {}", why.printable())),
-        Ok(reply) => Ok(reply),
-        Err(Lost::Interrupted) => return Err(Error::Interrupted),
-        Err(Lost::Time) => Err(format!("the {purpose} did not end in time; raise --timeout")),
-        Err(Lost::Broken(error)) => {
-            Err(format!("the {purpose} failed: {error} {}", words.printable()).trim_end().to_owned())
-        }
-    })
+fn refusal(target: &Target, why: &str) -> Error {
+    Error::Target(format!("cannot review {}: {why}", printable(&target.name())))
 }

@@ -7,6 +7,7 @@ mod output;
 mod registries;
 mod request;
 mod session;
+mod supply;
 mod units;
 
 use std::path::PathBuf;
@@ -17,16 +18,18 @@ pub use output::{clear as clear_out, default_out};
 pub use request::{Cancel, Request};
 
 use self::ledger::Ledger;
+use self::supply::Supply;
 use crate::audit::{Audit, Entry};
-use crate::cell::{self, toolchain};
-use crate::domain::{Boundary, Error, REPORT_FORMAT, Report, Target, Untrusted, Verdict};
+use crate::cell;
+use crate::cell::toolchain::Search;
+use crate::domain::{Error, REPORT_FORMAT, Report, Target, Untrusted, Verdict};
 use crate::policy::Policy;
 
 /// What every stage of one review shares.
 struct Context {
     request: Request,
     policy: Policy,
-    boundary: Boundary,
+    search: Search,
     hands: PathBuf,
     out: PathBuf,
     audit: Arc<Audit>,
@@ -46,10 +49,10 @@ pub fn review(request: Request) -> Result<Report, Error> {
     output::clear(&out)?;
     let policy = request.effective_policy()?;
     let target = intake::locate(&request.target)?;
-    let hands = cell::find_hands(&request.hands, target.folder())?;
+    let search = Search::new(target.folder());
+    let hands = cell::find_hands(&request.hands, &search)?;
     let audit = Arc::new(output::open(&out)?);
-    let boundary = cell::boundary(request.backend);
-    let context = Context { request, policy, boundary, hands, out, audit, started: Instant::now() };
+    let context = Context { request, policy, search, hands, out, audit, started: Instant::now() };
 
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let runtime = runtime.map_err(|error| Error::Setup(format!("cannot start threads: {error}")))?;
@@ -73,11 +76,17 @@ async fn run(context: &Context, target: &Target) -> Result<Report, Error> {
         limits: &policy.limits,
     });
 
-    let find_toolchains = async { Ok(toolchain::find(target.folder()).await) };
-    let (mut taken, toolchains) = tokio::try_join!(intake::take(context, target), find_toolchains)?;
+    let source = intake::open(context, target)?;
+    context.progress("Starting a cell");
+    let (mut supply, first) = Supply::open(context).await?;
+    let (taken, host) = tokio::join!(intake::take(context, target, source, first), supply.maker.host_toolchains());
+    supply.host = host;
+    let mut taken = taken?;
     let mut ledger = Ledger::new(&policy.required, &taken.units);
     taken.shortfalls.drain(..).for_each(|shortfall| ledger.gap(None, shortfall));
-    let findings = units::review_all(context, &mut taken, &toolchains, &mut ledger).await?;
+    let findings = units::review_all(context, &mut taken, &mut supply, &mut ledger).await;
+    supply.end_spare().await;
+    let findings = findings?;
 
     let coverage = ledger.close();
     let verdict = Verdict::of(&findings, &coverage, policy.fail_on);
@@ -90,7 +99,7 @@ async fn run(context: &Context, target: &Target) -> Result<Report, Error> {
         target: taken.reviewed,
         started: format!("{started:.3}"),
         milliseconds: milliseconds(context.started.elapsed()),
-        boundary: context.boundary.clone(),
+        boundary: supply.boundary,
         findings,
         coverage,
         audit_head: context.audit.head().map_err(|error| output::unwritable(&context.out, &error))?,

@@ -2,31 +2,27 @@
 //! variable, then the package manager's own default.
 
 use super::Context;
-use super::session::{Exchange, Session};
-use super::units::furnish;
-use crate::cell::toolchain::Found;
-use crate::domain::{Ecosystem, Error};
+use super::session::Exchange;
+use super::supply::Supply;
+use crate::domain::{Error, Unit};
 use crate::ecosystem::{self, Recipe};
-use crate::policy::{Policy, Role, Source};
+use crate::policy::{Policy, Role, Shape, Source};
 use crate::wire::{Order, Reply};
 
-/// The policy, with a main registry for each of these ecosystems that one can be had for.
-pub async fn settle(context: &Context, ecosystems: &[Ecosystem], found: &Found) -> Result<Policy, Error> {
+/// The policy, with a main registry for each of these units that one can be had for.
+pub async fn settle(context: &Context, units: &[Unit], supply: &mut Supply<'_>) -> Result<Policy, Error> {
     let mut policy = context.policy.clone();
-    for recipe in ecosystems.iter().copied().filter(|&ecosystem| found.has(ecosystem)).filter_map(ecosystem::recipe) {
-        if policy
-            .registries
-            .iter()
-            .any(|registry| registry.ecosystem == recipe.ecosystem && registry.role == Role::Main)
-        {
-            continue;
-        }
+    let is_first = |(at, unit): &(usize, &Unit)| units[..*at].iter().all(|earlier| earlier.ecosystem != unit.ecosystem);
+    // Backwards, so that the cell that is asked last can serve the first unit.
+    for (_, unit) in units.iter().enumerate().filter(is_first).rev() {
+        let is_settled = policy.registries.iter().any(|r| r.ecosystem == unit.ecosystem && r.role == Role::Main);
+        let Some(recipe) = ecosystem::recipe(unit.ecosystem).filter(|_| !is_settled) else { continue };
         let set = |name: &&'static str| Some((*name, std::env::var(name).ok().filter(|url| !url.is_empty())?));
         let source = match recipe.registry_variables.iter().find_map(set) {
             Some((name, url)) => {
                 Some(Source::parse(&url).map_err(|why| Error::Usage(format!("the variable {name}: {why}")))?)
             }
-            None => ask_package_manager(context, recipe, found).await,
+            None => ask_package_manager(context, recipe, policy.cells.shape_for(unit), supply).await,
         };
         if let Some(source) = source {
             policy.set_main_registry(recipe.ecosystem, source);
@@ -36,18 +32,25 @@ pub async fn settle(context: &Context, ecosystems: &[Ecosystem], found: &Found) 
 }
 
 /// Has the package manager ask for a package in a cell with no foreign code, and sees where it goes.
-async fn ask_package_manager(context: &Context, recipe: &Recipe, found: &Found) -> Option<Source> {
-    let mut session = Session::start(context, "default registry", found.read_only.clone()).await.ok()?;
-    let ask = async {
-        let order = furnish(context, &session, found, Vec::new());
-        session.call(order, context.deadline(), &mut Exchange::default()).await.ok()?;
-        session
-            .call(Order::AskDefaultRegistry(recipe.ecosystem), context.deadline(), &mut Exchange::default())
-            .await
-            .ok()
+async fn ask_package_manager(
+    context: &Context,
+    recipe: &Recipe,
+    shape: Shape,
+    supply: &mut Supply<'_>,
+) -> Option<Source> {
+    let (mut session, ecosystems) = supply.furnished(&shape, &[]).await.ok()?;
+    let answer = match ecosystems.contains(&recipe.ecosystem) {
+        true => {
+            session
+                .call(Order::AskDefaultRegistry(recipe.ecosystem), context.deadline(), &mut Exchange::default())
+                .await
+        }
+        false => Ok(Reply::Registry(None)),
     };
-    let answer = ask.await;
-    session.end().await;
-    let Some(Reply::Registry(Some(asked))) = answer else { return None };
-    Source::parse(recipe.registry_from_probe(&asked)?).ok()
+    let Ok(Reply::Registry(asked)) = answer else {
+        session.end().await;
+        return None;
+    };
+    supply.keep(shape, session);
+    Source::parse(recipe.registry_from_probe(&asked?)?).ok()
 }

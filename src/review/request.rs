@@ -21,6 +21,7 @@ pub struct Request {
     pub(super) hands: PathBuf,
     pub(super) cancel: Cancel,
     pub(super) progress: Progress,
+    image: Option<String>,
     policy: Option<PathBuf>,
     fail_on: Option<FailOn>,
     required: Vec<Step>,
@@ -56,6 +57,7 @@ impl Request {
             hands: "fumehood".into(),
             cancel: Cancel::new(),
             progress: Box::new(|_| {}),
+            image: None,
             policy: None,
             fail_on: None,
             required: Vec::new(),
@@ -73,6 +75,12 @@ impl Request {
     /// The kind of cell.
     pub fn backend(self, backend: Backend) -> Self {
         Self { backend, ..self }
+    }
+
+    /// The image of container and microVM cells: one that `fumehood image build` made, or for containers
+    /// any Linux image that the engine has. An image that the policy names for a unit outranks it.
+    pub fn image(self, name: impl Into<String>) -> Self {
+        Self { image: Some(name.into()), ..self }
     }
 
     /// Where `report.json`, `report.sarif` and `audit.jsonl` go. By default, a new folder under
@@ -136,6 +144,12 @@ impl Request {
         policy.fail_on = self.fail_on.unwrap_or(policy.fail_on);
         policy.registries_only |= self.registries_only;
         policy.require(&self.required);
+        policy.set_image(self.image.as_deref())?;
+        if self.backend == Backend::Namespace && self.image.is_some() {
+            return Err(Error::Usage("--image needs the container or microvm backend, not namespace".into()));
+        } else if self.backend == Backend::Namespace && policy.cells.names_a_shape() {
+            tracing::warn!("namespace cells use the host's toolchains, not the policy's images and runtimes");
+        }
         if let Some(timeout) = self.timeout {
             policy.limits.timeout_seconds = u32::try_from(timeout.as_secs()).unwrap_or(u32::MAX).max(1);
         }

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -13,8 +12,8 @@ use tokio::task::{JoinHandle, JoinSet};
 use super::Context;
 use super::folder::Lender;
 use crate::audit::{Audit, Entry};
-use crate::cell::{self, Life, Spec};
-use crate::domain::{Error, Event, MIB, Untrusted};
+use crate::cell::{Cell, Life, Stream};
+use crate::domain::{Backend, Event, MIB, Untrusted};
 use crate::gateway::{Access, Body, Gateway};
 use crate::net;
 use crate::wire::{self, FILES, Frame, FromCell, Order, Reply, Request, Response, ToCell};
@@ -27,7 +26,6 @@ const MAX_PROBLEMS: usize = 100;
 pub struct Session<'a> {
     context: &'a Context,
     number: u32,
-    pub spec: Spec,
     reader: Take<BufReader<Box<dyn AsyncRead + Send + Unpin>>>,
     outbox: Outbox,
     writer: JoinHandle<()>,
@@ -55,14 +53,21 @@ pub enum Lost {
     Broken(io::Error),
 }
 
+impl Lost {
+    pub fn broken(why: impl Into<String>) -> Self {
+        Self::Broken(io::Error::other(why.into()))
+    }
+}
+
 #[derive(Clone)]
 pub struct Outbox(mpsc::Sender<Vec<u8>>);
 
 impl<'a> Session<'a> {
-    pub async fn start(context: &'a Context, purpose: &str, read_only: Vec<PathBuf>) -> Result<Self, Error> {
-        let began = Instant::now();
-        let spec = Spec::new(context.policy.limits.disk_mib, read_only);
-        let cell::Cell { reader, writer, life } = cell::start(&context.hands, &spec).await?;
+    pub fn new(context: &'a Context, cell: Cell, backend: Backend, purpose: &str) -> Self {
+        let (number, image, start_microseconds) =
+            (context.audit.next_cell(), cell.image.as_ref(), cell.took.as_micros());
+        context.audit.record(Entry::Cell { cell: number, backend, image, purpose, start_microseconds });
+        let Stream { reader, writer, life } = cell.stream;
         let (outbox, mut frames) = mpsc::channel::<Vec<u8>>(16);
         let writer = tokio::spawn(async move {
             let mut writer = BufWriter::with_capacity(wire::CHUNK, writer);
@@ -73,26 +78,7 @@ impl<'a> Session<'a> {
             }
         });
         let reader = BufReader::new(reader).take(MAX_MESSAGE_BYTES);
-        let mut session =
-            Self { context, number: context.audit.next_cell(), spec, reader, outbox: Outbox(outbox), writer, life };
-
-        let hello = within(context, context.deadline(), wire::read_async(&mut session.reader)).await;
-        if let Ok(Frame::Message(FromCell::Hello { version })) = &hello
-            && *version == Untrusted::new(wire::VERSION)
-        {
-            let (backend, start_microseconds) = (context.boundary.backend, began.elapsed().as_micros());
-            context.audit.record(Entry::Cell { cell: session.number, backend, purpose, start_microseconds });
-            return Ok(session);
-        }
-        let words = session.end().await;
-        Err(match hello {
-            Err(Lost::Interrupted) => Error::Interrupted,
-            Err(Lost::Time) => Error::Setup("no cell was ready in time; raise --timeout".into()),
-            Err(Lost::Broken(_)) if !words.is_empty() => {
-                Error::Setup(format!("cannot make a cell: {}", words.printable()))
-            }
-            _ => Error::Setup(format!("{} is not fumehood {}", context.hands.display(), env!("CARGO_PKG_VERSION"))),
-        })
+        Self { context, number, reader, outbox: Outbox(outbox), writer, life }
     }
 
     /// Destroys the cell, and returns what it wrote to standard error.
@@ -187,7 +173,11 @@ impl Exchange<'_> {
     }
 }
 
-async fn within<T>(context: &Context, deadline: Instant, work: impl Future<Output = io::Result<T>>) -> Result<T, Lost> {
+pub async fn within<T>(
+    context: &Context,
+    deadline: Instant,
+    work: impl Future<Output = io::Result<T>>,
+) -> Result<T, Lost> {
     tokio::select! {
         biased;
         () = context.request.cancel.0.cancelled() => Err(Lost::Interrupted),

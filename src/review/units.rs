@@ -6,18 +6,18 @@ use std::time::{Duration, Instant};
 use super::intake::Taken;
 use super::ledger::Ledger;
 use super::session::{Exchange, Lost, Session};
+use super::supply::Supply;
 use super::{Context, milliseconds, registries};
 use crate::audit::Entry;
 use crate::brain::{Planner, Playbook};
-use crate::cell::toolchain::Found;
 use crate::domain::{
     Action, Ecosystem, Error, Event, Fact, Finding, GapReason, Host, Inventory, Limit, Origin, Outcome, Phase,
-    Shortfall, Step, StepRun, UnitId, Untrusted,
+    Shortfall, Step, StepRun, Toolchains, UnitId, Untrusted,
 };
 use crate::gateway::{Access, Gateway};
 use crate::judge::{Case, judge};
 use crate::policy::{Gate, Permit};
-use crate::wire::{Furnishing, Order, Ran, Reply};
+use crate::wire::{Order, Ran, Reply};
 use crate::{net, store};
 
 /// The hands end a step on time themselves. This is how much longer the brain waits for their answer.
@@ -25,10 +25,10 @@ const GRACE: Duration = Duration::from_secs(5);
 /// A planner that keeps asking for what it cannot have is stopped here.
 const ACTIONS_PER_UNIT: usize = 16;
 
-struct Runner<'a> {
+struct Runner<'a, 'b> {
     context: &'a Context,
-    taken: &'a mut Taken,
-    found: &'a Found,
+    taken: &'b mut Taken,
+    supply: &'b mut Supply<'a>,
     gateway: Arc<Gateway>,
     issuers: Vec<(Ecosystem, Host)>,
     /// The cell of the unit in hand.
@@ -46,20 +46,20 @@ struct Seen {
 /// Why a step got no answer.
 type Stopped = (GapReason, String);
 
-pub async fn review_all(
-    context: &Context,
+pub async fn review_all<'a>(
+    context: &'a Context,
     taken: &mut Taken,
-    found: &Found,
+    supply: &mut Supply<'a>,
     ledger: &mut Ledger<'_>,
 ) -> Result<Vec<Finding>, Error> {
     let ecosystems: Vec<Ecosystem> = taken.units.iter().map(|unit| unit.ecosystem).collect();
-    let policy = registries::settle(context, &ecosystems, found).await?;
+    let policy = registries::settle(context, &taken.units, supply).await?;
     let cache = store::xdg_folder("XDG_CACHE_HOME", ".cache");
     let issuers =
         policy.registries.iter().filter_map(|r| Some((r.ecosystem, Host::lossy(r.source.url.host_str()?)))).collect();
     let gateway = Arc::new(Gateway::new(&policy, None, cache.as_deref(), &context.out));
     let seen = ecosystems.iter().map(|_| Seen::default()).collect();
-    let mut runner = Runner { context, taken, found, gateway, issuers, session: None, seen };
+    let mut runner = Runner { context, taken, supply, gateway, issuers, session: None, seen };
 
     let mut facts: Vec<Fact> =
         (0..).map(UnitId).zip(&ecosystems).map(|(unit, &ecosystem)| Fact::Unit { unit, ecosystem }).collect();
@@ -102,17 +102,7 @@ pub async fn review_all(
     Ok(findings)
 }
 
-pub fn furnish(context: &Context, session: &Session, found: &Found, issuers: Vec<(Ecosystem, Host)>) -> Order {
-    Order::Furnish(Furnishing {
-        user: session.spec.user.clone(),
-        hostname: session.spec.hostname.clone(),
-        toolchains: found.toolchains.clone(),
-        limits: context.policy.limits.clone(),
-        issuers,
-    })
-}
-
-impl Runner<'_> {
+impl Runner<'_, '_> {
     async fn perform(&mut self, action: Action, permit: &Permit, ledger: &mut Ledger<'_>) -> Fact {
         let (id, step, began) = (permit.unit(), permit.step(), Instant::now());
         let at = usize::from(id.0);
@@ -184,14 +174,22 @@ impl Runner<'_> {
     async fn open_cell(&mut self, id: UnitId, deadline: Instant) -> Result<(), Stopped> {
         self.end_cell().await;
         let unit = self.taken.units[usize::from(id.0)].clone();
-        if !self.found.has(unit.ecosystem) {
-            return Err((GapReason::MissingToolchain, Found::needed_for(unit.ecosystem).into()));
-        }
-        let mirrors = self.gateway.mirrors(unit.ecosystem).ok_or((GapReason::NoRegistry, String::new()))?;
-        let session = Session::start(self.context, "run", self.found.read_only.clone()).await;
-        let session = self.session.insert(session.map_err(|error| (GapReason::CellLost, error.to_string()))?);
-        let order = furnish(self.context, session, self.found, self.issuers.clone());
-        answered(session.call(order, deadline, &mut Exchange::default()).await)?;
+        let shape = self.context.policy.cells.shape_for(&unit);
+        let (session, ecosystems) = self.supply.furnished(&shape, &self.issuers).await.map_err(stopped)?;
+        let mirrors = match self.gateway.mirrors(unit.ecosystem) {
+            _ if !ecosystems.contains(&unit.ecosystem) => {
+                Err((GapReason::MissingToolchain, Toolchains::needed_for(unit.ecosystem).into()))
+            }
+            mirrors => mirrors.ok_or((GapReason::NoRegistry, String::new())),
+        };
+        let mirrors = match mirrors {
+            Ok(mirrors) => mirrors,
+            Err(why) => {
+                self.supply.keep(shape, session);
+                return Err(why);
+            }
+        };
+        let session = self.session.insert(session);
         let mut exchange = Exchange { send: Some(&mut self.taken.snapshot), ..Exchange::default() };
         answered(session.call(Order::Load { unit, mirrors }, deadline, &mut exchange).await).map(drop)
     }
@@ -205,12 +203,17 @@ impl Runner<'_> {
 }
 
 fn answered(answer: Result<Reply, Lost>) -> Result<Reply, Stopped> {
-    match answer {
-        Ok(Reply::Broke(why)) => Err((GapReason::CellLost, why.printable())),
-        Ok(reply) => Ok(reply),
-        Err(Lost::Time) => Err((GapReason::CutOff(Limit::Time), String::new())),
-        Err(Lost::Interrupted) => Err((GapReason::Interrupted, String::new())),
-        Err(Lost::Broken(error)) => Err((GapReason::CellLost, error.to_string())),
+    match answer.map_err(stopped)? {
+        Reply::Broke(why) => Err((GapReason::CellLost, why.printable())),
+        reply => Ok(reply),
+    }
+}
+
+fn stopped(lost: Lost) -> Stopped {
+    match lost {
+        Lost::Time => (GapReason::CutOff(Limit::Time), String::new()),
+        Lost::Interrupted => (GapReason::Interrupted, String::new()),
+        Lost::Broken(error) => (GapReason::CellLost, error.to_string()),
     }
 }
 

@@ -1,21 +1,52 @@
 //! The messages on the wire. Whatever a cell sends as text is `Untrusted` or a checked name.
 
+use std::net::Ipv4Addr;
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use crate::domain::{
-    CommitId, Ecosystem, Event, Host, Inventory, Limits, Notice, Outcome, PackageId, Shortfall, Step, Survey, Unit,
-    Untrusted,
+    CommitId, Ecosystem, Event, Host, Inventory, Limits, Notice, Outcome, PackageId, Shortfall, Step, Survey,
+    Toolchains, Unit, Untrusted,
 };
 
 /// Brain and hands must be of the same release.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/wire-1");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/wire-2");
 /// Where the target's files lie in a cell. It is outside the home folder, so that tools which look
 /// for `.env` or `.npmrc` in parent folders do not stumble on a decoy.
 pub const PROJECT: &str = "/workspace/app";
 /// The name under which a cell reaches the gateway.
 pub const MIRROR_HOST: &str = "packages.build.internal";
+/// The address at which the sink answers as a name server.
+pub const RESOLVER: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 2);
 /// Where an intake cell finds the operator's remote.
 pub const SOURCE_URL: &str = "https://packages.build.internal/source";
+
+/// The first frame to a cell.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Spec {
+    pub user: String,
+    pub hostname: String,
+    pub limits: Limits,
+    /// After this many seconds the cell ends itself, even if its stream was never closed.
+    pub lifetime: u64,
+    /// Host files and folders that a namespace cell shows read-only, each at its own path.
+    pub read_only: Vec<PathBuf>,
+    /// What the image's programs need in order to find their parts.
+    pub variables: Vec<(String, String)>,
+}
+
+impl Spec {
+    pub fn home(&self) -> PathBuf {
+        PathBuf::from(format!("/home/{}", self.user))
+    }
+
+    /// The folders that the workload can write, each with its mode.
+    pub fn scratch_folders(&self) -> [(PathBuf, u32); 5] {
+        let shared = |folder: &str| (folder.into(), 0o1777);
+        [("/workspace".into(), 0o755), (self.home(), 0o750), shared("/tmp"), shared("/var/tmp"), shared("/dev/shm")]
+    }
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToCell {
@@ -41,9 +72,9 @@ pub enum Order {
         revision: Option<String>,
         limits: Limits,
     },
-    /// Find the units in the snapshot that follows.
+    /// Drop all git data but the snapshot's, and find the units in what was taken in.
     Survey,
-    /// Plant decoys and open the sink.
+    /// Plant decoys and open the sink. Until a unit is loaded, it may be given again, and starts afresh.
     Furnish(Furnishing),
     /// Find out which registry the package manager asks by default.
     AskDefaultRegistry(Ecosystem),
@@ -95,48 +126,10 @@ pub enum EntryKind {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Furnishing {
-    pub user: String,
-    pub hostname: String,
-    pub toolchains: Toolchains,
-    pub limits: Limits,
+    /// The host's, in a cell that is shown them. In an image, the hands look for themselves.
+    pub toolchains: Option<Toolchains>,
     /// The hosts that the registry decoys claim to belong to.
     pub issuers: Vec<(Ecosystem, Host)>,
-}
-
-/// Where the toolchains are, as seen from inside the cell.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Toolchains {
-    pub rust: Option<RustToolchain>,
-    pub node: Option<NodeToolchain>,
-    pub python: Option<PythonToolchain>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct RustToolchain {
-    /// The folder with `cargo` and `rustc`.
-    pub bin: String,
-    pub version: String,
-    pub triple: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct NodeToolchain {
-    pub node: String,
-    /// The folder of the npm package.
-    pub npm: String,
-    /// The folder above `bin` and `include`.
-    pub prefix: String,
-    pub version: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct PythonToolchain {
-    pub python: String,
-    /// A script that runs pip under any interpreter.
-    pub pip: String,
-    /// Where its shared library is, if it was moved after it was built and so cannot find that itself.
-    pub libraries: Option<String>,
-    pub version: String,
 }
 
 /// The gateway's registries for one ecosystem, as the cell is to address them.
@@ -154,6 +147,9 @@ pub struct Mirrors {
 pub enum FromCell {
     Hello {
         version: Untrusted,
+        /// The kernel caps and counts all of the cell's memory.
+        #[serde(default)]
+        memory_is_capped: bool,
     },
     /// Asks for lent files and folders, which are answered in order.
     Want(Vec<u32>),
@@ -197,6 +193,8 @@ pub enum Response {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Reply {
     Ready,
+    /// The ecosystems that the cell has a toolchain for.
+    Furnished(Vec<Ecosystem>),
     Taken(Taken),
     Surveyed(Survey),
     Registry(Option<Untrusted>),

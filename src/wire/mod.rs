@@ -108,7 +108,8 @@ mod tests {
 
     #[test]
     fn a_damaged_frame_never_panics_and_a_cut_one_never_parses() {
-        let good = encode_message(&FromCell::Hello { version: VERSION.to_owned().into() }).unwrap();
+        let good =
+            encode_message(&FromCell::Hello { version: VERSION.to_owned().into(), memory_is_capped: true }).unwrap();
         let mut rng = StdRng::seed_from_u64(2);
         for _ in 0..2000 {
             let mut bytes = good.clone();

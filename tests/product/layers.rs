@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 /// A module uses only those in the rows before its own.
 const ROWS: [&[&str]; 5] = [
     &["domain"],
-    &["policy", "rules", "audit", "wire", "ecosystem", "net", "store"],
+    &["policy", "rules", "audit", "wire", "ecosystem", "net", "store", "seccomp", "toolchain"],
     &["brain", "judge", "gateway", "cell", "report", "hands"],
     &["review"],
     &["cli"],
@@ -55,7 +55,7 @@ fn foreign_text_is_unwrapped_only_where_it_is_matched_or_escaped() {
 #[test]
 fn the_host_parses_no_repository_or_archive() {
     for (_, path, code) in sources().into_iter().filter(|(module, ..)| module != "hands") {
-        for parser in ["git2::Repository", "git2::Index", "tar::", "zip::", "cargo_metadata"] {
+        for parser in ["git2::Repository", "git2::Index", "tar::Archive", "zip::", "cargo_metadata"] {
             assert!(!code.contains(parser), "{path} uses {parser}");
         }
     }

@@ -1,11 +1,11 @@
 //! Confinement as one ordered sequence, with an error for each step.
 #![allow(unsafe_code)]
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sched::{CloneFlags, unshare};
@@ -14,28 +14,17 @@ use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::waitpid;
 use nix::unistd::{self, ForkResult, Gid, Pid, Uid};
 
-use super::{Spec, mounts};
-use crate::wire::{self, Frame};
+use super::{FORBIDDEN, mounts};
+use crate::cell::inside::{NOBODY, read_spec};
+use crate::wire::Spec;
 
-/// Whom root becomes, so that the workload is never the host's root.
-const NOBODY: u32 = 65534;
 /// The user and group inside the cell.
 const INSIDE: u32 = 1000;
 
-const FORBIDDEN: &str = "this machine does not let this user make user namespaces, which the namespace backend needs. \
-    On Ubuntu, run `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`. \
-    Elsewhere, run `sudo sysctl -w user.max_user_namespaces=15000`, and on Debian also `kernel.unprivileged_userns_clone=1`. \
-    In Docker, start the container with `--security-opt seccomp=unconfined --security-opt apparmor=unconfined \
-    --security-opt systempaths=unconfined`";
-
 /// Returns only in the first process of a new cell, which still holds the capabilities of its own
 /// namespaces. The calling process stays outside until that one has ended, and then exits.
-pub fn enter() -> Result<()> {
-    let mut stream = File::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let Frame::Message(spec) = wire::read::<Spec>(&mut stream).context("reading the cell's description")? else {
-        bail!("the brain sent no description of the cell");
-    };
-    drop(stream);
+pub fn enter() -> Result<Spec> {
+    let spec = read_spec()?;
     // SAFETY: nothing in this process owns a descriptor above the standard three.
     Errno::result(unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) })
         .context("closing inherited files; the namespace backend needs Linux 5.12 or later")?;
@@ -58,7 +47,7 @@ pub fn enter() -> Result<()> {
     unistd::setsid().context("leaving the terminal")?;
     unistd::sethostname(&spec.hostname).map_err(|errno| forbidden(errno.into()))?;
     let held = held.map_or_else(|| mounts::hold(&spec.read_only), Ok)?;
-    mounts::build_root(&spec, held)
+    mounts::build_root(&spec, held).map(|()| spec)
 }
 
 pub(super) fn forbidden(error: io::Error) -> anyhow::Error {

@@ -6,34 +6,54 @@
 mod launch;
 mod mounts;
 
+use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::Stdio;
 
 pub use launch::enter;
-use tokio::io::AsyncWriteExt;
 
-use super::{Cell, Life, Spec};
-use crate::domain::Error;
-use crate::wire;
+use super::life::Words;
+use super::{Life, Stream, Unready};
 
 /// The hidden subcommand that makes the binary a launcher.
 pub const LAUNCH: &str = "--namespace-cell";
 
-pub(super) async fn start(hands: &Path, spec: &Spec) -> Result<Cell, Error> {
-    let spawn = async {
+const FORBIDDEN: &str = "this machine does not let this user make user namespaces, which the namespace backend needs";
+/// Each setting that forbids them, with the value that does and one that does not.
+const SETTINGS: [(&str, &str, &str); 3] = [
+    ("kernel.apparmor_restrict_unprivileged_userns", "1", "0"),
+    ("kernel.unprivileged_userns_clone", "0", "1"),
+    ("user.max_user_namespaces", "0", "15000"),
+];
+const OTHER_REMEDIES: &str = "In Docker, start the container with `--security-opt seccomp=unconfined \
+    --security-opt apparmor=unconfined --security-opt systempaths=unconfined`. \
+    If its host is Ubuntu, also run `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0` there";
+
+pub(super) fn start(hands: &Path) -> Result<Stream, Unready> {
+    let spawn = || {
         // Unlike a pipe, a socket cannot be opened again through /proc.
         let (ours, theirs) = UnixStream::pair()?;
         let theirs = OwnedFd::from(theirs);
         let mut command = super::command(hands);
         command.arg0("init").arg(LAUNCH).env_clear().stdin(theirs.try_clone()?).stdout(theirs).stderr(Stdio::piped());
         // In a group of its own, Ctrl-C reaches only the brain, which ends the cell in good order.
-        let child = command.process_group(0).spawn()?;
-        ours.set_nonblocking(true)?;
-        let (reader, mut writer) = tokio::net::UnixStream::from_std(ours)?.into_split();
-        writer.write_all(&wire::encode_message(spec)?).await?;
-        std::io::Result::Ok(Cell { reader: Box::new(reader), writer: Box::new(writer), life: Life(child) })
+        let mut child = command.process_group(0).spawn()?;
+        let (words, stderr) = (Words::default(), child.stderr.take().ok_or(io::ErrorKind::BrokenPipe)?);
+        let listening = words.clone().listen(stderr);
+        Stream::over(ours, Life::new(words, async move { drop(tokio::join!(child.wait(), listening)) }))
     };
-    spawn.await.map_err(|error| Error::Setup(format!("cannot start {} for a cell: {error}", hands.display())))
+    spawn().map_err(|error| Unready::new(format!("cannot start {} for a cell: {error}", hands.display())))
+}
+
+/// Adds the remedy to the launcher's last words.
+pub(super) fn explain(words: &str) -> Unready {
+    let read = |name: &str| std::fs::read_to_string(Path::new("/proc/sys").join(name.replace('.', "/")));
+    let culprit = SETTINGS.iter().find(|(name, forbids, _)| read(name).is_ok_and(|value| value.trim() == *forbids));
+    match culprit {
+        _ if !words.contains(FORBIDDEN) => Unready::new(words),
+        Some((name, _, allows)) => Unready::new(words).fix(format!("sudo sysctl -w {name}={allows}")),
+        None => Unready::new(format!("{words}. {OTHER_REMEDIES}")),
+    }
 }

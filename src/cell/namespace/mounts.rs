@@ -6,7 +6,7 @@ use std::ffi::CString;
 use std::fs::{self, File};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -14,23 +14,15 @@ use nix::errno::Errno;
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::unistd::{chdir, pivot_root};
 
-use super::Spec;
 use super::launch::forbidden;
+use crate::cell::inside::{self, PLAIN};
+use crate::wire::Spec;
 
 /// Where the new root is put together. The mount is private to the cell's namespace.
 const STAGE: &str = "/tmp";
 const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
-const DEVICE_LINKS: [(&str, &str); 5] = [
-    ("fd", "/proc/self/fd"),
-    ("stdin", "/proc/self/fd/0"),
-    ("stdout", "/proc/self/fd/1"),
-    ("stderr", "/proc/self/fd/2"),
-    ("ptmx", "pts/ptmx"),
-];
 /// Files of /proc that tell of the host.
 const MASKED: [&str; 5] = ["cmdline", "keys", "key-users", "kallsyms", "timer_list"];
-/// An empty file takes no space on the scratch disk, but about 1 KiB of the kernel's memory.
-const FILES_PER_MIB: u64 = 128;
 
 /// A host path, ready to be shown in the cell.
 pub enum Held {
@@ -59,22 +51,15 @@ pub fn build_root(spec: &Spec, held: Vec<Held>) -> Result<()> {
     mount(none, "/", none, MsFlags::MS_REC | MsFlags::MS_PRIVATE, none).map_err(|errno| forbidden(errno.into()))?;
     let devices = DEVICES.iter().map(Path::new).filter(|path| path.exists()).map(|path| clone_tree(path, 0));
     let devices = devices.collect::<Result<Vec<_>>>().context("taking hold of the devices")?;
-    let plain = MsFlags::MS_NOSUID | MsFlags::MS_NODEV;
-    mount(Some("tmpfs"), STAGE, Some("tmpfs"), plain, Some("size=1m,mode=755")).context("making the root")?;
+    mount(Some("tmpfs"), STAGE, Some("tmpfs"), PLAIN, Some("size=1m,mode=755")).context("making the root")?;
     chdir(STAGE)?;
 
     scratch(spec).context("making the scratch disk")?;
     held.into_iter().chain(devices).try_for_each(attach)?;
-    for (name, target) in DEVICE_LINKS {
-        symlink(target, Path::new("dev").join(name))?;
-    }
-    fs::create_dir("dev/pts")?;
-    let terminals = Some("newinstance,ptmxmode=666,max=64");
-    mount(Some("devpts"), "dev/pts", Some("devpts"), MsFlags::MS_NOSUID, terminals).context("mounting /dev/pts")?;
+    inside::finish_dev()?;
 
     fs::create_dir("proc")?;
-    mount(Some("proc"), "proc", Some("proc"), plain | MsFlags::MS_NOEXEC, Some("hidepid=ptraceable"))
-        .map_err(|errno| forbidden(errno.into()).context("mounting /proc"))?;
+    inside::mount_proc().map_err(|errno| forbidden(errno.into()).context("mounting /proc"))?;
     for file in MASKED.map(|name| Path::new("proc").join(name)).iter().filter(|file| file.exists()) {
         mount(Some("dev/null"), file, none, MsFlags::MS_BIND, none).context("masking a file of /proc")?;
     }
@@ -82,29 +67,14 @@ pub fn build_root(spec: &Spec, held: Vec<Held>) -> Result<()> {
     pivot_root(".", ".").context("changing to the new root")?;
     umount2(".", MntFlags::MNT_DETACH).context("dropping the host's root")?;
     chdir("/")?;
-    mount(none, "/", none, plain | MsFlags::MS_REMOUNT | MsFlags::MS_RDONLY, none).context("making the root read-only")
+    mount(none, "/", none, PLAIN | MsFlags::MS_REMOUNT | MsFlags::MS_RDONLY, none).context("making the root read-only")
 }
 
 fn scratch(spec: &Spec) -> Result<()> {
-    let size = format!("size={}m,nr_inodes={}", spec.disk_mib, u64::from(spec.disk_mib) * FILES_PER_MIB + 1024);
+    let size = format!("size={}m,nr_inodes={}", spec.limits.disk_mib, spec.limits.disk_files());
     fs::create_dir("disk")?;
-    mount(Some("tmpfs"), "disk", Some("tmpfs"), MsFlags::MS_NOSUID | MsFlags::MS_NODEV, Some(&*size))?;
-    let home = format!("home/{}", spec.user);
-    let folders = [
-        ("etc", 0o755),
-        ("workspace", 0o755),
-        (&home, 0o750),
-        ("tmp", 0o1777),
-        ("var/tmp", 0o1777),
-        ("dev/shm", 0o1777),
-    ];
-    for (folder, mode) in folders {
-        let backing = Path::new("disk").join(folder);
-        fs::create_dir_all(&backing)?;
-        fs::set_permissions(&backing, fs::Permissions::from_mode(mode))?;
-        fs::create_dir_all(folder)?;
-        mount(Some(&backing), folder, None::<&str>, MsFlags::MS_BIND, None::<&str>)?;
-    }
+    mount(Some("tmpfs"), "disk", Some("tmpfs"), PLAIN, Some(&*size))?;
+    inside::bind_scratch(Path::new("disk"), [("/etc".into(), 0o755)].into_iter().chain(spec.scratch_folders()))?;
     umount2("disk", MntFlags::MNT_DETACH)?;
     Ok(fs::remove_dir("disk")?)
 }

@@ -6,15 +6,14 @@ mod secrets;
 use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 
 pub use detect::Detector;
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor};
 
 use super::files;
-use crate::domain::DecoyRef;
+use crate::domain::{DecoyRef, Ecosystem, Host};
 use crate::rules::decoys;
-use crate::wire::{Furnishing, MIRROR_HOST};
+use crate::wire::{MIRROR_HOST, Spec};
 
 pub struct Planted {
     pub variables: Vec<(String, String)>,
@@ -29,13 +28,14 @@ pub struct DecoyFiles {
     by_watch: HashMap<WatchDescriptor, DecoyRef>,
 }
 
-pub fn plant(furnishing: &Furnishing, home: &Path) -> io::Result<Planted> {
+/// `issuers` are the hosts that the registry decoys claim to belong to.
+pub fn plant(spec: &Spec, issuers: &[(Ecosystem, Host)]) -> io::Result<Planted> {
     let backstop = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC).ok();
     let mut files = DecoyFiles { by_inode: HashMap::new(), backstop, by_watch: HashMap::new() };
     let (mut variables, mut marks) = (Vec::new(), Vec::new());
     for (reference, decoy) in decoys::all() {
         let secret = secrets::generate(&decoy.secret);
-        let registry = furnishing.issuers.iter().find(|(ecosystem, _)| Some(*ecosystem) == decoy.registry);
+        let registry = issuers.iter().find(|(ecosystem, _)| Some(*ecosystem) == decoy.registry);
         let issuer = registry
             .map(|(_, host)| host.as_str())
             .or(decoy.issuers.first().map(String::as_str))
@@ -43,14 +43,14 @@ pub fn plant(furnishing: &Furnishing, home: &Path) -> io::Result<Planted> {
         let id = secrets::identifier();
         let fill = |template: &str| {
             template
-                .replace("{user}", &furnishing.user)
+                .replace("{user}", &spec.user)
                 .replace("{issuer}", issuer)
                 .replace("{id}", &id)
                 .replace("{secret}", &secret.text)
         };
         variables.extend(decoy.variables.iter().map(|name| (name.clone(), secret.text.clone())));
         variables.extend(decoy.companion.iter().map(|(name, value)| (name.clone(), fill(value))));
-        if let Some(path) = decoy.file.as_ref().map(|file| home.join(file)) {
+        if let Some(path) = decoy.file.as_ref().map(|file| spec.home().join(file)) {
             files::write(&path, fill(&decoy.content), 0o600)?;
             let metadata = path.metadata()?;
             files.by_inode.insert((metadata.dev(), metadata.ino()), reference);

@@ -7,18 +7,19 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use crate::domain::{
-    Failure, GapReason, Host, Inventory, Limit, Notice, Origin, Outcome, PackageId, Shortfall, Step, Unit, Untrusted,
-    Zone, listed,
+    Ecosystem, Failure, GapReason, Host, Inventory, Limit, Notice, Origin, Outcome, PackageId, Shortfall, Step,
+    Toolchains, Unit, Untrusted, Zone, listed,
 };
 use crate::ecosystem::{self, Document};
 use crate::hands::link::{Link, Part};
+use crate::hands::machine::{self, Machine};
 use crate::hands::recorder::Recorder;
 use crate::hands::sink::Sink;
 use crate::hands::tracer::{Exec, Finished, Job, Label, Labeller, Programs, Watch};
 use crate::hands::zones::Layout;
-use crate::hands::{decoys, files, machine};
+use crate::hands::{decoys, files};
 use crate::rules;
-use crate::wire::{FromCell, Furnishing, Ran, Request, Response, Toolchains};
+use crate::wire::{FromCell, Ran, Request, Response};
 
 const LOGGED_ARGUMENTS: usize = 32;
 
@@ -38,20 +39,23 @@ pub struct Bench {
 }
 
 impl Bench {
-    pub fn new(link: Arc<Link>, furnishing: Furnishing) -> Result<Self> {
-        let home = machine::home(&furnishing);
-        let planted = decoys::plant(&furnishing, &home)?;
-        let (recorder, detector) =
-            (Arc::new(Recorder::new(link.clone(), furnishing.limits.events)), Arc::new(planted.detector));
-        let sink = Sink::start(link.clone(), recorder.clone(), detector.clone())?;
-        let variables = [machine::furnish(&furnishing, sink.authority())?, planted.variables].concat();
+    pub fn new(
+        link: Arc<Link>,
+        machine: &Machine,
+        toolchains: Toolchains,
+        issuers: Vec<(Ecosystem, Host)>,
+    ) -> Result<Self> {
+        let (home, limits) = (machine.spec.home(), machine.spec.limits.clone());
+        let planted = decoys::plant(&machine.spec, &issuers)?;
+        let (recorder, detector) = (Arc::new(Recorder::new(link.clone(), limits.events)), Arc::new(planted.detector));
+        let sink = Sink::start(link.clone(), recorder.clone(), detector.clone(), machine.authority.clone())?;
+        let variables = [machine::furnish(&machine.spec, &toolchains)?, planted.variables].concat();
 
         let mut layout = Layout::new(home.clone());
         machine::BELONGINGS.iter().for_each(|file| layout.plant(file, Zone::Personal));
         // An interactive shell rewrites its history as a matter of course.
         let decoy_files = rules::decoys::all().filter_map(|(_, decoy)| decoy.file.as_deref());
         decoy_files.filter(|file| !file.ends_with("_history")).for_each(|file| layout.plant(file, Zone::Settings));
-        let Furnishing { toolchains, limits, issuers, .. } = furnishing;
         let registry_hosts = issuers.into_iter().map(|(_, host)| host).collect();
         let watch = Watch {
             recorder,
@@ -61,6 +65,7 @@ impl Bench {
             layout,
             programs: Programs::new(&toolchains, &home),
             limits,
+            gauge: machine.gauge.clone(),
         };
         let (folder, git_hosts, deadline) = (String::new(), Vec::new(), Instant::now());
         Ok(Self {

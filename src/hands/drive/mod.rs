@@ -14,7 +14,8 @@ use super::machine;
 use crate::domain::{Ecosystem, GapReason, Limit, Outcome, Shortfall, Step, Unit, Untrusted, listed};
 use crate::wire::{Mirrors, Ran};
 
-const PROBE_TIME: Duration = Duration::from_secs(20);
+/// Enough for an emulated machine.
+const PROBE_TIME: Duration = Duration::from_secs(90);
 
 pub trait Driver {
     /// Gets the dependencies, and gives the bench their inventory. The gateway is open.

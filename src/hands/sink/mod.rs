@@ -18,19 +18,18 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 pub use network::route_everything_here;
+pub use tls::Authority;
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
 use self::names::Names;
-use self::tls::Authority;
 use super::decoys::Detector;
 use super::link::Link;
 use super::lock;
 use super::recorder::Recorder;
 use crate::domain::{Actor, Behaviour, Host, Limits, Origin, Untrusted};
-use crate::wire::MIRROR_HOST;
+use crate::wire::{MIRROR_HOST, RESOLVER};
 
-pub const RESOLVER: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 2);
 const MAX_LISTENERS: usize = 1024;
 const MAX_REMEMBERED: usize = 10_000;
 /// How long the sink may take to read what a finished command has sent.
@@ -58,7 +57,7 @@ struct Shared {
     link: Arc<Link>,
     recorder: Arc<Recorder>,
     detector: Arc<Detector>,
-    authority: Authority,
+    authority: Arc<Authority>,
     names: Mutex<Names>,
     callers: Mutex<HashMap<(Transport, u16), Arc<Actor>>>,
     /// While the gateway is open, the URLs that the project pins with a checksum.
@@ -71,7 +70,12 @@ struct Shared {
 }
 
 impl Sink {
-    pub fn start(link: Arc<Link>, recorder: Arc<Recorder>, detector: Arc<Detector>) -> Result<Self> {
+    pub fn start(
+        link: Arc<Link>,
+        recorder: Arc<Recorder>,
+        detector: Arc<Detector>,
+        authority: Arc<Authority>,
+    ) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let handle = runtime.handle().clone();
         std::thread::Builder::new().spawn(move || runtime.block_on(std::future::pending::<()>()))?;
@@ -79,7 +83,7 @@ impl Sink {
             link,
             recorder,
             detector,
-            authority: Authority::new()?,
+            authority,
             names: Mutex::new(Names::new()),
             callers: Mutex::default(),
             gateway: Mutex::default(),
@@ -96,14 +100,10 @@ impl Sink {
             link.clone(),
             Arc::new(Recorder::new(link, limits.events)),
             Arc::new(Detector::new(Vec::new())),
+            Arc::new(Authority::new()?),
         )?;
         sink.open_gateway();
         Ok(sink)
-    }
-
-    /// The certificate that the cell trusts, in PEM form.
-    pub fn authority(&self) -> &str {
-        &self.shared.authority.pem
     }
 
     /// The brain enforces whether the gateway is open. This only says whether to ask it.

@@ -2,7 +2,7 @@
 
 use libc::c_long;
 
-use crate::hands::seccomp::When;
+use crate::seccomp::When;
 
 /// A path argument, and the argument with the folder that it is relative to.
 #[derive(Clone, Copy)]

@@ -9,10 +9,9 @@ use nix::sys::statvfs::{FsFlags, statvfs};
 
 use super::tasks::Trace;
 use super::tracee::Tracee;
-use crate::domain::{Actor, Behaviour, Delivery, Host, Origin, Process, Tool, Untrusted};
+use crate::domain::{Actor, Behaviour, Delivery, Host, Origin, Process, Tool, Toolchains, Untrusted};
 use crate::hands::files;
 use crate::rules::commands::{self, is_interpreter, reads_program_from_input};
-use crate::wire::Toolchains;
 
 /// A long chain keeps its first and its last processes.
 const CHAIN_START: usize = 4;

@@ -24,12 +24,13 @@ use nix::unistd::Pid;
 use self::tasks::Trace;
 use self::watchdog::Watchdog;
 use super::decoys::{DecoyFiles, Detector};
+use super::gauge::Gauge;
 use super::harden;
 use super::recorder::Recorder;
-use super::seccomp::Filter;
 use super::sink::Sink;
 use super::zones::Layout;
 use crate::domain::{Actor, Behaviour, Failure, Limits, Origin, Outcome};
+use crate::seccomp::Filter;
 
 /// Everything that watching needs.
 pub struct Watch {
@@ -40,6 +41,7 @@ pub struct Watch {
     pub layout: Layout,
     pub programs: Programs,
     pub limits: Limits,
+    pub gauge: Arc<Gauge>,
 }
 
 pub struct Job {
@@ -68,7 +70,7 @@ impl Watch {
         labeller: &mut dyn Labeller,
         on_hook: &dyn Fn(&Origin),
     ) -> Result<Finished> {
-        let watchdog = Watchdog::new(&self.limits, Instant::now() + time);
+        let watchdog = Watchdog::new(&self.limits, &self.gauge, Instant::now() + time);
         let mut child = match self.spawn(job) {
             Ok(child) => child,
             Err(error) => {

@@ -1,21 +1,22 @@
 //! Ends a command that passes a limit, and remembers which, so that it never looks like its own end.
 
 use std::collections::HashMap;
-use std::fs;
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
-use nix::sys::statvfs::statvfs;
 use nix::unistd::Pid;
 
 use crate::domain::{Limit, Limits, MIB};
+use crate::hands::gauge::Gauge;
 use crate::hands::{harden, lock};
 
 const TICK: Duration = Duration::from_millis(100);
 
 pub struct Watchdog<'a> {
     limits: &'a Limits,
+    gauge: &'a Gauge,
+    memory_kills_before: u64,
     deadline: Instant,
     state: Mutex<State>,
     dismissal: Condvar,
@@ -32,8 +33,9 @@ struct State {
 }
 
 impl<'a> Watchdog<'a> {
-    pub fn new(limits: &'a Limits, deadline: Instant) -> Self {
-        Self { limits, deadline, state: Mutex::default(), dismissal: Condvar::new() }
+    pub fn new(limits: &'a Limits, gauge: &'a Gauge, deadline: Instant) -> Self {
+        let memory_kills_before = gauge.memory_kills();
+        Self { limits, gauge, memory_kills_before, deadline, state: Mutex::default(), dismissal: Condvar::new() }
     }
 
     /// Runs on its own thread until it is dismissed.
@@ -57,24 +59,30 @@ impl<'a> Watchdog<'a> {
             drop(state);
 
             // Between fork and exec a child counts its parent's memory again, so one sample is not enough.
-            let over = resident_bytes() > u64::from(self.limits.memory_mib) * MIB;
+            let over = self.gauge.memory_is_over();
             if must_end {
                 harden::kill_workload();
             } else if waited_enough.is_none() && now >= self.deadline {
                 self.trip(Limit::Time);
             } else if over && over_before {
                 self.trip(Limit::Memory);
-            } else if disk_is_full() {
-                self.trip(Limit::Disk);
+            } else if let Some(limit) = self.exhausted() {
+                self.trip(limit);
             }
             over_before = over;
         }
     }
 
+    /// A limit that the kernel has enforced by itself.
+    fn exhausted(&self) -> Option<Limit> {
+        let was_killed = self.gauge.memory_kills() > self.memory_kills_before;
+        was_killed.then_some(Limit::Memory).or_else(|| self.gauge.disk_is_full().then_some(Limit::Disk))
+    }
+
     pub fn dismiss(&self) {
         let mut state = lock(&self.state);
         state.dismissed = true;
-        state.tripped = state.tripped.or(disk_is_full().then_some(Limit::Disk));
+        state.tripped = state.tripped.or_else(|| self.exhausted());
         self.dismissal.notify_all();
     }
 
@@ -113,31 +121,10 @@ impl<'a> Watchdog<'a> {
     pub fn hook_ended(&self, root: Pid) -> Option<Limit> {
         let mut state = lock(&self.state);
         let overdue = state.hooks.remove(&root).is_some_and(|deadline| Instant::now() >= deadline);
-        state.tripped.or(overdue.then_some(Limit::Time)).or(disk_is_full().then_some(Limit::Disk))
+        state.tripped.or(overdue.then_some(Limit::Time)).or_else(|| self.exhausted())
     }
 }
 
 fn seconds(count: u32) -> Duration {
     Duration::from_secs(count.into())
-}
-
-fn disk_is_full() -> bool {
-    statvfs("/workspace").is_ok_and(|disk| disk.blocks_available() == 0 || disk.files_available() == 0)
-}
-
-/// The workload's own memory. Pages of programs and libraries are shared with the host, and do not count.
-fn resident_bytes() -> u64 {
-    let is_workload = |entry: &fs::DirEntry| {
-        entry.file_name().to_str().and_then(|id| id.parse::<u32>().ok()).is_some_and(|id| id > 1)
-    };
-    let kib = |line: &str| {
-        line.strip_prefix("RssAnon:").or(line.strip_prefix("RssShmem:"))?.split_whitespace().next()?.parse::<u64>().ok()
-    };
-    let statuses = fs::read_dir("/proc")
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter(is_workload)
-        .flat_map(|entry| fs::read(entry.path().join("status")));
-    statuses.map(|status| String::from_utf8_lossy(&status).lines().filter_map(kib).sum::<u64>()).sum::<u64>() * 1024
 }

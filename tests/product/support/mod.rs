@@ -118,6 +118,8 @@ impl Lab {
             );
         }
         command.env("HOME", self.path("home")).env("TMPDIR", self.path("tmp")).env("FUMEHOOD_REGISTRIES_ONLY", "true");
+        // No test may reach an engine that it was not given.
+        command.env("DOCKER_HOST", "unix:///nonexistent/engine.sock").env("FUMEHOOD_BACKEND", "namespace");
         command
     }
 

@@ -11,11 +11,13 @@ use walkdir::WalkDir;
 use self::workspace::Workspace;
 use super::bench::worse;
 use super::{Bench, Driver};
-use crate::domain::{Ecosystem, Failure, GapReason, Notice, Origin, Outcome, PackageId, Shortfall, Step, Unit, listed};
+use crate::domain::{
+    Ecosystem, Failure, GapReason, Notice, Origin, Outcome, PackageId, RustToolchain, Shortfall, Step, Unit, listed,
+};
 use crate::ecosystem::{PROBE, cargo};
 use crate::hands::files;
 use crate::hands::tracer::{Exec, Finished, Job, Label};
-use crate::wire::{Mirrors, PROJECT, RustToolchain};
+use crate::wire::{Mirrors, PROJECT};
 
 /// Outside the project, so that a shipped `target` folder cannot make cargo skip a build script.
 const TARGET: &str = "/workspace/target";

@@ -13,11 +13,13 @@ use serde_json::{Value, json};
 use self::tree::{Node, Tree};
 use super::bench::worse;
 use super::{Bench, Driver};
-use crate::domain::{Ecosystem, Failure, GapReason, Notice, Origin, Outcome, PackageId, Shortfall, Step, Tool, Unit};
+use crate::domain::{
+    Ecosystem, Failure, GapReason, NodeToolchain, Notice, Origin, Outcome, PackageId, Shortfall, Step, Tool, Unit,
+};
 use crate::ecosystem::{Document, PROBE, npm};
 use crate::hands::files;
 use crate::hands::tracer::{Exec, Finished, Job, Label};
-use crate::wire::{Mirrors, NodeToolchain};
+use crate::wire::Mirrors;
 
 const MAX_SET_ASIDE: usize = 16;
 /// Words by which a root's script is known to run its workspaces' scripts.

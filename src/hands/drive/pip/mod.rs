@@ -15,10 +15,10 @@ use self::gather::Gatherer;
 use self::wheel::Wheel;
 use super::bench::worse;
 use super::{Bench, Driver};
-use crate::domain::{Dependency, GapReason, Inventory, Origin, Outcome, Package, Source, Step, Unit};
+use crate::domain::{Dependency, GapReason, Inventory, Origin, Outcome, Package, PythonToolchain, Source, Step, Unit};
 use crate::ecosystem::{self, Document, PROBE, python};
 use crate::hands::tracer::{Job, Label};
-use crate::wire::{Mirrors, PythonToolchain};
+use crate::wire::Mirrors;
 
 const ENVIRONMENT: &str = "/workspace/env";
 

@@ -1,4 +1,4 @@
-//! The two seccomp filters: the walls, for everything in the cell, and the tracer's traps.
+//! The seccomp filters: the walls, for everything in a cell and for QEMU, and the tracer's traps.
 //!
 //! Calls that would go around the tracer get a plain errno and are no finding, because honest
 //! programs try them too. The numbers are libc's, for x86-64 and aarch64.
@@ -51,9 +51,6 @@ const FORBIDDEN: [c_long; 27] = [
     libc::SYS_quotactl,
 ];
 
-/// Other families, such as vsock, are not confined by a network namespace.
-const SOCKET_FAMILIES: [i32; 4] = [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
-
 /// When a rule applies. Arguments are counted from 0.
 #[derive(Clone, Copy)]
 pub enum When {
@@ -69,7 +66,8 @@ pub enum When {
 pub struct Filter(Vec<sock_filter>);
 
 impl Filter {
-    pub fn walls() -> Self {
+    /// New sockets can be only of the given families.
+    pub fn walls(families: &'static [i32]) -> Self {
         let errno = |errno: i32| libc::SECCOMP_RET_ERRNO | errno.cast_unsigned();
         let escapes = (libc::CLONE_NEWUSER | libc::CLONE_UNTRACED).cast_unsigned();
         let mut program = vec![
@@ -83,7 +81,7 @@ impl Filter {
         program.extend(FORBIDDEN.iter().flat_map(|&call| rule(call, When::Always, errno(libc::EPERM))));
         program.extend(rule(libc::SYS_clone, When::AnyBit(0, escapes), errno(libc::EPERM)));
         program.extend(rule(libc::SYS_unshare, When::AnyBit(0, escapes), errno(libc::EPERM)));
-        program.extend(rule(libc::SYS_socket, When::NoneOf(0, &SOCKET_FAMILIES), errno(libc::EAFNOSUPPORT)));
+        program.extend(rule(libc::SYS_socket, When::NoneOf(0, families), errno(libc::EAFNOSUPPORT)));
         // A listener of the workload's own would take calls before the tracer sees them.
         program.extend(rule(libc::SYS_seccomp, When::AnyBit(1, 1 << 3), errno(libc::EINVAL)));
         // The kernel lets one process of a user lower another's limits, the hands' too.

@@ -1,0 +1,69 @@
+//! Tries every backend with a real cell.
+
+use std::time::Duration;
+
+use tokio::io::AsyncWriteExt;
+
+use super::{Kind, Maker, Means, PATIENCE, Setup, Stream, Unready, choice};
+use crate::domain::{Backend, Ecosystem, Image, Toolchains};
+use crate::wire::{self, Frame, FromCell, Furnishing, Order, Reply, ToCell};
+
+pub const KINDS: [Kind; 4] = [Kind::Kvm, Kind::Emulated, Kind::Container, Kind::Namespace];
+
+/// What a cell that worked has shown.
+pub struct Health {
+    pub took: Duration,
+    pub engine: Option<String>,
+    pub image: Option<Image>,
+    pub memory_is_capped: bool,
+    pub ecosystems: Vec<Ecosystem>,
+}
+
+/// Whether `auto` may take this kind under the policy.
+pub fn is_automatic(kind: Kind, setup: Setup) -> bool {
+    choice::candidates(Backend::Auto, &setup.policy.cells).is_ok_and(|kinds| kinds.contains(&kind))
+}
+
+/// For KVM, the outcome goes into the images' records, where reviews look for it.
+pub async fn check(kind: Kind, setup: Setup<'_>) -> Result<Health, Unready> {
+    #[cfg(target_os = "linux")]
+    if kind == Kind::Kvm {
+        let means = Means::Microvm(super::microvm::Machines::find_untried(kind, setup).await?);
+        let health = examine(&Maker { kind, setup, means }).await;
+        for shape in setup.policy.cells.shapes() {
+            super::image::Stored::named(super::image::name_in(&shape))?.note_trial(health.is_ok())?;
+        }
+        return health;
+    }
+    examine(&Maker::prepare(kind, setup).await?).await
+}
+
+async fn examine(maker: &Maker<'_>) -> Result<Health, Unready> {
+    let host = maker.host_toolchains().await;
+    let (toolchains, parts) = host.map(|found| (found.toolchains, found.parts)).unzip();
+    let mut cell = maker.start(&maker.setup.policy.cells.shape, &parts.unwrap_or_default()).await?;
+    let ecosystems = tokio::time::timeout(PATIENCE, furnish(&mut cell.stream, toolchains)).await;
+    let words = cell.stream.end().await.printable();
+    let failed = |why: String| Unready::new(format!("a cell started, but could not be furnished: {why} {words}"));
+    let ecosystems = ecosystems.map_err(|late| failed(late.to_string()))?.map_err(|error| failed(error.to_string()))?;
+    let engine = match &maker.means {
+        Means::Container(containers) => Some(containers.engine.title.clone()),
+        #[cfg(target_os = "linux")]
+        _ => None,
+    };
+    Ok(Health { took: cell.took, engine, image: cell.image, memory_is_capped: cell.memory_is_capped, ecosystems })
+}
+
+async fn furnish(stream: &mut Stream, toolchains: Option<Toolchains>) -> std::io::Result<Vec<Ecosystem>> {
+    let order = Order::Furnish(Furnishing { toolchains, issuers: Vec::new() });
+    stream.writer.write_all(&wire::encode_message(&ToCell::Order(Box::new(order)))?).await?;
+    stream.writer.flush().await?;
+    let Frame::Message(FromCell::Done(reply)) = wire::read_async(&mut stream.reader).await? else {
+        return Err(std::io::Error::other("a frame out of turn"));
+    };
+    match *reply {
+        Reply::Furnished(ecosystems) => Ok(ecosystems),
+        Reply::Broke(why) => Err(std::io::Error::other(why.printable())),
+        _ => Err(std::io::Error::other("an answer out of turn")),
+    }
+}

@@ -1,0 +1,73 @@
+//! What stands between the code and the host.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Limit, Untrusted, spelled};
+
+/// The kind of cell.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Backend {
+    /// The strongest that is ready.
+    #[default]
+    Auto,
+    /// Linux namespaces and seccomp.
+    Namespace,
+    /// A container on Docker or Podman.
+    Container,
+    /// A QEMU virtual machine with its own kernel.
+    Microvm,
+}
+spelled!(Backend, "backend", { Auto => "auto", Namespace => "namespace", Container => "container", Microvm => "microvm" });
+
+impl Backend {
+    pub(crate) const STRONGEST_FIRST: [Self; 3] = [Self::Microvm, Self::Container, Self::Namespace];
+
+    pub(crate) fn is_weaker_than(self, other: Self) -> bool {
+        let rank = |backend| Self::STRONGEST_FIRST.iter().position(|&known| known == backend);
+        rank(self).zip(rank(other)).is_some_and(|(own, other)| own > other)
+    }
+}
+
+/// What stood between the code and the host.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Boundary {
+    /// The backend that was used.
+    pub backend: Backend,
+    /// Limits that it could enforce only in part.
+    pub partly_enforced: Vec<Limit>,
+    /// The virtual machines ran under emulation, which QEMU does not hold to be a security boundary.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub emulated: bool,
+    /// The images that cells were made from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
+    /// What was tried first and was not ready, strongest first. Under emulation, it is the microVM on KVM.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub passed_over: Vec<PassedOver>,
+}
+
+/// An image that cells were made from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Image {
+    /// As the operator named it.
+    pub name: Untrusted,
+    /// The id that its engine gave it: `sha256:` and a hash that covers its settings and layers.
+    pub digest: Untrusted,
+    /// The container runtime, if the policy named one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runtime: Option<Untrusted>,
+}
+
+/// A backend that was not ready.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PassedOver {
+    /// Which one.
+    pub backend: Backend,
+    /// What it lacked. It may quote the engine.
+    pub reason: Untrusted,
+}
