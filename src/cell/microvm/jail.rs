@@ -22,8 +22,16 @@ use super::KVM;
 use crate::cell::inside::{NOBODY, keep_files_from_children};
 use crate::seccomp::Filter;
 
-const SYSTEM: [&str; 7] =
-    ["/usr", "/lib", "/lib64", "/nix/store", "/etc/ld.so.cache", "/dev/urandom", "/sys/devices/system/cpu"];
+const SYSTEM: [&str; 8] = [
+    "/usr",
+    "/lib",
+    "/lib64",
+    "/nix/store",
+    "/etc/ld.so.cache",
+    "/dev/urandom",
+    "/sys/devices/system/cpu",
+    "/proc/sys/vm/overcommit_memory",
+];
 /// Of a QEMU that is installed elsewhere.
 const OWN_PARTS: [&str; 4] = ["lib", "lib64", "share/qemu", "share/seabios"];
 const LANDLOCK: ABI = ABI::V6;
