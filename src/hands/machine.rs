@@ -11,12 +11,12 @@ use std::sync::Arc;
 use nix::unistd::{Gid, Uid};
 
 use super::gauge::Gauge;
-use super::sink::Authority;
+use super::sink::{Authority, RESOLVER};
 use super::{files, harden};
 use crate::domain::Toolchains;
 use crate::rules::commands;
 use crate::toolchain;
-use crate::wire::{RESOLVER, Spec};
+use crate::wire::Spec;
 
 const CA_BUNDLE: &str = "/etc/ssl/certs/ca-certificates.crt";
 /// Where other distributions and OpenSSL builds look.

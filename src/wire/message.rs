@@ -1,6 +1,5 @@
 //! The messages on the wire. Whatever a cell sends as text is `Untrusted` or a checked name.
 
-use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -17,8 +16,6 @@ pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/wire-2");
 pub const PROJECT: &str = "/workspace/app";
 /// The name under which a cell reaches the gateway.
 pub const MIRROR_HOST: &str = "packages.build.internal";
-/// The address at which the sink answers as a name server.
-pub const RESOLVER: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 2);
 /// Where an intake cell finds the operator's remote.
 pub const SOURCE_URL: &str = "https://packages.build.internal/source";
 

@@ -10,7 +10,7 @@ use nix::sys::resource::{Resource, getrlimit};
 use super::hands::Hands;
 use super::{Engine, Inspected, tenancy};
 use crate::domain::MIB;
-use crate::wire::{RESOLVER, Spec};
+use crate::wire::Spec;
 
 /// The hands keep only the last two once they have set the cell up.
 const CAPABILITIES: [&str; 7] = [
@@ -72,8 +72,6 @@ pub fn of_cell(
     let (base, limits) = (attached(&image.digest, hands.command.clone(), spec.lifetime), &spec.limits);
     let signed = |number: u64| Some(i64::try_from(number).unwrap_or(i64::MAX));
     let processes = u64::from(limits.processes) + SPARE_PROCESSES;
-    // Docker then makes no network sandbox and mounts no copies of the host's files. Other runtimes need that sandbox.
-    let is_unwired = runtime.is_none() || engine.is_podman;
     let masks = engine.is_podman.then_some(MASKED_ON_PODMAN);
     let host_config = HostConfig {
         runtime: runtime.map(String::from),
@@ -88,8 +86,6 @@ pub fn of_cell(
         cgroupns_mode: Some(HostConfigCgroupnsModeEnum::PRIVATE),
         // Engines open the low ports to every user, and the workload could then take the sink's.
         sysctls: Some([("net.ipv4.ip_unprivileged_port_start".into(), "1024".into())].into()),
-        dns: (!is_unwired).then(|| vec![RESOLVER.to_string()]),
-        dns_search: (!is_unwired).then(|| vec![".".into()]),
         memory: signed(limits.cgroup_bytes()),
         memory_swap: signed(limits.cgroup_bytes()),
         pids_limit: signed(processes),
@@ -100,7 +96,8 @@ pub fn of_cell(
     };
     ContainerCreateBody {
         hostname: Some(spec.hostname.clone()),
-        network_disabled: Some(is_unwired),
+        // Docker then mounts no copies of the host's resolv.conf and hosts file.
+        network_disabled: Some(true),
         // The engine fills the volume at /etc from the image, and the hands add their user and authority to it.
         volumes: Some(["/etc"].into_iter().chain(hands.volume()).map(String::from).collect()),
         host_config: Some(host_config),
@@ -110,11 +107,11 @@ pub fn of_cell(
 
 /// The scratch folders, and covers for the places where the engine would put the host's disk or secrets.
 fn memory_disks(spec: &Spec, image: &Inspected) -> HashMap<String, String> {
-    let (size, files) = (spec.limits.disk_mib, spec.limits.disk_files());
+    let size = spec.limits.disk_mib;
     let covered = image.volumes.iter().map(|path| path.trim_end_matches('/')).chain(["/run"]);
     let covers = covered.map(|path| (path.to_owned(), EMPTY.to_owned()));
     let scratch = spec.scratch_folders().map(|(folder, mode)| {
-        (folder.display().to_string(), format!("rw,exec,nosuid,nodev,size={size}m,nr_inodes={files},mode={mode:o}"))
+        (folder.display().to_string(), format!("rw,exec,nosuid,nodev,size={size}m,mode={mode:o}"))
     });
     covers.chain(scratch).filter(|(path, _)| !matches!(&**path, "/etc" | "/dev/shm")).collect()
 }

@@ -3,6 +3,7 @@
 //! The tracer announces each connection before it is made. The sink then listens on that very
 //! address and port, and knows by the source port which process is calling.
 
+mod callers;
 mod dns;
 mod front;
 mod http;
@@ -10,36 +11,32 @@ mod names;
 mod network;
 mod tls;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-pub use network::route_everything_here;
+pub use callers::{Socket, Transport};
+pub use network::{RESOLVER, route_everything_here};
 pub use tls::Authority;
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
+use self::callers::Callers;
 use self::names::Names;
 use super::decoys::Detector;
 use super::link::Link;
 use super::lock;
 use super::recorder::Recorder;
 use crate::domain::{Actor, Behaviour, Host, Limits, Origin, Untrusted};
-use crate::wire::{MIRROR_HOST, RESOLVER};
+use crate::wire::MIRROR_HOST;
 
 const MAX_LISTENERS: usize = 1024;
 const MAX_REMEMBERED: usize = 10_000;
 /// How long the sink may take to read what a finished command has sent.
 const SETTLING: Duration = Duration::from_secs(3);
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Transport {
-    Tcp,
-    Udp,
-}
 
 pub struct Sink {
     shared: Arc<Shared>,
@@ -59,7 +56,7 @@ struct Shared {
     detector: Arc<Detector>,
     authority: Arc<Authority>,
     names: Mutex<Names>,
-    callers: Mutex<HashMap<(Transport, u16), Arc<Actor>>>,
+    callers: Mutex<Callers>,
     /// While the gateway is open, the URLs that the project pins with a checksum.
     gateway: Mutex<Option<HashSet<String>>>,
     /// What the package manager was served, and what it was refused.
@@ -165,9 +162,10 @@ impl Sink {
         !is_local || (*origin == Origin::Manager && to.is_loopback() && lock(&self.shared.gateway).is_some())
     }
 
-    /// Gets ready for traffic from a source port. Returns the host, if this is an attempt to reach one.
-    pub fn expect(&self, transport: Transport, from_port: u16, to: SocketAddr, actor: Arc<Actor>) -> Option<Host> {
-        lock(&self.shared.callers).insert((transport, from_port), actor.clone());
+    /// Gets ready for traffic from a socket. Returns the host, if this is an attempt to reach one.
+    pub fn expect(&self, from: Socket, to: SocketAddr, actor: Arc<Actor>) -> Option<Host> {
+        lock(&self.shared.callers).insert(from, actor.clone());
+        let transport = from.transport;
         self.listen(transport, to);
         // Connecting a datagram socket sends nothing; it is how programs learn their own address.
         let host = lock(&self.shared.names).host_at(to.ip());
@@ -221,8 +219,7 @@ impl Sink {
 
 impl Shared {
     fn caller(&self, transport: Transport, port: u16) -> Arc<Actor> {
-        let unknown = || Arc::new(Actor { origin: Origin::Unit(None), tool: None, chain: Vec::new() });
-        lock(&self.callers).get(&(transport, port)).cloned().unwrap_or_else(unknown)
+        lock(&self.callers).at(transport, port)
     }
 
     /// While the gateway is open, the package manager may try any address, and a source build the mirror.

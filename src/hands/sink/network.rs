@@ -1,15 +1,18 @@
 //! Makes every IPv4 address the cell's own, so that the sink can answer for any of them. The cell
 //! has no device but loopback, so nothing can leave.
 
-use std::net::Ipv4Addr;
-use std::os::fd::AsRawFd;
+use std::net::{Ipv4Addr, UdpSocket};
+use std::os::fd::{AsRawFd, OwnedFd};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use nix::errno::Errno;
 use nix::sys::socket::{AddressFamily, MsgFlags, SockFlag, SockProtocol, SockType, recv, send, socket};
 
 const LOOPBACK: u32 = 1;
 /// Resolvers skip IPv4 on a machine whose only address is 127.0.0.1.
 pub const OWN_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
+pub const RESOLVER: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 2);
+const SPARE_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 3);
 const INET: u8 = 2;
 /// A request that wants an answer, and may create what it names.
 const FLAGS: u16 = 0x1 | 0x4 | 0x400;
@@ -18,27 +21,37 @@ pub fn route_everything_here() -> Result<()> {
     let kernel = socket(AddressFamily::Netlink, SockType::Raw, SockFlag::SOCK_CLOEXEC, SockProtocol::NetlinkRoute)?;
     let (device, up) = (LOOPBACK.to_ne_bytes(), libc::IFF_UP.to_ne_bytes());
     let attribute = |kind: u16, value: [u8; 4]| [&8u16.to_ne_bytes()[..], &kind.to_ne_bytes(), &value].concat();
+    let add_address = |address: Ipv4Addr, prefix: u8| {
+        let body = [&[INET, prefix, 0, 0][..], &device, &attribute(libc::IFA_LOCAL, address.octets())].concat();
+        request(&kernel, libc::RTM_NEWADDR, &body)
+    };
+    // ip link set lo up
+    match request(&kernel, libc::RTM_SETLINK, &[[0; 4], device, up, up].concat()) {
+        // On gVisor it is up already.
+        Err(Errno::EOPNOTSUPP) => {}
+        other => other?,
+    }
+    add_address(OWN_ADDRESS, 32)?;
+    // ip route add local default dev lo
     let route =
         [INET, 0, 0, 0, libc::RT_TABLE_LOCAL, libc::RTPROT_BOOT, libc::RT_SCOPE_HOST, libc::RTN_LOCAL, 0, 0, 0, 0];
-    let requests = [
-        // ip link set lo up
-        (libc::RTM_SETLINK, [[0; 4], device, up, up].concat()),
-        // ip address add 198.18.0.1/32 dev lo
-        (
-            libc::RTM_NEWADDR,
-            [&[INET, 32, 0, 0][..], &device, &attribute(libc::IFA_LOCAL, OWN_ADDRESS.octets())].concat(),
-        ),
-        // ip route add local default dev lo
-        (libc::RTM_NEWROUTE, [&route[..], &attribute(libc::RTA_OIF, device)].concat()),
-    ];
-    for (kind, body) in requests {
-        let length = u32::try_from(16 + body.len())?.to_ne_bytes();
-        let message = [&length[..], &kind.to_ne_bytes(), &FLAGS.to_ne_bytes(), &[0; 8], &body].concat();
-        send(kernel.as_raw_fd(), &message, MsgFlags::empty())?;
-        let mut answer = [0; 256];
-        recv(kernel.as_raw_fd(), &mut answer, MsgFlags::empty())?;
-        let status = i32::from_ne_bytes([answer[16], answer[17], answer[18], answer[19]]);
-        ensure!(status == 0, std::io::Error::from_raw_os_error(-status));
+    let routed = request(&kernel, libc::RTM_NEWROUTE, &[&route[..], &attribute(libc::RTA_OIF, device)].concat());
+    let is_local = || UdpSocket::bind((RESOLVER, 0)).map(drop);
+    if routed.is_err() || is_local().is_err() {
+        // gVisor has no local routes, but its loopback answers for the whole subnet of an address.
+        add_address(SPARE_ADDRESS, 0)?;
     }
-    Ok(())
+    Ok(is_local()?)
+}
+
+fn request(kernel: &OwnedFd, kind: u16, body: &[u8]) -> nix::Result<()> {
+    let length = u32::try_from(16 + body.len()).map_err(|_| Errno::EMSGSIZE)?.to_ne_bytes();
+    let message = [&length[..], &kind.to_ne_bytes(), &FLAGS.to_ne_bytes(), &[0; 8], body].concat();
+    send(kernel.as_raw_fd(), &message, MsgFlags::empty())?;
+    let mut answer = [0; 256];
+    recv(kernel.as_raw_fd(), &mut answer, MsgFlags::empty())?;
+    match i32::from_ne_bytes([answer[16], answer[17], answer[18], answer[19]]) {
+        0 => Ok(()),
+        status => Err(Errno::from_raw(-status)),
+    }
 }

@@ -17,7 +17,7 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 pub use exec::{Exec, Label, Labeller, Programs};
 use nix::unistd::Pid;
 
@@ -92,6 +92,7 @@ impl Watch {
             (succeeded, out.join().unwrap_or_default(), err.join().unwrap_or_default())
         });
         self.sink.settle();
+        ensure!(!trace.is_blind, "the cell's kernel or runtime does not let the tracer look into a process");
 
         // Where the manager passes on what others print or open, only the unit can be blamed.
         let origin =

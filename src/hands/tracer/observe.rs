@@ -76,7 +76,7 @@ impl Trace<'_> {
     }
 
     pub fn opened(&mut self, tracee: Tracee, open: &PendingOpen) -> Option<()> {
-        let descriptor = int(tracee.stop()?.value);
+        let descriptor = int(tracee.result()?);
         let writes = open.writes();
         if descriptor < 0 {
             // An attempt counts too: the cell refuses much that a real machine would allow.
@@ -158,9 +158,9 @@ impl Trace<'_> {
         let to = tracee
             .internet_address(address)
             .filter(|to| self.actor(tracee).is_some_and(|actor| sink.answers(to.ip(), &actor.origin)))?;
-        let (transport, port) = tracee.source_port(socket)?;
+        let from = tracee.socket(socket)?;
         let actor = self.narrowed(tracee, true)?;
-        let host = sink.expect(transport, port, to, actor.clone())?;
+        let host = sink.expect(from, to, actor.clone())?;
 
         let last = actor.chain.last()?;
         let (program, arguments) =

@@ -18,6 +18,7 @@ use super::tracee::{self, Change, Tracee};
 use super::watchdog::Watchdog;
 use super::{Watch, exited};
 use crate::domain::{self, Actor, Behaviour, DecoyRef, Limit, Origin, Outcome};
+use crate::hands::harden;
 
 /// A process that ends this soon after its hook was only being torn down.
 const TEARDOWN: Duration = Duration::from_millis(1000);
@@ -38,6 +39,8 @@ pub struct Trace<'a> {
     pub macros: Macros,
     pub pipes: Pipes,
     pub opened_decoys: BTreeSet<DecoyRef>,
+    /// The first process could not be looked into, and was killed before it ran.
+    pub is_blind: bool,
 }
 
 struct Thread {
@@ -82,6 +85,7 @@ impl<'a> Trace<'a> {
             macros: Macros::default(),
             pipes: Pipes::default(),
             opened_decoys: BTreeSet::new(),
+            is_blind: false,
         }
     }
 
@@ -126,7 +130,13 @@ impl<'a> Trace<'a> {
         let calls = Options::PTRACE_O_TRACESECCOMP | Options::PTRACE_O_TRACESYSGOOD | Options::PTRACE_O_TRACEEXEC;
         // Were this to fail, every trapped call would fail too: the filter does not open without a tracer.
         let _ = ptrace::setoptions(root, births | calls | Options::PTRACE_O_EXITKILL);
-        self.executed(Tracee { thread: root, process: root }, Some(label.clone()));
+        let tracee = Tracee { thread: root, process: root };
+        // A process that a limit has ended cannot be looked into either.
+        self.is_blind = !tracee.is_visible() && self.watchdog.tripped().is_none();
+        if self.is_blind {
+            harden::kill_workload();
+        }
+        self.executed(tracee, Some(label.clone()));
         self.root_chain = self.processes.get(&root).map(|process| process.actor.chain.clone()).unwrap_or_default();
         tracee::resume(root, false, 0);
     }

@@ -1,4 +1,5 @@
 //! Looks into a stopped thread: its call, its memory, its files and its sockets.
+//! Where gVisor lacks the call for that, there is a second way.
 #![allow(unsafe_code)]
 
 use std::ffi::OsString;
@@ -7,14 +8,16 @@ use std::io::IoSliceMut;
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
 
+use nix::errno::Errno;
 use nix::sys::socket::{self, SockType, SockaddrStorage, sockopt};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
 use super::calls::At;
-use crate::hands::sink::Transport;
+use crate::hands::sink::{Socket, Transport};
 
 const PAGE: u64 = 4096;
 const PATH_MAX: usize = 4096;
@@ -53,9 +56,9 @@ pub fn wait() -> Option<(Pid, Change)> {
             true => Change::Stopped { signal: libc::WSTOPSIG(status), event: status >> 16 },
             false => Change::Ended { succeeded: status == 0 },
         };
-        match nix::errno::Errno::result(pid) {
+        match Errno::result(pid) {
             Ok(pid) => return Some((Pid::from_raw(pid), change)),
-            Err(nix::errno::Errno::EINTR) => {}
+            Err(Errno::EINTR) => {}
             Err(_) => return None,
         }
     }
@@ -75,7 +78,34 @@ pub fn int(argument: u64) -> i32 {
 }
 
 impl Tracee {
+    /// The call that the thread is about to make.
     pub fn stop(self) -> Option<Stop> {
+        self.syscall_info().or_else(|| self.registers().map(|(stop, _)| stop))
+    }
+
+    /// What the call that the thread has just made returned.
+    pub fn result(self) -> Option<u64> {
+        self.syscall_info().map(|stop| stop.value).or_else(|| self.registers().map(|(_, result)| result))
+    }
+
+    /// Whether this kernel shows the tracer what it needs. Were it not to, everything would look harmless.
+    pub fn is_visible(self) -> bool {
+        self.stop().and_then(|stop| self.word(stop.stack)).is_some() && self.file_metadata(1).is_some()
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    fn registers(self) -> Option<(Stop, u64)> {
+        let all = nix::sys::ptrace::getregs(self.thread).ok()?;
+        let arguments = [all.rdi, all.rsi, all.rdx, all.r10, all.r8, all.r9];
+        Some((Stop { stack: all.rsp, value: all.orig_rax, arguments, ..Stop::default() }, all.rax))
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    fn registers(self) -> Option<(Stop, u64)> {
+        None
+    }
+
+    fn syscall_info(self) -> Option<Stop> {
         let mut stop = Stop::default();
         // SAFETY: the kernel writes at most the given size into `stop`, in which any bytes are valid.
         let written = unsafe {
@@ -93,7 +123,10 @@ impl Tracee {
         std::iter::from_fn(move || {
             let mut page = vec![0; usize::try_from(PAGE - address % PAGE).ok()?];
             let remote = RemoteIoVec { base: usize::try_from(address).ok()?, len: page.len() };
-            process_vm_readv(self.thread, &mut [IoSliceMut::new(&mut page)], &[remote]).ok()?;
+            match process_vm_readv(self.thread, &mut [IoSliceMut::new(&mut page)], &[remote]) {
+                Err(Errno::ENOSYS) => File::open(self.in_proc("mem")).ok()?.read_exact_at(&mut page, address).ok()?,
+                read => drop(read.ok()?),
+            }
             address += page.len() as u64;
             Some(page)
         })
@@ -167,9 +200,11 @@ impl Tracee {
         Some(SocketAddr::new(ip.to_canonical(), u16::from_be_bytes(port)))
     }
 
-    /// The socket's own port. One is assigned now if the kernel would assign it only on sending.
-    pub fn source_port(self, descriptor: i32) -> Option<(Transport, u16)> {
-        let socket = self.copy_file(descriptor)?;
+    /// A socket gets its port now if the kernel would assign one only on sending.
+    pub fn socket(self, descriptor: i32) -> Option<Socket> {
+        let Some(socket) = self.copy_file(descriptor) else {
+            return Socket::with_inode(self.file_metadata(descriptor)?.ino());
+        };
         let name = || socket::getsockname::<SockaddrStorage>(socket.as_raw_fd()).ok();
         let port = |name: SockaddrStorage| {
             name.as_sockaddr_in().map(|v4| v4.port()).or(name.as_sockaddr_in6().map(|v6| v6.port()))
@@ -179,6 +214,6 @@ impl Tracee {
             socket::bind(socket.as_raw_fd(), &unbound).ok()?;
         }
         let is_stream = socket::getsockopt(&socket, sockopt::SockType).ok()? == SockType::Stream;
-        Some((if is_stream { Transport::Tcp } else { Transport::Udp }, port(name()?)?))
+        Some(Socket::at(if is_stream { Transport::Tcp } else { Transport::Udp }, port(name()?)?))
     }
 }
