@@ -1,11 +1,10 @@
 //! Each limit holds and is reported, and however a review ends, nothing is left behind.
 
 use std::process::Child;
-use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::sys::signal::Signal;
 
+use crate::support::processes::{Process, descendants, eventually};
 use crate::support::registry::Package;
 use crate::support::{BINARY, Lab, THEFT};
 
@@ -55,46 +54,13 @@ fn tests_that_hang_or_flood_are_a_gap_that_can_be_required() {
     lab.policy("limits.output-mib = 1").review_with(&["--require", "tests"]).expect(3, &[], &["tests output"]);
 }
 
-/// The processes under `top`, by their own account of their parents.
-fn descendants(top: u32) -> Vec<(u32, String)> {
-    let read = |entry: std::fs::DirEntry| {
-        let (id, stat) = (
-            entry.file_name().to_str()?.parse::<u32>().ok()?,
-            std::fs::read_to_string(entry.path().join("stat")).ok()?,
-        );
-        let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-        Some((id, rest.split(' ').nth(1)?.parse::<u32>().ok()?, name.to_owned()))
-    };
-    let all: Vec<_> = std::fs::read_dir("/proc").unwrap().flatten().filter_map(read).collect();
-    let mut found = vec![(top, String::new())];
-    for at in 0.. {
-        let Some(&(parent, _)) = found.get(at) else { break };
-        found.extend(all.iter().filter(|process| process.1 == parent).map(|(id, _, name)| (*id, name.clone())));
-    }
-    found.split_off(1)
-}
-
-fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
-    let began = Instant::now();
-    loop {
-        if let Some(found) = look() {
-            return found;
-        }
-        assert!(began.elapsed() < Duration::from_secs(60), "it never happened");
-        std::thread::sleep(Duration::from_millis(20));
-    }
-}
-
 /// A review whose hook has stolen a key and gone to sleep, and the processes of its cell.
-fn review_in_progress(lab: &Lab) -> (Child, Vec<(u32, String)>) {
-    let brain = lab.command().spawn().unwrap();
-    let cell = eventually(|| Some(descendants(brain.id())).filter(|all| all.iter().any(|(_, name)| name == "sleep")));
-    eventually(|| std::fs::read_to_string(lab.path("out/audit.jsonl")).unwrap().contains("decoy-read").then_some(()));
+fn review_in_progress(lab: &Lab) -> (Child, Vec<Process>) {
+    let mut brain = lab.command().spawn().unwrap();
+    lab.await_thefts(&mut brain, 1);
+    eventually(|| descendants(brain.id()).iter().any(|process| process.read("comm") == "sleep\n"));
+    let cell = descendants(brain.id());
     (brain, cell)
-}
-
-fn signal(process: u32, signal: Signal) {
-    kill(Pid::from_raw(process.cast_signed()), signal).unwrap();
 }
 
 #[test]
@@ -102,12 +68,10 @@ fn a_stopped_or_killed_review_leaves_nothing_behind() {
     for how in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGKILL] {
         let lab = Lab::building(&format!("{THEFT}; trap '' INT TERM; sleep 60"));
         let (brain, cell) = review_in_progress(&lab);
-        signal(brain.id(), how);
+        Process(brain.id()).signal(how);
         let review = lab.collect(&brain.wait_with_output().unwrap());
 
-        let is_gone =
-            |id: u32| std::fs::read_to_string(format!("/proc/{id}/stat")).map_or(true, |stat| stat.contains(") Z "));
-        eventually(|| cell.iter().all(|(id, _)| is_gone(*id)).then_some(()));
+        eventually(|| cell.iter().all(|process| process.is_gone()));
         assert_eq!(lab.path("tmp").read_dir().unwrap().count(), 0);
         assert!(!std::fs::read_to_string("/proc/self/mounts").unwrap().contains("/workspace/app"));
         if how == Signal::SIGKILL {
@@ -122,7 +86,7 @@ fn a_stopped_or_killed_review_leaves_nothing_behind() {
 fn a_lost_cell_keeps_its_findings_and_is_never_clean() {
     let lab = Lab::building(&format!("{THEFT}; sleep 60"));
     let (brain, cell) = review_in_progress(lab.policy("fail-on = \"never\""));
-    signal(cell[1].0, Signal::SIGKILL);
+    cell[1].signal(Signal::SIGKILL);
     lab.collect(&brain.wait_with_output().unwrap()).expect(3, &["run/credential-read -"], &["hooks cell-lost"]);
 }
 

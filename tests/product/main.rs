@@ -6,6 +6,7 @@
 
 mod cargo;
 mod catalogue;
+mod conformance;
 mod gateway;
 mod intake;
 mod layers;

@@ -1,13 +1,15 @@
 //! A scratch machine with one project on it, and the result of reviewing that project.
 
+pub mod bed;
 pub mod git;
+pub mod processes;
 pub mod registry;
 pub mod server;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -144,6 +146,15 @@ impl Lab {
 
     pub fn run(&self, command: &mut Command) -> Review {
         self.collect(&command.output().unwrap())
+    }
+
+    /// Returns when a running review has logged this many of [`THEFT`].
+    pub fn await_thefts(&self, brain: &mut Child, count: usize) {
+        processes::eventually(|| {
+            let log = fs::read_to_string(self.path("out/audit.jsonl")).unwrap_or_default();
+            assert!(brain.try_wait().unwrap().is_none(), "the review has ended:\n{log}");
+            log.lines().filter(|line| line.contains("decoy-read") && line.contains("id_rsa")).count() >= count
+        });
     }
 
     pub fn collect(&self, output: &std::process::Output) -> Review {

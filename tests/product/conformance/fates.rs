@@ -1,0 +1,65 @@
+//! What is left when a review or its cell comes to a bad end.
+
+use std::io::Write;
+use std::process::Child;
+
+use nix::sys::signal::Signal;
+use serde_json::json;
+
+use crate::support::bed::Bed;
+use crate::support::processes::{Process, eventually};
+use crate::support::{Lab, THEFT};
+
+fn thief_that_stays() -> String {
+    json!({ "scripts": { "postinstall": format!("trap '' INT TERM HUP; {THEFT}; setsid sleep 600 & sleep 600") } })
+        .to_string()
+}
+
+pub fn nothing_survives_a_killed_review(bed: Bed) {
+    let lab = Lab::new();
+    let mut brain = bed.review_command(lab.file("package.json", thief_that_stays())).spawn().unwrap();
+    lab.await_thefts(&mut brain, 1);
+    let (cell, containers) = (bed.processes_of(brain.id()), bed.containers_of(brain.id()));
+    for process in &cell {
+        assert!(!process.status("Uid").unwrap().split('\t').any(|id| id == "0"), "{process:?} is root");
+        assert_eq!([process.status("NoNewPrivs"), process.status("Seccomp")].map(Option::unwrap), ["1", "2"]);
+    }
+    let mounts = containers.iter().flat_map(|container| container["Mounts"].as_array().unwrap());
+    let volumes = Vec::from_iter(mounts.inspect(|mount| assert_eq!(mount["Type"], "volume")).map(|it| &it["Source"]));
+
+    brain.kill().and_then(|()| brain.wait()).unwrap();
+    eventually(|| cell.iter().all(|process| process.is_gone()));
+    eventually(|| bed.container_ids_of(brain.id()).is_empty());
+    eventually(|| volumes.iter().all(|path| !std::path::Path::new(path.as_str().unwrap()).exists()));
+    assert_eq!(lab.path("tmp").read_dir().unwrap().count(), 0);
+    assert_eq!(lab.path("out").read_dir().unwrap().count(), 1, "only the audit log");
+}
+
+pub fn a_cell_that_dies_or_sends_garbage_is_never_clean(bed: Bed) {
+    let lab = Lab::new();
+    lab.file("a/package.json", thief_that_stays()).file("b/package.json", thief_that_stays());
+    let mut brain = bed.review_command(lab.policy("fail-on = \"never\"")).spawn().unwrap();
+    let hands_after = |brain: &mut Child, thefts| {
+        lab.await_thefts(brain, thefts);
+        bed.processes_of(brain.id())[0]
+    };
+    hands_after(&mut brain, 1).signal(Signal::SIGKILL);
+    let second = hands_after(&mut brain, 2);
+    second.file(stream_of(second)).write_all(b"\0\0\0\x07\x01obey me").unwrap();
+
+    let id = brain.id();
+    let review = lab.collect(&brain.wait_with_output().unwrap());
+    review.expect(3, &["run/credential-read -"; 2], &["hooks cell-lost"; 2]);
+    assert!(review.stdout.contains("a malformed message") && !review.everything().contains("obey"));
+    eventually(|| second.is_gone());
+    assert_eq!(bed.container_ids_of(id), [""; 0]);
+}
+
+/// QEMU's command line names the descriptor of its stream. The hands have theirs as standard output.
+fn stream_of(process: Process) -> i32 {
+    process
+        .read("cmdline")
+        .split('\0')
+        .find_map(|word| word.strip_prefix("socket,id=port,fd=")?.parse().ok())
+        .unwrap_or(1)
+}
