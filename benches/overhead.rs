@@ -1,16 +1,19 @@
-//! What a cell costs: its start, and a traced Cargo build against a bare one in the same run.
+//! What a namespace cell costs: its start, and a traced Cargo build against a bare one in the same run.
 //!
 //! ```sh
 //! cargo bench --bench overhead [-- ROUNDS]
 //! ```
 #![allow(clippy::print_stdout, clippy::disallowed_methods, reason = "it runs the baseline, and prints figures")]
 
+mod figures;
+
 use std::error::Error;
 use std::fs;
 use std::process::Command;
 use std::time::Instant;
 
-use fumehood::{Outcome, Request, Step, review};
+use figures::{rounds, spread};
+use fumehood::{Backend, Outcome, Request, Step, review};
 
 /// Build scripts, a C library and proc macros. The bare build runs these crates outside a cell.
 const MANIFEST: &str = r#"[package]
@@ -30,7 +33,6 @@ const SOURCE: &str = "#[derive(Debug, serde::Serialize, thiserror::Error)]\n#[er
 const SETTINGS: [&str; 3] = ["CARGO_INCREMENTAL", "CARGO_PROFILE_DEV_DEBUG", "CARGO_PROFILE_TEST_DEBUG"];
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let rounds = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(9);
     // A cell's disk is memory, so the bare build's is too.
     let scratch = tempfile::tempdir_in("/dev/shm")?;
     let (project, target, out) =
@@ -52,7 +54,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     cargo(&["fetch"])?;
 
     let (mut ratios, mut starts) = (Vec::new(), Vec::new());
-    for round in 1..=rounds {
+    for round in 1..=rounds() {
         let bare = || {
             cargo(&["build", "--all-targets", "--offline"])
                 .and_then(|seconds| Ok(fs::remove_dir_all(&target).map(|()| seconds)?))
@@ -60,6 +62,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let request = Request::new(project.to_string_lossy())
             .hands(env!("CARGO_BIN_EXE_fumehood"))
             .out(&out)
+            .backend(Backend::Namespace)
             .registries_only(true);
         // The order alternates, so that a machine that drifts favours neither.
         let bare_first = (round % 2 == 1).then(bare).transpose()?;
@@ -81,14 +84,4 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("traced build / bare build: {}", spread(ratios));
     println!("cell start in ms: {}", spread(starts));
     Ok(())
-}
-
-fn spread(mut values: Vec<f64>) -> String {
-    values.sort_by(f64::total_cmp);
-    match values[..] {
-        [least, .., most] => {
-            format!("median {:.3}, from {least:.3} to {most:.3}, of {}", values[values.len() / 2], values.len())
-        }
-        _ => format!("{values:.3?}"),
-    }
 }

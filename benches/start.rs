@@ -1,0 +1,101 @@
+//! How long a review waits for its first cell, against a bare start of the same thing in the same run.
+//! It needs the default image, the `docker` command and QEMU.
+//!
+//! ```sh
+//! cargo bench --bench start [-- ROUNDS]
+//! ```
+#![allow(clippy::print_stdout, clippy::disallowed_methods, reason = "it runs the baseline, and prints figures")]
+
+mod figures;
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::mpsc;
+use std::time::Instant;
+
+use figures::{rounds, spread};
+use fumehood::{Backend, Boundary, Request, review};
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// A cell's machine, without its devices. Its memory is that of the default limits.
+const MACHINE: &str = "-nodefaults -no-user-config -display none -nic none -no-reboot -serial stdio \
+    -M microvm,acpi=on,rtc=on,pit=on,pic=on -m 6656";
+const KERNEL: &str = "console=ttyS0 quiet loglevel=1 panic=-1 reboot=t cryptomgr.notests";
+
+fn main() -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    std::fs::create_dir(scratch.path().join("project"))?;
+    std::fs::write(scratch.path().join("project/README"), "")?;
+    compare(Backend::Container, scratch.path(), bare_container)?;
+    compare(Backend::Microvm, scratch.path(), bare_boot)
+}
+
+fn compare(backend: Backend, scratch: &Path, bare: fn(&Boundary) -> Result<f64>) -> Result<()> {
+    // The first of each warms the caches.
+    let (_, boundary) = cell(backend, scratch)?;
+    bare(&boundary)?;
+    let mut pairs = Vec::new();
+    for round in 0..rounds() {
+        // The order alternates, so that a machine that drifts favours neither.
+        let bare_first = (round % 2 == 1).then(|| bare(&boundary)).transpose()?;
+        pairs.push((cell(backend, scratch)?.0, bare_first.map_or_else(|| bare(&boundary), Ok)?));
+    }
+    println!("{backend} cell in s: {}", spread(pairs.iter().map(|pair| pair.0).collect()));
+    println!("{backend} bare in s: {}", spread(pairs.iter().map(|pair| pair.1).collect()));
+    println!("{backend} cell / bare: {}", spread(pairs.iter().map(|(cell, bare)| cell / bare).collect()));
+    Ok(())
+}
+
+/// The seconds between a review's first two progress lines. In them it finds the engine or QEMU and the
+/// image, packs the hands, starts the cell and gets its greeting.
+fn cell(backend: Backend, scratch: &Path) -> Result<(f64, Boundary)> {
+    let (note, times) = mpsc::channel();
+    let request = Request::new(scratch.join("project").to_string_lossy())
+        .hands(env!("CARGO_BIN_EXE_fumehood"))
+        .out(scratch.join("out"))
+        .backend(backend)
+        .registries_only(true)
+        .on_progress(move |_| note.send(Instant::now()).unwrap_or_default());
+    let report = review(request)?;
+    let (began, ready) = (times.recv()?, times.recv()?);
+    Ok(((ready - began).as_secs_f64(), report.boundary))
+}
+
+/// The container's removal is not counted.
+fn bare_container(boundary: &Boundary) -> Result<f64> {
+    let (name, image) = (format!("bare-{}", std::process::id()), boundary.images[0].digest.printable());
+    let (seconds, _) = timed(Command::new("docker").args(["run", "--network=none", "--name", &name, &image, "true"]))?;
+    timed(Command::new("docker").args(["rm", &name])).map(|_| seconds)
+}
+
+/// The kernel runs until it would start its first process, and finds none.
+fn bare_boot(boundary: &Boundary) -> Result<f64> {
+    let data = std::env::var_os("XDG_DATA_HOME").map(PathBuf::from);
+    let data = data.or_else(|| Some(std::env::home_dir()?.join(".local/share"))).ok_or("HOME is not set")?;
+    let about = std::fs::read_to_string("/proc/cpuinfo")?;
+    let megahertz =
+        about.lines().find_map(|line| line.strip_prefix("cpu MHz")?.split(": ").nth(1)?.parse::<f64>().ok());
+    let (processor, clock) = match boundary.emulated {
+        true => ("-accel tcg -cpu max", format!("tsc_early_khz={:.0}000 tsc=reliable", megahertz.unwrap_or(2500.0))),
+        false => ("-accel kvm -cpu host", String::new()),
+    };
+    let mut qemu = Command::new("qemu-system-x86_64");
+    qemu.args(format!("{MACHINE} {processor} -smp {}", std::thread::available_parallelism()?.get().min(8)).split(' '));
+    qemu.arg("-kernel")
+        .arg(data.join("fumehood/images/default/kernel"))
+        .arg("-append")
+        .arg(format!("{KERNEL} {clock}"));
+    let (seconds, console) = timed(&mut qemu)?;
+    console.contains("Unable to mount root").then_some(seconds).ok_or_else(|| console.into())
+}
+
+fn timed(command: &mut Command) -> Result<(f64, String)> {
+    let began = Instant::now();
+    let output = command.output()?;
+    match output.status.success() {
+        true => Ok((began.elapsed().as_secs_f64(), String::from_utf8_lossy(&output.stdout).into_owned())),
+        false => Err(String::from_utf8_lossy(&output.stderr).into()),
+    }
+}
