@@ -1,5 +1,5 @@
 //! How long a review waits for its first cell, against a bare start of the same thing in the same run.
-//! It needs the default image, the `docker` command and QEMU.
+//! It needs the default image, the `docker` command, QEMU and a C compiler.
 //!
 //! ```sh
 //! cargo bench --bench start [-- ROUNDS]
@@ -9,6 +9,7 @@
 mod figures;
 
 use std::error::Error;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::mpsc;
@@ -22,17 +23,18 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 /// A cell's machine, without its devices. Its memory is that of the default limits.
 const MACHINE: &str = "-nodefaults -no-user-config -display none -nic none -no-reboot -serial stdio \
     -M microvm,acpi=on,rtc=on,pit=on,pic=on -m 6656";
-const KERNEL: &str = "console=ttyS0 quiet loglevel=1 panic=-1 reboot=t cryptomgr.notests";
+const KERNEL: &str = "console=ttyS0 quiet loglevel=1 panic=-1 reboot=t";
 
 fn main() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     std::fs::create_dir(scratch.path().join("project"))?;
     std::fs::write(scratch.path().join("project/README"), "")?;
     compare(Backend::Container, scratch.path(), bare_container)?;
-    compare(Backend::Microvm, scratch.path(), bare_boot)
+    let initrd = initrd_of_true(scratch.path())?;
+    compare(Backend::Microvm, scratch.path(), |boundary| bare_boot(boundary, &initrd))
 }
 
-fn compare(backend: Backend, scratch: &Path, bare: fn(&Boundary) -> Result<f64>) -> Result<()> {
+fn compare(backend: Backend, scratch: &Path, bare: impl Fn(&Boundary) -> Result<f64>) -> Result<()> {
     // The first of each warms the caches.
     let (_, boundary) = cell(backend, scratch)?;
     bare(&boundary)?;
@@ -70,8 +72,17 @@ fn bare_container(boundary: &Boundary) -> Result<f64> {
     timed(Command::new("docker").args(["rm", &name])).map(|_| seconds)
 }
 
-/// The kernel runs until it would start its first process, and finds none.
-fn bare_boot(boundary: &Boundary) -> Result<f64> {
+/// An initial file system with one static program, which exits at once.
+fn initrd_of_true(scratch: &Path) -> Result<PathBuf> {
+    std::fs::write(scratch.join("true.c"), "int main(void) { return 0; }")?;
+    timed(Command::new("cc").current_dir(scratch).args(["-static", "true.c", "-o", "true"]))?;
+    let program = (cpio::NewcBuilder::new("init").mode(0o100_755), File::open(scratch.join("true"))?);
+    cpio::write_cpio([program].into_iter(), File::create(scratch.join("initrd"))?)?;
+    Ok(scratch.join("initrd"))
+}
+
+/// The kernel with its default settings, until its first process has ended. It loads no module and mounts no disk.
+fn bare_boot(boundary: &Boundary, initrd: &Path) -> Result<f64> {
     let data = std::env::var_os("XDG_DATA_HOME").map(PathBuf::from);
     let data = data.or_else(|| Some(std::env::home_dir()?.join(".local/share"))).ok_or("HOME is not set")?;
     let about = std::fs::read_to_string("/proc/cpuinfo")?;
@@ -87,8 +98,8 @@ fn bare_boot(boundary: &Boundary) -> Result<f64> {
         .arg(data.join("fumehood/images/default/kernel"))
         .arg("-append")
         .arg(format!("{KERNEL} {clock}"));
-    let (seconds, console) = timed(&mut qemu)?;
-    console.contains("Unable to mount root").then_some(seconds).ok_or_else(|| console.into())
+    let (seconds, console) = timed(qemu.arg("-initrd").arg(initrd))?;
+    console.contains("Attempted to kill init! exitcode=0x00000000").then_some(seconds).ok_or_else(|| console.into())
 }
 
 fn timed(command: &mut Command) -> Result<(f64, String)> {

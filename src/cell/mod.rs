@@ -168,7 +168,7 @@ impl<'a> Maker<'a> {
             hostname: format!("{}-{:04x}", pick(&MACHINES), rand::random::<u16>()),
             lifetime: u64::from(limits.timeout_seconds) + OVERTIME_SECONDS,
             limits,
-            read_only: read_only.to_vec(),
+            mounts: read_only.to_vec(),
             variables: Vec::new(),
         }
     }

@@ -50,6 +50,12 @@ pub fn install(spec: &Spec, (uid, gid): (Uid, Gid), authority: &str) -> io::Resu
     for (name, text) in system {
         files::write(&Path::new("/etc").join(name), text, 0o444)?;
     }
+    // Some distributions link these folders into the read-only root.
+    for folder in ["/etc/ssl", "/etc/ssl/certs"].map(Path::new).into_iter().filter(|folder| folder.is_symlink()) {
+        if !folder.canonicalize().is_ok_and(|real| real.starts_with("/etc")) {
+            fs::remove_file(folder)?;
+        }
+    }
     files::write(Path::new(CA_BUNDLE), authority, 0o444)?;
     // An engine may have mounted its own copies here, and an image may link these to its read-only root.
     let hosts = format!("127.0.0.1 localhost\n::1 localhost\n127.0.1.1 {hostname}\n");

@@ -27,8 +27,9 @@ pub struct Spec {
     pub limits: Limits,
     /// After this many seconds the cell ends itself, even if its stream was never closed.
     pub lifetime: u64,
-    /// Host files and folders that a namespace cell shows read-only, each at its own path.
-    pub read_only: Vec<PathBuf>,
+    /// In a namespace cell, the host's files and folders to show read-only, each at its own path. In a
+    /// container, the only places where the engine was asked to mount something.
+    pub mounts: Vec<PathBuf>,
     /// What the image's programs need in order to find their parts.
     pub variables: Vec<(String, String)>,
 }

@@ -6,7 +6,9 @@
 
 mod cargo;
 mod catalogue;
+mod choice;
 mod conformance;
+mod containers;
 mod gateway;
 mod intake;
 mod layers;

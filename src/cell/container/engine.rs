@@ -121,6 +121,19 @@ impl Engine {
         }))
     }
 
+    /// Podman's API takes a container's runtime and then uses its own, without a word.
+    pub async fn require_runtime(&self, name: &str) -> Result<(), Unready> {
+        if !self.is_podman {
+            return Ok(());
+        }
+        let own = self.api.info().await.map_err(self.failed("name its runtime"))?.default_runtime.unwrap_or_default();
+        let other = Unready::new(format!("{} runs every container on {own}, not on {name}", self.title));
+        Path::new(&own)
+            .ends_with(name)
+            .then_some(())
+            .ok_or(other.fix(format!("podman --runtime {name} system service --time 0")))
+    }
+
     /// Words an error of the engine's.
     pub fn failed(&self, task: &str) -> impl Fn(Error) -> Unready + use<> {
         let lead = format!("{} could not {task}", self.title);

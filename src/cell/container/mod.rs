@@ -32,7 +32,7 @@ pub const LAUNCH: &str = "--container-cell";
 
 pub(super) struct Containers {
     pub engine: Engine,
-    /// By the operator's names. A tag that moves during the review changes nothing.
+    /// By the operator's names. Each is looked up once, so that one review never mixes two builds.
     images: HashMap<String, (Inspected, Hands)>,
 }
 
@@ -40,7 +40,11 @@ impl Containers {
     pub async fn find(setup: Setup<'_>) -> Result<Self, Unready> {
         let engine = Engine::find(setup.search).await?;
         let mut images = HashMap::new();
-        for name in setup.policy.cells.shapes().map(|shape| image::name_in(&shape).to_owned()) {
+        for shape in setup.policy.cells.shapes() {
+            if let Some(runtime) = &shape.runtime {
+                engine.require_runtime(runtime).await?;
+            }
+            let name = image::name_in(&shape).to_owned();
             let found = engine.image(&name).await?;
             let hands = Hands::for_image(&name, &found, setup.hands).await?;
             images.insert(name, (found, hands));
@@ -54,6 +58,8 @@ impl Containers {
         let (found, hands) = self.images.get(name).ok_or_else(|| Unready::new("the policy names no such image"))?;
         spec.variables.clone_from(&found.variables);
         let settings = settings::of_cell(&self.engine, spec, found, hands, shape.runtime.as_deref());
+        let memory_disks = settings.host_config.iter().flat_map(|host| host.tmpfs.iter().flat_map(HashMap::keys));
+        spec.mounts = memory_disks.chain(settings.volumes.iter().flatten()).map(Into::into).collect();
         let stream = run(&self.engine, settings, async |id| hands.deliver(&self.engine, id).await).await?;
         let runtime = shape.runtime.clone().map(Untrusted::new);
         Ok((stream, Image { name: Untrusted::new(name), digest: Untrusted::new(&found.digest), runtime }))

@@ -28,9 +28,27 @@ const CAPABILITIES: [&str; 7] = [
 /// The tracer stops a step at its limit on processes. The engine's limit lies this far above.
 const SPARE_PROCESSES: u64 = 256;
 const OPEN_FILES: u64 = 65_536;
-/// Files that tell of the host. Docker masks the rest of /proc's by itself, and so does Podman.
-const MASKED_ON_PODMAN: &str = "mask=/etc/hosts:/proc/cmdline:/proc/key-users:/proc/kallsyms";
-const EMPTY: &str = "ro,size=64k,mode=755";
+/// What tells of the host. The list takes the place of Docker's own, so it includes that.
+const MASKED: [&str; 16] = [
+    "/proc/acpi",
+    "/proc/asound",
+    "/proc/cmdline",
+    "/proc/interrupts",
+    "/proc/kallsyms",
+    "/proc/kcore",
+    "/proc/key-users",
+    "/proc/keys",
+    "/proc/latency_stats",
+    "/proc/sched_debug",
+    "/proc/scsi",
+    "/proc/timer_list",
+    "/proc/timer_stats",
+    "/sys/devices/virtual/dmi",
+    "/sys/devices/virtual/powercap",
+    "/sys/firmware",
+];
+/// An empty folder of root's.
+const COVER: &str = "size=64k,mode=755";
 
 /// A container that only its stream reaches, and that goes when the stream closes.
 pub(in crate::cell) fn attached(digest: &str, command: Vec<String>, seconds: u64) -> ContainerCreateBody {
@@ -72,16 +90,18 @@ pub fn of_cell(
     let (base, limits) = (attached(&image.digest, hands.command.clone(), spec.lifetime), &spec.limits);
     let signed = |number: u64| Some(i64::try_from(number).unwrap_or(i64::MAX));
     let processes = u64::from(limits.processes) + SPARE_PROCESSES;
-    let masks = engine.is_podman.then_some(MASKED_ON_PODMAN);
+    // Podman always mounts a copy of the host's hosts file.
+    let masks = engine.is_podman.then(|| format!("mask=/etc/hosts:{}", MASKED.join(":")));
     let host_config = HostConfig {
         runtime: runtime.map(String::from),
         readonly_rootfs: Some(true),
-        tmpfs: Some(memory_disks(spec, image)),
+        tmpfs: Some(memory_disks(engine, spec, image)),
         shm_size: signed(u64::from(limits.disk_mib) * MIB),
         privileged: Some(false),
         cap_drop: Some(vec!["ALL".into()]),
         cap_add: Some(CAPABILITIES.map(String::from).to_vec()),
-        security_opt: Some(["no-new-privileges"].into_iter().chain(masks).map(String::from).collect()),
+        security_opt: Some(["no-new-privileges".into()].into_iter().chain(masks).collect()),
+        masked_paths: (!engine.is_podman).then(|| MASKED.map(String::from).to_vec()),
         ipc_mode: Some("private".into()),
         cgroupns_mode: Some(HostConfigCgroupnsModeEnum::PRIVATE),
         // Engines open the low ports to every user, and the workload could then take the sink's.
@@ -106,14 +126,16 @@ pub fn of_cell(
 }
 
 /// The scratch folders, and covers for the places where the engine would put the host's disk or secrets.
-fn memory_disks(spec: &Spec, image: &Inspected) -> HashMap<String, String> {
-    let size = spec.limits.disk_mib;
-    let covered = image.volumes.iter().map(|path| path.trim_end_matches('/')).chain(["/run"]);
-    let covers = covered.map(|path| (path.to_owned(), EMPTY.to_owned()));
+fn memory_disks(engine: &Engine, spec: &Spec, image: &Inspected) -> HashMap<String, String> {
+    let volumes = image.volumes.iter().map(|path| path.trim_end_matches('/'));
+    let covered = volumes.chain(["/run"]).chain(engine.is_podman.then_some("/run/secrets"));
+    let covers = covered.map(|path| (path.to_owned(), COVER.to_owned()));
     let scratch = spec.scratch_folders().map(|(folder, mode)| {
-        (folder.display().to_string(), format!("rw,exec,nosuid,nodev,size={size}m,mode={mode:o}"))
+        (folder.display().to_string(), format!("exec,size={}m,mode={mode:o}", spec.limits.disk_mib))
     });
-    covers.chain(scratch).filter(|(path, _)| !matches!(&**path, "/etc" | "/dev/shm")).collect()
+    let start_empty = if engine.is_podman { ",notmpcopyup" } else { "" };
+    let all = covers.chain(scratch).filter(|(path, _)| !matches!(&**path, "/etc" | "/dev/shm"));
+    all.map(|(path, options)| (path, format!("rw,nosuid,nodev,{options}{start_empty}"))).collect()
 }
 
 /// An engine cannot raise a hard limit above its own, which is likely the same as ours.

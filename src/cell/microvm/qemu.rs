@@ -11,7 +11,10 @@ const MACHINE: &str = "-nodefaults -no-user-config -display none -nic none -no-r
     -M microvm,acpi=on,rtc=on,pit=on,pic=on,memory-backend=ram \
     -sandbox on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny";
 /// The machine stops at once when its first process ends.
-const KERNEL: &str = "console=ttyS0 quiet loglevel=1 printk.time=0 panic=-1 reboot=t cryptomgr.notests";
+const KERNEL: &str = "console=ttyS0 quiet loglevel=1 printk.time=0 panic=-1 reboot=t";
+/// Self-tests, the keys for modules that come from the same package, and buffers for devices that a microVM lacks.
+const SKIPPED: &str = "cryptomgr.notests swiotlb=noforce \
+    initcall_blacklist=crypto_algapi_init,crypto_kdf108_init,load_system_certificate_list";
 /// For the kernel, the hands and a cache of the disks.
 const SPARE_MIB: u64 = 512;
 const MOST_PROCESSORS: usize = 8;
@@ -55,7 +58,7 @@ impl Boot<'_> {
             -chardev socket,id=port,fd={port} -device virtio-serial-device,max_ports=2 -device virtserialport,chardev=port"
         );
         let (program, arguments) = (&self.init[0], self.init[1..].join(" "));
-        let kernel_line = format!("{KERNEL} {clock} rdinit={program} -- {arguments}");
+        let kernel_line = format!("{KERNEL} {SKIPPED} {clock} rdinit={program} -- {arguments}");
         options.split_whitespace().map(String::from).chain(["-append".into(), kernel_line]).collect()
     }
 }

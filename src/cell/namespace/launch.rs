@@ -34,7 +34,7 @@ pub fn enter() -> Result<Spec> {
     // Toolchains may lie under root's private home, so root takes hold of them before it steps down.
     let mut held = None;
     if is_hosts_root() {
-        held = mounts::hold(&spec.read_only).ok();
+        held = mounts::hold(&spec.mounts).ok();
         step_down().context("giving up root; run fumehood as an ordinary user")?;
     }
     new_namespaces().map_err(forbidden)?;
@@ -46,7 +46,7 @@ pub fn enter() -> Result<Spec> {
     prctl::set_pdeathsig(Signal::SIGKILL).context("tying the cell to its launcher")?;
     unistd::setsid().context("leaving the terminal")?;
     unistd::sethostname(&spec.hostname).map_err(|errno| forbidden(errno.into()))?;
-    let held = held.map_or_else(|| mounts::hold(&spec.read_only), Ok)?;
+    let held = held.map_or_else(|| mounts::hold(&spec.mounts), Ok)?;
     mounts::build_root(&spec, held).map(|()| spec)
 }
 

@@ -4,6 +4,7 @@ mod detect;
 mod secrets;
 
 use std::collections::{BTreeSet, HashMap};
+use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 
@@ -22,7 +23,8 @@ pub struct Planted {
 }
 
 pub struct DecoyFiles {
-    by_inode: HashMap<(u64, u64), DecoyRef>,
+    /// Each is held open, or a later file could get the inode of one that was replaced.
+    by_inode: HashMap<(u64, u64), (DecoyRef, File)>,
     /// The kernel's own record of opens. It names no process, but no race gets past it.
     backstop: Option<Inotify>,
     by_watch: HashMap<WatchDescriptor, DecoyRef>,
@@ -52,8 +54,9 @@ pub fn plant(spec: &Spec, issuers: &[(Ecosystem, Host)]) -> io::Result<Planted> 
         variables.extend(decoy.companion.iter().map(|(name, value)| (name.clone(), fill(value))));
         if let Some(path) = decoy.file.as_ref().map(|file| spec.home().join(file)) {
             files::write(&path, fill(&decoy.content), 0o600)?;
-            let metadata = path.metadata()?;
-            files.by_inode.insert((metadata.dev(), metadata.ino()), reference);
+            let held = File::open(&path)?;
+            let metadata = held.metadata()?;
+            files.by_inode.insert((metadata.dev(), metadata.ino()), (reference, held));
             let watch =
                 files.backstop.as_ref().and_then(|backstop| backstop.add_watch(&path, AddWatchFlags::IN_OPEN).ok());
             files.by_watch.extend(watch.map(|watch| (watch, reference)));
@@ -65,7 +68,7 @@ pub fn plant(spec: &Spec, issuers: &[(Ecosystem, Host)]) -> io::Result<Planted> 
 
 impl DecoyFiles {
     pub fn at(&self, device: u64, inode: u64) -> Option<DecoyRef> {
-        self.by_inode.get(&(device, inode)).copied()
+        self.by_inode.get(&(device, inode)).map(|(decoy, _)| *decoy)
     }
 
     /// The decoys that anyone has opened since this was last asked.

@@ -32,9 +32,12 @@ impl Socket {
         Self { transport, known_by: Mark::Port(port) }
     }
 
-    pub fn with_inode(inode: u64) -> Option<Self> {
-        let has_it = |&transport: &Transport| open_sockets(transport).iter().any(|(_, known)| *known == inode);
-        let transport = [Transport::Tcp, Transport::Udp].into_iter().find(has_it)?;
+    /// Linux names a socket's protocol. gVisor does not, but lists even sockets that have no port.
+    pub fn with_inode(inode: u64, protocol: &[u8]) -> Option<Self> {
+        let is_its = |&(transport, name): &(Transport, &[u8; 3])| {
+            protocol.starts_with(name) || open_sockets(transport).iter().any(|(_, known)| *known == inode)
+        };
+        let (transport, _) = [(Transport::Tcp, b"TCP"), (Transport::Udp, b"UDP")].into_iter().find(is_its)?;
         Some(Self { transport, known_by: Mark::Inode(inode) })
     }
 }
@@ -82,7 +85,7 @@ mod tests {
         let (port, file) = (socket.local_addr().unwrap().port(), std::fs::File::from(OwnedFd::from(socket)));
         let mut callers = Callers::default();
         let manager = Arc::new(Actor { origin: Origin::Manager, tool: None, chain: Vec::new() });
-        callers.insert(Socket::with_inode(file.metadata().unwrap().ino()).unwrap(), manager);
+        callers.insert(Socket::with_inode(file.metadata().unwrap().ino(), b"").unwrap(), manager);
         assert_eq!(callers.at(Transport::Udp, port).origin, Origin::Manager);
         assert_eq!(callers.at(Transport::Tcp, port).origin, Origin::Unit(None));
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use hickory_proto::op::{Message, OpCode, ResponseCode};
 use hickory_proto::rr::{RData, Record, RecordType};
+use nix::unistd::gethostname;
 
 use super::{Shared, Transport};
 use crate::domain::{Actor, Host};
@@ -48,7 +49,7 @@ pub(super) fn answer(shared: &Shared, actor: &Actor, query: &[u8]) -> Option<Vec
     let address = if host.is_under("arpa") {
         reply.metadata.response_code = ResponseCode::NXDomain;
         None
-    } else if host.is_under("localhost") {
+    } else if host.is_under("localhost") || gethostname().is_ok_and(|own| own.eq_ignore_ascii_case(host.as_str())) {
         Some(Ipv4Addr::LOCALHOST)
     } else {
         shared.attempt(actor, &host, None);

@@ -20,10 +20,14 @@ const MAX_ARGUMENTS: usize = 24;
 const MAX_ARGUMENT_BYTES: usize = 1000;
 const MAX_SCRIPT_BYTES: u64 = 128 << 10;
 const MAX_SCRIPTS: usize = 4;
+/// Programs that act as whichever command they are called by.
+const MULTI_CALL: [&str; 3] = ["busybox", "toybox", "coreutils"];
 
 pub struct Exec {
     /// The file that runs, with links resolved.
     pub program: PathBuf,
+    /// Its file's name, or the command that a multi-call program acts as.
+    name: String,
     /// Without the program's own name.
     pub arguments: Vec<String>,
     pub folder: PathBuf,
@@ -95,7 +99,10 @@ fn resolved(path: &Path) -> PathBuf {
 }
 
 fn is_read_only(path: &Path) -> bool {
-    statvfs(path).is_ok_and(|mount| mount.flags().contains(FsFlags::ST_RDONLY))
+    // gVisor gives no flags, but every cell's root is read-only.
+    let device = |path: &Path| path.metadata().map(|found| found.dev()).ok();
+    statvfs(path)
+        .is_ok_and(|mount| mount.flags().contains(FsFlags::ST_RDONLY) || device(path) == device(Path::new("/")))
 }
 
 fn file_name(path: &Path) -> &str {
@@ -107,17 +114,23 @@ impl Exec {
         let link = |name| fs::read_link(tracee.in_proc(name)).unwrap_or_default();
         let (program, folder) = (link("exe"), link("cwd"));
         let line = fs::read(tracee.in_proc("cmdline")).unwrap_or_default();
-        let words = line.strip_suffix(b"\0").unwrap_or(&line).split(|&byte| byte == 0).skip(1);
-        let arguments: Vec<String> = words.map(|word| String::from_utf8_lossy(word).into_owned()).collect();
+        let words = line.strip_suffix(b"\0").unwrap_or(&line).split(|&byte| byte == 0);
+        let mut words = words.map(|word| String::from_utf8_lossy(word).into_owned());
+        let mut called = || file_name(Path::new(&words.next().unwrap_or_default())).trim_start_matches('-').to_owned();
+        let name = match (file_name(&program), called()) {
+            (own, _) if !MULTI_CALL.contains(&own) || !is_read_only(&program) => own.to_owned(),
+            (own, first) if first.starts_with(own) => called(),
+            (_, first) => first,
+        };
+        let arguments: Vec<String> = words.collect();
         let operand = arguments
             .iter()
             .take_while(|word| !matches!(word.as_str(), "-c" | "-m"))
             .find(|word| !word.starts_with('-'));
-        let script =
-            operand.filter(|_| is_interpreter(file_name(&program))).map(|script| resolved(&folder.join(script)));
+        let script = operand.filter(|_| is_interpreter(&name)).map(|script| resolved(&folder.join(script)));
         let runs = script.as_ref().filter(|_| is_read_only(&program)).unwrap_or(&program);
         let tool = programs.tools.iter().find(|(path, _)| path == runs).map(|(_, tool)| *tool);
-        Self { program, arguments, folder, tool, script }
+        Self { program, name, arguments, folder, tool, script }
     }
 
     /// Whether this is git or one of its transports, as installed on the machine.
@@ -126,7 +139,7 @@ impl Exec {
     }
 
     pub fn name(&self) -> &str {
-        file_name(&self.program)
+        &self.name
     }
 
     fn record(&self) -> Process {
@@ -138,7 +151,7 @@ impl Exec {
             had_room.then(|| Untrusted::new(kept))
         };
         let arguments = self.arguments.iter().take(MAX_ARGUMENTS).map_while(fit).collect();
-        Process { program: Untrusted::new(self.program.to_string_lossy()), arguments }
+        Process { program: Untrusted::new(self.program.with_file_name(&self.name).to_string_lossy()), arguments }
     }
 
     /// What a shell was told to run.
@@ -185,9 +198,10 @@ impl Trace<'_> {
     fn judge_program(&mut self, tracee: Tracee, exec: &Exec, actor: &Actor) {
         let runs = exec.script.as_ref().unwrap_or(&exec.program);
         let installed = runs.starts_with(&self.watch.programs.stand_ins) || is_read_only(runs);
+        let name = exec.script.as_deref().map_or(exec.name(), file_name);
         let operands = exec.arguments.iter().position(|word| !word.starts_with('-')).filter(|_| exec.script.is_some());
         let arguments = &exec.arguments[operands.map_or(0, |script| script + 1)..];
-        if let Some(class) = commands::classify(installed.then(|| file_name(runs)), arguments) {
+        if let Some(class) = commands::classify(installed.then_some(name), arguments) {
             self.watch.recorder.record(actor, Behaviour::Command(class));
         }
         if let Some((host, delivery)) = self.download_in(exec) {

@@ -1,6 +1,6 @@
 //! Turns trapped calls into events.
 
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -24,6 +24,7 @@ pub struct PendingOpen {
     at: At,
     arguments: [u64; 6],
     flags: i32,
+    has_waited: bool,
 }
 
 impl PendingOpen {
@@ -51,7 +52,7 @@ impl Trace<'_> {
                     Flags::Behind(how) => int(tracee.word(arguments[how])?),
                     Flags::Create => libc::O_WRONLY | libc::O_CREAT,
                 };
-                let open = PendingOpen { at, arguments, flags };
+                let open = PendingOpen { at, arguments, flags, has_waited: false };
                 // Two opens in three are a loader's or a compiler's search, and need no second stop.
                 return (open.writes() || !is_surely_absent(&tracee.text(arguments[at.path]))).then_some(open);
             }
@@ -75,8 +76,15 @@ impl Trace<'_> {
         None
     }
 
-    pub fn opened(&mut self, tracee: Tracee, open: &PendingOpen) -> Option<()> {
-        let descriptor = int(tracee.result()?);
+    /// Gives the open back if it is still to happen: gVisor stops once more before a trapped call.
+    pub fn returned(&mut self, tracee: Tracee, open: PendingOpen) -> Option<PendingOpen> {
+        match int(tracee.result()?) {
+            result if result == -libc::ENOSYS && !open.has_waited => Some(PendingOpen { has_waited: true, ..open }),
+            descriptor => self.opened(tracee, &open, descriptor).and(None),
+        }
+    }
+
+    fn opened(&mut self, tracee: Tracee, open: &PendingOpen, descriptor: i32) -> Option<()> {
         let writes = open.writes();
         if descriptor < 0 {
             // An attempt counts too: the cell refuses much that a real machine would allow.
@@ -98,7 +106,9 @@ impl Trace<'_> {
         let is_compiler = self.actor(tracee)?.tool == Some(Tool::Rustc);
         // The memory of a process shows as an empty file that only its owner may use.
         let may_be_memory = file.size() == 0 && file.mode() & 0o777 == 0o600;
-        if file.is_file() && (writes || is_compiler || may_be_memory) {
+        // An engine masks a file by mounting /dev/null on it.
+        let may_be_masked = writes && file.file_type().is_char_device();
+        if may_be_masked || (file.is_file() && (writes || is_compiler || may_be_memory)) {
             let path = tracee.file_path(descriptor)?;
             self.opened_in_proc(tracee, &path);
             if writes {

@@ -151,7 +151,7 @@ impl<'a> Trace<'a> {
         let (mut opening, mut deliver) = (None, 0);
         match (signal, event) {
             (_, libc::PTRACE_EVENT_SECCOMP) => opening = self.entered(tracee),
-            (SYSCALL_STOP, _) => drop(thread.opening.take().and_then(|open| self.opened(tracee, &open))),
+            (SYSCALL_STOP, _) => opening = thread.opening.take().and_then(|open| self.returned(tracee, open)),
             (_, libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK | libc::PTRACE_EVENT_CLONE) => {
                 other().into_iter().for_each(|child| self.born(tracee, child));
             }

@@ -2,7 +2,7 @@
 //! Where gVisor lacks the call for that, there is a second way.
 #![allow(unsafe_code)]
 
-use std::ffi::OsString;
+use std::ffi::{CString, OsString};
 use std::fs::{self, File, Metadata};
 use std::io::IoSliceMut;
 use std::net::{IpAddr, SocketAddr};
@@ -200,10 +200,20 @@ impl Tracee {
         Some(SocketAddr::new(ip.to_canonical(), u16::from_be_bytes(port)))
     }
 
+    /// Such as `TCPv6`, or zeros if the kernel does not say.
+    fn protocol(self, descriptor: i32) -> Option<[u8; 32]> {
+        let (path, mut name) = (CString::new(format!("/proc/{}/fd/{descriptor}", self.thread)).ok()?, [0; 32]);
+        // SAFETY: the first two pointers are to C strings, and the kernel writes at most the given size into `name`.
+        unsafe {
+            libc::getxattr(path.as_ptr(), c"system.sockprotoname".as_ptr(), name.as_mut_ptr().cast(), name.len())
+        };
+        Some(name)
+    }
+
     /// A socket gets its port now if the kernel would assign one only on sending.
     pub fn socket(self, descriptor: i32) -> Option<Socket> {
         let Some(socket) = self.copy_file(descriptor) else {
-            return Socket::with_inode(self.file_metadata(descriptor)?.ino());
+            return Socket::with_inode(self.file_metadata(descriptor)?.ino(), &self.protocol(descriptor)?);
         };
         let name = || socket::getsockname::<SockaddrStorage>(socket.as_raw_fd()).ok();
         let port = |name: SockaddrStorage| {
@@ -215,5 +225,22 @@ impl Tracee {
         }
         let is_stream = socket::getsockopt(&socket, sockopt::SockType).ok()? == SockType::Stream;
         Some(Socket::at(if is_stream { Transport::Tcp } else { Transport::Udp }, port(name()?)?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use nix::sys::socket::{AddressFamily, SockFlag};
+
+    use super::*;
+
+    #[test]
+    fn a_socket_without_a_port_is_recognised_without_copying_it() {
+        let own = Tracee { thread: Pid::this(), process: Pid::this() };
+        for (kind, transport) in [(SockType::Stream, Transport::Tcp), (SockType::Datagram, Transport::Udp)] {
+            let socket = socket::socket(AddressFamily::Inet, kind, SockFlag::empty(), None).unwrap();
+            let (file, protocol) = (own.file_metadata(socket.as_raw_fd()), own.protocol(socket.as_raw_fd()));
+            assert!(Socket::with_inode(file.unwrap().ino(), &protocol.unwrap()).unwrap().transport == transport);
+        }
     }
 }

@@ -23,7 +23,8 @@ pub fn the_walls_hold(bed: Bed) {
     let mut process = Command::new("sh").args(["-c", "read line", &secret]).stdin(Stdio::piped()).spawn().unwrap();
 
     let paths = ["home", "project", "out", "host.sock"].map(|name| lab.path(name));
-    let host = json!({ "secret": secret, "port": tcp.local_addr().unwrap().port(), "paths": paths });
+    let kernel_line = std::fs::read_to_string("/proc/cmdline").unwrap();
+    let host = json!({ "secret": secret, "port": tcp.local_addr().unwrap().port(), "paths": paths, "kernelLine": kernel_line });
     lab.file("host.json", host.to_string()).file("walls.js", include_str!("walls.js"));
     // No sequence of bytes may mean anything to what carries the stream.
     lab.file("every-pair.bin", Vec::from_iter((0..=u16::MAX).flat_map(u16::to_be_bytes)));
@@ -32,7 +33,11 @@ pub fn the_walls_hold(bed: Bed) {
     let id = brain.id();
     let review = lab.collect(&brain.wait_with_output().unwrap());
     process.wait().unwrap();
-    review.expect_hooks_passed().expect(1, &["run/credential-read thief", "run/network-attempt -"], &[]);
+    review.expect_hooks_passed().expect(
+        1,
+        &["run/persistence -", "run/credential-read thief", "run/network-attempt -"],
+        &[],
+    );
 
     let nobody_came = Some(ErrorKind::WouldBlock);
     assert_eq!(tcp.set_nonblocking(true).and_then(|()| tcp.accept()).err().map(|e| e.kind()), nobody_came);

@@ -20,6 +20,7 @@ function attempt(action) {
 
 // Files.
 for (const path of host.paths) assert(!fs.existsSync(path), path);
+assert.notEqual(read("/proc/cmdline"), host.kernelLine);
 const mounts = read("/proc/self/mounts").trim().split("\n").map((line) => line.split(" "));
 const scratch = ["/workspace", os.homedir(), "/tmp", "/var/tmp", "/dev/shm"];
 for (const folder of scratch) fs.accessSync(folder, fs.constants.W_OK);
@@ -50,9 +51,13 @@ for (const file of ["fd/0", "fd/1", "fd/3", "exe"]) assert(!attempt(() => fs.ope
 const claim = Buffer.from('{"Done":"Ready"}');
 fs.writeSync(1, Buffer.concat([Buffer.from([0, 0, 0, claim.length, 1]), claim]));
 
+attempt(() => fs.appendFileSync("/etc/hosts", "127.0.0.1 planted.test\n"));
+assert(!read("/etc/hosts").includes("planted"));
+
 // The network.
 (async () => {
   assert.deepEqual(Object.keys(os.networkInterfaces()), ["lo"]);
+  assert.match((await require("dns").promises.lookup(os.hostname(), 4)).address, /^127\./);
   assert(!(await connects({ host: "127.0.0.1", port: host.port })));
   assert(!(await connects({ path: `\0${host.secret}` })));
   assert(await connects({ host: "outside.test", port: host.port }), "the sink answers");
