@@ -24,17 +24,23 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 const MACHINE: &str = "-nodefaults -no-user-config -display none -nic none -no-reboot -serial stdio \
     -M microvm,acpi=on,rtc=on,pit=on,pic=on -m 6656";
 const KERNEL: &str = "console=ttyS0 quiet loglevel=1 panic=-1 reboot=t";
+/// What a cell's kernel leaves out of its start.
+const SKIPPED: &str = "cryptomgr.notests swiotlb=noforce \
+    initcall_blacklist=crypto_algapi_init,crypto_kdf108_init,load_system_certificate_list";
 
 fn main() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     std::fs::create_dir(scratch.path().join("project"))?;
     std::fs::write(scratch.path().join("project/README"), "")?;
-    compare(Backend::Container, scratch.path(), bare_container)?;
+    compare("container / docker run true", Backend::Container, scratch.path(), bare_container)?;
     let initrd = initrd_of_true(scratch.path())?;
-    compare(Backend::Microvm, scratch.path(), |boundary| bare_boot(boundary, &initrd))
+    for (title, settings) in [("microvm / bare boot", ""), ("microvm / bare boot that skips the same", SKIPPED)] {
+        compare(title, Backend::Microvm, scratch.path(), |boundary| bare_boot(boundary, &initrd, settings))?;
+    }
+    Ok(())
 }
 
-fn compare(backend: Backend, scratch: &Path, bare: impl Fn(&Boundary) -> Result<f64>) -> Result<()> {
+fn compare(title: &str, backend: Backend, scratch: &Path, bare: impl Fn(&Boundary) -> Result<f64>) -> Result<()> {
     // The first of each warms the caches.
     let (_, boundary) = cell(backend, scratch)?;
     bare(&boundary)?;
@@ -44,9 +50,9 @@ fn compare(backend: Backend, scratch: &Path, bare: impl Fn(&Boundary) -> Result<
         let bare_first = (round % 2 == 1).then(|| bare(&boundary)).transpose()?;
         pairs.push((cell(backend, scratch)?.0, bare_first.map_or_else(|| bare(&boundary), Ok)?));
     }
-    println!("{backend} cell in s: {}", spread(pairs.iter().map(|pair| pair.0).collect()));
-    println!("{backend} bare in s: {}", spread(pairs.iter().map(|pair| pair.1).collect()));
-    println!("{backend} cell / bare: {}", spread(pairs.iter().map(|(cell, bare)| cell / bare).collect()));
+    println!("{title}\n  cell in s: {}", spread(pairs.iter().map(|pair| pair.0).collect()));
+    println!("  bare in s: {}", spread(pairs.iter().map(|pair| pair.1).collect()));
+    println!("  ratio: {}", spread(pairs.iter().map(|(cell, bare)| cell / bare).collect()));
     Ok(())
 }
 
@@ -81,8 +87,8 @@ fn initrd_of_true(scratch: &Path) -> Result<PathBuf> {
     Ok(scratch.join("initrd"))
 }
 
-/// The kernel with its default settings, until its first process has ended. It loads no module and mounts no disk.
-fn bare_boot(boundary: &Boundary, initrd: &Path) -> Result<f64> {
+/// The kernel, until its first process has ended. It loads no module and mounts no disk.
+fn bare_boot(boundary: &Boundary, initrd: &Path, settings: &str) -> Result<f64> {
     let data = std::env::var_os("XDG_DATA_HOME").map(PathBuf::from);
     let data = data.or_else(|| Some(std::env::home_dir()?.join(".local/share"))).ok_or("HOME is not set")?;
     let about = std::fs::read_to_string("/proc/cpuinfo")?;
@@ -97,7 +103,7 @@ fn bare_boot(boundary: &Boundary, initrd: &Path) -> Result<f64> {
     qemu.arg("-kernel")
         .arg(data.join("fumehood/images/default/kernel"))
         .arg("-append")
-        .arg(format!("{KERNEL} {clock}"));
+        .arg(format!("{KERNEL} {settings} {clock}"));
     let (seconds, console) = timed(qemu.arg("-initrd").arg(initrd))?;
     console.contains("Attempted to kill init! exitcode=0x00000000").then_some(seconds).ok_or_else(|| console.into())
 }

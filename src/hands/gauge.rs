@@ -48,6 +48,8 @@ pub struct Gauge {
     limits: Limits,
     /// One folder on each file system that the workload can write.
     disks: Vec<PathBuf>,
+    /// A microVM's disk is a file on the host, whose own disk can fill up first.
+    disk_can_fail: bool,
     account: Option<Account>,
     /// What the account showed before any workload ran.
     at_rest: u64,
@@ -66,7 +68,13 @@ impl Gauge {
             Backend::Container => CGROUPS.into_iter().find(|(cap, _)| is_own(cap)).map(|(_, account)| account),
             Backend::Auto | Backend::Namespace => None,
         };
-        let gauge = Self { limits: spec.limits.clone(), disks, account, at_rest: 0 };
+        let gauge = Self {
+            limits: spec.limits.clone(),
+            disks,
+            disk_can_fail: backend == Backend::Microvm,
+            account,
+            at_rest: 0,
+        };
         Self { at_rest: gauge.accounted().unwrap_or(0), ..gauge }
     }
 
@@ -96,7 +104,9 @@ impl Gauge {
             bytes += used_bytes(&disk);
             files += disk.files().saturating_sub(disk.files_free());
         }
-        bytes >= u64::from(self.limits.disk_mib) * MIB || files >= self.limits.disk_files()
+        bytes >= u64::from(self.limits.disk_mib) * MIB
+            || files >= self.limits.disk_files()
+            || (self.disk_can_fail && ext4_has_complained())
     }
 
     fn disks(&self) -> impl Iterator<Item = Statfs> {
@@ -110,6 +120,12 @@ impl Gauge {
         let hands = sum(&read("/proc/self/status"), ["RssAnon:"]) * 1024;
         Some((sum(&read(account.usage), account.lines) * account.unit).saturating_sub(disk + hands))
     }
+}
+
+fn ext4_has_complained() -> bool {
+    let disks = fs::read_dir("/sys/fs/ext4").into_iter().flatten().flatten();
+    let mut counts = disks.flat_map(|disk| ["warning_count", "errors_count"].map(|name| read(disk.path().join(name))));
+    counts.any(|count| count.trim().parse::<u64>().is_ok_and(|count| count > 0))
 }
 
 fn used_bytes(disk: &Statfs) -> u64 {

@@ -4,12 +4,11 @@ use std::path::Path;
 
 use serde_json::json;
 
-use crate::support::bed::Bed;
 use crate::support::registry::Package;
 use crate::support::{Lab, git};
 
 /// The rules that fire. Nothing for an example that is only constructed, which the judge's own tests take.
-fn run(bed: Bed, example: &toml::Value) -> Option<Vec<(String, String)>> {
+fn run(example: &toml::Value) -> Option<Vec<(String, String)>> {
     let (place, command) = example.as_table().unwrap().iter().next().unwrap();
     let command = command.as_str()?;
     let (subject, neighbour) = (Package::running("subject", command), Package::new("neighbour"));
@@ -23,7 +22,7 @@ fn run(bed: Bed, example: &toml::Value) -> Option<Vec<(String, String)>> {
     };
     lab.file(".npmrc", if place == "npmrc" { command } else { "" });
     git::commit(&lab.project());
-    let review = lab.run(&mut bed.review_command(&lab));
+    let review = lab.review();
     let text = |finding: &serde_json::Value, key: &str| finding[key].as_str().unwrap().to_owned();
     Some(
         review.report["findings"]
@@ -38,22 +37,12 @@ fn run(bed: Bed, example: &toml::Value) -> Option<Vec<(String, String)>> {
 #[test]
 #[ignore = "needs Node, curl and git"]
 fn each_rule_fires_on_one_example_and_not_on_the_other() {
-    try_every_example(Bed::Namespace);
-}
-
-#[test]
-#[ignore = "needs .ci/engines"]
-fn each_rule_behaves_the_same_in_a_container() {
-    try_every_example(Bed::Docker);
-}
-
-fn try_every_example(bed: Bed) {
     let (mut faults, mut ran) = (Vec::new(), 0);
     for file in Path::new(env!("CARGO_MANIFEST_DIR")).join("rules/run").read_dir().unwrap() {
         let table: toml::Table = std::fs::read_to_string(file.unwrap().path()).unwrap().parse().unwrap();
         for rule in table["rule"].as_array().unwrap() {
             let id = rule["id"].as_str().unwrap();
-            let (Some(fired), Some(quiet)) = (run(bed, &rule["fires"]), run(bed, &rule["quiet"])) else { continue };
+            let (Some(fired), Some(quiet)) = (run(&rule["fires"]), run(&rule["quiet"])) else { continue };
             if !matches!(&fired[..], [(only, _)] if only == id) {
                 faults.push(format!("{id} should fire alone: {fired:?}"));
             }

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use bollard::query_parameters::{BuildImageOptions, CreateImageOptions, RemoveImageOptions};
+use bollard::query_parameters::{BuildImageOptions, CreateImageOptions};
 use futures_util::TryStreamExt;
 use tokio_util::io::ReaderStream;
 
 use super::context::{self, Supplies};
-use super::{Name, Stored, export, prune, stored};
+use super::{Name, STAGE_LABEL, Stored, export, prune, stored};
 use crate::cell::Unready;
 use crate::cell::container::{Engine, HANDS_LABEL};
 use crate::cell::toolchain::Search;
@@ -19,8 +19,6 @@ use crate::wire;
 
 /// Engines give these to the build's steps, and keep them out of the image.
 const PROXY_VARIABLES: [&str; 6] = ["http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"];
-/// The name of an imported base, while the build lasts.
-const IMPORTED: &str = "localhost/fumehood-base";
 
 pub struct Order {
     pub name: Name,
@@ -55,7 +53,7 @@ pub async fn build(order: &Order, search: &Search, progress: &dyn Fn(&str)) -> R
     let context = context::pack(&supplies, order.hands.as_deref(), &folder);
     let context = context.map_err(|error| Unready::new(format!("cannot gather the build's files: {error}")))?;
 
-    let imported = archive.is_some().then(|| format!("{IMPORTED}:{:08x}", rand::random::<u32>()));
+    let imported = archive.is_some().then(|| order.name.tag_of_base());
     let built = async {
         if let Some((archive, tag)) = archive.zip(imported.as_deref()) {
             progress("Importing the base");
@@ -66,10 +64,7 @@ pub async fn build(order: &Order, search: &Search, progress: &dyn Fn(&str)) -> R
         run(&engine, order, arguments, context, progress).await
     };
     let built = built.await;
-    if let Some(tag) = imported {
-        let _ = engine.api.remove_image(&tag, None::<RemoveImageOptions>, None).await;
-    }
-    prune(&engine).await;
+    prune(&engine, &order.name).await;
     built?;
 
     let image = engine.inspect(&order.name.tag()).await?.ok_or_else(|| Unready::new("the build left no image"))?;
@@ -111,14 +106,19 @@ fn arguments(order: &Order, base: Option<&str>, supplies: &Supplies) -> HashMap<
         ("TOOLCHAINS", Some(order.toolchains.to_string())),
         ("PACKAGES", Some(order.packages.join(" "))),
         ("BASE", base.map(String::from)),
-        ("INSTALLER", base.filter(|_| needs_no_installer).map(String::from)),
+        ("INSTALLER", needs_no_installer.then(|| "system".into())),
     ];
     let all = own.into_iter().chain(PROXY_VARIABLES.map(|name| (name, std::env::var(name).ok())));
     all.filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
 }
 
 async fn import(engine: &Engine, archive: File, tag: &str) -> Result<(), Unready> {
-    let options = CreateImageOptions { from_src: Some("-".into()), repo: Some(tag.into()), ..Default::default() };
+    let options = CreateImageOptions {
+        from_src: Some("-".into()),
+        repo: Some(tag.into()),
+        changes: vec![format!("LABEL {STAGE_LABEL}=base")],
+        ..Default::default()
+    };
     let steps = engine.api.create_image(Some(options), Some(bollard::body_try_stream(stream(archive))), None);
     steps.try_for_each(async |_| Ok(())).await.map_err(engine.failed("import the base"))
 }

@@ -55,6 +55,11 @@ impl Name {
         format!("{REPOSITORY}{self}:latest")
     }
 
+    /// An imported base has it while the build lasts.
+    fn tag_of_base(&self) -> String {
+        format!("localhost/fumehood-base/{self}:latest")
+    }
+
     fn build_command(&self) -> String {
         if self.0 == DEFAULT { "fumehood image build".into() } else { format!("fumehood image build {self}") }
     }
@@ -102,7 +107,7 @@ pub async fn remove(name: &Name) -> Result<Option<Unready>, Error> {
             Err(error) if status(&error) == Some(404) => {}
             removed => had_one = removed.map(|_| true).map_err(engine.failed(&format!("remove the image {name}")))?,
         }
-        prune(engine).await;
+        prune(engine, name).await;
     }
     match (Stored::remove(name)? || had_one, engine) {
         (true, engine) => Ok(engine.err()),
@@ -111,8 +116,9 @@ pub async fn remove(name: &Name) -> Result<Option<Unready>, Error> {
     }
 }
 
-/// Removes the Containerfile's stages, and earlier builds, that have no name.
-async fn prune(engine: &Engine) {
+/// Removes an imported base, and the stages and earlier builds that have no name.
+async fn prune(engine: &Engine, name: &Name) {
+    let _ = engine.api.remove_image(&name.tag_of_base(), None::<RemoveImageOptions>, None).await;
     let filters = [("label", STAGE_LABEL), ("dangling", "true")].map(|(key, value)| (key.into(), vec![value.into()]));
     let _ = engine.api.prune_images(Some(PruneImagesOptions { filters: Some(filters.into()) })).await;
 }
