@@ -12,6 +12,7 @@
 //! ```
 //!
 //! Cells are run by the `fumehood` binary, which must be on `PATH` or named with [`Request::hands`].
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports, reason = "only Linux builds the hands"))]
 
 mod audit;
 mod brain;

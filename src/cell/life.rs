@@ -46,7 +46,6 @@ impl Words {
     }
 
     /// Reads to the end, so that the writer never waits.
-    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux has cells that are child processes"))]
     pub async fn listen(self, mut from: impl AsyncRead + Unpin) {
         let mut buffer = vec![0; MAX_LAST_WORDS];
         while let Ok(length @ 1..) = from.read(&mut buffer).await {
