@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Context;
 use super::session::{Exchange, Lost, Session, within};
 use crate::cell::{self, Cell, Chosen, Kind, Maker, Setup};
-use crate::domain::{Boundary, Ecosystem, Error, Host, Limit};
+use crate::domain::{Backend, Boundary, Ecosystem, Error, Host, Limit};
 use crate::policy::Shape;
 use crate::toolchain::Found;
 use crate::wire::{Furnishing, Order, Reply};
@@ -103,7 +103,9 @@ async fn patiently<T, E>(
     // Nothing is started for a review that is already over.
     within(context, context.deadline(), async { Ok(()) }).await?;
     let result = within(context, context.deadline(), async { Ok(start.as_mut().await) }).await;
+    // A microVM ends when it is dropped.
     if result.is_err()
+        && context.request.backend != Backend::Microvm
         && let Ok(Ok(late)) = tokio::time::timeout(GRACE, start).await
     {
         cell_of(late).stream.end().await;

@@ -58,13 +58,19 @@ impl Engine {
         let set = |name| Some((name, std::env::var(name).ok().filter(|address| !address.is_empty())?));
         if let Some((name, address)) = ADDRESS_VARIABLES.into_iter().find_map(set) {
             let unready = |why| Unready::new(format!("the engine that {name} names does not answer: {why}"));
-            return Self::connect(&address).await.map_err(unready);
+            return Self::connect(&address).await.map_err(|why| match address.strip_prefix("unix://").map(Path::new) {
+                Some(socket) if socket.exists() => wake(unready(why), socket, search),
+                _ => unready(why).fix(format!("unset {name}")),
+            });
         }
         let mut first_failure = None;
         for socket in usual_sockets().into_iter().filter(|socket| socket.exists()) {
             match Self::connect(&format!("unix://{}", socket.display())).await {
                 Ok(engine) => return Ok(engine),
-                Err(why) => first_failure = first_failure.or_else(|| Some(silent(&socket, &why, search))),
+                Err(why) => {
+                    let unready = Unready::new(format!("the engine at {} does not answer: {why}", socket.display()));
+                    first_failure.get_or_insert_with(|| wake(unready, &socket, search));
+                }
             }
         }
         Err(first_failure.unwrap_or_else(|| start_one(Unready::new("neither Docker nor Podman is running"), search)))
@@ -174,8 +180,7 @@ fn usual_sockets() -> Vec<PathBuf> {
     sockets.into_iter().flatten().collect()
 }
 
-fn silent(socket: &Path, why: &str, search: &Search) -> Unready {
-    let unready = Unready::new(format!("the engine at {} does not answer: {why}", socket.display()));
+fn wake(unready: Unready, socket: &Path, search: &Search) -> Unready {
     let is_shut_out = nix::unistd::access(socket, nix::unistd::AccessFlags::W_OK).is_err();
     if is_shut_out && socket.ends_with("docker.sock") {
         unready.fix("sudo usermod -aG docker \"$USER\" && newgrp docker")

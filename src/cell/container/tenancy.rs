@@ -57,8 +57,13 @@ pub async fn remove(engine: &Engine, container: &str) {
 fn is_abandoned(labels: &HashMap<String, String>, here: Option<&str>, now: i64) -> bool {
     let has_expired = labels.get(EXPIRES).and_then(|time| time.parse::<i64>().ok()).is_some_and(|time| time < now);
     let local_owner = labels.get(OWNER).and_then(|owner| owner.split_once('@')).filter(|(_, at)| Some(*at) == here);
-    let is_gone = |id| nix::sys::signal::kill(Pid::from_raw(id), None) == Err(Errno::ESRCH);
     has_expired || local_owner.and_then(|(id, _)| id.parse().ok()).is_some_and(is_gone)
+}
+
+fn is_gone(process: i32) -> bool {
+    let is_zombie = |status: String| status.contains("\nState:\tZ");
+    nix::sys::signal::kill(Pid::from_raw(process), None) == Err(Errno::ESRCH)
+        || std::fs::read_to_string(format!("/proc/{process}/status")).is_ok_and(is_zombie)
 }
 
 /// This boot and this pid namespace.

@@ -94,17 +94,19 @@ impl Machines {
         let name = image::name_in(shape);
         let image = self.images.get(name).ok_or_else(|| Unready::new("the policy names no such image"))?;
         spec.variables.clone_from(&image.record.variables);
-        let stream = self.boot(image, spec, scratch);
+        let disk =
+            store::draft(scratch).and_then(|disk| disk.set_len(u64::from(spec.limits.disk_mib) * MIB).map(|()| disk));
+        let no_disk =
+            |error| Unready::new(format!("cannot make a disk of limits.disk-mib in {}: {error}", scratch.display()));
+        let stream = self.boot(image, spec, &disk.map_err(no_disk)?);
         let stream = stream.map_err(|error| Unready::new(format!("cannot start {}: {error}", self.qemu.display())))?;
         Ok((stream, Image { name: Untrusted::new(name), digest: Untrusted::new(&image.record.digest), runtime: None }))
     }
 
-    fn boot(&self, image: &Bootable, spec: &Spec, scratch: &Path) -> io::Result<Stream> {
-        let disk = store::draft(scratch)?;
-        disk.set_len(u64::from(spec.limits.disk_mib) * MIB)?;
+    fn boot(&self, image: &Bootable, spec: &Spec, disk: &File) -> io::Result<Stream> {
         let (ours, theirs) = UnixStream::pair()?;
         let (console, speaker) = io::pipe()?;
-        let boot = Boot { image, disk: &disk, port: &theirs, init: &self.init, uses_kvm: self.uses_kvm };
+        let boot = Boot { image, disk, port: &theirs, init: &self.init, uses_kvm: self.uses_kvm };
 
         let mut command = super::command(&self.qemu);
         command.args(boot.arguments(&spec.limits)).env_clear().stdout(speaker.try_clone()?).stderr(speaker);
