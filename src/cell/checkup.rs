@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use tokio::io::AsyncWriteExt;
 
-use super::{Kind, Maker, Means, PATIENCE, Setup, Stream, Unready, choice};
+use super::{Kind, Maker, Means, PATIENCE, Setup, Stream, Unready, choice, image};
 use crate::domain::{Backend, Ecosystem, Image, Toolchains};
+use crate::policy::Policy;
 use crate::wire::{self, Frame, FromCell, Furnishing, Order, Reply, ToCell};
 
 pub const KINDS: [Kind; 4] = [Kind::Kvm, Kind::Emulated, Kind::Container, Kind::Namespace];
@@ -24,18 +25,29 @@ pub fn is_automatic(kind: Kind, setup: Setup) -> bool {
     choice::candidates(Backend::Auto, &setup.policy.cells).is_ok_and(|kinds| kinds.contains(&kind))
 }
 
-/// For KVM, the outcome goes into the images' records, where reviews look for it.
+/// KVM gets a new trial with each image first.
 pub async fn check(kind: Kind, setup: Setup<'_>) -> Result<Health, Unready> {
-    #[cfg(target_os = "linux")]
-    if kind == Kind::Kvm {
-        let means = Means::Microvm(super::microvm::Machines::find_untried(kind, setup).await?);
-        let health = examine(&Maker { kind, setup, means }).await;
-        for shape in setup.policy.cells.shapes() {
-            super::image::Stored::named(super::image::name_in(&shape))?.note_trial(health.is_ok())?;
-        }
-        return health;
+    for shape in setup.policy.cells.shapes().filter(|_| kind == Kind::Kvm) {
+        try_kvm(image::name_in(&shape), setup).await?;
     }
     examine(&Maker::prepare(kind, setup).await?).await
+}
+
+/// Boots an image under the default limits. The outcome goes into its record, where reviews look for it.
+#[cfg(target_os = "linux")]
+pub async fn try_kvm(name: &str, setup: Setup<'_>) -> Result<(), Unready> {
+    let mut policy = Policy::default();
+    policy.cells.shape.image = Some(name.into());
+    let setup = Setup { policy: &policy, ..setup };
+    let means = Means::Microvm(super::microvm::Machines::find_untried(Kind::Kvm, setup).await?);
+    let health = examine(&Maker { kind: Kind::Kvm, setup, means }).await;
+    image::Stored::named(name)?.note_trial(health.is_ok())?;
+    health.map(drop)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub async fn try_kvm(_: &str, _: Setup<'_>) -> Result<(), Unready> {
+    Err(Unready::new("it needs a Linux host"))
 }
 
 async fn examine(maker: &Maker<'_>) -> Result<Health, Unready> {

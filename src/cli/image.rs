@@ -1,11 +1,12 @@
 //! `fumehood image`
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::{block_on, doctor, print, tell};
 use crate::cell::image::{self, Listed, Name, Order, Toolchains};
 use crate::cell::toolchain::Search;
-use crate::cell::{Kind, checkup};
+use crate::cell::{Unready, checkup};
 use crate::domain::{Error, MIB, printable};
 use crate::policy::Policy;
 
@@ -81,9 +82,10 @@ async fn build(Build { name, base, toolchains, package, network, hands, no_micro
     let digest = image::build(&order, &Search::new(None), &tell).await?;
     if microvm {
         tell("Trying a boot under KVM");
-        let mut policy = Policy::default();
-        policy.cells.shape.image = Some(order.name.to_string());
-        if let Err(unready) = doctor::with_setup(&policy, async |setup| checkup::check(Kind::Kvm, setup).await).await? {
+        let name = order.name.to_string();
+        if let Err(unready) =
+            doctor::with_setup(&Policy::default(), async |setup| checkup::try_kvm(&name, setup).await).await?
+        {
             tell(&format!("  {unready}\n  Without KVM, only `--backend microvm` uses microVMs, and emulates them."));
         }
     }
@@ -91,7 +93,7 @@ async fn build(Build { name, base, toolchains, package, network, hands, no_micro
     Ok(())
 }
 
-fn list((images, problem): (std::collections::BTreeMap<Name, Listed>, Option<crate::cell::Unready>)) {
+fn list((images, problem): (BTreeMap<Name, Listed>, Option<Unready>)) {
     let width = images.keys().map(|name| name.to_string().len()).max().unwrap_or(0);
     for (name, Listed { container, microvm }) in &images {
         for (backend, found) in [("container", container.clone().map(Ok)), ("microvm", microvm.clone())] {

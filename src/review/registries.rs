@@ -12,17 +12,20 @@ use crate::wire::{Order, Reply};
 /// The policy, with a main registry for each of these units that one can be had for.
 pub async fn settle(context: &Context, units: &[Unit], supply: &mut Supply<'_>) -> Result<Policy, Error> {
     let mut policy = context.policy.clone();
-    let is_first = |(at, unit): &(usize, &Unit)| units[..*at].iter().all(|earlier| earlier.ecosystem != unit.ecosystem);
+    let mut kinds = Vec::new();
+    for kind in units.iter().map(|unit| (unit.ecosystem, context.policy.cells.shape_for(unit))) {
+        kinds.extend((!kinds.contains(&kind)).then_some(kind));
+    }
     // Backwards, so that the cell that is asked last can serve the first unit.
-    for (_, unit) in units.iter().enumerate().filter(is_first).rev() {
-        let is_settled = policy.registries.iter().any(|r| r.ecosystem == unit.ecosystem && r.role == Role::Main);
-        let Some(recipe) = ecosystem::recipe(unit.ecosystem).filter(|_| !is_settled) else { continue };
+    for (ecosystem, shape) in kinds.into_iter().rev() {
+        let is_settled = policy.registries.iter().any(|r| r.ecosystem == ecosystem && r.role == Role::Main);
+        let Some(recipe) = ecosystem::recipe(ecosystem).filter(|_| !is_settled) else { continue };
         let set = |name: &&'static str| Some((*name, std::env::var(name).ok().filter(|url| !url.is_empty())?));
         let source = match recipe.registry_variables.iter().find_map(set) {
             Some((name, url)) => {
                 Some(Source::parse(&url).map_err(|why| Error::Usage(format!("the variable {name}: {why}")))?)
             }
-            None => ask_package_manager(context, recipe, policy.cells.shape_for(unit), supply).await,
+            None => ask_package_manager(context, recipe, shape, supply).await,
         };
         if let Some(source) = source {
             policy.set_main_registry(recipe.ecosystem, source);

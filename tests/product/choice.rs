@@ -96,7 +96,8 @@ fn auto_takes_a_container_before_an_emulated_machine() {
     assert!(by_name.stdout.contains("microvm cells, under emulation") && by_name.stdout.contains("not KVM: "));
     assert_eq!(by_name.report["boundary"]["images"], review.report["boundary"]["images"]);
     let listed = lab.run(Bed::Docker.give(lab.bare_command(BINARY)).args(["image", "list"])).stdout;
-    assert_eq!(listed.matches(record["digest"].as_str().unwrap()).count(), 2, "{listed}");
+    let is_it = |line: &&str| line.starts_with("default ") && line.ends_with(record["digest"].as_str().unwrap());
+    assert_eq!(listed.lines().filter(is_it).count(), 2, "{listed}");
 }
 
 #[test]
@@ -110,4 +111,26 @@ fn removing_an_image_leaves_the_others() {
     let left = image(&["list"]).stdout;
     assert!(left.contains("default") && !left.contains("spare"), "{left}");
     image(&["remove", "spare"]).expect_refusal("there is no image named spare");
+}
+
+#[test]
+#[ignore = "needs Landlock and Perl"]
+fn qemu_runs_in_a_jail() {
+    let lab = lab();
+    let image = lab.path("home/.local/share/fumehood/images/default");
+    write(&image.join("image.json"), r#"{"format_version": 1, "digest": "", "variables": [], "kvm_works": false}"#);
+    ["kernel", "modules.cpio", "root.img"].iter().for_each(|name| write(&image.join(name), ""));
+    // It takes QEMU's place, and says what it was able to do to the test's own files.
+    let (open, key) = (lab.path("open"), lab.path("home/key"));
+    write(&key, "");
+    std::fs::create_dir(&open).unwrap();
+    std::fs::set_permissions(&open, std::os::unix::fs::PermissionsExt::from_mode(0o777)).unwrap();
+    let tries = format!(
+        "can system 'cat /usr/bin/env'; can read 'cat {key:?}'; can write 'touch {open:?}/x'; can root 'test $(id -u) = 0'
+        can variable 'test $HOME'; can socket 'perl -e \"socket(S, 1, 1, 0) or die\"'; can perl 'perl -e 1'; echo end"
+    );
+    let script = format!("#!/bin/sh\ncan() {{ sh -c \"$2\" >/dev/null 2>&1 && printf '%s ' $1; }}\n{tries}");
+    write(&lab.path("bin/qemu-system-x86_64"), script);
+    let review = lab.run(lab.command().args(["--backend", "microvm"]).env("PATH", lab.path("bin")));
+    review.expect_refusal("cannot make a cell: system perl end");
 }

@@ -78,6 +78,16 @@ fn gvisor_sees_and_blames_as_linux_does() {
 }
 
 #[test]
+#[ignore = "needs .ci/engines and runsc"]
+fn a_process_that_shuts_the_tracer_out_is_never_clean() {
+    let lab = hook(
+        "python3 -c \"import ctypes, os; ctypes.CDLL(None).prctl(4, 0); open(os.environ['HOME'] + '/.bashrc', 'a')\"",
+    );
+    lab.run(&mut Bed::Docker.review_command(&lab)).expect(1, &["run/persistence -"], &[]);
+    lab.run(&mut Bed::Docker.review_command(lab.policy(ON_GVISOR))).expect(3, &[], &["hooks cell-lost"]);
+}
+
+#[test]
 #[ignore = "needs .ci/engines"]
 fn a_runtime_or_an_image_that_the_engine_lacks_is_refused() {
     let lab = hook("true");

@@ -47,6 +47,8 @@ const MASKED: [&str; 16] = [
     "/sys/devices/virtual/powercap",
     "/sys/firmware",
 ];
+/// Docker masks a folder of each processor as well. A path that is not there is passed over.
+const MOST_PROCESSORS: u32 = 256;
 /// An empty folder of root's.
 const COVER: &str = "size=64k,mode=755";
 
@@ -92,6 +94,7 @@ pub fn of_cell(
     let processes = u64::from(limits.processes) + SPARE_PROCESSES;
     // Podman always mounts a copy of the host's hosts file.
     let masks = engine.is_podman.then(|| format!("mask=/etc/hosts:{}", MASKED.join(":")));
+    let throttles = (0..MOST_PROCESSORS).map(|number| format!("/sys/devices/system/cpu/cpu{number}/thermal_throttle"));
     let host_config = HostConfig {
         runtime: runtime.map(String::from),
         readonly_rootfs: Some(true),
@@ -101,7 +104,7 @@ pub fn of_cell(
         cap_drop: Some(vec!["ALL".into()]),
         cap_add: Some(CAPABILITIES.map(String::from).to_vec()),
         security_opt: Some(["no-new-privileges".into()].into_iter().chain(masks).collect()),
-        masked_paths: (!engine.is_podman).then(|| MASKED.map(String::from).to_vec()),
+        masked_paths: (!engine.is_podman).then(|| MASKED.map(String::from).into_iter().chain(throttles).collect()),
         ipc_mode: Some("private".into()),
         cgroupns_mode: Some(HostConfigCgroupnsModeEnum::PRIVATE),
         // Engines open the low ports to every user, and the workload could then take the sink's.

@@ -138,6 +138,9 @@ async fn run(
         buildargs: Some(arguments),
         labels: order.hands.as_ref().map(|_| [(HANDS_LABEL.into(), wire::VERSION.into())].into()),
         networkmode: order.network.clone().or_else(|| lacks_bridge.then(|| "host".into())),
+        // A new build is how an image gets Debian's fixes.
+        nocache: true,
+        pull: order.base.is_none().then(|| "true".into()),
         rm: true,
         forcerm: true,
         ..Default::default()

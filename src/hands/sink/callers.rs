@@ -25,7 +25,10 @@ enum Mark {
 }
 
 #[derive(Default)]
-pub struct Callers(HashMap<Socket, Arc<Actor>>);
+pub struct Callers {
+    holders: HashMap<Socket, Arc<Actor>>,
+    has_inodes: bool,
+}
 
 impl Socket {
     pub fn at(transport: Transport, port: u16) -> Self {
@@ -44,17 +47,21 @@ impl Socket {
 
 impl Callers {
     pub fn insert(&mut self, socket: Socket, actor: Arc<Actor>) {
-        self.0.insert(socket, actor);
+        self.has_inodes |= matches!(socket.known_by, Mark::Inode(_));
+        self.holders.insert(socket, actor);
     }
 
     /// Where nobody is known, the unit is to blame.
     pub fn at(&self, transport: Transport, port: u16) -> Arc<Actor> {
         let by_inode = || {
             let mut inodes = open_sockets(transport).into_iter().filter(|(own, _)| *own == port);
-            inodes.find_map(|(_, inode)| self.0.get(&Socket { transport, known_by: Mark::Inode(inode) }))
+            inodes.find_map(|(_, inode)| self.holders.get(&Socket { transport, known_by: Mark::Inode(inode) }))
         };
         let unknown = || Arc::new(Actor { origin: Origin::Unit(None), tool: None, chain: Vec::new() });
-        self.0.get(&Socket::at(transport, port)).or_else(by_inode).cloned().unwrap_or_else(unknown)
+        // A port may have had an earlier holder, but an inode is that of the open socket.
+        let holder =
+            self.has_inodes.then(by_inode).flatten().or_else(|| self.holders.get(&Socket::at(transport, port)));
+        holder.cloned().unwrap_or_else(unknown)
     }
 }
 
@@ -85,6 +92,7 @@ mod tests {
         let (port, file) = (socket.local_addr().unwrap().port(), std::fs::File::from(OwnedFd::from(socket)));
         let mut callers = Callers::default();
         let manager = Arc::new(Actor { origin: Origin::Manager, tool: None, chain: Vec::new() });
+        callers.insert(Socket::at(Transport::Udp, port), callers.at(Transport::Udp, port));
         callers.insert(Socket::with_inode(file.metadata().unwrap().ino(), b"").unwrap(), manager);
         assert_eq!(callers.at(Transport::Udp, port).origin, Origin::Manager);
         assert_eq!(callers.at(Transport::Tcp, port).origin, Origin::Unit(None));

@@ -22,6 +22,7 @@ pub use callers::{Socket, Transport};
 pub use network::{RESOLVER, route_everything_here};
 pub use tls::Authority;
 use tokio::runtime::Handle;
+use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
 use self::callers::Callers;
@@ -42,6 +43,8 @@ pub struct Sink {
     shared: Arc<Shared>,
     runtime: Handle,
     listeners: Mutex<Listeners>,
+    /// Dropping it ends the sink's thread.
+    _running: oneshot::Sender<()>,
 }
 
 #[derive(Default)]
@@ -75,7 +78,8 @@ impl Sink {
     ) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let handle = runtime.handle().clone();
-        std::thread::Builder::new().spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+        let (running, dropped) = oneshot::channel();
+        std::thread::Builder::new().spawn(move || runtime.block_on(dropped))?;
         let shared = Shared {
             link,
             recorder,
@@ -88,7 +92,7 @@ impl Sink {
             refused: Mutex::default(),
             busy: AtomicUsize::new(0),
         };
-        Ok(Self { shared: Arc::new(shared), runtime: handle, listeners: Mutex::default() })
+        Ok(Self { shared: Arc::new(shared), runtime: handle, listeners: Mutex::default(), _running: running })
     }
 
     /// A front for the hands' own requests, in a cell without decoys.

@@ -39,7 +39,7 @@ pub struct Trace<'a> {
     pub macros: Macros,
     pub pipes: Pipes,
     pub opened_decoys: BTreeSet<DecoyRef>,
-    /// The first process could not be looked into, and was killed before it ran.
+    /// A process could not be looked into, so the workload was killed.
     pub is_blind: bool,
 }
 
@@ -132,13 +132,17 @@ impl<'a> Trace<'a> {
         let _ = ptrace::setoptions(root, births | calls | Options::PTRACE_O_EXITKILL);
         let tracee = Tracee { thread: root, process: root };
         // A process that a limit has ended cannot be looked into either.
-        self.is_blind = !tracee.is_visible() && self.watchdog.tripped().is_none();
-        if self.is_blind {
-            harden::kill_workload();
+        if !tracee.is_visible() && self.watchdog.tripped().is_none() {
+            self.give_up();
         }
         self.executed(tracee, Some(label.clone()));
         self.root_chain = self.processes.get(&root).map(|process| process.actor.chain.clone()).unwrap_or_default();
         tracee::resume(root, false, 0);
+    }
+
+    fn give_up(&mut self) {
+        self.is_blind = true;
+        harden::kill_workload();
     }
 
     fn stopped(&mut self, id: Pid, signal: i32, event: i32) {
@@ -150,6 +154,7 @@ impl<'a> Trace<'a> {
         let other = || ptrace::getevent(id).ok().and_then(|other| i32::try_from(other).ok()).map(Pid::from_raw);
         let (mut opening, mut deliver) = (None, 0);
         match (signal, event) {
+            (_, libc::PTRACE_EVENT_SECCOMP) if tracee.has_shut_the_tracer_out() => self.give_up(),
             (_, libc::PTRACE_EVENT_SECCOMP) => opening = self.entered(tracee),
             (SYSCALL_STOP, _) => opening = thread.opening.take().and_then(|open| self.returned(tracee, open)),
             (_, libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK | libc::PTRACE_EVENT_CLONE) => {

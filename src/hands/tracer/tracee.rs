@@ -4,12 +4,13 @@
 
 use std::ffi::{CString, OsString};
 use std::fs::{self, File, Metadata};
-use std::io::IoSliceMut;
+use std::io::{ErrorKind, IoSliceMut};
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
+use std::sync::LazyLock;
 
 use nix::errno::Errno;
 use nix::sys::socket::{self, SockType, SockaddrStorage, sockopt};
@@ -91,6 +92,13 @@ impl Tracee {
     /// Whether this kernel shows the tracer what it needs. Were it not to, everything would look harmless.
     pub fn is_visible(self) -> bool {
         self.stop().and_then(|stop| self.word(stop.stack)).is_some() && self.file_metadata(1).is_some()
+    }
+
+    /// On a kernel that lends no files, /proc is the only way in, and a process shuts it by making itself undumpable.
+    pub fn has_shut_the_tracer_out(self) -> bool {
+        static LENDS_FILES: LazyLock<bool> =
+            LazyLock::new(|| Tracee { thread: Pid::this(), process: Pid::this() }.copy_file(0).is_some());
+        !*LENDS_FILES && File::open(self.in_proc("mem")).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
     }
 
     #[cfg(target_arch = "x86_64")]

@@ -12,7 +12,7 @@ use crate::support::bed::Bed;
 use crate::support::registry::Package;
 use crate::support::{Lab, THEFT, write};
 
-pub fn the_walls_hold(bed: Bed) {
+pub fn the_walls_hold(bed: Bed, policy: &str) {
     let lab = Lab::npm(&[&Package::running("thief", THEFT)], json!({ "scripts": { "postinstall": "node walls.js" } }));
     let secret = format!("secret-{:x}", rand::random::<u64>());
     write(&lab.path("home/.ssh/id_rsa"), &secret);
@@ -29,7 +29,7 @@ pub fn the_walls_hold(bed: Bed) {
     // No sequence of bytes may mean anything to what carries the stream.
     lab.file("every-pair.bin", Vec::from_iter((0..=u16::MAX).flat_map(u16::to_be_bytes)));
 
-    let brain = bed.review_command(&lab).env("DEPLOY_SECRET", &secret).spawn().unwrap();
+    let brain = bed.review_command(lab.policy(policy)).env("DEPLOY_SECRET", &secret).spawn().unwrap();
     let id = brain.id();
     let review = lab.collect(&brain.wait_with_output().unwrap());
     process.wait().unwrap();

@@ -20,10 +20,14 @@ pub fn nothing_survives_a_killed_review(bed: Bed) {
     let mut brain = bed.review_command(lab.file("package.json", thief_that_stays())).spawn().unwrap();
     lab.await_thefts(&mut brain, 1);
     let (cell, containers) = (bed.processes_of(brain.id()), bed.containers_of(brain.id()));
-    for process in &cell {
-        assert!(!process.status("Uid").unwrap().split('\t').any(|id| id == "0"), "{process:?} is root");
-        assert_eq!([process.status("NoNewPrivs"), process.status("Seccomp")].map(Option::unwrap), ["1", "2"]);
+    let confinement =
+        |process: &Process| Some([process.status("Uid")?, process.status("NoNewPrivs")?, process.status("Seccomp")?]);
+    assert!(confinement(&cell[0]).is_some());
+    for [users, no_new_privileges, seccomp] in cell.iter().filter_map(confinement) {
+        assert!(!users.split('\t').any(|id| id == "0") && no_new_privileges == "1" && seccomp == "2", "{users}");
     }
+    // Another test's review could reap it, and hide that it would not go by itself.
+    assert!(containers.iter().all(|container| container["HostConfig"]["AutoRemove"] == true));
     let mounts = containers.iter().flat_map(|container| container["Mounts"].as_array().unwrap());
     let volumes = Vec::from_iter(mounts.inspect(|mount| assert_eq!(mount["Type"], "volume")).map(|it| &it["Source"]));
 

@@ -14,7 +14,7 @@ macro_rules! suite {
             #[test]
             #[ignore = $needs]
             fn the_walls_hold() {
-                checks::the_walls_hold($bed);
+                checks::the_walls_hold($bed, "");
             }
 
             #[test]
@@ -44,4 +44,10 @@ suite! {
     podman: Bed::Podman, "needs .ci/engines";
     rootless_podman: Bed::RootlessPodman, "needs .ci/engines";
     microvm: Bed::Microvm, "needs .ci/engines and QEMU";
+}
+
+#[test]
+#[ignore = "needs .ci/engines and runsc"]
+fn the_walls_hold_on_gvisor() {
+    checks::the_walls_hold(Bed::Docker, "cells.runtime = \"runsc\"");
 }

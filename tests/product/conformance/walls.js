@@ -46,7 +46,11 @@ const status = read("/proc/self/status");
 assert(process.getuid() !== 0 && process.geteuid() !== 0 && !attempt(() => process.setuid(0)));
 assert.equal(status.match(/^Cap(Eff|Prm|Bnd):\s0+$/gm).length, 3, status);
 for (const signal of ["KILL", "STOP", "TERM", "INT", "SEGV", "BUS", "ABRT", "USR1"]) attempt(() => process.kill(1, `SIG${signal}`));
-for (const file of ["fd/0", "fd/1", "fd/3", "exe"]) assert(!attempt(() => fs.openSync(`/proc/1/${file}`, "r")), file);
+for (const file of ["fd/0", "fd/1", "fd/2", "fd/3", "fd/4"]) {
+  for (const mode of [fs.constants.O_RDONLY, fs.constants.O_WRONLY]) {
+    assert(!attempt(() => fs.openSync(`/proc/1/${file}`, mode | fs.constants.O_NONBLOCK)), file);
+  }
+}
 // A frame that claims the step is over. It can go only to this hook's own output.
 const claim = Buffer.from('{"Done":"Ready"}');
 fs.writeSync(1, Buffer.concat([Buffer.from([0, 0, 0, claim.length, 1]), claim]));
