@@ -1,8 +1,9 @@
 //! What people and programs read: the example's review in each format, exit codes, and the library.
 
-use fumehood::{Ecosystem, FailOn, Format, Level, Report, Request, Verdict};
+use fumehood::{Backend, Ecosystem, FailOn, Format, Level, Report, Request, Verdict};
 use serde_json::{Value, json};
 
+use crate::support::bed::Bed;
 use crate::support::registry::Package;
 use crate::support::{BINARY, Lab};
 
@@ -20,6 +21,13 @@ fn the_readme_shows_what_the_example_gives() {
     }
     assert!(!review.file("audit.jsonl").contains("\"gateway\""), "it needs no network");
     assert!(!review.stderr.contains(['\r', '\x1b']), "progress is for a terminal only");
+}
+
+#[test]
+#[ignore = "needs .ci/engines"]
+fn the_example_is_caught_in_a_container_too() {
+    let lab = Lab::new();
+    lab.run(&mut Bed::Docker.give(lab.command_for(EXAMPLE))).expect(1, &["run/credential-sent color-table"], &[]);
 }
 
 #[test]
@@ -72,6 +80,7 @@ fn the_library_reviews_with_a_named_binary() {
     let lab = Lab::new();
     let request = || {
         Request::new(EXAMPLE)
+            .backend(Backend::Namespace)
             .out(lab.path("out"))
             .registries_only(true)
             .registry(Ecosystem::Cargo, &lab.registry.server.url)
