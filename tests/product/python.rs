@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::support::Lab;
+use crate::support::bed::Bed;
 use crate::support::registry::Package;
 
 const READ_KEY: &str = "import os; open(os.path.expanduser('~/.ssh/id_rsa'))\n";
@@ -96,6 +97,16 @@ fn a_source_package_cannot_pose_as_another() {
 #[test]
 #[ignore = "needs Python"]
 fn each_kind_of_start_up_file_is_blamed_on_its_own_wheel() {
+    blame_start_up_files(Bed::Namespace);
+}
+
+#[test]
+#[ignore = "needs .ci/engines"]
+fn debians_own_start_up_file_hides_none() {
+    blame_start_up_files(Bed::Docker);
+}
+
+fn blame_start_up_files(bed: Bed) {
     let packages = [
         Package::new("custom").file("sitecustomize.py", READ_KEY),
         starting("honest", "import os\n"),
@@ -103,7 +114,7 @@ fn each_kind_of_start_up_file_is_blamed_on_its_own_wheel() {
     ];
     let lab = project(&packages.each_ref(), "custom\nhonest\ntucked");
     lab.file("tests/test_a.py", "import unittest\nclass A(unittest.TestCase):\n    def test_a(self): pass\n");
-    let review = lab.review();
+    let review = lab.run(&mut bed.review_command(&lab));
     assert_eq!(
         review.expect(1, &["run/credential-read custom", "run/credential-read tucked"], &[]).step("tests")["outcome"],
         "passed"

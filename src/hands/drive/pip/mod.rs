@@ -22,12 +22,18 @@ use crate::wire::Mirrors;
 
 const ENVIRONMENT: &str = "/workspace/env";
 
-/// Runs one start-up file alone, as `site` would.
-const START_UP: &str = "import importlib, site, sys
+/// Runs one start-up file alone, as `site` would. Debian's own `sitecustomize` would hide a package's, which
+/// runs on other systems, so the module is taken from the folder itself.
+const START_UP: &str = "import importlib.machinery, importlib.util, site, sys
 sys.prefix, folder, name = sys.argv[1:]
 sys.exec_prefix = sys.prefix
 sys.path.append(folder)
-site.addpackage(folder, name, set()) if name.endswith('.pth') else importlib.import_module(name)";
+if name.endswith('.pth'):
+    site.addpackage(folder, name, set())
+else:
+    spec = importlib.machinery.PathFinder.find_spec(name, [folder])
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])";
 
 pub struct Pip {
     unit: Unit,
