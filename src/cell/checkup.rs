@@ -27,8 +27,10 @@ pub fn is_automatic(kind: Kind, setup: Setup) -> bool {
 
 /// KVM gets a new trial with each image first.
 pub async fn check(kind: Kind, setup: Setup<'_>) -> Result<Health, Unready> {
-    for shape in setup.policy.cells.shapes().filter(|_| kind == Kind::Kvm) {
-        try_kvm(image::name_in(&shape), setup).await?;
+    if kind == Kind::Kvm {
+        for name in image::names_in(&setup.policy.cells) {
+            try_kvm(&name, setup).await?;
+        }
     }
     examine(&Maker::prepare(kind, setup).await?).await
 }

@@ -7,7 +7,7 @@ use super::{block_on, doctor, print, tell};
 use crate::cell::image::{self, Listed, Name, Order, Toolchains};
 use crate::cell::toolchain::Search;
 use crate::cell::{Unready, checkup};
-use crate::domain::{Error, MIB, printable};
+use crate::domain::{Error, MIB, is_made_of, printable};
 use crate::policy::Policy;
 
 const EXAMPLES: &str = "\
@@ -115,7 +115,5 @@ fn list((images, problem): (BTreeMap<Name, Listed>, Option<Unready>)) {
 
 /// Anything else would reach apt as an option.
 fn package(name: &str) -> Result<String, &'static str> {
-    let is_plain = name.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "+-.:=~".contains(c));
-    is_plain.then(|| name.to_owned()).ok_or("give the name of one Debian package")
+    is_made_of(name, "+-.:=~").then(|| name.to_owned()).ok_or("give the name of one Debian package")
 }

@@ -70,8 +70,7 @@ fn own_binary() -> Result<PathBuf, Error> {
 }
 
 fn block_on<T>(work: impl Future<Output = T>) -> Result<T, Error> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
-    Ok(runtime.map_err(|error| Error::Setup(format!("cannot start threads: {error}")))?.block_on(work))
+    Ok(crate::review::runtime()?.block_on(work))
 }
 
 /// Writes to standard output, whose reader may have gone.

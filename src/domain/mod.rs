@@ -32,7 +32,7 @@ pub use limits::{Limit, Limits, MAX_UNITS, MIB};
 pub use names::{CommitId, Ecosystem, Host, PackageId, PackageName, Version};
 pub use report::{FailOn, REPORT_FORMAT, Report, Reviewed, Verdict};
 pub use target::{Remote, SshLogin, Target};
-pub use text::{counted, decode_text, listed};
+pub use text::{counted, decode_text, is_made_of, listed};
 pub use toolchains::{NodeToolchain, PythonToolchain, RustToolchain, Toolchains};
 pub use untrusted::{Untrusted, printable};
 

@@ -12,6 +12,12 @@ pub fn decode_text(bytes: &[u8]) -> String {
     }
 }
 
+/// Whether a name starts with a letter or a digit, and has only those and this punctuation.
+pub fn is_made_of(name: &str, punctuation: &str) -> bool {
+    name.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
+}
+
 /// `1 hook`, `2 hooks`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -60,8 +60,8 @@ impl Hands {
     fn obey(&mut self, order: Order) -> Result<Reply> {
         const UNFURNISHED: &str = "the cell is not furnished";
         match order {
-            Order::Intake { from, revision, limits } => {
-                intake::take(&self.link, &mut self.inbox, from, revision.as_deref(), &limits)
+            Order::Intake { from, revision } => {
+                intake::take(&self.link, &mut self.inbox, from, revision.as_deref(), &self.machine.spec.limits)
             }
             Order::Survey => {
                 // A manifest could be a link to the repository's settings, with the operator's token in them.
@@ -92,8 +92,9 @@ impl Hands {
         let earlier = self.bench.take().map(|earlier| earlier.toolchains);
         // What the package managers left when they were asked about themselves. Read-only toolchains
         // may be mounted in both folders, and stay.
-        for folder in earlier.iter().flat_map(|_| [spec.home(), "/tmp".into()]) {
-            let _ = files::clear(&folder, None);
+        if earlier.is_some() {
+            let _ = files::clear(&spec.home(), None);
+            let _ = files::clear(Path::new("/tmp"), None);
         }
         let toolchains = toolchains.or(earlier).unwrap_or_else(|| machine::find_toolchains(spec));
         let ecosystems = toolchains.ecosystems();

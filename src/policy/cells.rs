@@ -3,7 +3,7 @@
 use globset::{GlobBuilder, GlobMatcher};
 use serde::Deserialize;
 
-use crate::domain::{Backend, Ecosystem, Unit};
+use crate::domain::{Backend, Ecosystem, Unit, is_made_of};
 
 #[derive(Clone, Debug, Default)]
 pub struct Cells {
@@ -132,11 +132,6 @@ pub fn check_image(name: &str) -> Result<(), String> {
         true => Ok(()),
         false => Err("an image is named like \"node:22\", or as it was for `fumehood image build`".into()),
     }
-}
-
-fn is_made_of(name: &str, punctuation: &str) -> bool {
-    name.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
 }
 
 #[cfg(test)]

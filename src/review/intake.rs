@@ -99,8 +99,7 @@ async fn converse(context: &Context, target: &Target, source: Source, cell: &mut
         receive: Some(&mut snapshot),
         ..Exchange::default()
     };
-    let order =
-        Order::Intake { from, revision: context.request.revision.clone(), limits: context.policy.limits.clone() };
+    let order = Order::Intake { from, revision: context.request.revision.clone() };
     let taken = match ask("intake", order, &mut exchange).await? {
         Reply::Taken(taken) => taken,
         Reply::Rejected(rejection, detail) => {

@@ -54,12 +54,16 @@ pub fn review(request: Request) -> Result<Report, Error> {
     let audit = Arc::new(output::open(&out)?);
     let context = Context { request, policy, search, hands, out, audit, started: Instant::now() };
 
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
-    let runtime = runtime.map_err(|error| Error::Setup(format!("cannot start threads: {error}")))?;
+    let runtime = runtime()?;
     let result = runtime.block_on(run(&context, &target));
     // A name look-up that hangs must not hold up the report.
     runtime.shutdown_background();
     result.inspect_err(|error| context.audit.record(Entry::Failure { error: &error.to_string() }))
+}
+
+pub fn runtime() -> Result<tokio::runtime::Runtime, Error> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    runtime.map_err(|error| Error::Setup(format!("cannot start threads: {error}")))
 }
 
 async fn run(context: &Context, target: &Target) -> Result<Report, Error> {

@@ -68,7 +68,6 @@ pub enum Order {
     Intake {
         from: IntakeSource,
         revision: Option<String>,
-        limits: Limits,
     },
     /// Drop all git data but the snapshot's, and find the units in what was taken in.
     Survey,

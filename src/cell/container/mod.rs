@@ -39,12 +39,11 @@ pub(super) struct Containers {
 impl Containers {
     pub async fn find(setup: Setup<'_>) -> Result<Self, Unready> {
         let engine = Engine::find(setup.search).await?;
+        for runtime in setup.policy.cells.shapes().filter_map(|shape| shape.runtime) {
+            engine.require_runtime(&runtime).await?;
+        }
         let mut images = HashMap::new();
-        for shape in setup.policy.cells.shapes() {
-            if let Some(runtime) = &shape.runtime {
-                engine.require_runtime(runtime).await?;
-            }
-            let name = image::name_in(&shape).to_owned();
+        for name in image::names_in(&setup.policy.cells) {
             let found = engine.image(&name).await?;
             let hands = Hands::for_image(&name, &found, setup.hands).await?;
             images.insert(name, (found, hands));

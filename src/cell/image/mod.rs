@@ -6,7 +6,7 @@ mod context;
 mod export;
 mod stored;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::io::{self, Write};
 
@@ -20,7 +20,7 @@ use super::Unready;
 use super::container::{Engine, status};
 use super::toolchain::Search;
 use crate::domain::Error;
-use crate::policy::Shape;
+use crate::policy::{Cells, Shape};
 
 /// The image that is used when none is named.
 pub const DEFAULT: &str = "default";
@@ -73,6 +73,12 @@ impl fmt::Display for Name {
 
 pub(super) fn name_in(shape: &Shape) -> &str {
     shape.image.as_deref().unwrap_or(DEFAULT)
+}
+
+/// The images that a review may need, each once.
+pub(super) fn names_in(cells: &Cells) -> Vec<String> {
+    let mut seen = HashSet::new();
+    cells.shapes().map(|shape| name_in(&shape).to_owned()).filter(|name| seen.insert(name.clone())).collect()
 }
 
 /// Also returns why the engine's images are left out, if they are.

@@ -74,7 +74,7 @@ impl Machines {
         }
         let missing = || Unready::new("QEMU is not installed").install(&QEMU_PACKAGE, setup.search);
         let qemu = setup.search.which(QEMU).and_then(|qemu| qemu.canonicalize().ok()).ok_or_else(missing)?;
-        let stored = setup.policy.cells.shapes().map(|shape| Stored::named(image::name_in(&shape)));
+        let stored = image::names_in(&setup.policy.cells).into_iter().map(|name| Stored::named(&name));
         let stored = stored.collect::<Result<Vec<_>, _>>()?;
         let parts = Parts::of(setup.hands).await?;
         let open = |stored: Stored| {
