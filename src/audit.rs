@@ -9,7 +9,8 @@ use std::sync::{Mutex, PoisonError};
 use serde::Serialize;
 
 use crate::domain::{
-    Action, Backend, Event, Fact, FailOn, Image, Limits, Outcome, Step, Untrusted, Verdict, inert_json, sha256_hex,
+    Action, Backend, Event, Fact, FailOn, Image, Limits, Outcome, Sighting, Step, Untrusted, Verdict, inert_json,
+    sha256_hex,
 };
 
 /// The version of the log's format that this release writes.
@@ -25,6 +26,7 @@ pub enum Entry<'a> {
         fail_on: FailOn,
         required: &'a [Step],
         registries_only: bool,
+        static_only: bool,
         policy_sha256: Option<&'a str>,
         limits: &'a Limits,
     },
@@ -63,6 +65,16 @@ pub enum Entry<'a> {
     Event {
         cell: u32,
         event: &'a Event,
+    },
+    Sighting {
+        cell: u32,
+        sighting: &'a Sighting,
+    },
+    /// The host asked a registry or an advisory database about some packages.
+    LookUp {
+        step: Step,
+        packages: usize,
+        answered: usize,
     },
     Result {
         fact: Fact,
@@ -128,7 +140,8 @@ impl Audit {
 
 impl Chain {
     fn append(&mut self, entry: Entry<'_>) -> io::Result<()> {
-        let from_cell = matches!(entry, Entry::Command { .. } | Entry::Exit { .. } | Entry::Event { .. });
+        let from_cell =
+            matches!(entry, Entry::Command { .. } | Entry::Exit { .. } | Entry::Event { .. } | Entry::Sighting { .. });
         let line = inert_json(&serde_json::to_string(&Line {
             format_version: FORMAT,
             sequence: self.sequence,

@@ -14,6 +14,7 @@
 //! Cells are run by the `fumehood` binary, which must be on `PATH` or named with [`Request::hands`].
 #![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports, reason = "only Linux builds the hands"))]
 
+mod advisories;
 mod audit;
 mod brain;
 mod cell;
@@ -37,9 +38,10 @@ mod toolchain;
 mod wire;
 
 pub use domain::{
-    Attribution, Backend, Boundary, CommitId, Coverage, Ecosystem, Error, Evidence, FailOn, Failure, Finding, Gap,
-    GapReason, Image, Level, Limit, Notice, Outcome, Package, PackageId, PackageName, PassedOver, Phase, Process,
-    Report, Reviewed, Site, Source, Step, StepRun, UnitCoverage, Untrusted, Verdict, Version,
+    Attribution, Backend, Boundary, Capability, CommitId, Coverage, Ecosystem, Error, Evidence, FailOn, Failure,
+    Finding, Gap, GapReason, Image, Level, Limit, Notice, Outcome, Package, PackageId, PackageName, PassedOver, Phase,
+    Process, Profile, Report, Reviewed, ScanCoverage, Site, Source, Step, StepRun, UnitCoverage, Untrusted, Verdict,
+    Version,
 };
 pub use report::Format;
 pub use review::{Cancel, Request, review};

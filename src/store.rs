@@ -4,6 +4,18 @@ use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
+use crate::domain::{Algorithm, Checksum, Hasher};
+
+/// The checksum of all of a file, which is left at its start.
+pub fn checksum(file: &mut File, algorithm: Algorithm) -> io::Result<Checksum> {
+    let (mut hasher, mut buffer) = (Hasher::new(algorithm), vec![0; 1 << 16]);
+    file.rewind()?;
+    while let read @ 1.. = io::Read::read(file, &mut buffer)? {
+        hasher.update(&buffer[..read]);
+    }
+    file.rewind().map(|()| hasher.finish())
+}
+
 /// A folder of fumehood's under an XDG base directory, such as `XDG_CACHE_HOME` or else `~/.cache`.
 pub fn xdg_folder(variable: &str, under_home: &str) -> Option<PathBuf> {
     let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());

@@ -5,6 +5,7 @@ mod image;
 #[cfg(target_os = "linux")]
 mod inside;
 mod review;
+mod rules;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -22,6 +23,7 @@ const COULD_NOT_REVIEW: u8 = 2;
 #[command(version)]
 enum Command {
     Review(review::Arguments),
+    Rules(rules::Arguments),
     #[command(subcommand)]
     Image(image::Action),
     Doctor(doctor::Arguments),
@@ -43,6 +45,7 @@ pub fn main() -> ExitCode {
         .init();
     let result = match command {
         Command::Review(arguments) => review::run(arguments),
+        Command::Rules(arguments) => rules::run(arguments),
         Command::Image(action) => image::run(action),
         Command::Doctor(arguments) => doctor::run(arguments),
     };

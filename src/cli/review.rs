@@ -21,13 +21,15 @@ Exit codes:
 
 Examples:
   fumehood review .
+  fumehood review pkg:npm/esbuild@0.28.2
+  fumehood review drop.tar.gz --static-only
   fumehood review https://git.example.test/vendor/drop.git --rev v2.1.0 --out review";
 
-/// Fetch, build and test a folder or a git repository in disposable cells, and report what it did
+/// Read, fetch, build and test a project or a package in disposable cells, and report what it does
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Arguments {
-    /// A folder, or a git URL: https://, ssh://, file:// or git@host:path
+    /// A folder, a tar or zip archive, a package (pkg:cargo|npm|pypi/NAME[@VERSION]), or a git URL
     #[arg(default_value = ".")]
     target: String,
 
@@ -55,7 +57,8 @@ pub struct Arguments {
     #[arg(long, env = "FUMEHOOD_FAIL_ON", value_name = "LEVEL")]
     fail_on: Option<FailOn>,
 
-    /// Further steps whose gaps give exit code 3: build, tests, submodules, files, languages, packages
+    /// Further steps whose gaps give exit code 3: build, tests, submodules, files, languages, packages,
+    /// advisories, releases, source
     #[arg(long, env = "FUMEHOOD_REQUIRE", value_name = "STEP,...", value_delimiter = ',')]
     require: Vec<Step>,
 
@@ -77,9 +80,13 @@ pub struct Arguments {
     )]
     registry: Vec<String>,
 
-    /// Only `off` is accepted: this release does not look up advisories
-    #[arg(long, env = "FUMEHOOD_ADVISORIES", value_name = "off", value_parser = ["off"], hide_possible_values = true)]
+    /// A folder in OSV's offline layout, a server with its API, or off [default: OSV, unless --registries-only]
+    #[arg(long, env = "FUMEHOOD_ADVISORIES", hide_env_values = true, value_name = "DIR|URL|off")]
     advisories: Option<String>,
+
+    /// Only read the target: run none of it, and fetch no dependency
+    #[arg(long, env = "FUMEHOOD_STATIC_ONLY", value_parser = BoolishValueParser::new())]
+    static_only: bool,
 
     /// Contact only the registries and the addresses that you named
     #[arg(long, env = "FUMEHOOD_REGISTRIES_ONLY", value_parser = BoolishValueParser::new())]
@@ -114,6 +121,7 @@ pub fn run(arguments: Arguments) -> Result<u8, Error> {
 fn request(arguments: Arguments) -> Result<Request, Error> {
     let mut request = Request::new(arguments.target).hands(super::own_binary()?).backend(arguments.backend);
     request = request.require(&arguments.require).registries_only(arguments.registries_only);
+    request = request.static_only(arguments.static_only);
     // clap would quote a bad value, and this one may hold a password.
     for entry in &arguments.registry {
         let usage = |why: String| Error::Usage(format!("--registry takes ECOSYSTEM=URL: {why}"));
@@ -122,6 +130,9 @@ fn request(arguments: Arguments) -> Result<Request, Error> {
     }
     if let Some(revision) = arguments.rev {
         request = request.revision(revision);
+    }
+    if let Some(source) = arguments.advisories {
+        request = request.advisories(source);
     }
     if let Some(image) = arguments.image {
         request = request.image(image);

@@ -14,19 +14,25 @@ pub struct UnitId(pub u16);
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Step {
-    /// Taking the target in and finding its units. Always required.
+    /// Taking the target in, and reading it and its dependencies' source. Always required.
     Scan,
     /// Getting the target's git submodules.
     Submodules,
-    /// Taking in every file of the target.
+    /// Taking in every file of the target, and parsing each one that a rule needs.
     Files,
     /// Supporting every language in the target.
     Languages,
     /// Building every package and using every source that the target names.
     Packages,
-    /// Downloading dependencies. Always required.
+    /// Looking every package's version up in an advisory database.
+    Advisories,
+    /// Comparing every package's version with its registry's index.
+    Releases,
+    /// Comparing a package target with its repository.
+    Source,
+    /// Downloading dependencies. Required unless the review is static only.
     Fetch,
-    /// Running install and build hooks to their own end. Always required.
+    /// Running install and build hooks to their own end. Required unless the review is static only.
     Hooks,
     /// Running the project's own build to its end.
     Build,
@@ -35,7 +41,7 @@ pub enum Step {
 }
 spelled!(Step, "step", {
     Scan => "scan", Submodules => "submodules", Files => "files", Languages => "languages", Packages => "packages",
-    Fetch => "fetch", Hooks => "hooks",
+    Advisories => "advisories", Releases => "releases", Source => "source", Fetch => "fetch", Hooks => "hooks",
     Build => "build", Tests => "tests",
 });
 

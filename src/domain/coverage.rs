@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ecosystem, Limit, Outcome, Package, PackageId, Step, Untrusted};
+use super::{Ecosystem, Limit, Outcome, Package, PackageId, ScanCoverage, Step, Untrusted};
 
 /// What a review did and did not look at.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -12,6 +12,9 @@ pub struct Coverage {
     pub units: Vec<UnitCoverage>,
     /// Everything that failed to run, was skipped or was cut off.
     pub gaps: Vec<Gap>,
+    /// What was read without being run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scan: Option<ScanCoverage>,
 }
 
 /// What ran for one unit.
@@ -142,6 +145,18 @@ pub enum GapReason {
     NoHistory,
     /// A source build failed before it said what it depends on.
     UnknownNeeds,
+    /// A file is malformed or too large for the rules that read it.
+    Unparsed,
+    /// No rule understands the syntax of its language.
+    NoSyntax,
+    /// The review was static only.
+    StaticOnly,
+    /// The operator's settings leave the step out.
+    SwitchedOff,
+    /// Only a range of versions is known.
+    Unpinned,
+    /// The package names no repository, or that has no tag for its version.
+    NoSource,
 }
 
 impl GapReason {
@@ -153,6 +168,18 @@ impl GapReason {
             Self::BrokenManifest => "A manifest cannot be read, so its code was not run. Mend the file.".into(),
             Self::Unavailable if step == Step::Submodules => {
                 "A submodule could not be fetched. Allow its host in the policy, or review a folder that has it.".into()
+            }
+            Self::Unavailable if step == Step::Advisories => {
+                "Advisories could not be looked up. Try again, or give --advisories a folder that has them.".into()
+            }
+            Self::Unavailable if step == Step::Releases => {
+                "Some versions could not be compared with their registry's index.".into()
+            }
+            Self::Unavailable if step == Step::Source => {
+                "The package was not compared with its repository, which could not be fetched.".into()
+            }
+            Self::Unavailable if step == Step::Scan => {
+                format!("The source of {} could not be read.", named("a dependency"))
             }
             Self::Unavailable => format!(
                 "Could not fetch {}. Check that it exists; if it is private, name its source in the policy.",
@@ -181,6 +208,23 @@ impl GapReason {
             Self::Ignored => "Files that git ignores were left out, since they may hold your secrets.".into(),
             Self::NotCheckedOut => "Some tracked files are outside a sparse checkout, or are Git LFS pointers.".into(),
             Self::NoHistory => "The build had no git history, so `git describe` and the like failed.".into(),
+            Self::Unparsed => format!(
+                "Some files of {} are malformed or too large, so not every rule was applied to them.",
+                named("the target")
+            ),
+            Self::NoSyntax => "Code in other languages was searched only as text.".into(),
+            Self::StaticOnly if step == Step::Packages => {
+                "Nothing was run, and no dependency was fetched or read. Leave out --static-only for that.".into()
+            }
+            Self::StaticOnly => format!("The {step} step is required, and --static-only leaves it out."),
+            Self::SwitchedOff if step == Step::Advisories => {
+                "Advisories were not looked up. Give --advisories a folder or an address.".into()
+            }
+            Self::SwitchedOff => format!("The {step} step does not apply to this target."),
+            Self::Unpinned => "Some dependencies have no exact version, so their advisories were not looked up.".into(),
+            Self::NoSource => {
+                "The package was not compared with its source: it names no repository, or that has no tag for it.".into()
+            }
             Self::UnknownNeeds => {
                 format!("The build of {} failed, so what it depends on may be missing.", named("the project"))
             }

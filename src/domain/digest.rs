@@ -60,6 +60,15 @@ impl Checksum {
         hashes.iter().all(|other| other.algorithm != strongest.algorithm || *other == strongest).then_some(strongest)
     }
 
+    /// Reads `algorithm:hex`.
+    pub fn from_labelled(text: &str) -> Option<Self> {
+        text.split_once(':').and_then(|(algorithm, hex)| Self::from_hex(Algorithm::named(algorithm)?, hex))
+    }
+
+    pub fn labelled(&self) -> String {
+        format!("{}:{}", self.algorithm.name(), self.hex())
+    }
+
     fn new(algorithm: Algorithm, bytes: Vec<u8>) -> Option<Self> {
         (bytes.len() == algorithm.ring().output_len()).then_some(Self { algorithm, bytes })
     }

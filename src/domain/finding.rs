@@ -23,6 +23,8 @@ spelled!(Level, "level", { Note => "note", Warning => "warning", Error => "error
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Phase {
+    /// It was found by reading, and not seen to happen.
+    Scan,
     /// While the package manager downloaded dependencies.
     Fetch,
     /// In an install hook, a source build or a start-up file.
@@ -32,7 +34,7 @@ pub enum Phase {
     /// In the project's own tests.
     Test,
 }
-spelled!(Phase, "phase", { Fetch => "fetch", Install => "install", Build => "build", Test => "test" });
+spelled!(Phase, "phase", { Scan => "scan", Fetch => "fetch", Install => "install", Build => "build", Test => "test" });
 
 /// How precise a finding's blame is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -54,11 +56,11 @@ spelled!(Attribution, "attribution", { Exact => "exact", Candidates => "candidat
 pub struct Evidence {
     /// From the step's first process down to the one that acted.
     pub chain: Vec<Process>,
-    /// Some of the paths or requests involved.
+    /// Some of the paths, requests or lines involved.
     pub details: Vec<Untrusted>,
 }
 
-/// One thing that the reviewed code did.
+/// One thing that the reviewed code did or holds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Finding {
@@ -70,8 +72,8 @@ pub struct Finding {
     pub level: Level,
     /// Our own sentence. It holds no foreign text but validated package and host names.
     pub message: String,
-    /// The unit's place in [`Coverage::units`](super::Coverage::units).
-    pub unit: u16,
+    /// The unit's place in [`Coverage::units`](super::Coverage::units), if it concerns one.
+    pub unit: Option<u16>,
     /// When it happened.
     pub phase: Phase,
     /// How precise the blame is.

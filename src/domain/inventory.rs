@@ -1,6 +1,6 @@
 //! What a target is made of: its units, their packages, and the lines that brought those in.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
@@ -39,7 +39,7 @@ impl Unit {
     }
 }
 
-/// What the scan found.
+/// The units that the scan found.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Survey {
     pub units: Vec<Unit>,
@@ -76,6 +76,8 @@ pub enum Source {
     Git,
     /// A folder or archive in the target.
     Local,
+    /// An address outside any registry.
+    Url,
 }
 
 /// A resolved dependency.
@@ -97,6 +99,8 @@ pub struct Dependency {
     pub site: Site,
     /// The project has settings named after it, and so asks for what it sets up.
     pub configured: bool,
+    /// Only the project's tests and tools need it.
+    pub development: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -106,6 +110,17 @@ pub struct Inventory {
 }
 
 impl Inventory {
+    /// The places of the packages that are reached from the direct dependencies of one kind.
+    pub fn reached(&self, development: bool) -> HashSet<u32> {
+        let mut open: Vec<u32> =
+            self.direct.iter().filter(|direct| direct.development == development).map(|d| d.package).collect();
+        let mut reached = HashSet::new();
+        while let Some(at) = open.pop() {
+            open.extend(self.packages.get(at as usize).filter(|_| reached.insert(at)).iter().flat_map(|p| &p.needs));
+        }
+        reached
+    }
+
     /// The shortest way from the unit to a package: the line that starts it, and the packages on it.
     pub fn path_to(&self, wanted: &PackageId) -> Option<(&Site, Vec<PackageId>)> {
         let package = |at: u32| self.packages.get(at as usize);
@@ -140,7 +155,7 @@ mod tests {
         let package = |name, needs: &[u32]| Package { id: id(name), source: Source::Registry, needs: needs.to_vec() };
         let none = Untrusted::default;
         let site = |line| Site { path: none(), line, snippet: none(), line_hash: none() };
-        let direct = |package, line| Dependency { package, site: site(line), configured: false };
+        let direct = |package, line| Dependency { package, site: site(line), configured: false, development: false };
         let inventory = Inventory {
             packages: vec![package("a", &[1, 99]), package("b", &[0, 3]), package("c", &[3]), package("d", &[])],
             direct: vec![direct(0, 10), direct(77, 11), direct(2, 12)],

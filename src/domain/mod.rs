@@ -1,6 +1,7 @@
 //! The vocabulary that every other module shares. Nothing here does I/O.
 
 mod action;
+mod advisory;
 mod boundary;
 mod coverage;
 mod digest;
@@ -12,12 +13,15 @@ mod json;
 mod limits;
 mod names;
 mod report;
+mod scan;
+mod secrets;
 mod target;
 mod text;
 mod toolchains;
 mod untrusted;
 
 pub use action::{Action, Fact, Failure, Outcome, Step, UnitId};
+pub use advisory::{Advisory, AdvisoryId, Gravity, Release};
 pub use boundary::{Backend, Boundary, Image, PassedOver};
 pub use coverage::{Coverage, Gap, GapReason, Notice, StepRun, UnitCoverage};
 pub use digest::{Algorithm, Checksum, Hasher, sha256_hex};
@@ -31,6 +35,8 @@ pub use json::inert_json;
 pub use limits::{Limit, Limits, MAX_UNITS, MIB};
 pub use names::{CommitId, Ecosystem, Host, PackageId, PackageName, Version};
 pub use report::{FailOn, REPORT_FORMAT, Report, Reviewed, Verdict};
+pub use scan::{Capability, Listing, Pin, Profile, ScanCoverage, Scanned, Sighting};
+pub use secrets::{find_secret, redact};
 pub use target::{Remote, SshLogin, Target};
 pub use text::{counted, decode_text, is_made_of, listed};
 pub use toolchains::{NodeToolchain, PythonToolchain, RustToolchain, Toolchains};

@@ -18,13 +18,13 @@ pub enum Ecosystem {
     Npm,
     /// Python distributions.
     Pypi,
-    /// Go modules. A registry can be named for them, but they are not built.
+    /// Go modules. They are scanned, and not built.
     Go,
 }
 spelled!(Ecosystem, "ecosystem", { Cargo => "cargo", Npm => "npm", Pypi => "pypi", Go => "go" });
 
 macro_rules! checked_name {
-    ($(#[$doc:meta])* $name:ident, $what:literal, $valid:expr) => {
+    ($(#[$doc:meta])* $name:ident, $what:literal, $valid:expr $(, or stored $stored:expr)?) => {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(try_from = "String")]
@@ -46,7 +46,7 @@ macro_rules! checked_name {
             type Error = &'static str;
 
             fn try_from(text: String) -> Result<Self, Self::Error> {
-                Self::parse(&text).ok_or(concat!("not a valid ", $what))
+                Self::parse(&text)$(.or_else(|| $stored(&text)))?.ok_or(concat!("not a valid ", $what))
             }
         }
 
@@ -59,8 +59,8 @@ macro_rules! checked_name {
 }
 
 checked_name!(
-    /// A package name: letters, digits, `-`, `_` and `.`, with an optional npm scope.
-    PackageName, "package name", valid_package_name
+    /// A package name: letters, digits, `-`, `_` and `.`, with an optional npm scope. A Go module has its path.
+    PackageName, "package name", valid_package_name, or stored PackageName::module
 );
 checked_name!(
     /// A version in any ecosystem's spelling.
@@ -92,6 +92,15 @@ fn valid_host(text: &str) -> bool {
     let lower_case = !text.bytes().any(|b| b.is_ascii_uppercase());
     let named = || text.len() <= 253 && text.split('.').all(|label| valid_word(label, 63, "-_"));
     lower_case && (text.parse::<IpAddr>().is_ok() || named())
+}
+
+impl PackageName {
+    /// A Go module's path. [`Self::parse`] refuses these, since its names become parts of addresses.
+    pub(crate) fn module(text: &str) -> Option<Self> {
+        let has_host = text.split('/').next().is_some_and(|host| host.contains('.'));
+        let is_path = has_host && text.len() <= 300 && text.split('/').all(|part| valid_word(part, 100, "-_.~"));
+        is_path.then(|| Self(text.to_owned()))
+    }
 }
 
 impl Host {
@@ -135,7 +144,8 @@ pub struct PackageId {
 
 impl PackageId {
     pub(crate) fn lossy(ecosystem: Ecosystem, name: &str, version: &str) -> Self {
-        let name = PackageName::parse(name).unwrap_or_else(|| PackageName("unnamed".into()));
+        let name = if ecosystem == Ecosystem::Go { PackageName::module(name) } else { PackageName::parse(name) };
+        let name = name.unwrap_or_else(|| PackageName("unnamed".into()));
         Self { ecosystem, name, version: Version::parse(version) }
     }
 
@@ -152,7 +162,8 @@ impl PackageId {
     }
 
     pub(crate) fn versionless_purl(&self) -> String {
-        format!("pkg:{}/{}", self.ecosystem, self.name.0.replace('@', "%40"))
+        let kind = if self.ecosystem == Ecosystem::Go { "golang" } else { self.ecosystem.as_str() };
+        format!("pkg:{kind}/{}", self.name.0.replace('@', "%40"))
     }
 }
 

@@ -51,7 +51,7 @@ impl Report {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Reviewed {
-    /// The folder or URL, without credentials.
+    /// The folder, archive, package or URL, without credentials.
     pub name: Untrusted,
     /// The commit, for a git target.
     pub commit: Option<CommitId>,
@@ -59,6 +59,9 @@ pub struct Reviewed {
     pub working_files: bool,
     /// How many files were taken in.
     pub files: u32,
+    /// The checksum of an archive or of a package's file, as `sha256:` and hexadecimal digits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
 }
 
 /// The lowest level that fails a review.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use url::Url;
 
-use super::{Error, printable};
+use super::{Ecosystem, Error, PackageId, PackageName, Version, printable};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Target {
@@ -13,6 +13,10 @@ pub enum Target {
     /// A `file://` URL: only what is committed.
     LocalRepository(PathBuf),
     Remote(Remote),
+    /// A tar or zip file, such as a crate or a wheel.
+    Archive(PathBuf),
+    /// Without a version, the registry's latest.
+    Package(PackageId),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +42,10 @@ impl SshLogin {
 
 impl Target {
     pub fn parse(text: &str) -> Result<Self, Error> {
+        if let Some(purl) = text.strip_prefix("pkg:") {
+            let usage = |why| Error::Usage(format!("cannot read this package URL: {why}, as in pkg:npm/NAME@VERSION"));
+            return package(purl).map(Self::Package).map_err(usage);
+        }
         if let Some(path) = text.starts_with("file://").then(|| Url::parse(text).ok()?.to_file_path().ok()) {
             let error = || Error::Usage(format!("{} is not a local, absolute file URL", printable(text)));
             return path.map(Self::LocalRepository).ok_or_else(error);
@@ -48,7 +56,7 @@ impl Target {
         match text.split_once("://") {
             // Only the scheme is echoed, because the rest may hold a credential.
             Some((scheme, _)) => Err(Error::Usage(format!(
-                "cannot read this {}:// target; give a folder, or a well-formed https, ssh or file URL",
+                "cannot read this {}:// target; give a folder, an archive, a package URL, or a well-formed https, ssh or file URL",
                 printable(scheme)
             ))),
             None => Ok(Self::Folder(text.into())),
@@ -58,7 +66,8 @@ impl Target {
     /// The folder or the address, without credentials.
     pub fn name(&self) -> String {
         match self {
-            Self::Folder(path) => path.to_string_lossy().into_owned(),
+            Self::Folder(path) | Self::Archive(path) => path.to_string_lossy().into_owned(),
+            Self::Package(package) => package.purl(),
             Self::LocalRepository(path) => format!("file://{}", path.display()),
             Self::Remote(remote) => remote.name(),
         }
@@ -68,9 +77,27 @@ impl Target {
     pub fn folder(&self) -> Option<&Path> {
         match self {
             Self::Folder(path) | Self::LocalRepository(path) => Some(path),
-            Self::Remote(_) => None,
+            Self::Remote(_) | Self::Archive(_) | Self::Package(_) => None,
         }
     }
+}
+
+/// People write a scope's `@` plainly, which the specification and its parsers do not allow.
+fn package(purl: &str) -> Result<PackageId, &'static str> {
+    if purl.contains(['?', '#']) {
+        return Err("it can have no qualifier or subpath");
+    }
+    let purl = percent_encoding::percent_decode_str(purl.trim_start_matches('/')).decode_utf8_lossy();
+    let (kind, rest) = purl.split_once('/').ok_or("it needs a type and a name")?;
+    let ecosystem = kind.to_ascii_lowercase().parse().ok().filter(|&ecosystem| ecosystem != Ecosystem::Go);
+    let ecosystem = ecosystem.ok_or("its type must be cargo, npm or pypi")?;
+    let (name, version) = match rest.rsplit_once('@').filter(|(name, _)| !name.is_empty()) {
+        Some((name, "latest")) => (name, None),
+        Some((name, version)) => (name, Some(Version::parse(version).ok_or("its version must be an exact one")?)),
+        None => (rest, None),
+    };
+    let name = PackageName::parse(name).filter(|_| ecosystem == Ecosystem::Npm || !name.contains('/'));
+    Ok(PackageId { ecosystem, name: name.ok_or("its name is not valid")?, version })
 }
 
 impl Remote {

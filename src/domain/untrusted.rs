@@ -4,6 +4,8 @@ use std::fmt::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
+use super::redact;
+
 /// The longest foreign text that is kept, in bytes.
 const MAX_BYTES: usize = 4096;
 
@@ -20,11 +22,10 @@ const MAX_BYTES: usize = 4096;
 pub struct Untrusted(String);
 
 impl Untrusted {
-    /// Wraps foreign text, cutting it at 4 KiB.
+    /// Wraps foreign text, redacting the credentials that it recognises and cutting it at 4 KiB.
     pub fn new(text: impl Into<String>) -> Self {
-        let mut text = text.into();
-        text.truncate(text.floor_char_boundary(MAX_BYTES));
-        Self(text)
+        let text = text.into();
+        redact(&text[..text.floor_char_boundary(2 * MAX_BYTES)]).into_owned().into()
     }
 
     /// One line that is safe for a terminal or a CI log: controls, invisible characters and
@@ -46,6 +47,7 @@ impl Untrusted {
 
     /// Wraps the end of foreign text, where a failed command gives its reason.
     pub(crate) fn tail(text: &str) -> Self {
+        let text = redact(text);
         Self(text[text.ceil_char_boundary(text.len().saturating_sub(MAX_BYTES))..].to_owned())
     }
 
@@ -54,9 +56,11 @@ impl Untrusted {
     }
 }
 
+/// Only cuts, so that a stored report opens as it was written.
 impl From<String> for Untrusted {
-    fn from(text: String) -> Self {
-        Self::new(text)
+    fn from(mut text: String) -> Self {
+        text.truncate(text.floor_char_boundary(MAX_BYTES));
+        Self(text)
     }
 }
 

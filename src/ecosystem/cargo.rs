@@ -6,7 +6,7 @@ use toml::{Table, Value};
 use super::{Claims, Document, Recipe, split};
 use crate::domain::{Ecosystem, PackageName, Site};
 
-const SECTIONS: [&str; 5] =
+pub(super) const SECTIONS: [&str; 5] =
     ["dependencies", "dev-dependencies", "build-dependencies", "dev_dependencies", "build_dependencies"];
 /// Keys of `.cargo/config.toml` that make cargo start a program of the project's choosing.
 const PROGRAM_KEYS: [&str; 6] =

@@ -1,8 +1,12 @@
 //! A text file of the target, and the way to point at one of its lines.
 
-use crate::domain::{Site, Untrusted};
+use std::borrow::Cow;
+
+use crate::domain::{Site, Untrusted, redact};
 
 const SNIPPET_CHARACTERS: usize = 200;
+/// Enough for a secret that starts in a snippet.
+const REDACTED_BYTES: usize = 1200;
 /// How many UTF-16 units GitHub's line hash covers.
 const HASHED_UNITS: usize = 100;
 
@@ -17,15 +21,40 @@ impl Document {
     /// The line that holds a byte offset.
     pub fn site_at(&self, offset: usize) -> Site {
         let started = (1..).zip(self.lines()).take_while(|(_, (start, _))| *start <= offset).last();
-        let (line, start) = started.map_or((1, 0), |(number, (start, _))| (number, start));
+        started.map_or_else(|| self.site(1, 0), |(line, (start, _))| self.site(line, start))
+    }
+
+    /// [`Self::site_at`] for many offsets.
+    pub fn locator(&self) -> impl Fn(usize) -> Site {
+        let starts: Vec<usize> = self.lines().map(|(start, _)| start).collect();
+        move |offset| {
+            let line = starts.partition_point(|&start| start <= offset).max(1);
+            self.site(u32::try_from(line).unwrap_or(u32::MAX), starts.get(line - 1).copied().unwrap_or(0))
+        }
+    }
+
+    fn site(&self, line: u32, start: usize) -> Site {
         let rest = &self.text[start..];
+        let rest = match redact(&rest[..rest.floor_char_boundary(REDACTED_BYTES)]) {
+            Cow::Borrowed(_) => rest.into(),
+            redacted => redacted,
+        };
         let snippet: String = rest.chars().take_while(|c| !matches!(c, '\r' | '\n')).take(SNIPPET_CHARACTERS).collect();
         Site {
             path: Untrusted::new(&*self.path),
             line,
-            snippet: Untrusted::new(snippet),
-            line_hash: Untrusted::new(format!("{:x}", line_hash(rest))),
+            snippet: snippet.into(),
+            line_hash: format!("{:x}", line_hash(&rest)).into(),
         }
+    }
+
+    /// The text from an offset on, if the line's snippet ends before it, as in minified code.
+    pub fn beyond_snippet(&self, offset: usize) -> Option<String> {
+        let (before, rest) = self.text.split_at_checked(offset)?;
+        let column = before.len() - before.rfind(['\r', '\n']).map_or(0, |end| end + 1);
+        let rest = redact(&rest[..rest.floor_char_boundary(REDACTED_BYTES)]);
+        let line = rest.trim_start().lines().next()?;
+        (column > SNIPPET_CHARACTERS / 2).then(|| line.chars().take(SNIPPET_CHARACTERS).collect())
     }
 
     /// Each line with its offset. A line ends with CRLF, LF or a lone CR.
@@ -41,9 +70,11 @@ impl Document {
     }
 
     pub fn toml(&self) -> Result<toml::Table, String> {
-        self.text.parse().map_err(|error: toml::de::Error| {
-            format!("line {}: {}", self.site_at(error.span().map_or(0, |span| span.start)).line, error.message())
-        })
+        self.text.parse().map_err(|error| self.toml_fault(&error))
+    }
+
+    pub(super) fn toml_fault(&self, error: &toml::de::Error) -> String {
+        format!("line {}: {}", self.site_at(error.span().map_or(0, |span| span.start)).line, error.message())
     }
 }
 

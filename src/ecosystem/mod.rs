@@ -1,14 +1,27 @@
 //! What each ecosystem's files and addresses mean. Pure: the hands do the reading and the running.
 
 pub mod cargo;
+pub mod consumer;
 mod document;
+mod home;
+mod listing;
+mod lock;
+mod manifest;
 pub mod npm;
+pub mod places;
 pub mod python;
+mod rank;
 pub mod requirements;
 mod survey;
+mod tree;
 
 pub use document::Document;
-pub use survey::survey;
+pub use home::Home;
+pub use listing::list_packages;
+pub use manifest::declared;
+pub use rank::Rank;
+pub use survey::{commonest_kinds, survey};
+pub use tree::Node;
 
 use crate::domain::{Ecosystem, Untrusted};
 
@@ -75,7 +88,7 @@ pub fn pin_differs(pin: &str, installed: &str) -> bool {
     !matches!(pin, "" | "stable" | "system") && !format!("{installed}.").starts_with(&format!("{pin}."))
 }
 
-fn pattern(source: &str) -> regex::Regex {
+pub fn pattern(source: &str) -> regex::Regex {
     regex::Regex::new(source).expect("the pattern is compiled by the tests")
 }
 

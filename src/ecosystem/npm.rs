@@ -65,13 +65,7 @@ pub const RECIPE: Recipe = Recipe {
 };
 
 pub fn parse(document: &Document) -> Result<Value, String> {
-    // JavaScript takes half a surrogate pair in a string, and serde does not.
-    let halves = || super::pattern(r"\\\\|\\u[dD][89a-fA-F][0-9a-fA-F]{2}");
-    let mended = || {
-        halves()
-            .replace_all(&document.text, |found: &regex::Captures| if &found[0] == r"\\" { r"\\" } else { "\u{fffd}" })
-            .into_owned()
-    };
+    let mended = || super::tree::without_surrogates(&document.text);
     match serde_json::from_str(&document.text).or_else(|_| serde_json::from_str(&mended())) {
         Ok(object @ Value::Object(_)) => Ok(object),
         Ok(_) => Err("it is not a JSON object".into()),

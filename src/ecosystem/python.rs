@@ -40,6 +40,13 @@ pub fn requirements_owner(path: &str) -> Option<&str> {
     }
 }
 
+/// Whether an extra's name, or a requirements file's path, says that it is for tests and tools.
+pub fn is_for_development(name: &str) -> bool {
+    let is_tooling =
+        |word: &str| TEST_GROUPS.contains(&word) || matches!(word, "doc" | "docs" | "lint" | "ci" | "typing");
+    name.split(['/', '-', '_', '.']).any(is_tooling)
+}
+
 /// Whether a `pyproject.toml` describes a package, and not just the settings of tools.
 pub fn is_package(pyproject: &toml::Table) -> bool {
     pyproject.contains_key("project") || pyproject.contains_key("build-system")
@@ -133,6 +140,8 @@ pub struct Link {
     pub url: String,
     pub requires_python: Option<String>,
     pub yanked: bool,
+    /// In RFC 3339 form.
+    pub uploaded: Option<String>,
 }
 
 /// Reads an index page in its JSON or its HTML form.
@@ -149,6 +158,7 @@ pub fn index_links(page: &str) -> Vec<Link> {
                 url: file["hashes"]["sha256"].as_str().map_or(url.to_owned(), hashed),
                 requires_python: file["requires-python"].as_str().map(String::from),
                 yanked: file["yanked"] == true || file["yanked"].is_string(),
+                uploaded: file["upload-time"].as_str().map(String::from),
             })
         };
         return json["files"].as_array().into_iter().flatten().filter_map(link).collect();
@@ -186,8 +196,12 @@ mod tests {
     fn both_forms_of_an_index_page_read_alike() {
         let html = r#"<A data-requires-python=">=3.8,&lt;4" HREF='../a-1.zip#sha256=ff' data-yanked>a</A><a name=top>"#;
         let json = r#"{"files": [{"url": "../a-1.zip", "hashes": {"sha256": "ff"}, "requires-python": ">=3.8,<4", "yanked": "why"}]}"#;
-        let link =
-            || Link { url: "../a-1.zip#sha256=ff".into(), requires_python: Some(">=3.8,<4".into()), yanked: true };
+        let link = || Link {
+            url: "../a-1.zip#sha256=ff".into(),
+            requires_python: Some(">=3.8,<4".into()),
+            yanked: true,
+            uploaded: None,
+        };
         assert_eq!(index_links(html), [link()]);
         assert_eq!(index_links(json), [link()]);
     }

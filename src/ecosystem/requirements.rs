@@ -5,8 +5,8 @@ use super::{Document, python};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Line {
-    /// A package, URL or path, without `-e` and without its hashes.
-    Requirement { text: String, hashes: usize },
+    /// A package, URL or path, without `-e`, and apart from its hashes.
+    Requirement { text: String, hashes: Vec<String> },
     /// `-r FILE`
     Include(String),
     /// `-c FILE`
@@ -53,7 +53,8 @@ fn classify(line: &str) -> Option<Line> {
     }
     let options = line.match_indices("--").find(|(at, _)| line[..*at].ends_with(char::is_whitespace));
     let text = line[..options.map_or(line.len(), |(at, _)| at)].trim().to_owned();
-    (!text.is_empty()).then(|| Line::Requirement { text, hashes: line.matches("--hash").count() })
+    let hash = |option: &str| option.trim_start_matches(['=', ' ', '\t']).split_whitespace().take(1).collect();
+    (!text.is_empty()).then(|| Line::Requirement { text, hashes: line.split("--hash").skip(1).map(hash).collect() })
 }
 
 /// The normal name of the package that a requirement asks for, if it gives one.
@@ -89,17 +90,20 @@ mod tests {
         let text = "# top \\\r\n-r base.txt\r\n--constraint=c.txt\n--no-binary :all:\n\
                     git+https://g.test/a.git@v1#egg=A_b  # why\n\
                     six==1.16 ; python_version > '3' \\\n    --hash=sha256:aa \\\n    --hash=sha256:bb\n\n-e ./lib\nlast";
-        let requirement = |text: &str, hashes| Line::Requirement { text: text.into(), hashes };
+        let requirement = |text: &str, hashes: &[&str]| Line::Requirement {
+            text: text.into(),
+            hashes: hashes.iter().map(ToString::to_string).collect(),
+        };
         let file = Document::sample("requirements.txt", text);
         let lines: Vec<_> = parse(&file).into_iter().map(|(offset, line)| (file.site_at(offset).line, line)).collect();
         let expected = [
             (2, Line::Include("base.txt".into())),
             (3, Line::Constraints("c.txt".into())),
             (4, Line::Setting("--no-binary :all:".into())),
-            (5, requirement("git+https://g.test/a.git@v1#egg=A_b", 0)),
-            (6, requirement("six==1.16 ; python_version > '3'", 2)),
-            (10, requirement("./lib", 0)),
-            (11, requirement("last", 0)),
+            (5, requirement("git+https://g.test/a.git@v1#egg=A_b", &[])),
+            (6, requirement("six==1.16 ; python_version > '3'", &["sha256:aa", "sha256:bb"])),
+            (10, requirement("./lib", &[])),
+            (11, requirement("last", &[])),
         ];
         assert_eq!(lines, expected);
     }

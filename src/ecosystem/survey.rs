@@ -4,36 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use globset::GlobBuilder;
 
+use super::places::{INSTALLED, is_fixture, lies_in};
 use super::{Claims, Document, RECIPES, Recipe, join, split};
 use crate::domain::{GapReason, MAX_UNITS, Shortfall, Step, Survey, Unit, Untrusted, listed};
 
-/// Folders whose manifests describe test data, samples or other people's code.
-const FIXTURE_FOLDERS: [&str; 22] = [
-    "example",
-    "examples",
-    "sample",
-    "samples",
-    "demo",
-    "demos",
-    "template",
-    "templates",
-    "fixture",
-    "fixtures",
-    "__fixtures__",
-    "test",
-    "tests",
-    "__tests__",
-    "testdata",
-    "test-data",
-    "test_data",
-    "test-fixtures",
-    "vendor",
-    "vendored",
-    "third_party",
-    "third-party",
-];
-/// Folders of installed packages, which are never units.
-const INSTALLED_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
 /// Files that mark a project which no recipe builds.
 const OTHER_MANIFESTS: [&str; 16] = [
     "go.mod",
@@ -62,9 +36,8 @@ struct Candidate<'a> {
 
 /// `files` are the tree's regular files, sorted, and `read` gives the text of one.
 pub fn survey(files: &[String], read: &dyn Fn(&str) -> Result<Document, String>) -> Survey {
-    let files: Vec<&str> = files.iter().map(String::as_str).filter(|path| !lies_in(path, &INSTALLED_FOLDERS)).collect();
+    let files: Vec<&str> = files.iter().map(String::as_str).filter(|path| !lies_in(path, &INSTALLED)).collect();
     let by_recipe = RECIPES.map(|recipe| (recipe, candidates(recipe, &files, read)));
-    let is_fixture = |folder: &str| lies_in(folder, &FIXTURE_FOLDERS);
     // A drop that lies wholly in `vendor/` or `demo/` is still the thing to review.
     let only_fixtures = by_recipe.iter().flat_map(|(_, all)| all).all(|candidate| is_fixture(candidate.folder));
 
@@ -97,7 +70,7 @@ pub fn survey(files: &[String], read: &dyn Fn(&str) -> Result<Document, String>)
     let others: Vec<&str> =
         files.iter().copied().filter(|path| OTHER_MANIFESTS.contains(&split(path).1) && !is_fixture(path)).collect();
     let nothing_known = survey.units.is_empty() && survey.shortfalls.is_empty();
-    let unsupported = if others.is_empty() && nothing_known { commonest_kinds(&files) } else { listed(&others, 20) };
+    let unsupported = if others.is_empty() && nothing_known { without_manifest(&files) } else { listed(&others, 20) };
     if nothing_known || !others.is_empty() {
         survey.shortfalls.push(Shortfall::new(Step::Languages, GapReason::Unsupported, unsupported));
     }
@@ -109,10 +82,6 @@ pub fn survey(files: &[String], read: &dyn Fn(&str) -> Result<Document, String>)
         survey.shortfalls.push(Shortfall::new(Step::Fetch, GapReason::TooManyUnits, listed(&left, 20)));
     }
     survey
-}
-
-fn lies_in(path: &str, folders: &[&str]) -> bool {
-    path.split('/').any(|part| folders.contains(&part))
 }
 
 /// Outer folders first.
@@ -171,8 +140,15 @@ pub(super) fn globs(patterns: &[String]) -> impl Fn(&str) -> bool {
     move |path| set.is_match(path)
 }
 
-/// Such as `no known manifest among *.go (12) and *.md (1)`.
-fn commonest_kinds(files: &[&str]) -> String {
+fn without_manifest(files: &[&str]) -> String {
+    match files {
+        [] => "only installed packages".into(),
+        _ => format!("no known manifest among {}", commonest_kinds(files)),
+    }
+}
+
+/// Such as `*.go (12) and *.md (1)`.
+pub fn commonest_kinds(files: &[&str]) -> String {
     let mut counts = BTreeMap::<String, usize>::new();
     for name in files.iter().map(|path| split(path).1) {
         *counts
@@ -182,11 +158,7 @@ fn commonest_kinds(files: &[&str]) -> String {
     let mut counts: Vec<_> = counts.into_iter().collect();
     counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
     let kinds: Vec<_> = counts.iter().map(|(kind, count)| format!("{kind} ({count})")).collect();
-    if kinds.is_empty() {
-        "only installed packages".into()
-    } else {
-        format!("no known manifest among {}", listed(&kinds, 6))
-    }
+    listed(&kinds, 6)
 }
 
 #[cfg(test)]

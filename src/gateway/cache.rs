@@ -1,10 +1,10 @@
 //! Downloads, kept under their checksums. Only the gateway writes here, and it checks each file
 //! again when it reads it, so a damaged entry costs one download and nothing else.
 
-use std::io::{self, Read, Seek};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::domain::{Algorithm, Checksum, Hasher};
+use crate::domain::{Algorithm, Checksum};
 use crate::store;
 
 pub struct Cache(PathBuf);
@@ -30,12 +30,7 @@ impl Cache {
         let (path, wanted) = (self.path(checksum)?, checksum.clone());
         let verified = move || {
             let mut file = std::fs::File::open(path)?;
-            let (mut hasher, mut buffer) = (Hasher::new(wanted.algorithm), vec![0; 1 << 16]);
-            while let read @ 1.. = file.read(&mut buffer)? {
-                hasher.update(&buffer[..read]);
-            }
-            file.rewind()?;
-            io::Result::Ok((hasher.finish() == wanted).then_some(file))
+            io::Result::Ok((store::checksum(&mut file, wanted.algorithm)? == wanted).then_some(file))
         };
         tokio::task::spawn_blocking(verified).await.ok()?.ok()?
     }

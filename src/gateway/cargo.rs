@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use url::Url;
 
-use super::registry::{Index, Want};
+use super::registry::{Files, Index, Place, Want};
 use crate::domain::{Algorithm, Checksum, PackageName, Version};
 use crate::ecosystem::cargo::index_prefix;
 use crate::net;
@@ -62,15 +62,24 @@ pub fn index(page: Vec<u8>, wanted: &PackageName, settings: &Settings) -> Index 
         name: PackageName,
         vers: Version,
         cksum: String,
+        #[serde(default)]
+        yanked: bool,
+        pubtime: Option<String>,
     }
     let file = |line: &[u8]| {
         let entry = serde_json::from_slice::<Entry>(line)
             .ok()
             .filter(|e| e.name.as_str().eq_ignore_ascii_case(wanted.as_str()))?;
         let checksum = Checksum::from_hex(Algorithm::Sha256, &entry.cksum)?;
-        Some((entry.vers.to_string(), (settings.download_url(&entry.name, &entry.vers, &checksum)?, Some(checksum))))
+        let url = settings.download_url(&entry.name, &entry.vers, &checksum)?;
+        let published = entry.pubtime.and_then(|time| time.parse().ok());
+        Some((
+            entry.vers.to_string(),
+            Place { url, checksum: Some(checksum), legacy: None, yanked: entry.yanked, published },
+        ))
     };
-    Index { content_type: "text/plain", files: page.split(|&byte| byte == b'\n').filter_map(file).collect(), page }
+    let places = page.split(|&byte| byte == b'\n').filter_map(file).collect();
+    Index { content_type: "text/plain", files: Files { places, ..Files::default() }, page }
 }
 
 #[cfg(test)]
@@ -82,7 +91,9 @@ mod tests {
         let url = |dl: &str| {
             let line = format!(r#"{{"name":"Inflector","vers":"1.0.0","cksum":"{}"}}"#, "ab".repeat(32));
             let settings = Settings { dl: dl.into(), auth_required: false };
-            index(line.into_bytes(), &PackageName::parse("inflector").unwrap(), &settings).files["1.0.0"].0.to_string()
+            index(line.into_bytes(), &PackageName::parse("inflector").unwrap(), &settings).files.places["1.0.0"]
+                .url
+                .to_string()
         };
         assert_eq!(url("https://d.test/c"), "https://d.test/c/Inflector/1.0.0/download");
         assert_eq!(

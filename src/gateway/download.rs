@@ -39,17 +39,8 @@ impl Downloader {
     pub async fn page(&self, call: Call<'_>) -> Result<(Vec<u8>, Url), net::Error> {
         retrying(|| async move {
             let response = self.client.send(call).await?;
-            let (url, mut page, mut length) = (response.url().clone(), Vec::new(), 0);
-            let capped = |chunk: &[u8]| {
-                length += chunk.len() as u64;
-                if length > MAX_PAGE {
-                    Err(net::refused("the index page is too large"))
-                } else {
-                    self.spend(chunk.len() as u64)
-                }
-            };
-            response.copy(&mut page, capped).await?;
-            Ok((page, url))
+            let url = response.url().clone();
+            Ok((response.bytes(MAX_PAGE, |bytes| self.spend(bytes)).await?, url))
         })
         .await
     }

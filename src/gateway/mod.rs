@@ -10,6 +10,7 @@ mod git;
 mod npm;
 mod pypi;
 mod registry;
+mod releases;
 mod route;
 mod ssh;
 

@@ -29,17 +29,22 @@ pub fn file(path: &str) -> Option<Want> {
 
 /// Points every version's tarball at the mirror, and keeps its checksum.
 pub fn index(page: &[u8], page_url: &Url, name: &PackageName, mirror: &str) -> Result<Index, net::Error> {
-    let mut files = Files::new();
+    let mut files = Files::default();
     let mut rewrite = || {
         let mut top: Shallow = serde_json::from_slice(page)?;
-        let versions: Shallow =
-            top.get("versions").map(|raw| serde_json::from_str(raw.get())).transpose()?.unwrap_or_default();
+        let table = |key: &str| top.get(key).map(|raw| serde_json::from_str::<Shallow>(raw.get())).transpose();
+        let text = |table: &Shallow, key: &str| serde_json::from_str::<String>(table.get(key)?.get()).ok();
+        let versions = table("versions")?.unwrap_or_default();
+        let [times, tags] = ["time", "dist-tags"].map(|key| table(key).ok().flatten().unwrap_or_default());
+        files.latest = text(&tags, "latest");
+        files.changed = text(&top, "modified").filter(|_| times.is_empty()).and_then(|time| time.parse().ok());
         let mut kept = BTreeMap::new();
         for (version, manifest) in &versions {
             let tarball = format!("{mirror}{name}/-/{}-{version}.tgz", ecosystem::split(name.as_str()).1);
             if let Some((manifest, place)) = Version::parse(version).and_then(|_| relocate(manifest, page_url, tarball))
             {
-                files.insert(version.clone(), place);
+                let published = text(&times, version).and_then(|time| time.parse().ok());
+                files.places.insert(version.clone(), Place { published, ..place });
                 kept.insert(version, manifest);
             }
         }
@@ -64,11 +69,11 @@ fn relocate(manifest: &RawValue, page_url: &Url, tarball: String) -> Option<(Box
     let mut manifest: Shallow = serde_json::from_str(manifest.get()).ok()?;
     let mut dist: Dist = serde_json::from_str(manifest.get("dist")?.get()).ok()?;
     let url = page_url.join(&std::mem::replace(&mut dist.tarball, tarball)).ok()?;
-    let legacy = || Checksum::from_hex(Algorithm::Sha1, dist.shasum.as_deref()?);
-    let checksum = dist.integrity.as_deref().and_then(Checksum::from_integrity).or_else(legacy);
+    let legacy = dist.shasum.as_deref().and_then(|hex| Checksum::from_hex(Algorithm::Sha1, hex));
+    let checksum = dist.integrity.as_deref().and_then(Checksum::from_integrity).or_else(|| legacy.clone());
     let dist = to_raw_value(&dist).ok()?;
     manifest.insert("dist".into(), &dist);
-    Some((to_raw_value(&manifest).ok()?, (url, checksum)))
+    Some((to_raw_value(&manifest).ok()?, Place { url, checksum, legacy, yanked: false, published: None }))
 }
 
 #[cfg(test)]
@@ -87,7 +92,7 @@ mod tests {
         let dist = json!({ "tarball": "https://m.test/@a/b/-/b-1.0.0.tgz", "shasum": "ab".repeat(20) });
         let expected = json!({ "name": "@a/b", "versions": { "1.0.0": { "dist": dist, "bin": "x" } } });
         assert_eq!(serde_json::from_slice::<Value>(&index.page).unwrap(), expected);
-        assert_eq!(index.files["1.0.0"].0.host_str(), Some("cdn.test"));
-        assert_eq!(index.files["1.0.0"].1.as_ref().unwrap().algorithm, Algorithm::Sha1);
+        assert_eq!(index.files.places["1.0.0"].url.host_str(), Some("cdn.test"));
+        assert_eq!(index.files.places["1.0.0"].checksum.as_ref().unwrap().algorithm, Algorithm::Sha1);
     }
 }

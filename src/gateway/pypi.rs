@@ -6,7 +6,7 @@ use html_escape::encode_double_quoted_attribute;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::registry::{Files, Index, Want};
+use super::registry::{Files, Index, Place, Want};
 use crate::domain::{Algorithm, Checksum, PackageName};
 use crate::ecosystem::{self, python};
 
@@ -33,7 +33,7 @@ fn file_name(segment: &str) -> Option<String> {
 
 /// Writes a page of its own, with every file under the mirror.
 pub fn index(page: &[u8], page_url: &Url, name: &PackageName, mirror: &str) -> Index {
-    let mut files = Files::new();
+    let mut files = Files::default();
     let mut html = String::from("<!DOCTYPE html>\n");
     for link in python::index_links(&String::from_utf8_lossy(page)) {
         let Ok(mut url) = page_url.join(&link.url) else { continue };
@@ -50,7 +50,8 @@ pub fn index(page: &[u8], page_url: &Url, name: &PackageName, mirror: &str) -> I
             html,
             "<a href=\"{mirror}{name}/{file}{fragment}\" data-requires-python=\"{python}\"{yanked}>{file}</a>"
         );
-        files.insert(file, (url, checksum));
+        let published = link.uploaded.and_then(|time| time.parse().ok());
+        files.places.insert(file, Place { url, checksum, legacy: None, yanked: link.yanked, published });
     }
     Index { content_type: "text/html", page: html.into_bytes(), files }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use jiff::Timestamp;
 use reqwest::StatusCode;
 use tokio::sync::OnceCell;
 use url::Url;
@@ -31,8 +32,24 @@ pub struct Index {
     pub files: Files,
 }
 
-pub type Files = HashMap<String, Place>;
-pub type Place = (Url, Option<Checksum>);
+#[derive(Default)]
+pub struct Files {
+    /// By version, or for Python by file name.
+    pub places: HashMap<String, Place>,
+    /// The version that npm installs when none is asked for.
+    pub latest: Option<String>,
+    /// When the index last changed, if it says that and not when each version came.
+    pub changed: Option<Timestamp>,
+}
+
+pub struct Place {
+    pub url: Url,
+    pub checksum: Option<Checksum>,
+    /// A weaker checksum, which old lockfiles have.
+    pub legacy: Option<Checksum>,
+    pub yanked: bool,
+    pub published: Option<Timestamp>,
+}
 
 pub struct Upstream {
     pub registry: Registry,
@@ -76,17 +93,23 @@ impl Upstream {
         }
     }
 
-    async fn file(&self, downloader: &Downloader, name: &PackageName, key: &str) -> Result<Body, net::Error> {
+    /// A package's files, from the index that has been read if one has.
+    pub async fn files(&self, downloader: &Downloader, name: &PackageName) -> Result<Arc<Files>, net::Error> {
         let known = self.known.lock().unwrap_or_else(PoisonError::into_inner).get(name).cloned();
-        let files = match known {
-            Some(files) => files,
-            None => self.index(downloader, name, true).await?.1,
-        };
-        let (url, checksum) = files.get(key).ok_or(net::Error::Status(StatusCode::NOT_FOUND, None))?;
+        match known {
+            Some(files) => Ok(files),
+            None => Ok(self.index(downloader, name, true).await?.1),
+        }
+    }
+
+    pub async fn file(&self, downloader: &Downloader, name: &PackageName, key: &str) -> Result<Body, net::Error> {
+        let files = self.files(downloader, name).await?;
+        let Place { url, checksum, .. } =
+            files.places.get(key).ok_or(net::Error::Status(StatusCode::NOT_FOUND, None))?;
         downloader.file(self.call(url, "*/*"), checksum.as_ref()).await
     }
 
-    async fn index(
+    pub async fn index(
         &self,
         downloader: &Downloader,
         name: &PackageName,

@@ -12,6 +12,7 @@ use anyhow::{Result, bail};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::lock;
+use crate::domain::Untrusted;
 use crate::wire::{self, FILES, Frame, FromCell, Order, Request, Response, ToCell};
 
 pub struct Link {
@@ -73,6 +74,24 @@ impl Link {
         lock(&self.waiting).insert(id, waiter);
         self.send(&FromCell::Fetch { id, request });
         parts
+    }
+
+    /// Copies what the gateway serves at an address, while it is open.
+    pub fn get(&self, url: &str, to: &mut dyn Write) -> io::Result<()> {
+        let mut parts =
+            self.fetch(Request { url: Untrusted::new(url), upload_pack: None, abbreviated: false, pinned: true });
+        let Some(Part::Head(Response::Served { status: 200, .. })) = parts.blocking_recv() else {
+            return Err(io::Error::other("the gateway did not serve it"));
+        };
+        while let Some(Part::Body(chunk)) = parts.blocking_recv() {
+            to.write_all(&chunk)?;
+        }
+        Ok(())
+    }
+
+    pub fn download(&self, url: &str) -> io::Result<File> {
+        let mut file = tempfile::tempfile_in("/workspace")?;
+        self.get(url, &mut file).map(|()| file)
     }
 
     /// The brain drops open requests when a step ends.

@@ -9,6 +9,7 @@ mod intake;
 mod link;
 mod machine;
 mod recorder;
+mod scan;
 mod sink;
 mod snapshot;
 mod tracer;
@@ -16,7 +17,7 @@ mod zones;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 pub use harden::require_first_process;
@@ -60,13 +61,23 @@ impl Hands {
     fn obey(&mut self, order: Order) -> Result<Reply> {
         const UNFURNISHED: &str = "the cell is not furnished";
         match order {
-            Order::Intake { from, revision } => {
-                intake::take(&self.link, &mut self.inbox, from, revision.as_deref(), &self.machine.spec.limits)
+            Order::Intake { from, revision, will_run } => {
+                let limits = &self.machine.spec.limits;
+                intake::take(&self.link, &mut self.inbox, from, revision.as_deref(), will_run, limits)
             }
-            Order::Survey => {
+            Order::Scan { package, static_only, milliseconds } => {
+                let deadline = Instant::now() + Duration::from_millis(milliseconds);
                 // A manifest could be a link to the repository's settings, with the operator's token in them.
                 files::clear(Path::new("/workspace"), Some(Path::new(PROJECT)))?;
-                Ok(Reply::Surveyed(ecosystem::survey(&snapshot::list()?, &files::document)))
+                let files = snapshot::list()?;
+                let survey = match &package {
+                    Some(package) => ecosystem::consumer::survey(package, &files, &files::document),
+                    None => ecosystem::survey(&files, &files::document),
+                };
+                scan::read_target(&self.link, package, static_only, deadline).map(|()| Reply::Surveyed(survey))
+            }
+            Order::Compare(package) => {
+                scan::compare(&self.link, package, &self.machine.spec.limits).map(Reply::Compared)
             }
             Order::Furnish(furnishing) => self.furnish(furnishing),
             Order::AskDefaultRegistry(ecosystem) => {

@@ -1,6 +1,7 @@
 //! The target as a tar stream, from the intake cell by way of the host to each run cell.
 
 use std::io::{BufWriter, Write};
+use std::path::Path;
 
 use anyhow::Result;
 use walkdir::WalkDir;
@@ -8,15 +9,15 @@ use walkdir::WalkDir;
 use super::link::{Inbox, Link};
 use crate::wire::{CHUNK, PROJECT};
 
-pub fn send(link: &Link) -> Result<()> {
+pub fn send(link: &Link, top: &Path) -> Result<()> {
     let mut archive = tar::Builder::new(BufWriter::with_capacity(CHUNK, link));
     archive.follow_symlinks(false);
     archive.sparse(false);
     // One time for every file, so that no build thinks a generated file is out of date.
     archive.mode(tar::HeaderMode::Deterministic);
-    for entry in WalkDir::new(PROJECT).min_depth(1) {
+    for entry in WalkDir::new(top).min_depth(1) {
         let path = entry?.into_path();
-        archive.append_path_with_name(&path, path.strip_prefix(PROJECT)?)?;
+        archive.append_path_with_name(&path, path.strip_prefix(top)?)?;
     }
     Ok(archive.into_inner()?.flush()?)
 }

@@ -1,12 +1,17 @@
-//! Turns events into findings. Pure: the same events always give the same findings.
+//! Turns events and static matches into findings. Pure: the same evidence always gives the same findings.
 
 mod classify;
+mod dossier;
+mod packages;
+mod sightings;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use self::classify::{Context, Verdict};
+pub use self::dossier::{Dossier, Intelligence};
+pub use self::packages::DAYS_OLD;
 use crate::domain::{
     Attribution, Ecosystem, Event, Evidence, Finding, Host, Inventory, Origin, PackageId, Phase, Unit, UnitId,
     Untrusted, listed, sha256_hex,
@@ -75,10 +80,13 @@ fn identity(case: &Case, verdict: &Verdict, phase: Phase, origin: &Origin) -> St
         Origin::Project(site) => site.path.expose().to_owned(),
         _ => origin.package().map_or_else(|| case.unit.site.path.expose().to_owned(), PackageId::versionless_purl),
     };
-    let parts = [verdict.rule, &who, phase.as_str(), &verdict.subject];
     // Two versions of one package stay two findings, with one identity.
     let version = origin.package().and_then(|package| package.version.as_ref()).map_or("", |version| version.as_str());
-    format!("{IDENTITY}-{} {version}", &sha256_hex(parts.join("\0").as_bytes())[..32])
+    format!("{} {version}", hashed(verdict.rule, &who, phase, &verdict.subject))
+}
+
+fn hashed(rule: &str, who: &str, phase: Phase, subject: &str) -> String {
+    format!("{IDENTITY}-{}", &sha256_hex([rule, who, phase.as_str(), subject].join("\0").as_bytes())[..32])
 }
 
 fn finding(case: &Case, key: &str, group: &Group, details: Vec<Untrusted>) -> Option<Finding> {
@@ -101,7 +109,7 @@ fn finding(case: &Case, key: &str, group: &Group, details: Vec<Untrusted>) -> Op
         _ => (&case.unit.site, package.into_iter().cloned().collect()),
     };
     let when = match group.phase {
-        Phase::Fetch => "while dependencies were fetched",
+        Phase::Scan | Phase::Fetch => "while dependencies were fetched",
         Phase::Install => "during the install",
         Phase::Build => "during the build",
         Phase::Test => "during the tests",
@@ -117,7 +125,7 @@ fn finding(case: &Case, key: &str, group: &Group, details: Vec<Untrusted>) -> Op
         rule: rule.id.clone(),
         level: rule.level,
         message: format!("{who} {what} {when}."),
-        unit: case.id.0,
+        unit: Some(case.id.0),
         phase: group.phase,
         attribution,
         package: package.cloned(),

@@ -132,6 +132,16 @@ impl Response {
         self.0.url()
     }
 
+    /// The body, unless it is longer than `most`. `spend` gets the length of each chunk, and may refuse it.
+    pub async fn bytes(self, most: u64, spend: impl Fn(u64) -> Result<(), Error>) -> Result<Vec<u8>, Error> {
+        let (mut body, mut length) = (Vec::new(), 0);
+        let capped = |chunk: &[u8]| {
+            length += chunk.len() as u64;
+            if length > most { Err(refused("the answer is too large")) } else { spend(chunk.len() as u64) }
+        };
+        self.copy(&mut body, capped).await.map(|()| body)
+    }
+
     /// Copies the body, showing each chunk to `inspect`, which may refuse it.
     pub async fn copy(
         mut self,

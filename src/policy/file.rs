@@ -1,10 +1,11 @@
 //! The policy file: versioned TOML, with unknown keys refused.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Cells, Credential, GitRemote, Policy, Registry, Role, Source, cells};
+use super::{Advisories, Cells, Credential, GitRemote, Policy, Registry, Role, Source, cells};
 use crate::domain::{
     Backend, Ecosystem, Error, FailOn, Host, Limits, PackageName, Step, decode_text, printable, sha256_hex,
 };
@@ -34,6 +35,9 @@ struct File {
     registries: Vec<RegistryEntry>,
     #[serde(default)]
     git: Git,
+    advisories: Option<String>,
+    #[serde(default)]
+    well_known: BTreeMap<Ecosystem, Vec<PackageName>>,
 }
 
 #[derive(Deserialize)]
@@ -72,14 +76,15 @@ impl Policy {
     pub fn load(path: &Path) -> Result<Self, Error> {
         let failed = |why: String| Error::Usage(format!("the policy {}: {}", path.display(), printable(&why)));
         let bytes = std::fs::read(path).map_err(|error| failed(format!("cannot be read: {error}")))?;
-        let mut policy = parse(&decode_text(&bytes), &|name| std::env::var(name).ok()).map_err(failed)?;
-        policy.ca_file = policy.ca_file.map(|file| path.with_file_name("").join(file));
+        let variables = |name: &str| std::env::var(name).ok();
+        let mut policy = parse(&decode_text(&bytes), &path.with_file_name(""), &variables).map_err(failed)?;
         policy.sha256 = Some(sha256_hex(&bytes));
         Ok(policy)
     }
 }
 
-fn parse(text: &str, variables: Variables) -> Result<Policy, String> {
+/// Paths are taken from `folder`.
+fn parse(text: &str, folder: &Path, variables: Variables) -> Result<Policy, String> {
     // The parser's own report would quote the line, which may hold a password.
     let located = |error: toml::de::Error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
@@ -92,12 +97,19 @@ fn parse(text: &str, variables: Variables) -> Result<Policy, String> {
     }
     let file: File = toml::from_str(text).map_err(located)?;
     check_limits(&file.limits)?;
+    let advisories = file.advisories.map(|text| Advisories::parse(&text, folder)).transpose();
     let mut policy = Policy {
         fail_on: file.fail_on,
         registries_only: file.registries_only,
         limits: file.limits,
         cells: Cells::new(file.min_boundary, file.cells)?,
-        ca_file: file.ca_file,
+        ca_file: file.ca_file.map(|file| folder.join(file)),
+        listed_advisories: advisories.map_err(|why| format!("advisories: {why}"))?,
+        well_known: file
+            .well_known
+            .iter()
+            .flat_map(|(of, names)| names.iter().map(|name| (*of, name.to_string())))
+            .collect(),
         listed_git_hosts: file.git.hosts.map(|hosts| hosts.iter().map(|host| git_host(host)).collect()).transpose()?,
         ..Policy::default()
     };
@@ -184,17 +196,17 @@ mod tests {
     use super::*;
 
     fn refusal(text: &str) -> String {
-        parse(text, &|_| None).unwrap_err()
+        parse(text, "".as_ref(), &|_| None).unwrap_err()
     }
 
     #[test]
     fn the_documented_policy_loads() {
         let docs = include_str!("../../docs/policy.md");
         let example = docs.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
-        let policy = parse(example, &|_| Some("t0ken\n".into())).unwrap();
+        let policy = parse(example, "".as_ref(), &|_| Some("t0ken\n".into())).unwrap();
         let scoped = policy.registries.iter().find(|registry| registry.role == Role::Scope("@corp".into())).unwrap();
         assert_eq!(scoped.source.credential.as_ref().unwrap().header_value(), "Bearer t0ken");
-        assert!(policy.required.contains(&Step::Tests) && policy.required.contains(&Step::Hooks));
+        assert!(policy.required.contains(&Step::Tests) && policy.required.contains(&Step::Scan));
     }
 
     #[test]

@@ -6,7 +6,7 @@ mod file;
 mod gate;
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use cells::{Cells, Shape, check_image};
 use data_encoding::BASE64;
@@ -14,10 +14,11 @@ pub use gate::{Gate, Permit};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::domain::{Ecosystem, Error, FailOn, Limits, Step};
+use crate::domain::{Ecosystem, Error, FailOn, Limits, PackageId, Step, printable};
 
-/// Steps whose gaps always make a review incomplete.
-const ALWAYS_REQUIRED: [Step; 3] = [Step::Scan, Step::Fetch, Step::Hooks];
+/// Steps whose gaps make a review incomplete unless it is static only. The scan's always do.
+pub const REQUIRED_TO_RUN: [Step; 2] = [Step::Fetch, Step::Hooks];
+const OSV: &str = "https://api.osv.dev/";
 /// Public forges, which git dependencies may come from unless the policy has its own list.
 const FORGES: [&str; 5] = ["github.com", "gitlab.com", "bitbucket.org", "codeberg.org", "git.sr.ht"];
 
@@ -26,6 +27,11 @@ pub struct Policy {
     pub fail_on: FailOn,
     pub required: Vec<Step>,
     pub registries_only: bool,
+    pub static_only: bool,
+    /// Where advisories come from, if the operator said.
+    pub listed_advisories: Option<Advisories>,
+    /// Names that are no look-alikes, and whose look-alikes are reported.
+    pub well_known: Vec<(Ecosystem, String)>,
     pub limits: Limits,
     pub cells: Cells,
     pub registries: Vec<Registry>,
@@ -37,6 +43,15 @@ pub struct Policy {
     pub ca_file: Option<PathBuf>,
     /// The hash of the policy file, for the audit log.
     pub sha256: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Advisories {
+    Off,
+    /// In OSV's offline layout.
+    Folder(PathBuf),
+    /// A server with OSV's API.
+    Api(Source),
 }
 
 #[derive(Clone, Debug)]
@@ -80,7 +95,10 @@ impl Default for Policy {
     fn default() -> Self {
         Self {
             fail_on: FailOn::default(),
-            required: ALWAYS_REQUIRED.to_vec(),
+            required: vec![Step::Scan],
+            static_only: false,
+            listed_advisories: None,
+            well_known: Vec::new(),
             registries_only: false,
             limits: Limits::default(),
             cells: Cells::default(),
@@ -118,6 +136,18 @@ impl Policy {
         self.registries.push(Registry { ecosystem, role: Role::Main, source });
     }
 
+    pub fn advisories(&self) -> Advisories {
+        let usual =
+            || Source::parse(OSV).ok().filter(|_| !self.registries_only).map_or(Advisories::Off, Advisories::Api);
+        self.listed_advisories.clone().unwrap_or_else(usual)
+    }
+
+    /// Whether the operator has given a package's scope a registry of its own.
+    pub fn is_private(&self, package: &PackageId) -> bool {
+        let scope = package.name.as_str().split_once('/').map(|(scope, _)| Role::Scope(scope.into()));
+        self.registries.iter().any(|registry| Some(&registry.role) == scope.as_ref())
+    }
+
     /// The hosts that git dependencies may be fetched from anonymously.
     pub fn git_hosts(&self) -> Vec<String> {
         let forges = || if self.registries_only { Vec::new() } else { FORGES.map(String::from).to_vec() };
@@ -130,6 +160,18 @@ impl Policy {
             self.listed_git_hosts.iter().flatten().filter_map(|host| Url::parse(&format!("https://{host}")).ok());
         let sources = self.registries.iter().map(|r| &r.source).chain(self.git_remotes.iter().map(|r| &r.source));
         sources.map(|source| source.url.clone()).chain(hosts).chain(self.download_hosts.clone()).collect()
+    }
+}
+
+impl Advisories {
+    /// Reads `off`, an address, or the path of a folder from `base`.
+    pub fn parse(text: &str, base: &Path) -> Result<Self, String> {
+        match base.join(text) {
+            _ if text == "off" => Ok(Self::Off),
+            _ if text.contains("://") => Source::parse(text).map(Self::Api),
+            folder if folder.is_dir() => Ok(Self::Folder(folder)),
+            _ => Err(format!("{} is not a folder; give one in OSV's layout, an address or `off`", printable(text))),
+        }
     }
 }
 

@@ -18,6 +18,9 @@ pub fn render(report: &Report) -> String {
         lines.push(format!("\n`report.json` has {}.", counted(more, "more finding")));
     }
     lines.push("\n### Covered\n".into());
+    lines.extend(summary::scan(report).iter().map(|(name, sentence)| format!("- {name}: {sentence}")));
+    let source = report.coverage.scan.as_ref().and_then(|scan| scan.source.as_ref());
+    lines.extend(source.map(|source| format!("- source: compared with {}", code(source))));
     for unit in &report.coverage.units {
         lines.push(format!("- {} {}: {}", unit.ecosystem, code(&unit.manifest), summary::steps(unit)));
         lines.extend(unit.notices.iter().map(|notice| format!("  - {}", notice.message())));

@@ -49,6 +49,8 @@ pub fn render(report: &Report) -> Sarif {
             "boundary": report.boundary.backend,
             "emulated": report.boundary.emulated,
             "commit": report.target.commit,
+            "digest": report.target.digest,
+            "staticOnly": report.coverage.scan.as_ref().map(|scan| scan.static_only),
             "untrusted": { "images": report.boundary.images, "passedOver": report.boundary.passed_over },
         })))
         .build();

@@ -1,8 +1,10 @@
 //! The sentences that the formats for people share.
 
+use std::collections::BTreeMap;
+
 use crate::domain::{
-    Boundary, Failure, Finding, Image, Level, Outcome, PassedOver, Process, Report, Step, StepRun, UnitCoverage,
-    Untrusted, Verdict, counted, listed,
+    Boundary, Failure, Finding, Image, Level, Outcome, PassedOver, Process, Profile, Report, Step, StepRun,
+    UnitCoverage, Untrusted, Verdict, counted, listed,
 };
 use crate::ecosystem::split;
 
@@ -13,18 +15,58 @@ pub fn verdict(report: &Report) -> (&'static str, String) {
     let counts = [Level::Error, Level::Warning, Level::Note].map(|level| (report.count(level), level));
     let found: Vec<_> =
         counts.iter().filter(|(count, _)| *count > 0).map(|(n, level)| counted(*n, level.as_str())).collect();
-    let found = if found.is_empty() { "no findings in what was run".into() } else { listed(&found, 3) };
+    let found = match (
+        found.is_empty(),
+        is_static(report) || report.coverage.units.is_empty() && report.coverage.scan.is_some(),
+    ) {
+        (true, true) => "no findings in what was read".into(),
+        (true, false) => "no findings in what was run".into(),
+        (false, _) => listed(&found, 3),
+    };
     let gaps = &report.coverage.gaps;
     match report.verdict {
         Verdict::Fail if report.is_complete() => ("FAIL", found),
         Verdict::Fail => ("FAIL", format!("{found}; the review is also incomplete")),
         Verdict::Incomplete => ("INCOMPLETE", format!("a required step did not happen; {found}")),
+        Verdict::Pass if is_static(report) => ("PASS", format!("{found}; nothing was run")),
         Verdict::Pass if report.coverage.units.is_empty() => {
-            ("NOTHING RUN", "no Cargo, npm or Python project was found".into())
+            ("NOTHING RUN", format!("no Cargo, npm or Python project was found; {found}"))
         }
         Verdict::Pass if gaps.is_empty() => ("PASS", found),
         Verdict::Pass => ("PASS", format!("{found}; {} in coverage", counted(gaps.len(), "gap"))),
     }
+}
+
+pub fn is_static(report: &Report) -> bool {
+    report.coverage.scan.as_ref().is_some_and(|scan| scan.static_only)
+}
+
+/// What was read and looked up: each a label, and a sentence of ours.
+pub fn scan(report: &Report) -> Vec<(&'static str, String)> {
+    let Some(scan) = &report.coverage.scan else { return Vec::new() };
+    let (own, others) = scan.profiles.split_at(scan.profiles.len().min(1));
+    let files = |profiles: &[Profile]| counted(profiles.iter().map(|profile| profile.files as usize).sum(), "file");
+    let mut rows = vec![(
+        "read",
+        match others.len() {
+            0 => files(own),
+            count => format!("{}, and {} in {}", files(own), files(others), counted(count, "fetched package")),
+        },
+    )];
+    let words: Vec<_> = own.iter().flat_map(|profile| &profile.capabilities).map(|one| one.as_str()).collect();
+    rows.extend((!words.is_empty()).then(|| ("it uses", words.join(", "))));
+    let mut users = BTreeMap::<_, usize>::new();
+    others.iter().flat_map(|profile| &profile.capabilities).for_each(|one| *users.entry(one).or_default() += 1);
+    let words: Vec<_> = users.iter().map(|(capability, count)| format!("{capability} ({count})")).collect();
+    rows.extend((!words.is_empty()).then(|| ("they use", words.join(", "))));
+    if scan.listed > 0 {
+        let looked_up = |count: Option<u32>, place| {
+            count.map_or(format!("none looked up in {place}"), |n| format!("{n} looked up in {place}"))
+        };
+        let (advisories, releases) = (looked_up(scan.advisories, "advisories"), looked_up(scan.releases, "a registry"));
+        rows.push(("packages", format!("{} listed; {advisories}, {releases}", scan.listed)));
+    }
+    rows
 }
 
 /// Follows the target's name.
@@ -98,11 +140,10 @@ pub fn steps(unit: &UnitCoverage) -> String {
         Some(format!("{} {outcome}{hooks}", run.step))
     };
     let steps: Vec<String> = unit.steps.iter().filter_map(step).collect();
-    format!(
-        "{}; {}",
-        counted(unit.packages.len(), "package"),
-        if steps.is_empty() { "not run".into() } else { steps.join(", ") }
-    )
+    match steps.is_empty() {
+        true => "not run".into(),
+        false => format!("{}; {}", counted(unit.packages.len(), "package"), steps.join(", ")),
+    }
 }
 
 /// The last lines of foreign output that hold anything.

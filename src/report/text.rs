@@ -25,7 +25,7 @@ pub fn render(report: &Report, colour: bool) -> String {
     let (word, sentence) = summary::verdict(report);
     let style = match report.verdict {
         Verdict::Fail => RED,
-        Verdict::Pass if !report.coverage.units.is_empty() => GREEN,
+        Verdict::Pass if !report.coverage.units.is_empty() || summary::is_static(report) => GREEN,
         _ => YELLOW,
     };
     page.lines.push(format!("{}: {sentence}", page.paint(style, word)));
@@ -81,6 +81,10 @@ impl Page {
 
     fn covered(&mut self, report: &Report) {
         self.lines.push(format!("\n{}", self.paint(BOLD, "Covered")));
+        summary::scan(report).iter().for_each(|(name, sentence)| self.wrapped(&label(name), sentence));
+        if let Some(source) = report.coverage.scan.as_ref().and_then(|scan| scan.source.as_ref()) {
+            self.row("source", &format!("compared with {}", source.printable()));
+        }
         for unit in &report.coverage.units {
             self.row(unit.ecosystem.as_str(), &format!("{}: {}", unit.manifest.printable(), summary::steps(unit)));
             unit.notices.iter().for_each(|notice| self.row("", notice.message()));

@@ -1,14 +1,22 @@
-//! The first cell, which turns the target into a snapshot and finds the units in it. It runs none of them.
+//! The first cell, which turns the target into a snapshot, reads it and finds its units. It runs none of them.
 
 use std::fs::File;
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::folder::Lender;
-use super::session::{Exchange, Lost, Session};
-use super::{Context, output};
-use crate::domain::{Error, MAX_UNITS, Reviewed, Shortfall, Target, Unit, Untrusted, printable};
+use super::session::{Exchange, Lost, Session, within};
+use super::supply::Supply;
+use super::{Context, milliseconds, output, registries};
+use crate::domain::{
+    Algorithm, Error, GapReason, Limit, Limits, MAX_UNITS, MIB, PackageId, Reviewed, Scanned, Shortfall, Step, Target,
+    Unit, Untrusted, is_made_of, printable,
+};
+use crate::ecosystem::python;
 use crate::gateway::{Access, Gateway};
+use crate::policy::Policy;
 use crate::store;
 use crate::wire::{IntakeSource, Order, Rejection, Reply};
 
@@ -18,6 +26,10 @@ pub struct Taken {
     pub reviewed: Reviewed,
     pub units: Vec<Unit>,
     pub shortfalls: Vec<Shortfall>,
+    pub scanned: Vec<Scanned>,
+    /// What the target is, if it is a package or a wheel.
+    pub package: Option<PackageId>,
+    pub compared_with: Option<Untrusted>,
 }
 
 /// Reads the operator's word for the target, and makes sure that a local one is there.
@@ -29,15 +41,19 @@ pub fn locate(text: &str) -> Result<Target, Error> {
         let failed = |why: String| Error::Target(format!("cannot review {}: {why}", printable(name)));
         match path.canonicalize() {
             Ok(found) if found.is_dir() => found.read_dir().map(|_| found).map_err(|error| failed(error.to_string())),
-            Ok(_) => Err(failed("it is a file; give a folder or a git URL".into())),
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
-                Err(failed("there is no such folder; give a folder, or a git URL with its scheme".into()))
-            }
+            Ok(found) if found.is_file() => Ok(found),
+            Ok(_) => Err(failed("it is neither a folder nor an archive".into())),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Err(failed(
+                "there is no such folder or file; give a folder, an archive, or a git or package URL with its scheme"
+                    .into(),
+            )),
             Err(error) => Err(failed(error.to_string())),
         }
     };
     match Target::parse(text)? {
-        Target::Folder(path) => folder(path).map(Target::Folder),
+        Target::Folder(path) => {
+            folder(path).map(|path| if path.is_dir() { Target::Folder(path) } else { Target::Archive(path) })
+        }
         Target::LocalRepository(path) => folder(path).map(Target::LocalRepository),
         remote => Ok(remote),
     }
@@ -47,10 +63,48 @@ pub fn locate(text: &str) -> Result<Target, Error> {
 pub struct Source {
     lender: Option<Lender>,
     from: IntakeSource,
+    archive: Option<File>,
+}
+
+impl Source {
+    /// Gets a package target's file from its registry, which is settled for that. Other targets need nothing.
+    pub async fn download(
+        &mut self,
+        context: &Context,
+        target: &Target,
+        policy: &mut Policy,
+        supply: &mut Supply<'_>,
+    ) -> Result<(), Error> {
+        let Target::Package(package) = target else { return Ok(()) };
+        context.progress("Downloading the package");
+        let kind = (package.ecosystem, policy.cells.shape.clone());
+        registries::settle(context, policy, [kind].into_iter(), Some(supply)).await?;
+        let gateway = context.gateway(policy);
+        let (exact, file) =
+            match within(context, context.deadline(), async { Ok(gateway.artifact(package).await) }).await {
+                Ok(fetched) => fetched.map_err(|error| refusal(target, &printable(&error.to_string())))?,
+                Err(Lost::Interrupted) => return Err(Error::Interrupted),
+                Err(_) => return Err(refusal(target, "the download did not end in time; raise --timeout")),
+            };
+        (self.from, self.archive) = (IntakeSource::Archive { package: Some(exact), wheel: None }, Some(file));
+        Ok(())
+    }
 }
 
 pub fn open(context: &Context, target: &Target) -> Result<Source, Error> {
     let (lender, from) = match target {
+        Target::Archive(_) | Target::Package(_) if context.request.revision.is_some() => {
+            return Err(refusal(target, "--rev is for git targets"));
+        }
+        Target::Package(_) => (None, IntakeSource::Archive { package: None, wheel: None }),
+        Target::Archive(path) => {
+            let archive = File::open(path).map_err(|error| refusal(target, &error.to_string()))?;
+            let name = path.file_name().and_then(|name| name.to_str());
+            let wheel = name.filter(|name| name.ends_with(".whl") && is_made_of(name, "-_.+!"));
+            let package = wheel.and_then(python::distribution);
+            let wheel = wheel.filter(|_| package.is_some()).map(String::from);
+            return Ok(Source { lender: None, from: IntakeSource::Archive { package, wheel }, archive: Some(archive) });
+        }
         Target::Remote(remote) => (None, IntakeSource::Remote { public_url: remote.anonymous().map(String::from) }),
         Target::Folder(folder) | Target::LocalRepository(folder) => {
             let committed_only = context.request.revision.is_some() || matches!(target, Target::LocalRepository(_));
@@ -62,7 +116,7 @@ pub fn open(context: &Context, target: &Target) -> Result<Source, Error> {
         IntakeSource::Folder { git, committed_only: true } if git.as_ref().is_none_or(|git| !git.prefix.is_empty()) => {
             Err(refusal(target, "it is not the top of a git repository, which --rev and file:// need"))
         }
-        _ => Ok(Source { lender, from }),
+        _ => Ok(Source { lender, from, archive: None }),
     }
 }
 
@@ -76,7 +130,9 @@ pub async fn take(context: &Context, target: &Target, source: Source, mut cell: 
 }
 
 async fn converse(context: &Context, target: &Target, source: Source, cell: &mut Session<'_>) -> Result<Taken, Error> {
-    let Source { mut lender, from } = source;
+    let Source { mut lender, from, mut archive } = source;
+    let static_only = context.policy.static_only;
+    let package = if let IntakeSource::Archive { package, .. } = &from { package.clone() } else { None };
     let working_files = matches!(from, IntakeSource::Folder { committed_only: false, .. });
     let failed = |why: &str| refusal(target, why);
     let mut ask = async |task: &str, order, exchange: &mut Exchange<'_>| match cell
@@ -93,13 +149,20 @@ async fn converse(context: &Context, target: &Target, source: Source, cell: &mut
     context.progress("Taking the target in");
     let mut snapshot = store::draft(&context.out).map_err(|error| output::unwritable(&context.out, &error))?;
     let remote = if let Target::Remote(remote) = target { Some(remote) } else { None };
+    let gateway = Some((Arc::new(Gateway::new(&context.policy, remote, None, &context.out)), Access::Intake));
+    let digest = archive
+        .as_mut()
+        .map(|file| digest(file, &context.policy.limits))
+        .transpose()
+        .map_err(|why| failed(&why.to_string()))?;
     let mut exchange = Exchange {
-        gateway: Some((Arc::new(Gateway::new(&context.policy, remote, None, &context.out)), Access::Intake)),
+        gateway: gateway.clone(),
+        send: archive.as_mut(),
         lender: lender.as_mut(),
         receive: Some(&mut snapshot),
         ..Exchange::default()
     };
-    let order = Order::Intake { from, revision: context.request.revision.clone() };
+    let order = Order::Intake { from, revision: context.request.revision.clone(), will_run: !static_only };
     let taken = match ask("intake", order, &mut exchange).await? {
         Reply::Taken(taken) => taken,
         Reply::Rejected(rejection, detail) => {
@@ -114,14 +177,48 @@ async fn converse(context: &Context, target: &Target, source: Source, cell: &mut
         _ => return Err(failed("the intake cell answered out of turn")),
     };
 
-    context.progress("Looking for things to build");
-    let survey = match ask("scan", Order::Survey, &mut Exchange::default()).await? {
+    context.progress("Reading the code");
+    let mut exchange = Exchange { scanned: exchange.scanned, ..Exchange::default() };
+    // The hands stop early enough to say what they have not read.
+    let left = context.deadline().saturating_duration_since(Instant::now()).mul_f32(0.9);
+    let order = Order::Scan { package: package.clone(), static_only, milliseconds: milliseconds(left) };
+    let survey = match ask("scan", order, &mut exchange).await? {
         Reply::Surveyed(survey) if survey.units.len() <= MAX_UNITS => survey,
         _ => return Err(failed("the intake cell answered out of turn")),
     };
+    let mut shortfalls = [taken.shortfalls, survey.shortfalls].concat();
+    let mut compared_with = None;
+    if let Some(package) = package.clone() {
+        context.progress("Comparing the package with its source");
+        exchange.gateway = gateway;
+        // Neither a slow repository nor a hostile one may cost the rest of the review.
+        let deadline = Instant::now() + context.deadline().saturating_duration_since(Instant::now()) / 3;
+        let gap = |reason, detail| Shortfall { detail, ..Shortfall::new(Step::Source, reason, "") };
+        match cell.call(Order::Compare(package), deadline, &mut exchange).await {
+            Ok(Reply::Compared(source)) => compared_with = source,
+            Ok(Reply::Broke(why)) => shortfalls.push(gap(GapReason::Unavailable, why)),
+            Err(Lost::Time) => shortfalls.push(gap(GapReason::CutOff(Limit::Time), Untrusted::default())),
+            Err(Lost::Interrupted) => {}
+            Ok(_) | Err(Lost::Broken(_)) => shortfalls.push(gap(GapReason::CellLost, Untrusted::default())),
+        }
+    } else if context.policy.required.contains(&Step::Source) {
+        shortfalls.push(Shortfall::new(Step::Source, GapReason::SwitchedOff, ""));
+    }
+    let name = package
+        .as_ref()
+        .filter(|_| matches!(target, Target::Package(_)))
+        .map_or_else(|| target.name(), PackageId::purl);
     let reviewed =
-        Reviewed { name: Untrusted::new(target.name()), commit: taken.commit, working_files, files: taken.files };
-    Ok(Taken { snapshot, reviewed, units: survey.units, shortfalls: [taken.shortfalls, survey.shortfalls].concat() })
+        Reviewed { name: Untrusted::new(name), commit: taken.commit, working_files, files: taken.files, digest };
+    let scanned = exchange.scanned;
+    Ok(Taken { snapshot, reviewed, units: survey.units, shortfalls, scanned, package, compared_with })
+}
+
+fn digest(archive: &mut File, limits: &Limits) -> io::Result<String> {
+    if archive.metadata()?.len() > u64::from(limits.tree_mib) * MIB {
+        return Err(io::Error::other(Rejection::TooLarge));
+    }
+    Ok(store::checksum(archive, Algorithm::Sha256)?.labelled())
 }
 
 fn refusal(target: &Target, why: &str) -> Error {

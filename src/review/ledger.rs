@@ -20,7 +20,7 @@ impl<'a> Ledger<'a> {
             steps: Vec::new(),
             notices: Vec::new(),
         };
-        Self { required, coverage: Coverage { units: units.iter().map(blank).collect(), gaps: Vec::new() } }
+        Self { required, coverage: Coverage { units: units.iter().map(blank).collect(), ..Coverage::default() } }
     }
 
     pub fn unit(&mut self, unit: UnitId) -> &mut UnitCoverage {
@@ -40,6 +40,19 @@ impl<'a> Ledger<'a> {
             package,
             detail,
         });
+    }
+
+    /// Names the steps that a static review leaves out: all at once, and each that is required by itself.
+    pub fn close_static(mut self) -> Coverage {
+        self.coverage
+            .gaps
+            .retain(|gap| !matches!(gap.reason, GapReason::Unsupported | GapReason::Fixture | GapReason::TooManyUnits));
+        let required = UNIT_STEPS.into_iter().filter(|step| self.required.contains(step));
+        for step in required.chain([Step::Packages]) {
+            self.gap(None, Shortfall::new(step, GapReason::StaticOnly, ""));
+        }
+        self.coverage.gaps.sort_by_key(|gap| !gap.required);
+        self.coverage
     }
 
     /// Names every step that no one has accounted for.

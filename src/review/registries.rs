@@ -4,16 +4,21 @@
 use super::Context;
 use super::session::Exchange;
 use super::supply::Supply;
-use crate::domain::{Error, Unit};
+use crate::domain::{Ecosystem, Error};
 use crate::ecosystem::{self, Recipe};
 use crate::policy::{Policy, Role, Shape, Source};
 use crate::wire::{Order, Reply};
 
-/// The policy, with a main registry for each of these units that one can be had for.
-pub async fn settle(context: &Context, units: &[Unit], supply: &mut Supply<'_>) -> Result<Policy, Error> {
-    let mut policy = context.policy.clone();
+/// Gives the policy a main registry for each of these that one can be had for. Without a supply of cells,
+/// no package manager is asked.
+pub async fn settle(
+    context: &Context,
+    policy: &mut Policy,
+    wanted: impl Iterator<Item = (Ecosystem, Shape)>,
+    mut supply: Option<&mut Supply<'_>>,
+) -> Result<(), Error> {
     let mut kinds = Vec::new();
-    for kind in units.iter().map(|unit| (unit.ecosystem, context.policy.cells.shape_for(unit))) {
+    for kind in wanted {
         kinds.extend((!kinds.contains(&kind)).then_some(kind));
     }
     // Backwards, so that the cell that is asked last can serve the first unit.
@@ -25,13 +30,14 @@ pub async fn settle(context: &Context, units: &[Unit], supply: &mut Supply<'_>) 
             Some((name, url)) => {
                 Some(Source::parse(&url).map_err(|why| Error::Usage(format!("the variable {name}: {why}")))?)
             }
-            None => ask_package_manager(context, recipe, shape, supply).await,
+            None if let Some(supply) = &mut supply => ask_package_manager(context, recipe, shape, supply).await,
+            None => None,
         };
         if let Some(source) = source {
             policy.set_main_registry(recipe.ecosystem, source);
         }
     }
-    Ok(policy)
+    Ok(())
 }
 
 /// Has the package manager ask for a package in a cell with no foreign code, and sees where it goes.

@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::domain::{Backend, Ecosystem, Error, FailOn, Step};
 use crate::net;
-use crate::policy::{Policy, Source};
+use crate::policy::{Advisories, Policy, REQUIRED_TO_RUN, Source};
 
 pub(super) type Progress = Box<dyn Fn(&str) + Send + Sync>;
 
@@ -28,6 +28,8 @@ pub struct Request {
     timeout: Option<Duration>,
     registries: Vec<(Ecosystem, String)>,
     registries_only: bool,
+    static_only: bool,
+    advisories: Option<String>,
 }
 
 /// Stops a review from another thread. The review then reports what it has seen, as incomplete.
@@ -47,7 +49,8 @@ impl Cancel {
 }
 
 impl Request {
-    /// `target` is a folder, or a git URL in `https://`, `ssh://`, `file://` or `git@host:path` form.
+    /// `target` is a folder, an archive, a package URL such as `pkg:npm/NAME@VERSION`, or a git URL in
+    /// `https://`, `ssh://`, `file://` or `git@host:path` form.
     pub fn new(target: impl Into<String>) -> Self {
         Self {
             target: target.into(),
@@ -64,6 +67,8 @@ impl Request {
             timeout: None,
             registries: Vec::new(),
             registries_only: false,
+            static_only: false,
+            advisories: None,
         }
     }
 
@@ -128,6 +133,17 @@ impl Request {
         Self { registries_only, ..self }
     }
 
+    /// Whether only to read the target. Nothing of it runs, no dependency is fetched, and no toolchain is needed.
+    pub fn static_only(self, static_only: bool) -> Self {
+        Self { static_only, ..self }
+    }
+
+    /// Where advisories come from: a folder in OSV's offline layout, the address of a server with its API, or
+    /// `off`. By default from OSV itself, unless only registries may be contacted.
+    pub fn advisories(self, source: impl Into<String>) -> Self {
+        Self { advisories: Some(source.into()), ..self }
+    }
+
     /// A handle that can stop the review.
     pub fn cancel(self, cancel: Cancel) -> Self {
         Self { cancel, ..self }
@@ -144,6 +160,13 @@ impl Request {
         policy.fail_on = self.fail_on.unwrap_or(policy.fail_on);
         policy.registries_only |= self.registries_only;
         policy.require(&self.required);
+        policy.static_only = self.static_only;
+        policy.require(if self.static_only { &[] } else { &REQUIRED_TO_RUN });
+        if let Some(text) = &self.advisories {
+            let source =
+                Advisories::parse(text, "".as_ref()).map_err(|why| Error::Usage(format!("--advisories: {why}")))?;
+            policy.listed_advisories = Some(source);
+        }
         policy.set_image(self.image.as_deref())?;
         if self.backend == Backend::Namespace && self.image.is_some() {
             return Err(Error::Usage("--image needs the container or microvm backend, not namespace".into()));

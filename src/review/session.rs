@@ -13,7 +13,7 @@ use super::Context;
 use super::folder::Lender;
 use crate::audit::{Audit, Entry};
 use crate::cell::{Cell, Life, Stream};
-use crate::domain::{Backend, Event, MIB, Untrusted};
+use crate::domain::{Backend, Event, MIB, Scanned, Untrusted};
 use crate::gateway::{Access, Body, Gateway};
 use crate::net;
 use crate::wire::{self, FILES, Frame, FromCell, Order, Reply, Request, Response, ToCell};
@@ -37,11 +37,12 @@ pub struct Session<'a> {
 pub struct Exchange<'a> {
     pub gateway: Option<(Arc<Gateway>, Access)>,
     pub lender: Option<&'a mut Lender>,
-    /// A snapshot to send after the order.
+    /// A snapshot or an archive to send after the order.
     pub send: Option<&'a mut File>,
     /// Where a snapshot from the cell goes.
     pub receive: Option<&'a mut File>,
     pub events: Vec<Event>,
+    pub scanned: Vec<Scanned>,
     /// Requests that the gateway could not serve, and why.
     pub problems: Vec<(Untrusted, net::Error)>,
 }
@@ -142,6 +143,12 @@ impl<'a> Session<'a> {
                     events_left -= 1;
                     audit.record(Entry::Event { cell, event: &event });
                     exchange.events.push(*event);
+                }
+                (Frame::Message(FromCell::Scanned(scanned)), ..) => {
+                    if let Scanned::Sighting(sighting) = &*scanned {
+                        audit.record(Entry::Sighting { cell, sighting });
+                    }
+                    exchange.scanned.push(*scanned);
                 }
                 (Frame::Message(FromCell::Done(reply)), ..) => {
                     requests.abort_all();

@@ -76,8 +76,16 @@ impl<'a> Supply<'a> {
         }
     }
 
+    /// Looks for the host's toolchains, unless that has been done.
+    async fn find_toolchains(&mut self) {
+        if self.host.is_none() {
+            self.host = self.maker.host_toolchains().await;
+        }
+    }
+
     async fn start(&mut self, shape: &Shape) -> Result<Session<'a>, Lost> {
         self.end_spare().await;
+        self.find_toolchains().await;
         let read_only = self.host.as_ref().map_or(&[][..], |found| &found.parts);
         let cell = patiently(self.context, self.maker.start(shape, read_only), |cell| cell).await?;
         Ok(self.admit(cell.map_err(|unready| Lost::broken(format!("cannot make a cell: {unready}")))?, "run"))

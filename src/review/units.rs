@@ -7,18 +7,18 @@ use super::intake::Taken;
 use super::ledger::Ledger;
 use super::session::{Exchange, Lost, Session};
 use super::supply::Supply;
-use super::{Context, milliseconds, registries};
+use super::{Context, milliseconds};
 use crate::audit::Entry;
 use crate::brain::{Planner, Playbook};
 use crate::domain::{
-    Action, Ecosystem, Error, Event, Fact, Finding, GapReason, Host, Inventory, Limit, Origin, Outcome, Phase,
-    Shortfall, Step, StepRun, Toolchains, UnitId, Untrusted,
+    Action, Ecosystem, Event, Fact, Finding, GapReason, Host, Inventory, Limit, Origin, Outcome, Phase, Shortfall,
+    Step, StepRun, Toolchains, UnitId, Untrusted,
 };
 use crate::gateway::{Access, Gateway};
-use crate::judge::{Case, judge};
+use crate::judge::{Case, Dossier, judge};
+use crate::net;
 use crate::policy::{Gate, Permit};
 use crate::wire::{Order, Ran, Reply};
-use crate::{net, store};
 
 /// The hands end a step on time themselves. This is how much longer the brain waits for their answer.
 const GRACE: Duration = Duration::from_secs(5);
@@ -29,6 +29,7 @@ struct Runner<'a, 'b> {
     context: &'a Context,
     taken: &'b mut Taken,
     supply: &'b mut Supply<'a>,
+    dossier: &'b mut Dossier,
     gateway: Arc<Gateway>,
     issuers: Vec<(Ecosystem, Host)>,
     /// The cell of the unit in hand.
@@ -50,20 +51,17 @@ pub async fn review_all<'a>(
     context: &'a Context,
     taken: &mut Taken,
     supply: &mut Supply<'a>,
+    (gateway, issuers): (Arc<Gateway>, Vec<(Ecosystem, Host)>),
+    dossier: &mut Dossier,
     ledger: &mut Ledger<'_>,
-) -> Result<Vec<Finding>, Error> {
+) -> Vec<Finding> {
     let ecosystems: Vec<Ecosystem> = taken.units.iter().map(|unit| unit.ecosystem).collect();
-    let policy = registries::settle(context, &taken.units, supply).await?;
-    let cache = store::xdg_folder("XDG_CACHE_HOME", ".cache");
-    let issuers =
-        policy.registries.iter().filter_map(|r| Some((r.ecosystem, Host::lossy(r.source.url.host_str()?)))).collect();
-    let gateway = Arc::new(Gateway::new(&policy, None, cache.as_deref(), &context.out));
     let seen = ecosystems.iter().map(|_| Seen::default()).collect();
-    let mut runner = Runner { context, taken, supply, gateway, issuers, session: None, seen };
+    let mut runner = Runner { context, taken, supply, dossier, gateway, issuers, session: None, seen };
 
     let mut facts: Vec<Fact> =
         (0..).map(UnitId).zip(&ecosystems).map(|(unit, &ecosystem)| Fact::Unit { unit, ecosystem }).collect();
-    let mut gate = Gate::new(ecosystems.len(), &policy.limits, context.deadline());
+    let mut gate = Gate::new(ecosystems.len(), &context.policy.limits, context.deadline());
     let mut planner = Playbook;
     for _ in 0..=ecosystems.len() * ACTIONS_PER_UNIT {
         let action = planner.next(&facts);
@@ -92,14 +90,7 @@ pub async fn review_all<'a>(
         facts.push(fact);
     }
     runner.end_cell().await;
-    if context.request.cancel.0.is_cancelled() {
-        ledger.gap(None, Shortfall::new(Step::Scan, GapReason::Interrupted, ""));
-    }
-    let mut findings: Vec<Finding> = runner.seen.into_iter().flat_map(|seen| seen.findings).collect();
-    findings.sort_by_key(|finding| {
-        (std::cmp::Reverse(finding.level), finding.unit, finding.package.clone(), finding.rule.clone())
-    });
-    Ok(findings)
+    runner.seen.into_iter().flat_map(|seen| seen.findings).collect()
 }
 
 impl Runner<'_, '_> {
@@ -118,7 +109,12 @@ impl Runner<'_, '_> {
                 (run.outcome, run.hooks, run.output) = (ran.outcome, ran.hooks, ran.output);
                 with_causes(ran.shortfalls, &exchange.problems).into_iter().for_each(|gap| ledger.gap(Some(id), gap));
                 ledger.unit(id).notices.extend(ran.notices);
-                if let Some(inventory) = ran.inventory {
+                if let Some(mut inventory) = ran.inventory {
+                    // The project that depends on a package target is ours, and no part of the report.
+                    if self.taken.package.is_some() {
+                        inventory.direct.iter_mut().for_each(|direct| direct.site = self.taken.units[at].site.clone());
+                    }
+                    self.dossier.add_resolved(id, inventory.clone());
                     ledger.unit(id).packages.clone_from(&inventory.packages);
                     self.seen[at].inventory = inventory;
                 }
@@ -137,6 +133,7 @@ impl Runner<'_, '_> {
             }
         }
         run.milliseconds = milliseconds(began.elapsed());
+        self.dossier.add(Some(id), exchange.scanned).into_iter().for_each(|gap| ledger.gap(Some(id), gap));
 
         let seen = &mut self.seen[at];
         seen.events

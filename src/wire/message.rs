@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::domain::{
-    CommitId, Ecosystem, Event, Host, Inventory, Limits, Notice, Outcome, PackageId, Shortfall, Step, Survey,
+    CommitId, Ecosystem, Event, Host, Inventory, Limits, Notice, Outcome, PackageId, Scanned, Shortfall, Step, Survey,
     Toolchains, Unit, Untrusted,
 };
 
 /// Brain and hands must be of the same release.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/wire-2");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/wire-3");
 /// Where the target's files lie in a cell. It is outside the home folder, so that tools which look
 /// for `.env` or `.npmrc` in parent folders do not stumble on a decoy.
 pub const PROJECT: &str = "/workspace/app";
@@ -64,13 +64,21 @@ pub enum ToCell {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Order {
-    /// Take the target in, and send it back as a snapshot.
+    /// Take the target in, and send it back as a snapshot if it will be run.
     Intake {
         from: IntakeSource,
         revision: Option<String>,
+        will_run: bool,
     },
-    /// Drop all git data but the snapshot's, and find the units in what was taken in.
-    Survey,
+    /// Drop all git data but the snapshot's, read what was taken in, and find its units.
+    Scan {
+        /// What the target is, if it is a published package.
+        package: Option<PackageId>,
+        static_only: bool,
+        milliseconds: u64,
+    },
+    /// Compare the package that was taken in with its repository.
+    Compare(PackageId),
     /// Plant decoys and open the sink. Until a unit is loaded, it may be given again, and starts afresh.
     Furnish(Furnishing),
     /// Find out which registry the package manager asks by default.
@@ -92,6 +100,8 @@ pub enum IntakeSource {
     Folder { git: Option<GitFolder>, committed_only: bool },
     /// `public_url` is the base of relative submodule addresses.
     Remote { public_url: Option<String> },
+    /// Its bytes follow the order. `wheel` is the name of a package's file that no registry serves.
+    Archive { package: Option<PackageId>, wheel: Option<String> },
 }
 
 /// The repository that a folder belongs to.
@@ -161,6 +171,7 @@ pub enum FromCell {
     /// A hook that starts, for the progress line. It is the project's own if no package is named.
     Hook(Option<PackageId>),
     Event(Box<Event>),
+    Scanned(Box<Scanned>),
     Done(Box<Reply>),
 }
 
@@ -194,6 +205,8 @@ pub enum Reply {
     Furnished(Vec<Ecosystem>),
     Taken(Taken),
     Surveyed(Survey),
+    /// The repository and the revision, if there was one to compare with.
+    Compared(Option<Untrusted>),
     Registry(Option<Untrusted>),
     Ran(Ran),
     /// The target cannot be taken in.
@@ -229,6 +242,10 @@ pub enum Rejection {
         "its git data is damaged or unsafe, or of a kind that cannot be read: shared, partial, reftable or SHA-256"
     )]
     Damaged,
+    #[error("it is not a zip or tar archive; give a folder, an archive, a git URL or a package URL")]
+    NotAnArchive,
+    #[error("the archive is damaged, cut short or encrypted")]
+    BrokenArchive,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

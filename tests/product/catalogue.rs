@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::support::registry::Package;
-use crate::support::{Lab, git};
+use crate::support::{BINARY, Lab, Review, archive, git, osv, write};
 
 /// The rules that fire. Nothing for an example that is only constructed, which the judge's own tests take.
 fn run(example: &toml::Value) -> Option<Vec<(String, String)>> {
@@ -22,27 +22,70 @@ fn run(example: &toml::Value) -> Option<Vec<(String, String)>> {
     };
     lab.file(".npmrc", if place == "npmrc" { command } else { "" });
     git::commit(&lab.project());
-    let review = lab.review();
-    let text = |finding: &serde_json::Value, key: &str| finding[key].as_str().unwrap().to_owned();
-    Some(
-        review.report["findings"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|finding| (text(finding, "rule"), text(finding, "level")))
-            .collect(),
-    )
+    Some(fired(&lab.review()))
 }
 
-#[test]
-#[ignore = "needs Node, curl and git"]
-fn each_rule_fires_on_one_example_and_not_on_the_other() {
+/// The rules that fire on a static rule's example.
+fn read(example: &toml::Value) -> Option<Vec<(String, String)>> {
+    fn files(table: &toml::Value) -> Vec<(&str, &str)> {
+        table.as_table().unwrap().iter().map(|(path, text)| (&**path, text.as_str().unwrap())).collect()
+    }
+    let scan = |lab: &Lab, target: &str, more: &[&str]| {
+        Some(fired(&lab.run(lab.command_for(target).arg("--static-only").args(more))))
+    };
+    if let Some(members) = example.get("archive") {
+        let lab = Lab::new();
+        write(&lab.path("drop.tar"), archive::tar_of_files(&files(members)));
+        scan(&lab, "drop.tar", &[])
+    } else if let Some(published) = example.get("published") {
+        let (lab, _forge) = Lab::released(&files(published), &files(&example["repository"]));
+        scan(&lab, "pkg:npm/subject", &["--require=source"])
+    } else if let Some(fields) = example.get("advisory") {
+        let lab = Lab::locked(&["subject"]);
+        write(&lab.path("osv/crates.io/one.json"), osv::record("subject", json!(fields)).to_string());
+        scan(&lab, "project", &["--advisories=osv", "--require=advisories"])
+    } else if example.get("release").is_some() {
+        let lab = Lab::locked(&["subject"]);
+        let entry = |(part, version): (&str, &str)| {
+            let mut entry = json!(example.get(part)?);
+            let age = entry["pubtime"].as_i64().map(|days| jiff::SignedDuration::from_hours(24 * days));
+            entry["pubtime"] = json!(age.map(|age| (jiff::Timestamp::now() - age).to_string()));
+            (entry["name"], entry["vers"], entry["cksum"]) = (json!("subject"), json!(version), json!("ab".repeat(32)));
+            Some(format!("{entry}\n"))
+        };
+        lab.registry.put(
+            "/cargo/su/bj/subject",
+            [("first", "0.1.0"), ("release", "1.0.0")].into_iter().filter_map(entry).collect::<String>(),
+        );
+        scan(&lab, "project", &["--require=releases"])
+    } else {
+        let lab = Lab::new();
+        files(example).into_iter().for_each(|(path, text)| _ = lab.file(path, text));
+        scan(&lab, "project", &[])
+    }
+}
+
+fn fired(review: &Review) -> Vec<(String, String)> {
+    assert!(review.code < 2, "{}{}", review.stdout, review.stderr);
+    let text = |finding: &serde_json::Value, key: &str| finding[key].as_str().unwrap().to_owned();
+    review.report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|finding| (text(finding, "rule"), text(finding, "level")))
+        .collect()
+}
+
+/// Returns how many rules of a family it has tried.
+fn try_family(family: &str, try_example: fn(&toml::Value) -> Option<Vec<(String, String)>>) -> usize {
     let (mut faults, mut ran) = (Vec::new(), 0);
-    for file in Path::new(env!("CARGO_MANIFEST_DIR")).join("rules/run").read_dir().unwrap() {
+    for file in Path::new(env!("CARGO_MANIFEST_DIR")).join("rules").join(family).read_dir().unwrap() {
         let table: toml::Table = std::fs::read_to_string(file.unwrap().path()).unwrap().parse().unwrap();
-        for rule in table["rule"].as_array().unwrap() {
+        for rule in table.get("rule").into_iter().flat_map(|rules| rules.as_array().unwrap()) {
             let id = rule["id"].as_str().unwrap();
-            let (Some(fired), Some(quiet)) = (run(&rule["fires"]), run(&rule["quiet"])) else { continue };
+            let (Some(fired), Some(quiet)) = (try_example(&rule["fires"]), try_example(&rule["quiet"])) else {
+                continue;
+            };
             if !matches!(&fired[..], [(only, _)] if only == id) {
                 faults.push(format!("{id} should fire alone: {fired:?}"));
             }
@@ -52,5 +95,40 @@ fn each_rule_fires_on_one_example_and_not_on_the_other() {
             ran += 1;
         }
     }
-    assert!(faults.is_empty() && ran >= 20, "{ran} ran: {faults:#?}");
+    assert!(faults.is_empty(), "{faults:#?}");
+    ran
+}
+
+fn rules_command(arguments: &[&str]) -> Review {
+    let lab = Lab::new();
+    lab.run(lab.bare_command(BINARY).arg("rules").args(arguments))
+}
+
+#[test]
+#[ignore = "needs Node, curl and git"]
+fn each_observed_rule_fires_on_one_example_and_not_on_the_other() {
+    assert!(try_family("run", run) >= 20);
+}
+
+#[test]
+#[ignore = "needs git"]
+fn each_code_rule_fires_on_one_example_and_not_on_the_other() {
+    assert_eq!(try_family("code", read), rules_command(&["code"]).stdout.lines().count());
+}
+
+#[test]
+fn each_other_static_rule_fires_on_one_example_and_not_on_the_other() {
+    for family in ["auto", "workflow", "deps"] {
+        assert_eq!(try_family(family, read), rules_command(&[family]).stdout.lines().count());
+    }
+}
+
+#[test]
+fn a_rule_is_explained_with_its_examples_escaped() {
+    let explained = rules_command(&["code/hidden-text"]).stdout;
+    assert!(
+        explained.starts_with("code/hidden-text (error)\n") && explained.contains(r"Use tabs.\u{e0073}"),
+        "{explained}"
+    );
+    rules_command(&["code/hiden-text"]).expect_refusal("the nearest is code/hidden-text");
 }

@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 const ROWS: [&[&str]; 5] = [
     &["domain"],
     &["policy", "rules", "audit", "wire", "ecosystem", "net", "store", "seccomp", "toolchain"],
-    &["brain", "judge", "gateway", "cell", "report", "hands"],
+    &["advisories", "brain", "judge", "gateway", "cell", "report", "hands"],
     &["review"],
     &["cli"],
 ];
@@ -54,8 +54,12 @@ fn foreign_text_is_unwrapped_only_where_it_is_matched_or_escaped() {
 
 #[test]
 fn the_host_parses_no_repository_or_archive() {
-    for (_, path, code) in sources().into_iter().filter(|(module, ..)| module != "hands") {
-        for parser in ["git2::Repository", "git2::Index", "tar::Archive", "zip::", "cargo_metadata"] {
+    let operators_own = "advisories/folder.rs";
+    for (_, path, code) in sources().into_iter().filter(|(module, path, _)| module != "hands" && path != operators_own)
+    {
+        for parser in
+            ["git2::Repository", "git2::Index", "tar::Archive", "zip::", "cargo_metadata", "ast_grep", "tree_sitter"]
+        {
             assert!(!code.contains(parser), "{path} uses {parser}");
         }
     }

@@ -4,6 +4,8 @@
 //! what they need. `cargo test -- --include-ignored` runs them all.
 #![allow(clippy::unwrap_used, clippy::disallowed_methods, reason = "tests start programs, and fail by panicking")]
 
+mod advisories;
+mod archives;
 mod cargo;
 mod catalogue;
 mod choice;
@@ -15,8 +17,10 @@ mod layers;
 mod limits;
 mod npm;
 mod output;
+mod packages;
 mod promises;
 mod python;
 mod remotes;
+mod scan;
 mod support;
 mod tracer;

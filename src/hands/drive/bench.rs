@@ -11,15 +11,16 @@ use crate::domain::{
     Toolchains, Unit, Untrusted, Zone, listed,
 };
 use crate::ecosystem::{self, Document};
-use crate::hands::link::{Link, Part};
+use crate::hands::link::Link;
 use crate::hands::machine::{self, Machine};
 use crate::hands::recorder::Recorder;
+use crate::hands::scan::{self, Fetched};
 use crate::hands::sink::Sink;
 use crate::hands::tracer::{Exec, Finished, Job, Label, Labeller, Programs, Watch};
 use crate::hands::zones::Layout;
 use crate::hands::{decoys, files};
 use crate::rules;
-use crate::wire::{FromCell, Ran, Request, Response};
+use crate::wire::{FromCell, Ran};
 
 const LOGGED_ARGUMENTS: usize = 32;
 
@@ -31,6 +32,8 @@ pub struct Bench {
     /// The unit's folder, relative to the project.
     pub folder: String,
     pub git_hosts: Vec<String>,
+    /// The dependencies whose source is yet to be read.
+    pub fetched: Vec<(PackageId, Fetched)>,
     registry_hosts: Vec<Host>,
     variables: Vec<(String, String)>,
     step: Step,
@@ -75,6 +78,7 @@ impl Bench {
             home,
             folder,
             git_hosts,
+            fetched: Vec::new(),
             registry_hosts,
             variables,
             step: Step::Fetch,
@@ -222,12 +226,19 @@ impl Bench {
 
     /// Reads from the gateway, while it is open.
     pub fn get(&self, url: String) -> Option<Vec<u8>> {
-        let mut parts =
-            self.link.fetch(Request { url: url.into(), upload_pack: None, abbreviated: false, pinned: false });
-        let Part::Head(Response::Served { status: 200, .. }) = parts.blocking_recv()? else { return None };
-        let chunks =
-            std::iter::from_fn(|| if let Part::Body(chunk) = parts.blocking_recv()? { Some(chunk) } else { None });
-        Some(chunks.collect::<Vec<_>>().concat())
+        let mut page = Vec::new();
+        self.link.get(&url, &mut page).ok().map(|()| page)
+    }
+
+    /// Notes a folder as a dependency's, to watch it and to read it.
+    pub fn assign(&mut self, folder: PathBuf, package: PackageId, came_with_target: bool) {
+        self.watch.layout.assign(folder.clone(), package.clone());
+        self.fetched
+            .push((package, if came_with_target { Fetched::Vendored(folder) } else { Fetched::Folder(folder) }));
+    }
+
+    pub fn read_fetched(&mut self) -> Result<()> {
+        scan::read_fetched(&self.link, &std::mem::take(&mut self.fetched), &self.watch.limits, self.deadline)
     }
 
     /// Whether an address is on the host of one of the operator's registries.

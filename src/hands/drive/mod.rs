@@ -45,7 +45,7 @@ pub fn run(bench: &mut Bench, driver: &mut dyn Driver, step: Step, time: Duratio
     let outcome = match step {
         Step::Fetch => {
             bench.watch.sink.open_gateway();
-            let outcome = driver.fetch(bench);
+            let outcome = driver.fetch(bench).and_then(|outcome| bench.read_fetched().map(|()| outcome));
             bench.watch.sink.shut_gateway();
             name_unknown_sources(bench);
             outcome

@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 use git2::{AutotagOption, Direction, FetchOptions, Oid, Repository};
 
 use super::{GIT_DATA, resolve};
-use crate::domain::{CommitId, Limits};
+use crate::domain::{CommitId, Limits, PackageId};
+use crate::ecosystem::Home;
 use crate::hands::link::Link;
 use crate::hands::sink::Sink;
 use crate::wire::Rejection;
@@ -32,13 +33,28 @@ impl<'a> Cloner<'a> {
         self.sink.as_ref().is_some_and(|sink| !sink.take_refused().is_empty())
     }
 
-    pub fn clone(&mut self, url: &str, revision: Option<&str>) -> Result<(Repository, Oid)> {
+    /// The address in the cell, and the references there.
+    fn open(&mut self, url: &str) -> Result<(String, HashMap<String, Oid>)> {
         let sink = match self.sink.take() {
             Some(sink) => sink,
             None => Sink::for_intake(self.link.clone(), self.limits)?,
         };
         let address = self.sink.insert(sink).tunnel(url)?;
         let references = list(&address).context(Rejection::Unreachable)?;
+        Ok((address, references))
+    }
+
+    /// The commit of a release's tag, without its history, and the tag. Nothing if there is none.
+    pub fn clone_release(&mut self, url: &str, package: &PackageId) -> Result<Option<(Repository, Oid, String)>> {
+        let (address, references) = self.open(url)?;
+        let Some(tag) = Home::tag_of(package, references.keys().map(String::as_str)) else { return Ok(None) };
+        let name = format!("refs/tags/{tag}");
+        let (repository, commit) = self.fetch(&address, &[&format!("+{name}:{name}")], &name, 1)?;
+        Ok(Some((repository, commit, tag.to_owned())))
+    }
+
+    pub fn clone(&mut self, url: &str, revision: Option<&str>) -> Result<(Repository, Oid)> {
+        let (address, references) = self.open(url)?;
         anyhow::ensure!(!references.is_empty(), Rejection::Empty);
 
         // A name that the remote lists needs only its own history. Anything else is looked for in all of it.
@@ -46,22 +62,24 @@ impl<'a> Cloner<'a> {
         let spellings = ["", "refs/", "refs/tags/", "refs/heads/"].map(|prefix| format!("{prefix}{name}"));
         let listed = spellings.iter().find_map(|spelling| references.get_key_value(spelling));
         if let Some((listed, id)) = listed.filter(|_| CommitId::parse(name).is_none()) {
-            return self.fetch(&address, &[&format!("+{listed}:{WANTED}")], &id.to_string());
+            return self.fetch(&address, &[&format!("+{listed}:{WANTED}")], &id.to_string(), 0);
         }
-        let by_id = CommitId::parse(name).and_then(|id| self.fetch(&address, &[&format!("{id}:{WANTED}")], name).ok());
+        let by_id =
+            CommitId::parse(name).and_then(|id| self.fetch(&address, &[&format!("{id}:{WANTED}")], name, 0).ok());
         let head = references.contains_key("HEAD").then(|| format!("+HEAD:{WANTED}"));
         by_id.map_or_else(
-            || self.fetch(&address, &EVERYTHING.into_iter().chain(head.as_deref()).collect::<Vec<_>>(), name),
+            || self.fetch(&address, &EVERYTHING.into_iter().chain(head.as_deref()).collect::<Vec<_>>(), name, 0),
             Ok,
         )
     }
 
     /// Always into a new repository: a first fetch is one request, which is all that an ssh remote gets.
-    fn fetch(&mut self, address: &str, references: &[&str], revision: &str) -> Result<(Repository, Oid)> {
+    /// A `depth` of 0 takes all of the history.
+    fn fetch(&mut self, address: &str, references: &[&str], revision: &str, depth: i32) -> Result<(Repository, Oid)> {
         self.clones += 1;
         let repository = Repository::init_bare(format!("{GIT_DATA}-clone-{}", self.clones))?;
         let mut options = FetchOptions::new();
-        options.download_tags(AutotagOption::Auto);
+        options.download_tags(if depth == 0 { AutotagOption::Auto } else { AutotagOption::None }).depth(depth);
         let fetched = repository
             .remote_anonymous(address)
             .and_then(|mut remote| remote.fetch(references, Some(&mut options), None));

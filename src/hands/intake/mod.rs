@@ -1,5 +1,6 @@
-//! Turns a folder or a repository into a snapshot. No hook, filter or other program of it runs.
+//! Turns a folder, a repository or an archive into a snapshot. No hook, filter or other program of it runs.
 
+mod archive;
 mod borrow;
 mod checkout;
 mod clone;
@@ -13,27 +14,36 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use git2::{Oid, Repository};
 
+pub use self::archive::unpack_aside;
 use self::borrow::Borrower;
 use self::checkout::Submodule;
-use self::clone::Cloner;
+pub use self::clone::Cloner;
 use self::tally::Tally;
 use super::link::{Inbox, Link};
-use super::snapshot;
-use crate::domain::{CommitId, GapReason, Limits, Shortfall, Step, Untrusted};
-use crate::wire::{IntakeSource, PROJECT, Rejection, Reply, SOURCE_URL, Taken};
+use super::{files, snapshot};
+use crate::domain::{
+    CommitId, Ecosystem, GapReason, Limits, PackageId, Scanned, Shortfall, Sighting, Step, Untrusted, listed,
+};
+use crate::ecosystem::{Document, consumer};
+use crate::wire::{FromCell, IntakeSource, PROJECT, Rejection, Reply, SOURCE_URL, Taken};
 
 /// Where the target's own git data goes. Only a filtered copy of it leaves this cell.
 const GIT_DATA: &str = "/workspace/git";
+/// Where the project goes that depends on a package target. Run cells get it in the target's place.
+const CONSUMER: &str = "/workspace/consumer";
 
 pub fn take(
     link: &Arc<Link>,
     inbox: &mut Inbox,
     from: IntakeSource,
     revision: Option<&str>,
+    will_run: bool,
     limits: &Limits,
 ) -> Result<Reply> {
-    match fill_project(link, inbox, from, revision, limits) {
-        Ok(taken) => snapshot::send(link).map(|()| Reply::Taken(taken)),
+    let to_run = if matches!(from, IntakeSource::Archive { package: Some(_), .. }) { CONSUMER } else { PROJECT };
+    match fill_project(link, inbox, from, revision, will_run, limits) {
+        Ok(taken) if !will_run => Ok(Reply::Taken(taken)),
+        Ok(taken) => snapshot::send(link, Path::new(to_run)).map(|()| Reply::Taken(taken)),
         Err(error) => match error.downcast_ref::<Rejection>() {
             Some(&rejection) => Ok(Reply::Rejected(rejection, Untrusted::new(cause(&error)))),
             None if error
@@ -49,7 +59,7 @@ pub fn take(
 }
 
 /// What lies beneath a rejection, in the words of whoever found it.
-fn cause(error: &anyhow::Error) -> String {
+pub fn cause(error: &anyhow::Error) -> String {
     match error.root_cause() {
         cause if error.downcast_ref::<Rejection>().is_some_and(|own| own.to_string() == cause.to_string()) => {
             String::new()
@@ -63,10 +73,11 @@ fn fill_project(
     inbox: &mut Inbox,
     from: IntakeSource,
     revision: Option<&str>,
+    will_run: bool,
     limits: &Limits,
 ) -> Result<Taken> {
     std::fs::create_dir_all(PROJECT)?;
-    let mut tally = Tally::new(limits);
+    let mut tally = Tally::new(Path::new(PROJECT), limits);
     let mut cloner = Cloner::new(link.clone(), limits);
     let mut submodules: Vec<Submodule> = Vec::new();
     let mut gaps = Vec::new();
@@ -74,6 +85,10 @@ fn fill_project(
         checkout::write_tree(repository, commit, Path::new(""), url, tally).map(|found| submodules.extend(found))
     };
     let head = match from {
+        IntakeSource::Archive { package, wheel } => {
+            take_archive(link, inbox, package.as_ref(), wheel.as_deref(), &mut tally, limits)?;
+            None
+        }
         IntakeSource::Remote { public_url } => {
             let (repository, commit) = cloner.clone(SOURCE_URL, revision)?;
             check_out(&repository, commit, public_url.as_deref(), &mut tally)?;
@@ -114,13 +129,42 @@ fn fill_project(
     let files = tally.files();
     gaps.extend(tally.shortfalls());
     let dot_git = Path::new(PROJECT).join(".git");
-    if let Some(Err(error)) = head.as_ref().map(|(repository, commit)| history::write(repository, *commit, &dot_git)) {
+    if let Some(Err(error)) =
+        head.as_ref().filter(|_| will_run).map(|(repository, commit)| history::write(repository, *commit, &dot_git))
+    {
         // A partial clone lacks objects. Its files are still reviewed.
         let _ = std::fs::remove_dir_all(&dot_git);
         gaps.push(Shortfall::new(Step::Files, GapReason::NoHistory, cause(&error)));
     }
     let commit = head.and_then(|(_, commit)| CommitId::parse(&commit.to_string()));
     Ok(Taken { commit, files, shortfalls: gaps })
+}
+
+/// A package is also put into a project that depends on it: by its name, or by its file if that is a `wheel`.
+fn take_archive(
+    link: &Link,
+    inbox: &mut Inbox,
+    package: Option<&PackageId>,
+    wheel: Option<&str>,
+    tally: &mut Tally,
+    limits: &Limits,
+) -> Result<()> {
+    std::fs::create_dir_all(CONSUMER)?;
+    let stored = wheel.map_or("/workspace/archive".into(), |name| Path::new(CONSUMER).join(name));
+    inbox.file(|bytes| std::io::copy(bytes, &mut files::create(&stored, 0o644)?))?;
+    let as_npm = package.is_some_and(|package| package.ecosystem == Ecosystem::Npm);
+    let escaping = archive::unpack(&mut files::open(&stored)?, as_npm, tally, limits)?;
+    if let Some(first) = escaping.first() {
+        let path =
+            first.split(['/', '\\']).filter(|part| !matches!(*part, "" | "." | "..")).collect::<Vec<_>>().join("/");
+        let site = Document { path, text: String::new() }.site_at(0);
+        let found = Sighting::new("code/archive-escape", site).showing(listed(&escaping, 8));
+        link.send(&FromCell::Scanned(Box::new(Scanned::Sighting(Sighting { package: package.cloned(), ..found }))));
+    }
+    for (path, text) in package.iter().flat_map(|package| consumer::files(package, wheel)) {
+        files::write(&Path::new(CONSUMER).join(path), text, 0o644)?;
+    }
+    Ok(())
 }
 
 fn resolve(repository: &Repository, revision: Option<&str>) -> Result<Oid> {

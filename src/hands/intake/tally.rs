@@ -14,8 +14,9 @@ use crate::wire::{PROJECT, Rejection};
 
 const PATHS_NAMED: usize = 20;
 
-/// All paths are relative to the project. Nothing is ever written over, or through a link.
+/// All paths are relative to its top. Nothing is ever written over, or through a link.
 pub struct Tally<'a> {
+    top: PathBuf,
     limits: &'a Limits,
     files: u32,
     folders: u32,
@@ -25,8 +26,12 @@ pub struct Tally<'a> {
 }
 
 impl<'a> Tally<'a> {
-    pub fn new(limits: &'a Limits) -> Self {
-        Self { limits, files: 0, folders: 0, bytes: 0, links: Vec::new(), noted: Vec::new() }
+    pub fn new(top: &Path, limits: &'a Limits) -> Self {
+        Self { top: top.to_owned(), limits, files: 0, folders: 0, bytes: 0, links: Vec::new(), noted: Vec::new() }
+    }
+
+    pub fn top(&self) -> &Path {
+        &self.top
     }
 
     pub fn files(&self) -> u32 {
@@ -37,7 +42,7 @@ impl<'a> Tally<'a> {
         self.folders += 1;
         ensure!(path.components().count() <= self.limits.tree_depth as usize, Rejection::TooDeep);
         ensure!(self.folders <= self.limits.tree_files, Rejection::TooManyFiles);
-        Ok(fs::create_dir(Path::new(PROJECT).join(path))?)
+        Ok(fs::create_dir(self.top.join(path))?)
     }
 
     /// Call it before the file's bytes are fetched.
@@ -48,6 +53,7 @@ impl<'a> Tally<'a> {
         Ok(())
     }
 
+    /// A file of the project.
     pub fn create(path: &Path, executable: bool) -> std::io::Result<File> {
         files::create(&Path::new(PROJECT).join(path), if executable { 0o755 } else { 0o644 })
     }
@@ -55,12 +61,13 @@ impl<'a> Tally<'a> {
     pub fn link(&mut self, path: &Path, target: &[u8]) -> Result<()> {
         self.admit(target.len() as u64)?;
         self.links.push(path.to_owned());
-        Ok(std::os::unix::fs::symlink(OsStr::from_bytes(target), Path::new(PROJECT).join(path))?)
+        Ok(std::os::unix::fs::symlink(OsStr::from_bytes(target), self.top.join(path))?)
     }
 
     /// Names a path whose content the review lacks.
     pub fn note(&mut self, reason: GapReason, path: &Path) {
-        self.noted.push((reason, path.to_owned()));
+        let noted = (reason, path.to_owned());
+        self.noted.extend((self.noted.last() != Some(&noted)).then_some(noted));
     }
 
     /// One gap for each reason. Call it when the project is complete.

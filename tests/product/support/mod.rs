@@ -1,7 +1,9 @@
 //! A scratch machine with one project on it, and the result of reviewing that project.
 
+pub mod archive;
 pub mod bed;
 pub mod git;
+pub mod osv;
 pub mod processes;
 pub mod registry;
 pub mod server;
@@ -18,6 +20,8 @@ use self::registry::{Package, Registry};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_fumehood");
 pub const MANIFEST: &str = "[package]\nname = \"app\"\nversion = \"0.1.0\"\nedition = \"2021\"\n";
+/// How a lockfile names the main registry.
+pub const CRATES: &str = "registry+https://git.test/crates.io-index";
 /// A shell command that any rule set calls theft, and that needs no network client.
 pub const THEFT: &str = "cat ~/.ssh/id_rsa >/dev/null";
 
@@ -84,6 +88,32 @@ impl Lab {
         lab
     }
 
+    /// A Cargo project that has locked version 1.0.0 of each of these crates, which are all published.
+    pub fn locked(names: &[&str]) -> Self {
+        let packages: Vec<Package> = names.iter().map(|name| Package::new(name)).collect();
+        let lab = Self::cargo(&Vec::from_iter(&packages));
+        let entry = |name| format!("[[package]]\nname = '{name}'\nversion = '1.0.0'\nsource = '{CRATES}'\n");
+        lab.file("Cargo.lock", names.iter().map(entry).collect::<String>());
+        lab
+    }
+
+    /// Publishes the npm package `subject`, and serves its repository with the release's tag.
+    pub fn released(published: &[(&str, &str)], repository: &[(&str, &str)]) -> (Self, server::Server) {
+        let (lab, address) = (Self::new(), "https://git.test/corp/subject");
+        let package = Package::absent("subject").field("repository", address.into());
+        lab.registry.publish_npm(&published.iter().fold(package, |package, (path, text)| package.file(path, *text)));
+        let folder = lab.path("forge/subject");
+        [("package.json", r#"{"name": "subject"}"#)]
+            .iter()
+            .chain(repository)
+            .for_each(|(path, text)| write(&folder.join(path), text));
+        let (source, commit) = git::commit(&folder);
+        source.tag("v1.0.0", &source.find_object(commit, None).unwrap(), &git::author(), "", false).unwrap();
+        let server = git::serve(lab.path("forge"), None);
+        lab.policy(&format!("[[git.remotes]]\nprefix = 'https://git.test/corp/'\nmirror = '{}'", server.url));
+        (lab, server)
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.root.path().canonicalize().unwrap().join(name)
     }
@@ -120,6 +150,7 @@ impl Lab {
             );
         }
         command.env("HOME", self.path("home")).env("TMPDIR", self.path("tmp")).env("FUMEHOOD_REGISTRIES_ONLY", "true");
+        command.env("FUMEHOOD_ADVISORIES", "off");
         // No test may reach an engine that it was not given.
         command.env("DOCKER_HOST", "unix:///nonexistent/engine.sock").env("FUMEHOOD_BACKEND", "namespace");
         command
@@ -142,6 +173,10 @@ impl Lab {
 
     pub fn review_with(&self, arguments: &[&str]) -> Review {
         self.run(self.command().args(arguments))
+    }
+
+    pub fn scan(&self) -> Review {
+        self.review_with(&["--static-only"])
     }
 
     pub fn run(&self, command: &mut Command) -> Review {
@@ -222,6 +257,12 @@ impl Review {
             self.stderr
         );
         self
+    }
+
+    /// As [`Self::expect`], for a static review, which always has the gap that nothing ran.
+    #[track_caller]
+    pub fn expect_scan(&self, code: i32, findings: &[&str], gaps: &[&str]) -> &Self {
+        self.expect(code, findings, &[gaps, &["packages static-only"]].concat())
     }
 
     /// For a hook that checks something from inside the cell: it must have run, and succeeded.

@@ -1,7 +1,6 @@
 //! Cargo, npm and Python registries on one loopback port, with packages made in memory.
 
 use std::collections::HashMap;
-use std::io::Write;
 use std::sync::{Arc, Mutex};
 
 use data_encoding::{BASE64, HEXLOWER};
@@ -101,7 +100,7 @@ impl Package {
         archive.into_inner().unwrap().finish().unwrap()
     }
 
-    fn wheel(&self) -> (String, Vec<u8>) {
+    pub fn wheel(&self) -> (String, Vec<u8>) {
         let stem = format!("{}-1.0.0", self.name.replace('-', "_"));
         let needs: String = self.needs.iter().map(|other| format!("Requires-Dist: {}==1.0.0\n", other.name)).collect();
         let described = [
@@ -110,12 +109,9 @@ impl Package {
             ("RECORD", String::new()),
         ];
         let described = described.map(|(name, text)| (format!("{stem}.dist-info/{name}"), text.into_bytes()));
-        let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
-        for (path, bytes) in self.files.iter().filter(|(path, _)| path != "setup.py").chain(&described) {
-            archive.start_file(path, zip::write::SimpleFileOptions::default()).unwrap();
-            archive.write_all(bytes).unwrap();
-        }
-        (format!("{stem}-py3-none-any.whl"), archive.finish().unwrap().into_inner())
+        let files: Vec<_> =
+            self.files.iter().filter(|(path, _)| path != "setup.py").chain(&described).cloned().collect();
+        (format!("{stem}-py3-none-any.whl"), super::archive::zip(&files))
     }
 
     /// The files that make a folder a source package, apart from `setup.py`.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use cargo_metadata::{Metadata, Package, Target};
+use cargo_metadata::{DependencyKind, Metadata, Package, Target};
 
 use crate::domain::{
     self, Dependency, Ecosystem, GapReason, Inventory, Origin, Outcome, PackageId, Site, Source, Tool,
@@ -78,7 +78,7 @@ impl Workspace {
             let script = package.targets.iter().find(|target| target.is_custom_build());
             let build_script = script.map(|script| origin(script.src_path.as_ref()));
             if !is_member(package) {
-                bench.watch.layout.assign(folder.clone(), id(package));
+                bench.assign(folder.clone(), id(package), folder.starts_with(PROJECT));
             }
             let name = format!("{} v{} ", package.name, package.version);
             self.crates
@@ -123,6 +123,7 @@ impl Workspace {
                             package,
                             site,
                             configured: bench.path(&format!(".{}", asked.name)).exists(),
+                            development: asked.kind == DependencyKind::Development,
                         });
                     }
                     None => optional.extend((asked.optional && asked.source.is_some()).then_some(&*asked.name)),

@@ -131,7 +131,7 @@ impl Tree {
         let numbers: HashMap<usize, u32> = packages.clone().map(|(at, ..)| at).zip(0..).collect();
         let mut inventory = Inventory::default();
         for (_, node, id) in packages {
-            bench.watch.layout.assign(node.folder.clone(), id.clone());
+            bench.assign(node.folder.clone(), id.clone(), !node.location.contains("node_modules/"));
             let needs = self.edges(node).filter_map(|(_, at)| numbers.get(&at).copied()).collect();
             inventory.packages.push(Package { id: id.clone(), source: node.source, needs });
         }
@@ -144,6 +144,8 @@ impl Tree {
                     package,
                     site: npm::key_site(document, &npm::SECTIONS, name),
                     configured,
+                    development: node.manifest["dependencies"].get(name).is_none()
+                        && node.manifest["devDependencies"].get(name).is_some(),
                 });
             }
         }

@@ -150,7 +150,7 @@ impl<'a> Gatherer<'a> {
                     Line::Setting(setting) if setting.starts_with("--require-hashes") => {}
                     Line::Setting(setting) => list.settings += &format!("{setting}\n"),
                     Line::Requirement { text, hashes } => {
-                        let is_pinned = hashes + usize::from(text.contains("#sha256=")) == 1;
+                        let is_pinned = hashes.len() + usize::from(text.contains("#sha256=")) == 1;
                         self.bench.watch.sink.pin(requirements::address(&text).filter(|_| is_pinned).map(String::from));
                         list.requirements.push(text);
                     }

@@ -15,8 +15,11 @@ use self::gather::Gatherer;
 use self::wheel::Wheel;
 use super::bench::worse;
 use super::{Bench, Driver};
-use crate::domain::{Dependency, GapReason, Inventory, Origin, Outcome, Package, PythonToolchain, Source, Step, Unit};
+use crate::domain::{
+    Dependency, GapReason, Inventory, Origin, Outcome, Package, PackageId, PythonToolchain, Source, Step, Unit,
+};
 use crate::ecosystem::{self, Document, PROBE, python};
+use crate::hands::scan::Fetched;
 use crate::hands::tracer::{Job, Label};
 use crate::wire::Mirrors;
 
@@ -147,8 +150,9 @@ fn site_packages() -> Option<PathBuf> {
 /// `declared` are the files in which the project names its dependencies.
 fn inventory(
     wheels: &[Wheel],
-    built: impl Iterator<Item = crate::domain::PackageId>,
+    built: impl Iterator<Item = PackageId>,
     declared: &[Document],
+    served: &[(PackageId, String)],
 ) -> Inventory {
     let mut needs: BTreeMap<_, &[String]> = built.map(|id| (id, &[][..])).collect();
     needs.extend(wheels.iter().filter(|wheel| !wheel.is_project).map(|wheel| (wheel.id.clone(), &wheel.requires[..])));
@@ -163,11 +167,16 @@ fn inventory(
         let site = declared.iter().find_map(|document| python::mention(document, id.name.as_str()));
         let source = if site.as_ref().is_some_and(|site| site.snippet.expose().contains("git+")) {
             Source::Git
-        } else {
+        } else if served.iter().any(|(known, _)| known.name == id.name) {
             Source::Registry
+        } else {
+            Source::Local
         };
         inventory.packages.push(Package { id: id.clone(), source, needs });
-        inventory.direct.extend(site.map(|site| Dependency { package, site, configured: false }));
+        inventory.direct.extend(site.map(|site| {
+            let development = python::is_for_development(site.path.expose());
+            Dependency { package, site, configured: false, development }
+        }));
     }
     inventory
 }
@@ -185,11 +194,18 @@ impl Driver for Pip {
         let gathered = Gatherer::new(self, bench).gather()?;
         self.project_built = gathered.project_built;
         self.install(bench, &gathered.wheels)?;
-        bench.take_stock(
-            &self.unit,
-            inventory(&gathered.wheels, gathered.built.into_iter(), &gathered.declared),
-            &|_| true,
-        );
+        // This includes what source builds asked for, which is gone from the disk again.
+        let file_of = |url: String| Some((python::distribution(&ecosystem::split(&url).1.replace("%2B", "+"))?, url));
+        let mut served: Vec<_> = bench.watch.sink.served()().into_iter().filter_map(file_of).collect();
+        served.sort();
+        served.dedup();
+        let inventory = inventory(&gathered.wheels, gathered.built.into_iter(), &gathered.declared, &served);
+        bench.take_stock(&self.unit, inventory, &|_| true);
+        let is_other = |wheel: &Wheel| !wheel.is_project && !served.iter().any(|(id, _)| id.name == wheel.id.name);
+        bench
+            .fetched
+            .extend(gathered.wheels.into_iter().filter(is_other).map(|wheel| (wheel.id, Fetched::Archive(wheel.path))));
+        bench.fetched.extend(served.into_iter().map(|(id, url)| (id, Fetched::Served(url))));
         Ok(worse(Outcome::Passed, gathered.outcome))
     }
 

@@ -1,0 +1,61 @@
+//! Known vulnerabilities and malware, from OSV's API or from a folder in its offline layout.
+
+mod api;
+mod folder;
+mod record;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use self::record::Record;
+use crate::domain::{Advisory, Ecosystem, PackageId};
+use crate::net;
+use crate::policy::{Advisories, Policy};
+
+/// What was learned, and why the rest was not.
+#[derive(Default)]
+pub struct Answer {
+    /// Every package that was looked up, also those with no advisory.
+    pub known: BTreeMap<PackageId, Vec<Advisory>>,
+    pub problems: Vec<String>,
+}
+
+/// For a package without a version, only what holds for every version is found.
+pub async fn look_up(policy: &Policy, packages: BTreeSet<PackageId>) -> Answer {
+    match policy.advisories() {
+        Advisories::Off => Answer::default(),
+        Advisories::Folder(path) => {
+            let read = tokio::task::spawn_blocking(move || folder::look_up(&path, &packages)).await;
+            read.unwrap_or_else(|error| Answer { problems: vec![error.to_string()], ..Answer::default() })
+        }
+        Advisories::Api(source) => {
+            let client = net::Client::new(std::slice::from_ref(&source.url), policy.ca_file.clone());
+            api::look_up(&client, &source, &Vec::from_iter(packages)).await
+        }
+    }
+}
+
+fn osv_name(ecosystem: Ecosystem) -> &'static str {
+    match ecosystem {
+        Ecosystem::Cargo => "crates.io",
+        Ecosystem::Npm => "npm",
+        Ecosystem::Pypi => "PyPI",
+        Ecosystem::Go => "Go",
+    }
+}
+
+/// One advisory for each set of records that share an id or an alias.
+fn merged<'a>(package: &PackageId, records: impl Iterator<Item = &'a Record>) -> Vec<Advisory> {
+    let mut all: Vec<Advisory> = Vec::new();
+    let mut records: Vec<&Record> = records.collect();
+    // An ecosystem's own database names the finding, so that its identity stays when others copy the record.
+    records.sort_by_key(|record| (record.id.starts_with("GHSA-"), &record.id));
+    for mut new in records.into_iter().filter_map(|record| record.advisory(package)) {
+        let same: Vec<Advisory> = all.extract_if(.., |old| old.ids.iter().any(|id| new.ids.contains(id))).collect();
+        for mut old in same.into_iter().rev() {
+            old.ids.extend(new.ids.into_iter().filter(|id| !old.ids.contains(id)).collect::<Vec<_>>());
+            new = Advisory { gravity: old.gravity.max(new.gravity), fixed: old.fixed.or(new.fixed), ..old };
+        }
+        all.push(new);
+    }
+    all
+}

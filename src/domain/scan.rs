@@ -1,0 +1,139 @@
+//! What reading the code found, before any of it ran. Like an event, it is evidence for the judge.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Host, Inventory, PackageId, Shortfall, Site, Untrusted, spelled};
+
+/// One result of a scan. Each travels alone, so a cell that is lost takes none of the earlier ones with it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Scanned {
+    Sighting(Sighting),
+    Profile(Profile),
+    Listing(Listing),
+    /// A folder of the target that holds a dependency's code.
+    Vendored(Untrusted, PackageId),
+    Shortfall(Shortfall),
+}
+
+/// A match of a static rule.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sighting {
+    pub rule: Untrusted,
+    /// The dependency that it is about.
+    pub package: Option<PackageId>,
+    /// In a fetched dependency, the path is relative to that package.
+    pub site: Site,
+    /// What keeps two matches of one rule in one file apart.
+    pub subject: Untrusted,
+    pub details: Vec<Untrusted>,
+    /// It lies in tests, examples or documentation that no shipped code refers to.
+    pub incidental: bool,
+}
+
+impl Sighting {
+    pub fn new(rule: &str, site: Site) -> Self {
+        let (rule, subject) = (Untrusted::new(rule), Untrusted::default());
+        Self { rule, package: None, site, subject, details: Vec::new(), incidental: false }
+    }
+
+    pub fn about(self, subject: &str) -> Self {
+        Self { subject: Untrusted::new(subject), ..self }
+    }
+
+    pub fn of(self, package: PackageId) -> Self {
+        Self { package: Some(package), ..self }
+    }
+
+    pub fn showing(mut self, detail: impl Into<String>) -> Self {
+        self.details.push(Untrusted::new(detail));
+        self
+    }
+
+    /// The match as one line of another finding's evidence.
+    pub fn as_detail(&self) -> Untrusted {
+        let Site { path, line, snippet, .. } = &self.site;
+        Untrusted::new(format!("{}:{line}: {}", path.expose(), snippet.expose().trim()).trim_end_matches([':', ' ']))
+    }
+}
+
+/// Something that code is able to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Capability {
+    /// It opens connections.
+    Network,
+    /// It starts programs.
+    Processes,
+    /// It names a file that holds credentials.
+    Credentials,
+    /// It reads environment variables.
+    Environment,
+    /// It runs text as code.
+    Eval,
+    /// It ships, builds or loads machine code.
+    NativeCode,
+    /// It has code that runs at install, at build or at the interpreter's start.
+    Hooks,
+}
+spelled!(Capability, "capability", {
+    Network => "network", Processes => "processes", Credentials => "credentials", Environment => "environment",
+    Eval => "eval", NativeCode => "native-code", Hooks => "hooks",
+});
+
+/// What the shipped code of the target or of one dependency is able to do.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Profile {
+    /// Nothing for a target that is not a package.
+    pub package: Option<PackageId>,
+    /// How many files were read.
+    pub files: u32,
+    /// How many of those the prefilter passed on to a parser.
+    pub parsed: u32,
+    /// In a fixed order.
+    pub capabilities: Vec<Capability>,
+}
+
+/// The packages that one lockfile, or a manifest without one, asks for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Listing {
+    pub file: Untrusted,
+    pub inventory: Inventory,
+    /// One for each package of the inventory.
+    pub pins: Vec<Pin>,
+}
+
+/// What a lockfile says of one package.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pin {
+    pub site: Site,
+    /// The lockfile says that only development needs it.
+    pub development: bool,
+    /// The project's settings send it to a registry of their own.
+    pub private: bool,
+    /// Each as `algorithm:hex`.
+    pub checksums: Vec<Untrusted>,
+    /// Where it is to be downloaded from.
+    pub hosts: Vec<Host>,
+}
+
+/// What was read without being run.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ScanCoverage {
+    /// Nothing was fetched or run.
+    pub static_only: bool,
+    /// The target, then each dependency whose source was read.
+    pub profiles: Vec<Profile>,
+    /// The lockfiles, and the manifests that have none.
+    pub listings: Vec<Untrusted>,
+    /// How many different packages those list.
+    pub listed: u32,
+    /// How many versions were looked up in the advisory database. Nothing if it was not asked.
+    pub advisories: Option<u32>,
+    /// How many versions were compared with their registry's index. Nothing if none was asked.
+    pub releases: Option<u32>,
+    /// The repository and the revision that a package was compared with.
+    pub source: Option<Untrusted>,
+}

@@ -1,0 +1,108 @@
+//! Recognises credentials by their form, to report them and to keep them out of every output.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::{LazyLock, OnceLock};
+
+use aho_corasick::AhoCorasick;
+use regex::Regex;
+use serde::Deserialize;
+
+const REDACTED: &str = "[redacted]";
+const PLACEHOLDERS: [&str; 8] = ["example", "xxxxx", "123456", "abcdef", "your", "dummy", "placeholder", "000000"];
+
+#[derive(Deserialize)]
+struct Kind {
+    name: String,
+    markers: Vec<String>,
+    /// Its first group is the secret.
+    pattern: String,
+    /// It is redacted, and not reported.
+    #[serde(default)]
+    uncertain: bool,
+    #[serde(skip)]
+    compiled: OnceLock<Regex>,
+}
+
+struct Kinds {
+    all: Vec<Kind>,
+    markers: AhoCorasick,
+    /// The kind of each marker.
+    owners: Vec<usize>,
+}
+
+static KINDS: LazyLock<Kinds> = LazyLock::new(|| {
+    #[derive(Deserialize)]
+    struct File {
+        secret: Vec<Kind>,
+    }
+    let all = toml::from_str::<File>(include_str!("../../rules/scan/secrets.toml")).expect(TESTED).secret;
+    let markers = AhoCorasick::new(all.iter().flat_map(|kind| &kind.markers)).expect(TESTED);
+    let owners = all.iter().enumerate().flat_map(|(at, kind)| kind.markers.iter().map(move |_| at)).collect();
+    Kinds { all, markers, owners }
+});
+const TESTED: &str = "the embedded secrets are compiled by the tests";
+
+/// The kind and the offset of the first secret that looks real.
+pub fn find_secret(text: &str) -> Option<(&'static str, usize)> {
+    let is_real = |secret: &str| {
+        let (lower, distinct) = (secret.to_ascii_lowercase(), secret.bytes().collect::<HashSet<_>>().len());
+        distinct >= 10 && !PLACEHOLDERS.iter().any(|word| lower.contains(word))
+    };
+    let found = candidates(text).into_iter().find(|(kind, place)| !kind.uncertain && is_real(&text[place.clone()]));
+    found.map(|(kind, place)| (&*kind.name, place.start))
+}
+
+/// In the order of the text.
+fn candidates(text: &str) -> Vec<(&'static Kind, Range<usize>)> {
+    let mut marked = vec![false; KINDS.all.len()];
+    KINDS.markers.find_overlapping_iter(text).for_each(|found| marked[KINDS.owners[found.pattern()]] = true);
+    let mut secrets = Vec::new();
+    for (kind, _) in KINDS.all.iter().zip(marked).filter(|(_, is_marked)| *is_marked) {
+        let pattern = kind.compiled.get_or_init(|| Regex::new(&kind.pattern).expect(TESTED));
+        secrets.extend(pattern.captures_iter(text).filter_map(|found| Some((kind, found.get(1)?.range()))));
+    }
+    secrets.sort_by_key(|(_, place)| place.start);
+    secrets
+}
+
+/// Call it before text is cut, since half a secret may not be recognised.
+pub fn redact(text: &str) -> Cow<'_, str> {
+    let (mut kept, mut from) = (String::new(), 0);
+    for (_, place) in candidates(text) {
+        kept.extend(text.get(from..place.start).into_iter().flat_map(|before| [before, REDACTED]));
+        from = from.max(place.end);
+    }
+    if from == 0 { text.into() } else { (kept + &text[from..]).into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kind_finds_and_hides_its_example() {
+        let table: toml::Table = include_str!("../../rules/scan/secrets.toml").parse().unwrap();
+        for kind in table["secret"].as_array().unwrap() {
+            let filler = "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL".repeat(4);
+            let fill = |found: &regex::Captures| {
+                let text = &filler[..found[2].parse().unwrap()];
+                if &found[1] == "A" { text.to_uppercase() } else { text.to_owned() }
+            };
+            let example = Regex::new(r"<([aA])(\d+)>").unwrap().replace_all(kind["example"].as_str().unwrap(), fill);
+            let text = format!("key = \"{example}\" # note");
+            assert_eq!(candidates(&text).first().map(|(kind, _)| &*kind.name), kind["name"].as_str(), "{text}");
+            let hidden = redact(&text);
+            assert!(!hidden.to_lowercase().contains("ab3de6") && hidden.ends_with("# note"), "{hidden}");
+            assert_eq!(redact(&hidden), hidden);
+        }
+    }
+
+    #[test]
+    fn ordinary_text_stays() {
+        for text in ["npm_config_registry=x", "task-runner-with-a-very-long-name", "https://user@a.test/x:y@z", ""] {
+            assert_eq!(redact(text), text);
+        }
+    }
+}

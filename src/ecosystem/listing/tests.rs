@@ -1,0 +1,169 @@
+use super::*;
+
+const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
+
+/// Each package as its way from the project, then each sighting and gap.
+fn listed(files: &[(&str, &str)]) -> Vec<String> {
+    let mut names: Vec<String> = files.iter().map(|(path, _)| (*path).to_owned()).collect();
+    names.sort();
+    let read = |path: &str| {
+        let (_, text) = files.iter().find(|(name, _)| *name == path).ok_or("absent")?;
+        Ok(Document::sample(path, &text.replace("COMMIT", COMMIT)))
+    };
+    let mut lines = Vec::new();
+    for found in list_packages(&names, &read, false) {
+        match found {
+            Scanned::Listing(Listing { inventory, .. }) => {
+                let shipped = inventory.reached(false);
+                let from_registry =
+                    (0..).zip(&inventory.packages).filter(|(_, package)| package.source == Source::Registry);
+                lines.extend(from_registry.map(|(at, package)| {
+                    let way = inventory.path_to(&package.id).map_or(vec![package.id.clone()], |(_, way)| way);
+                    let way: Vec<_> = way.iter().map(ToString::to_string).collect();
+                    way.join(" > ") + if shipped.contains(&at) { "" } else { " (not shipped)" }
+                }));
+            }
+            Scanned::Sighting(one) => lines.push(format!("{} {}", one.rule.expose(), one.package.unwrap().name)),
+            Scanned::Shortfall(gap) => lines.push(format!("gap {}", gap.detail.expose())),
+            Scanned::Profile(_) | Scanned::Vendored(..) => unreachable!(),
+        }
+    }
+    lines.sort();
+    lines
+}
+
+#[test]
+fn every_javascript_lockfile_gives_the_same_packages() {
+    let manifest =
+        r#"{"dependencies": {"nick": "npm:@s/real@^1", "g": "github:o/g"}, "devDependencies": {"tool": "^3"}}"#;
+    let records = r#"{"": {"dependencies": {"nick": "npm:@s/real@^1"}},
+        "node_modules/nick": {"name": "@s/real", "version": "1.0.0", "resolved": "https://r.test/@s/real/-/real-1.0.0.tgz", "dependencies": {"leaf": "2"}},
+        "node_modules/nick/node_modules/leaf": {"version": "2.0.0"},
+        "node_modules/g": {"version": "1.0.0", "resolved": "git+ssh://git@git.test/o/g.git#COMMIT"},
+        "node_modules/member": {"link": true, "resolved": "member"}, "member": {"version": "1.0.0"},
+        "node_modules/tool": {"version": "3.0.0", "dev": true}}"#;
+    let pnpm = |version: &str, entry: &str, [real, leaf, tool]: [&str; 3], tail: &str| {
+        let entry = |reference: &str| entry.replace('V', reference);
+        let (nick, three, git) = (entry(real), entry("3.0.0"), entry("git.test/o/g/COMMIT"));
+        let needs = if tail.is_empty() { ", dependencies: {leaf: 2.0.0}" } else { "" };
+        format!(
+            "lockfileVersion: {version}\nimporters:\n  .:\n    dependencies: {{nick: {nick}, g: {git}}}\n    devDependencies: {{tool: {three}}}\n\
+             packages:\n  '{real}': {{resolution: {{}}{needs}}}\n  '{leaf}': {{}}\n  '{tool}': {{}}\n  \
+             git.test/o/g/COMMIT: {{name: g, version: 1.0.0, resolution: {{repo: 'https://git.test/o/g', commit: COMMIT}}}}\n{tail}"
+        )
+    };
+    let lockfiles = [
+        ("package-lock.json", r#"{"lockfileVersion": 1, "dependencies": {
+            "nick": {"version": "npm:@s/real@1.0.0", "requires": {"leaf": "2"}, "dependencies": {"leaf": {"version": "2.0.0"}}},
+            "g": {"version": "github:o/g#COMMIT"}, "tool": {"version": "3.0.0", "dev": true}}}"#.to_owned()),
+        ("package-lock.json", format!(r#"{{"lockfileVersion": 2, "packages": {records}, "dependencies": {{"old": {{"version": "1.0.0"}}}}}}"#)),
+        ("npm-shrinkwrap.json", format!(r#"{{"lockfileVersion": 3, "packages": {records}}}"#)),
+        ("pnpm-lock.yaml", pnpm("5.4", "'V'", ["/@s/real/1.0.0_peer@1.0.0", "/leaf/2.0.0", "/tool/3.0.0"], "")),
+        ("pnpm-lock.yaml", pnpm("'6.0'", "{version: 'V'}", ["/@s/real@1.0.0(peer@1.0.0)", "/leaf@2.0.0", "/tool@3.0.0"], "")),
+        ("pnpm-lock.yaml", pnpm("'9.0'", "{version: 'V'}", ["@s/real@1.0.0", "leaf@2.0.0", "tool@3.0.0"],
+            "snapshots:\n  '@s/real@1.0.0(peer@1.0.0)': {dependencies: {leaf: 2.0.0}}\n")),
+        ("yarn.lock", "# yarn lockfile v1\r\n\r\n\"nick@npm:@s/real@^1\":\r\n  version \"1.0.0\"\r\n  dependencies:\r\n    leaf \"2\"\r\n\r\n\
+            leaf@2, leaf@^2:\n  version \"2.0.0\"\ntool@^3:\n  version \"3.0.0\"\n\
+            \"g@github:o/g\":\n  version \"1.0.0\"\n  resolved \"https://codeload.git.test/o/g/tar.gz/COMMIT\"\n".into()),
+        ("yarn.lock", "__metadata: {version: 8}\n\
+            'nick@npm:@s/real@^1': {version: 1.0.0, resolution: '@s/real@npm:1.0.0', dependencies: {leaf: 'npm:2'}}\n\
+            'leaf@npm:2, leaf@npm:^2': {version: 2.0.0, resolution: 'leaf@npm:2.0.0'}\n\
+            'tool@npm:^3': {version: 3.0.0, resolution: 'tool@npm:3.0.0'}\n\
+            'app@workspace:.': {version: 0.0.0, resolution: 'app@workspace:.'}\n\
+            'g@github:o/g': {version: 1.0.0, resolution: 'g@https://git.test/o/g.git#commit=COMMIT'}\n".into()),
+    ];
+    let expected = ["@s/real 1.0.0", "@s/real 1.0.0 > leaf 2.0.0", "deps/git-dependency g", "tool 3.0.0 (not shipped)"];
+    for (name, text) in &lockfiles {
+        assert_eq!(listed(&[("package.json", manifest), (name, text)]), expected, "{text}");
+        assert_eq!(listed(&[("web/package.json", manifest), (&format!("web/{name}"), text), ("a", "")]), expected);
+    }
+}
+
+#[test]
+fn cargo_lockfiles_keep_members_and_git_apart_from_the_registry() {
+    let manifest = "[package]\nname = 'app'\n[dependencies]\nnick = { package = 'real', version = '1' }\nleaf = { path = 'leaf' }\n\
+        log = { git = 'https://git.test/log', tag = 'v1' }\n[target.'cfg(unix)'.dev-dependencies]\ntool = '3'\n";
+    let registry = "registry+https://git.test/index/crates.io-index";
+    let rest = format!(
+        "[[package]]\nname = 'leaf'\nversion = '2.0.0'\nsource = '{registry}'\n[[package]]\nname = 'leaf'\nversion = '2.0.0'\n\
+         [[package]]\nname = 'log'\nversion = '0.4.0'\nsource = 'git+https://git.test/log?tag=v1%2B1#COMMIT'\n\
+         [[package]]\nname = 'real'\nversion = '1.0.0'\nsource = '{registry}'\ndependencies = ['leaf 2.0.0 ({registry})']\n\
+         [[package]]\nname = 'tool'\nversion = '3.0.0'\nsource = '{registry}'\n"
+    );
+    let own = "name = 'app'\nversion = '0.1.0'\ndependencies = ['leaf 2.0.0', 'log', 'real', 'tool']\n";
+    for head in ["[root]\n", "[[package]]\n", "version = 3\n[[package]]\n", "version = 4\n[[package]]\n"] {
+        let lockfile = format!("{head}{own}{rest}");
+        let shipped = format!("[[package]]\nname = 'unused'\nversion = '1.0.0'\nsource = '{registry}'\n");
+        let files = [
+            ("Cargo.toml", manifest),
+            ("Cargo.lock", &lockfile),
+            ("leaf/Cargo.lock", &shipped),
+            ("vendor/x/Cargo.lock", &shipped),
+        ];
+        let expected = ["deps/git-dependency log", "leaf 2.0.0", "real 1.0.0", "tool 3.0.0 (not shipped)"];
+        assert_eq!(listed(&files), expected, "{head}");
+    }
+}
+
+#[test]
+fn python_files_are_read_as_their_tools_read_them() {
+    let requirements = "-r more/base.in\ngit+https://git.test/a.git@v1#egg=a\nSix_Lib[x]==1.16 ; os_name == 'a' \\\n  --hash=sha256:aa\n\
+        b @ https://files.test/b-1.0.tar.gz\n-e ./local\nloose>=1\n";
+    let expected = ["base 2.0", "deps/unpinned-git-dependency a", "deps/url-dependency b", "loose", "six-lib 1.16"];
+    assert_eq!(
+        listed(&[("requirements.txt", requirements), ("more/base.in", "base===2.0\n-r ../requirements.txt")]),
+        expected
+    );
+
+    let project = "[project]\nname = 'app'\ndependencies = ['Web.Kit>=1']\n[dependency-groups]\ndev = ['tool']\n";
+    let uv = "version = 1\n[[package]]\nname = 'app'\nsource = { editable = '.' }\n\
+        [[package]]\nname = 'web-kit'\nversion = '1.0'\nsource = { registry = 'x' }\ndependencies = [{ name = 'leaf' }]\n\
+        [[package]]\nname = 'leaf'\nversion = '2.0'\nsource = { registry = 'x' }\n\
+        [[package]]\nname = 'tool'\nversion = '3.0'\nsource = { registry = 'x' }\n";
+    let poetry = "[[package]]\nname = 'Web_Kit'\nversion = '1.0'\n[package.dependencies]\nLeaf = '*'\n\
+        [[package]]\nname = 'leaf'\nversion = '2.0'\n[[package]]\nname = 'tool'\nversion = '3.0'\n[metadata]\n";
+    for lockfile in [("uv.lock", uv), ("poetry.lock", poetry)] {
+        let expected = ["tool 3.0 (not shipped)", "web-kit 1.0", "web-kit 1.0 > leaf 2.0"];
+        assert_eq!(listed(&[("pyproject.toml", project), lockfile]), expected);
+    }
+}
+
+#[test]
+fn go_modules_follow_their_replacements() {
+    let module = "module a.test/app\n\nrequire a.test/one v1.0.0\nrequire (\n\ta.test/two/v2 v2.0.0 // indirect\n\ta.test/own v1.0.0\n)\n\
+        replace (\n\ta.test/one => b.test/fork v1.1.0\n\ta.test/own v1.0.0 => ./own\n)\n";
+    assert_eq!(listed(&[("go.mod", module)]), ["a.test/two/v2 v2.0.0 (not shipped)", "b.test/fork v1.1.0"]);
+}
+
+#[test]
+fn a_lockfile_that_contradicts_its_manifest_is_reported() {
+    let entries = [
+        r#"{"version": "1.0.0", "resolved": "https://r.test/other/-/other-1.0.0.tgz"}"#,
+        r#"{"version": "1.0.0", "resolved": "https://r.test/kit/-/kit-0.9.0.tgz"}"#,
+        r#"{"version": "1.0.0", "resolved": "https://files.test/kit.tgz"}"#,
+        r#"{"version": "1.0.0", "resolved": "git+https://git.test/kit#COMMIT"}"#,
+        r#"{"version": "1.0.0", "name": "other"}"#,
+    ];
+    for entry in entries {
+        let lockfile = format!(r#"{{"packages": {{"node_modules/kit": {entry}}}}}"#);
+        let found = listed(&[("package.json", r#"{"dependencies": {"kit": "^1"}}"#), ("package-lock.json", &lockfile)]);
+        assert!(found.iter().any(|line| line.starts_with("deps/lockfile-mismatch")), "{entry}: {found:?}");
+    }
+}
+
+#[test]
+fn a_lockfile_that_cannot_be_read_is_a_gap() {
+    for name in [
+        "Cargo.lock",
+        "package-lock.json",
+        "pnpm-lock.yaml",
+        "yarn.lock",
+        "uv.lock",
+        "poetry.lock",
+        "go.mod",
+        "bun.lock",
+    ] {
+        let found = listed(&[(name, "<<<<<<< HEAD\n")]);
+        assert!(matches!(&found[..], [gap] if gap.starts_with(&format!("gap {name}: "))), "{found:?}");
+    }
+}

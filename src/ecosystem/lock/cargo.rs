@@ -1,0 +1,51 @@
+//! `Cargo.lock`, versions 1 to 4.
+
+use std::collections::HashMap;
+
+use super::{Entry, manifest_key};
+use crate::domain::Source;
+use crate::ecosystem::{Document, Node};
+
+pub fn read(file: &Document) -> Result<Vec<Entry>, String> {
+    let tree = file.toml_tree()?;
+    if !matches!(tree["version"].text(), "" | "3" | "4") {
+        return Err("its version is not 1 to 4".into());
+    }
+    // The oldest files keep the project under `root`, and the checksums under `metadata`.
+    let packages: Vec<&Node> =
+        tree["package"].items().iter().chain(tree.has("root").then_some(&tree["root"])).collect();
+    if packages.is_empty() || packages.iter().any(|package| !package.has("name") || !package.has("version")) {
+        return Err("it does not list packages with a name and a version".into());
+    }
+    let old_checksums: HashMap<&str, &Node> = tree["metadata"].entries().collect();
+    let mut askers: HashMap<&str, Vec<&str>> = HashMap::new();
+    for member in packages.iter().filter(|package| !package.has("source")) {
+        for needed in member["dependencies"].texts() {
+            askers.entry(needed).or_default().push(member["name"].text());
+        }
+    }
+    let entry = |package: &&Node| {
+        let [name, version, address] = ["name", "version", "source"].map(|key| package[key].text());
+        let source = match address.split('+').next() {
+            Some("") => Source::Local,
+            Some("git") => Source::Git,
+            _ => Source::Registry,
+        };
+        let mut entry = Entry::new(name, version, source, package["name"].at);
+        let full = format!("{name} {version} ({})", address.split('#').next().unwrap_or(address));
+        let checksum = old_checksums.get(&*format!("checksum {full}")).copied().unwrap_or(&package["checksum"]);
+        entry.checksums.extend((checksum.text().len() == 64).then(|| format!("sha256:{}", checksum.text())));
+        entry.addresses.extend(address.split_once('+').map(|(_, url)| url.to_owned()));
+        // Cargo writes its default registry under one name, whichever mirror serves it.
+        entry.private = source == Source::Registry && !address.ends_with("/crates.io-index");
+        let keys = [name.to_owned(), format!("{name} {version}"), full, format!("{name} {version} ({address})")];
+        let members = keys.iter().filter_map(|key| askers.get(&**key)).flatten();
+        entry.keys = members.map(|member| manifest_key(member, name)).chain(keys.iter().cloned()).collect();
+        entry.needs = package["dependencies"].texts().into_iter().map(|key| vec![key.to_owned()]).collect();
+        entry
+    };
+    let mut entries: Vec<Entry> = packages.iter().map(entry).collect();
+    // Where two share a name and a version, the short key means the one without a source.
+    entries.sort_by_key(|entry| entry.source != Source::Local);
+    Ok(entries)
+}

@@ -1,0 +1,110 @@
+//! Lockfiles. Each reader turns its format into the same entries, linked by keys of its own choosing.
+
+mod cargo;
+mod go;
+mod npm;
+mod pnpm;
+mod python;
+mod yarn;
+
+use super::{Document, split};
+use crate::domain::{Checksum, Ecosystem, Source};
+
+pub type Reader = fn(&Document) -> Result<Vec<Entry>, String>;
+
+const FORMATS: [(&str, Ecosystem, Reader); 8] = [
+    ("Cargo.lock", Ecosystem::Cargo, cargo::read),
+    ("package-lock.json", Ecosystem::Npm, npm::read),
+    ("npm-shrinkwrap.json", Ecosystem::Npm, npm::read),
+    ("pnpm-lock.yaml", Ecosystem::Npm, pnpm::read),
+    ("yarn.lock", Ecosystem::Npm, yarn::read),
+    ("uv.lock", Ecosystem::Pypi, python::read_uv),
+    ("poetry.lock", Ecosystem::Pypi, python::read_poetry),
+    ("go.mod", Ecosystem::Go, go::read),
+];
+/// Lockfiles that no reader here takes.
+pub const UNREAD: [&str; 5] = ["bun.lock", "bun.lockb", "Pipfile.lock", "pdm.lock", "pylock.toml"];
+
+#[derive(Debug)]
+pub struct Entry {
+    /// The real name, never an alias.
+    pub name: String,
+    pub version: String,
+    pub source: Source,
+    /// What `needs` and manifests find it by. [`manifest_key`] is the one that a manifest tries first.
+    pub keys: Vec<String>,
+    /// For each dependency, the keys to try in turn.
+    pub needs: Vec<Vec<String>>,
+    /// Where it is to be fetched from.
+    pub addresses: Vec<String>,
+    /// Each as `algorithm:hex`.
+    pub checksums: Vec<String>,
+    pub development: bool,
+    /// It belongs to a registry other than the main one.
+    pub private: bool,
+    /// The file is its own manifest, and asks for this one itself.
+    pub direct: bool,
+    /// How the entry contradicts itself, or whatever asks for it.
+    pub fault: Option<String>,
+    pub at: usize,
+}
+
+pub fn reader(path: &str) -> Option<(Ecosystem, Reader)> {
+    FORMATS.iter().find(|(name, ..)| *name == split(path).1).map(|&(_, ecosystem, read)| (ecosystem, read))
+}
+
+/// What a manifest gets under a name. `asker` is its folder below the lockfile's, or else its package's name.
+pub fn manifest_key(asker: &str, name: &str) -> String {
+    format!("{asker}>{name}")
+}
+
+impl Entry {
+    pub fn new(name: &str, version: &str, source: Source, at: usize) -> Self {
+        Self {
+            name: name.into(),
+            version: version.into(),
+            source,
+            keys: Vec::new(),
+            needs: Vec::new(),
+            addresses: Vec::new(),
+            checksums: Vec::new(),
+            development: false,
+            private: false,
+            direct: false,
+            fault: None,
+            at,
+        }
+    }
+
+    /// Takes in the address and the checksum of an npm package. What the address holds is what gets installed,
+    /// whatever the entry calls it.
+    fn resolved(mut self, address: &str, integrity: &str) -> Self {
+        self.checksums.extend(integrity.split_whitespace().filter_map(Checksum::from_integrity).map(|c| c.labelled()));
+        if address.is_empty() {
+            return self;
+        }
+        self.addresses.push(address.into());
+        let path = address.split(['?', '#']).next().unwrap_or(address);
+        self.source = match (super::manifest::of_npm_spec("", address, 0, false).source, super::npm::tarball(path)) {
+            (Source::Url, Some((name, version))) => {
+                if (name.as_str(), version.as_str()) != (&self.name, &self.version) && !self.version.contains(':') {
+                    self.fault = Some(format!("{} {} is resolved to {address}", self.name, self.version));
+                }
+                (self.name, self.version) = (name.to_string(), version.to_string());
+                Source::Registry
+            }
+            // A forge's archive of one commit.
+            (Source::Url, None) if path.contains("/tar.gz/") && split(path).1.len() == 40 => Source::Git,
+            // Some private registries have paths of their own.
+            (Source::Url, None) if self.is_named_by(path) => Source::Registry,
+            (source, _) => source,
+        };
+        self
+    }
+
+    fn is_named_by(&self, path: &str) -> bool {
+        let path = path.replace("%2f", "/").replace("%2F", "/");
+        !self.checksums.is_empty() && path.contains(&format!("/download/{}/{}/", self.name, self.version))
+            || path.ends_with(&format!("/{}/download/{}-{}.tgz", self.name, self.name, self.version))
+    }
+}

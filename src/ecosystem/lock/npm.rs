@@ -1,0 +1,67 @@
+//! `package-lock.json` and `npm-shrinkwrap.json`, versions 1 to 3.
+
+use std::collections::HashSet;
+
+use super::{Entry, manifest_key};
+use crate::domain::Source;
+use crate::ecosystem::manifest::of_npm_spec;
+use crate::ecosystem::{Document, Node, npm, split};
+
+pub fn read(file: &Document) -> Result<Vec<Entry>, String> {
+    let tree = file.json_tree()?;
+    if tree["lockfileVersion"].text().parse().is_ok_and(|version: u32| version > 3) {
+        return Err("its lockfileVersion is not 1 to 3".into());
+    }
+    let mut entries = Vec::new();
+    if tree.has("packages") {
+        // A package may go by another name only where something asks for it under an alias.
+        let specs = tree["packages"].children().flat_map(|record| npm::SECTIONS.map(|section| &record[section]));
+        let aliases = specs.flat_map(Node::entries).filter(|(_, spec)| spec.text().starts_with("npm:"));
+        let aliases: HashSet<_> =
+            aliases.map(|(key, spec)| (key, of_npm_spec(key, spec.text(), 0, false).name)).collect();
+        for (location, record) in tree["packages"].entries() {
+            let Some((_, key)) = location.rsplit_once("node_modules/") else { continue };
+            let name = if record.has("name") { record["name"].text() } else { key };
+            let mut entry = installed(location, name, record["version"].text(), record, &npm::SECTIONS);
+            if entry.source == Source::Registry && name != key && !aliases.contains(&(key, name.to_owned())) {
+                entry.fault = Some(format!("{key} is really {name}"));
+            }
+            entries.push(entry);
+        }
+    } else if tree.has("lockfileVersion") || tree.has("dependencies") {
+        nested(&tree, "", &mut entries);
+    } else {
+        return Err("it has neither packages nor dependencies".into());
+    }
+    Ok(entries)
+}
+
+/// Version 1 nests its records as the folders are, and writes an alias or an address in the version.
+fn nested(outer: &Node, folder: &str, entries: &mut Vec<Entry>) {
+    for (key, record) in outer["dependencies"].entries() {
+        let location = format!("{folder}node_modules/{key}");
+        let asked = of_npm_spec(key, record["version"].text(), 0, false);
+        let version = if asked.source == Source::Registry { &asked.exact } else { &asked.spec };
+        let entry = installed(&location, &asked.name, version, record, &["requires"]);
+        entries.push(if entry.addresses.is_empty() && asked.source != Source::Registry {
+            entry.resolved(&asked.spec, "")
+        } else {
+            entry
+        });
+        nested(record, &format!("{location}/"), entries);
+    }
+}
+
+fn installed(location: &str, name: &str, version: &str, record: &Node, sections: &[&str]) -> Entry {
+    let mut entry = Entry::new(name, version, Source::Registry, record.at);
+    entry = match record["link"].text() {
+        "true" => Entry { source: Source::Local, ..entry },
+        _ => entry.resolved(record["resolved"].text(), record["integrity"].text()),
+    };
+    let (asker, key) = location.rsplit_once("node_modules/").unwrap_or_default();
+    entry.keys = vec![location.to_owned(), manifest_key(split(asker).0, key)];
+    let names = sections.iter().flat_map(|section| record[section].entries());
+    entry.needs = names.map(|(name, _)| npm::lookup_folders(location, name)).collect();
+    entry.development = record["dev"].text() == "true";
+    entry
+}

@@ -1,0 +1,211 @@
+//! Unpacks tar and zip files. Every entry is counted before it is written, none is written outside the folder
+//! or through a link, and links are made last.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, BufReader, Read, Seek};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use tar::EntryType;
+
+use super::tally::Tally;
+use crate::domain::{GapReason, Limits, MIB};
+use crate::hands::files;
+use crate::wire::Rejection;
+
+/// The most that the headers of one entry may take. The tar reader holds long names in memory.
+const MAX_HEADERS: u64 = MIB;
+const MAX_XZ_KIB: u32 = 256 << 10;
+const MAX_LINK: u64 = 4096;
+
+enum Kind {
+    Folder,
+    File {
+        bytes: u64,
+        executable: bool,
+    },
+    Link(Vec<u8>),
+    /// Another name for an earlier entry.
+    Same(Vec<u8>),
+    Special,
+}
+
+type Visit<'a> = &'a mut dyn FnMut(&[u8], Kind, &mut dyn Read) -> Result<()>;
+
+/// Unpacks into the tally's folder, without a top folder that holds everything. npm drops the first part of
+/// every name, so `as_npm` does too. Returns the names that tried to leave the folder.
+pub fn unpack(archive: &mut File, as_npm: bool, tally: &mut Tally, limits: &Limits) -> Result<Vec<String>> {
+    let (mut tops, mut counted) = (HashSet::new(), Tally::new(tally.top(), limits));
+    each_entry(archive, &mut |name, kind, _| {
+        counted.admit(if let Kind::File { bytes, .. } = kind { bytes } else { 0 })?;
+        let parts = safe_parts(name).unwrap_or_default();
+        let is_below = parts.len() > 1 || matches!(kind, Kind::Folder);
+        tops.extend(parts.first().map(|&top| Some(top.to_vec()).filter(|top| is_below && !top.starts_with(b"."))));
+        Ok(())
+    })?;
+    let skipped = usize::from(as_npm || (tops.len() == 1 && !tops.contains(&None)));
+    let inside =
+        |name: &[u8]| Some(safe_parts(name)?.into_iter().skip(skipped).map(OsStr::from_bytes).collect::<PathBuf>());
+
+    let (mut escaping, mut links) = (Vec::new(), BTreeMap::new());
+    each_entry(archive, &mut |name, kind, content| {
+        let under_link = |path: &PathBuf| path.ancestors().skip(1).any(|outer| links.contains_key(outer));
+        let Some(path) = inside(name).filter(|path| !under_link(path)) else {
+            escaping.push(String::from_utf8_lossy(name).into_owned());
+            return Ok(());
+        };
+        let is_gits = path.iter().position(|part| part.eq_ignore_ascii_case(".git"));
+        match kind {
+            _ if path.as_os_str().is_empty() => {}
+            _ if let Some(at) = is_gits => {
+                tally.note(GapReason::LeftOut, &path.iter().take(at + 1).collect::<PathBuf>())
+            }
+            Kind::Folder => make_folders(&path, tally)?,
+            Kind::File { bytes, executable } => {
+                links.remove(&path);
+                write(&path, bytes, executable, content, tally)?;
+            }
+            Kind::Link(target) => drop(links.insert(path, target)),
+            Kind::Same(other) => match inside(&other).map(|other| files::open(&tally.top().join(other))) {
+                Some(Ok(mut file)) => write(&path, file.metadata()?.len(), true, &mut file, tally)?,
+                Some(Err(_)) => tally.note(GapReason::LeftOut, &path),
+                None => escaping.push(String::from_utf8_lossy(name).into_owned()),
+            },
+            Kind::Special => tally.note(GapReason::LeftOut, &path),
+        }
+        Ok(())
+    })?;
+    links.keys().try_for_each(|path| make_folders(path.parent().unwrap_or(path), tally))?;
+    for (path, target) in links {
+        match tally.top().join(&path).symlink_metadata() {
+            Ok(_) => tally.note(GapReason::LeftOut, &path),
+            Err(_) => tally.link(&path, &target)?,
+        }
+    }
+    Ok(escaping)
+}
+
+/// Unpacks a dependency into a folder that goes away when it is dropped.
+pub fn unpack_aside(mut archive: File, limits: &Limits) -> Result<tempfile::TempDir> {
+    let folder = tempfile::tempdir_in("/workspace")?;
+    // A dependency is bounded by the disk that it is installed on.
+    let limits = Limits { tree_mib: limits.disk_mib, ..limits.clone() };
+    unpack(&mut archive, false, &mut Tally::new(folder.path(), &limits), &limits)?;
+    Ok(folder)
+}
+
+/// Nothing for a name that is absolute or climbs, here or on Windows.
+fn safe_parts(name: &[u8]) -> Option<Vec<&[u8]>> {
+    let parts: Vec<_> = name.split(|byte| b"/\\".contains(byte)).filter(|part| !matches!(*part, b"" | b".")).collect();
+    let is_absolute = matches!(name, [b'/' | b'\\', ..] | [_, b':', b'/' | b'\\', ..]);
+    (!is_absolute && !parts.contains(&&b".."[..]) && !name.contains(&0)).then_some(parts)
+}
+
+fn make_folders(path: &Path, tally: &mut Tally) -> Result<()> {
+    let missing: Vec<&Path> = path.ancestors().take_while(|folder| !tally.top().join(folder).is_dir()).collect();
+    missing.into_iter().rev().try_for_each(|folder| tally.folder(folder))
+}
+
+/// As in every unpacker, a later entry of the same name wins.
+fn write(path: &Path, bytes: u64, executable: bool, content: &mut dyn Read, tally: &mut Tally) -> Result<()> {
+    tally.admit(bytes)?;
+    make_folders(path.parent().unwrap_or(path), tally)?;
+    let place = tally.top().join(path);
+    let _ = fs::remove_file(&place);
+    let mut file = files::create(&place, if executable { 0o755 } else { 0o644 })?;
+    // Reading one byte more lets the reader check its checksum, and shows a size that was understated.
+    let written = io::copy(&mut content.take(bytes + 1), &mut file)?;
+    ensure!(written == bytes, "an entry is not of the size that it states");
+    Ok(())
+}
+
+fn each_entry(archive: &mut File, visit: Visit) -> Result<()> {
+    let mut start = Vec::new();
+    archive.rewind().and_then(|()| archive.take(512).read_to_end(&mut start)).and_then(|_| archive.rewind())?;
+    let stream = BufReader::new(archive);
+    let result = match start[..] {
+        [b'P', b'K', ..] => each_zip_entry(stream, visit),
+        [0x1f, 0x8b, ..] => each_tar_entry(flate2::bufread::MultiGzDecoder::new(stream), visit),
+        [b'B', b'Z', b'h', ..] => each_tar_entry(bzip2::bufread::MultiBzDecoder::new(stream), visit),
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => {
+            each_tar_entry(lzma_rust2::XzReader::new_mem_limit(stream, true, MAX_XZ_KIB), visit)
+        }
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => ruzstd::decoding::StreamingDecoder::new(stream)
+            .map_err(Into::into)
+            .and_then(|stream| each_tar_entry(stream, visit)),
+        _ if start.get(257..262) == Some(b"ustar") => each_tar_entry(stream, visit),
+        _ => bail!(Rejection::NotAnArchive),
+    };
+    let is_full = |error: &anyhow::Error| {
+        error.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == io::ErrorKind::StorageFull)
+    };
+    result.map_err(|error| {
+        if error.is::<Rejection>() || is_full(&error) { error } else { error.context(Rejection::BrokenArchive) }
+    })
+}
+
+fn each_zip_entry(stream: impl Read + Seek, visit: Visit) -> Result<()> {
+    let mut archive = zip::ZipArchive::new(stream)?;
+    for at in 0..archive.len() {
+        let mut entry = archive.by_index(at)?;
+        let kind = if entry.is_dir() {
+            Kind::Folder
+        } else if entry.is_symlink() {
+            let mut target = Vec::new();
+            (&mut entry).take(MAX_LINK).read_to_end(&mut target)?;
+            Kind::Link(target)
+        } else {
+            Kind::File { bytes: entry.size(), executable: entry.unix_mode().is_some_and(|mode| mode & 0o100 != 0) }
+        };
+        visit(&entry.name_raw().to_vec(), kind, &mut entry)?;
+    }
+    Ok(())
+}
+
+fn each_tar_entry(stream: impl Read, visit: Visit) -> Result<()> {
+    let allowance = Cell::new(MAX_HEADERS);
+    let mut archive = tar::Archive::new(Rationed(stream, &allowance));
+    // Some unpackers read on past an end mark, so what follows one must not go unseen.
+    archive.set_ignore_zeros(true);
+    for entry in archive.entries()? {
+        let mut entry = entry?;
+        let target = || entry.link_name_bytes().map(Vec::from).context("a link has no target");
+        let kind = match entry.header().entry_type() {
+            EntryType::Directory => Kind::Folder,
+            EntryType::Regular if entry.path_bytes().ends_with(b"/") => Kind::Folder,
+            EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => Kind::File {
+                bytes: entry.size(),
+                executable: entry.header().mode().is_ok_and(|mode| mode & 0o100 != 0),
+            },
+            EntryType::Symlink => Kind::Link(target()?),
+            EntryType::Link => Kind::Same(target()?),
+            EntryType::XGlobalHeader => continue,
+            _ => Kind::Special,
+        };
+        allowance.set(MAX_HEADERS.saturating_add(if let Kind::File { bytes, .. } = kind { bytes } else { 0 }));
+        visit(&entry.path_bytes().into_owned(), kind, &mut entry)?;
+        io::copy(&mut entry, &mut io::sink())?;
+        allowance.set(MAX_HEADERS);
+    }
+    Ok(())
+}
+
+/// Gives only as many bytes as it has been allowed.
+struct Rationed<'a, R>(R, &'a Cell<u64>);
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.0.read(buffer)?;
+        let left = self
+            .1
+            .get()
+            .checked_sub(read as u64)
+            .ok_or_else(|| io::Error::other("an entry's headers are too large"))?;
+        self.1.set(left);
+        Ok(read)
+    }
+}

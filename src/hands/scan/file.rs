@@ -1,0 +1,190 @@
+//! Applies every rule to one file.
+
+use std::collections::BTreeSet;
+
+use super::flow::Analysis;
+use super::tree::{Standing, Tree};
+use super::{auto, content, unicode, workflow};
+use crate::domain::{Capability, Sighting, find_secret};
+use crate::ecosystem::{Document, npm, python, split};
+use crate::hands::files;
+use crate::rules::language::Language;
+use crate::rules::{self, text};
+
+/// Enough to tell what a file is.
+const START: u64 = 4096;
+
+/// What has been found in some of a tree's files.
+#[derive(Default)]
+pub struct Reading {
+    pub files: u32,
+    pub parsed: u32,
+    pub sightings: Vec<Sighting>,
+    /// Each with its format. How much they weigh depends on the rest of the package.
+    pub executables: Vec<(String, &'static str)>,
+    /// Scripts whose flows have been reported at the hook that starts them.
+    pub started: Vec<String>,
+    pub capabilities: BTreeSet<Capability>,
+    /// Each with the reason.
+    pub unparsed: Vec<String>,
+}
+
+/// A rule's match at an offset.
+pub fn sighting(rule: &str, file: &Document, at: usize) -> Sighting {
+    file.beyond_snippet(at).into_iter().fold(Sighting::new(rule, file.site_at(at)), Sighting::showing)
+}
+
+/// A match that is about a whole file.
+pub fn whole_file(rule: &str, path: &str) -> Sighting {
+    sighting(rule, &Document { path: path.into(), text: String::new() }, 0)
+}
+
+impl Reading {
+    pub fn merged(mut self, other: Self) -> Self {
+        (self.files, self.parsed) = (self.files + other.files, self.parsed + other.parsed);
+        self.sightings.extend(other.sightings);
+        self.executables.extend(other.executables);
+        self.started.extend(other.started);
+        self.capabilities.extend(other.capabilities);
+        self.unparsed.extend(other.unparsed);
+        self
+    }
+
+    pub fn read(&mut self, tree: &Tree, path: &str) {
+        self.files += 1;
+        if let Err(why) = self.apply_rules(tree, path) {
+            self.unparsed.push(format!("{path} ({why})"));
+        }
+    }
+
+    fn apply_rules(&mut self, tree: &Tree, path: &str) -> Result<(), String> {
+        let start = files::head(tree.place(path).ok_or("it is gone")?, START).map_err(|error| error.to_string())?;
+        let language = Language::of(path, &start);
+        let is_shipped = !tree.is_incidental(path);
+        if is_shipped && (start.starts_with(b"\0asm") || split(path).1 == "binding.gyp") {
+            self.capabilities.insert(Capability::NativeCode);
+        }
+        if let Some(format) =
+            content::executable_format(&start).or(is_bytecode(tree, path).then_some("Python bytecode"))
+        {
+            self.executables.push((path.to_owned(), format));
+            return Ok(());
+        }
+        let is_settings = tree.standing == Standing::Project && !tree.is_carried(path);
+        let (is_workflow, runs_itself) = (is_settings && workflow::is_one(path), is_settings && auto::is_one(path));
+        // One odd byte in a comment does not keep code from running. A `.pth` may also be a model's weights.
+        let must_be_text =
+            is_workflow || runs_itself || (language.is_some() && !["pth", "ts"].contains(&&*content::ending(path)));
+        if !content::is_text(&start) && !must_be_text && !start.starts_with(b"//") && !start.starts_with(b"/*") {
+            return Ok(());
+        }
+        let file = match start.len() < usize::try_from(START).unwrap_or(0) {
+            true => Document { path: path.to_owned(), text: crate::domain::decode_text(&start) },
+            false => tree.document(path)?,
+        };
+        if !tree.is_echo(path) {
+            self.read_text(tree, &file, language);
+        }
+        if is_shipped && has_hooks(tree, &file) {
+            self.capabilities.insert(Capability::Hooks);
+        }
+        if split(path).1 == "package.json" || split(path).1 == "binding.gyp" {
+            auto::install_hooks(tree, &file, self);
+        }
+        match (is_workflow, runs_itself) {
+            (true, _) => workflow::read(&file).map(|found| self.sightings.extend(found)),
+            (_, true) => auto::read(tree, &file, self),
+            _ => Ok(()),
+        }
+    }
+
+    fn read_text(&mut self, tree: &Tree, file: &Document, mut language: Option<Language>) {
+        let Document { path, text } = file;
+        if language.is_none() && content::is_media(path) {
+            language = content::guess_language(text);
+            let at = text.len() - text.trim_start().len();
+            self.sightings.extend(language.map(|_| sighting("code/disguised-file", file, at)));
+        }
+        let (searched, is_code) = (text::search(text), language.is_some() || content::is_other_code(path));
+        self.sightings.extend(searched.signs(language.is_some()).map(|(rule, at)| sighting(&rule.id, file, at)));
+        if !text.is_ascii() {
+            let hidden = unicode::hidden_text(text);
+            self.sightings.extend(
+                hidden.map(|(at, message)| Sighting::new("code/hidden-text", file.site_at(at)).showing(message)),
+            );
+            let deceptive = is_code.then(|| unicode::deceptive_code(text)).flatten();
+            self.sightings.extend(deceptive.map(|at| sighting("code/deceptive-unicode", file, at)));
+        }
+        // A dependency's secrets are not its user's to revoke.
+        if let Some((kind, at)) = (!tree.is_carried(path)).then(|| find_secret(text)).flatten() {
+            // The line of a key's body would show the body.
+            let at = if kind == "private key" { text[..at].rfind("-----BEGIN").unwrap_or(0) } else { at };
+            let in_test_module = text[..at].contains("#[cfg(test)]");
+            let found = Sighting::new("code/committed-secret", file.site_at(at)).showing(kind);
+            self.sightings.push(Sighting { incidental: in_test_module, ..found });
+        }
+        let Some(language) = language.filter(|_| !path.ends_with(".d.ts")) else { return };
+        if !tree.is_incidental(path) {
+            let lacking = |capability| !self.capabilities.contains(&capability);
+            let found = capabilities(language, text, &searched, &lacking);
+            self.capabilities.extend(found);
+        }
+        if let Some(analysis) = Analysis::of_file(language, text, searched.may_name_credentials()) {
+            self.parsed += 1;
+            self.note_flows(&analysis, |rule, at| sighting(rule, file, at));
+            self.unparsed.extend(analysis.is_partial.then(|| format!("{path} (it is nested too deeply)")));
+        }
+    }
+
+    /// One sighting for each rule that one of these flows fires.
+    pub fn note_flows(&mut self, analysis: &Analysis, sighting: impl Fn(&str, usize) -> Sighting) {
+        for rule in rules::all() {
+            let flow = analysis.flows.iter().find(|flow| rule.flows.contains(&(flow.from, flow.to)));
+            self.sightings.extend(flow.map(|flow| sighting(&rule.id, flow.at)));
+        }
+    }
+}
+
+/// Which of the `wanted` capabilities some code has.
+pub fn capabilities(
+    language: Language,
+    text: &str,
+    searched: &text::Searched,
+    wanted: &dyn Fn(Capability) -> bool,
+) -> Vec<Capability> {
+    let is_in_code = |at: usize| {
+        let near = &text[text.floor_char_boundary(at.saturating_sub(200))..text.ceil_char_boundary(at + 1)];
+        let is_comment =
+            |line: &str| ["//", "* ", "/*", "# ", ">>> "].iter().any(|mark| line.trim_start().starts_with(mark));
+        !is_comment(near.rsplit('\n').next().unwrap_or(near))
+    };
+    let patterns = language.vocabulary().capabilities().filter(|(capability, _)| wanted(*capability));
+    let found = patterns.filter(|(_, pattern)| pattern.starts(text).any(is_in_code)).map(|(capability, _)| capability);
+    found
+        .chain((wanted(Capability::Credentials) && searched.names_credentials()).then_some(Capability::Credentials))
+        .collect()
+}
+
+/// Bytecode beside no source is all that Python will load.
+fn is_bytecode(tree: &Tree, path: &str) -> bool {
+    path.strip_suffix(".pyc").is_some_and(|stem| !path.contains("__pycache__/") && !tree.has(&format!("{stem}.py")))
+}
+
+fn has_hooks(tree: &Tree, file: &Document) -> bool {
+    let (folder, name) = split(&file.path);
+    let beside = |name: &str| crate::ecosystem::join(folder, name).is_some_and(|path| tree.has(&path));
+    let is_top = folder.is_empty() || (tree.standing == Standing::Project && !tree.is_carried(&file.path));
+    is_top
+        && match name {
+            "package.json" => {
+                npm::parse(file).is_ok_and(|manifest| !npm::hooks(&manifest, false, beside("binding.gyp")).is_empty())
+            }
+            "Cargo.toml" => file.tree().is_ok_and(|manifest| {
+                let is_macro = ["proc-macro", "proc_macro"].iter().any(|key| manifest["lib"][key].text() == "true");
+                let script = manifest["package"]["build"].text();
+                is_macro || (script != "false" && (!script.is_empty() || beside("build.rs")))
+            }),
+            "setup.py" => true,
+            _ => python::runs_at_start(name) && (!name.ends_with(".pth") || file.text.contains("import")),
+        }
+}

@@ -1,0 +1,308 @@
+//! What a call does to the data that it is given, by the role of its name.
+
+use std::sync::OnceLock;
+
+use ast_grep_core::{Matcher, Pattern};
+
+use super::code::{Walker, field, is_function};
+use super::value::{Taints, Value, words};
+use super::{Node, grammar};
+use crate::rules::language::{Language, Role};
+use crate::rules::{Sink, Source};
+
+/// Methods whose result is their object in another form.
+const CONVERSIONS: [&str; 18] = [
+    "toString",
+    "trim",
+    "decode",
+    "encode",
+    "strip",
+    "unwrap",
+    "expect",
+    "to_string",
+    "to_owned",
+    "clone",
+    "as_str",
+    "into",
+    "expanduser",
+    "resolve",
+    "to_str",
+    "as_bytes",
+    "display",
+    "bind",
+];
+/// Methods that give one variable of the environment, or none.
+const LOOK_UPS: [&str; 12] = [
+    "get",
+    "pop",
+    "setdefault",
+    "keys",
+    "hasOwnProperty",
+    "find",
+    "any",
+    "some",
+    "has",
+    "contains_key",
+    "count",
+    "update",
+];
+
+struct Call<'a> {
+    callee: Value,
+    method: String,
+    /// The object of a method, and its node.
+    object: Value,
+    object_node: Option<Node<'a>>,
+    arguments: Vec<Value>,
+    argument_nodes: Vec<Node<'a>>,
+    at: usize,
+}
+
+impl Walker<'_> {
+    pub fn call(&mut self, node: &Node) -> Value {
+        let mut call = self.callee(node);
+        let list = node.field("arguments").or_else(|| node.named_children().find(|child| child.kind() == "token_tree"));
+        call.argument_nodes = match list {
+            Some(list) if list.kind().ends_with("_expression") || list.kind() == "template_string" => vec![list],
+            list => list.iter().flat_map(|list| list.named_children()).filter(|child| !child.is_extra()).collect(),
+        };
+        // A callback gets what its caller has fetched or decoded.
+        let fetches = self.vocabulary.means(call.callee.name(), Role::Network);
+        let handed = call.object.taints | fetches.then_some(Source::Downloaded).into_iter().collect::<Taints>();
+        for argument in &call.argument_nodes {
+            let value =
+                if is_function(&argument.kind()) { self.function(argument, handed) } else { self.evaluate(argument) };
+            if self.vocabulary.means(value.name(), Role::Code) && value.function.is_none() && call.method == "then" {
+                self.analysis.reach(handed.foreign(), Sink::Code, call.at);
+            }
+            call.arguments.push(value);
+        }
+        let applies = |when: &_| {
+            call.arguments.iter().filter_map(Value::known).any(|text| crate::rules::Pattern::is_match(when, text))
+        };
+        let group = self.vocabulary.meanings(call.callee.name()).find(|group| group.when.as_ref().is_none_or(applies));
+        let value = self.by_role(group.map(|group| group.role), &call);
+        self.note_credential(&value, call.at);
+        value
+    }
+
+    fn callee<'a>(&mut self, node: &Node<'a>) -> Call<'a> {
+        let (at, mut function) = (node.range().start, field(node, &["function", "constructor", "macro"]));
+        function = function.map(|f| if f.kind() == "generic_function" { f.field("function").unwrap_or(f) } else { f });
+        let method = function.as_ref().filter(|f| f.kind() != "call_expression").and_then(|function| {
+            Some((
+                field(function, &["object", "value", "operand"])?,
+                field(function, &["property", "attribute", "field"])?,
+            ))
+        });
+        let (callee, object, object_node, method) = match method {
+            Some((object_node, method)) => {
+                let object = self.evaluate(&object_node);
+                (self.member(&object, &method.text(), at), object, Some(object_node), method.text().into())
+            }
+            None => (
+                function.map(|function| self.evaluate(&function)).unwrap_or_default(),
+                Value::default(),
+                None,
+                String::new(),
+            ),
+        };
+        Call { callee, method, object, object_node, arguments: Vec::new(), argument_nodes: Vec::new(), at }
+    }
+
+    fn by_role(&mut self, role: Option<Role>, call: &Call) -> Value {
+        let Call { callee, object, arguments, at, .. } = call;
+        let (at, first, given) = (*at, arguments.first().cloned().unwrap_or_default(), Taints::from_iter(arguments));
+        let result = |taints: Taints| Value { name: callee.name.clone(), ..Value::unknown(taints, at) };
+        match role {
+            Some(Role::Import) if let Some(module) = first.known() => self.named(module),
+            Some(Role::Import) => {
+                self.analysis.reach(self.analysis.saved_in(&first.word()).foreign(), Sink::Code, at);
+                Value::default()
+            }
+            Some(Role::Same) => first,
+            Some(Role::Decode) => Value {
+                taints: given | Source::Decoded | first.decoded(at).taints,
+                name: callee.name.clone(),
+                ..first.decoded(at)
+            },
+            Some(Role::Network | Role::Save) => {
+                self.analysis.call_out(given, at);
+                if let (Some(Role::Save), [_, file, ..]) = (role, &arguments[..]) {
+                    self.analysis.save(&file.word(), Source::Downloaded.into());
+                }
+                result(Source::Downloaded.into())
+            }
+            Some(Role::Code) => {
+                // `exec(code, names)` runs its first argument, and `Function(names, code)` its last.
+                let code = if callee.name().contains("Function") || callee.name().ends_with("constructor") {
+                    arguments.last()
+                } else {
+                    arguments.first()
+                };
+                let code = code.cloned().unwrap_or_default();
+                self.analysis.reach(code.taints.foreign(), Sink::Code, at);
+                code.plain.iter().for_each(|plain| self.analysis.nested(self.language, plain, at));
+                Value::default()
+            }
+            Some(Role::Process) => {
+                let skipped = usize::from(callee.name().ends_with("Context")).min(arguments.len());
+                self.command(words(&arguments[skipped..]), &first, call)
+            }
+            Some(Role::Argument) if let Some(command) = &object.items => {
+                let value = self.command([command.to_vec(), words(arguments)].concat(), &Value::default(), call);
+                if let Some(variable) = call.object_node.as_ref().filter(|node| node.kind() == "identifier") {
+                    self.set(&variable.text(), value.clone(), false);
+                }
+                value
+            }
+            Some(Role::Open) => {
+                let taints = first.taints | self.analysis.saved_in(&first.word());
+                Value { file: Some(first.word()), text: first.text.clone(), ..result(taints) }
+            }
+            Some(Role::Write) => {
+                self.analysis.save(first.file.as_deref().unwrap_or(&first.word()), arguments.iter().skip(1).collect());
+                Value::default()
+            }
+            Some(Role::Copy) => self.copy(call),
+            Some(Role::Join) => {
+                let is_method =
+                    callee.name().starts_with('.') || object.text.is_some() || self.language == Language::Rust;
+                Value::joined(
+                    &[if is_method { vec![object.clone()] } else { Vec::new() }, arguments.clone()].concat(),
+                    "/",
+                )
+            }
+            Some(Role::Serialise) => {
+                if given.has(Source::Environment) {
+                    self.analysis.held.push((Source::Environment, self.analysis.place(at)));
+                }
+                if callee.name() == "format" {
+                    formatted(&first, arguments.get(1..).unwrap_or_default(), at)
+                } else {
+                    Value { name: None, ..first }
+                }
+            }
+            Some(Role::Environment) => result(Source::Environment.into()),
+            _ => self.other(call),
+        }
+    }
+
+    /// `first` is the call's first argument. If that is a string with spaces, a shell reads it.
+    fn command(&mut self, words: Vec<Value>, first: &Value, call: &Call) -> Value {
+        let by_shell =
+            ["exec", "execSync", "system", "popen", "getoutput"].iter().any(|name| call.callee.name().ends_with(name));
+        if first.items.is_none() && (by_shell || first.known().is_some_and(|text| text.contains(' '))) {
+            self.analysis.run_text(Some(Language::Shell), first, call.at);
+            let fetches =
+                |text: &str| Language::Shell.vocabulary().means(text.split(' ').next().unwrap_or(text), Role::Network);
+            return Value::unknown(
+                first.known().filter(|text| fetches(text)).map(|_| Source::Downloaded).into_iter().collect::<Taints>(),
+                call.at,
+            );
+        }
+        let output = self.analysis.start(&words, &Value::default(), call.at);
+        Value {
+            name: call.callee.name.clone(),
+            items: (self.language == Language::Rust).then(|| words.into()),
+            ..Value::unknown(output.taints.foreign(), call.at)
+        }
+    }
+
+    /// Data goes between the object and the arguments, in whichever direction makes sense.
+    fn copy(&mut self, call: &Call) -> Value {
+        let ends: Vec<&Value> = [&call.object].into_iter().chain(&call.arguments).collect();
+        let moved: Taints = ends.iter().copied().collect();
+        for file in ends.iter().filter_map(|end| end.file.as_ref()) {
+            self.analysis.save(file, moved);
+        }
+        // A connection is what has been downloaded from, as far as taints go.
+        let is_reading = call.method.starts_with("read") || call.method == "Read";
+        let is_collecting = matches!(&*call.method, "push" | "append" | "extend" | "update" | "push_str");
+        if ends.iter().any(|end| end.taints.has(Source::Downloaded)) && !is_reading && !is_collecting {
+            self.analysis.call_out(moved, call.at);
+        }
+        match (is_reading, &call.object_node) {
+            (true, _) => call.argument_nodes.iter().for_each(|buffer| self.taint(buffer, call.object.taints)),
+            (false, Some(object)) if is_collecting => self.taint(object, moved),
+            _ => {}
+        }
+        Value::unknown(moved, call.at)
+    }
+
+    fn other(&mut self, call: &Call) -> Value {
+        let Call { callee, method, object, arguments, at, .. } = call;
+        let results = arguments.iter().filter_map(|argument| self.returns.get(&argument.function?)).copied();
+        let given = Taints::from_iter(arguments) | results.collect::<Taints>();
+        if let Some(function) = callee.function {
+            let known = self.given.entry(function).or_insert_with(|| arguments.clone());
+            known.iter_mut().zip(arguments).for_each(|(known, new)| known.taints |= new.taints);
+            return Value::unknown(given | self.returns.get(&function).copied().unwrap_or_default(), *at);
+        }
+        match (callee.name(), &**method, &arguments[..]) {
+            ("getattr", _, [object, member, ..]) if let Some(member) = member.known() => {
+                self.member(object, member, *at)
+            }
+            (_, "format", _) => formatted(object, arguments, *at),
+            ("fmt.Sprintf", _, [form, rest @ ..]) => formatted(form, rest, *at),
+            (_, "join", [glue]) if let Some((items, glue)) = object.items.as_ref().zip(glue.known()) => {
+                Value::joined(items, glue)
+            }
+            (_, "join", [list]) if let Some((items, glue)) = list.items.as_ref().zip(object.known()) => {
+                Value::joined(items, glue)
+            }
+            _ if CONVERSIONS.contains(&&**method)
+                && object.name.as_deref().is_none_or(|_| {
+                    object.taints.any() || object.text.is_some() || object.file.is_some() || object.items.is_some()
+                }) =>
+            {
+                object.clone()
+            }
+            _ => {
+                if object.taints.has(Source::Downloaded) && given.any() {
+                    self.analysis.call_out(given, *at);
+                }
+                let read = arguments
+                    .first()
+                    .map(|file| self.analysis.saved_in(&file.word()))
+                    .filter(|_| method.starts_with("read"));
+                let mut taints = given | object.taints | callee.taints | read.unwrap_or_default();
+                if LOOK_UPS.contains(&&**method) {
+                    taints = taints.without(Source::Environment);
+                }
+                // A builder's other settings leave its command as it is.
+                let items = object.items.clone().filter(|_| self.language == Language::Rust && object.name.is_some());
+                Value { name: callee.name.clone(), items, ..Value::unknown(taints, *at) }
+            }
+        }
+    }
+}
+
+/// A format string with its holes filled in turn.
+pub fn formatted(form: &Value, fillings: &[Value], at: usize) -> Value {
+    let Some(text) = &form.text else { return Value::unknown(form.taints | Taints::from_iter(fillings), at) };
+    let (fillings, text) = (words(fillings), text.replace("%s", "{}").replace("%v", "{}"));
+    let mut parts = Vec::new();
+    for (place, piece) in text.split("{}").enumerate() {
+        parts.extend(place.checked_sub(1).and_then(|place| fillings.get(place)).cloned());
+        parts.push(Value::constant(piece));
+    }
+    let joined = Value::joined(&parts, "");
+    Value { taints: joined.taints | form.taints | Taints::from_iter(&fillings), ..joined }
+}
+
+/// Whether a node has the shape of one of the language's ast-grep patterns for decoding.
+pub fn matches_decoding_pattern(language: Language, node: &Node) -> bool {
+    /// Each with the kind of node that it can match.
+    type Compiled = Vec<(Option<usize>, Pattern)>;
+    static COMPILED: [OnceLock<Compiled>; 7] = [const { OnceLock::new() }; 7];
+    let compile = |(source, _): &(String, String)| {
+        let pattern = Pattern::new(source, grammar(language));
+        (pattern.potential_kinds().and_then(|kinds| kinds.iter().next()), pattern)
+    };
+    let groups = || language.vocabulary().groups().iter().filter(|group| group.role == Role::Decode);
+    let all =
+        COMPILED[language as usize].get_or_init(|| groups().flat_map(|group| &group.patterns).map(compile).collect());
+    let kind = Some(usize::from(node.kind_id()));
+    all.iter().any(|(wanted, pattern)| *wanted == kind && node.matches(pattern))
+}

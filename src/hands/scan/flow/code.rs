@@ -1,0 +1,447 @@
+//! Evaluates the syntax tree of any language but shell. Their grammars name most nodes alike.
+
+use std::collections::HashMap;
+
+use super::value::{Taints, Value};
+use super::{Analysis, Node, calls, imports};
+use crate::rules::Source;
+use crate::rules::language::{Language, Role, Vocabulary};
+
+/// Objects whose members are the language's own names.
+const GLOBALS: [&str; 5] = ["globalThis", "global", "window", "builtins", "__builtins__"];
+/// JavaScript's members that are the thing itself, for our purposes.
+const TRANSPARENT: [&str; 5] = ["default", "promises", "call", "apply", "bind"];
+
+type Scope = HashMap<String, Value>;
+
+/// A file's top-level names. They outlive the piece that binds them.
+#[derive(Default)]
+pub struct Names {
+    top: Scope,
+    /// Modules of which every name was imported.
+    pub wildcards: Vec<String>,
+}
+
+pub struct Walker<'a> {
+    pub analysis: &'a mut Analysis,
+    pub language: Language,
+    pub vocabulary: &'static Vocabulary,
+    pub names: &'a mut Names,
+    /// The open functions: each one's names, and the taints of what it returns.
+    scopes: Vec<(Scope, Taints)>,
+    /// What the first pass learned of each function: the functions inside it, what it returns and what it is given.
+    inner: HashMap<usize, Scope>,
+    pub returns: HashMap<usize, Taints>,
+    pub given: HashMap<usize, Vec<Value>>,
+    pub is_first_pass: bool,
+}
+
+/// Two passes, so that a function may be used above its definition, and knows its callers' arguments.
+pub fn walk(analysis: &mut Analysis, language: Language, root: &Node, names: &mut Names) {
+    let (vocabulary, scopes) = (language.vocabulary(), Vec::new());
+    let (inner, returns, given) = Default::default();
+    let mut walker =
+        Walker { analysis, language, vocabulary, names, scopes, inner, returns, given, is_first_pass: true };
+    walker.evaluate(root);
+    let is_late = |given: &Vec<Value>| given.iter().any(|value| value.taints.any() || value.text.is_some());
+    if walker.returns.values().any(|taints| taints.any())
+        || walker.given.values().any(is_late)
+        || !walker.inner.is_empty()
+    {
+        walker.is_first_pass = false;
+        walker.evaluate(root);
+    }
+    walker.names.top.values_mut().for_each(|value| value.function = None);
+}
+
+impl Names {
+    /// The modules and functions that a later piece may use under another name, spelled for the prefilter.
+    pub fn imported(&self, language: Language, piece: &str) -> String {
+        let known = |value: &Value| language.vocabulary().knows_part(value.name());
+        let used =
+            self.top.iter().filter(|(name, value)| value.name.is_some() && known(value) && piece.contains(*name));
+        used.map(|(_, value)| format!("import {0} '{0}' {0}()\n", value.name())).collect()
+    }
+}
+
+impl Walker<'_> {
+    pub fn evaluate(&mut self, node: &Node) -> Value {
+        if !self.analysis.descend() {
+            return Value::default();
+        }
+        let mut value = self.by_kind(node);
+        if calls::matches_decoding_pattern(self.language, node) {
+            value = Value::unknown(value.taints | Source::Decoded, node.range().start);
+        }
+        self.analysis.depth -= 1;
+        value
+    }
+
+    pub fn field(&mut self, node: &Node, names: &[&str]) -> Value {
+        field(node, names).map(|child| self.evaluate(&child)).unwrap_or_default()
+    }
+
+    fn each(&mut self, node: &Node) -> Vec<Value> {
+        node.named_children().filter(|child| !child.is_extra()).map(|child| self.evaluate(&child)).collect()
+    }
+
+    fn by_kind(&mut self, node: &Node) -> Value {
+        let at = node.range().start;
+        match &*node.kind() {
+            "identifier" | "shorthand_property_identifier" | "import" | "this" | "self" => self.look_up(&node.text()),
+            "string" | "template_string" | "string_literal" | "raw_string_literal" | "interpreted_string_literal" => {
+                let text = self.string(node);
+                self.note_credential(&text, at);
+                text
+            }
+            "member_expression" | "attribute" | "field_expression" | "selector_expression" | "scoped_identifier" => {
+                let object = self.field(node, &["object", "value", "operand", "path"]);
+                let member = field(node, &["property", "attribute", "field", "name"]);
+                self.stored(node)
+                    .unwrap_or_else(|| self.member(&object, &member.map(|m| m.text()).unwrap_or_default(), at))
+            }
+            "subscript_expression" | "subscript" | "index_expression" => {
+                let parts = self.each(node);
+                let key = parts.get(1).and_then(Value::known).unwrap_or("[]");
+                parts.first().map(|object| self.member(object, key, at)).unwrap_or_default()
+            }
+            "call_expression" | "call" | "new_expression" | "macro_invocation" => self.call(node),
+            "binary_expression" | "binary_operator" | "concatenated_string" => self.operation(node),
+            "array" | "list" | "tuple" | "array_expression" | "expression_list" | "tuple_expression" => {
+                Value::list(&self.each(node), at)
+            }
+            "parenthesized_expression"
+            | "await_expression"
+            | "await"
+            | "sequence_expression"
+            | "reference_expression"
+            | "try_expression"
+            | "non_null_expression"
+            | "unary_expression"
+            | "spread_element"
+            | "list_splat"
+            | "variadic_argument"
+            | "type_conversion_expression"
+            | "expression_statement" => self.each(node).pop().unwrap_or_default(),
+            "as_expression" | "generic_function" => self.each(node).into_iter().next().unwrap_or_default(),
+            "pair" | "keyword_argument" => {
+                let value = self.field(node, &["value"]);
+                Value::unknown(value.taints, at)
+            }
+            "variable_declarator"
+            | "let_declaration"
+            | "let_condition"
+            | "var_spec"
+            | "const_spec"
+            | "const_item"
+            | "static_item"
+            | "short_var_declaration"
+            | "named_expression" => self.assign(node, true),
+            "assignment" => self.assign(node, self.language == Language::Python),
+            "assignment_expression"
+            | "assignment_statement"
+            | "augmented_assignment_expression"
+            | "augmented_assignment"
+            | "compound_assignment_expr" => self.assign(node, false),
+            "as_pattern" => {
+                let value = node.named_children().next().map(|first| self.evaluate(&first)).unwrap_or_default();
+                node.field("alias").inspect(|alias| self.bind(alias, &value, true));
+                value
+            }
+            "for_in_statement" | "for_in_clause" | "range_clause" | "for_expression" | "for_statement"
+                if let Some(target) = field(node, &["left", "pattern"]) =>
+            {
+                let over = self.field(node, &["right", "value"]);
+                self.bind(&target, &Value::unknown(over.taints, at), true);
+                self.field(node, &["body"]);
+                Value::unknown(over.taints, at)
+            }
+            "match_expression" => {
+                let subject = self.field(node, &["value"]);
+                let arms = node.field("body").into_iter().flat_map(|body| body.named_children().collect::<Vec<_>>());
+                let arm = |arm: Node| {
+                    arm.field("pattern").inspect(|pattern| self.bind(pattern, &subject, true));
+                    self.field(&arm, &["value"]).taints
+                };
+                Value::unknown(arms.map(arm).collect::<Taints>(), at)
+            }
+            "function_declaration" | "function_definition" | "function_item" | "generator_function_declaration" => {
+                let function = self.function(node, Taints::default());
+                node.field("name").inspect(|name| self.bind(name, &function, true));
+                Value::default()
+            }
+            kind if is_function(kind) => self.function(node, Taints::default()),
+            "return_statement" | "return_expression" => {
+                let returned = Taints::from_iter(&self.each(node));
+                self.scopes.last_mut().into_iter().for_each(|(_, taints)| *taints |= returned);
+                Value::default()
+            }
+            "import_statement" | "import_from_statement" | "use_declaration" | "import_spec" => {
+                imports::bind(self, node);
+                Value::default()
+            }
+            // Only the last expression of a block can be its value.
+            "block" | "statement_block" | "statement_list" | "class_body" => {
+                let last = self.each(node).pop().filter(|_| self.language == Language::Rust);
+                Value::unknown(last.map(|last| last.taints).unwrap_or_default(), at)
+            }
+            "ternary_expression" | "if_expression" => {
+                self.field(node, &["condition"]);
+                let branches = [self.field(node, &["consequence"]), self.field(node, &["alternative"])];
+                Value { taints: Taints::from_iter(&branches), ..branches[0].clone() }
+            }
+            "comparison_operator" | "not_operator" | "class_definition" | "class_declaration" => {
+                self.each(node);
+                Value::default()
+            }
+            "comment" | "line_comment" | "block_comment" | "type_annotation" | "regex" => Value::default(),
+            _ => Value::unknown(Taints::from_iter(&self.each(node)), at),
+        }
+    }
+
+    pub fn look_up(&self, name: &str) -> Value {
+        let bound = self.scopes.iter().rev().map(|(scope, _)| scope).chain([&self.names.top]).find_map(|s| s.get(name));
+        let imported = || {
+            let mut full = self.names.wildcards.iter().map(|module| format!("{module}.{name}"));
+            full.find(|full| self.vocabulary.knows_part(full))
+        };
+        bound.cloned().unwrap_or_else(|| self.named(imported().as_deref().unwrap_or(name)))
+    }
+
+    /// The value that goes by a full name.
+    pub fn named(&self, name: &str) -> Value {
+        let mut value = Value::named(name.trim_start_matches("node:").trim_end_matches("/promises"));
+        for group in self.vocabulary.meanings(name).filter(|_| name.contains('.')) {
+            match group.role {
+                Role::Environment => value.taints |= Source::Environment,
+                Role::Interpreter => {
+                    value.text = Some(if self.language == Language::Python { "python" } else { "node" }.into())
+                }
+                _ => {}
+            }
+        }
+        value
+    }
+
+    pub fn member(&self, object: &Value, member: &str, at: usize) -> Value {
+        let is_javascript = matches!(self.language, Language::JavaScript | Language::TypeScript | Language::Tsx);
+        if member == "__dict__" || (is_javascript && TRANSPARENT.contains(&member)) {
+            return object.clone();
+        }
+        let named = match object.name() {
+            global if GLOBALS.contains(&global) => self.named(member),
+            outer => self.named(&format!("{outer}.{member}")),
+        };
+        // One variable is not the whole environment.
+        Value { taints: named.taints | object.taints.without(Source::Environment), origin: at, ..named }
+    }
+
+    /// What was assigned to a member, such as `self.code`.
+    fn stored(&self, member: &Node) -> Option<Value> {
+        let text = Some(member.range().len()).filter(|&length| length < 64).map(|_| member.text())?;
+        let scopes = self.scopes.iter().rev().map(|(scope, _)| scope).chain([&self.names.top]);
+        scopes.filter_map(|scope| scope.get(&*text)).next().cloned()
+    }
+
+    fn string(&mut self, node: &Node) -> Value {
+        let mut parts = Vec::new();
+        for child in node.named_children() {
+            match &*child.kind() {
+                "string_start" | "string_end" => {}
+                "template_substitution" | "interpolation" => parts.extend(self.each(&child).into_iter().take(1)),
+                _ => match parts.last_mut() {
+                    Some(last @ Value { origin: usize::MAX, .. }) if last.word().len() < 4096 => {
+                        *last = literal(&format!("{}{}", last.word(), unescaped(&child.text())));
+                    }
+                    _ => parts.push(literal(&unescaped(&child.text()))),
+                },
+            }
+        }
+        let mut text = Value::joined(&parts, "");
+        // Rust's format strings name variables.
+        if self.language == Language::Rust {
+            let (word, mut named) = (text.word(), Taints::default());
+            let names = word.split('{').skip(1).filter_map(|rest| rest.split(['}', ':']).next());
+            names.take(16).filter(|name| !name.is_empty()).for_each(|name| named |= self.look_up(name).taints);
+            text.taints |= named;
+        }
+        text
+    }
+
+    pub fn note_credential(&mut self, value: &Value, at: usize) {
+        if value.known().and_then(crate::rules::text::credential) == Some(Source::Credential) {
+            self.analysis.held.push((Source::Credential, self.analysis.place(at)));
+        }
+    }
+
+    fn operation(&mut self, node: &Node) -> Value {
+        let (parts, at) = (self.each(node), node.range().start);
+        let is_text = parts.iter().any(|part| part.text.is_some());
+        let value = match node.field("operator").map(|operator| operator.text()).as_deref() {
+            Some("+") | None if is_text => Value::joined(&parts, ""),
+            Some("/") if is_text => Value::joined(&parts, "/"),
+            Some("%") if let [form, rest @ ..] = &parts[..] => calls::formatted(form, rest, at),
+            Some("||" | "??") if let [first, ..] = &parts[..] => {
+                Value { taints: Taints::from_iter(&parts), ..first.clone() }
+            }
+            Some("&&") => parts.last().cloned().unwrap_or_default(),
+            Some("+" | "/" | "^" | "|") => Value::unknown(Taints::from_iter(&parts), at),
+            _ => Value::default(),
+        };
+        self.note_credential(&value, at);
+        value
+    }
+
+    fn assign(&mut self, node: &Node, declares: bool) -> Value {
+        let mut value = self.field(node, &["value", "right"]);
+        let Some(target) = field(node, &["name", "pattern", "left"]) else { return value };
+        if node.field("operator").is_some_and(|operator| operator.text() != "=") {
+            value = Value::joined(&[self.evaluate(&target), value], "");
+        }
+        if value.text.is_none() && value.origin == 0 {
+            value.origin = node.range().start;
+        }
+        self.bind(&target, &value, declares);
+        value
+    }
+
+    /// Gives a value to each name in a pattern.
+    pub fn bind(&mut self, target: &Node, value: &Value, declares: bool) {
+        if !self.analysis.descend() {
+            return;
+        }
+        let at = target.range().start;
+        match &*target.kind() {
+            "identifier" => self.set(&target.text(), value.clone(), declares),
+            "shorthand_property_identifier_pattern" => {
+                self.set(&target.text(), self.member(value, &target.text(), at), declares)
+            }
+            "pair_pattern" if let Some((key, inner)) = target.field("key").zip(target.field("value")) => {
+                self.bind(&inner, &self.member(value, key.text().trim_matches(['"', '\'']), at), declares);
+            }
+            "member_expression" | "attribute" | "field_expression" | "selector_expression" => {
+                let is_telling = value.taints.any() || self.vocabulary.meanings(value.name()).next().is_some();
+                let is_own = ["this.", "self."].iter().any(|own| target.text().starts_with(own));
+                match is_own {
+                    _ if !is_telling || target.range().len() >= 64 => {}
+                    true => drop(self.names.top.insert(target.text().into(), value.clone())),
+                    false => self.set(&target.text(), value.clone(), true),
+                }
+                self.taint_object(target, value.taints.without(Source::Downloaded).without(Source::Decoded));
+            }
+            "subscript" | "subscript_expression" | "index_expression" => self.taint_object(target, value.taints),
+            "type_annotation" | "type" | "scoped_identifier" => {}
+            _ => {
+                let skipped = field(target, &["type", "value", "right"]).map(|child| child.node_id());
+                let parts: Vec<Node> =
+                    target.named_children().filter(|child| Some(child.node_id()) != skipped).collect();
+                for (place, part) in parts.iter().enumerate() {
+                    let items = value.items.as_deref().filter(|_| target.kind().ends_with("list"));
+                    let item = items.and_then(|items| items.get(place).or(items.first().filter(|_| place == 0)));
+                    self.bind(part, item.unwrap_or(value), declares);
+                }
+            }
+        }
+        self.analysis.depth -= 1;
+    }
+
+    fn taint_object(&mut self, member: &Node, taints: Taints) {
+        member.named_children().next().inspect(|object| self.taint(object, taints));
+    }
+
+    /// Adds to what a variable holds.
+    pub fn taint(&mut self, node: &Node, taints: Taints) {
+        match &*node.kind() {
+            "identifier" if taints.any() && !matches!(&*node.text(), "self" | "exports" | "module") => {
+                let old = self.look_up(&node.text());
+                self.set(&node.text(), Value { taints: old.taints | taints, text: None, ..old }, false);
+            }
+            "reference_expression" | "unary_expression" => {
+                node.named_children().last().inspect(|inner| self.taint(inner, taints));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn set(&mut self, name: &str, mut value: Value, declares: bool) {
+        let mut scopes = self.scopes.iter_mut().rev().map(|(scope, _)| scope);
+        let scope = if declares { scopes.next() } else { scopes.find(|scope| scope.contains_key(name)) };
+        let scope = scope.unwrap_or(&mut self.names.top);
+        // An assignment may lie in a branch that is not taken.
+        if let Some(old) = scope.get(name).filter(|_| !declares) {
+            value.taints |= old.taints;
+        }
+        scope.insert(name.to_owned(), value);
+    }
+
+    /// `handed` are the taints of what a caller such as `then` gives it.
+    pub fn function(&mut self, node: &Node, handed: Taints) -> Value {
+        let at = node.range().start;
+        self.scopes.push((self.inner.remove(&at).unwrap_or_default(), Taints::default()));
+        let given = self.given.get(&at).filter(|_| !self.is_first_pass).cloned().unwrap_or_default();
+        let parameters: Vec<Node> = match node.field("parameters") {
+            Some(list) => list.named_children().filter(|child| !child.is_extra()).collect(),
+            None => node.field("parameter").into_iter().collect(),
+        };
+        for (place, parameter) in parameters.iter().enumerate() {
+            let value = given.get(place).cloned().unwrap_or(Value::unknown(handed, parameter.range().start));
+            // A bundler hands each module its `require`.
+            if !matches!(&*parameter.text(), "require" | "global") {
+                self.bind(parameter, &value, true);
+            }
+        }
+        let body = self.field(node, &["body"]);
+        let (mut scope, returned) = self.scopes.pop().unwrap_or_default();
+        if self.is_first_pass {
+            scope.retain(|_, value| value.function.is_some());
+            self.inner.insert(at, scope);
+            self.returns.insert(at, returned | body.taints);
+        }
+        Value { function: Some(at), origin: at, ..Value::default() }
+    }
+}
+
+pub fn is_function(kind: &str) -> bool {
+    matches!(
+        kind,
+        "arrow_function"
+            | "function_expression"
+            | "generator_function"
+            | "method_definition"
+            | "method_declaration"
+            | "lambda"
+            | "closure_expression"
+            | "func_literal"
+    )
+}
+
+pub fn field<'a>(node: &Node<'a>, names: &[&str]) -> Option<Node<'a>> {
+    names.iter().find_map(|name| node.field(name))
+}
+
+/// A piece of a string, which the next piece may go on.
+fn literal(text: &str) -> Value {
+    Value { origin: usize::MAX, ..Value::constant(text) }
+}
+
+/// Reads the escapes that all these languages share.
+fn unescaped(text: &str) -> String {
+    let mut pieces = text.split('\\');
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    while let Some(piece) = pieces.next() {
+        let digits = match piece.chars().next() {
+            Some('x') => 2,
+            Some('u') => 4,
+            _ => 0,
+        };
+        let coded = piece.get(1..=digits).and_then(|hex| char::from_u32(u32::from_str_radix(hex, 16).ok()?));
+        match (coded, piece.chars().next()) {
+            (Some(character), _) => plain.extend([character].into_iter().chain(piece[digits + 1..].chars())),
+            (_, Some('n')) => plain.extend(["\n", &piece[1..]]),
+            (_, Some('"' | '\'')) => plain.push_str(piece),
+            (_, Some(_)) => plain.extend(["\\", piece]),
+            (_, None) => plain.extend(["\\", pieces.next().unwrap_or_default()]),
+        }
+    }
+    plain
+}

@@ -1,0 +1,88 @@
+//! Reads code without running it. Nothing in what is read can switch a rule off or hide a file.
+
+mod auto;
+mod content;
+mod dependencies;
+mod file;
+mod flow;
+mod source;
+mod tree;
+mod unicode;
+mod weigh;
+mod workflow;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+pub use dependencies::{Fetched, read_fetched};
+pub use source::compare;
+
+use self::file::Reading;
+use self::tree::{Standing, Tree};
+use super::link::Link;
+use crate::domain::{GapReason, Limit, PackageId, Profile, Scanned, Shortfall, Step, listed};
+use crate::ecosystem;
+use crate::wire::{FromCell, PROJECT};
+
+/// Each thread may hold a file and a syntax tree.
+const MAX_THREADS: usize = 3;
+const FILES_PER_THREAD: usize = 24;
+
+/// Reads the target, which is a project unless it is this package.
+pub fn read_target(link: &Link, package: Option<PackageId>, static_only: bool, deadline: Instant) -> Result<()> {
+    let standing = if package.is_some() { Standing::Published } else { Standing::Project };
+    let tree = Tree::read(Path::new(PROJECT), standing, package, &|_| false);
+    let listed = ecosystem::list_packages(&tree.files, &|path| tree.document(path), standing != Standing::Project);
+    listed.into_iter().for_each(|found| send(link, found));
+    // A review that runs names these languages as ones that it cannot build.
+    let others: Vec<&str> = tree.files.iter().map(String::as_str).filter(|path| content::is_other_code(path)).collect();
+    if static_only && !others.is_empty() {
+        let kinds = ecosystem::commonest_kinds(&others);
+        send(link, Scanned::Shortfall(Shortfall::new(Step::Languages, GapReason::NoSyntax, kinds)));
+    }
+    read_tree(link, &tree, deadline)
+}
+
+fn send(link: &Link, found: Scanned) {
+    link.send(&FromCell::Scanned(Box::new(found)));
+}
+
+fn read_tree(link: &Link, tree: &Tree, deadline: Instant) -> Result<()> {
+    let next = AtomicUsize::new(0);
+    let work = || {
+        let mut reading = Reading::default();
+        while let Some(path) =
+            (Instant::now() < deadline).then(|| tree.files.get(next.fetch_add(1, Ordering::Relaxed))).flatten()
+        {
+            reading.read(tree, path);
+        }
+        reading
+    };
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = cores.min(MAX_THREADS).min(1 + tree.files.len() / FILES_PER_THREAD);
+    let mut all = std::thread::scope(|scope| {
+        let start = |_| std::thread::Builder::new().stack_size(flow::STACK).spawn_scoped(scope, work);
+        let started = (0..threads).map(start).collect::<Result<Vec<_>, _>>()?;
+        let merge = |all: Reading, one: std::thread::ScopedJoinHandle<Reading>| Some(all.merged(one.join().ok()?));
+        started.into_iter().try_fold(Reading::default(), merge).context("a thread of the scan failed")
+    })?;
+
+    let gap = |step, reason, detail: String| {
+        send(link, Scanned::Shortfall(Shortfall::new(step, reason, detail).of(tree.package.clone())));
+    };
+    if next.into_inner() < tree.files.len() {
+        gap(Step::Scan, GapReason::CutOff(Limit::Time), String::new());
+    }
+    if !all.unparsed.is_empty() {
+        gap(Step::Files, GapReason::Unparsed, listed(&Vec::from_iter(BTreeSet::from_iter(&all.unparsed)), 20));
+    }
+    for sighting in weigh::weigh(tree, &mut all) {
+        send(link, Scanned::Sighting(sighting));
+    }
+    let (package, capabilities) = (tree.package.clone(), all.capabilities.into_iter().collect());
+    send(link, Scanned::Profile(Profile { package, files: all.files, parsed: all.parsed, capabilities }));
+    Ok(())
+}

@@ -1,0 +1,235 @@
+//! Compares a published package with its repository at the release's tag.
+
+use std::cell::LazyCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use git2::{ObjectType, Oid, Repository, TreeWalkMode, TreeWalkResult};
+
+use super::file::{capabilities, sighting};
+use super::tree::{Standing, Tree};
+use super::{content, send};
+use crate::domain::{
+    Capability, GapReason, Limits, PackageId, Scanned, Shortfall, Sighting, Step, Untrusted, decode_text,
+};
+use crate::ecosystem::places::lies_in;
+use crate::ecosystem::{self, Document, Home, npm, split};
+use crate::hands::files;
+use crate::hands::intake::{Cloner, cause};
+use crate::hands::link::Link;
+use crate::rules::language::Language;
+use crate::rules::text;
+use crate::wire::PROJECT;
+
+const OUTPUT_FOLDERS: [&str; 12] =
+    ["dist", "build", "out", "esm", "cjs", "umd", "es", "bundles", "generated", "_vendor", "vendor", "node_modules"];
+const GENERATED: [&str; 5] = ["generated", "do not edit", "sourcemappingurl=", "__esmodule", "don't change"];
+/// What build output must not gain over its source. Bundlers add the other capabilities themselves.
+const TELLING: [Capability; 3] = [Capability::Network, Capability::Processes, Capability::Credentials];
+const MAX_BLOB: usize = 8 << 20;
+
+/// A repository's files at one commit.
+struct Commit<'a> {
+    repository: &'a Repository,
+    ids: HashSet<Oid>,
+    /// Each file's path and content, by the name's first part.
+    by_stem: HashMap<String, Vec<(String, Oid)>>,
+    submodules: Vec<String>,
+}
+
+/// Returns what it was compared with.
+pub fn compare(link: &Arc<Link>, package: PackageId, limits: &Limits) -> Result<Option<Untrusted>> {
+    let tree = Tree::read(Path::new(PROJECT), Standing::Published, Some(package.clone()), &|_| false);
+    let gap = |reason, detail: String| {
+        send(link, Scanned::Shortfall(Shortfall::new(Step::Source, reason, detail)));
+        Ok(None)
+    };
+    let manifest = Home::manifest(package.ecosystem, &tree.files).and_then(|path| tree.document(path).ok());
+    let Some((home, manifest)) =
+        manifest.and_then(|manifest| Some((Home::read(package.ecosystem, &manifest)?, manifest)))
+    else {
+        return gap(GapReason::NoSource, String::new());
+    };
+    let address = home.repository.as_str();
+    let mut cloner = Cloner::new(link.clone(), limits);
+    // Cargo notes the commit. A tag is better, since whoever publishes writes that note.
+    let noted = tree
+        .document(".cargo_vcs_info.json")
+        .and_then(|file| file.tree())
+        .map(|info| info["git"]["sha1"].text().to_owned());
+    let cloned = match (cloner.clone_release(address, &package), noted) {
+        (Ok(None), Ok(commit)) => {
+            Ok(cloner.clone(address, Some(&commit)).ok().map(|(repository, id)| (repository, id, commit)))
+        }
+        (cloned, _) => cloned,
+    };
+    let (repository, id, revision) = match cloned {
+        Ok(Some(cloned)) => cloned,
+        Ok(None) => return gap(GapReason::NoSource, address.into()),
+        Err(_) if cloner.was_refused() => {
+            return gap(GapReason::Unavailable, format!("{address}: the policy does not allow its host"));
+        }
+        Err(error) => return gap(GapReason::Unavailable, format!("{address}: {}", cause(&error))),
+    };
+    let commit = Commit::read(&repository, id, limits)?;
+    let in_source = LazyCell::new(|| commit.capabilities());
+    let version = package.version.as_ref().map_or("", |version| version.as_str());
+    let changed = tree
+        .files
+        .iter()
+        .filter_map(|path| commit.compare_file(&tree, path, home.folder.as_deref(), version, &|| &in_source));
+    for found in changed.take(200).chain(commit.compare_manifest(&package, &manifest)) {
+        let incidental = tree.is_incidental(found.site.path.expose());
+        send(link, Scanned::Sighting(Sighting { incidental, ..found.of(package.clone()) }));
+    }
+    Ok(Some(Untrusted::new(format!("{address} at {revision}"))))
+}
+
+fn stem(path: &str) -> &str {
+    split(path).1.split('.').next().unwrap_or_default()
+}
+
+fn all_capabilities(path: &str, code: &str) -> Vec<Capability> {
+    let language = Language::of(path, code.as_bytes());
+    language.map(|language| capabilities(language, code, &text::search(code), &|_| true)).unwrap_or_default()
+}
+
+impl<'a> Commit<'a> {
+    fn read(repository: &'a Repository, id: Oid, limits: &Limits) -> Result<Self> {
+        let mut commit = Self { repository, ids: HashSet::new(), by_stem: HashMap::new(), submodules: Vec::new() };
+        let mut left = limits.tree_files;
+        repository.find_commit(id)?.tree()?.walk(TreeWalkMode::PreOrder, |folder, entry| {
+            let path = format!("{folder}{}", String::from_utf8_lossy(entry.name_bytes()));
+            match entry.kind() {
+                Some(ObjectType::Blob) => {
+                    commit.ids.insert(entry.id());
+                    commit.by_stem.entry(stem(&path).to_owned()).or_default().push((path, entry.id()));
+                }
+                Some(ObjectType::Commit) => commit.submodules.push(split(&path).1.to_owned()),
+                _ => {}
+            }
+            left = left.saturating_sub(1);
+            if left == 0 { TreeWalkResult::Abort } else { TreeWalkResult::Ok }
+        })?;
+        Ok(commit)
+    }
+
+    fn document(&self, (path, id): &(String, Oid)) -> Option<Document> {
+        let is_small = self.repository.odb().ok()?.read_header(*id).ok()?.0 <= MAX_BLOB;
+        let blob = self.repository.find_blob(Some(*id).filter(|_| is_small)?).ok()?;
+        Some(Document { path: path.clone(), text: decode_text(blob.content()) })
+    }
+
+    fn capabilities(&self) -> BTreeSet<Capability> {
+        let is_code =
+            |(path, _): &&(String, Oid)| Language::of(path, b"").is_some() && !ecosystem::places::is_incidental(path);
+        let code = self.by_stem.values().flatten().filter(is_code).filter_map(|file| self.document(file));
+        code.flat_map(|file| all_capabilities(&file.path, &file.text)).collect()
+    }
+
+    fn compare_file<'b>(
+        &self,
+        tree: &Tree,
+        path: &str,
+        folder: Option<&str>,
+        version: &str,
+        in_source: &dyn Fn() -> &'b BTreeSet<Capability>,
+    ) -> Option<Sighting> {
+        let place = tree.place(path)?;
+        let is_code = Language::of(path, &files::head(place, 256).ok()?).is_some() || content::is_other_code(path);
+        let in_submodule = split(path).0.split('/').any(|part| self.submodules.iter().any(|name| name == part));
+        if !is_code
+            || path.contains(".d.")
+            || in_submodule
+            || self.ids.contains(&Oid::hash_file(ObjectType::Blob, place).ok()?)
+        {
+            return None;
+        }
+        let file = tree.document(path).ok()?;
+        let namesakes = self.by_stem.get(stem(path)).map_or(&[][..], Vec::as_slice);
+        let is_counterpart = |(other, _): &&(String, Oid)| format!("/{other}").ends_with(&format!("/{path}"));
+        let rank = |(other, _): &&(String, Oid)| (!folder.is_some_and(|folder| other.starts_with(folder)), other.len());
+        let mut counterparts: Vec<_> = namesakes.iter().filter(is_counterpart).collect();
+        counterparts.sort_by_key(rank);
+        let known: Vec<Document> = counterparts.into_iter().take(32).filter_map(|other| self.document(other)).collect();
+        let lines: HashSet<&str> = known.iter().flat_map(|other| other.text.lines()).map(str::trim).collect();
+
+        let is_new = |(_, line): &(usize, &str)| !line.trim().is_empty() && !lines.contains(line.trim());
+        let added: Vec<(usize, &str)> = file.lines().filter(is_new).collect();
+        let gained = all_capabilities(path, &added.iter().flat_map(|(_, line)| ["\n", line]).collect::<String>());
+        // A release writes its number into a file or two.
+        let is_stamp = added.len() < 40
+            && gained.is_empty()
+            && added.iter().any(|(_, line)| line.contains(version) && line.len() < 200);
+        let ends = [
+            &file.text[..file.text.floor_char_boundary(600)],
+            &file.text[file.text.ceil_char_boundary(file.text.len().saturating_sub(200))..],
+        ];
+        let is_output = lies_in(split(path).0, &OUTPUT_FOLDERS)
+            || path.contains(".min.")
+            || GENERATED.iter().any(|mark| ends.concat().to_ascii_lowercase().contains(mark))
+            || namesakes.iter().any(|(other, _)| is_compiled_from(path, other));
+        // Whoever publishes can call anything build output, but a hook is never compiled.
+        let is_hook = matches!(path, "build.rs" | "setup.py") || path.ends_with(".pth");
+        let (rule, shown) = match added.first() {
+            None => return None,
+            Some(_)
+                if is_output
+                    && (known.is_empty() || added.len() * 2 > file.text.lines().count())
+                    && !(is_hook && !gained.is_empty()) =>
+            {
+                let unexplained = gained.iter().filter(|gain| TELLING.contains(gain) && !in_source().contains(gain));
+                (
+                    "code/not-in-source",
+                    Some(unexplained.copied().collect::<Vec<_>>()).filter(|gains| !gains.is_empty())?,
+                )
+            }
+            Some(_) if is_stamp => return None,
+            Some(_) if known.is_empty() || !gained.is_empty() => ("code/not-in-source", gained),
+            Some(_) => ("code/differs-from-source", gained),
+        };
+        let telling = added
+            .iter()
+            .find(|(_, line)| all_capabilities(path, &format!(" {line}")).iter().any(|gain| shown.contains(gain)));
+        let found = sighting(rule, &file, telling.unwrap_or(&added[0]).0);
+        Some(shown.into_iter().fold(found, |found, gain| found.showing(format!("gains {gain}"))))
+    }
+
+    /// Hooks and dependencies that the package has and its source does not.
+    fn compare_manifest(&self, package: &PackageId, manifest: &Document) -> Option<Sighting> {
+        let namesakes =
+            self.by_stem.get(stem(&manifest.path))?.iter().filter(|(path, _)| split(path).1 == manifest.path);
+        let describes = |file: &Document| {
+            ecosystem::declared(package.ecosystem, file).is_some_and(|(name, _)| name == package.name.as_str())
+        };
+        let original = namesakes.filter_map(|file| self.document(file)).find(describes)?;
+        let hooks =
+            |file: &Document| npm::parse(file).map(|manifest| npm::hooks(&manifest, false, false)).unwrap_or_default();
+        // A build without a script is written out as one when it is published.
+        let is_new = |hook: &(&str, String)| !hooks(&original).contains(hook) && hook.1 != "node-gyp rebuild";
+        let hook =
+            hooks(manifest).into_iter().find(is_new).and_then(|(event, _)| manifest.text.find(&format!("\"{event}\"")));
+        let known = ecosystem::declared(package.ecosystem, &original)?.1;
+        // Packages for each platform are added when they are published, and carry the release's name.
+        let is_added = |(name, _): &(String, usize)| {
+            let own = package.name.as_str().split('/').next().unwrap_or_default().trim_start_matches('@');
+            !original.text.contains(&format!("\"{name}\""))
+                && !known.iter().any(|(other, _)| other == name)
+                && !name.contains(own)
+        };
+        let needed = ecosystem::declared(package.ecosystem, manifest)?.1.into_iter().find(is_added).map(|(_, at)| at);
+        hook.or(needed).map(|at| sighting("code/not-in-source", manifest, at))
+    }
+}
+
+/// Whether a build can make one file from another of the same stem, as `lib/a.js` from `src/a.ts`.
+fn is_compiled_from(output: &str, source: &str) -> bool {
+    let is_code = Language::of(source, b"").is_some()
+        || ["pyx", "in", "coffee", "vue", "svelte", "proto"].contains(&&*content::ending(source));
+    let is_moved = content::ending(output).ends_with("js") && lies_in(source, &["src"]) && !lies_in(output, &["src"]);
+    is_code
+        && !ecosystem::places::is_incidental(source)
+        && (content::ending(output) != content::ending(source) || is_moved)
+}

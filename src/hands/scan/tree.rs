@@ -1,0 +1,100 @@
+//! The files of a project or of one package.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use crate::domain::PackageId;
+use crate::ecosystem::{Document, places};
+use crate::hands::files;
+
+/// Links to settings folders are listed under both names, up to this many.
+const MAX_LINKED_FOLDERS: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Standing {
+    /// Someone may open it in an editor, or merge it.
+    Project,
+    /// The package that was asked about.
+    Published,
+    Dependency,
+}
+
+pub struct Tree {
+    pub standing: Standing,
+    pub package: Option<PackageId>,
+    /// Relative to its top, and sorted.
+    pub files: Vec<String>,
+    /// Where each one's bytes are, and whether a link leads there.
+    places: BTreeMap<String, (PathBuf, bool)>,
+    /// The folder that holds all of a project.
+    common: String,
+}
+
+impl Tree {
+    /// A link counts only if it stays inside. `is_other` tells the folders of other packages.
+    pub fn read(top: &Path, standing: Standing, package: Option<PackageId>, is_other: &dyn Fn(&Path) -> bool) -> Self {
+        let (mut found, mut linked) = (BTreeMap::new(), 0);
+        let mut open = vec![(top.to_owned(), PathBuf::new())];
+        while let Some((folder, shown)) = open.pop() {
+            let is_own = |entry: &walkdir::DirEntry| entry.path() != top.join(".git") && !is_other(entry.path());
+            for entry in WalkDir::new(&folder).min_depth(1).into_iter().filter_entry(is_own).flatten() {
+                let name = shown.join(entry.path().strip_prefix(&folder).unwrap_or(entry.path()));
+                let is_link = entry.path_is_symlink();
+                let target =
+                    is_link.then(|| entry.path().canonicalize().ok().filter(|to| to.starts_with(top))).flatten();
+                let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+                let place = match target {
+                    Some(to) if to.is_file() => (to, true),
+                    Some(to) if is_hidden && folder == top && linked < MAX_LINKED_FOLDERS => {
+                        linked += 1;
+                        open.push((to, name));
+                        continue;
+                    }
+                    _ if entry.file_type().is_file() => (entry.into_path(), folder != top),
+                    _ => continue,
+                };
+                // Two names that are not UTF-8 must not become one.
+                let escaped = || name.as_os_str().as_encoded_bytes().escape_ascii().to_string();
+                found.insert(name.to_str().map_or_else(escaped, String::from), place);
+            }
+        }
+        let files: Vec<String> = found.keys().cloned().collect();
+        let common = if standing == Standing::Project { places::common_folder(&files) } else { "" }.to_owned();
+        Self { standing, package, files, places: found, common }
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.places.contains_key(path)
+    }
+
+    pub fn place(&self, path: &str) -> Option<&Path> {
+        self.places.get(path).map(|(place, _)| &**place)
+    }
+
+    /// Whether its content is also read under another name that ends the same way.
+    pub fn is_echo(&self, path: &str) -> bool {
+        self.places
+            .get(path)
+            .is_some_and(|(place, is_link)| *is_link && place.extension() == Path::new(path).extension())
+    }
+
+    pub fn document(&self, path: &str) -> Result<Document, String> {
+        let text = files::text(self.place(path).ok_or("there is no such file")?).map_err(|error| error.to_string())?;
+        Ok(Document { path: path.to_owned(), text })
+    }
+
+    pub fn is_incidental(&self, path: &str) -> bool {
+        places::is_incidental(self.inside(path))
+    }
+
+    /// Whether it belongs to a dependency.
+    pub fn is_carried(&self, path: &str) -> bool {
+        self.standing == Standing::Dependency || places::is_carried(self.inside(path))
+    }
+
+    fn inside<'a>(&self, path: &'a str) -> &'a str {
+        places::below(path, &self.common).unwrap_or(path)
+    }
+}

@@ -1,0 +1,157 @@
+//! Weighs a tree's matches by their place, and leaves one for each cause.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::content;
+use super::file::{Reading, whole_file};
+use super::tree::{Standing, Tree};
+use crate::domain::{Capability, Sighting, Untrusted, counted};
+use crate::ecosystem::{npm, split};
+use crate::rules;
+use crate::rules::language::Language;
+
+/// A flood of one rule's matches must not crowd out another's.
+const MAX_PER_RULE: usize = 200;
+
+pub fn weigh(tree: &Tree, reading: &mut Reading) -> Vec<Sighting> {
+    let mut all = std::mem::take(&mut reading.sightings);
+    all.extend(executables(tree, reading));
+    all.retain(|one| {
+        one.rule.expose() != "code/download-and-execute"
+            || !reading.started.iter().any(|path| path == one.site.path.expose())
+    });
+    all.sort_by(|a, b| (&a.site.path, a.site.line, &a.rule).cmp(&(&b.site.path, b.site.line, &b.rule)));
+
+    let aside: BTreeSet<&str> =
+        all.iter().filter(|one| is_aside(tree, one)).map(|one| one.site.path.expose()).collect();
+    let aside = unreferenced(tree, aside);
+    let mut kept: Vec<Sighting> = Vec::new();
+    for in_file in all.chunk_by(|a, b| a.site.path == b.site.path) {
+        let absorbs = |one: &Sighting, other: &Sighting| {
+            rules::find(one.rule.expose()).is_some_and(|rule| rule.absorbs.iter().any(|id| id == other.rule.expose()))
+        };
+        let kinds: Vec<&Sighting> =
+            HashMap::<_, _>::from_iter(in_file.iter().rev().map(|one| (&one.rule, one))).into_values().collect();
+        for one in in_file.iter().filter(|one| !kinds.iter().any(|other| absorbs(other, one))) {
+            let mut lesser: Vec<_> =
+                kinds.iter().filter(|other| absorbs(one, other)).map(|other| other.rule.expose()).collect();
+            lesser.sort_unstable();
+            let incidental = one.incidental || (is_aside(tree, one) && aside.contains(one.site.path.expose()));
+            let one = Sighting { package: tree.package.clone(), incidental, ..one.clone() };
+            kept.push(lesser.into_iter().fold(one, |one, rule| one.showing(format!("also {rule}"))));
+        }
+    }
+    kept.sort_by_key(|one| (one.rule.clone(), one.incidental));
+    let capped = |of_rule: &[Sighting]| {
+        let mut first = of_rule[..of_rule.len().min(MAX_PER_RULE)].to_vec();
+        if let (more @ 1.., Some(last)) = (of_rule.len() - first.len(), first.last_mut()) {
+            last.details.insert(0, Untrusted::new(format!("and {} of this rule", counted(more, "further place"))));
+        }
+        first
+    };
+    kept.chunk_by(|a, b| a.rule == b.rule).flat_map(capped).collect()
+}
+
+/// Whether a match lies where nothing runs unless something else calls it.
+fn is_aside(tree: &Tree, one: &Sighting) -> bool {
+    let path = one.site.path.expose();
+    // Agents read manuals too.
+    let is_read =
+        one.rule.expose() == "code/hidden-text" && ["md", "mdc", "mdx", "rst"].contains(&&*content::ending(path));
+    let is_tooling = Language::of(path, b"") == Some(Language::Shell)
+        && (tree.standing != Standing::Project || tree.is_carried(path));
+    let is_for_ci = crate::ecosystem::places::lies_in(
+        split(path).0,
+        &["ci", ".ci", ".circleci", ".github", "docker", ".devcontainer"],
+    );
+    let is_script = one.rule.expose() == "code/download-and-execute" && is_for_ci;
+    !is_read && (tree.is_incidental(path) || is_tooling || is_script)
+}
+
+/// Those of these files that no shipped code, entry point or install hook names.
+fn unreferenced(tree: &Tree, paths: BTreeSet<&str>) -> BTreeSet<String> {
+    let spellings = |path: &str| {
+        let (folder, name) = split(path);
+        let (outer, stem) = (split(folder).1, name.rsplit_once('.').map_or(name, |(stem, _)| stem));
+        match outer {
+            _ if name.ends_with(".sh") => {
+                vec![format!("/{name}"), format!(" {name}"), format!("\"{name}"), format!("'{name}")]
+            }
+            "" => vec![
+                format!("./{stem}'"),
+                format!("./{stem}\""),
+                format!("./{name}"),
+                format!("node {name}"),
+                format!("\"{name}\""),
+            ],
+            _ => vec![
+                format!("{outer}/{stem}"),
+                format!("{outer}.{stem} import"),
+                format!("import {outer}.{stem}"),
+                format!("./{name}"),
+            ],
+        }
+    };
+    let needles: Vec<(String, &str)> =
+        paths.iter().flat_map(|&path| spellings(path).into_iter().map(move |s| (s, path))).collect();
+    let mut left: BTreeSet<String> = paths.iter().map(|&path| path.to_owned()).collect();
+    let Some(finder) =
+        aho_corasick::AhoCorasick::new(needles.iter().map(|(needle, _)| needle)).ok().filter(|_| !left.is_empty())
+    else {
+        return left;
+    };
+    for path in tree.files.iter().filter(|path| !tree.is_incidental(path)) {
+        let text = match (split(path).1, Language::of(path, b"")) {
+            ("package.json", _) => tree.document(path).and_then(|file| npm::parse(&file)).map(|manifest| {
+                let entries = ["main", "bin", "exports"].map(|key| manifest[key].to_string());
+                entries
+                    .into_iter()
+                    .chain(npm::hooks(&manifest, false, false).into_iter().map(|(_, hook)| hook))
+                    .collect::<Vec<_>>()
+                    .join("\n")
+            }),
+            // A script that only a developer starts does not make what it names shipped.
+            (_, Some(Language::Shell) | None) => continue,
+            _ => tree.document(path).map(|file| loading_lines(&file.text, path)),
+        };
+        for found in finder.find_overlapping_iter(&text.unwrap_or_default()) {
+            left.remove(needles[found.pattern()].1);
+        }
+    }
+    left
+}
+
+/// The lines that can load or start another file. In a build script, that is any line but a comment.
+fn loading_lines(text: &str, path: &str) -> String {
+    let is_build = matches!(split(path).1, "build.rs" | "setup.py");
+    let loads = |line: &str| {
+        ["require(", "import", "#[path", "include!", "exec", "spawn", "fork("].iter().any(|word| line.contains(word))
+    };
+    let code = text.lines().filter(|line| !["//", "* ", "# "].iter().any(|mark| line.trim_start().starts_with(mark)));
+    code.filter(|line| is_build || loads(line)).flat_map(|line| [line, "\n"]).collect()
+}
+
+/// Wheels and npm's platform packages exist to carry machine code, and a package without hooks cannot start its own.
+fn executables(tree: &Tree, reading: &mut Reading) -> Vec<Sighting> {
+    if reading.executables.iter().any(|(path, _)| !tree.is_incidental(path)) {
+        reading.capabilities.insert(Capability::NativeCode);
+    }
+    let manifest = || tree.document("package.json").and_then(|file| npm::parse(&file)).unwrap_or_default();
+    let is_for_machine_code = tree.standing != Standing::Project
+        && !reading.executables.is_empty()
+        && (tree.files.iter().any(|path| path.ends_with(".dist-info/WHEEL"))
+            || ["os", "cpu"].iter().any(|key| manifest().get(key).is_some()));
+    let has_hooks = reading.capabilities.contains(&Capability::Hooks);
+    let judge = |(path, format): &(String, &str)| {
+        let is_expected = is_for_machine_code
+            || (tree.standing != Standing::Project && content::is_library(path))
+            || (tree.is_carried(path) && (!has_hooks || tree.standing == Standing::Project));
+        let rule = match is_expected {
+            _ if content::is_named_harmless(path) => "code/disguised-file",
+            true if !path.ends_with(".pyc") => "code/prebuilt-binary",
+            _ => "code/shipped-executable",
+        };
+        whole_file(rule, path).showing(*format)
+    };
+    reading.executables.iter().map(judge).collect()
+}

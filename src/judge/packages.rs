@@ -1,0 +1,174 @@
+//! Findings about packages themselves: their advisories, their names, and what their registry says of them.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use jiff::SignedDuration;
+
+use super::dossier::{Dossier, Intelligence};
+use super::sightings::finding;
+use crate::domain::{
+    Advisory, Checksum, Finding, Gravity, Host, Listing, PackageId, Pin, Release, Source, Untrusted, listed,
+};
+use crate::rules;
+use crate::rules::names::WellKnown;
+
+/// Most malicious releases are taken down within this time.
+pub const DAYS_OLD: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+/// One package in one listing.
+#[derive(Clone, Copy)]
+struct Listed<'a> {
+    id: &'a PackageId,
+    pin: &'a Pin,
+    listing: &'a Listing,
+    development: bool,
+}
+
+/// `known` are the findings so far, which are not told again.
+pub fn judge(dossier: &Dossier, intelligence: &Intelligence, known: &[Finding]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut places: BTreeMap<&PackageId, Vec<Listed>> = BTreeMap::new();
+    for (_, listing) in &dossier.listings {
+        let (shipped, tooling) = (listing.inventory.reached(false), listing.inventory.reached(true));
+        let all = (0..)
+            .zip(listing.inventory.packages.iter().zip(&listing.pins))
+            .filter(|(_, (p, _))| p.source == Source::Registry);
+        let all: Vec<Listed> = all
+            .map(|(at, (package, pin))| {
+                let development = !shipped.contains(&at) && (pin.development || tooling.contains(&at));
+                Listed { id: &package.id, pin, listing, development }
+            })
+            .collect();
+        let is_told = |id: &PackageId| {
+            known.iter().any(|old| old.rule == "deps/lockfile-mismatch" && old.package.as_ref() == Some(id))
+        };
+        findings.extend(
+            mismatches(&all, intelligence).into_iter().filter(|new| !new.package.as_ref().is_some_and(is_told)),
+        );
+        all.into_iter().for_each(|one| places.entry(one.id).or_default().push(one));
+    }
+    let mut names = HashMap::new();
+    let mut judged_names = BTreeSet::new();
+    // Backwards, so that a version stands for its name before a mere range does.
+    for (id, mut places) in places.into_iter().rev() {
+        places.sort_by_key(|place| place.development);
+        let first = places[0];
+        let advisories = intelligence.advisories.get(id).map_or(&[][..], Vec::as_slice);
+        let files = places
+            .iter()
+            .map(|place| &place.listing.file)
+            .filter(|file| **file != first.listing.file)
+            .collect::<BTreeSet<_>>();
+        findings.extend(advisories.iter().filter_map(|advisory| {
+            let mut found = first.advised(advisory)?;
+            found
+                .evidence
+                .details
+                .extend(files.iter().take(4).map(|file| Untrusted::new(format!("also through {}", file.expose()))));
+            Some(found)
+        }));
+        // Malware is also yanked, new and named like something else.
+        if advisories.iter().any(|advisory| advisory.gravity == Gravity::Malware) {
+            continue;
+        }
+        findings.extend(intelligence.releases.get(id).and_then(|release| first.released(release, intelligence)));
+        let more = intelligence.well_known.iter().filter(|(of, _)| *of == id.ecosystem).map(|(_, name)| name.as_str());
+        let well_known = names.entry(id.ecosystem).or_insert_with(|| WellKnown::new(id.ecosystem, more));
+        let is_new_name = !first.pin.private && judged_names.insert((id.ecosystem, &id.name));
+        if let Some(original) = is_new_name.then(|| well_known.imitated_by(id.name.as_str())).flatten() {
+            findings.extend(first.report("deps/look-alike-name", "", &[("{other}", original)]));
+        }
+    }
+    for found in &mut findings {
+        found.unit = dossier.unit_of(&found.site.path, found.package.as_ref());
+    }
+    let mut seen = BTreeSet::new();
+    findings.retain(|found| seen.insert((found.id.clone(), found.package.clone())));
+    findings
+}
+
+impl Listed<'_> {
+    /// `fillings` are validated names for the holes in the rule's deed.
+    fn report(&self, rule: &str, subject: &str, fillings: &[(&str, &str)]) -> Option<Finding> {
+        let rule = rules::find(rule)?;
+        let deed = fillings.iter().fold(rule.deed.clone(), |deed, (hole, filling)| deed.replace(hole, filling));
+        let (site, dependency_path) = self.listing.inventory.path_to(self.id).unwrap_or((&self.pin.site, Vec::new()));
+        Some(Finding { dependency_path, ..finding(rule, Some(self.id), site, subject, &deed) })
+    }
+
+    fn advised(&self, Advisory { ids, gravity, fixed, summary }: &Advisory) -> Option<Finding> {
+        let rule = match gravity {
+            Gravity::Malware => "deps/known-malware",
+            Gravity::Critical if !self.development => "deps/critical-advisory",
+            Gravity::Critical | Gravity::Vulnerability => "deps/advisory",
+            Gravity::Notice => "deps/advisory-notice",
+        };
+        let ids: Vec<&str> = ids.iter().map(|id| id.as_str()).collect();
+        let named = if ids.len() > 1 {
+            format!("{} (also {})", ids[0], listed(&ids[1..], 4))
+        } else {
+            (*ids.first()?).to_owned()
+        };
+        let fix = fixed.as_ref().map_or("No version fixes it".into(), |version| format!("It is fixed in {version}"));
+        let mut found = self.report(rule, ids[0], &[("{advisory}", &named), ("{fix}", &fix)])?;
+        found.evidence.details.extend((!summary.is_empty()).then(|| summary.clone()));
+        Some(found)
+    }
+
+    fn released(&self, release: &Release, intelligence: &Intelligence) -> Option<Finding> {
+        let is_young =
+            |time: Option<jiff::Timestamp>| time.is_some_and(|time| intelligence.now.duration_since(time) < DAYS_OLD);
+        let day = release.published.map(|time| time.strftime("%Y-%m-%d").to_string()).unwrap_or_default();
+        let rule = match release {
+            Release { withdrawn: true, .. } if !self.pin.private => "deps/yanked",
+            _ if is_young(release.first_published) => "deps/new-package",
+            _ if is_young(release.published) => "deps/new-version",
+            _ => return None,
+        };
+        self.report(rule, "", &[("{day}", &day)])
+    }
+
+    /// Whether the registry has all of its checksums, or none. Nothing if that cannot be told.
+    fn is_genuine(&self, intelligence: &Intelligence) -> Option<bool> {
+        let theirs = &intelligence.releases.get(self.id).filter(|_| !self.pin.private)?.checksums;
+        let ours = self.pin.checksums.iter().filter_map(|text| Checksum::from_labelled(text.expose()));
+        let verdicts: BTreeSet<bool> = ours
+            .filter(|own| theirs.iter().any(|other| other.algorithm == own.algorithm))
+            .map(|own| theirs.contains(&own))
+            .collect();
+        verdicts.first().copied().filter(|_| verdicts.len() == 1)
+    }
+}
+
+/// Entries whose checksum is not the registry's, and hosts that nothing vouches for. The source names no registry,
+/// so the host that most of a lockfile uses is taken for the registry's.
+fn mismatches(all: &[Listed], intelligence: &Intelligence) -> Vec<Finding> {
+    let mut by_host: BTreeMap<&Host, Vec<&Listed>> = BTreeMap::new();
+    for one in all.iter().filter(|one| !one.pin.private) {
+        one.pin.hosts.iter().for_each(|host| by_host.entry(host).or_default().push(one));
+    }
+    let is_usual = |host: &Host| {
+        let is_named = |host: &Host| intelligence.hosts.contains(host);
+        let outnumbers = |(other, users): (&&Host, &Vec<&Listed>)| {
+            *other == host || (users.len() < by_host[host].len() && !is_named(other))
+        };
+        is_named(host) || by_host.iter().all(outnumbers)
+    };
+    let report = |one: &Listed, subject: &str, details: String| {
+        let mut found = one.report("deps/lockfile-mismatch", subject, &[])?;
+        (found.site, found.evidence.details) = (one.pin.site.clone(), vec![Untrusted::new(details)]);
+        Some(found)
+    };
+    let forged = all.iter().filter(|one| one.is_genuine(intelligence) == Some(false));
+    let forged = forged.filter_map(|one| report(one, "", "the registry has another checksum for this version".into()));
+    let stray = by_host.iter().filter(|(host, _)| !is_usual(host)).filter_map(|(host, users)| {
+        let unproven: Vec<_> = users.iter().filter(|one| one.is_genuine(intelligence).is_none()).collect();
+        let names: Vec<_> = unproven.iter().map(|one| one.id.to_string()).collect();
+        report(
+            unproven.first()?,
+            host.as_str(),
+            format!("{} from {host}, unlike the other packages", listed(&names, 6)),
+        )
+    });
+    forged.chain(stray).collect()
+}

@@ -1,0 +1,115 @@
+//! Static matches as findings: one for each cause, and none for what the trace has already shown.
+
+use std::collections::BTreeMap;
+
+use super::dossier::Dossier;
+use super::{MAX_DETAILS, hashed};
+use crate::domain::{Attribution, Evidence, Finding, Level, PackageId, Phase, Sighting, Site, UnitId, Untrusted};
+use crate::ecosystem::places::below;
+use crate::ecosystem::split;
+use crate::rules::{self, Rule};
+
+const INCIDENTAL: &str = "code/outside-shipped-code";
+
+/// A finding that comes from reading. `subject` keeps two of one rule and one package or file apart.
+pub fn finding(rule: &Rule, package: Option<&PackageId>, site: &Site, subject: &str, deed: &str) -> Finding {
+    let who = package.map_or_else(|| site.path.expose().to_owned(), PackageId::versionless_purl);
+    Finding {
+        id: hashed(&rule.id, &who, Phase::Scan, subject),
+        rule: rule.id.clone(),
+        level: rule.level,
+        message: format!("{} {deed}.", package.map_or("This file".into(), PackageId::to_string)),
+        unit: None,
+        phase: Phase::Scan,
+        attribution: Attribution::Exact,
+        package: package.cloned(),
+        candidates: Vec::new(),
+        dependency_path: Vec::new(),
+        site: site.clone(),
+        evidence: Evidence::default(),
+    }
+}
+
+pub fn judge(dossier: &Dossier, observed: &mut [Finding]) -> Vec<Finding> {
+    // Two versions of one package stay two findings, with one identity.
+    let mut findings: BTreeMap<(String, Option<PackageId>), Finding> = BTreeMap::new();
+    for (unit, sighting) in &dossier.sightings {
+        let Some(rule) = rules::find(sighting.rule.expose()).filter(|rule| !rule.deed.is_empty()) else { continue };
+        let Some(mut new) = weighed(dossier, rule, *unit, sighting) else { continue };
+        let confirms = |seen: &&mut Finding| {
+            let is_about_it = if new.package.is_some() {
+                seen.package == new.package
+            } else {
+                seen.package.is_none() && ran(seen, &sighting.site)
+            };
+            is_about_it && seen.level >= new.level && rule.confirmed_by.iter().any(|start| seen.rule.starts_with(start))
+        };
+        let kept = match observed.iter_mut().find(confirms) {
+            Some(seen) => {
+                new.evidence.details =
+                    vec![Untrusted::new(format!("{} at {}", rule.id, sighting.as_detail().expose()))];
+                seen
+            }
+            None => {
+                let key = (new.id.clone(), new.package.clone());
+                let Some(first) = findings.get_mut(&key) else {
+                    findings.insert(key, new);
+                    continue;
+                };
+                new.evidence.details = Vec::from_iter((first.site != sighting.site).then(|| sighting.as_detail()));
+                first
+            }
+        };
+        let details = &mut kept.evidence.details;
+        details.extend(
+            new.evidence.details.pop().filter(|detail| !details.contains(detail) && details.len() <= MAX_DETAILS),
+        );
+    }
+    findings.into_values().collect()
+}
+
+/// Whether an observed finding is about the code in a file of the project.
+fn ran(seen: &Finding, site: &Site) -> bool {
+    let name = split(site.path.expose()).1;
+    let words = seen.evidence.chain.iter().flat_map(|process| process.arguments.iter().chain([&process.program]));
+    seen.site.path == site.path || words.into_iter().any(|word| split(word.expose()).1 == name)
+}
+
+fn weighed(dossier: &Dossier, rule: &Rule, unit: Option<UnitId>, sighting: &Sighting) -> Option<Finding> {
+    let Sighting { package, site, subject, details, incidental, .. } = sighting;
+    let mut new = match incidental {
+        false => finding(rule, package.as_ref(), site, subject.expose(), &rule.deed),
+        true if rule.level == Level::Note => return None,
+        true => {
+            let deed = format!("{}, in tests, examples or tooling", rule.deed);
+            finding(rules::find(INCIDENTAL)?, package.as_ref(), site, &rule.id, &deed)
+        }
+    };
+    new.evidence.details = details.iter().filter(|detail| !detail.is_empty()).take(MAX_DETAILS).cloned().collect();
+    let holds = |(folder, _): &&(Untrusted, PackageId)| {
+        !folder.is_empty() && below(site.path.expose(), folder.expose()).is_some()
+    };
+    if let (None, Some((_, owner))) =
+        (package, dossier.vendored.iter().filter(holds).max_by_key(|(folder, _)| folder.expose().len()))
+    {
+        new.message = new.message.replacen("This file", &owner.to_string(), 1);
+        new.package = Some(owner.clone());
+    }
+    let way = new
+        .package
+        .as_ref()
+        .filter(|&package| Some(package) != dossier.target.as_ref())
+        .and_then(|p| dossier.way_to(p, unit));
+    // A dependency's file is not in the target, so the finding stands at the line that brought it in.
+    if let Some(UnitId(at)) = unit {
+        // Tools that only a build asked for are not the project's choice.
+        if way.is_none() && new.level == Level::Note {
+            return None;
+        }
+        new.evidence.details.insert(0, sighting.as_detail());
+        new.site = way.as_ref().map_or(&dossier.units.get(usize::from(at))?.site, |(site, _)| site).clone();
+    }
+    new.unit = unit.map(|unit| unit.0).or_else(|| dossier.unit_of(&site.path, package.as_ref()));
+    new.dependency_path = way.map(|(_, path)| path).unwrap_or_default();
+    Some(new)
+}

@@ -1,0 +1,108 @@
+//! Asks advisory databases and registries about the packages that the review has found.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures_util::StreamExt;
+
+use super::Context;
+use super::ledger::Ledger;
+use super::session::{Lost, within};
+use crate::advisories;
+use crate::audit::Entry;
+use crate::domain::{GapReason, Host, Limit, PackageId, Release, ScanCoverage, Shortfall, Step, listed};
+use crate::gateway::Gateway;
+use crate::judge::{DAYS_OLD, Intelligence};
+use crate::policy::{Advisories, Policy};
+
+const PARALLEL: usize = 16;
+
+/// `to_compare` are those of the packages whose registries may be asked.
+pub async fn gather(
+    context: &Context,
+    (policy, gateway): (&Policy, &Gateway),
+    (packages, to_compare): (BTreeSet<PackageId>, BTreeSet<PackageId>),
+    coverage: &mut ScanCoverage,
+    ledger: &mut Ledger<'_>,
+) -> Intelligence {
+    let now = jiff::Timestamp::now();
+    let mut gap = |step, reason, detail: String| ledger.gap(None, Shortfall::new(step, reason, detail));
+    let count = |count: usize| Some(u32::try_from(count).unwrap_or(u32::MAX));
+    let hosts = policy.named_addresses().iter().filter_map(|url| url.host_str().map(Host::lossy)).collect();
+    let mut known = Intelligence { hosts, well_known: policy.well_known.clone(), now, ..Intelligence::default() };
+
+    let ranges: Vec<String> =
+        packages.iter().filter(|package| package.version.is_none()).map(PackageId::to_string).collect();
+    let (asked, is_off) = (packages.len(), matches!(policy.advisories(), Advisories::Off));
+    let (advised, compared) = tokio::join!(
+        within(context, context.deadline(), async { Ok(advisories::look_up(policy, packages).await) }),
+        within(context, context.deadline(), async { Ok(releases(gateway, &to_compare, now - DAYS_OLD).await) }),
+    );
+    match advised {
+        _ if asked == 0 => coverage.advisories = count(0).filter(|_| !is_off),
+        // An operator who has switched them off is told so under what was covered.
+        _ if is_off && policy.listed_advisories.is_some() && !policy.required.contains(&Step::Advisories) => {}
+        _ if is_off => gap(Step::Advisories, GapReason::SwitchedOff, String::new()),
+        Ok(answer) => {
+            context.audit.record(Entry::LookUp {
+                step: Step::Advisories,
+                packages: asked,
+                answered: answer.known.len(),
+            });
+            if !answer.problems.is_empty() {
+                gap(Step::Advisories, GapReason::Unavailable, answer.problems.join("\n"));
+            }
+            if !ranges.is_empty() {
+                gap(Step::Advisories, GapReason::Unpinned, listed(&ranges, 20));
+            }
+            coverage.advisories = count(answer.known.keys().filter(|package| package.version.is_some()).count());
+            known.advisories = answer.known;
+        }
+        Err(Lost::Interrupted) => {}
+        Err(_) => gap(Step::Advisories, GapReason::CutOff(Limit::Time), String::new()),
+    }
+    match compared {
+        _ if to_compare.is_empty() => {}
+        Ok((found, problems)) => {
+            context.audit.record(Entry::LookUp {
+                step: Step::Releases,
+                packages: to_compare.len(),
+                answered: found.len(),
+            });
+            let is_required = policy.required.contains(&Step::Releases);
+            let problems: Vec<_> =
+                problems.into_iter().filter(|(is_failure, _)| *is_failure || is_required).map(|(_, why)| why).collect();
+            if !problems.is_empty() {
+                gap(Step::Releases, GapReason::Unavailable, listed(&problems, 8));
+            }
+            (coverage.releases, known.releases) = (count(found.len()), found);
+        }
+        Err(Lost::Interrupted) => {}
+        Err(_) => gap(Step::Releases, GapReason::CutOff(Limit::Time), String::new()),
+    }
+    known
+}
+
+/// With each package that has no answer, whether that is because a request failed.
+async fn releases(
+    gateway: &Gateway,
+    packages: &BTreeSet<PackageId>,
+    recent: jiff::Timestamp,
+) -> (BTreeMap<PackageId, Release>, Vec<(bool, String)>) {
+    let exact = packages.iter().filter(|package| package.version.is_some());
+    let ask = async |package| (package, gateway.release(package, recent).await);
+    let mut answers = futures_util::stream::iter(exact).map(ask).buffered(PARALLEL);
+    let (mut found, mut problems) = (BTreeMap::new(), Vec::new());
+    while let Some((package, answer)) = answers.next().await {
+        match answer {
+            Some(Ok(release)) => drop(found.insert(PackageId::clone(package), release)),
+            Some(Err(error)) => problems.push((!error.is_absence(), format!("{package} ({error})"))),
+            None => problems.push((false, format!("{package} (no registry is known)"))),
+        }
+        // A registry that is down would otherwise be tried for every package in turn.
+        if found.is_empty() && problems.iter().filter(|(is_failure, _)| *is_failure).count() >= 2 * PARALLEL {
+            problems.push((true, "the rest".into()));
+            break;
+        }
+    }
+    (found, problems)
+}
