@@ -8,7 +8,10 @@ pub fn decode_text(bytes: &[u8]) -> String {
     match bytes {
         [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
         [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => {
+            // The strict check is several times as fast as the lossy one.
+            std::str::from_utf8(rest).map_or_else(|_| String::from_utf8_lossy(rest).into_owned(), String::from)
+        }
     }
 }
 

@@ -35,7 +35,10 @@ impl Document {
 
     fn site(&self, line: u32, start: usize) -> Site {
         let rest = &self.text[start..];
-        let rest = match redact(&rest[..rest.floor_char_boundary(REDACTED_BYTES)]) {
+        // The hash goes on into the next lines.
+        let head = &rest[..rest.floor_char_boundary(REDACTED_BYTES)];
+        let reach = head.find('\n').map_or(head.len(), |end| end + 2 * HASHED_UNITS);
+        let rest = match redact(&head[..head.floor_char_boundary(reach)]) {
             Cow::Borrowed(_) => rest.into(),
             redacted => redacted,
         };

@@ -31,8 +31,9 @@ pub fn open(path: &Path) -> io::Result<File> {
 
 /// The first bytes of a file.
 pub fn head(path: &Path, bytes: u64) -> io::Result<Vec<u8>> {
-    let mut start = Vec::new();
-    open(path)?.take(bytes).read_to_end(&mut start)?;
+    let file = open(path)?;
+    let mut start = Vec::with_capacity(usize::try_from(file.metadata()?.len().min(bytes)).unwrap_or(0) + 1);
+    file.take(bytes).read_to_end(&mut start)?;
     Ok(start)
 }
 

@@ -14,6 +14,7 @@ use crate::rules::names::WellKnown;
 
 /// Most malicious releases are taken down within this time.
 pub const DAYS_OLD: SignedDuration = SignedDuration::from_hours(7 * 24);
+const ESTABLISHED: SignedDuration = SignedDuration::from_hours(365 * 24);
 
 /// One package in one listing.
 #[derive(Clone, Copy)]
@@ -75,8 +76,16 @@ pub fn judge(dossier: &Dossier, intelligence: &Intelligence, known: &[Finding]) 
         let more = intelligence.well_known.iter().filter(|(of, _)| *of == id.ecosystem).map(|(_, name)| name.as_str());
         let well_known = names.entry(id.ecosystem).or_insert_with(|| WellKnown::new(id.ecosystem, more));
         let is_new_name = !first.pin.private && judged_names.insert((id.ecosystem, &id.name));
-        if let Some(original) = is_new_name.then(|| well_known.imitated_by(id.name.as_str())).flatten() {
-            findings.extend(first.report("deps/look-alike-name", "", &[("{other}", original)]));
+        if let Some((original, is_striking)) = is_new_name.then(|| well_known.imitated_by(id.name.as_str())).flatten() {
+            // Most names deep in a tree that look like another are honest, and such a package is soon taken down.
+            let is_chosen = places.iter().any(Listed::is_direct) || dossier.target.as_ref() == Some(id);
+            let born = intelligence.releases.get(id).and_then(|release| release.first_published);
+            let rule = match is_chosen && is_striking {
+                true => "deps/look-alike-name",
+                false if born.is_some_and(|born| intelligence.now.duration_since(born) > ESTABLISHED) => continue,
+                false => "deps/similar-name",
+            };
+            findings.extend(first.report(rule, "", &[("{other}", original)]));
         }
     }
     for found in &mut findings {
@@ -88,6 +97,10 @@ pub fn judge(dossier: &Dossier, intelligence: &Intelligence, known: &[Finding]) 
 }
 
 impl Listed<'_> {
+    fn is_direct(&self) -> bool {
+        self.listing.inventory.path_to(self.id).is_some_and(|(_, way)| way.len() == 1)
+    }
+
     /// `fillings` are validated names for the holes in the rule's deed.
     fn report(&self, rule: &str, subject: &str, fillings: &[(&str, &str)]) -> Option<Finding> {
         let rule = rules::find(rule)?;
@@ -122,6 +135,8 @@ impl Listed<'_> {
         let rule = match release {
             Release { withdrawn: true, .. } if !self.pin.private => "deps/yanked",
             _ if is_young(release.first_published) => "deps/new-package",
+            // Tools that were fetched only to run the tests are not the project's choice.
+            _ if self.development && self.listing.inventory.path_to(self.id).is_none() => return None,
             _ if is_young(release.published) => "deps/new-version",
             _ => return None,
         };

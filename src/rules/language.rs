@@ -37,6 +37,7 @@ pub enum Role {
     Environment,
     Interpreter,
     Import,
+    Opaque,
     Same,
 }
 
@@ -116,7 +117,16 @@ impl Language {
 impl Role {
     /// Whether a flow can start or end at it.
     fn is_an_end(self) -> bool {
-        matches!(self, Self::Decode | Self::Network | Self::Save | Self::Code | Self::Process | Self::Environment | Self::Interpreter)
+        matches!(
+            self,
+            Self::Decode
+                | Self::Network
+                | Self::Save
+                | Self::Code
+                | Self::Process
+                | Self::Environment
+                | Self::Interpreter
+        )
     }
 }
 
@@ -149,7 +159,8 @@ impl Vocabulary {
     /// The groups that a dotted name is in, those that spell all of it first.
     pub fn meanings(&self, name: &str) -> impl Iterator<Item = &Names> {
         let tails = name.match_indices('.').map(|(at, _)| format!("*{}", &name[at..]));
-        let places = [name.to_owned(), format!("*.{name}")].into_iter().chain(tails).filter_map(|key| self.by_name.get(&key));
+        let places =
+            [name.to_owned(), format!("*.{name}")].into_iter().chain(tails).filter_map(|key| self.by_name.get(&key));
         places.flatten().map(|&at| &self.file.names[at])
     }
 

@@ -1,6 +1,6 @@
 //! Well-known package names, and the names that look like them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use crate::domain::Ecosystem;
 
@@ -8,7 +8,9 @@ use crate::domain::Ecosystem;
 const SHORTEST: usize = 5;
 
 pub struct WellKnown<'a> {
-    imitated: Vec<&'a str>,
+    imitated: Vec<(&'a str, Spelling)>,
+    /// The npm scopes of those.
+    scopes: HashSet<&'a str>,
     honest: HashSet<String>,
     ecosystem: Ecosystem,
 }
@@ -24,21 +26,24 @@ impl<'a> WellKnown<'a> {
         };
         let imitated: Vec<_> = list.lines().skip(1).take_while(|line| !line.starts_with('#')).chain(more).collect();
         let honest = list.lines().chain(imitated.iter().copied()).map(|name| same_package(ecosystem, name)).collect();
-        Self { imitated, honest, ecosystem }
+        let scopes = imitated
+            .iter()
+            .filter_map(|name| Some(name.split_once('/')?.0).filter(|scope| scope.starts_with('@')))
+            .collect();
+        let imitated = imitated.into_iter().map(|name| (name, Spelling::new(same_package(ecosystem, name)))).collect();
+        Self { imitated, scopes, honest, ecosystem }
     }
 
-    /// The well-known name that this one could be taken for.
-    pub fn imitated_by(&self, name: &str) -> Option<&'a str> {
+    /// The well-known name that this one could be taken for, and whether that is unlikely to be chance.
+    pub fn imitated_by(&self, name: &str) -> Option<(&'a str, bool)> {
         let name = same_package(self.ecosystem, name);
-        if self.honest.contains(&name) {
+        let is_scopes_own = |(scope, _)| self.scopes.contains(scope);
+        if self.honest.contains(&name) || name.split_once('/').is_some_and(is_scopes_own) {
             return None;
         }
-        let is_near = |known: &&str| known.len().abs_diff(name.len()) <= 3;
-        self.imitated
-            .iter()
-            .copied()
-            .filter(is_near)
-            .find(|known| imitates(&name, &same_package(self.ecosystem, known)))
+        let spelling = Spelling::new(name);
+        let near = self.imitated.iter().filter_map(|(known, other)| Some((*known, spelling.imitates(other)?)));
+        near.rev().max_by_key(|(_, is_striking)| *is_striking)
     }
 }
 
@@ -54,31 +59,47 @@ fn same_package(ecosystem: Ecosystem, name: &str) -> String {
     }
 }
 
-fn imitates(name: &str, known: &str) -> bool {
-    let owner = |name: &'_ str| name.rsplit_once('/').map(|(owner, _)| owner.to_owned());
-    // Only the owner of a scope or an account can publish under it.
-    if known.len() < SHORTEST || (owner(name).is_some() && owner(name) == owner(known)) {
-        return false;
+struct Spelling {
+    name: String,
+    words: Vec<String>,
+    sorted: Vec<String>,
+    /// Without separators, and with one letter for all that look alike.
+    look: String,
+}
+
+impl Spelling {
+    fn new(name: String) -> Self {
+        let parts = name.split(['-', '_', '.', '/', '@']).filter(|word| !word.is_empty());
+        let words: Vec<String> = parts.map(str::to_ascii_lowercase).collect();
+        let look = words.concat().replace("rn", "m").replace("vv", "w").replace('0', "o").replace(['1', 'i'], "l");
+        let mut sorted = words.clone();
+        sorted.sort();
+        Self { name, words, sorted, look }
     }
-    let words = |name: &str| -> Vec<String> {
-        name.to_ascii_lowercase().split(['-', '_', '.', '/', '@']).filter(|w| !w.is_empty()).map(String::from).collect()
-    };
-    let (mut ours, mut theirs) = (words(name), words(known));
-    let looks = |words: &[String]| {
-        words.concat().replace("rn", "m").replace("vv", "w").replace('0', "o").replace(['1', 'i'], "l")
-    };
-    let without_digits = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
-    // A number tells siblings apart, as in `sha2` and `sha3`. So does a short word, as in `is-map` and `es-map`.
-    let differing = ours.iter().zip(&theirs).find(|(one, other)| one != other);
-    let is_sibling = without_digits(name) == without_digits(known)
-        || (ours.len() == theirs.len() && differing.is_some_and(|(one, other)| one.len().max(other.len()) < 4));
-    // A letter in front names another project, as in `vitest` and `xvitest`, more often than it is a slip.
-    let is_prefixed = name.get(1..) == known.get(1..) || name.get(1..) == Some(known) || known.get(1..) == Some(name);
-    let is_slip = !is_sibling && strsim::osa_distance(name, known) == 1 && (!is_prefixed || known.len() > 7);
-    let same_look = looks(&ours) == looks(&theirs);
-    ours.sort();
-    theirs.sort();
-    is_slip || same_look || ours == theirs
+
+    /// Whether it is strikingly like a known name, or only like it. Nothing if it is neither.
+    fn imitates(&self, known: &Self) -> Option<bool> {
+        let (name, other) = (self.name.as_str(), known.name.as_str());
+        let owners = name.rsplit_once('/').zip(other.rsplit_once('/'));
+        // Only the owner of a scope or an account can publish under it.
+        if other.len() < SHORTEST || name.len().abs_diff(other.len()) > 3 || owners.is_some_and(|(a, b)| a.0 == b.0) {
+            return None;
+        } else if self.look == known.look || self.sorted == known.sorted {
+            return Some(true);
+        }
+        let (first, last) = (name.bytes().next() == other.bytes().next(), name.bytes().last() == other.bytes().last());
+        if !(first || last) || name.len().abs_diff(other.len()) > 1 || strsim::osa_distance(name, other) > 1 {
+            return None;
+        }
+        // A number tells siblings apart, as in `sha2` and `sha3`. So does a short word, as in `is-map` and `es-map`.
+        let without_digits = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
+        let differing = self.words.iter().zip(&known.words).find(|(one, other)| one != other);
+        let is_sibling = without_digits(name) == without_digits(other)
+            || (self.words.len() == known.words.len() && differing.is_some_and(|(a, b)| a.len().max(b.len()) < 4));
+        // Short words are often one letter apart, as `server` and `semver` are. A swap or a doubling makes no word.
+        let letters = |name: &str| name.bytes().collect::<BTreeSet<u8>>();
+        (!is_sibling).then(|| other.len() > 6 || letters(name) == letters(other))
+    }
 }
 
 #[cfg(test)]
@@ -98,12 +119,13 @@ mod tests {
             ("corp-biling", "corp-billing"),
         ];
         for (name, known) in slips {
-            assert_eq!(npm.imitated_by(name), Some(known), "{name}");
+            assert_eq!(npm.imitated_by(name), Some((known, true)), "{name}");
         }
         for name in ["react", "preact", "express4", "@types/nodes", "corp-billing", "left-field"] {
             assert_eq!(npm.imitated_by(name), None, "{name}");
         }
-        let of = |ecosystem, name| WellKnown::new(ecosystem, [].into_iter()).imitated_by(name);
+        assert_eq!(npm.imitated_by("server"), Some(("semver", false)));
+        let of = |ecosystem, name| WellKnown::new(ecosystem, [].into_iter()).imitated_by(name).map(|(known, _)| known);
         assert_eq!((of(Ecosystem::Cargo, "serde-json"), of(Ecosystem::Cargo, "serdejson")), (None, Some("serde_json")));
         assert_eq!(of(Ecosystem::Go, "github.com/siruspen/logrus/v2"), Some("github.com/sirupsen/logrus"));
         assert_eq!(of(Ecosystem::Pypi, "reqeusts"), Some("requests"));

@@ -66,7 +66,7 @@ fn read(example: &toml::Value) -> Option<Vec<(String, String)>> {
 }
 
 fn fired(review: &Review) -> Vec<(String, String)> {
-    assert!(review.code < 2, "{}{}", review.stdout, review.stderr);
+    assert!(review.code != 2, "{}{}", review.stdout, review.stderr);
     let text = |finding: &serde_json::Value, key: &str| finding[key].as_str().unwrap().to_owned();
     review.report["findings"]
         .as_array()

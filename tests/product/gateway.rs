@@ -122,7 +122,11 @@ fn each_package_managers_own_registry_is_the_default() {
     let network =
         std::env::vars().filter(|(name, _)| name.to_lowercase().ends_with("_proxy") || name.starts_with("SSL_CERT"));
     let review = lab.run(lab.bare_command(BINARY).envs(network).args(["review", "project", "--out", "out"]));
-    let units = &review.expect(0, &[], &[]).report["coverage"]["units"];
+    // Whether a version is only days old depends on the day.
+    let recent = review.findings();
+    let recent: Vec<&str> =
+        recent.iter().map(String::as_str).filter(|line| line.starts_with("deps/new-version")).collect();
+    let units = &review.expect(0, &recent, &[]).report["coverage"]["units"];
     assert_eq!(
         (&units[0]["packages"][0]["id"]["name"], &units[1]["packages"][0]["id"]["name"]),
         (&"itoa".into(), &"is-number".into())

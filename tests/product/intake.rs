@@ -132,7 +132,7 @@ fn bad_input_names_its_cause_and_never_passes() {
     lab.file("Cargo.toml", "[package]\nname = \n");
     assert!(lab.review().expect(3, &[], &["fetch broken-manifest"]).stdout.contains("Cargo.toml: line 2"));
     // Each of these also shows that the report before it is gone.
-    lab.run(&mut lab.command_for("project/Cargo.toml")).expect_refusal("it is a file");
+    lab.run(&mut lab.command_for("project/Cargo.toml")).expect_refusal("it is not a zip or tar archive");
     lab.review_with(&["--rev", "HEAD"]).expect_refusal("not the top of a git repository");
     lab.review_with(&["--registry", "npm=ftp://me:pw@a.test"]).expect_refusal("must start with https://");
     lab.review_with(&["--require", "everything"]).expect_refusal("unknown step");

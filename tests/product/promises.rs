@@ -30,7 +30,7 @@ fn nothing_of_the_target_runs_on_the_host() {
         let mut command = lab.bare_command(BINARY);
         command.current_dir(&project).env("PATH", &path).env_remove("RUSTUP_TOOLCHAIN").envs(lab.registry.variables());
         let review = lab.run(command.args(["review", "--out", "../out"]).args(revision));
-        assert_eq!(review.expect(0, &[], &[]).step("build")["outcome"], "passed");
+        assert_eq!(review.expect(0, &["auto/tool-replaced -"; 2], &[]).step("build")["outcome"], "passed");
         assert!(!marker.exists());
     }
 }
@@ -214,7 +214,7 @@ fn both_sides_are_logged_in_one_chain() {
         kinds.insert(format!("{} {}", entry["side"].as_str().unwrap(), entry["kind"].as_str().unwrap()));
     }
     assert_eq!(review.report["audit_head"], head);
-    let host =
-        ["cell", "decision", "gateway", "plan", "request", "result", "verdict"].map(|kind| format!("host {kind}"));
+    let host = ["cell", "decision", "gateway", "look-up", "plan", "request", "result", "verdict"]
+        .map(|kind| format!("host {kind}"));
     assert_eq!(kinds, ["cell command", "cell event", "cell exit"].map(String::from).into_iter().chain(host).collect());
 }

@@ -154,6 +154,7 @@ fn a_git_dependency_is_fetched_only_from_an_allowed_place() {
     assert!(server.requests().is_empty());
 
     let review = lab.policy(&policy).review();
-    let units = &review.expect(1, &["run/credential-read lib"; 2], &[]).report["coverage"]["units"];
+    let findings = [["run/credential-read lib"; 2], ["deps/unpinned-git-dependency lib"; 2]].concat();
+    let units = &review.expect(1, &findings, &[]).report["coverage"]["units"];
     assert!(units[0]["packages"][0]["source"] == "git" && units[1]["packages"][0]["source"] == "git");
 }

@@ -64,10 +64,10 @@ fn a_dependency_is_read_before_it_can_delete_itself_and_what_ran_is_told_once() 
 fn a_source_package_is_read_as_it_was_served() {
     let lab = Lab::new();
     let setup = "import base64, os\nos.remove('setup.py')\nexec(base64.b64decode('cGFzcw=='))\n";
-    lab.registry.publish_python(&Package::new("built").file("setup.py", setup));
+    lab.registry.publish_python(&Package::new("sourced").file("setup.py", setup));
     lab.registry.publish_python(&Package::new("wheeled").file("wheeled.py", "import zlib\nexec(zlib.decompress(b''))"));
-    let review = lab.file("requirements.txt", "built==1.0.0\nwheeled==1.0.0\n").review();
-    review.expect(0, &["code/decode-and-execute built", "code/decode-and-execute wheeled"], &[]);
+    let review = lab.file("requirements.txt", "sourced==1.0.0\nwheeled==1.0.0\n").review();
+    review.expect(0, &["code/decode-and-execute sourced", "code/decode-and-execute wheeled"], &[]);
 }
 
 #[test]

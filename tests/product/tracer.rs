@@ -126,7 +126,7 @@ fn signals_stops_and_local_servers_work_as_ever() {
         "mkfifo p; (echo true >p) & sh p; trap 'exit 0' 35; sleep 5 & kill -STOP $!; kill -KILL $!; kill -35 $$; exit 1",
     );
     let server = dependency(
-        "server",
+        "listener",
         r#"let l = TcpListener::bind("0.0.0.0:0").unwrap();
         TcpStream::connect(("localhost", l.local_addr().unwrap().port())).unwrap().write_all(token().as_bytes()).unwrap();"#,
     );

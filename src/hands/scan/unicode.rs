@@ -53,7 +53,10 @@ pub fn hidden_text(text: &str) -> Option<(usize, String)> {
         }
     }
     let letters: Vec<char> = tags.iter().copied().filter(char::is_ascii_alphabetic).collect();
-    let is_table = letters.windows(2).filter(|pair| pair[0] > pair[1]).count() * 10 < letters.len();
+    let count = |is_so: fn(&[char]) -> bool| letters.windows(2).filter(|pair| is_so(pair)).count();
+    // Tables go in order, and test data repeats itself.
+    let is_table =
+        count(|pair| pair[0] > pair[1]) * 10 < letters.len() || count(|pair| pair[0] == pair[1]) * 2 > letters.len();
     let is_flags = text.contains('\u{e007f}')
         && text.matches('\u{e007f}').count() * LONGEST_FLAG >= tags.len()
         && !tags.contains(&' ');

@@ -1,11 +1,11 @@
 //! Weighs a tree's matches by their place, and leaves one for each cause.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::content;
 use super::file::{Reading, whole_file};
 use super::tree::{Standing, Tree};
-use crate::domain::{Capability, Sighting, Untrusted, counted};
+use crate::domain::{Capability, Sighting, Untrusted, counted, listed};
 use crate::ecosystem::{npm, split};
 use crate::rules;
 use crate::rules::language::Language;
@@ -137,12 +137,14 @@ fn executables(tree: &Tree, reading: &mut Reading) -> Vec<Sighting> {
         reading.capabilities.insert(Capability::NativeCode);
     }
     let manifest = || tree.document("package.json").and_then(|file| npm::parse(&file)).unwrap_or_default();
-    let is_for_machine_code = tree.standing != Standing::Project
-        && !reading.executables.is_empty()
-        && (tree.files.iter().any(|path| path.ends_with(".dist-info/WHEEL"))
-            || ["os", "cpu"].iter().any(|key| manifest().get(key).is_some()));
+    let is_wheel = tree.files.iter().any(|path| path.ends_with(".dist-info/WHEEL") && path.matches('/').count() == 1);
+    let is_for_platform =
+        || tree.standing != Standing::Project && ["os", "cpu"].iter().any(|key| manifest().get(key).is_some());
+    let is_for_machine_code = !reading.executables.is_empty() && (is_wheel || is_for_platform());
     let has_hooks = reading.capabilities.contains(&Capability::Hooks);
-    let judge = |(path, format): &(String, &str)| {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    reading.executables.sort();
+    for (path, format) in &reading.executables {
         let is_expected = is_for_machine_code
             || (tree.standing != Standing::Project && content::is_library(path))
             || (tree.is_carried(path) && (!has_hooks || tree.standing == Standing::Project));
@@ -151,7 +153,13 @@ fn executables(tree: &Tree, reading: &mut Reading) -> Vec<Sighting> {
             true if !path.ends_with(".pyc") => "code/prebuilt-binary",
             _ => "code/shipped-executable",
         };
-        whole_file(rule, path).showing(*format)
+        // One program comes in a build for each platform.
+        let folder = path.split_once('/').map_or("", |(top, _)| top);
+        groups.entry((rule, folder, tree.is_incidental(path))).or_default().push((path, format));
+    }
+    let report = |((rule, ..), files): ((&str, _, _), Vec<(&String, _)>)| {
+        let named: Vec<String> = files.iter().map(|(path, format)| format!("{path} ({format})")).collect();
+        whole_file(rule, files[0].0).showing(listed(&named, 12))
     };
-    reading.executables.iter().map(judge).collect()
+    groups.into_iter().map(report).collect()
 }

@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use ast_grep_core::matcher::MatcherExt;
 use ast_grep_core::{Matcher, Pattern};
 
 use super::code::{Walker, field, is_function};
@@ -121,6 +122,7 @@ impl Walker<'_> {
                 Value::default()
             }
             Some(Role::Same) => first,
+            Some(Role::Opaque) => Value::default(),
             Some(Role::Decode) => Value {
                 taints: given | Source::Decoded | first.decoded(at).taints,
                 name: callee.name.clone(),
@@ -291,18 +293,27 @@ pub fn formatted(form: &Value, fillings: &[Value], at: usize) -> Value {
     Value { taints: joined.taints | form.taints | Taints::from_iter(&fillings), ..joined }
 }
 
-/// Whether a node has the shape of one of the language's ast-grep patterns for decoding.
-pub fn matches_decoding_pattern(language: Language, node: &Node) -> bool {
-    /// Each with the kind of node that it can match.
-    type Compiled = Vec<(Option<usize>, Pattern)>;
-    static COMPILED: [OnceLock<Compiled>; 7] = [const { OnceLock::new() }; 7];
+impl Walker<'_> {
+    /// Whether a node has the shape of one of the language's ast-grep patterns for decoding.
+    pub fn matches_decoding_pattern(&mut self, node: &Node) -> bool {
+        let kind = Some(usize::from(node.kind_id()));
+        let mut candidates = decoding_patterns(self.language).iter().filter(|(wanted, _)| *wanted == kind);
+        let Some(found) = candidates.find_map(|(_, pattern)| pattern.match_node(node.clone())) else { return false };
+        // A chain of such calls must not be evaluated once more for each link.
+        let is_constant = |text: &Node| {
+            (text.kind() == "identifier" || text.kind().contains("string")) && self.evaluate(text).known().is_some()
+        };
+        found.get_env().get_match("TEXT").is_none_or(is_constant)
+    }
+}
+
+/// Each with the kind of node that it can match.
+fn decoding_patterns(language: Language) -> &'static [(Option<usize>, Pattern)] {
+    static COMPILED: [OnceLock<Vec<(Option<usize>, Pattern)>>; 7] = [const { OnceLock::new() }; 7];
     let compile = |(source, _): &(String, String)| {
         let pattern = Pattern::new(source, grammar(language));
         (pattern.potential_kinds().and_then(|kinds| kinds.iter().next()), pattern)
     };
     let groups = || language.vocabulary().groups().iter().filter(|group| group.role == Role::Decode);
-    let all =
-        COMPILED[language as usize].get_or_init(|| groups().flat_map(|group| &group.patterns).map(compile).collect());
-    let kind = Some(usize::from(node.kind_id()));
-    all.iter().any(|(wanted, pattern)| *wanted == kind && node.matches(pattern))
+    COMPILED[language as usize].get_or_init(|| groups().flat_map(|group| &group.patterns).map(compile).collect())
 }

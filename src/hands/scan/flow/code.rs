@@ -33,21 +33,29 @@ pub struct Walker<'a> {
     inner: HashMap<usize, Scope>,
     pub returns: HashMap<usize, Taints>,
     pub given: HashMap<usize, Vec<Value>>,
-    pub is_first_pass: bool,
+    is_first_pass: bool,
+    /// It has met something that a flow can start at, or a command line.
+    has_source: bool,
 }
 
 /// Two passes, so that a function may be used above its definition, and knows its callers' arguments.
 pub fn walk(analysis: &mut Analysis, language: Language, root: &Node, names: &mut Names) {
     let (vocabulary, scopes) = (language.vocabulary(), Vec::new());
     let (inner, returns, given) = Default::default();
-    let mut walker =
-        Walker { analysis, language, vocabulary, names, scopes, inner, returns, given, is_first_pass: true };
+    let mut walker = Walker {
+        analysis,
+        language,
+        vocabulary,
+        names,
+        scopes,
+        inner,
+        returns,
+        given,
+        is_first_pass: true,
+        has_source: false,
+    };
     walker.evaluate(root);
-    let is_late = |given: &Vec<Value>| given.iter().any(|value| value.taints.any() || value.text.is_some());
-    if walker.returns.values().any(|taints| taints.any())
-        || walker.given.values().any(is_late)
-        || !walker.inner.is_empty()
-    {
+    if walker.has_source && !walker.inner.is_empty() {
         walker.is_first_pass = false;
         walker.evaluate(root);
     }
@@ -70,9 +78,10 @@ impl Walker<'_> {
             return Value::default();
         }
         let mut value = self.by_kind(node);
-        if calls::matches_decoding_pattern(self.language, node) {
+        if self.matches_decoding_pattern(node) {
             value = Value::unknown(value.taints | Source::Decoded, node.range().start);
         }
+        self.has_source |= value.taints.any() || value.text.as_ref().is_some_and(|text| text.contains("://"));
         self.analysis.depth -= 1;
         value
     }

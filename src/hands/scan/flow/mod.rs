@@ -230,7 +230,8 @@ fn may_flow(language: Language, text: &str, may_name_credentials: bool) -> bool 
         };
         starts && if matches!(to, Sink::Code | Sink::Program) { runs } else { calls_out }
     };
-    rules::all().iter().flat_map(|rule| &rule.flows).any(is_possible) || commands.is_some_and(|has| has(Role::Interpreter))
+    rules::all().iter().flat_map(|rule| &rule.flows).any(is_possible)
+        || commands.is_some_and(|has| has(Role::Interpreter))
 }
 
 /// Cuts a text where a statement is likely to start. Pieces overlap, so that no cut hides a short flow.

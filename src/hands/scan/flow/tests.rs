@@ -48,6 +48,7 @@ fn decoded_data_is_followed_to_where_it_runs() {
                 "import os as o, codecs\nclass A:\n  def a(self):\n    self.c = codecs.decode(p, 'rot13')\n  def b(self):\n    o.system(self.c)",
             ),
             (Python, "_ = lambda __: __import__('base64').b64decode(__[::-1]);exec((_)(b'=='))"),
+            (Python, "text = ')1(tnirp'\nexec(text[::-1])"),
             (Python, "eval(''.join(chr(c ^ 1) for c in data))"),
             (
                 Python,
@@ -159,6 +160,8 @@ fn honest_look_alikes_are_quiet() {
             (JavaScript, "fetch(u, { headers: { a: process.env.TOKEN } }); use(process.env)"),
             (JavaScript, "const rc = read(home + '/.npmrc'); fetch(u)"),
             (Python, "import base64, subprocess\nsubprocess.run(['git', 'show', base64.b64decode(r)])"),
+            (Python, "for line in lines[::-1]:\n  exec(line)"),
+            (JavaScript, "const wasm = new WebAssembly.Module(atob(b)); eval(source.slice(wasm.start()))"),
             (Python, "import base64\nexec(code, {'a': base64.b64decode(r)})"),
             (
                 Python,
