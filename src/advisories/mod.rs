@@ -51,9 +51,11 @@ fn merged<'a>(package: &PackageId, records: impl Iterator<Item = &'a Record>) ->
     records.sort_by_key(|record| (record.id.starts_with("GHSA-"), &record.id));
     for mut new in records.into_iter().filter_map(|record| record.advisory(package)) {
         let same: Vec<Advisory> = all.extract_if(.., |old| old.ids.iter().any(|id| new.ids.contains(id))).collect();
-        for mut old in same.into_iter().rev() {
-            old.ids.extend(new.ids.into_iter().filter(|id| !old.ids.contains(id)).collect::<Vec<_>>());
-            new = Advisory { gravity: old.gravity.max(new.gravity), fixed: old.fixed.or(new.fixed), ..old };
+        for old in same.into_iter().rev() {
+            // The records' own ids come before their aliases.
+            let (mut ids, mut seen) = ([&old.ids[..1], &new.ids[..1], &old.ids, &new.ids].concat(), BTreeSet::new());
+            ids.retain(|id| seen.insert(id.clone()));
+            new = Advisory { ids, gravity: old.gravity.max(new.gravity), fixed: old.fixed.or(new.fixed), ..old };
         }
         all.push(new);
     }

@@ -35,7 +35,7 @@ fn the_api_is_asked_in_batches_and_pages_and_aliases_are_one_finding() {
     let messages: Vec<_> = review.report["findings"].as_array().unwrap().iter().map(|one| &one["message"]).collect();
     assert!(
         messages.contains(&&json!(
-            "crate-999 1.0.0 has the vulnerability RUSTSEC-1 (also CVE-1 and GHSA-copy). It is fixed in 1.2.0."
+            "crate-999 1.0.0 has the vulnerability RUSTSEC-1 (also GHSA-copy and CVE-1). It is fixed in 1.2.0."
         )),
         "{messages:?}"
     );

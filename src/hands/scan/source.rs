@@ -25,7 +25,7 @@ use crate::wire::PROJECT;
 
 const OUTPUT_FOLDERS: [&str; 12] =
     ["dist", "build", "out", "esm", "cjs", "umd", "es", "bundles", "generated", "_vendor", "vendor", "node_modules"];
-const GENERATED: [&str; 5] = ["generated", "do not edit", "sourcemappingurl=", "__esmodule", "don't change"];
+const GENERATED: [&str; 7] = ["generated", "__defprop", "webpack", "do not edit", "sourcemappingurl=", "__esmodule", "don't change"];
 /// What build output must not gain over its source. Bundlers add the other capabilities themselves.
 const TELLING: [Capability; 3] = [Capability::Network, Capability::Processes, Capability::Credentials];
 const MAX_BLOB: usize = 8 << 20;
