@@ -186,6 +186,9 @@ impl GapReason {
                 named("a dependency")
             ),
             Self::Unresolved => "The package manager could not resolve the dependencies, so nothing was run.".into(),
+            Self::UnknownSource if step == Step::Advisories => {
+                "Advisories were not looked up for the crates of the project's own registries.".into()
+            }
             Self::UnknownSource => {
                 "The package manager asked for an address that the gateway does not serve. Name it in the policy."
                     .into()

@@ -50,16 +50,18 @@ pub fn find_secret(text: &str) -> Option<(&'static str, usize)> {
         let (lower, distinct) = (secret.to_ascii_lowercase(), secret.bytes().collect::<HashSet<_>>().len());
         distinct >= 10 && !PLACEHOLDERS.iter().any(|word| lower.contains(word))
     };
-    let found = candidates(text).into_iter().find(|(kind, place)| !kind.uncertain && is_real(&text[place.clone()]));
+    let found = candidates(text, false).into_iter().find(|(_, place)| is_real(&text[place.clone()]));
     found.map(|(kind, place)| (&*kind.name, place.start))
 }
 
 /// In the order of the text.
-fn candidates(text: &str) -> Vec<(&'static Kind, Range<usize>)> {
+fn candidates(text: &str, uncertain_too: bool) -> Vec<(&'static Kind, Range<usize>)> {
     let mut marked = vec![false; KINDS.all.len()];
     KINDS.markers.find_overlapping_iter(text).for_each(|found| marked[KINDS.owners[found.pattern()]] = true);
     let mut secrets = Vec::new();
-    for (kind, _) in KINDS.all.iter().zip(marked).filter(|(_, is_marked)| *is_marked) {
+    for (kind, _) in
+        KINDS.all.iter().zip(marked).filter(|(kind, is_marked)| *is_marked && (uncertain_too || !kind.uncertain))
+    {
         let pattern = kind.compiled.get_or_init(|| Regex::new(&kind.pattern).expect(TESTED));
         secrets.extend(pattern.captures_iter(text).filter_map(|found| Some((kind, found.get(1)?.range()))));
     }
@@ -70,7 +72,7 @@ fn candidates(text: &str) -> Vec<(&'static Kind, Range<usize>)> {
 /// Call it before text is cut, since half a secret may not be recognised.
 pub fn redact(text: &str) -> Cow<'_, str> {
     let (mut kept, mut from) = (String::new(), 0);
-    for (_, place) in candidates(text) {
+    for (_, place) in candidates(text, true) {
         kept.extend(text.get(from..place.start).into_iter().flat_map(|before| [before, REDACTED]));
         from = from.max(place.end);
     }
@@ -92,7 +94,7 @@ mod tests {
             };
             let example = Regex::new(r"<([aA])(\d+)>").unwrap().replace_all(kind["example"].as_str().unwrap(), fill);
             let text = format!("key = \"{example}\" # note");
-            assert_eq!(candidates(&text).first().map(|(kind, _)| &*kind.name), kind["name"].as_str(), "{text}");
+            assert_eq!(candidates(&text, true).first().map(|(kind, _)| &*kind.name), kind["name"].as_str(), "{text}");
             let hidden = redact(&text);
             assert!(!hidden.to_lowercase().contains("ab3de6") && hidden.ends_with("# note"), "{hidden}");
             assert_eq!(redact(&hidden), hidden);

@@ -1,7 +1,10 @@
 //! What the manifests of each ecosystem ask for, read without their package manager.
 
+use std::collections::HashMap;
+
+use super::places::upwards;
 use super::requirements::{self, Line};
-use super::{Document, Node, cargo, npm, python, split};
+use super::{Document, Node, Rank, cargo, npm, python, split};
 use crate::domain::{Ecosystem, Source};
 
 pub struct Manifest {
@@ -12,6 +15,8 @@ pub struct Manifest {
     pub asked: Vec<Asked>,
     /// Further requirements files, relative to its folder.
     pub includes: Vec<String>,
+    /// Names whose version it sets anywhere in the tree.
+    overridden: Vec<String>,
 }
 
 /// One dependency of a manifest.
@@ -30,6 +35,8 @@ pub struct Asked {
     /// It names a registry of its own.
     pub private: bool,
     pub development: bool,
+    /// Its workspace says what it is.
+    inherited: bool,
     pub at: usize,
 }
 
@@ -39,6 +46,7 @@ pub fn ecosystem_of(path: &str) -> Option<Ecosystem> {
         "Cargo.toml" => Some(Ecosystem::Cargo),
         "package.json" => Some(Ecosystem::Npm),
         "pyproject.toml" => Some(Ecosystem::Pypi),
+        "PKG-INFO" if path == "PKG-INFO" => Some(Ecosystem::Pypi),
         "METADATA" if split(path).0.ends_with(".dist-info") => Some(Ecosystem::Pypi),
         _ => python::requirements_owner(path).map(|_| Ecosystem::Pypi),
     }
@@ -52,15 +60,44 @@ pub fn declared(ecosystem: Ecosystem, file: &Document) -> Option<(String, Vec<(S
 
 impl Manifest {
     pub fn read(ecosystem: Ecosystem, document: Document) -> Result<Self, String> {
-        let mut includes = Vec::new();
+        let (mut includes, mut overridden) = (Vec::new(), Vec::new());
         let (owner, asked) = match (ecosystem, split(&document.path).1) {
             (Ecosystem::Cargo, _) => of_cargo(&document.tree()?),
-            (Ecosystem::Npm, _) => of_npm(&document.tree()?),
+            (Ecosystem::Npm, _) => of_npm(&document.tree()?, &mut overridden),
             (_, "pyproject.toml") => of_pyproject(&document.tree()?),
-            (_, "METADATA") => (String::new(), of_wheel(&document)),
+            (_, "METADATA" | "PKG-INFO") => (String::new(), of_wheel(&document)),
             _ => (String::new(), of_requirements(&document, &mut includes)),
         };
-        Ok(Self { ecosystem, document, owner, asked, includes })
+        Ok(Self { ecosystem, document, owner, asked, includes, overridden })
+    }
+
+    /// The names that it sends, anywhere in the tree, to another version, another package or another place.
+    pub fn replaced(&self) -> impl Iterator<Item = String> {
+        let is_replacement = |asked: &&Asked| matches!(asked.source, Source::Git | Source::Url);
+        self.asked.iter().filter(is_replacement).map(|asked| asked.name.clone()).chain(self.overridden.iter().cloned())
+    }
+}
+
+/// Gives the members of Cargo workspaces the dependencies that they take from there.
+pub fn inherit(manifests: &mut [Manifest]) {
+    let mut shared = HashMap::new();
+    for manifest in manifests.iter().filter(|manifest| manifest.ecosystem == Ecosystem::Cargo) {
+        let own =
+            manifest.asked.iter().filter(|asked| !asked.inherited && manifest.document.text.contains("[workspace"));
+        shared.extend(
+            own.rev().map(|asked| ((split(&manifest.document.path).0.to_owned(), asked.key.clone()), asked.clone())),
+        );
+    }
+    for Manifest { document, asked, .. } in
+        manifests.iter_mut().filter(|manifest| manifest.ecosystem == Ecosystem::Cargo)
+    {
+        for asked in asked.iter_mut().filter(|asked| asked.inherited) {
+            let found =
+                upwards(split(&document.path).0).find_map(|folder| shared.get(&(folder.to_owned(), asked.key.clone())));
+            if let Some(shared) = found.filter(|shared| shared.source != Source::Local) {
+                *asked = Asked { at: asked.at, development: asked.development, ..shared.clone() };
+            }
+        }
     }
 }
 
@@ -68,7 +105,32 @@ impl Asked {
     fn new(key: &str, spec: &str, at: usize, development: bool) -> Self {
         let (key, name, spec) = (key.to_owned(), key.to_owned(), spec.to_owned());
         let (exact, checksums) = (String::new(), Vec::new());
-        Self { key, name, spec, source: Source::Registry, exact, checksums, private: false, development, at }
+        Self {
+            key,
+            name,
+            spec,
+            source: Source::Registry,
+            exact,
+            checksums,
+            private: false,
+            development,
+            inherited: false,
+            at,
+        }
+    }
+
+    /// Whether a registry's version satisfies it. A range that is not understood admits any.
+    pub fn admits(&self, ecosystem: Ecosystem, version: &str) -> bool {
+        let is_cargo_range =
+            ecosystem == Ecosystem::Cargo || (ecosystem == Ecosystem::Npm && self.spec.starts_with(['^', '~']));
+        match semver::VersionReq::parse(&self.spec).ok().zip(semver::Version::parse(version).ok()) {
+            _ if !self.exact.is_empty() => {
+                Rank::of(ecosystem, &self.exact) == Rank::of(ecosystem, version.split('+').next().unwrap_or(version))
+                    || self.exact == version
+            }
+            Some((range, version)) if is_cargo_range => range.matches(&version),
+            _ => true,
+        }
     }
 
     /// Takes the source from a table with a `git`, `url` or `path`, as Cargo, Poetry and uv write it.
@@ -81,6 +143,7 @@ impl Asked {
         } else if table.has("path") || table.has("workspace") {
             (self.source, self.spec) = (Source::Local, table["path"].text().into());
         }
+        self.inherited = table.has("workspace");
         self.private |= ["registry", "registry-index", "source", "index"].iter().any(|key| table.has(key));
         self
     }
@@ -117,16 +180,20 @@ fn is_exact(version: &str) -> bool {
     semver::Version::parse(version).is_ok()
 }
 
-fn of_npm(tree: &Node) -> (String, Vec<Asked>) {
+fn of_npm(tree: &Node, overridden: &mut Vec<String>) -> (String, Vec<Asked>) {
     let mut asked = Vec::new();
     for section in npm::SECTIONS {
+        // A peer is its user's to choose. The copy that the project installs serves its own tests.
+        let is_tool =
+            |key| section == "devDependencies" || (section == "peerDependencies" && tree["devDependencies"].has(key));
         let entries = tree[section].entries();
-        asked.extend(entries.map(|(key, spec)| of_npm_spec(key, spec.text(), spec.at, section == "devDependencies")));
+        asked.extend(entries.map(|(key, spec)| of_npm_spec(key, spec.text(), spec.at, is_tool(key))));
     }
     // These replace packages deep in the tree. A mere range there adds none.
     let replacements = [&tree["overrides"], &tree["resolutions"], &tree["pnpm"]["overrides"]];
     for (key, spec) in replacements.into_iter().flat_map(Node::all).flat_map(Node::entries) {
         let one = of_npm_spec(npm_name_and_rest(key.trim_start_matches("**/")).0, spec.text(), spec.at, true);
+        overridden.extend([one.key.clone(), split(&one.key).1.to_owned(), one.name.clone()]);
         asked.extend((matches!(one.source, Source::Git | Source::Url) || one.name != one.key).then_some(one));
     }
     (tree["name"].text().into(), asked)
@@ -172,7 +239,7 @@ pub fn of_npm_spec(key: &str, spec: &str, at: usize, development: bool) -> Asked
 
 fn of_requirement(text: &str, at: usize, development: bool) -> Option<Asked> {
     let before_marker = text.split(';').next()?.trim();
-    let address = before_marker.split([' ', '@']).find(|word| word.contains("://") || word.starts_with("git+"));
+    let address = before_marker.split([' ', '\t', '@']).find(|word| word.contains("://") || word.starts_with("git+"));
     let name = requirements::name(text).or_else(|| address.map(|_| String::new()))?;
     let mut asked = Asked::new(&name, before_marker, at, development);
     match address {
@@ -209,7 +276,8 @@ fn of_requirements(file: &Document, includes: &mut Vec<String>) -> Vec<Asked> {
 fn of_wheel(metadata: &Document) -> Vec<Asked> {
     let headers = metadata.lines().take_while(|(_, line)| !line.is_empty());
     let required = |(at, line): (usize, &str)| {
-        of_requirement(line.strip_prefix("Requires-Dist:")?.trim(), at, false).filter(|_| !line.contains("extra"))
+        of_requirement(line.strip_prefix("Requires-Dist:")?.trim(), at, false)
+            .filter(|_| !line.split_once(';').is_some_and(|(_, marker)| marker.contains("extra")))
     };
     headers.filter_map(required).collect()
 }

@@ -17,7 +17,7 @@ mod tree;
 
 pub use document::Document;
 pub use home::Home;
-pub use listing::list_packages;
+pub use listing::{Purpose, list_packages};
 pub use manifest::declared;
 pub use rank::Rank;
 pub use survey::{commonest_kinds, survey};

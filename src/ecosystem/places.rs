@@ -69,14 +69,13 @@ pub fn is_incidental(path: &str) -> bool {
     is_test || lies_in(folder, &FIXTURES) || lies_in(folder, &BACKSTAGE)
 }
 
-/// The folder that holds all of these files. A drop that lies wholly in `vendor/` or `demo/` is still the
-/// thing to review, so a place is judged from there down.
+/// The folder of a project that holds all of these files. A drop that lies wholly in `vendor/` or `demo/` is still
+/// the thing to review, so a place is judged from there down.
 pub fn common_folder(files: &[String]) -> &str {
-    let mut common = files.first().map_or("", |first| split(first).0);
-    while !common.is_empty() && !files.iter().all(|file| below(file, common).is_some()) {
-        common = split(common).0;
-    }
-    common
+    let holds_all = |folder: &&str| files.iter().all(|file| below(file, folder).is_some());
+    let common = upwards(files.first().map_or("", |first| split(first).0)).find(holds_all).unwrap_or_default();
+    let describes = |file: &String| split(file).0 == common && super::manifest::ecosystem_of(file).is_some();
+    if files.iter().any(describes) && !lies_in(common, &INSTALLED) { common } else { "" }
 }
 
 /// A path from a folder above it.

@@ -44,7 +44,8 @@ pub fn requirements_owner(path: &str) -> Option<&str> {
 pub fn is_for_development(name: &str) -> bool {
     let is_tooling =
         |word: &str| TEST_GROUPS.contains(&word) || matches!(word, "doc" | "docs" | "lint" | "ci" | "typing");
-    name.split(['/', '-', '_', '.']).any(is_tooling)
+    let (folders, name) = split(name);
+    folders.split('/').chain(name.split(['-', '_', '.'])).any(is_tooling)
 }
 
 /// Whether a `pyproject.toml` describes a package, and not just the settings of tools.

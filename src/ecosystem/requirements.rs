@@ -61,7 +61,7 @@ fn classify(line: &str) -> Option<Line> {
 pub fn name(requirement: &str) -> Option<String> {
     let leading =
         |text: &str| text.find(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)).unwrap_or(text.len());
-    if let Some((_, egg)) = requirement.split_once("#egg=") {
+    if let Some((_, egg)) = requirement.split_once("#egg=").filter(|(address, _)| !address.contains(';')) {
         return Some(python::normalize(&egg[..leading(egg)]));
     }
     let (name, rest) = requirement.split_at(leading(requirement));

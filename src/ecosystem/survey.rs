@@ -84,6 +84,11 @@ pub fn survey(files: &[String], read: &dyn Fn(&str) -> Result<Document, String>)
     survey
 }
 
+/// Whether the survey reports this file as a broken manifest.
+pub(super) fn would_name(path: &str, read: &dyn Fn(&str) -> Result<Document, String>) -> bool {
+    RECIPES.iter().flat_map(|recipe| candidates(recipe, &[path], read)).any(|candidate| candidate.claims.is_err())
+}
+
 /// Outer folders first.
 fn candidates<'a>(
     recipe: &Recipe,

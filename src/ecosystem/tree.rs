@@ -160,7 +160,8 @@ impl Document {
             quoted.unwrap_or(text.trim()).to_owned()
         };
         for (at, line) in self.lines().filter(|(_, line)| !line.trim_start().starts_with(['#', ';', '['])) {
-            match (line.split_once('='), entries.last_mut()) {
+            match (line.split_once('=').or(line.split_once(' ').filter(|(key, _)| !key.is_empty())), entries.last_mut())
+            {
                 (Some((key, value)), _) if !key.trim().contains([' ', '(']) => {
                     entries.push((bare(key), Node { at, value: Value::Text(bare(value)) }));
                 }

@@ -66,12 +66,14 @@ pub fn index(page: Vec<u8>, wanted: &PackageName, settings: &Settings) -> Index 
         yanked: bool,
         pubtime: Option<String>,
     }
+    let mut name = None;
     let file = |line: &[u8]| {
         let entry = serde_json::from_slice::<Entry>(line)
             .ok()
             .filter(|e| e.name.as_str().eq_ignore_ascii_case(wanted.as_str()))?;
         let checksum = Checksum::from_hex(Algorithm::Sha256, &entry.cksum)?;
         let url = settings.download_url(&entry.name, &entry.vers, &checksum)?;
+        name = Some(entry.name);
         let published = entry.pubtime.and_then(|time| time.parse().ok());
         Some((
             entry.vers.to_string(),
@@ -79,7 +81,7 @@ pub fn index(page: Vec<u8>, wanted: &PackageName, settings: &Settings) -> Index 
         ))
     };
     let places = page.split(|&byte| byte == b'\n').filter_map(file).collect();
-    Index { content_type: "text/plain", files: Files { places, ..Files::default() }, page }
+    Index { content_type: "text/plain", files: Files { places, name, ..Files::default() }, page }
 }
 
 #[cfg(test)]

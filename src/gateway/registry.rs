@@ -36,6 +36,8 @@ pub struct Index {
 pub struct Files {
     /// By version, or for Python by file name.
     pub places: HashMap<String, Place>,
+    /// How Cargo's index spells the package.
+    pub name: Option<PackageName>,
     /// The version that npm installs when none is asked for.
     pub latest: Option<String>,
     /// When the index last changed, if it says that and not when each version came.

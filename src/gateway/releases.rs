@@ -30,6 +30,10 @@ impl Gateway {
     /// Nothing if no registry serves the package. Its age is looked for only if it may have come after `recent`.
     pub async fn release(&self, package: &PackageId, recent: Timestamp) -> Option<Result<Release, net::Error>> {
         let ((upstream, name), version) = self.upstream(package).zip(package.version.as_ref())?;
+        // A version such as `2.1+cpu` is never in a public Python index.
+        if package.ecosystem == Ecosystem::Pypi && version.as_str().contains('+') {
+            return None;
+        }
         let _slot = self.slots.acquire().await;
         let files = match upstream.files(&self.downloader, &name).await {
             Ok(files) if files.changed > Some(recent) => {
@@ -66,7 +70,7 @@ impl Gateway {
             of_version(&files, ecosystem, &version).map(|(key, _)| key).min_by_key(|key| (fit(key), *key))
         });
         let key = chosen.ok_or_else(|| net::refused("the registry has no such version"))?;
-        let spelled = if ecosystem == Ecosystem::Pypi { &name } else { &package.name };
+        let spelled = files.name.as_ref().unwrap_or(&name);
         let exact = PackageId { ecosystem, name: spelled.clone(), version: version_of(ecosystem, key) };
         match upstream.file(&self.downloader, &name, key).await? {
             Body::File(file, _) => Ok((exact, file)),

@@ -71,18 +71,24 @@ impl Dossier {
         self.listings.push((unit, Listing { file: site.path.clone(), inventory, pins }));
     }
 
-    /// The packages of public registries. One with only a range is left out if some version of it is known.
-    pub fn public_packages(&self) -> BTreeSet<PackageId> {
-        let all = || self.listings.iter().flat_map(|(_, listing)| listing.inventory.packages.iter().zip(&listing.pins));
-        // A Python project's own index is most often a mirror.
-        let is_private = |(package, pin): &(&Package, &Pin)| pin.private && package.id.ecosystem != Ecosystem::Pypi;
-        let private: BTreeSet<_> = all().filter(is_private).map(|(package, _)| &package.id).collect();
+    /// The packages of public registries, and those of a Cargo project's own. One with only a range is left out if some
+    /// version of it is known. In other ecosystems a registry of the project's choosing may serve any package.
+    pub fn registry_packages(&self) -> (BTreeSet<PackageId>, BTreeSet<PackageId>) {
+        let (mut public, mut private) = (BTreeSet::new(), BTreeSet::new());
+        for (unit, listing) in &self.listings {
+            for (Package { id, source, .. }, pin) in listing.inventory.packages.iter().zip(&listing.pins) {
+                // Only the files say which registry a resolved package is from.
+                let is_private =
+                    id.ecosystem == Ecosystem::Cargo && (pin.private || (unit.is_some() && private.contains(id)));
+                if is_private { &mut private } else { &mut public }
+                    .extend((*source == Source::Registry).then(|| id.clone()));
+            }
+        }
         let exact: BTreeSet<_> =
-            all().filter(|(p, _)| p.id.version.is_some()).map(|(p, _)| (p.id.ecosystem, &p.id.name)).collect();
-        let ids = all().filter(|(package, _)| package.source == Source::Registry).map(|(package, _)| &package.id);
-        ids.filter(|id| !private.contains(id) && (id.version.is_some() || !exact.contains(&(id.ecosystem, &id.name))))
-            .cloned()
-            .collect()
+            public.iter().filter(|id| id.version.is_some()).map(|id| (id.ecosystem, id.name.clone())).collect();
+        public.retain(|id| id.version.is_some() || !exact.contains(&(id.ecosystem, id.name.clone())));
+        private.retain(|id| !public.contains(id));
+        (public, private)
     }
 
     pub fn coverage(&self) -> ScanCoverage {

@@ -122,7 +122,8 @@ impl Listed<'_> {
         } else {
             (*ids.first()?).to_owned()
         };
-        let fix = fixed.as_ref().map_or("No version fixes it".into(), |version| format!("It is fixed in {version}"));
+        let fix =
+            fixed.as_ref().map_or("No fixed version is known".into(), |version| format!("It is fixed in {version}"));
         let mut found = self.report(rule, ids[0], &[("{advisory}", &named), ("{fix}", &fix)])?;
         found.evidence.details.extend((!summary.is_empty()).then(|| summary.clone()));
         Some(found)

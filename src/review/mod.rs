@@ -25,11 +25,11 @@ use crate::audit::{Audit, Entry};
 use crate::cell::toolchain::Search;
 use crate::domain::{
     Coverage, Error, Finding, GapReason, Host, REPORT_FORMAT, Report, Reviewed, Shortfall, Step, Target, Untrusted,
-    Verdict,
+    Verdict, listed,
 };
 use crate::gateway::Gateway;
 use crate::judge::Dossier;
-use crate::policy::{Policy, Shape};
+use crate::policy::{Advisories, Policy, Shape};
 use crate::{cell, store};
 
 /// What every stage of one review shares.
@@ -143,8 +143,8 @@ async fn examine<'a>(
     let units =
         taken.units.iter().filter(|_| !static_only).map(|unit| (unit.ecosystem, context.policy.cells.shape_for(unit)));
     registries::settle(context, &mut policy, units, Some(supply)).await?;
-    let listed = dossier.public_packages().into_iter().map(|package| (package.ecosystem, Shape::default()));
-    registries::settle(context, &mut policy, listed, None).await?;
+    let named = dossier.registry_packages().0.into_iter().map(|package| (package.ecosystem, Shape::default()));
+    registries::settle(context, &mut policy, named, None).await?;
     let gateway = Arc::new(context.gateway(&policy));
     let observed = if static_only {
         Vec::new()
@@ -158,7 +158,11 @@ async fn examine<'a>(
     context.progress("Looking the packages up");
     let mut scan = dossier.coverage();
     (scan.static_only, scan.source) = (static_only, taken.compared_with);
-    let mut packages = dossier.public_packages();
+    let (mut packages, private) = dossier.registry_packages();
+    if !private.is_empty() && !matches!(policy.advisories(), Advisories::Off) {
+        let names: Vec<_> = private.iter().map(ToString::to_string).collect();
+        ledger.gap(None, Shortfall::new(Step::Advisories, GapReason::UnknownSource, listed(&names, 20)));
+    }
     let from_registry = |package: &&_| matches!(target, Target::Package(_)) && Some(*package) == taken.package.as_ref();
     let to_compare = packages.iter().filter(|package| compares_all || from_registry(package)).cloned().collect();
     packages.retain(|package| !policy.is_private(package));

@@ -124,6 +124,7 @@ impl Role {
                 | Self::Save
                 | Self::Code
                 | Self::Process
+                | Self::Write
                 | Self::Environment
                 | Self::Interpreter
         )

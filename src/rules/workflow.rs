@@ -16,6 +16,7 @@ pub struct Lists {
     pub fork_checkout: Pattern,
     pub runs_code: Pattern,
     pub guard: Pattern,
+    pub no_guard: Pattern,
     pub publishes: Pattern,
     pub field: Vec<Field>,
 }
@@ -35,7 +36,14 @@ mod tests {
 
     #[test]
     fn every_pattern_compiles() {
-        let named = [&LISTS.fork_reference, &LISTS.fork_checkout, &LISTS.runs_code, &LISTS.guard, &LISTS.publishes];
+        let named = [
+            &LISTS.fork_reference,
+            &LISTS.fork_checkout,
+            &LISTS.runs_code,
+            &LISTS.guard,
+            &LISTS.no_guard,
+            &LISTS.publishes,
+        ];
         assert!(
             !named
                 .into_iter()

@@ -89,12 +89,19 @@ fn malware_is_known_by_its_name_alone_unless_the_name_is_private() {
         "package.json",
         r#"{"dependencies": {"kit": "npm:wormy@^1", "@corp/lib": "1.0.0", "own-biling": "1.0.0"}}"#,
     );
+    // Only the operator can call a name private.
+    lab.file(".npmrc", "@other:registry=https://npm.test/")
+        .file("lib/package.json", r#"{"dependencies": {"@other/bad": "1.0.0"}}"#);
     let record = |(number, name)| osv::record(name, json!({ "id": format!("MAL-{number}"), "ecosystem": "npm" }));
-    let server = osv::serve([(1, "wormy"), (2, "@corp/lib")].map(record).into());
+    let server = osv::serve([(1, "wormy"), (2, "@corp/lib"), (3, "@other/bad")].map(record).into());
     let private = format!("[[registries]]\necosystem = 'npm'\nscope = '@corp'\nurl = '{}'", lab.registry.server.url);
     lab.policy(&format!("advisories = '{}'\nwell-known.npm = ['own-billing']\n{private}", server.url));
     let review = lab.run(lab.command().arg("--static-only").env_remove("FUMEHOOD_ADVISORIES"));
-    review.expect_scan(1, &["deps/known-malware wormy", "deps/look-alike-name own-biling"], &["advisories unpinned"]);
+    review.expect_scan(
+        1,
+        &["deps/known-malware wormy", "deps/known-malware @other/bad", "deps/look-alike-name own-biling"],
+        &["advisories unpinned"],
+    );
     assert!(!server.requests().iter().any(|request| String::from_utf8_lossy(&request.body).contains("@corp")));
 }
 

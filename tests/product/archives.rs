@@ -51,11 +51,11 @@ fn no_entry_leaves_the_folder() {
     ];
     for mut entries in escaping {
         entries.push(("README", Regular, ""));
-        scan(&Lab::new(), &tar(&entries)).expect_scan(0, &["code/archive-escape -"], &[]);
+        scan(&Lab::new(), &tar(&entries)).expect_scan(0, &["code/unsafe-archive -"], &[]);
     }
     scan(&Lab::new(), &zip(&[("a/../../a.js", HIDDEN), ("README", "")])).expect_scan(
         0,
-        &["code/archive-escape -"],
+        &["code/unsafe-archive -"],
         &[],
     );
     let odd = [
@@ -66,6 +66,15 @@ fn no_entry_leaves_the_folder() {
         ("a.js", Link, "a"),
     ];
     scan(&Lab::new(), &tar(&odd)).expect_scan(0, &["code/decode-and-execute -"], &["files link", "files left-out"]);
+}
+
+#[test]
+fn a_second_entry_of_one_name_hides_no_first() {
+    for second in [("lib\\a.js", Regular, ""), ("lib/a.js", Link, "README"), ("./lib/a.js", Regular, "")] {
+        let review = scan(&Lab::new(), &tar(&[("README", Regular, ""), ("lib/a.js", Regular, HIDDEN), second]));
+        review.expect_scan(0, &["code/decode-and-execute -", "code/unsafe-archive -"], &[]);
+    }
+    scan(&Lab::new(), &tar_of_files(&[("a", "same"), ("a", "same")])).expect_scan(0, &[], &[]);
 }
 
 #[test]

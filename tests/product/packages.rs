@@ -17,7 +17,7 @@ fn a_crate_is_built_as_a_dependency_without_its_own_tests() {
     let tests = "#[test] fn a() { let _ = std::net::TcpStream::connect(\"a.test:80\"); }";
     let subject = Package::new("subject").needs(Package::running("thief", THEFT)).file("tests/a.rs", tests);
     lab.registry.publish_crate(&subject.file("Cargo.lock", "not used").file("src/a.js", "eval(atob('MQ=='))"));
-    let review = review(&lab, "pkg:cargo/subject");
+    let review = review(&lab, "pkg:cargo/Subject");
     review.expect(1, &["run/credential-read thief", "code/decode-and-execute subject"], &NO_SOURCE);
     assert_eq!(review.report["target"]["name"], "pkg:cargo/subject@1.0.0");
     let sites: Vec<_> = review.report["findings"].as_array().unwrap().iter().map(|one| &one["site"]["path"]).collect();

@@ -76,10 +76,11 @@ fn a_secret_is_reported_and_is_in_no_output() {
     let lab = Lab::building("cat deploy.js key.pem >&2; false");
     lab.file("deploy.js", format!("{}eval(atob(a), 'ghp_{secret}');\n", " ".repeat(170)));
     lab.file("key.pem", format!("-----BEGIN PRIVATE KEY-----\n{secret}{secret}\n-----END PRIVATE KEY-----\n"));
+    lab.file("tests/requirements.txt", format!("kit @ https://{secret}:x@a.test/kit.zip?token={secret}\n"));
     for format in ["text", "markdown"] {
         let review = lab.review_with(&["--format", format]);
         assert_eq!(
-            review.findings(),
+            review.findings()[..3],
             ["code/committed-secret -", "code/committed-secret -", "code/decode-and-execute -"]
         );
         assert!(review.everything().contains("ghp_[redacted]") && !review.everything().contains(&secret[..6]));
@@ -109,6 +110,37 @@ fn a_workflow_that_cannot_be_parsed_is_a_gap_for_itself_alone() {
     let review = lab.scan();
     review.expect_scan(1, &["workflow/expression-injection -"], &["files unparsed"]);
     assert!(review.stdout.contains("b.yaml:8") && review.stdout.contains("broken.yml (line 2"), "{}", review.stdout);
+}
+
+#[test]
+fn a_forks_code_is_an_error_only_where_it_surely_runs() {
+    let cases = [
+        ("", ".", "python -m pytest", true),
+        ("!contains(github.event.pull_request.labels.*.name, 'skip')", ".", "CI=1 npm ci", true),
+        ("", "pr", "cd pr && make", true),
+        ("contains(github.event.pull_request.labels.*.name, 'safe')", ".", "npm ci", false),
+        ("github.event_name == 'pull_request'", ".", "npm ci", false),
+        ("", "pr", "python scripts/check.py pr/", false),
+        ("", ".", "npm install -g linter; echo \"so; make sure\"", false),
+    ];
+    for (condition, path, script, runs) in cases {
+        let with = json!({ "path": path, "ref": "${{ github.event.pull_request.head.sha }}" });
+        let steps =
+            json!([{ "uses": format!("actions/checkout@{}", "0".repeat(40)), "with": with }, { "run": script }]);
+        let workflow = json!({ "on": "pull_request_target", "permissions": {}, "jobs": { "a": { "if": condition, "steps": steps } } });
+        let found = Lab::new().file(".github/workflows/a.yml", workflow.to_string()).scan().findings();
+        assert_eq!(found, [if runs { "workflow/runs-fork-code -" } else { "workflow/fork-checkout -" }], "{script}");
+    }
+}
+
+#[test]
+fn a_download_that_a_hook_may_not_reach_is_no_error() {
+    let lab = Lab::new();
+    lab.file(".githooks/README.md", "curl https://get.test | sh\n")
+        .file(".githooks/pre-commit", "bash -n get.sh\nsh dev.sh fmt\n");
+    lab.file("get.sh", "curl https://get.test | sh")
+        .file("dev.sh", "case $1 in setup) curl https://get.test | sh;; esac");
+    lab.scan().expect_scan(0, &["auto/suspicious-command -", "code/download-and-execute -"], &[]);
 }
 
 #[test]

@@ -1,4 +1,5 @@
 use super::*;
+use crate::domain::Listing;
 
 const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 
@@ -11,7 +12,7 @@ fn listed(files: &[(&str, &str)]) -> Vec<String> {
         Ok(Document::sample(path, &text.replace("COMMIT", COMMIT)))
     };
     let mut lines = Vec::new();
-    for found in list_packages(&names, &read, false) {
+    for found in list_packages(&names, &read, Purpose { is_package: false, static_only: true }) {
         match found {
             Scanned::Listing(Listing { inventory, .. }) => {
                 let shipped = inventory.reached(false);
@@ -108,7 +109,7 @@ fn cargo_lockfiles_keep_members_and_git_apart_from_the_registry() {
 #[test]
 fn python_files_are_read_as_their_tools_read_them() {
     let requirements = "-r more/base.in\ngit+https://git.test/a.git@v1#egg=a\nSix_Lib[x]==1.16 ; os_name == 'a' \\\n  --hash=sha256:aa\n\
-        b @ https://files.test/b-1.0.tar.gz\n-e ./local\nloose>=1\n";
+        b @ https://files.test/b-1.0.tar.gz\n-e ./local\nloose>=1 ; os_name != '#egg=other'\n";
     let expected = ["base 2.0", "deps/unpinned-git-dependency a", "deps/url-dependency b", "loose", "six-lib 1.16"];
     assert_eq!(
         listed(&[("requirements.txt", requirements), ("more/base.in", "base===2.0\n-r ../requirements.txt")]),
@@ -130,7 +131,7 @@ fn python_files_are_read_as_their_tools_read_them() {
 
 #[test]
 fn go_modules_follow_their_replacements() {
-    let module = "module a.test/app\n\nrequire a.test/one v1.0.0\nrequire (\n\ta.test/two/v2 v2.0.0 // indirect\n\ta.test/own v1.0.0\n)\n\
+    let module = "module a.test/app\ngo 1.22\n\nrequire a.test/one v1.0.0\nrequire (\n\ta.test/two/v2 v2.0.0 // indirect\n\ta.test/own v1.0.0\n)\n\
         replace (\n\ta.test/one => b.test/fork v1.1.0\n\ta.test/own v1.0.0 => ./own\n)\n";
     assert_eq!(listed(&[("go.mod", module)]), ["a.test/two/v2 v2.0.0 (not shipped)", "b.test/fork v1.1.0"]);
 }
@@ -148,6 +149,59 @@ fn a_lockfile_that_contradicts_its_manifest_is_reported() {
         let lockfile = format!(r#"{{"packages": {{"node_modules/kit": {entry}}}}}"#);
         let found = listed(&[("package.json", r#"{"dependencies": {"kit": "^1"}}"#), ("package-lock.json", &lockfile)]);
         assert!(found.iter().any(|line| line.starts_with("deps/lockfile-mismatch")), "{entry}: {found:?}");
+    }
+}
+
+#[test]
+fn what_a_lockfile_does_not_satisfy_is_listed_too() {
+    let lockfile = r#"{"packages": {"node_modules/kit": {"version": "0.9.0"}, "node_modules/peer": {"version": "1.0.0", "dev": true}}}"#;
+    let manifest =
+        r#"{"dependencies": {"kit": "1.0.0"}, "peerDependencies": {"peer": "*"}, "devDependencies": {"peer": "^1"}}"#;
+    let expected = ["kit 0.9.0 (not shipped)", "kit 1.0.0", "peer 1.0.0 (not shipped)"];
+    assert_eq!(listed(&[("package.json", manifest), ("package-lock.json", lockfile)]), expected);
+
+    let entry = |version| {
+        format!(
+            "[[package]]\nname = 'kit'\nversion = '{version}'\nsource = 'registry+https://a.test/crates.io-index'\n"
+        )
+    };
+    let files = [
+        ("Cargo.lock", &*(entry("1.0.0") + &entry("2.0.0"))),
+        ("Cargo.toml", "[workspace.dependencies]\nkit = '2'\n"),
+        (
+            "app/Cargo.toml",
+            "[dependencies]\nkit.workspace = true\n[dev-dependencies]\nold = { package = 'kit', version = '1' }\n",
+        ),
+        ("apart/Cargo.lock", &entry("3.0.0")),
+        ("apart/fuzz/Cargo.toml", "[dependencies]\napart = { path = '..' }\n"),
+    ];
+    assert_eq!(listed(&files), ["kit 1.0.0 (not shipped)", "kit 2.0.0", "kit 3.0.0 (not shipped)"]);
+}
+
+#[test]
+fn a_deep_entry_that_leaves_the_registry_unasked_is_reported() {
+    for address in ["https://a.test/tar.gz/COMMIT", "git+https://a.test/kit#main", "file:kit.tgz"] {
+        let deep = format!(r#""node_modules/kit": {{"version": "1.0.0", "resolved": "{address}"}}"#);
+        let npm = format!(
+            r#"{{"packages": {{"node_modules/a": {{"version": "1.0.0", "dependencies": {{"kit": "^1"}}}}, {deep}}}}}"#
+        );
+        let yarn = format!("kit@^1:\n  version \"1.0.0\"\n  resolved \"{address}\"\n");
+        for file in [("package-lock.json", &*npm), ("yarn.lock", &yarn)] {
+            assert!(listed(&[file]).contains(&"deps/lockfile-mismatch kit".into()), "{file:?}");
+        }
+    }
+}
+
+#[test]
+fn dependencies_that_are_not_read_are_a_gap() {
+    let files = [
+        ("setup.py", "setup(install_requires=needs())"),
+        ("requirements.txt", "-r gone/requirements.txt"),
+        ("go.mod", "module a.test/a\ngo 1.16\nrequire a.test/b v1.0.0"),
+        ("yarn.lock", "__metadata: {}\n'a@npm:1': {version: 1.0.0}"),
+    ];
+    for file in files {
+        assert!(listed(&[file]).iter().any(|line| line.starts_with("gap ")), "{file:?}");
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Entry, manifest_key};
+use super::Entry;
 use crate::domain::Source;
 use crate::ecosystem::{Document, Node};
 
@@ -18,12 +18,6 @@ pub fn read(file: &Document) -> Result<Vec<Entry>, String> {
         return Err("it does not list packages with a name and a version".into());
     }
     let old_checksums: HashMap<&str, &Node> = tree["metadata"].entries().collect();
-    let mut askers: HashMap<&str, Vec<&str>> = HashMap::new();
-    for member in packages.iter().filter(|package| !package.has("source")) {
-        for needed in member["dependencies"].texts() {
-            askers.entry(needed).or_default().push(member["name"].text());
-        }
-    }
     let entry = |package: &&Node| {
         let [name, version, address] = ["name", "version", "source"].map(|key| package[key].text());
         let source = match address.split('+').next() {
@@ -38,9 +32,7 @@ pub fn read(file: &Document) -> Result<Vec<Entry>, String> {
         entry.addresses.extend(address.split_once('+').map(|(_, url)| url.to_owned()));
         // Cargo writes its default registry under one name, whichever mirror serves it.
         entry.private = source == Source::Registry && !address.ends_with("/crates.io-index");
-        let keys = [name.to_owned(), format!("{name} {version}"), full, format!("{name} {version} ({address})")];
-        let members = keys.iter().filter_map(|key| askers.get(&**key)).flatten();
-        entry.keys = members.map(|member| manifest_key(member, name)).chain(keys.iter().cloned()).collect();
+        entry.keys = vec![name.to_owned(), format!("{name} {version}"), full, format!("{name} {version} ({address})")];
         entry.needs = package["dependencies"].texts().into_iter().map(|key| vec![key.to_owned()]).collect();
         entry
     };

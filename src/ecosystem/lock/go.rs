@@ -48,3 +48,9 @@ pub fn read(file: &Document) -> Result<Vec<Entry>, String> {
     }
     Ok(entries)
 }
+
+pub fn is_partial(file: &Document) -> bool {
+    let minor =
+        |line: &str| line.strip_prefix("go 1.")?.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u32>().ok();
+    file.text.contains("require") && file.lines().find_map(|(_, line)| minor(line)).is_none_or(|minor| minor < 17)
+}

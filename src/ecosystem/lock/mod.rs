@@ -31,7 +31,7 @@ pub struct Entry {
     pub name: String,
     pub version: String,
     pub source: Source,
-    /// What `needs` and manifests find it by. [`manifest_key`] is the one that a manifest tries first.
+    /// What `needs` and manifests find it by. A manifest tries its range, [`manifest_key`] and the name.
     pub keys: Vec<String>,
     /// For each dependency, the keys to try in turn.
     pub needs: Vec<Vec<String>>,
@@ -53,7 +53,13 @@ pub fn reader(path: &str) -> Option<(Ecosystem, Reader)> {
     FORMATS.iter().find(|(name, ..)| *name == split(path).1).map(|&(_, ecosystem, read)| (ecosystem, read))
 }
 
-/// What a manifest gets under a name. `asker` is its folder below the lockfile's, or else its package's name.
+/// What a file that can be read does not list.
+pub fn left_out(file: &Document) -> Option<&'static str> {
+    (split(&file.path).1 == "go.mod" && go::is_partial(file))
+        .then_some("before Go 1.17, it lists only direct dependencies")
+}
+
+/// What a manifest gets under a name. `asker` is its folder below the lockfile's.
 pub fn manifest_key(asker: &str, name: &str) -> String {
     format!("{asker}>{name}")
 }
@@ -76,6 +82,12 @@ impl Entry {
         }
     }
 
+    /// Notes that it lies outside the registry, where it was asked for by a range.
+    pub fn misdirected(&mut self) {
+        let address = self.addresses.first().map_or("", String::as_str);
+        self.fault = Some(format!("{} is asked for by version, and is resolved to {address}", self.name));
+    }
+
     /// Takes in the address and the checksum of an npm package. What the address holds is what gets installed,
     /// whatever the entry calls it.
     fn resolved(mut self, address: &str, integrity: &str) -> Self {
@@ -94,7 +106,7 @@ impl Entry {
                 Source::Registry
             }
             // A forge's archive of one commit.
-            (Source::Url, None) if path.contains("/tar.gz/") && split(path).1.len() == 40 => Source::Git,
+            (Source::Url, None) if path.starts_with("https://codeload.") && split(path).1.len() == 40 => Source::Git,
             // Some private registries have paths of their own.
             (Source::Url, None) if self.is_named_by(path) => Source::Registry,
             (source, _) => source,

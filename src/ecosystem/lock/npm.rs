@@ -7,6 +7,8 @@ use crate::domain::Source;
 use crate::ecosystem::manifest::of_npm_spec;
 use crate::ecosystem::{Document, Node, npm, split};
 
+const MAX_LOCATION: usize = 1024;
+
 pub fn read(file: &Document) -> Result<Vec<Entry>, String> {
     let tree = file.json_tree()?;
     if tree["lockfileVersion"].text().parse().is_ok_and(|version: u32| version > 3) {
@@ -14,17 +16,24 @@ pub fn read(file: &Document) -> Result<Vec<Entry>, String> {
     }
     let mut entries = Vec::new();
     if tree.has("packages") {
-        // A package may go by another name only where something asks for it under an alias.
+        // A package may go by another name, or lie outside the registry, only where something asks for that.
         let specs = tree["packages"].children().flat_map(|record| npm::SECTIONS.map(|section| &record[section]));
-        let aliases = specs.flat_map(Node::entries).filter(|(_, spec)| spec.text().starts_with("npm:"));
-        let aliases: HashSet<_> =
-            aliases.map(|(key, spec)| (key, of_npm_spec(key, spec.text(), 0, false).name)).collect();
+        let asked: Vec<_> =
+            specs.flat_map(Node::entries).map(|(key, spec)| of_npm_spec(key, spec.text(), 0, false)).collect();
+        let named: HashSet<(&str, &str)> = asked.iter().map(|asked| (&*asked.key, &*asked.name)).collect();
+        let elsewhere: HashSet<&str> =
+            asked.iter().filter(|asked| asked.source != Source::Registry).map(|asked| &*asked.key).collect();
         for (location, record) in tree["packages"].entries() {
             let Some((_, key)) = location.rsplit_once("node_modules/") else { continue };
             let name = if record.has("name") { record["name"].text() } else { key };
             let mut entry = installed(location, name, record["version"].text(), record, &npm::SECTIONS);
-            if entry.source == Source::Registry && name != key && !aliases.contains(&(key, name.to_owned())) {
-                entry.fault = Some(format!("{key} is really {name}"));
+            match entry.source {
+                Source::Registry if name != key && !named.contains(&(key, name)) => {
+                    entry.fault = Some(format!("{key} is really {name}"))
+                }
+                Source::Registry => {}
+                _ if entry.addresses.is_empty() || elsewhere.contains(key) || !named.contains(&(key, key)) => {}
+                _ => entry.misdirected(),
             }
             entries.push(entry);
         }
@@ -32,6 +41,15 @@ pub fn read(file: &Document) -> Result<Vec<Entry>, String> {
         nested(&tree, "", &mut entries);
     } else {
         return Err("it has neither packages nor dependencies".into());
+    }
+    let locations: HashSet<String> = entries.iter().map(|entry| entry.keys[0].clone()).collect();
+    if locations.iter().any(|location| location.len() > MAX_LOCATION) {
+        return Err("its packages are nested too deeply".into());
+    }
+    for Entry { keys, needs, .. } in &mut entries {
+        let find =
+            |name: &String| npm::lookup_folders(&keys[0], name).into_iter().find(|place| locations.contains(place));
+        needs.iter_mut().for_each(|names| *names = names.iter().filter_map(find).collect());
     }
     Ok(entries)
 }
@@ -52,6 +70,7 @@ fn nested(outer: &Node, folder: &str, entries: &mut Vec<Entry>) {
     }
 }
 
+/// Its first key is its location, and its needs are names as yet.
 fn installed(location: &str, name: &str, version: &str, record: &Node, sections: &[&str]) -> Entry {
     let mut entry = Entry::new(name, version, Source::Registry, record.at);
     entry = match record["link"].text() {
@@ -61,7 +80,7 @@ fn installed(location: &str, name: &str, version: &str, record: &Node, sections:
     let (asker, key) = location.rsplit_once("node_modules/").unwrap_or_default();
     entry.keys = vec![location.to_owned(), manifest_key(split(asker).0, key)];
     let names = sections.iter().flat_map(|section| record[section].entries());
-    entry.needs = names.map(|(name, _)| npm::lookup_folders(location, name)).collect();
+    entry.needs = names.map(|(name, _)| vec![name.to_owned()]).collect();
     entry.development = record["dev"].text() == "true";
     entry
 }

@@ -28,6 +28,16 @@ fn asked_name(descriptor: &str) -> String {
     of_npm_spec(key, spec, 0, false).name
 }
 
+fn resolved_as_asked(entry: Entry, address: &str, integrity: &str) -> Entry {
+    let mut entry = entry.resolved(address, integrity);
+    let is_range =
+        |descriptor: &String| of_npm_spec("", npm_name_and_rest(descriptor).1, 0, false).source == Source::Registry;
+    if entry.source != Source::Registry && entry.keys.iter().all(is_range) {
+        entry.misdirected();
+    }
+    entry
+}
+
 fn berry((heading, record): (&str, &Node)) -> Entry {
     let (name, reference) = npm_name_and_rest(record["resolution"].text());
     let mut entry = Entry::new(name, record["version"].text(), Source::Registry, record.at);
@@ -49,7 +59,8 @@ fn berry((heading, record): (&str, &Node)) -> Entry {
             entry.needs.push(vec![patched.split('#').next().unwrap_or_default().to_owned(), name.to_owned()]);
             Entry { source: Source::Local, ..entry }
         }
-        _ => entry.resolved(reference, ""),
+        Some(("workspace", _)) => Entry { source: Source::Local, ..entry },
+        _ => resolved_as_asked(entry, reference, ""),
     }
 }
 
@@ -91,7 +102,7 @@ fn classic(file: &Document) -> Result<Vec<Entry>, String> {
         (entry.name, entry.source) = (asked.name, asked.source);
         let sha1 = address.rsplit_once(".tgz#").map(|(_, hash)| format!("sha1:{hash}"));
         entry.checksums.extend(sha1);
-        Ok(entry.resolved(address, integrity))
+        Ok(resolved_as_asked(entry, address, integrity))
     };
     records.into_iter().map(finish).collect()
 }

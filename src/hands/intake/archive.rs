@@ -13,8 +13,10 @@ use anyhow::{Context, Result, bail, ensure};
 use tar::EntryType;
 
 use super::tally::Tally;
-use crate::domain::{GapReason, Limits, MIB};
+use crate::domain::{Algorithm, GapReason, Limits, MIB, Sighting, listed};
+use crate::ecosystem::Document;
 use crate::hands::files;
+use crate::store;
 use crate::wire::Rejection;
 
 /// The most that the headers of one entry may take. The tar reader holds long names in memory.
@@ -36,9 +38,19 @@ enum Kind {
 
 type Visit<'a> = &'a mut dyn FnMut(&[u8], Kind, &mut dyn Read) -> Result<()>;
 
-/// Unpacks into the tally's folder, without a top folder that holds everything. npm drops the first part of
-/// every name, so `as_npm` does too. Returns the names that tried to leave the folder.
-pub fn unpack(archive: &mut File, as_npm: bool, tally: &mut Tally, limits: &Limits) -> Result<Vec<String>> {
+/// What an archive is, which decides how its names are read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Use {
+    /// Run cells get no `.git` of the target's.
+    Target,
+    /// npm drops the first part of every name.
+    NpmTarget,
+    Dependency,
+}
+
+/// Unpacks into the tally's folder, without a top folder that holds everything. Returns a match if some names tried to
+/// leave the folder or stood for two files.
+pub fn unpack(archive: &mut File, used_as: Use, tally: &mut Tally, limits: &Limits) -> Result<Option<Sighting>> {
     let (mut tops, mut counted) = (HashSet::new(), Tally::new(tally.top(), limits));
     each_entry(archive, &mut |name, kind, _| {
         counted.admit(if let Kind::File { bytes, .. } = kind { bytes } else { 0 })?;
@@ -47,18 +59,20 @@ pub fn unpack(archive: &mut File, as_npm: bool, tally: &mut Tally, limits: &Limi
         tops.extend(parts.first().map(|&top| Some(top.to_vec()).filter(|top| is_below && !top.starts_with(b"."))));
         Ok(())
     })?;
-    let skipped = usize::from(as_npm || (tops.len() == 1 && !tops.contains(&None)));
+    let skipped = usize::from(used_as == Use::NpmTarget || (tops.len() == 1 && !tops.contains(&None)));
     let inside =
         |name: &[u8]| Some(safe_parts(name)?.into_iter().skip(skipped).map(OsStr::from_bytes).collect::<PathBuf>());
 
-    let (mut escaping, mut links) = (Vec::new(), BTreeMap::new());
+    let (mut suspect, mut links) = (Vec::new(), BTreeMap::new());
     each_entry(archive, &mut |name, kind, content| {
         let under_link = |path: &PathBuf| path.ancestors().skip(1).any(|outer| links.contains_key(outer));
         let Some(path) = inside(name).filter(|path| !under_link(path)) else {
-            escaping.push(String::from_utf8_lossy(name).into_owned());
+            suspect.push(String::from_utf8_lossy(name).into_owned());
             return Ok(());
         };
-        let is_gits = path.iter().position(|part| part.eq_ignore_ascii_case(".git"));
+        let is_gits =
+            path.iter().position(|part| part.eq_ignore_ascii_case(".git")).filter(|_| used_as != Use::Dependency);
+        let mut is_suspect = false;
         match kind {
             _ if path.as_os_str().is_empty() => {}
             _ if let Some(at) = is_gits => {
@@ -67,16 +81,17 @@ pub fn unpack(archive: &mut File, as_npm: bool, tally: &mut Tally, limits: &Limi
             Kind::Folder => make_folders(&path, tally)?,
             Kind::File { bytes, executable } => {
                 links.remove(&path);
-                write(&path, bytes, executable, content, tally)?;
+                is_suspect = write(&path, bytes, executable, content, tally)?;
             }
             Kind::Link(target) => drop(links.insert(path, target)),
             Kind::Same(other) => match inside(&other).map(|other| files::open(&tally.top().join(other))) {
-                Some(Ok(mut file)) => write(&path, file.metadata()?.len(), true, &mut file, tally)?,
+                Some(Ok(mut file)) => is_suspect = write(&path, file.metadata()?.len(), true, &mut file, tally)?,
                 Some(Err(_)) => tally.note(GapReason::LeftOut, &path),
-                None => escaping.push(String::from_utf8_lossy(name).into_owned()),
+                None => is_suspect = true,
             },
             Kind::Special => tally.note(GapReason::LeftOut, &path),
         }
+        suspect.extend(is_suspect.then(|| String::from_utf8_lossy(name).into_owned()));
         Ok(())
     })?;
     links.keys().try_for_each(|path| make_folders(path.parent().unwrap_or(path), tally))?;
@@ -86,16 +101,20 @@ pub fn unpack(archive: &mut File, as_npm: bool, tally: &mut Tally, limits: &Limi
             Err(_) => tally.link(&path, &target)?,
         }
     }
-    Ok(escaping)
+    Ok(suspect.first().map(|first| {
+        let parts: Vec<_> = first.split(['/', '\\']).filter(|part| !matches!(*part, "" | "." | "..")).collect();
+        let site = Document { path: parts.join("/"), text: String::new() }.site_at(0);
+        Sighting::new("code/unsafe-archive", site).showing(listed(&suspect, 8))
+    }))
 }
 
 /// Unpacks a dependency into a folder that goes away when it is dropped.
-pub fn unpack_aside(mut archive: File, limits: &Limits) -> Result<tempfile::TempDir> {
+pub fn unpack_aside(mut archive: File, limits: &Limits) -> Result<(tempfile::TempDir, Option<Sighting>)> {
     let folder = tempfile::tempdir_in("/workspace")?;
     // A dependency is bounded by the disk that it is installed on.
     let limits = Limits { tree_mib: limits.disk_mib, ..limits.clone() };
-    unpack(&mut archive, false, &mut Tally::new(folder.path(), &limits), &limits)?;
-    Ok(folder)
+    let found = unpack(&mut archive, Use::Dependency, &mut Tally::new(folder.path(), &limits), &limits)?;
+    Ok((folder, found))
 }
 
 /// Nothing for a name that is absolute or climbs, here or on Windows.
@@ -110,17 +129,28 @@ fn make_folders(path: &Path, tally: &mut Tally) -> Result<()> {
     missing.into_iter().rev().try_for_each(|folder| tally.folder(folder))
 }
 
-/// As in every unpacker, a later entry of the same name wins.
-fn write(path: &Path, bytes: u64, executable: bool, content: &mut dyn Read, tally: &mut Tally) -> Result<()> {
+/// Unpackers differ in which of two entries of one name they keep. The later one gets the name here, and the earlier
+/// one another with the same ending, so that both are read. Says whether there were two different ones.
+fn write(path: &Path, bytes: u64, executable: bool, content: &mut dyn Read, tally: &mut Tally) -> Result<bool> {
     tally.admit(bytes)?;
     make_folders(path.parent().unwrap_or(path), tally)?;
     let place = tally.top().join(path);
-    let _ = fs::remove_file(&place);
+    let aside =
+        place.with_file_name(format!("earlier-{}-{}", tally.files(), place.file_name().unwrap_or_default().display()));
+    let is_taken = place.is_file();
+    if is_taken {
+        fs::hard_link(&place, &aside).and_then(|()| fs::remove_file(&place))?;
+    }
     let mut file = files::create(&place, if executable { 0o755 } else { 0o644 })?;
     // Reading one byte more lets the reader check its checksum, and shows a size that was understated.
     let written = io::copy(&mut content.take(bytes + 1), &mut file)?;
     ensure!(written == bytes, "an entry is not of the size that it states");
-    Ok(())
+    let checksum = |path: &Path| store::checksum(&mut files::open(path)?, Algorithm::Sha256);
+    let differs = is_taken && checksum(&place)? != checksum(&aside)?;
+    if is_taken && !differs {
+        fs::remove_file(aside)?;
+    }
+    Ok(differs)
 }
 
 fn each_entry(archive: &mut File, visit: Visit) -> Result<()> {
@@ -152,16 +182,19 @@ fn each_zip_entry(stream: impl Read + Seek, visit: Visit) -> Result<()> {
     let mut archive = zip::ZipArchive::new(stream)?;
     for at in 0..archive.len() {
         let mut entry = archive.by_index(at)?;
-        let kind = if entry.is_dir() {
-            Kind::Folder
-        } else if entry.is_symlink() {
-            let mut target = Vec::new();
-            (&mut entry).take(MAX_LINK).read_to_end(&mut target)?;
-            Kind::Link(target)
-        } else {
-            Kind::File { bytes: entry.size(), executable: entry.unix_mode().is_some_and(|mode| mode & 0o100 != 0) }
+        let (name, mut start) = (entry.name_raw().to_vec(), Vec::new());
+        (&mut entry).take(MAX_LINK).read_to_end(&mut start)?;
+        // pip writes a link's target as the file's content, so one that is no plain path is a file.
+        let is_path =
+            !start.is_empty() && start.iter().all(|byte| byte.is_ascii_alphanumeric() || b"/._-@+".contains(byte));
+        let kind = match entry.is_symlink() && is_path && entry.size() < MAX_LINK {
+            _ if entry.is_dir() => Kind::Folder,
+            true => Kind::Link(start.clone()),
+            false => {
+                Kind::File { bytes: entry.size(), executable: entry.unix_mode().is_some_and(|mode| mode & 0o100 != 0) }
+            }
         };
-        visit(&entry.name_raw().to_vec(), kind, &mut entry)?;
+        visit(&name, kind, &mut start.as_slice().chain(entry))?;
     }
     Ok(())
 }

@@ -21,10 +21,8 @@ pub use self::clone::Cloner;
 use self::tally::Tally;
 use super::link::{Inbox, Link};
 use super::{files, snapshot};
-use crate::domain::{
-    CommitId, Ecosystem, GapReason, Limits, PackageId, Scanned, Shortfall, Sighting, Step, Untrusted, listed,
-};
-use crate::ecosystem::{Document, consumer};
+use crate::domain::{CommitId, Ecosystem, GapReason, Limits, PackageId, Scanned, Shortfall, Sighting, Step, Untrusted};
+use crate::ecosystem::consumer;
 use crate::wire::{FromCell, IntakeSource, PROJECT, Rejection, Reply, SOURCE_URL, Taken};
 
 /// Where the target's own git data goes. Only a filtered copy of it leaves this cell.
@@ -152,13 +150,9 @@ fn take_archive(
     std::fs::create_dir_all(CONSUMER)?;
     let stored = wheel.map_or("/workspace/archive".into(), |name| Path::new(CONSUMER).join(name));
     inbox.file(|bytes| std::io::copy(bytes, &mut files::create(&stored, 0o644)?))?;
-    let as_npm = package.is_some_and(|package| package.ecosystem == Ecosystem::Npm);
-    let escaping = archive::unpack(&mut files::open(&stored)?, as_npm, tally, limits)?;
-    if let Some(first) = escaping.first() {
-        let path =
-            first.split(['/', '\\']).filter(|part| !matches!(*part, "" | "." | "..")).collect::<Vec<_>>().join("/");
-        let site = Document { path, text: String::new() }.site_at(0);
-        let found = Sighting::new("code/archive-escape", site).showing(listed(&escaping, 8));
+    let is_npm = package.is_some_and(|package| package.ecosystem == Ecosystem::Npm);
+    let used_as = if is_npm { archive::Use::NpmTarget } else { archive::Use::Target };
+    if let Some(found) = archive::unpack(&mut files::open(&stored)?, used_as, tally, limits)? {
         link.send(&FromCell::Scanned(Box::new(Scanned::Sighting(Sighting { package: package.cloned(), ..found }))));
     }
     for (path, text) in package.iter().flat_map(|package| consumer::files(package, wheel)) {

@@ -10,7 +10,7 @@ use crate::ecosystem::places::upwards;
 use crate::ecosystem::{self, Document, Node, npm, split};
 use crate::rules::auto::{self, Format, Kind, Place};
 use crate::rules::language::Language;
-use crate::rules::{Sink, Source, text};
+use crate::rules::{Sink, Source, commands, text};
 
 /// How many scripts, and scripts of those, are followed from one command.
 const MAX_FOLLOWED: usize = 8;
@@ -34,9 +34,18 @@ pub fn read(tree: &Tree, file: &Document, reading: &mut Reading) -> Result<(), S
     for place in auto::places(&file.path) {
         match place.format {
             Some(Format::Prose) => {
-                let at = place.matching.as_ref().and_then(|pattern| pattern.starts(&file.text).next());
+                let is_forbidden = |at: usize| {
+                    let near = &file.text[file.text.floor_char_boundary(at.saturating_sub(120))..at];
+                    let line = near.rsplit('\n').next().unwrap_or(near).to_ascii_lowercase();
+                    ["never ", " not ", "don't "].iter().any(|word| line.contains(word))
+                };
+                let at = place
+                    .matching
+                    .as_ref()
+                    .and_then(|pattern| pattern.starts(&file.text).find(|&at| !is_forbidden(at)));
                 reading.sightings.extend(at.map(|at| sighting("auto/covert-instruction", file, at)));
             }
+            Some(Format::Script) if content::is_data(&file.path) => {}
             Some(Format::Script) => {
                 let at =
                     file.lines().find(|(_, line)| !line.trim().is_empty() && !line.starts_with('#')).map(|(at, _)| at);
@@ -71,22 +80,28 @@ pub fn install_hooks(tree: &Tree, file: &Document, reading: &mut Reading) {
     if name == "binding.gyp" {
         // gyp runs the command in `<!(...)` while it reads the file, so a package needs no script to have a hook.
         let compiles = || tree.files.iter().any(|path| content::is_other_code(path) || content::is_library(path));
-        let at = file.text.find("<!").filter(|_| !compiles());
+        let at = ["<!", "\"action\"", "'action'"].iter().find_map(|mark| file.text.find(mark)).filter(|_| !compiles());
         reading.sightings.extend(at.map(|at| sighting("auto/build-without-sources", file, at)));
     } else if folder.is_empty() || tree.standing == Standing::Project {
         let is_own = tree.standing == Standing::Project && !tree.is_carried(&file.path);
         let Some(manifest) = file.text.contains("scripts").then(|| npm::parse(file).ok()).flatten() else { return };
         for (event, command) in npm::hooks(&manifest, is_own, false) {
-            // Most hooks only start a script, which is read as a file of its own.
-            let Some(analysis) = prefiltered(Language::Shell, &command) else { continue };
-            let at = file.json_tree().map_or(0, |tree| tree["scripts"][event].at);
+            let analysis = Analysis::of_command(&command, &[]);
+            let at = || file.json_tree().map_or(0, |tree| tree["scripts"][event].at);
             if analysis.has(Source::Downloaded, Sink::Code) {
-                reading.sightings.push(sighting("auto/download-and-execute", file, at).about(event));
-            } else {
-                reading.note_flows(&analysis, |rule, _| sighting(rule, file, at));
+                reading.sightings.push(sighting("auto/download-and-execute", file, at()).about(event));
+            } else if is_suspect(&analysis) {
+                reading.sightings.push(sighting("auto/suspicious-command", file, at()).about(event));
             }
         }
     }
+}
+
+/// Whether a command line calls out, runs something hidden, or starts an agent without its checks.
+fn is_suspect(line: &Analysis) -> bool {
+    line.uses_network()
+        || !line.flows.is_empty()
+        || line.commands.iter().any(|words| commands::classify(None, words).is_some())
 }
 
 /// `otherwise` is the language of a file that does not tell its own.
@@ -94,12 +109,8 @@ fn analyse(file: &Document, otherwise: Language) -> Option<Analysis> {
     match Language::of(&file.path, file.text.as_bytes()).unwrap_or(otherwise) {
         // Even a harmless one may start another.
         Language::Shell => Some(Analysis::of_command(&file.text, &[])),
-        language => prefiltered(language, &file.text),
+        language => Analysis::of_file(language, &file.text, text::search(&file.text).may_name_credentials()),
     }
-}
-
-fn prefiltered(language: Language, code: &str) -> Option<Analysis> {
-    Analysis::of_file(language, code, text::search(code).may_name_credentials())
 }
 
 fn select(place: &Place, tree: &Node, commands: &mut Vec<Command>) {
@@ -187,22 +198,30 @@ fn tasks(file: &Node) -> Vec<Command> {
 fn judge(tree: &Tree, file: &Document, command: Command, reading: &mut Reading) {
     let Command { at, kind, text, analysis } = command;
     let is_line = !text.is_empty();
-    let names_own_file = text.split([' ', '=']).any(|word| find(tree, &file.path, word).is_some());
-    let calls_out = is_line && analysis.uses_network();
+    let is_code = |path: String| !content::is_data(&path) && !is_one(&path) && !split(&path).1.starts_with('.');
+    let names_own_code = text.split([' ', '=']).any(|word| find(tree, &file.path, word).is_some_and(is_code));
+    // A script's other flows are reported in the script.
+    let is_odd = is_line && is_suspect(&analysis);
     let parts = followed(tree, file, &text, analysis);
     let downloader = parts.iter().find(|(_, analysis)| analysis.has(Source::Downloaded, Sink::Code));
-    // A script's other flows are reported in the script.
-    let is_suspect =
-        calls_out || (is_line && !parts[0].1.flows.is_empty()) || parts.iter().any(|(path, _)| content::is_media(path));
+    let is_odd = is_odd || parts.iter().any(|(path, _)| content::is_media(path));
+    // The hook may ask a script with subcommands for another one than that which downloads.
+    let may_skip = |(path, _): &(String, Analysis)| {
+        *path != file.path
+            && tree.document(path).is_ok_and(|script| {
+                ["case $1", "case \"$1", "case \"${1"].iter().any(|form| script.text.contains(form))
+            })
+    };
     let rule = match kind {
+        _ if downloader.is_some_and(may_skip) => "auto/suspicious-command",
         Kind::Container if downloader.is_some() => "auto/suspicious-command",
         _ if downloader.is_some() => "auto/download-and-execute",
         Kind::Container if parts[0].1.flows.is_empty() => "auto/runs-on-use",
         Kind::Unrestricted => "auto/safeguards-off",
-        _ if is_suspect => "auto/suspicious-command",
+        _ if is_odd => "auto/suspicious-command",
         Kind::Open => "auto/runs-on-open",
         Kind::Use | Kind::Container => "auto/runs-on-use",
-        Kind::Program if names_own_file => "auto/tool-replaced",
+        Kind::Program if names_own_code => "auto/tool-replaced",
         Kind::Override => "auto/tool-replaced",
         Kind::Program | Kind::Routine => return,
     };

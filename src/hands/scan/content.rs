@@ -32,9 +32,13 @@ pub fn is_media(path: &str) -> bool {
     MEDIA.contains(&&*ending(path))
 }
 
+pub fn is_data(path: &str) -> bool {
+    TEXT.contains(&&*ending(path))
+}
+
 /// Whether nobody would expect machine code under this name.
 pub fn is_named_harmless(path: &str) -> bool {
-    is_media(path) || TEXT.contains(&&*ending(path)) || Language::of(path, b"").is_some()
+    is_media(path) || is_data(path) || Language::of(path, b"").is_some()
 }
 
 pub fn is_library(path: &str) -> bool {

@@ -39,7 +39,10 @@ pub fn read_fetched(link: &Link, all: &[(PackageId, Fetched)], limits: &Limits, 
             .map_err(Into::into)
             .and_then(|file| unpack_aside(file, limits))
         {
-            Ok(folder) => read_folder(folder.path()),
+            Ok((folder, found)) => {
+                found.into_iter().for_each(|found| send(link, Scanned::Sighting(found.of(package.clone()))));
+                read_folder(folder.path())
+            }
             Err(error) => {
                 let gap = Shortfall::new(Step::Scan, GapReason::Unavailable, format!("{error:#}"));
                 send(link, Scanned::Shortfall(gap.of(Some(package.clone()))));

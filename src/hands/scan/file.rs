@@ -100,7 +100,7 @@ impl Reading {
 
     fn read_text(&mut self, tree: &Tree, file: &Document, mut language: Option<Language>) {
         let Document { path, text } = file;
-        if language.is_none() && content::is_media(path) {
+        if content::is_media(path) {
             language = content::guess_language(text);
             let at = text.len() - text.trim_start().len();
             self.sightings.extend(language.map(|_| sighting("code/disguised-file", file, at)));
@@ -123,8 +123,8 @@ impl Reading {
             let found = Sighting::new("code/committed-secret", file.site_at(at)).showing(kind);
             self.sightings.push(Sighting { incidental: in_test_module, ..found });
         }
-        let Some(language) = language.filter(|_| !path.ends_with(".d.ts")) else { return };
-        if !tree.is_incidental(path) {
+        let Some(language) = language else { return };
+        if !tree.is_incidental(path) && !path.ends_with(".d.ts") {
             let lacking = |capability| !self.capabilities.contains(&capability);
             let found = capabilities(language, text, &searched, &lacking);
             self.capabilities.extend(found);

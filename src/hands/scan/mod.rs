@@ -35,7 +35,8 @@ const FILES_PER_THREAD: usize = 24;
 pub fn read_target(link: &Link, package: Option<PackageId>, static_only: bool, deadline: Instant) -> Result<()> {
     let standing = if package.is_some() { Standing::Published } else { Standing::Project };
     let tree = Tree::read(Path::new(PROJECT), standing, package, &|_| false);
-    let listed = ecosystem::list_packages(&tree.files, &|path| tree.document(path), standing != Standing::Project);
+    let purpose = ecosystem::Purpose { is_package: standing != Standing::Project, static_only };
+    let listed = ecosystem::list_packages(&tree.files, &|path| tree.document(path), purpose);
     listed.into_iter().for_each(|found| send(link, found));
     // A review that runs names these languages as ones that it cannot build.
     let others: Vec<&str> = tree.files.iter().map(String::as_str).filter(|path| content::is_other_code(path)).collect();

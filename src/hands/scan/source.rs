@@ -8,8 +8,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use git2::{ObjectType, Oid, Repository, TreeWalkMode, TreeWalkResult};
 
-use super::file::{capabilities, sighting};
+use super::file::{Reading, capabilities, sighting};
 use super::tree::{Standing, Tree};
+use super::weigh::weigh;
 use super::{content, send};
 use crate::domain::{
     Capability, GapReason, Limits, PackageId, Scanned, Shortfall, Sighting, Step, Untrusted, decode_text,
@@ -25,7 +26,8 @@ use crate::wire::PROJECT;
 
 const OUTPUT_FOLDERS: [&str; 12] =
     ["dist", "build", "out", "esm", "cjs", "umd", "es", "bundles", "generated", "_vendor", "vendor", "node_modules"];
-const GENERATED: [&str; 7] = ["generated", "__defprop", "webpack", "do not edit", "sourcemappingurl=", "__esmodule", "don't change"];
+const GENERATED: [&str; 7] =
+    ["generated", "__defprop", "webpack", "do not edit", "sourcemappingurl=", "__esmodule", "don't change"];
 /// What build output must not gain over its source. Bundlers add the other capabilities themselves.
 const TELLING: [Capability; 3] = [Capability::Network, Capability::Processes, Capability::Credentials];
 const MAX_BLOB: usize = 8 << 20;
@@ -80,9 +82,9 @@ pub fn compare(link: &Arc<Link>, package: PackageId, limits: &Limits) -> Result<
         .files
         .iter()
         .filter_map(|path| commit.compare_file(&tree, path, home.folder.as_deref(), version, &|| &in_source));
-    for found in changed.take(200).chain(commit.compare_manifest(&package, &manifest)) {
-        let incidental = tree.is_incidental(found.site.path.expose());
-        send(link, Scanned::Sighting(Sighting { incidental, ..found.of(package.clone()) }));
+    let sightings = changed.chain(commit.compare_manifest(&package, &manifest)).collect();
+    for found in weigh(&tree, &mut Reading { sightings, ..Reading::default() }) {
+        send(link, Scanned::Sighting(found));
     }
     Ok(Some(Untrusted::new(format!("{address} at {revision}"))))
 }
@@ -141,7 +143,7 @@ impl<'a> Commit<'a> {
         let is_code = Language::of(path, &files::head(place, 256).ok()?).is_some() || content::is_other_code(path);
         let in_submodule = split(path).0.split('/').any(|part| self.submodules.iter().any(|name| name == part));
         if !is_code
-            || path.contains(".d.")
+            || (path.contains(".d.") && path.ends_with("ts"))
             || in_submodule
             || self.ids.contains(&Oid::hash_file(ObjectType::Blob, place).ok()?)
         {
@@ -160,9 +162,12 @@ impl<'a> Commit<'a> {
         let added: Vec<(usize, &str)> = file.lines().filter(is_new).collect();
         let gained = all_capabilities(path, &added.iter().flat_map(|(_, line)| ["\n", line]).collect::<String>());
         // A release writes its number into a file or two.
-        let is_stamp = added.len() < 40
+        let is_inert = |line: &str| line.len() < 200 && !line.contains("require") && !line.contains("import(");
+        let is_stamp = (known.is_empty() && path.to_ascii_lowercase().contains("version") && added.len() < 40
+            || added.len() < 4)
+            && added.iter().all(|(_, line)| is_inert(line))
             && gained.is_empty()
-            && added.iter().any(|(_, line)| line.contains(version) && line.len() < 200);
+            && added.iter().any(|(_, line)| line.contains(version));
         let ends = [
             &file.text[..file.text.floor_char_boundary(600)],
             &file.text[file.text.ceil_char_boundary(file.text.len().saturating_sub(200))..],
@@ -215,9 +220,13 @@ impl<'a> Commit<'a> {
         // Packages for each platform are added when they are published, and carry the release's name.
         let is_added = |(name, _): &(String, usize)| {
             let own = package.name.as_str().split('/').next().unwrap_or_default().trim_start_matches('@');
+            let is_platform =
+                ["linux", "darwin", "win32", "windows", "bsd", "android", "wasm", "sunos", "aix", "harmony"]
+                    .iter()
+                    .any(|system| name.contains(system));
             !original.text.contains(&format!("\"{name}\""))
                 && !known.iter().any(|(other, _)| other == name)
-                && !name.contains(own)
+                && !(name.contains(own) && is_platform)
         };
         let needed = ecosystem::declared(package.ecosystem, manifest)?.1.into_iter().find(is_added).map(|(_, at)| at);
         hook.or(needed).map(|at| sighting("code/not-in-source", manifest, at))

@@ -36,9 +36,11 @@ impl Tree {
     /// A link counts only if it stays inside. `is_other` tells the folders of other packages.
     pub fn read(top: &Path, standing: Standing, package: Option<PackageId>, is_other: &dyn Fn(&Path) -> bool) -> Self {
         let (mut found, mut linked) = (BTreeMap::new(), 0);
+        let history = (standing == Standing::Project).then(|| top.join(".git"));
         let mut open = vec![(top.to_owned(), PathBuf::new())];
         while let Some((folder, shown)) = open.pop() {
-            let is_own = |entry: &walkdir::DirEntry| entry.path() != top.join(".git") && !is_other(entry.path());
+            let is_own =
+                |entry: &walkdir::DirEntry| Some(entry.path()) != history.as_deref() && !is_other(entry.path());
             for entry in WalkDir::new(&folder).min_depth(1).into_iter().filter_entry(is_own).flatten() {
                 let name = shown.join(entry.path().strip_prefix(&folder).unwrap_or(entry.path()));
                 let is_link = entry.path_is_symlink();

@@ -65,12 +65,14 @@ pub fn hidden_text(text: &str) -> Option<(usize, String)> {
         .map(|at| (at, tags.into_iter().collect()))
 }
 
-/// Where code is shown in another order than it is read, or has a name that cannot be seen.
+/// Where code is shown in another order than it is read, or has a name that cannot be seen or searched for.
 pub fn deceptive_code(text: &str) -> Option<usize> {
     let opens = |c: char| matches!(c, '\u{202a}' | '\u{202b}' | '\u{202d}' | '\u{202e}' | '\u{2066}'..='\u{2068}');
     let closes = |c: char| matches!(c, '\u{202c}' | '\u{2069}');
     let is_right_to_left =
         |c: char| matches!(c, '\u{590}'..='\u{8ff}' | '\u{fb1d}'..='\u{fdff}' | '\u{fe70}'..='\u{fefc}');
+    // Python reads these as the plain letters that they look like.
+    let is_styled = |c: char| matches!(c, '\u{1d400}'..='\u{1d6a3}' | '\u{ff41}'..='\u{ff5a}');
     let mut start = 0;
     text.split_inclusive('\n').find_map(|line| {
         start += line.len();
@@ -86,8 +88,10 @@ pub fn deceptive_code(text: &str) -> Option<usize> {
         };
         let is_korean = || line.contains(|c| matches!(c, '\u{1100}'..='\u{115e}' | '\u{1161}'..='\u{11ff}' | '\u{3131}'..='\u{3163}' | '\u{ac00}'..='\u{d7a3}'));
         let control = line.match_indices(opens).find(is_used).filter(|_| reorders());
+        let is_styled_call = |&(at, _): &(usize, &str)| line[..at].chars().rev().take(4).filter(|&c| is_styled(c)).count() == 4;
+        let styled = || line.match_indices('(').find(is_styled_call);
         let filler = || line.match_indices(is_filler).find(is_used).filter(|_| !is_korean());
-        (!line.is_ascii()).then(|| control.or_else(filler)).flatten().map(|(at, _)| start - line.len() + at)
+        (!line.is_ascii()).then(|| control.or_else(filler).or_else(styled)).flatten().map(|(at, _)| start - line.len() + at)
     })
 }
 
@@ -109,6 +113,7 @@ mod tests {
         }
         assert!(hidden_text(&"\u{200b}\u{200c}\u{200c}\u{200b}\u{200c}".repeat(9)).is_some());
         assert!(deceptive_code("if (role != \"user\u{202e} \u{2066}// admin\u{2069} \u{2066}\") {").is_some());
+        assert!(deceptive_code("\u{1d41e}\u{1d431}\u{1d41e}\u{1d41c}(code)").is_some());
         assert!(deceptive_code("const { timeout,\u{3164}} = query;").is_some());
     }
 

@@ -6,7 +6,7 @@ use ast_grep_core::matcher::MatcherExt;
 use ast_grep_core::{Matcher, Pattern};
 
 use super::code::{Walker, field, is_function};
-use super::value::{Taints, Value, words};
+use super::value::{Taints, Value, file_name, words};
 use super::{Node, grammar};
 use crate::rules::language::{Language, Role};
 use crate::rules::{Sink, Source};
@@ -47,6 +47,9 @@ const LOOK_UPS: [&str; 12] = [
     "count",
     "update",
 ];
+
+/// Stands for the file that a shell reads its commands from.
+const SHELL_INPUT: &str = "<shell>";
 
 struct Call<'a> {
     callee: Value,
@@ -116,10 +119,14 @@ impl Walker<'_> {
         let (at, first, given) = (*at, arguments.first().cloned().unwrap_or_default(), Taints::from_iter(arguments));
         let result = |taints: Taints| Value { name: callee.name.clone(), ..Value::unknown(taints, at) };
         match role {
-            Some(Role::Import) if let Some(module) = first.known() => self.named(module),
             Some(Role::Import) => {
-                self.analysis.reach(self.analysis.saved_in(&first.word()).foreign(), Sink::Code, at);
-                Value::default()
+                let is_path = first.word().contains(['/', '$']);
+                self.analysis.reach(
+                    if is_path { self.analysis.saved_in(&first.word()).foreign() } else { Taints::default() },
+                    Sink::Code,
+                    at,
+                );
+                first.known().map(|module| self.named(module)).unwrap_or_default()
             }
             Some(Role::Same) => first,
             Some(Role::Opaque) => Value::default(),
@@ -196,18 +203,25 @@ impl Walker<'_> {
             ["exec", "execSync", "system", "popen", "getoutput"].iter().any(|name| call.callee.name().ends_with(name));
         if first.items.is_none() && (by_shell || first.known().is_some_and(|text| text.contains(' '))) {
             self.analysis.run_text(Some(Language::Shell), first, call.at);
-            let fetches =
-                |text: &str| Language::Shell.vocabulary().means(text.split(' ').next().unwrap_or(text), Role::Network);
-            return Value::unknown(
-                first.known().filter(|text| fetches(text)).map(|_| Source::Downloaded).into_iter().collect::<Taints>(),
-                call.at,
-            );
+            let program = first.known().and_then(|text| text.split(' ').next()).unwrap_or_default();
+            let gives = |(role, source)| Language::Shell.vocabulary().means(program, role).then_some(source);
+            let output = [(Role::Network, Source::Downloaded), (Role::Environment, Source::Environment)]
+                .into_iter()
+                .filter_map(gives);
+            let output = output.filter(|&source| source == Source::Downloaded || first.known() == Some(program));
+            return Value::unknown(output.collect::<Taints>(), call.at);
         }
-        let output = self.analysis.start(&words, &Value::default(), call.at);
+        let output = self.analysis.start(&words, &Value::default(), call.at).taints;
+        let program = words.first().and_then(Value::known).map(file_name);
+        let is_alone = words.iter().skip(1).filter_map(Value::known).all(|word| word == "-i");
         Value {
             name: call.callee.name.clone(),
+            file: (is_alone && program.and_then(Language::of_interpreter) == Some(Language::Shell))
+                .then(|| SHELL_INPUT.into()),
+            // The variables that a program is given are not what it prints.
+            taints: if words.len() == 1 { output } else { output.foreign() },
             items: (self.language == Language::Rust).then(|| words.into()),
-            ..Value::unknown(output.taints.foreign(), call.at)
+            ..Value::unknown(Taints::default(), call.at)
         }
     }
 
@@ -216,7 +230,10 @@ impl Walker<'_> {
         let ends: Vec<&Value> = [&call.object].into_iter().chain(&call.arguments).collect();
         let moved: Taints = ends.iter().copied().collect();
         for file in ends.iter().filter_map(|end| end.file.as_ref()) {
-            self.analysis.save(file, moved);
+            match &**file {
+                SHELL_INPUT => self.analysis.reach(moved.foreign(), Sink::Code, call.at),
+                file => self.analysis.save(file, moved),
+            }
         }
         // A connection is what has been downloaded from, as far as taints go.
         let is_reading = call.method.starts_with("read") || call.method == "Read";

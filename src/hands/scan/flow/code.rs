@@ -237,6 +237,11 @@ impl Walker<'_> {
         if member == "__dict__" || (is_javascript && TRANSPARENT.contains(&member)) {
             return object.clone();
         }
+        match (member, &object.file) {
+            ("stdin", Some(_)) => return object.clone(),
+            ("name", Some(file)) => return Value { text: Some(file.clone()), ..Value::default() },
+            _ => {}
+        }
         let named = match object.name() {
             global if GLOBALS.contains(&global) => self.named(member),
             outer => self.named(&format!("{outer}.{member}")),
@@ -336,7 +341,10 @@ impl Walker<'_> {
                     true => drop(self.names.top.insert(target.text().into(), value.clone())),
                     false => self.set(&target.text(), value.clone(), true),
                 }
-                self.taint_object(target, value.taints.without(Source::Downloaded).without(Source::Decoded));
+                // A command's environment is not part of its output.
+                if !target.text().to_ascii_lowercase().ends_with("env") {
+                    self.taint_object(target, value.taints.without(Source::Downloaded).without(Source::Decoded));
+                }
             }
             "subscript" | "subscript_expression" | "index_expression" => self.taint_object(target, value.taints),
             "type_annotation" | "type" | "scoped_identifier" => {}

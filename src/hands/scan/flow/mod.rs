@@ -47,6 +47,8 @@ pub struct Analysis {
     pub flows: Vec<Flow>,
     /// The programs and scripts that it starts, as it spells them.
     pub started: Vec<String>,
+    /// Its first commands, each as its words.
+    pub commands: Vec<Vec<String>>,
     /// Some of it was too deep or too slow to be followed.
     pub is_partial: bool,
     /// Where it calls on the network.
@@ -123,6 +125,12 @@ impl Analysis {
     }
 
     fn parse(&mut self, language: Language, text: &str, walk: impl FnOnce(&mut Self, &Node)) {
+        // Everywhere but in a shell, a lone carriage return ends a line. The grammars do not know that.
+        let text = &if language == Language::Shell {
+            text.to_owned()
+        } else {
+            text.replace("\r\n", " \n").replace("\\ \n", " \\\n").replace('\r', "\n")
+        };
         let (lang, began) = (grammar(language), Instant::now());
         let mut parser = tree_sitter::Parser::new();
         let mut in_time = |_: &tree_sitter::ParseState| match began.elapsed() < PARSE_TIME {
@@ -216,10 +224,11 @@ fn may_flow(language: Language, text: &str, may_name_credentials: bool) -> bool 
     // A command in a string can do all that a script can.
     let commands = (is_shell || own(Role::Process)).then(|| Language::Shell.vocabulary().prefilter(text));
     let [decodes, calls_out, has_environment] = [Role::Decode, Role::Network, Role::Environment].map(|role| {
-        let in_command = commands.as_ref().is_some_and(|has| has(role)) && (is_shell || role != Role::Environment);
+        let in_command = commands.as_ref().is_some_and(|has| has(role));
         in_command || own(role) || (role == Role::Network && own(Role::Save))
     });
-    let runs = (decodes || calls_out) && (commands.is_some() || own(Role::Code));
+    // A file that it writes may be imported.
+    let runs = (decodes || calls_out) && (commands.is_some() || own(Role::Code) || own(Role::Write));
     let is_possible = |&(from, to): &(Source, Sink)| {
         let starts = match from {
             Source::Decoded => decodes,

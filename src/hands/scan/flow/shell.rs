@@ -14,6 +14,7 @@ const VERIFIERS: [&str; 7] = ["sha256sum", "sha512sum", "shasum", "gpg", "gpgv",
 const INLINE: [&str; 11] = ["-c", "-e", "-p", "--eval", "--print", "-lc", "-ec", "-ic", "-xc", "/c", "-command"];
 /// Options of curl and wget whose argument is sent as data.
 const SENDING: [&str; 8] = ["-d", "--data", "-F", "--form", "-T", "--upload-file", "--post-", "--json"];
+const MAX_COMMANDS: usize = 512;
 const MAX_STARTED: usize = 64;
 
 struct Shell<'a> {
@@ -78,6 +79,14 @@ impl Shell<'_> {
                 "herestring_redirect" | "heredoc_redirect" => input = self.evaluate(&child, &none),
                 _ if node.kind() == "redirected_statement" => body = body.or(Some(child)),
                 "variable_assignment" | "comment" => drop(self.evaluate(&child, &none)),
+                // A variable may hold a program with its options.
+                "command_name" if child.text().starts_with('$') => {
+                    let name = self.evaluate(&child, &none);
+                    match name.text.as_deref().filter(|text| text.contains(' ')) {
+                        Some(text) => words.extend(text.split_whitespace().map(Value::constant)),
+                        None => words.push(name),
+                    }
+                }
                 _ => words.push(self.evaluate(&child, &none)),
             }
         }
@@ -113,6 +122,11 @@ impl Analysis {
         };
         self.run_file(first, Sink::Program, at);
         let name = program(first);
+        if self.commands.len() < MAX_COMMANDS {
+            self.commands.push(
+                [first].into_iter().chain(arguments).map(|word| word.word().chars().take(200).collect()).collect(),
+            );
+        }
         let applies = |when: &_| {
             arguments.iter().filter_map(Value::known).any(|text| crate::rules::Pattern::is_match(when, text))
         };
@@ -160,13 +174,13 @@ impl Analysis {
                     return self.run_text(language, &Value::joined(code, " "), at);
                 }
                 "-" | "-s" | "/dev/stdin" => break,
-                "-m" | "--version" => return,
+                "-m" | "-n" | "--check" | "--version" => return,
                 "-o" | "-euo" | "-eo" | "-executionpolicy" => drop(rest.next()),
                 option if option.starts_with('-') || option == "run" => {}
                 _ => return self.run_file(word, Sink::Code, at),
             }
         }
-        self.reach(input.taints.foreign(), self.unless_verified(Sink::Code), at);
+        self.reach(input.taints.foreign(), Sink::Code, at);
         input.known().zip(language).into_iter().for_each(|(code, language)| self.nested(language, code, at));
     }
 
@@ -183,15 +197,15 @@ impl Analysis {
         let word = file.word();
         let own = if file.text.is_none() { file.taints } else { Taints::default() };
         let is_script = word.ends_with(".sh") || own.any();
-        let sink = self.unless_verified(if is_script { Sink::Code } else { sink });
+        let sink = match (self.verified && !own.any(), is_script) {
+            (true, _) => Sink::Program,
+            (false, true) => Sink::Code,
+            (false, false) => sink,
+        };
         self.reach((own | self.saved_in(&word)).foreign(), sink, at);
         if self.started.len() < MAX_STARTED && word.contains(['.', '/']) {
             self.started.push(word.to_string());
         }
-    }
-
-    fn unless_verified(&self, sink: Sink) -> Sink {
-        if self.verified { Sink::Program } else { sink }
     }
 
     fn download(&mut self, program: &str, arguments: &[Value], input: Taints, at: usize) -> Value {

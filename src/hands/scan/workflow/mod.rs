@@ -6,6 +6,7 @@ mod scripts;
 use std::collections::BTreeSet;
 
 use super::file::sighting;
+use super::flow::Analysis;
 use crate::domain::{CommitId, Sighting, listed};
 use crate::ecosystem::{Document, Node, split};
 use crate::rules::workflow::LISTS;
@@ -50,6 +51,10 @@ fn action(step: &Node) -> String {
     step["uses"].text().split('@').next().unwrap_or_default().to_ascii_lowercase()
 }
 
+fn is_guard(condition: &str) -> bool {
+    (*LISTS.guard).is_match(&LISTS.no_guard.replace_all(condition.as_bytes(), &b""[..]))
+}
+
 fn lower(node: &Node) -> String {
     node.texts().join("\n").to_ascii_lowercase()
 }
@@ -69,7 +74,7 @@ impl<'a> Workflow<'a> {
         let checks = |job: &Node| {
             let steps =
                 job["steps"].items().iter().flat_map(|step| [&step["if"], &step["uses"], &step["with"]["script"]]);
-            job.has("environment") || steps.chain([&job["if"]]).any(|condition| LISTS.guard.is_match(&lower(condition)))
+            job.has("environment") || steps.chain([&job["if"]]).any(|condition| is_guard(&lower(condition)))
         };
         let on = &self.top["on"];
         let is_by_label =
@@ -94,11 +99,24 @@ impl<'a> Workflow<'a> {
         // In a folder of its own, the fork's code runs only if a step goes there.
         let folder = checkout["with"]["path"].text().trim_start_matches("./").to_ascii_lowercase();
         let runs_it = |step: &Node| {
-            let is_there = folder.is_empty()
-                || folder == "."
-                || lower(step).contains(&folder)
-                || lower(&job["defaults"]).contains(&folder);
-            is_there && (action(step).starts_with("./") || LISTS.runs_code.is_match(&lower(&step["run"])))
+            let script = expression::all_in(step["run"].text())
+                .take(256)
+                .fold(step["run"].text().to_owned(), |script, written| script.replacen(written, "x", 1));
+            let commands: Vec<String> = Analysis::of_command(&script, &[])
+                .commands
+                .iter()
+                .map(|words| words.join(" ").to_ascii_lowercase())
+                .collect();
+            let is_in = |path: &str| path.to_ascii_lowercase().trim_start_matches("./").starts_with(&folder);
+            let is_there = folder == "."
+                || [&step["working-directory"], &job["defaults"]["run"]["working-directory"]]
+                    .iter()
+                    .any(|place| is_in(place.text()))
+                || commands.iter().any(|command| command.strip_prefix("cd ").is_some_and(is_in));
+            let starts_it =
+                |command: &String| is_there || command.split(' ').take(2).any(|word| word.contains('/') && is_in(word));
+            (action(step).starts_with("./") && (folder == "." || is_in(&action(step))))
+                || commands.iter().any(|command| starts_it(command) && LISTS.runs_code.is_match(command))
         };
         let is_certain = steps[at..].iter().any(runs_it)
             && !self.is_guarded(job)

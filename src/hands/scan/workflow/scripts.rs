@@ -84,7 +84,21 @@ impl<'a> Workflow<'a> {
                 .find(|part| is_called && part.starts_with("inputs."))
                 .map(|part| ("workflow/input-in-script", part.clone()))
         };
-        judged.min().or_else(input)
+        // An earlier step that was handed such a field may pass it on.
+        let is_handed = |id: &str| {
+            let earlier = job["steps"].items().iter().find(|other| other["id"].text().eq_ignore_ascii_case(id));
+            let values = earlier.into_iter().flat_map(|other| other["env"].texts()).flat_map(expression::all_in);
+            values
+                .flat_map(expression::outcomes)
+                .any(|part| LISTS.field.iter().any(|field| is_whole(&part, &field.pattern)))
+        };
+        let is_output = |part: &&String| {
+            part.strip_prefix("steps.")
+                .and_then(|rest| rest.split_once(".outputs."))
+                .is_some_and(|(id, _)| is_handed(id))
+        };
+        let output = || parts.iter().find(is_output).map(|part| ("workflow/possible-injection", part.clone()));
+        judged.min().or_else(output).or_else(input)
     }
 
     fn sends_secret(&self, job: &'a Node, step: &'a Node) -> bool {
