@@ -86,13 +86,14 @@ mod tests {
     #[test]
     fn every_kind_finds_and_hides_its_example() {
         let table: toml::Table = include_str!("../../rules/scan/secrets.toml").parse().unwrap();
+        let hole = Regex::new(r"<([aA])(\d+)>").unwrap();
         for kind in table["secret"].as_array().unwrap() {
             let filler = "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL".repeat(4);
             let fill = |found: &regex::Captures| {
                 let text = &filler[..found[2].parse().unwrap()];
                 if &found[1] == "A" { text.to_uppercase() } else { text.to_owned() }
             };
-            let example = Regex::new(r"<([aA])(\d+)>").unwrap().replace_all(kind["example"].as_str().unwrap(), fill);
+            let example = hole.replace_all(kind["example"].as_str().unwrap(), fill);
             let text = format!("key = \"{example}\" # note");
             assert_eq!(candidates(&text, true).first().map(|(kind, _)| &*kind.name), kind["name"].as_str(), "{text}");
             let hidden = redact(&text);

@@ -13,8 +13,6 @@ const PAGES: [&str; 7] = ["/tree/", "/blob/", "/-/", "/src/", "/issues", "/relea
 
 pub struct Home {
     pub repository: Url,
-    /// The package's folder in the repository, if it says.
-    pub folder: Option<String>,
 }
 
 impl Home {
@@ -30,15 +28,13 @@ impl Home {
     }
 
     pub fn read(ecosystem: Ecosystem, manifest: &Document) -> Option<Self> {
-        let (address, folder) = match ecosystem {
-            Ecosystem::Cargo => (manifest.tree().ok()?["package"]["repository"].text().to_owned(), None),
+        let address = match ecosystem {
+            Ecosystem::Cargo => manifest.tree().ok()?["package"]["repository"].text().to_owned(),
             Ecosystem::Npm => {
                 let repository = &manifest.tree().ok()?["repository"];
-                let address = if repository.has("url") { &repository["url"] } else { repository };
-                let folder = repository.has("directory").then(|| super::join("", repository["directory"].text()));
-                (with_forge(address.text()), folder.flatten())
+                with_forge(if repository.has("url") { &repository["url"] } else { repository }.text())
             }
-            Ecosystem::Pypi | Ecosystem::Go => (python_source(&manifest.text)?, None),
+            Ecosystem::Pypi | Ecosystem::Go => python_source(&manifest.text)?,
         };
         let address = address.trim_start_matches("git+").replacen("git://", "https://", 1);
         let mut repository = Remote::parse(&address)?.anonymous()?;
@@ -47,7 +43,7 @@ impl Home {
         let named = path.match_indices('/').nth(2).map_or(path.len(), |(at, _)| at);
         let end = PAGES.iter().filter_map(|page| path[named..].find(page)).min().map_or(path.len(), |at| named + at);
         repository.set_path(path[..end].trim_end_matches('/'));
-        Some(Self { repository, folder })
+        Some(Self { repository })
     }
 
     /// Which of a repository's tags is that of a release. One that names the package wins.

@@ -11,16 +11,17 @@ use crate::advisories;
 use crate::audit::Entry;
 use crate::domain::{GapReason, Host, Limit, PackageId, Release, ScanCoverage, Shortfall, Step, listed};
 use crate::gateway::Gateway;
-use crate::judge::{DAYS_OLD, Intelligence};
+use crate::judge::{DAYS_OLD, Dossier, Intelligence};
 use crate::policy::{Advisories, Policy};
 
 const PARALLEL: usize = 16;
 
-/// `to_compare` are those of the packages whose registries may be asked.
+/// `compares` says whether a package's registry may be asked.
 pub async fn gather(
     context: &Context,
     (policy, gateway): (&Policy, &Gateway),
-    (packages, to_compare): (BTreeSet<PackageId>, BTreeSet<PackageId>),
+    dossier: &Dossier,
+    compares: &dyn Fn(&PackageId) -> bool,
     coverage: &mut ScanCoverage,
     ledger: &mut Ledger<'_>,
 ) -> Intelligence {
@@ -30,9 +31,19 @@ pub async fn gather(
     let hosts = policy.named_addresses().iter().filter_map(|url| url.host_str().map(Host::lossy)).collect();
     let mut known = Intelligence { hosts, well_known: policy.well_known.clone(), now, ..Intelligence::default() };
 
+    let (mut packages, private) = dossier.registry_packages();
+    let to_compare: BTreeSet<PackageId> = packages.iter().filter(|package| compares(package)).cloned().collect();
+    packages.retain(|package| !policy.is_private(package));
     let ranges: Vec<String> =
         packages.iter().filter(|package| package.version.is_none()).map(PackageId::to_string).collect();
     let (asked, is_off) = (packages.len(), matches!(policy.advisories(), Advisories::Off));
+    if !private.is_empty() && !is_off {
+        gap(
+            Step::Advisories,
+            GapReason::UnknownSource,
+            listed(&Vec::from_iter(private.iter().map(PackageId::to_string)), 20),
+        );
+    }
     let (advised, compared) = tokio::join!(
         within(context, context.deadline(), async { Ok(advisories::look_up(policy, packages).await) }),
         within(context, context.deadline(), async { Ok(releases(gateway, &to_compare, now - DAYS_OLD).await) }),

@@ -1,5 +1,6 @@
 //! Ties the stages together: intake, scan, the planner's actions, the judge and the report.
 
+mod examine;
 mod folder;
 mod intake;
 mod intelligence;
@@ -18,18 +19,13 @@ use std::time::{Duration, Instant};
 pub use output::{clear as clear_out, default_out};
 pub use request::{Cancel, Request};
 
-use self::ledger::Ledger;
-use self::session::Session;
+use self::examine::examine;
 use self::supply::Supply;
 use crate::audit::{Audit, Entry};
 use crate::cell::toolchain::Search;
-use crate::domain::{
-    Coverage, Error, Finding, GapReason, Host, REPORT_FORMAT, Report, Reviewed, Shortfall, Step, Target, Untrusted,
-    Verdict, listed,
-};
+use crate::domain::{Error, REPORT_FORMAT, Report, Target, Untrusted, Verdict};
 use crate::gateway::Gateway;
-use crate::judge::Dossier;
-use crate::policy::{Advisories, Policy, Shape};
+use crate::policy::Policy;
 use crate::{cell, store};
 
 /// What every stage of one review shares.
@@ -112,67 +108,6 @@ async fn run(context: &Context, target: &Target) -> Result<Report, Error> {
     };
     output::write(&context.out, &report)?;
     Ok(report)
-}
-
-/// Reads the target, runs its units, and asks what is known of its packages.
-async fn examine<'a>(
-    context: &'a Context,
-    target: &Target,
-    mut source: intake::Source,
-    first: Session<'a>,
-    supply: &mut Supply<'a>,
-) -> Result<(Reviewed, Vec<Finding>, Coverage), Error> {
-    let mut policy = context.policy.clone();
-    let static_only = policy.static_only;
-    if let Err(error) = source.download(context, target, &mut policy, supply).await {
-        first.end().await;
-        return Err(error);
-    }
-    let needs_toolchains = !static_only && supply.host.is_none();
-    let toolchains = async { if needs_toolchains { supply.maker.host_toolchains().await } else { None } };
-    let (taken, host) = tokio::join!(intake::take(context, target, source, first), toolchains);
-    supply.host = host.or(supply.host.take());
-    let mut taken = taken?;
-    let mut dossier = Dossier::new(&taken.units, taken.package.clone());
-    let mut ledger = Ledger::new(&context.policy.required, &taken.units);
-    let unread = dossier.add(None, std::mem::take(&mut taken.scanned));
-    taken.shortfalls.drain(..).chain(unread).for_each(|shortfall| ledger.gap(None, shortfall));
-
-    // A static review asks a registry only if that was demanded, or if its target came from there.
-    let compares_all = !static_only || policy.required.contains(&Step::Releases);
-    let units =
-        taken.units.iter().filter(|_| !static_only).map(|unit| (unit.ecosystem, context.policy.cells.shape_for(unit)));
-    registries::settle(context, &mut policy, units, Some(supply)).await?;
-    let named = dossier.registry_packages().0.into_iter().map(|package| (package.ecosystem, Shape::default()));
-    registries::settle(context, &mut policy, named, None).await?;
-    let gateway = Arc::new(context.gateway(&policy));
-    let observed = if static_only {
-        Vec::new()
-    } else {
-        let issuers =
-            policy.registries.iter().filter_map(|r| Some((r.ecosystem, Host::lossy(r.source.url.host_str()?))));
-        units::review_all(context, &mut taken, supply, (gateway.clone(), issuers.collect()), &mut dossier, &mut ledger)
-            .await
-    };
-
-    context.progress("Looking the packages up");
-    let mut scan = dossier.coverage();
-    (scan.static_only, scan.source) = (static_only, taken.compared_with);
-    let (mut packages, private) = dossier.registry_packages();
-    if !private.is_empty() && !matches!(policy.advisories(), Advisories::Off) {
-        let names: Vec<_> = private.iter().map(ToString::to_string).collect();
-        ledger.gap(None, Shortfall::new(Step::Advisories, GapReason::UnknownSource, listed(&names, 20)));
-    }
-    let from_registry = |package: &&_| matches!(target, Target::Package(_)) && Some(*package) == taken.package.as_ref();
-    let to_compare = packages.iter().filter(|package| compares_all || from_registry(package)).cloned().collect();
-    packages.retain(|package| !policy.is_private(package));
-    let known =
-        intelligence::gather(context, (&policy, &gateway), (packages, to_compare), &mut scan, &mut ledger).await;
-    if context.request.cancel.0.is_cancelled() {
-        ledger.gap(None, Shortfall::new(Step::Scan, GapReason::Interrupted, ""));
-    }
-    let coverage = if static_only { ledger.close_static() } else { ledger.close() };
-    Ok((taken.reviewed, dossier.judge(&known, observed), Coverage { scan: Some(scan), ..coverage }))
 }
 
 impl Context {

@@ -47,7 +47,7 @@ pub struct Names {
     pub role: Role,
     #[serde(default)]
     names: Vec<String>,
-    pub when: Option<Pattern>,
+    when: Option<Pattern>,
     /// Each with its marker.
     #[serde(default)]
     pub patterns: Vec<(String, String)>,
@@ -163,6 +163,12 @@ impl Vocabulary {
         let places =
             [name.to_owned(), format!("*.{name}")].into_iter().chain(tails).filter_map(|key| self.by_name.get(&key));
         places.flatten().map(|&at| &self.file.names[at])
+    }
+
+    /// What a call does, given its constant arguments.
+    pub fn role<'a>(&self, name: &str, constants: impl Iterator<Item = &'a str> + Clone) -> Option<Role> {
+        let applies = |when: &Pattern| constants.clone().any(|text| when.is_match(text));
+        self.meanings(name).find(|group| group.when.as_ref().is_none_or(applies)).map(|group| group.role)
     }
 
     pub fn means(&self, name: &str, role: Role) -> bool {

@@ -7,8 +7,11 @@ use serde_json::json;
 use crate::support::registry::Package;
 use crate::support::{BINARY, Lab, Review, archive, git, osv, write};
 
+/// Each rule with its level.
+type Fired = Vec<(String, String)>;
+
 /// The rules that fire. Nothing for an example that is only constructed, which the judge's own tests take.
-fn run(example: &toml::Value) -> Option<Vec<(String, String)>> {
+fn run(example: &toml::Value) -> Option<Fired> {
     let (place, command) = example.as_table().unwrap().iter().next().unwrap();
     let command = command.as_str()?;
     let (subject, neighbour) = (Package::running("subject", command), Package::new("neighbour"));
@@ -26,7 +29,7 @@ fn run(example: &toml::Value) -> Option<Vec<(String, String)>> {
 }
 
 /// The rules that fire on a static rule's example.
-fn read(example: &toml::Value) -> Option<Vec<(String, String)>> {
+fn read(example: &toml::Value) -> Option<Fired> {
     fn files(table: &toml::Value) -> Vec<(&str, &str)> {
         table.as_table().unwrap().iter().map(|(path, text)| (&**path, text.as_str().unwrap())).collect()
     }
@@ -65,7 +68,7 @@ fn read(example: &toml::Value) -> Option<Vec<(String, String)>> {
     }
 }
 
-fn fired(review: &Review) -> Vec<(String, String)> {
+fn fired(review: &Review) -> Fired {
     assert!(review.code != 2, "{}{}", review.stdout, review.stderr);
     let text = |finding: &serde_json::Value, key: &str| finding[key].as_str().unwrap().to_owned();
     review.report["findings"]
@@ -77,7 +80,7 @@ fn fired(review: &Review) -> Vec<(String, String)> {
 }
 
 /// Returns how many rules of a family it has tried.
-fn try_family(family: &str, try_example: fn(&toml::Value) -> Option<Vec<(String, String)>>) -> usize {
+fn try_family(family: &str, try_example: fn(&toml::Value) -> Option<Fired>) -> usize {
     let (mut faults, mut ran) = (Vec::new(), 0);
     for file in Path::new(env!("CARGO_MANIFEST_DIR")).join("rules").join(family).read_dir().unwrap() {
         let table: toml::Table = std::fs::read_to_string(file.unwrap().path()).unwrap().parse().unwrap();

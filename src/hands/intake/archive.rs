@@ -220,7 +220,8 @@ fn each_tar_entry(stream: impl Read, visit: Visit) -> Result<()> {
             _ => Kind::Special,
         };
         allowance.set(MAX_HEADERS.saturating_add(if let Kind::File { bytes, .. } = kind { bytes } else { 0 }));
-        visit(&entry.path_bytes().into_owned(), kind, &mut entry)?;
+        let name = entry.path_bytes().into_owned();
+        visit(&name, kind, &mut entry)?;
         io::copy(&mut entry, &mut io::sink())?;
         allowance.set(MAX_HEADERS);
     }

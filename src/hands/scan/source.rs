@@ -30,6 +30,7 @@ const GENERATED: [&str; 7] =
     ["generated", "__defprop", "webpack", "do not edit", "sourcemappingurl=", "__esmodule", "don't change"];
 /// What build output must not gain over its source. Bundlers add the other capabilities themselves.
 const TELLING: [Capability; 3] = [Capability::Network, Capability::Processes, Capability::Credentials];
+const SYSTEMS: [&str; 9] = ["linux", "darwin", "win", "bsd", "android", "wasm", "sunos", "aix", "harmony"];
 const MAX_BLOB: usize = 8 << 20;
 
 /// A repository's files at one commit.
@@ -78,10 +79,7 @@ pub fn compare(link: &Arc<Link>, package: PackageId, limits: &Limits) -> Result<
     let commit = Commit::read(&repository, id, limits)?;
     let in_source = LazyCell::new(|| commit.capabilities());
     let version = package.version.as_ref().map_or("", |version| version.as_str());
-    let changed = tree
-        .files
-        .iter()
-        .filter_map(|path| commit.compare_file(&tree, path, home.folder.as_deref(), version, &|| &in_source));
+    let changed = tree.files.iter().filter_map(|path| commit.compare_file(&tree, path, version, &|| &in_source));
     let sightings = changed.chain(commit.compare_manifest(&package, &manifest)).collect();
     for found in weigh(&tree, &mut Reading { sightings, ..Reading::default() }) {
         send(link, Scanned::Sighting(found));
@@ -135,7 +133,6 @@ impl<'a> Commit<'a> {
         &self,
         tree: &Tree,
         path: &str,
-        folder: Option<&str>,
         version: &str,
         in_source: &dyn Fn() -> &'b BTreeSet<Capability>,
     ) -> Option<Sighting> {
@@ -152,48 +149,27 @@ impl<'a> Commit<'a> {
         let file = tree.document(path).ok()?;
         let namesakes = self.by_stem.get(stem(path)).map_or(&[][..], Vec::as_slice);
         let is_counterpart = |(other, _): &&(String, Oid)| format!("/{other}").ends_with(&format!("/{path}"));
-        let rank = |(other, _): &&(String, Oid)| (!folder.is_some_and(|folder| other.starts_with(folder)), other.len());
-        let mut counterparts: Vec<_> = namesakes.iter().filter(is_counterpart).collect();
-        counterparts.sort_by_key(rank);
-        let known: Vec<Document> = counterparts.into_iter().take(32).filter_map(|other| self.document(other)).collect();
+        let known: Vec<Document> =
+            namesakes.iter().filter(is_counterpart).take(32).filter_map(|other| self.document(other)).collect();
         let lines: HashSet<&str> = known.iter().flat_map(|other| other.text.lines()).map(str::trim).collect();
 
         let is_new = |(_, line): &(usize, &str)| !line.trim().is_empty() && !lines.contains(line.trim());
         let added: Vec<(usize, &str)> = file.lines().filter(is_new).collect();
         let gained = all_capabilities(path, &added.iter().flat_map(|(_, line)| ["\n", line]).collect::<String>());
-        // A release writes its number into a file or two.
-        let is_inert = |line: &str| line.len() < 200 && !line.contains("require") && !line.contains("import(");
-        let is_stamp = (known.is_empty() && path.to_ascii_lowercase().contains("version") && added.len() < 40
-            || added.len() < 4)
-            && added.iter().all(|(_, line)| is_inert(line))
-            && gained.is_empty()
-            && added.iter().any(|(_, line)| line.contains(version));
-        let ends = [
-            &file.text[..file.text.floor_char_boundary(600)],
-            &file.text[file.text.ceil_char_boundary(file.text.len().saturating_sub(200))..],
-        ];
-        let is_output = lies_in(split(path).0, &OUTPUT_FOLDERS)
-            || path.contains(".min.")
-            || GENERATED.iter().any(|mark| ends.concat().to_ascii_lowercase().contains(mark))
-            || namesakes.iter().any(|(other, _)| is_compiled_from(path, other));
+        let is_rewritten = known.is_empty() || added.len() * 2 > file.text.lines().count();
         // Whoever publishes can call anything build output, but a hook is never compiled.
-        let is_hook = matches!(path, "build.rs" | "setup.py") || path.ends_with(".pth");
-        let (rule, shown) = match added.first() {
-            None => return None,
-            Some(_)
-                if is_output
-                    && (known.is_empty() || added.len() * 2 > file.text.lines().count())
-                    && !(is_hook && !gained.is_empty()) =>
-            {
-                let unexplained = gained.iter().filter(|gain| TELLING.contains(gain) && !in_source().contains(gain));
-                (
-                    "code/not-in-source",
-                    Some(unexplained.copied().collect::<Vec<_>>()).filter(|gains| !gains.is_empty())?,
-                )
-            }
-            Some(_) if is_stamp => return None,
-            Some(_) if known.is_empty() || !gained.is_empty() => ("code/not-in-source", gained),
-            Some(_) => ("code/differs-from-source", gained),
+        let is_active_hook = !gained.is_empty() && (matches!(path, "build.rs" | "setup.py") || path.ends_with(".pth"));
+        let (rule, shown) = if is_rewritten && !is_active_hook && is_build_output(&file, namesakes) {
+            let unexplained: Vec<_> =
+                gained.into_iter().filter(|gain| TELLING.contains(gain) && !in_source().contains(gain)).collect();
+            ("code/not-in-source", Some(unexplained).filter(|gains| !gains.is_empty())?)
+        } else if added.is_empty() || (gained.is_empty() && is_stamp(path, &added, version)) {
+            return None;
+        } else {
+            (
+                if known.is_empty() || !gained.is_empty() { "code/not-in-source" } else { "code/differs-from-source" },
+                gained,
+            )
         };
         let telling = added
             .iter()
@@ -220,17 +196,34 @@ impl<'a> Commit<'a> {
         // Packages for each platform are added when they are published, and carry the release's name.
         let is_added = |(name, _): &(String, usize)| {
             let own = package.name.as_str().split('/').next().unwrap_or_default().trim_start_matches('@');
-            let is_platform =
-                ["linux", "darwin", "win32", "windows", "bsd", "android", "wasm", "sunos", "aix", "harmony"]
-                    .iter()
-                    .any(|system| name.contains(system));
-            !original.text.contains(&format!("\"{name}\""))
-                && !known.iter().any(|(other, _)| other == name)
-                && !(name.contains(own) && is_platform)
+            let is_for_platform = name.contains(own) && SYSTEMS.iter().any(|system| name.contains(system));
+            let is_known =
+                original.text.contains(&format!("\"{name}\"")) || known.iter().any(|(other, _)| other == name);
+            !is_known && !is_for_platform
         };
         let needed = ecosystem::declared(package.ecosystem, manifest)?.1.into_iter().find(is_added).map(|(_, at)| at);
         hook.or(needed).map(|at| sighting("code/not-in-source", manifest, at))
     }
+}
+
+/// A release writes its number into a line or two, or into a small file of its own.
+fn is_stamp(path: &str, added: &[(usize, &str)], version: &str) -> bool {
+    let is_inert = |line: &str| line.len() < 200 && !line.contains("require") && !line.contains("import(");
+    let most = if path.to_ascii_lowercase().contains("version") { 40 } else { 3 };
+    added.len() <= most
+        && added.iter().all(|(_, line)| is_inert(line))
+        && added.iter().any(|(_, line)| line.contains(version))
+}
+
+/// `namesakes` are the source's files of the same stem.
+fn is_build_output(Document { path, text }: &Document, namesakes: &[(String, Oid)]) -> bool {
+    let ends =
+        [&text[..text.floor_char_boundary(600)], &text[text.ceil_char_boundary(text.len().saturating_sub(200))..]];
+    let ends = ends.concat().to_ascii_lowercase();
+    lies_in(split(path).0, &OUTPUT_FOLDERS)
+        || path.contains(".min.")
+        || GENERATED.iter().any(|mark| ends.contains(mark))
+        || namesakes.iter().any(|(other, _)| is_compiled_from(path, other))
 }
 
 /// Whether a build can make one file from another of the same stem, as `lib/a.js` from `src/a.ts`.

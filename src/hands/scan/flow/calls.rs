@@ -1,13 +1,8 @@
 //! What a call does to the data that it is given, by the role of its name.
 
-use std::sync::OnceLock;
-
-use ast_grep_core::matcher::MatcherExt;
-use ast_grep_core::{Matcher, Pattern};
-
+use super::Node;
 use super::code::{Walker, field, is_function};
 use super::value::{Taints, Value, file_name, words};
-use super::{Node, grammar};
 use crate::rules::language::{Language, Role};
 use crate::rules::{Sink, Source};
 
@@ -81,11 +76,8 @@ impl Walker<'_> {
             }
             call.arguments.push(value);
         }
-        let applies = |when: &_| {
-            call.arguments.iter().filter_map(Value::known).any(|text| crate::rules::Pattern::is_match(when, text))
-        };
-        let group = self.vocabulary.meanings(call.callee.name()).find(|group| group.when.as_ref().is_none_or(applies));
-        let value = self.by_role(group.map(|group| group.role), &call);
+        let role = self.vocabulary.role(call.callee.name(), call.arguments.iter().filter_map(Value::known));
+        let value = self.by_role(role, &call);
         self.note_credential(&value, call.at);
         value
     }
@@ -308,29 +300,4 @@ pub fn formatted(form: &Value, fillings: &[Value], at: usize) -> Value {
     }
     let joined = Value::joined(&parts, "");
     Value { taints: joined.taints | form.taints | Taints::from_iter(&fillings), ..joined }
-}
-
-impl Walker<'_> {
-    /// Whether a node has the shape of one of the language's ast-grep patterns for decoding.
-    pub fn matches_decoding_pattern(&mut self, node: &Node) -> bool {
-        let kind = Some(usize::from(node.kind_id()));
-        let mut candidates = decoding_patterns(self.language).iter().filter(|(wanted, _)| *wanted == kind);
-        let Some(found) = candidates.find_map(|(_, pattern)| pattern.match_node(node.clone())) else { return false };
-        // A chain of such calls must not be evaluated once more for each link.
-        let is_constant = |text: &Node| {
-            (text.kind() == "identifier" || text.kind().contains("string")) && self.evaluate(text).known().is_some()
-        };
-        found.get_env().get_match("TEXT").is_none_or(is_constant)
-    }
-}
-
-/// Each with the kind of node that it can match.
-fn decoding_patterns(language: Language) -> &'static [(Option<usize>, Pattern)] {
-    static COMPILED: [OnceLock<Vec<(Option<usize>, Pattern)>>; 7] = [const { OnceLock::new() }; 7];
-    let compile = |(source, _): &(String, String)| {
-        let pattern = Pattern::new(source, grammar(language));
-        (pattern.potential_kinds().and_then(|kinds| kinds.iter().next()), pattern)
-    };
-    let groups = || language.vocabulary().groups().iter().filter(|group| group.role == Role::Decode);
-    COMPILED[language as usize].get_or_init(|| groups().flat_map(|group| &group.patterns).map(compile).collect())
 }

@@ -4,6 +4,8 @@
 mod calls;
 mod code;
 mod imports;
+mod names;
+mod shapes;
 mod shell;
 mod value;
 
@@ -15,6 +17,7 @@ use ast_grep_core::AstGrep;
 use ast_grep_core::tree_sitter::{LanguageExt, StrDoc};
 use ast_grep_language::SupportLang;
 
+use self::names::Names;
 use self::value::Taints;
 pub use self::value::Value;
 use crate::rules::language::{Language, Role};
@@ -75,7 +78,7 @@ impl Analysis {
         } else if language == Language::Shell {
             return Some(Self::of_command(text, &[]));
         }
-        let (mut analysis, mut names) = (Self::default(), code::Names::default());
+        let (mut analysis, mut names) = (Self::default(), Names::default());
         for (base, piece) in pieces(text) {
             // A later piece may use a name that an earlier one imports.
             if base == 0 || may_flow(language, &(names.imported(language, piece) + piece), may_name_credentials) {
@@ -158,7 +161,7 @@ impl Analysis {
         (self.anchor, self.nesting) = (Some(self.place(at)), self.nesting + 1);
         self.parse(language, text, |analysis, root| match language {
             Language::Shell => shell::walk(analysis, root, &mut HashMap::new()),
-            _ => code::walk(analysis, language, root, &mut code::Names::default()),
+            _ => code::walk(analysis, language, root, &mut Names::default()),
         });
         (self.anchor, self.nesting) = outer;
     }

@@ -127,11 +127,7 @@ impl Analysis {
                 [first].into_iter().chain(arguments).map(|word| word.word().chars().take(200).collect()).collect(),
             );
         }
-        let applies = |when: &_| {
-            arguments.iter().filter_map(Value::known).any(|text| crate::rules::Pattern::is_match(when, text))
-        };
-        let role =
-            vocabulary.meanings(&name).find(|group| group.when.as_ref().is_none_or(applies)).map(|group| group.role);
+        let role = vocabulary.role(&name, arguments.iter().filter_map(Value::known));
         let files: Taints = arguments.iter().map(|file| self.saved_in(file.word().trim_start_matches('@'))).collect();
         let given = Taints::from_iter(arguments) | input.taints | files;
         let plain: Vec<&Value> = arguments.iter().filter(|word| !word.word().starts_with('-')).collect();
