@@ -163,7 +163,9 @@ impl GapReason {
     /// What was missed and what to do, given the step and the package concerned.
     pub(crate) fn explain(self, step: Step, package: Option<&PackageId>) -> String {
         let named = |otherwise: &str| package.map_or(otherwise.to_owned(), PackageId::to_string);
-        let work = package.map_or(format!("The {step} step"), |package| format!("The hook of {package}"));
+        let work = package
+            .filter(|_| step != Step::Scan)
+            .map_or(format!("The {step} step"), |package| format!("The hook of {package}"));
         match self {
             Self::BrokenManifest => "A manifest cannot be read, so its code was not run. Mend the file.".into(),
             Self::Unavailable if step == Step::Submodules => {
@@ -179,7 +181,7 @@ impl GapReason {
                 "The package was not compared with its repository, which could not be fetched.".into()
             }
             Self::Unavailable if step == Step::Scan => {
-                format!("The source of {} could not be read.", named("a dependency"))
+                format!("The source of {} could not be read.", named("the target"))
             }
             Self::Unavailable => format!(
                 "Could not fetch {}. Check that it exists; if it is private, name its source in the policy.",

@@ -82,6 +82,7 @@ pub fn judge(dossier: &Dossier, intelligence: &Intelligence, known: &[Finding]) 
             let born = intelligence.releases.get(id).and_then(|release| release.first_published);
             let rule = match is_chosen && is_striking {
                 true => "deps/look-alike-name",
+                false if !is_chosen && !is_striking => continue,
                 false if born.is_some_and(|born| intelligence.now.duration_since(born) > ESTABLISHED) => continue,
                 false => "deps/similar-name",
             };

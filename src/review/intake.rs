@@ -11,8 +11,8 @@ use super::session::{Exchange, Lost, Session, within};
 use super::supply::Supply;
 use super::{Context, milliseconds, output, registries};
 use crate::domain::{
-    Algorithm, Error, GapReason, Limit, Limits, MAX_UNITS, MIB, PackageId, Reviewed, Scanned, Shortfall, Step, Target,
-    Unit, Untrusted, is_made_of, printable,
+    Algorithm, Error, GapReason, Limit, Limits, MAX_UNITS, MIB, PackageId, Reviewed, Scanned, Shortfall, Step, Survey,
+    Target, Unit, Untrusted, is_made_of, printable,
 };
 use crate::ecosystem::python;
 use crate::gateway::{Access, Gateway};
@@ -135,16 +135,6 @@ async fn converse(context: &Context, target: &Target, source: Source, cell: &mut
     let package = if let IntakeSource::Archive { package, .. } = &from { package.clone() } else { None };
     let working_files = matches!(from, IntakeSource::Folder { committed_only: false, .. });
     let failed = |why: &str| refusal(target, why);
-    let mut ask = async |task: &str, order, exchange: &mut Exchange<'_>| match cell
-        .call(order, context.deadline(), exchange)
-        .await
-    {
-        Ok(Reply::Broke(why)) => Err(failed(&format!("the {task} failed: {}", why.printable()))),
-        Ok(reply) => Ok(reply),
-        Err(Lost::Interrupted) => Err(Error::Interrupted),
-        Err(Lost::Time) => Err(failed(&format!("the {task} did not end in time; raise --timeout"))),
-        Err(Lost::Broken(error)) => Err(failed(&format!("the {task} failed: {error}"))),
-    };
 
     context.progress("Taking the target in");
     let mut snapshot = store::draft(&context.out).map_err(|error| output::unwritable(&context.out, &error))?;
@@ -163,9 +153,9 @@ async fn converse(context: &Context, target: &Target, source: Source, cell: &mut
         ..Exchange::default()
     };
     let order = Order::Intake { from, revision: context.request.revision.clone(), will_run: !static_only };
-    let taken = match ask("intake", order, &mut exchange).await? {
-        Reply::Taken(taken) => taken,
-        Reply::Rejected(rejection, detail) => {
+    let taken = match cell.call(order, context.deadline(), &mut exchange).await {
+        Ok(Reply::Taken(taken)) => taken,
+        Ok(Reply::Rejected(rejection, detail)) => {
             let cause = exchange.problems.first().filter(|_| rejection == Rejection::Unreachable);
             let detail = cause.map_or_else(|| detail.printable(), |(_, problem)| printable(&problem.to_string()));
             return Err(failed(&if detail.is_empty() {
@@ -174,7 +164,11 @@ async fn converse(context: &Context, target: &Target, source: Source, cell: &mut
                 format!("{rejection} ({detail})")
             }));
         }
-        _ => return Err(failed("the intake cell answered out of turn")),
+        Ok(Reply::Broke(why)) => return Err(failed(&format!("the intake failed: {}", why.printable()))),
+        Ok(_) => return Err(failed("the intake cell answered out of turn")),
+        Err(Lost::Interrupted) => return Err(Error::Interrupted),
+        Err(Lost::Time) => return Err(failed("the intake did not end in time; raise --timeout")),
+        Err(Lost::Broken(error)) => return Err(failed(&format!("the intake failed: {error}"))),
     };
 
     context.progress("Reading the code");
@@ -182,24 +176,25 @@ async fn converse(context: &Context, target: &Target, source: Source, cell: &mut
     // The hands stop early enough to say what they have not read.
     let left = context.deadline().saturating_duration_since(Instant::now()).mul_f32(0.9);
     let order = Order::Scan { package: package.clone(), static_only, milliseconds: milliseconds(left) };
-    let survey = match ask("scan", order, &mut exchange).await? {
-        Reply::Surveyed(survey) if survey.units.len() <= MAX_UNITS => survey,
-        _ => return Err(failed("the intake cell answered out of turn")),
+    // What has been found is kept, even if the cell is then lost.
+    let survey = match cell.call(order, context.deadline(), &mut exchange).await {
+        Ok(Reply::Surveyed(survey)) if survey.units.len() <= MAX_UNITS => Ok(survey),
+        Err(Lost::Interrupted) => return Err(Error::Interrupted),
+        other => Err(unanswered(Step::Scan, other)),
     };
+    let is_alive = survey.is_ok();
+    let survey = survey.unwrap_or_else(|gap| Survey { units: Vec::new(), shortfalls: vec![gap] });
     let mut shortfalls = [taken.shortfalls, survey.shortfalls].concat();
     let mut compared_with = None;
-    if let Some(package) = package.clone() {
+    if let Some(package) = package.clone().filter(|_| is_alive) {
         context.progress("Comparing the package with its source");
         exchange.gateway = gateway;
         // Neither a slow repository nor a hostile one may cost the rest of the review.
         let deadline = Instant::now() + context.deadline().saturating_duration_since(Instant::now()) / 3;
-        let gap = |reason, detail| Shortfall { detail, ..Shortfall::new(Step::Source, reason, "") };
         match cell.call(Order::Compare(package), deadline, &mut exchange).await {
             Ok(Reply::Compared(source)) => compared_with = source,
-            Ok(Reply::Broke(why)) => shortfalls.push(gap(GapReason::Unavailable, why)),
-            Err(Lost::Time) => shortfalls.push(gap(GapReason::CutOff(Limit::Time), Untrusted::default())),
             Err(Lost::Interrupted) => {}
-            Ok(_) | Err(Lost::Broken(_)) => shortfalls.push(gap(GapReason::CellLost, Untrusted::default())),
+            other => shortfalls.push(unanswered(Step::Source, other)),
         }
     } else if context.policy.required.contains(&Step::Source) {
         shortfalls.push(Shortfall::new(Step::Source, GapReason::SwitchedOff, ""));
@@ -212,6 +207,15 @@ async fn converse(context: &Context, target: &Target, source: Source, cell: &mut
         Reviewed { name: Untrusted::new(name), commit: taken.commit, working_files, files: taken.files, digest };
     let scanned = exchange.scanned;
     Ok(Taken { snapshot, reviewed, units: survey.units, shortfalls, scanned, package, compared_with })
+}
+
+fn unanswered(step: Step, answer: Result<Reply, Lost>) -> Shortfall {
+    match answer {
+        Ok(Reply::Broke(detail)) => Shortfall { detail, ..Shortfall::new(step, GapReason::Unavailable, "") },
+        Err(Lost::Time) => Shortfall::new(step, GapReason::CutOff(Limit::Time), ""),
+        Err(Lost::Broken(error)) => Shortfall::new(step, GapReason::CellLost, error.to_string()),
+        Ok(_) | Err(Lost::Interrupted) => Shortfall::new(step, GapReason::CellLost, ""),
+    }
 }
 
 fn digest(archive: &mut File, limits: &Limits) -> io::Result<String> {

@@ -88,7 +88,11 @@ impl Spelling {
             return Some(true);
         }
         let (first, last) = (name.bytes().next() == other.bytes().next(), name.bytes().last() == other.bytes().last());
-        if !(first || last) || name.len().abs_diff(other.len()) > 1 || strsim::osa_distance(name, other) > 1 {
+        // People do not slip on the first letter of a short name.
+        if !(first || (last && other.len() > 8))
+            || name.len().abs_diff(other.len()) > 1
+            || strsim::osa_distance(name, other) > 1
+        {
             return None;
         }
         // A number tells siblings apart, as in `sha2` and `sha3`. So does a short word, as in `is-map` and `es-map`.

@@ -144,6 +144,17 @@ fn a_download_that_a_hook_may_not_reach_is_no_error() {
 }
 
 #[test]
+fn a_scan_that_runs_out_of_time_is_incomplete_and_keeps_its_findings() {
+    let lab = Lab::new();
+    lab.file("requirements.txt", "kit @ https://files.test/kit.zip\n");
+    // Each is parsed, and together they take minutes.
+    (0..400).for_each(|number| {
+        _ = lab.file(&format!("{number}.js"), format!("eval(a); atob(b);{}", "a(b);".repeat(40_000)))
+    });
+    lab.review_with(&["--static-only", "--timeout=6"]).expect_scan(3, &["deps/url-dependency kit"], &["scan time"]);
+}
+
+#[test]
 fn a_flood_of_one_rule_hides_no_other_and_identities_outlive_edits() {
     let lab = Lab::new();
     (0..300).for_each(|number| _ = lab.file(&format!("a/{number}.js"), HIDDEN_JS));

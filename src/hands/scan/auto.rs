@@ -14,6 +14,8 @@ use crate::rules::{Sink, Source, commands, text};
 
 /// How many scripts, and scripts of those, are followed from one command.
 const MAX_FOLLOWED: usize = 8;
+/// And how much of them from one file.
+const MAX_FOLLOWED_BYTES: usize = 8 << 20;
 const MAX_COMMANDS: usize = 500;
 
 /// One thing that runs.
@@ -64,14 +66,12 @@ pub fn read(tree: &Tree, file: &Document, reading: &mut Reading) -> Result<(), S
             None => select(place, &file.tree().or_else(|why| file.yaml_tree().map_err(|_| why))?, &mut commands),
         }
     }
-    if commands.len() > MAX_COMMANDS {
-        reading.unparsed.push(format!("{} (it has too many commands)", file.path));
-    }
     // A value that two places select is the first one's.
     let mut seen = BTreeSet::new();
     commands.retain(|command| seen.insert((command.at, command.text.clone())));
-    commands.into_iter().take(MAX_COMMANDS).for_each(|command| judge(tree, file, command, reading));
-    Ok(())
+    let (count, mut allowance) = (commands.len(), MAX_FOLLOWED_BYTES);
+    commands.into_iter().take(MAX_COMMANDS).for_each(|command| judge(tree, file, command, &mut allowance, reading));
+    if count > MAX_COMMANDS || allowance == 0 { Err("it starts too much".into()) } else { Ok(()) }
 }
 
 /// A package's install hooks are watched as they run. What their command lines say is enough for some rules.
@@ -195,14 +195,14 @@ fn tasks(file: &Node) -> Vec<Command> {
     commands
 }
 
-fn judge(tree: &Tree, file: &Document, command: Command, reading: &mut Reading) {
+fn judge(tree: &Tree, file: &Document, command: Command, allowance: &mut usize, reading: &mut Reading) {
     let Command { at, kind, text, analysis } = command;
     let is_line = !text.is_empty();
     let is_code = |path: String| !content::is_data(&path) && !is_one(&path) && !split(&path).1.starts_with('.');
     let names_own_code = text.split([' ', '=']).any(|word| find(tree, &file.path, word).is_some_and(is_code));
     // A script's other flows are reported in the script.
     let is_odd = is_line && is_suspect(&analysis);
-    let parts = followed(tree, file, &text, analysis);
+    let parts = followed(tree, file, &text, analysis, allowance);
     let downloader = parts.iter().find(|(_, analysis)| analysis.has(Source::Downloaded, Sink::Code));
     let is_odd = is_odd || parts.iter().any(|(path, _)| content::is_media(path));
     // The hook may ask a script with subcommands for another one than that which downloads.
@@ -234,7 +234,13 @@ fn judge(tree: &Tree, file: &Document, command: Command, reading: &mut Reading) 
 }
 
 /// A command's own analysis, then those of the project's scripts that it starts.
-fn followed(tree: &Tree, file: &Document, text: &str, analysis: Analysis) -> Vec<(String, Analysis)> {
+fn followed(
+    tree: &Tree,
+    file: &Document,
+    text: &str,
+    analysis: Analysis,
+    allowance: &mut usize,
+) -> Vec<(String, Analysis)> {
     let mut parts = vec![(file.path.clone(), analysis)];
     let words: Vec<&str> = text.split_whitespace().collect();
     let manifest = find(tree, &file.path, "package.json").and_then(|path| tree.document(&path).ok());
@@ -247,7 +253,9 @@ fn followed(tree: &Tree, file: &Document, text: &str, analysis: Analysis) -> Vec
         let Some((from, analysis)) = parts.get(at) else { break };
         let paths: BTreeSet<String> = analysis.started.iter().filter_map(|word| find(tree, from, word)).collect();
         for script in paths.iter().filter_map(|path| tree.document(path).ok()) {
-            if parts.len() < 2 * MAX_FOLLOWED && !parts.iter().any(|(known, _)| *known == script.path) {
+            *allowance = allowance.saturating_sub(script.text.len());
+            if *allowance > 0 && parts.len() < 2 * MAX_FOLLOWED && !parts.iter().any(|(known, _)| *known == script.path)
+            {
                 let analysis = analyse(&script, content::guess_language(&script.text).unwrap_or(Language::Shell));
                 parts.push((script.path, analysis.unwrap_or_default()));
             }

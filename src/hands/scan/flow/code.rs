@@ -180,7 +180,9 @@ impl Walker<'_> {
                 Value::default()
             }
             "comment" | "line_comment" | "block_comment" | "type_annotation" | "regex" => Value::default(),
-            _ => Value::unknown(Taints::from_iter(&self.each(node)), at),
+            _ => {
+                Value::unknown(node.named_children().map(|child| self.evaluate(&child).taints).collect::<Taints>(), at)
+            }
         }
     }
 

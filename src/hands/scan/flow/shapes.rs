@@ -20,7 +20,7 @@ impl Walker<'_> {
         let Some(found) = candidates.find_map(|(_, pattern)| pattern.match_node(node.clone())) else { return false };
         // A chain of such calls must not be evaluated once more for each link.
         let is_constant = |text: &Node| {
-            (text.kind() == "identifier" || text.kind().contains("string")) && self.evaluate(text).known().is_some()
+            (text.kind() == "identifier" || text.kind().contains("string")) && self.evaluate(text).is_constant()
         };
         found.get_env().get_match("TEXT").is_none_or(is_constant)
     }

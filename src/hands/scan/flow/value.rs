@@ -8,6 +8,8 @@ use data_encoding::{BASE64_NOPAD, HEXLOWER_PERMISSIVE};
 use crate::rules::{self, Source};
 
 const MAX_TEXT: usize = 16 << 10;
+/// Joining can double a text with each statement.
+const MAX_JOINED: usize = 2 << 10;
 const MAX_NAME: usize = 160;
 const MAX_ITEMS: usize = 64;
 const SOURCES: [Source; 6] =
@@ -121,11 +123,11 @@ impl Value {
         }
         let mut text = String::new();
         for (at, part) in parts.iter().enumerate() {
-            if text.len() < MAX_TEXT {
+            if text.len() < MAX_JOINED {
                 text.extend([if at == 0 { "" } else { glue }, &part.word()]);
             }
         }
-        let joined = Self::constant(&text);
+        let joined = Self::constant(&text[..text.floor_char_boundary(MAX_JOINED)]);
         Self { taints: joined.taints | Taints::from_iter(parts), ..joined }
     }
 
@@ -136,6 +138,10 @@ impl Value {
     /// Its text as far as that is known, or else what it decodes to.
     pub fn known(&self) -> Option<&str> {
         self.text.as_deref().or(self.plain.as_deref())
+    }
+
+    pub fn is_constant(&self) -> bool {
+        self.known().is_some_and(|text| !text.contains(UNKNOWN))
     }
 
     /// Its text, for a shell to read. An unknown value becomes a variable that carries its taints.
