@@ -147,11 +147,15 @@ fn a_download_that_a_hook_may_not_reach_is_no_error() {
 fn a_scan_that_runs_out_of_time_is_incomplete_and_keeps_its_findings() {
     let lab = Lab::new();
     lab.file("requirements.txt", "kit @ https://files.test/kit.zip\n");
-    // Each is parsed, and together they take minutes.
-    (0..400).for_each(|number| {
-        _ = lab.file(&format!("{number}.js"), format!("eval(a); atob(b);{}", "a(b);".repeat(40_000)))
-    });
-    lab.review_with(&["--static-only", "--timeout=6"]).expect_scan(3, &["deps/url-dependency kit"], &["scan time"]);
+    // Each link is parsed as a file of its own, and together they take many minutes.
+    lab.file("slow", format!("eval(a); atob(b);{}", "a(b);".repeat(40_000)));
+    (0..5000)
+        .for_each(|number| std::os::unix::fs::symlink("slow", lab.project().join(format!("{number}.js"))).unwrap());
+    let review = lab.review_with(&["--static-only", "--timeout=12"]);
+    assert_eq!(
+        (review.code, review.findings(), &*review.gaps()[0]),
+        (3, vec!["deps/url-dependency kit".into()], "scan time")
+    );
 }
 
 #[test]
