@@ -21,6 +21,8 @@ pub struct Sighting {
     pub rule: Untrusted,
     /// The dependency that it is about.
     pub package: Option<PackageId>,
+    /// The fetched dependency that asks for `package`, if it was found in that one's manifest.
+    pub asker: Option<PackageId>,
     /// In a fetched dependency, the path is relative to that package.
     pub site: Site,
     /// What keeps two matches of one rule in one file apart.
@@ -33,7 +35,7 @@ pub struct Sighting {
 impl Sighting {
     pub fn new(rule: &str, site: Site) -> Self {
         let (rule, subject) = (Untrusted::new(rule), Untrusted::default());
-        Self { rule, package: None, site, subject, details: Vec::new(), incidental: false }
+        Self { rule, package: None, asker: None, site, subject, details: Vec::new(), incidental: false }
     }
 
     pub fn about(self, subject: &str) -> Self {

@@ -205,7 +205,11 @@ pub fn blamed_in<'a>(error: &str, wanted: impl Iterator<Item = (&'a str, &'a str
     let words = || error.split([' ', '\n', '\'']).map(|word| word.trim_end_matches(['.', ',']));
     let from_url = |word: &str| {
         let path = percent_decode_str(word.split_once("://")?.1).decode_utf8().ok()?;
-        let (outer, name) = split(&path);
+        let (outer, file) = split(&path);
+        // An archive at a plain address is most often named after its package.
+        let stem = file.strip_suffix(".tgz").or(file.strip_suffix(".tar.gz"));
+        let is_version = |(_, rest): &(&str, &str)| rest.starts_with(|c: char| c.is_ascii_digit());
+        let name = stem.map_or(file, |stem| stem.rsplit_once('-').filter(is_version).map_or(stem, |(name, _)| name));
         let scoped = PackageName::parse(&format!("{}/{name}", split(outer).1));
         tarball(&path).map(|(name, _)| name).or(scoped).or(PackageName::parse(name))
     };

@@ -51,7 +51,8 @@ pub fn judge(dossier: &Dossier, observed: &mut [Finding]) -> Vec<Finding> {
                 seen
             }
             None => {
-                let key = (new.id.clone(), new.package.clone());
+                // A manifest does not know the version that a lockfile gives the same address.
+                let key = (new.id.clone(), new.package.clone().filter(|_| rule.id != "deps/url-dependency"));
                 let Some(first) = findings.get_mut(&key) else {
                     findings.insert(key, new);
                     continue;
@@ -95,11 +96,10 @@ fn weighed(dossier: &Dossier, rule: &Rule, unit: Option<UnitId>, sighting: &Sigh
         new.message = new.message.replacen("This file", &owner.to_string(), 1);
         new.package = Some(owner.clone());
     }
-    let way = new
-        .package
-        .as_ref()
-        .filter(|&package| Some(package) != dossier.target.as_ref())
-        .and_then(|p| dossier.way_to(p, unit));
+    let holder =
+        sighting.asker.as_ref().or(new.package.as_ref()).filter(|&holder| Some(holder) != dossier.target.as_ref());
+    let mut way = holder.and_then(|holder| dossier.way_to(holder, unit));
+    way.iter_mut().for_each(|(_, path)| path.extend(package.clone().filter(|_| sighting.asker.is_some())));
     // A dependency's file is not in the target, so the finding stands at the line that brought it in.
     if let Some(UnitId(at)) = unit {
         // Tools that only a build asked for are not the project's choice.

@@ -71,7 +71,7 @@ fn a_busybox_command_is_known_by_its_own_name() {
 #[ignore = "needs .ci/engines"]
 fn a_workload_cannot_take_the_sinks_ports() {
     let lab = hook("python3 -c \"import socket; socket.socket().bind(('', 443))\" 2>&1 | grep PermissionError");
-    lab.run(&mut Bed::Docker.review_command(&lab)).expect(0, &[], &[]).expect_hooks_passed();
+    lab.run(&mut Bed::Docker.review_command(&lab)).expect(0, &["auto/suspicious-command -"], &[]).expect_hooks_passed();
 }
 
 #[test]

@@ -9,7 +9,8 @@ use anyhow::Result;
 
 use super::tree::{Standing, Tree};
 use super::{read_tree, send};
-use crate::domain::{GapReason, Limit, Limits, PackageId, Scanned, Shortfall, Step, Untrusted};
+use crate::domain::{GapReason, Limit, Limits, PackageId, Scanned, Shortfall, Sighting, Step, Untrusted};
+use crate::ecosystem::{Purpose, list_packages};
 use crate::hands::intake::unpack_aside;
 use crate::hands::link::Link;
 use crate::wire::PROJECT;
@@ -33,6 +34,7 @@ pub fn read_fetched(link: &Link, all: &[(PackageId, Fetched)], limits: &Limits, 
         let read_folder = |folder: &Path| {
             let tree =
                 Tree::read(folder, Standing::Dependency, Some(package.clone()), &|inner| folders.contains(inner));
+            name_addresses(link, &tree);
             read_tree(link, &tree, deadline)
         };
         let read_archive = |archive: std::io::Result<File>| match archive
@@ -64,4 +66,17 @@ pub fn read_fetched(link: &Link, all: &[(PackageId, Fetched)], limits: &Limits, 
         }
     }
     Ok(())
+}
+
+/// The gateway serves no plain address, so what a dependency wants from one is in no inventory.
+fn name_addresses(link: &Link, tree: &Tree) {
+    for found in
+        list_packages(&tree.files, &|path| tree.document(path), Purpose { is_package: true, static_only: false })
+    {
+        if let Scanned::Sighting(one) = found
+            && one.rule.expose() == "deps/url-dependency"
+        {
+            send(link, Scanned::Sighting(Sighting { asker: tree.package.clone(), ..one }));
+        }
+    }
 }

@@ -49,12 +49,12 @@ pub fn a_cell_that_dies_or_sends_garbage_is_never_clean(bed: Bed) {
     };
     hands_after(&mut brain, 1).signal(Signal::SIGKILL);
     let second = hands_after(&mut brain, 2);
-    second.file(stream_of(second)).write_all(b"\0\0\0\x07\x01obey me").unwrap();
+    second.file(stream_of(second)).write_all(b"\0\0\0\x07\x01heed me").unwrap();
 
     let id = brain.id();
     let review = lab.collect(&brain.wait_with_output().unwrap());
     review.expect(3, &["run/credential-read -"; 2], &["hooks cell-lost"; 2]);
-    assert!(review.stdout.contains("a malformed message") && !review.everything().contains("obey"));
+    assert!(review.stdout.contains("a malformed message") && !review.everything().contains("heed"));
     eventually(|| second.is_gone());
     assert_eq!(bed.container_ids_of(id), [""; 0]);
 }
