@@ -165,7 +165,9 @@ impl Document {
                 (Some((key, value)), _) if !key.trim().contains([' ', '(']) => {
                     entries.push((bare(key), Node { at, value: Value::Text(bare(value)) }));
                 }
-                (_, Some((_, Node { value: Value::Text(text), .. }))) if line.starts_with([' ', '\t']) => {
+                (_, Some((_, Node { value: Value::Text(text), .. })))
+                    if line.starts_with([' ', '\t']) && !line.trim().is_empty() =>
+                {
                     text.extend(["\n", line.trim()]);
                 }
                 _ => {}
@@ -260,6 +262,12 @@ mod tests {
             assert_eq!((tree["a"]["b"].texts(), file.site_at(tree["a"]["b"].at).line), (vec!["x", "2"], 3), "{path}");
             assert!(tree["a"]["absent"]["deeper"].is_null());
         }
+    }
+
+    #[test]
+    fn an_ini_value_goes_on_only_over_lines_that_hold_something() {
+        let tree = Document::sample(".npmrc", "[a]\none = 'x'\n  \ntwo=a\n  b()\nthree \"y\"\n; four=z").ini_tree();
+        assert_eq!(tree.texts(), ["x", "a\nb()", "y"]);
     }
 
     #[test]

@@ -146,7 +146,8 @@ fn select(place: &Place, tree: &Node, commands: &mut Vec<Command>) {
 fn descend<'a>(outer: &'a Node, node: &'a Node, path: &[String], found: &mut Vec<(&'a Node, &'a Node)>) {
     let Some((part, rest)) = path.split_first() else { return found.push((outer, node)) };
     let matches = |key: &str| {
-        part.split_once('*').map_or(key == part, |(head, tail)| key.starts_with(head) && key.ends_with(tail))
+        part.split_once('*')
+            .map_or(key.eq_ignore_ascii_case(part), |(head, tail)| key.starts_with(head) && key.ends_with(tail))
     };
     match &**part {
         "**" => node.all().into_iter().for_each(|inner| descend(node, inner, rest, found)),
@@ -199,7 +200,7 @@ fn judge(tree: &Tree, file: &Document, command: Command, allowance: &mut usize, 
     let Command { at, kind, text, analysis } = command;
     let is_line = !text.is_empty();
     let is_code = |path: String| !content::is_data(&path) && !is_one(&path) && !split(&path).1.starts_with('.');
-    let names_own_code = text.split([' ', '=']).any(|word| find(tree, &file.path, word).is_some_and(is_code));
+    let names_own_code = text.split([' ', '=', '\n']).any(|word| find(tree, &file.path, word).is_some_and(is_code));
     // A script's other flows are reported in the script.
     let is_odd = is_line && is_suspect(&analysis);
     let parts = followed(tree, file, &text, analysis, allowance);
