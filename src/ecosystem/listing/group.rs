@@ -103,7 +103,9 @@ impl Group<'_> {
     fn link(&mut self, places: &Places, replaced: &HashSet<String>, sites: &mut Vec<Site>) -> Vec<Dependency> {
         let dependency =
             |at, site, development| Dependency { package: number(at), site, configured: false, development };
-        let own = self.entries.iter().enumerate().filter(|(_, entry)| entry.direct);
+        // A lockfile that comes alone still lists the project's own packages.
+        let is_root = |entry: &Entry| entry.direct || (entry.source == Source::Local && self.manifests.is_empty());
+        let own = self.entries.iter().enumerate().filter(|(_, entry)| is_root(entry));
         let mut direct: Vec<_> = own.map(|(at, _)| dependency(at, sites[at].clone(), false)).collect();
         // pnpm and uv note their overrides in the lockfile.
         let has_overrides = self.file.text.contains("\noverrides");

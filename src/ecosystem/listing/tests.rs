@@ -103,6 +103,7 @@ fn cargo_lockfiles_keep_members_and_git_apart_from_the_registry() {
         ];
         let expected = ["deps/git-dependency log", "leaf 2.0.0", "real 1.0.0", "tool 3.0.0 (not shipped)"];
         assert_eq!(listed(&files), expected, "{head}");
+        assert!(listed(&files[1..2]).contains(&"app 0.1.0 > real 1.0.0".into()), "{head}");
     }
 }
 
