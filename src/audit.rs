@@ -9,8 +9,8 @@ use std::sync::{Mutex, PoisonError};
 use serde::Serialize;
 
 use crate::domain::{
-    Action, Backend, Event, Fact, FailOn, Image, Limits, Outcome, Sighting, Step, Untrusted, Verdict, inert_json,
-    sha256_hex,
+    Action, Backend, Event, Fact, FailOn, Image, Limits, Outcome, Selection, Sighting, Step, Untrusted, Verdict,
+    Waiver, inert_json, sha256_hex,
 };
 
 /// The version of the log's format that this release writes.
@@ -27,6 +27,7 @@ pub enum Entry<'a> {
         required: &'a [Step],
         registries_only: bool,
         static_only: bool,
+        selection: &'a Selection,
         policy_sha256: Option<&'a str>,
         limits: &'a Limits,
     },
@@ -78,6 +79,9 @@ pub enum Entry<'a> {
     },
     Result {
         fact: Fact,
+    },
+    Waiver {
+        waiver: &'a Waiver,
     },
     Failure {
         error: &'a str,

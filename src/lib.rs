@@ -40,8 +40,8 @@ mod wire;
 pub use domain::{
     Attribution, Backend, Boundary, Capability, CommitId, Coverage, Ecosystem, Error, Evidence, FailOn, Failure,
     Finding, Gap, GapReason, Image, Level, Limit, Notice, Outcome, Package, PackageId, PackageName, PassedOver, Phase,
-    Process, Profile, Report, Reviewed, ScanCoverage, Site, Source, Step, StepRun, UnitCoverage, Untrusted, Verdict,
-    Version,
+    Process, Profile, Report, Reviewed, ScanCoverage, Selection, Site, Source, Step, StepRun, UnitCoverage, Untrusted,
+    Verdict, Version, Waiver, WaiverState,
 };
 pub use report::Format;
 pub use review::{Cancel, Request, review};

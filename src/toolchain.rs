@@ -1,11 +1,11 @@
-//! Finds Rust, Node and Python, on the host or in an image, and the few folders that they need.
+//! Finds Rust, Node, Python and Go, on the host or in an image, and the few folders that they need.
 //! Settings files, such as `etc/npmrc` and `pip.conf`, lie beside those folders and stay out.
 
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::domain::{NodeToolchain, PythonToolchain, RustToolchain, Toolchains};
+use crate::domain::{GoToolchain, NodeToolchain, PythonToolchain, RustToolchain, Toolchains};
 
 const ASK_NODE: &str = "const { sharedObjects } = process.report.getReport();
 console.log(JSON.stringify({ node: process.execPath, version: process.versions.node, libraries: sharedObjects }))";
@@ -36,17 +36,18 @@ struct Search<'a> {
     run: Run<'a>,
 }
 
-/// All three are looked for, since builds use each other's tools.
+/// All are looked for, since builds use each other's tools.
 pub fn find(path: &[PathBuf], run: Run) -> Found {
     let search = Search { path, run };
-    let (rust, node, python) = std::thread::scope(|threads| {
+    let (rust, node, python, go) = std::thread::scope(|threads| {
         let (rust, node) = (threads.spawn(|| rust(&search)), threads.spawn(|| node(&search)));
-        let python = python(&search);
-        (rust.join().unwrap_or_default(), node.join().unwrap_or_default(), python)
+        let (go, python) = (threads.spawn(|| go(&search)), python(&search));
+        (rust.join().unwrap_or_default(), node.join().unwrap_or_default(), python, go.join().unwrap_or_default())
     });
     let ((rust, of_rust), (node, of_node), (python, of_python)) = (rust.unzip(), node.unzip(), python.unzip());
-    let parts = [of_rust, of_node, of_python].into_iter().flatten().flatten().collect();
-    Found { toolchains: Toolchains { rust, node, python }, parts }
+    let (go, of_go) = go.unzip();
+    let parts = [of_rust, of_node, of_python, of_go].into_iter().flatten().flatten().collect();
+    Found { toolchains: Toolchains { rust, node, python, go }, parts }
 }
 
 pub fn which(path: &[PathBuf], name: impl AsRef<Path>) -> Option<PathBuf> {
@@ -99,6 +100,14 @@ fn python(search: &Search) -> Option<(PythonToolchain, Vec<PathBuf>)> {
     let prefix = Path::new(&toolchain.python).parent()?.parent()?;
     let paths = ["bin", "lib", "lib64", "include"].map(|part| prefix.join(part)).to_vec();
     Some((toolchain, paths))
+}
+
+fn go(search: &Search) -> Option<(GoToolchain, Vec<PathBuf>)> {
+    let answer = search.ask("go", &["env", "GOROOT", "GOVERSION"])?;
+    let (root, version) = answer.trim().split_once('\n')?;
+    let root = Path::new(root).canonicalize().ok().filter(|root| root.join("bin/go").exists())?;
+    let version = version.trim_start_matches("go").split([' ', '-']).next()?.to_owned();
+    Some((GoToolchain { root: text(&root)?, version }, vec![root]))
 }
 
 fn text(path: &Path) -> Option<String> {

@@ -40,6 +40,7 @@ fn osv_name(ecosystem: Ecosystem) -> &'static str {
         Ecosystem::Npm => "npm",
         Ecosystem::Pypi => "PyPI",
         Ecosystem::Go => "Go",
+        Ecosystem::C => "GIT",
     }
 }
 

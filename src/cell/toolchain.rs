@@ -82,6 +82,7 @@ impl Search {
             .args(arguments)
             .env("PATH", std::env::join_paths(&self.0).ok()?)
             .env("PWD", "/")
+            .env("GOTOOLCHAIN", "local")
             .env_remove("NODE_OPTIONS");
         let output = tokio::time::timeout(PATIENCE, command.output()).await.ok()?.ok()?;
         String::from_utf8(output.stdout).ok().filter(|_| output.status.success())

@@ -53,7 +53,11 @@ impl Unready {
                     search,
                 )
             }
-            Ecosystem::Go => self,
+            Ecosystem::Go => self.install(&Package(["golang-go", "golang", "go", "go", "go", "go"]), search),
+            Ecosystem::C => {
+                let tools = "gcc make";
+                self.install(&Package(["build-essential", tools, "base-devel", tools, "build-base", "make"]), search)
+            }
         }
     }
 

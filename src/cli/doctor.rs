@@ -9,7 +9,7 @@ use crate::cell::{Kind, Setup, Unready};
 use crate::domain::{Ecosystem, Error, Toolchains, listed, printable};
 use crate::policy::Policy;
 
-const BUILT: [Ecosystem; 3] = [Ecosystem::Cargo, Ecosystem::Npm, Ecosystem::Pypi];
+const BUILT: [Ecosystem; 5] = [Ecosystem::Cargo, Ecosystem::Npm, Ecosystem::Pypi, Ecosystem::Go, Ecosystem::C];
 
 /// Start a cell on each backend, and say what works and how to fix the rest
 #[derive(clap::Args)]
@@ -73,7 +73,10 @@ fn described(kind: Kind, health: &Health, search: &Search) -> Vec<String> {
     );
     let (present, missing): (Vec<_>, Vec<_>) = BUILT.into_iter().partition(|built| health.ecosystems.contains(built));
     if !present.is_empty() {
-        lines.push(format!("builds {} projects", listed(&Vec::from_iter(present.iter().map(|e| e.as_str())), 3)));
+        lines.push(format!(
+            "builds {} projects",
+            listed(&Vec::from_iter(present.iter().map(|e| e.as_str())), BUILT.len())
+        ));
     }
     for ecosystem in missing {
         let lack = Unready::new(format!("{ecosystem} projects need {}", Toolchains::needed_for(ecosystem)));

@@ -21,6 +21,7 @@ Exit codes:
 
 Examples:
   fumehood review .
+  fumehood review . --path services --exclude services/legacy --jobs 2
   fumehood review pkg:npm/esbuild@0.28.2
   fumehood review drop.tar.gz --static-only
   fumehood review https://git.example.test/vendor/drop.git --rev v2.1.0 --out review";
@@ -36,6 +37,18 @@ pub struct Arguments {
     /// The branch, tag or commit to review [default: a folder as it stands, or a remote's HEAD]
     #[arg(long, env = "FUMEHOOD_REV")]
     rev: Option<String>,
+
+    /// Review only this folder or glob, from the target's top; may be repeated
+    #[arg(long, env = "FUMEHOOD_PATH", value_name = "GLOB")]
+    path: Vec<String>,
+
+    /// Leave this folder or glob out; may be repeated
+    #[arg(long, env = "FUMEHOOD_EXCLUDE", value_name = "GLOB")]
+    exclude: Vec<String>,
+
+    /// The most units to run at once, within the machine's memory [default: one for each core, up to 4]
+    #[arg(long, env = "FUMEHOOD_JOBS", value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    jobs: Option<u16>,
 
     /// The kind of cell: microvm, container, namespace, or auto for the strongest that is ready
     #[arg(long, env = "FUMEHOOD_BACKEND", default_value_t)]
@@ -122,6 +135,11 @@ fn request(arguments: Arguments) -> Result<Request, Error> {
     let mut request = Request::new(arguments.target).hands(super::own_binary()?).backend(arguments.backend);
     request = request.require(&arguments.require).registries_only(arguments.registries_only);
     request = request.static_only(arguments.static_only);
+    request = arguments.path.into_iter().fold(request, Request::path);
+    request = arguments.exclude.into_iter().fold(request, Request::exclude);
+    if let Some(jobs) = arguments.jobs {
+        request = request.jobs(jobs.into());
+    }
     // clap would quote a bad value, and this one may hold a password.
     for entry in &arguments.registry {
         let usage = |why: String| Error::Usage(format!("--registry takes ECOSYSTEM=URL: {why}"));

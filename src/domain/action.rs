@@ -99,6 +99,12 @@ pub enum Failure {
     MissingDependency,
     /// Nothing could be installed, so there is nothing to go on with.
     Unresolved,
+    /// It needs a library or its headers, which the cell lacks.
+    MissingSystemLibrary,
+    /// It needs a program, or a later version of one, which the cell lacks.
+    MissingToolchain,
+    /// It needs a server, such as a database.
+    MissingService,
 }
 
 /// What the planner is told.

@@ -62,6 +62,8 @@ pub enum Notice {
     OtherLockfile,
     /// The project's package-manager settings did not work in the cell.
     SettingsOverridden,
+    /// The version of the package manager that the project names could not be had, or did not start.
+    ManagerOverridden,
 }
 
 impl Notice {
@@ -70,7 +72,10 @@ impl Notice {
         match self {
             Self::ResolvedToday => "No complete lockfile: versions were resolved today.",
             Self::ToolchainOverridden => "The project pins another toolchain; the installed one was used instead.",
-            Self::OtherLockfile => "The project's lockfile is for another package manager, and was not used.",
+            Self::OtherLockfile => "The project has a lockfile that was not installed.",
+            Self::ManagerOverridden => {
+                "The version of the package manager that the project names did not run here; another was used."
+            }
             Self::SettingsOverridden => {
                 "The project's package-manager settings failed in the cell and were overridden."
             }
@@ -157,6 +162,14 @@ pub enum GapReason {
     Unpinned,
     /// The package names no repository, or that has no tag for its version.
     NoSource,
+    /// The cell lacks a system library or its headers.
+    MissingSystemLibrary,
+    /// The tests want a server, such as a database.
+    MissingService,
+    /// `--path` or `--exclude` leaves it out.
+    NotSelected,
+    /// The package manager refused the project's lockfile.
+    UnusedLockfile,
 }
 
 impl GapReason {
@@ -195,7 +208,21 @@ impl GapReason {
                 "The package manager asked for an address that the gateway does not serve. Name it in the policy."
                     .into()
             }
-            Self::MissingToolchain => "The toolchain is missing. Put it on PATH, or for a container or microVM, use an image that has it.".into(),
+            Self::MissingToolchain => format!(
+                "A program that {} needs is missing or too old. Put it on PATH, or for a container or microVM, use an image that has it.",
+                named("the project")
+            ),
+            Self::MissingSystemLibrary => format!(
+                "A system library that {} needs is missing. Install its development package, or for a container or microVM, add that with `fumehood image build --package`.",
+                named("the project")
+            ),
+            Self::MissingService => {
+                "Some tests want a server, such as a database, and a cell has none. They ran only up to that point.".into()
+            }
+            Self::UnusedLockfile => {
+                "The package manager refused the lockfile, so other versions may have been run. Lock the project again.".into()
+            }
+            Self::NotSelected => "--path or --exclude left part of the target out.".into(),
             Self::NoRegistry => "The package manager did not give its default registry. Check that it works, or name one with --registry.".into(),
             Self::CutOff(limit) => format!("{work} was cut off by the limit on {limit}. Raise {}.", limit.setting()),
             Self::Blocked => format!("{work} did not run, or not in full, because something before it failed."),
@@ -209,7 +236,7 @@ impl GapReason {
             Self::Optional => "Some optional dependencies were not installed.".into(),
             Self::LeftOut => "Build output and files that are unreadable or not regular were left out.".into(),
             Self::Link => "Symbolic links that lead out of the target or nowhere were not followed.".into(),
-            Self::TooManyUnits => "The target has too many units for one review. Review its folders apart.".into(),
+            Self::TooManyUnits => "The target has too many units for one review. Choose some with --path or --exclude.".into(),
             Self::Ignored => "Files that git ignores were left out, since they may hold your secrets.".into(),
             Self::NotCheckedOut => "Some tracked files are outside a sparse checkout, or are Git LFS pointers.".into(),
             Self::NoHistory => "The build had no git history, so `git describe` and the like failed.".into(),

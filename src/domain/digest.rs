@@ -98,6 +98,16 @@ pub fn sha256_hex(bytes: &[u8]) -> String {
     HEXLOWER.encode(digest::digest(&digest::SHA256, bytes).as_ref())
 }
 
+/// One digest for several things, whatever their order. That of a single one is its own.
+pub fn joint_digest<'a>(digests: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let all = Vec::from_iter(std::collections::BTreeSet::from_iter(digests));
+    match all[..] {
+        [] => None,
+        [only] if let Some(checksum) = Checksum::from_labelled(only) => Some(checksum.labelled()),
+        _ => Some(format!("sha256:{}", sha256_hex(all.join("\n").as_bytes()))),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

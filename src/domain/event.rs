@@ -99,6 +99,11 @@ pub enum Behaviour {
         host: Host,
         request: Option<Untrusted>,
     },
+    /// A request that the gateway served, because the policy lists its prefix.
+    Downloaded {
+        host: Host,
+        request: Untrusted,
+    },
     /// A request in the shape of a registry upload or a git push.
     Upload {
         host: Host,

@@ -88,4 +88,13 @@ pub struct Finding {
     pub site: Site,
     /// What was seen.
     pub evidence: Evidence,
+    /// Of the artifact that it was found in, as `algorithm:hex`. A waiver is bound to it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    /// The waiver's place in [`Report::waivers`](super::Report::waivers). A waived finding fails no review.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waiver: Option<u32>,
+    /// For a refused download, the addresses that the policy's `downloads` would have to list.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub download_prefixes: Vec<Untrusted>,
 }

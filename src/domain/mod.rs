@@ -15,16 +15,18 @@ mod names;
 mod report;
 mod scan;
 mod secrets;
+mod selection;
 mod target;
 mod text;
 mod toolchains;
 mod untrusted;
+mod waiver;
 
 pub use action::{Action, Fact, Failure, Outcome, Step, UnitId};
 pub use advisory::{Advisory, AdvisoryId, Gravity, Release};
 pub use boundary::{Backend, Boundary, Image, PassedOver};
 pub use coverage::{Coverage, Gap, GapReason, Notice, StepRun, UnitCoverage};
-pub use digest::{Algorithm, Checksum, Hasher, sha256_hex};
+pub use digest::{Algorithm, Checksum, Hasher, joint_digest, sha256_hex};
 pub use error::Error;
 pub use event::{
     Actor, Behaviour, Change, CommandClass, DecoyKind, DecoyRef, Delivery, Event, Origin, Process, Tool, Zone,
@@ -37,10 +39,12 @@ pub use names::{CommitId, Ecosystem, Host, PackageId, PackageName, Version};
 pub use report::{FailOn, REPORT_FORMAT, Report, Reviewed, Verdict};
 pub use scan::{Capability, Listing, Pin, Profile, ScanCoverage, Scanned, Sighting};
 pub use secrets::{find_secret, redact};
+pub use selection::{Scope, Selection};
 pub use target::{Remote, SshLogin, Target};
 pub use text::{counted, decode_text, is_made_of, listed};
-pub use toolchains::{NodeToolchain, PythonToolchain, RustToolchain, Toolchains};
+pub use toolchains::{GoToolchain, NodeToolchain, PythonToolchain, RustToolchain, Toolchains};
 pub use untrusted::{Untrusted, printable};
+pub use waiver::{Waiver, WaiverState};
 
 /// Gives a field-less enum the one spelling that flags, policies and reports share.
 macro_rules! spelled {

@@ -18,10 +18,12 @@ pub enum Ecosystem {
     Npm,
     /// Python distributions.
     Pypi,
-    /// Go modules. They are scanned, and not built.
+    /// Go modules.
     Go,
+    /// Projects that Make, CMake or autotools build. They have no registry.
+    C,
 }
-spelled!(Ecosystem, "ecosystem", { Cargo => "cargo", Npm => "npm", Pypi => "pypi", Go => "go" });
+spelled!(Ecosystem, "ecosystem", { Cargo => "cargo", Npm => "npm", Pypi => "pypi", Go => "go", C => "c" });
 
 macro_rules! checked_name {
     ($(#[$doc:meta])* $name:ident, $what:literal, $valid:expr $(, or stored $stored:expr)?) => {

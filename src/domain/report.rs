@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Boundary, CommitId, Coverage, Finding, Level, Untrusted, spelled};
+use super::{Boundary, CommitId, Coverage, Finding, Level, Selection, Untrusted, Waiver, spelled};
 
 /// The version of `report.json` that this release writes.
 pub const REPORT_FORMAT: u32 = 1;
@@ -27,8 +27,11 @@ pub struct Report {
     pub milliseconds: u64,
     /// What stood between the code and the host.
     pub boundary: Boundary,
-    /// The most serious first.
+    /// The most serious first, and waived ones last.
     pub findings: Vec<Finding>,
+    /// Each waiver of the policy, and what came of it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waivers: Vec<Waiver>,
     /// What was and was not looked at.
     pub coverage: Coverage,
     /// The hash of the last entry that the review wrote to `audit.jsonl`.
@@ -36,9 +39,14 @@ pub struct Report {
 }
 
 impl Report {
-    /// How many findings have this level.
+    /// How many findings have this level, and are not waived.
     pub fn count(&self, level: Level) -> usize {
-        self.findings.iter().filter(|finding| finding.level == level).count()
+        self.findings.iter().filter(|finding| finding.level == level && finding.waiver.is_none()).count()
+    }
+
+    /// The waiver that applies to one of the findings.
+    pub fn waiver_of(&self, finding: &Finding) -> Option<&Waiver> {
+        self.waivers.get(finding.waiver? as usize)
     }
 
     /// Whether every required step happened.
@@ -62,6 +70,9 @@ pub struct Reviewed {
     /// The checksum of an archive or of a package's file, as `sha256:` and hexadecimal digits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
+    /// The part that was chosen, unless that is all of it.
+    #[serde(default, skip_serializing_if = "Selection::is_everything")]
+    pub selection: Selection,
 }
 
 /// The lowest level that fails a review.
@@ -102,7 +113,8 @@ impl Verdict {
             FailOn::Note => Some(Level::Note),
             FailOn::Never => None,
         };
-        if lowest.is_some_and(|lowest| findings.iter().any(|finding| finding.level >= lowest)) {
+        let mut standing = findings.iter().filter(|finding| finding.waiver.is_none());
+        if lowest.is_some_and(|lowest| standing.any(|finding| finding.level >= lowest)) {
             Self::Fail
         } else if coverage.gaps.iter().any(|gap| gap.required) {
             Self::Incomplete

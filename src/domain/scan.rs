@@ -12,6 +12,8 @@ pub enum Scanned {
     Listing(Listing),
     /// A folder of the target that holds a dependency's code.
     Vendored(Untrusted, PackageId),
+    /// Of all the files of a dependency, or else of the target.
+    Digest(Option<PackageId>, Untrusted),
     Shortfall(Shortfall),
 }
 
@@ -30,12 +32,15 @@ pub struct Sighting {
     pub details: Vec<Untrusted>,
     /// It lies in tests, examples or documentation that no shipped code refers to.
     pub incidental: bool,
+    /// Of the file, if that is the target's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Untrusted>,
 }
 
 impl Sighting {
     pub fn new(rule: &str, site: Site) -> Self {
         let (rule, subject) = (Untrusted::new(rule), Untrusted::default());
-        Self { rule, package: None, asker: None, site, subject, details: Vec::new(), incidental: false }
+        Self { rule, package: None, asker: None, site, subject, details: Vec::new(), incidental: false, digest: None }
     }
 
     pub fn about(self, subject: &str) -> Self {

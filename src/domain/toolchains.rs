@@ -10,13 +10,19 @@ pub struct Toolchains {
     pub rust: Option<RustToolchain>,
     pub node: Option<NodeToolchain>,
     pub python: Option<PythonToolchain>,
+    pub go: Option<GoToolchain>,
 }
 
 impl Toolchains {
-    /// The ecosystems that can be built.
+    /// The ecosystems that these can build.
     pub fn ecosystems(&self) -> Vec<Ecosystem> {
         let (rust, node, python) = (self.rust.is_some(), self.node.is_some(), self.python.is_some());
-        let all = [(Ecosystem::Cargo, rust), (Ecosystem::Npm, node), (Ecosystem::Pypi, python)];
+        let all = [
+            (Ecosystem::Cargo, rust),
+            (Ecosystem::Npm, node),
+            (Ecosystem::Pypi, python),
+            (Ecosystem::Go, self.go.is_some()),
+        ];
         all.into_iter().filter_map(|(ecosystem, is_there)| is_there.then_some(ecosystem)).collect()
     }
 
@@ -25,7 +31,8 @@ impl Toolchains {
             Ecosystem::Cargo => "rustc, with cargo beside it",
             Ecosystem::Npm => "node and npm",
             Ecosystem::Pypi => "python3, with pip 22.2 or later",
-            Ecosystem::Go => "go",
+            Ecosystem::Go => "go 1.19 or later",
+            Ecosystem::C => "make and a C compiler",
         }
     }
 }
@@ -55,5 +62,12 @@ pub struct PythonToolchain {
     pub pip: String,
     /// Where its shared library is, if it was moved after it was built and so cannot find that itself.
     pub libraries: Option<String>,
+    pub version: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GoToolchain {
+    /// `GOROOT`.
+    pub root: String,
     pub version: String,
 }

@@ -17,7 +17,7 @@ pub const RECIPE: Recipe = Recipe {
     registry_variables: &["CARGO_REGISTRIES_CRATES_IO_INDEX"],
     probe_suffix: "config.json",
     unit_folder: |path| Some(split(path)).filter(|(_, name)| *name == "Cargo.toml").map(|(folder, _)| folder),
-    read: claims,
+    read: |manifest, _| claims(manifest),
 };
 
 fn claims(manifest: &Document) -> Result<Option<Claims>, String> {

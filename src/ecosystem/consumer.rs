@@ -28,7 +28,8 @@ pub fn files(package: &PackageId, wheel: Option<&str>) -> Vec<(&'static str, Str
                 json!({ "name": "consumer-app", "private": true, "dependencies": { name.as_str(): version } });
             vec![("package.json", format!("{manifest:#}\n"))]
         }
-        Ecosystem::Pypi | Ecosystem::Go => {
+        Ecosystem::Go | Ecosystem::C => Vec::new(),
+        Ecosystem::Pypi => {
             vec![("requirements.txt", wheel.map_or(format!("{name}=={version}\n"), |file| format!("./{file}\n")))]
         }
     }

@@ -34,7 +34,8 @@ impl Home {
                 let repository = &manifest.tree().ok()?["repository"];
                 with_forge(if repository.has("url") { &repository["url"] } else { repository }.text())
             }
-            Ecosystem::Pypi | Ecosystem::Go => python_source(&manifest.text)?,
+            Ecosystem::Pypi => python_source(&manifest.text)?,
+            Ecosystem::Go | Ecosystem::C => return None,
         };
         let address = address.trim_start_matches("git+").replacen("git://", "https://", 1);
         let mut repository = Remote::parse(&address)?.anonymous()?;

@@ -1,11 +1,15 @@
 //! What each ecosystem's files and addresses mean. Pure: the hands do the reading and the running.
 
+pub mod c;
 pub mod cargo;
 pub mod consumer;
 mod document;
+mod downloads;
+pub mod go;
 mod home;
 mod listing;
-mod lock;
+pub mod lock;
+pub mod managers;
 mod manifest;
 pub mod npm;
 pub mod places;
@@ -16,6 +20,7 @@ mod survey;
 mod tree;
 
 pub use document::Document;
+pub use downloads::{download_line, download_prefix};
 pub use home::Home;
 pub use listing::{Purpose, list_packages};
 pub use manifest::declared;
@@ -28,7 +33,10 @@ use crate::domain::{Ecosystem, Untrusted};
 /// The name that a package manager is asked for in an empty cell, to learn its default registry.
 pub const PROBE: &str = "which-registry";
 
-const RECIPES: [&Recipe; 3] = [&cargo::RECIPE, &npm::RECIPE, &python::RECIPE];
+const RECIPES: [&Recipe; 4] = [&cargo::RECIPE, &npm::RECIPE, &python::RECIPE, &go::RECIPE];
+
+/// Reads a file by its path from a manifest's folder.
+pub type Beside<'a> = &'a dyn Fn(&str) -> Option<Document>;
 
 pub struct Recipe {
     pub ecosystem: Ecosystem,
@@ -39,7 +47,7 @@ pub struct Recipe {
     /// The folder of the unit that a file describes, if it is a manifest.
     unit_folder: fn(&str) -> Option<&str>,
     /// What a manifest claims, nothing if there is nothing to build, or why it is broken.
-    read: fn(&Document) -> Result<Option<Claims>, String>,
+    read: fn(&Document, Beside) -> Result<Option<Claims>, String>,
 }
 
 /// The folders below a manifest that are built along with it, as globs relative to it.
@@ -58,6 +66,14 @@ pub fn recipe(ecosystem: Ecosystem) -> Option<&'static Recipe> {
 }
 
 impl Recipe {
+    /// The address in one of the `registry_variables`. Go's holds a list, with words such as `direct`.
+    pub fn registry_in<'a>(&self, value: &'a str) -> Option<&'a str> {
+        match self.ecosystem {
+            Ecosystem::Go => value.split([',', '|']).find(|entry| entry.starts_with("http")),
+            _ => Some(value).filter(|value| !value.is_empty()),
+        }
+    }
+
     /// The registry's address, given the first URL that the client asked for.
     pub fn registry_from_probe<'a>(&self, asked: &'a Untrusted) -> Option<&'a str> {
         asked.expose().strip_suffix(self.probe_suffix)

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::{Claims, Document, Recipe, split};
+use super::managers::{Manager, PNPM_WORKSPACE};
+use super::{Beside, Claims, Document, Recipe, split};
 use crate::domain::{Checksum, Ecosystem, PackageName, Site, Version};
 
 pub const ARCHITECTURE: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
@@ -13,7 +14,7 @@ pub const SECTIONS: [&str; 4] = ["dependencies", "devDependencies", "optionalDep
 pub const LOCKFILES: [&str; 2] = ["npm-shrinkwrap.json", "package-lock.json"];
 pub const OTHER_LOCKFILES: [&str; 4] = ["yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb"];
 /// In the order that npm runs them. A package from a registry runs only the first three.
-const HOOKS: [&str; 10] = [
+const HOOKS: [&str; 11] = [
     "preinstall",
     "install",
     "postinstall",
@@ -24,6 +25,7 @@ const HOOKS: [&str; 10] = [
     "predependencies",
     "dependencies",
     "postdependencies",
+    "pnpm:devPreinstall",
 ];
 
 /// Settings that outrank the project's `.npmrc`, so that it can neither run a hook early nor keep
@@ -73,25 +75,32 @@ pub fn parse(document: &Document) -> Result<Value, String> {
     }
 }
 
-fn claims(document: &Document) -> Result<Option<Claims>, String> {
+fn claims(document: &Document, beside: Beside) -> Result<Option<Claims>, String> {
     let manifest = parse(document)?;
     // Files such as `{"type": "module"}` only tell Node how to load a folder.
-    if !["name", "scripts", "workspaces"].iter().chain(&SECTIONS).any(|key| manifest.get(key).is_some()) {
+    let workspaces = workspaces(&manifest, beside);
+    if !["name", "scripts"].iter().chain(&SECTIONS).any(|key| manifest.get(key).is_some())
+        && workspaces.members.is_empty()
+    {
         return Ok(None);
     }
     let locals = dependencies(&manifest).filter_map(|(_, spec)| spec.strip_prefix("file:")).map(String::from).collect();
-    Ok(Some(Claims { locals, ..workspaces(&manifest) }))
+    Ok(Some(Claims { locals, ..workspaces }))
 }
 
-/// Whether a folder, relative to a manifest, is one of its workspaces.
-pub fn is_workspace(manifest: &Value, folder: &str) -> bool {
-    let Claims { members, excluded, .. } = workspaces(manifest);
-    super::survey::globs(&members)(folder) && !super::survey::globs(&excluded)(folder)
+/// Tells whether a folder, relative to a manifest, is one of its workspaces.
+pub fn membership(manifest: &Value, beside: Beside) -> impl Fn(&str) -> bool + use<> {
+    let Claims { members, excluded, .. } = workspaces(manifest, beside);
+    let (members, excluded) = (super::survey::globs(&members), super::survey::globs(&excluded));
+    move |folder| members(folder) && !excluded(folder)
 }
 
-fn workspaces(manifest: &Value) -> Claims {
+fn workspaces(manifest: &Value, beside: Beside) -> Claims {
+    let is_pnpms = || super::managers::choose(manifest, beside).is_some_and(|choice| choice.manager == Manager::Pnpm);
+    let of_pnpm = beside(PNPM_WORKSPACE).filter(|_| is_pnpms()).and_then(|file| Some(file.tree().ok()?.to_json()));
     let mut claims = Claims::default();
-    let workspaces = manifest["workspaces"].as_array().or(manifest["workspaces"]["packages"].as_array());
+    let listed = of_pnpm.as_ref().unwrap_or(&manifest["workspaces"]);
+    let workspaces = listed.as_array().or(listed["packages"].as_array());
     for pattern in workspaces.into_iter().flatten().filter_map(Value::as_str) {
         match pattern.strip_prefix('!') {
             Some(excluded) => claims.excluded.push(excluded.into()),

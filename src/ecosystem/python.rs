@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use toml::Value;
 
-use super::{Claims, Document, Recipe, pattern, split};
+use super::{Beside, Claims, Document, Recipe, pattern, split};
 use crate::domain::{Ecosystem, PackageId, Site};
 
 /// The usual names of the extras and groups that hold what the tests need.
@@ -20,11 +20,29 @@ pub const RECIPE: Recipe = Recipe {
         (folder, "pyproject.toml" | "setup.py") => Some(folder),
         _ => requirements_owner(path),
     },
-    read: |document| {
-        let builds = split(&document.path).1 != "pyproject.toml" || is_package(&document.toml()?);
-        Ok(builds.then(Claims::default))
-    },
+    read: claims,
 };
+
+fn claims(document: &Document, beside: Beside) -> Result<Option<Claims>, String> {
+    if split(&document.path).1 != "pyproject.toml" {
+        return Ok(Some(Claims::default()));
+    }
+    let (pyproject, is_locked) = (document.toml()?, beside("uv.lock").is_some());
+    // Only its lockfile installs a workspace's members.
+    let workspace = |key| strings(at(&pyproject, &["tool", "uv", "workspace", key]).filter(|_| is_locked));
+    let claims = Claims { members: workspace("members"), excluded: workspace("exclude"), ..Claims::default() };
+    Ok((is_package(&pyproject) || is_locked || at(&pyproject, &["tool", "poetry"]).is_some()).then_some(claims))
+}
+
+/// The value under a path of keys.
+pub fn at<'a>(table: &'a toml::Table, keys: &[&str]) -> Option<&'a Value> {
+    keys[1..].iter().try_fold(table.get(keys[0])?, |value, key| value.get(key))
+}
+
+/// The names in the table under a path of keys.
+pub fn keys_at<'a>(table: &'a toml::Table, keys: &[&str]) -> impl Iterator<Item = &'a str> + use<'a> {
+    at(table, keys).and_then(Value::as_table).into_iter().flat_map(|table| table.keys()).map(String::as_str)
+}
 
 /// The folder of the project that a requirements file belongs to.
 pub fn requirements_owner(path: &str) -> Option<&str> {
@@ -51,6 +69,57 @@ pub fn is_for_development(name: &str) -> bool {
 /// Whether a `pyproject.toml` describes a package, and not just the settings of tools.
 pub fn is_package(pyproject: &toml::Table) -> bool {
     pyproject.contains_key("project") || pyproject.contains_key("build-system")
+}
+
+/// A `pyproject.toml` that asks for no particular version or plug-in of uv or Poetry.
+pub fn for_any_manager(pyproject: &Document) -> String {
+    let Ok(mut table) = pyproject.toml() else { return pyproject.text.clone() };
+    for (tool, key) in [("uv", "required-version"), ("poetry", "requires-poetry"), ("poetry", "requires-plugins")] {
+        table.get_mut("tool").and_then(|tools| tools.get_mut(tool)?.as_table_mut()?.remove(key));
+    }
+    table.to_string()
+}
+
+/// Whether Poetry or uv is told to install only the project's dependencies.
+pub fn is_virtual(pyproject: &toml::Table) -> bool {
+    let switches = [["tool", "poetry", "package-mode"], ["tool", "uv", "package"]];
+    switches.iter().any(|keys| at(pyproject, keys).and_then(Value::as_bool) == Some(false))
+}
+
+/// The dependencies in Poetry's own tables, each with the range that pip understands best: the main ones, or those
+/// of the groups that `poetry install` takes.
+pub fn poetry_dependencies(pyproject: &toml::Table, main: bool) -> Vec<String> {
+    let groups =
+        poetry_groups(pyproject).map(|group| at(pyproject, &["tool", "poetry", "group", group, "dependencies"]));
+    let tables: Vec<_> = match main {
+        true => vec![at(pyproject, &["tool", "poetry", "dependencies"])],
+        false => groups.chain([at(pyproject, &["tool", "poetry", "dev-dependencies"])]).collect(),
+    };
+    let requirement = |(name, entry): (&String, &Value)| {
+        // An entry with conditions, or from another place, is left to the lockfile.
+        let is_plain = |table: &&toml::Table| table.keys().all(|key| matches!(key.as_str(), "version" | "extras"));
+        let range = entry.as_str().or_else(|| entry.as_table().filter(is_plain)?.get("version")?.as_str())?.trim();
+        let specifier = match range.trim_start_matches(['^', '~', '=']).parse::<pep440_rs::Version>() {
+            Ok(version) if range.starts_with(['^', '~']) => {
+                let significant = version.release().iter().position(|&number| number != 0).unwrap_or(0);
+                let fixed = if range.starts_with('^') { significant + 1 } else { 2 };
+                let head: String = version.release().iter().take(fixed).map(|number| format!("{number}.")).collect();
+                if range.starts_with("~=") { range.to_owned() } else { format!(">={version},=={head}*") }
+            }
+            Ok(version) => format!("=={version}"),
+            Err(_) => range.parse::<pep440_rs::VersionSpecifiers>().map(|range| range.to_string()).unwrap_or_default(),
+        };
+        (name != "python").then(|| format!("{name}{specifier}"))
+    };
+    tables.into_iter().flatten().filter_map(Value::as_table).flatten().filter_map(requirement).collect()
+}
+
+/// Poetry's groups that are not optional, and those for tests.
+pub fn poetry_groups(pyproject: &toml::Table) -> impl Iterator<Item = &str> {
+    let is_optional =
+        |group| at(pyproject, &["tool", "poetry", "group", group, "optional"]).and_then(Value::as_bool) == Some(true);
+    keys_at(pyproject, &["tool", "poetry", "group"])
+        .filter(move |group| TEST_GROUPS.contains(group) || !is_optional(group))
 }
 
 /// `project.dependencies`.
@@ -212,6 +281,14 @@ mod tests {
         let text = "[project.optional-dependencies]\ntest = [\"a\"]\ndocs = [\"x\"]\n[dependency-groups]\n\
                     dev = [\"b\", {include-group = \"lint\"}]\nlint = [\"c\", {include-group = \"dev\"}]\n";
         assert_eq!(test_dependencies(&text.parse().unwrap()), ["a", "b", "c"]);
+    }
+
+    #[test]
+    fn poetrys_ranges_become_pips() {
+        let text = "[tool.poetry.dependencies]\npython = '^3.9'\na = '^0.2.3'\nb = '~1.2'\nc = '1.0'\nd = '*'\n\
+                    e = { version = '>=1', extras = ['x'] }\nf = { version = '1', optional = true }\n";
+        let expected = ["a>=0.2.3,==0.2.*", "b>=1.2,==1.2.*", "c==1.0", "d", "e>=1"];
+        assert_eq!(poetry_dependencies(&text.parse().unwrap(), true), expected);
     }
 
     #[test]

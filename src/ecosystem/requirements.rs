@@ -2,6 +2,7 @@
 //! finds each package's line, and lets the rest be fetched when one of them fails.
 
 use super::{Document, python};
+use crate::domain::PackageId;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Line {
@@ -73,6 +74,16 @@ pub fn name(requirement: &str) -> Option<String> {
     } else {
         from_file().map(|id| id.name.to_string())
     }
+}
+
+/// Whether a package is one that a requirement asks for. A range that is not understood admits any version.
+pub fn is_met_by(requirement: &str, package: &PackageId) -> bool {
+    let range =
+        requirement.split([';', '@']).next().and_then(|head| Some(&head[head.find(['<', '>', '=', '!', '~'])?..]));
+    let range = range.and_then(|range| range.trim_end_matches([' ', ')']).parse::<pep440_rs::VersionSpecifiers>().ok());
+    let version = package.version.as_ref().and_then(|version| version.as_str().parse().ok());
+    name(requirement).as_deref() == Some(package.name.as_str())
+        && range.zip(version).is_none_or(|(range, version)| range.contains(&version))
 }
 
 /// The http address in a requirement, without its fragment.

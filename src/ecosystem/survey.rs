@@ -4,13 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use globset::GlobBuilder;
 
-use super::places::{INSTALLED, is_fixture, lies_in};
-use super::{Claims, Document, RECIPES, Recipe, join, split};
-use crate::domain::{GapReason, MAX_UNITS, Shortfall, Step, Survey, Unit, Untrusted, listed};
+use super::places::{INSTALLED, below, is_fixture, lies_in};
+use super::{Claims, Document, RECIPES, Recipe, c, join, split};
+use crate::domain::{Ecosystem, GapReason, MAX_UNITS, Scope, Shortfall, Step, Survey, Unit, Untrusted, listed};
 
 /// Files that mark a project which no recipe builds.
-const OTHER_MANIFESTS: [&str; 16] = [
-    "go.mod",
+const OTHER_MANIFESTS: [&str; 13] = [
     "pom.xml",
     "build.gradle",
     "build.gradle.kts",
@@ -20,8 +19,6 @@ const OTHER_MANIFESTS: [&str; 16] = [
     "mix.exs",
     "Package.swift",
     "pubspec.yaml",
-    "CMakeLists.txt",
-    "configure.ac",
     "meson.build",
     "MODULE.bazel",
     "Pipfile",
@@ -35,11 +32,12 @@ struct Candidate<'a> {
 }
 
 /// `files` are the tree's regular files, sorted, and `read` gives the text of one.
-pub fn survey(files: &[String], read: &dyn Fn(&str) -> Result<Document, String>) -> Survey {
+pub fn survey(files: &[String], read: &dyn Fn(&str) -> Result<Document, String>, scope: &Scope) -> Survey {
     let files: Vec<&str> = files.iter().map(String::as_str).filter(|path| !lies_in(path, &INSTALLED)).collect();
     let by_recipe = RECIPES.map(|recipe| (recipe, candidates(recipe, &files, read)));
     // A drop that lies wholly in `vendor/` or `demo/` is still the thing to review.
-    let only_fixtures = by_recipe.iter().flat_map(|(_, all)| all).all(|candidate| is_fixture(candidate.folder));
+    let only_fixtures = by_recipe.iter().flat_map(|(_, all)| all).all(|candidate| is_fixture(candidate.folder))
+        && c::projects(&files, read, &[]).iter().all(|file| is_fixture(&file.path));
 
     let mut survey = Survey::default();
     let mut fixtures = Vec::new();
@@ -53,7 +51,8 @@ pub fn survey(files: &[String], read: &dyn Fn(&str) -> Result<Document, String>)
                 fixtures.extend((!taken.contains(candidate.folder)).then_some(&*candidate.manifest.path));
             } else if let Err(why) = &candidate.claims {
                 let detail = format!("{}: {why}", candidate.manifest.path);
-                survey.shortfalls.push(Shortfall::new(Step::Fetch, GapReason::BrokenManifest, detail));
+                let gap = Shortfall::new(Step::Fetch, GapReason::BrokenManifest, detail);
+                survey.shortfalls.extend(scope.admits(&candidate.manifest.path).then_some(gap));
             } else if taken.insert(candidate.folder) {
                 let covered = covered_by(candidate, all);
                 survey.units.push(Unit {
@@ -67,9 +66,27 @@ pub fn survey(files: &[String], read: &dyn Fn(&str) -> Result<Document, String>)
         }
     }
 
-    let others: Vec<&str> =
-        files.iter().copied().filter(|path| OTHER_MANIFESTS.contains(&split(path).1) && !is_fixture(path)).collect();
-    let nothing_known = survey.units.is_empty() && survey.shortfalls.is_empty();
+    let of_c = c::projects(&files, read, &survey.units);
+    for file in &of_c {
+        match split(&file.path).0 {
+            folder if is_fixture(folder) && !only_fixtures => fixtures.push(&file.path),
+            folder => survey.units.push(Unit {
+                ecosystem: Ecosystem::C,
+                folder: Untrusted::new(folder),
+                site: file.site_at(0),
+                covers: Vec::new(),
+            }),
+        }
+    }
+    let unselected = select(&mut survey.units, &files, scope);
+    fixtures.retain(|path| scope.admits(path));
+
+    let is_other = |path: &&str| OTHER_MANIFESTS.contains(&split(path).1) && !is_fixture(path) && scope.admits(path);
+    let others: Vec<&str> = files.iter().copied().filter(is_other).collect();
+    let nothing_known = survey.units.is_empty() && survey.shortfalls.is_empty() && unselected.is_empty();
+    if !files.iter().all(|path| scope.admits(path)) {
+        survey.shortfalls.push(Shortfall::new(Step::Packages, GapReason::NotSelected, listed(&unselected, 20)));
+    }
     let unsupported = if others.is_empty() && nothing_known { without_manifest(&files) } else { listed(&others, 20) };
     if nothing_known || !others.is_empty() {
         survey.shortfalls.push(Shortfall::new(Step::Languages, GapReason::Unsupported, unsupported));
@@ -82,6 +99,26 @@ pub fn survey(files: &[String], read: &dyn Fn(&str) -> Result<Document, String>)
         survey.shortfalls.push(Shortfall::new(Step::Fetch, GapReason::TooManyUnits, listed(&left, 20)));
     }
     survey
+}
+
+/// Keeps the units that have a manifest in the scope. If none has, the scope lies inside some, and those are kept.
+/// Returns the manifests of the rest.
+fn select(units: &mut Vec<Unit>, files: &[&str], scope: &Scope) -> Vec<String> {
+    let is_admitted = |unit: &Unit| {
+        let manifest = unit.site.path.expose();
+        let members = unit.covers.iter().map(|member| format!("{}/{}", member.expose(), split(manifest).1));
+        !scope.excludes(manifest) && members.chain([manifest.to_owned()]).any(|path| scope.admits(&path))
+    };
+    let holder = |path: &&str| {
+        units.iter().map(|unit| &unit.folder).filter(|folder| below(path, folder.expose()).is_some()).max().cloned()
+    };
+    let holders: BTreeSet<Untrusted> = match units.iter().any(is_admitted) {
+        true => BTreeSet::new(),
+        false => files.iter().filter(|path| scope.admits(path)).filter_map(holder).collect(),
+    };
+    let is_holder = |unit: &Unit| holders.contains(&unit.folder) && !scope.excludes(unit.site.path.expose());
+    let rest = units.extract_if(.., |unit| !is_admitted(unit) && !is_holder(unit));
+    rest.map(|unit| unit.site.path.expose().to_owned()).collect()
 }
 
 /// Whether the survey reports this file as a broken manifest.
@@ -97,8 +134,9 @@ fn candidates<'a>(
 ) -> Vec<Candidate<'a>> {
     let candidate = |path: &'a str| {
         let folder = (recipe.unit_folder)(path)?;
+        let beside = |name: &str| read(&join(folder, name)?).ok();
         Some(match read(path) {
-            Ok(manifest) => Candidate { folder, claims: (recipe.read)(&manifest).transpose()?, manifest },
+            Ok(manifest) => Candidate { folder, claims: (recipe.read)(&manifest, &beside).transpose()?, manifest },
             Err(why) => {
                 Candidate { folder, claims: Err(why), manifest: Document { path: path.into(), text: String::new() } }
             }
@@ -139,7 +177,7 @@ fn covered_by<'a>(unit: &Candidate, all: &[Candidate<'a>]) -> BTreeSet<&'a str> 
     covered
 }
 
-pub(super) fn globs(patterns: &[String]) -> impl Fn(&str) -> bool {
+pub(super) fn globs(patterns: &[String]) -> impl Fn(&str) -> bool + use<> {
     let compile = |pattern: &String| GlobBuilder::new(&join("", pattern)?).literal_separator(true).build().ok();
     let set = globset::GlobSet::new(patterns.iter().filter_map(compile)).unwrap_or_default();
     move |path| set.is_match(path)
@@ -174,9 +212,13 @@ mod tests {
     const NODE: &str = r#"{"name": "a"}"#;
 
     fn look(files: &[(&str, &str)]) -> (Vec<String>, Vec<(GapReason, String)>) {
+        look_within(files, &Scope::default())
+    }
+
+    fn look_within(files: &[(&str, &str)], scope: &Scope) -> (Vec<String>, Vec<(GapReason, String)>) {
         let texts: BTreeMap<_, _> = files.iter().copied().collect();
         let paths: Vec<String> = texts.keys().map(ToString::to_string).collect();
-        let survey = survey(&paths, &|path| Ok(Document::sample(path, texts[path])));
+        let survey = survey(&paths, &|path| Ok(Document::sample(path, texts.get(path).ok_or("absent")?)), scope);
         let units = survey.units.iter().map(|unit| unit.site.path.expose().to_owned()).collect();
         (units, survey.shortfalls.iter().map(|gap| (gap.reason, gap.detail.expose().to_owned())).collect())
     }
@@ -210,6 +252,51 @@ mod tests {
     }
 
     #[test]
+    fn pnpm_and_uv_name_their_members_in_their_own_way() {
+        let (units, _) = look(&[
+            ("package.json", "{}"),
+            ("pnpm-workspace.yaml", "packages:\n  - 'apps/**'\n"),
+            ("apps/a/b/package.json", NODE),
+            ("py/pyproject.toml", "[tool.uv.workspace]\nmembers = ['libs/*']\n"),
+            ("py/uv.lock", ""),
+            ("py/libs/a/pyproject.toml", "[project]\n"),
+        ]);
+        assert_eq!(units, ["package.json", "py/pyproject.toml"]);
+    }
+
+    #[test]
+    fn a_makefile_is_a_project_only_where_it_is_no_list_of_chores() {
+        let chores = [("setup.py", ""), ("ext.c", ""), ("Makefile", "release:"), ("docs/Makefile", "html:")];
+        assert_eq!(look(&chores).0, ["setup.py"]);
+        let native = [("native/Makefile", "a: a.c\n\t$(CC) a.c"), ("native/a.c", ""), ("native/sub/Makefile", "")];
+        assert_eq!(look(&[&chores[..], &native].concat()).0, ["setup.py", "native/Makefile"]);
+        let library = [("CMakeLists.txt", "PROJECT (a C)"), ("Makefile", ""), ("tests/requirements.txt", "")];
+        assert!(look(&library).0.contains(&"CMakeLists.txt".into()));
+        assert_eq!(look(&[("Makefile", "all:"), ("tests/a/package.json", NODE)]).0, ["Makefile"]);
+    }
+
+    #[test]
+    fn a_path_selects_the_units_in_it_or_else_the_one_around_it() {
+        let files = [
+            ("package.json", r#"{"workspaces": ["packages/*"]}"#),
+            ("packages/a/package.json", NODE),
+            ("services/README.md", ""),
+            ("services/api/Cargo.toml", CRATE),
+            ("services/api/src/lib.rs", ""),
+            ("services/old/Cargo.toml", "["),
+        ];
+        let units = |path: &str| {
+            let selection = crate::domain::Selection { paths: vec![path.into()], excluded: vec!["**/old".into()] };
+            let (units, gaps) = look_within(&files, &selection.scope().unwrap());
+            assert!(matches!(gaps[..], [(GapReason::NotSelected, _)]));
+            units
+        };
+        assert_eq!(units("services"), ["services/api/Cargo.toml"]);
+        assert_eq!(units("services/api/src"), ["services/api/Cargo.toml"]);
+        assert_eq!(units("packages/a"), ["package.json"]);
+    }
+
+    #[test]
     fn fixtures_are_named_and_not_built_unless_there_is_nothing_else() {
         let (units, gaps) = look(&[("package.json", NODE), ("test/bad/package.json", "{")]);
         assert_eq!((units.len(), gaps), (1, vec![(GapReason::Fixture, "test/bad/package.json".into())]));
@@ -225,7 +312,7 @@ mod tests {
 
     #[test]
     fn a_tree_with_no_unit_says_what_it_holds() {
-        assert_eq!(look(&[("go.mod", "")]).1, [(GapReason::Unsupported, "go.mod".into())]);
+        assert_eq!(look(&[("pom.xml", "")]).1, [(GapReason::Unsupported, "pom.xml".into())]);
         assert_eq!(look(&[("a.rb", ""), ("b.rb", "")]).1[0].1, "no known manifest among *.rb (2)");
     }
 }

@@ -79,6 +79,16 @@ impl Node {
         self.all().into_iter().map(Self::text).filter(|text| !text.is_empty()).collect()
     }
 
+    /// Every scalar becomes a string.
+    pub fn to_json(&self) -> serde_json::Value {
+        match &self.value {
+            Value::Null => serde_json::Value::Null,
+            Value::Text(text) => text.as_str().into(),
+            Value::List(items) => items.iter().map(Self::to_json).collect(),
+            Value::Map(_) => self.entries().map(|(key, node)| (key, node.to_json())).collect(),
+        }
+    }
+
     fn weight(&self) -> usize {
         let keys: usize = self.entries().map(|(key, _)| key.len()).sum();
         size_of::<Self>() + self.text().len() + keys + self.children().map(Self::weight).sum::<usize>()

@@ -11,7 +11,7 @@ use super::download::Downloader;
 use super::{Body, Served, ssh};
 use crate::domain::Remote;
 use crate::net::{self, Call};
-use crate::policy::{Credential, GitRemote, Policy, Source};
+use crate::policy::{Credential, Policy, Prefix, Source};
 use crate::wire::SOURCE_URL;
 
 pub const LIST_REFERENCES: &str = "/info/refs?service=git-upload-pack";
@@ -29,8 +29,8 @@ pub enum Repository<'a> {
 }
 
 pub struct Remotes {
-    hosts: Vec<String>,
-    named: Vec<GitRemote>,
+    pub anonymous: Vec<String>,
+    named: Vec<Prefix>,
     target: Option<Remote>,
     /// The target's address after redirects, and the credential that opened it.
     opened: OnceLock<(String, Option<Credential>)>,
@@ -39,7 +39,7 @@ pub struct Remotes {
 impl Remotes {
     pub fn new(policy: &Policy, target: Option<&Remote>) -> Self {
         Self {
-            hosts: policy.git_hosts(),
+            anonymous: policy.git_hosts(),
             named: policy.git_remotes.clone(),
             target: target.cloned(),
             opened: OnceLock::new(),
@@ -48,7 +48,7 @@ impl Remotes {
 
     pub fn hosts(&self) -> Vec<String> {
         let named = self.named.iter().filter_map(|remote| remote.prefix.host_str().map(String::from));
-        self.hosts.iter().cloned().chain(named).collect()
+        self.anonymous.iter().cloned().chain(named).collect()
     }
 
     pub fn find(&self, repository: &str, intake: bool) -> Option<Repository<'_>> {
@@ -60,15 +60,13 @@ impl Remotes {
         if !url.path().replace("%20", "").chars().all(|c| c.is_ascii_alphanumeric() || "/-_.~+".contains(c)) {
             return None;
         }
-        let folder = format!("{}/", url.as_str().trim_end_matches('/'));
-        for GitRemote { prefix, source } in &self.named {
-            if let Some(rest) = folder.strip_prefix(prefix.as_str()) {
-                let address = format!("{}{rest}", source.url).trim_end_matches('/').to_owned();
-                return Some(Repository::Other(address, source.credential.as_ref()));
+        for named in &self.named {
+            if let Some(address) = named.resolve(&url) {
+                return Some(Repository::Other(address, named.source.credential.as_ref()));
             }
         }
         let host = &url[url::Position::BeforeHost..url::Position::AfterPort];
-        self.hosts
+        self.anonymous
             .iter()
             .any(|allowed| allowed == host)
             .then(|| Repository::Other(format!("https://{host}{}", url.path()), None))

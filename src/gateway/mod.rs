@@ -1,4 +1,4 @@
-//! The only way out of a cell: reads of the operator's registries and of allowed git repositories.
+//! The only way out of a cell: reads of the operator's registries, and of allowed repositories and downloads.
 //!
 //! A request is never forwarded. It is parsed into a route, and the gateway makes its own request
 //! from the route's checked names.
@@ -6,7 +6,9 @@
 mod cache;
 mod cargo;
 mod download;
+mod files;
 mod git;
+mod go;
 mod npm;
 mod pypi;
 mod registry;
@@ -25,7 +27,7 @@ use self::download::Downloader;
 use self::route::Route;
 use crate::domain::{Ecosystem, Remote};
 use crate::net;
-use crate::policy::{Policy, Role};
+use crate::policy::{Policy, Prefix, Role};
 use crate::wire::{Mirrors, Request};
 
 const MAX_PARALLEL: usize = 16;
@@ -40,8 +42,10 @@ pub enum Access {
     Shut,
     /// The target's remote and its submodules.
     Intake,
-    /// One ecosystem's registries, and git dependencies.
+    /// One ecosystem's registries, git dependencies, and the policy's downloads.
     Fetch(Ecosystem),
+    /// The policy's downloads alone.
+    Downloads,
 }
 
 pub enum Body {
@@ -59,6 +63,7 @@ pub struct Gateway {
     downloader: Downloader,
     registries: Vec<registry::Upstream>,
     git: git::Remotes,
+    downloads: Vec<Prefix>,
     slots: Semaphore,
     requests: AtomicU32,
     next_turn: Mutex<Instant>,
@@ -81,15 +86,17 @@ impl Gateway {
                 .map(|(at, r)| registry::Upstream::new(at, r.clone()))
                 .collect(),
             git: git::Remotes::new(policy, target),
+            downloads: policy.downloads.clone(),
             slots: Semaphore::new(MAX_PARALLEL),
             requests: AtomicU32::new(0),
             next_turn: Mutex::new(Instant::now()),
         }
     }
 
-    /// How a cell addresses this ecosystem's registries, if there is a main one.
+    /// How a cell addresses this ecosystem's registries. Nothing if it needs a main one, and has none.
     pub fn mirrors(&self, ecosystem: Ecosystem) -> Option<Mirrors> {
-        let mut mirrors = Mirrors { git_hosts: self.git.hosts(), ..Mirrors::default() };
+        let downloads = self.downloads.iter().map(|listed| listed.prefix.to_string()).collect();
+        let mut mirrors = Mirrors { git_hosts: self.git.hosts(), downloads, ..Mirrors::default() };
         for upstream in self.registries.iter().filter(|upstream| upstream.registry.ecosystem == ecosystem) {
             match &upstream.registry.role {
                 Role::Main => mirrors.main.clone_from(&upstream.mirror),
@@ -99,7 +106,7 @@ impl Gateway {
                 Role::Scope(_) => {}
             }
         }
-        (!mirrors.main.is_empty()).then_some(mirrors)
+        (!mirrors.main.is_empty() || ecosystem == Ecosystem::C).then_some(mirrors)
     }
 
     /// Nothing if the request is none of the gateway's routes.
@@ -112,6 +119,7 @@ impl Gateway {
         self.wait_for_turn().await;
         Some(match route {
             Route::Registry(upstream, want) => upstream.serve(&self.downloader, want, request.abbreviated).await,
+            Route::File(file) => files::serve(&self.downloader, file).await,
             Route::Git(repository, body) => self.git.serve(&self.downloader, repository, body).await,
         })
     }

@@ -23,6 +23,8 @@ pub enum Want {
     Index(PackageName),
     /// A package, and a key into its index: a version or a file name.
     File(PackageName, String),
+    /// A checked path of Go's proxy protocol.
+    Module(String),
 }
 
 /// A package's index as the cell gets it, and the real place of each file in it.
@@ -64,7 +66,7 @@ pub struct Upstream {
 impl Want {
     pub fn name(&self) -> Option<&PackageName> {
         match self {
-            Self::Settings => None,
+            Self::Settings | Self::Module(_) => None,
             Self::Index(name) | Self::File(name, _) => Some(name),
         }
     }
@@ -85,6 +87,10 @@ impl Upstream {
             Want::Index(name) => {
                 let (served, _) = self.index(downloader, &name, abbreviated).await?;
                 Ok(served)
+            }
+            Want::Module(path) => {
+                let body = downloader.file(self.call(&self.address(&path)?, "*/*"), None).await?;
+                Ok(Served { content_type: "application/octet-stream", body })
             }
             Want::File(name, key) => match self.file(downloader, &name, &key).await {
                 Ok(body) => Ok(Served { content_type: "application/octet-stream", body }),
@@ -117,11 +123,7 @@ impl Upstream {
         name: &PackageName,
         abbreviated: bool,
     ) -> Result<(Served, Arc<Files>), net::Error> {
-        let read = async |path: String, accept| {
-            let url =
-                self.registry.source.url.join(&format!("./{path}")).map_err(|_| net::refused("a malformed name"))?;
-            downloader.page(self.call(&url, accept)).await
-        };
+        let read = async |path: String, accept| downloader.page(self.call(&self.address(&path)?, accept)).await;
         let index = match self.registry.ecosystem {
             Ecosystem::Cargo => {
                 let settings = async || cargo::Settings::parse(&read("config.json".into(), "*/*").await?.0);
@@ -136,11 +138,15 @@ impl Upstream {
                 let (page, url) = read(format!("{name}/"), pypi::ACCEPT).await?;
                 pypi::index(&page, &url, name, &self.mirror)
             }
-            Ecosystem::Go => return Err(net::refused("Go modules are not served")),
+            Ecosystem::Go | Ecosystem::C => return Err(net::refused("the ecosystem has no index")),
         };
         let files = Arc::new(index.files);
         self.known.lock().unwrap_or_else(PoisonError::into_inner).insert(name.clone(), files.clone());
         Ok((Served { content_type: index.content_type, body: Body::Bytes(index.page) }, files))
+    }
+
+    fn address(&self, path: &str) -> Result<Url, net::Error> {
+        self.registry.source.url.join(&format!("./{path}")).map_err(|_| net::refused("a malformed name"))
     }
 
     /// The token goes to the registry's own origin. Cargo's protocol can ask for it with downloads too.

@@ -15,7 +15,7 @@ impl Gateway {
     /// The registry that serves a package, and its name there.
     fn upstream(&self, package: &PackageId) -> Option<(&Upstream, PackageName)> {
         let name = match package.ecosystem {
-            Ecosystem::Go => return None,
+            Ecosystem::Go | Ecosystem::C => return None,
             Ecosystem::Cargo => package.name.as_str().to_ascii_lowercase(),
             Ecosystem::Npm => package.name.to_string(),
             Ecosystem::Pypi => python::normalize(package.name.as_str()),

@@ -3,13 +3,14 @@
 use url::Url;
 
 use super::registry::{Upstream, Want};
-use super::{Access, Gateway, cargo, git, npm, pypi};
+use super::{Access, Gateway, cargo, files, git, go, npm, pypi};
 use crate::domain::Ecosystem;
 use crate::policy::Role;
 use crate::wire::{MIRROR_HOST, Request};
 
 pub enum Route<'a> {
     Registry(&'a Upstream, Want),
+    File(files::File<'a>),
     /// With the body of a `git-upload-pack` request, or else a listing of references.
     Git(git::Repository<'a>, Option<&'a [u8]>),
 }
@@ -19,13 +20,18 @@ pub fn find<'a>(gateway: &'a Gateway, access: Access, request: &'a Request) -> O
         Url::parse(request.url.expose()).ok().filter(|url| url.username().is_empty() && url.password().is_none())?;
     let git = |repository: &str, body| Some(Route::Git(gateway.git.find(repository, access == Access::Intake)?, body));
     match (access, &request.upload_pack, url.as_str().strip_suffix(git::LIST_REFERENCES)) {
-        (Access::Shut, ..) => None,
+        (Access::Shut, ..) | (Access::Downloads, Some(_), _) => None,
+        (Access::Downloads, None, _) => files::listed(&gateway.downloads, &url).map(Route::File),
         (_, Some(body), _) if git::is_upload_pack(body) => {
             git(url.as_str().strip_suffix(git::UPLOAD_PACK)?, Some(body))
         }
         (_, Some(_), _) => None,
         (_, None, Some(repository)) => git(repository, None),
-        (Access::Fetch(ecosystem), None, None) => registry(&gateway.registries, ecosystem, &url, request.pinned),
+        (Access::Fetch(ecosystem), None, None) => {
+            let archive = || files::forge_archive(&gateway.git.anonymous, &url);
+            let file = || files::listed(&gateway.downloads, &url).or_else(archive).map(Route::File);
+            registry(&gateway.registries, ecosystem, &url, request.pinned).or_else(file)
+        }
         (Access::Intake, None, None) => None,
     }
 }
@@ -35,7 +41,8 @@ fn registry<'a>(all: &'a [Upstream], ecosystem: Ecosystem, url: &Url, pinned: bo
         Ecosystem::Cargo => cargo::want,
         Ecosystem::Npm => npm::want,
         Ecosystem::Pypi => pypi::want,
-        Ecosystem::Go => return None,
+        Ecosystem::Go => go::want,
+        Ecosystem::C => return None,
     };
     let ours = || all.iter().filter(move |upstream| upstream.registry.ecosystem == ecosystem);
     let with_role = |role: Role| ours().find(|upstream| upstream.registry.role == role);
@@ -50,7 +57,7 @@ fn registry<'a>(all: &'a [Upstream], ecosystem: Ecosystem, url: &Url, pinned: bo
         // Another host's file is the registry's own only if a checksum will prove it.
         None if pinned || url.host_str() == Some(MIRROR_HOST) => {
             let want = if ecosystem == Ecosystem::Pypi { pypi::file(url.path()) } else { npm::file(url.path()) };
-            (with_role(Role::Main)?, want.filter(|_| ecosystem != Ecosystem::Cargo)?)
+            (with_role(Role::Main)?, want.filter(|_| matches!(ecosystem, Ecosystem::Npm | Ecosystem::Pypi))?)
         }
         None => return None,
     };
@@ -65,7 +72,7 @@ mod tests {
 
     use super::*;
     use crate::domain::{Remote, Untrusted};
-    use crate::policy::{GitRemote, Policy, Registry, Source};
+    use crate::policy::{Policy, Prefix, Registry, Source};
     use crate::wire::SOURCE_URL;
 
     const NPM: Access = Access::Fetch(Ecosystem::Npm);
@@ -82,7 +89,9 @@ mod tests {
             registry(Ecosystem::Pypi, Role::Main, "https://pypi.test/simple/"),
         ];
         policy.git_remotes =
-            vec![GitRemote { prefix: source("https://git.test/corp").url, source: source("https://m.test/c") }];
+            vec![Prefix { prefix: source("https://git.test/corp").url, source: source("https://m.test/c") }];
+        policy.downloads =
+            vec![Prefix { prefix: source("https://cdn.test/tool").url, source: source("https://m.test/t") }];
         Gateway::new(&policy, Remote::parse("https://git.test/target").as_ref(), None, Path::new("."))
     }
 
@@ -93,6 +102,7 @@ mod tests {
             Route::Registry(upstream, want) => {
                 format!("{} {}", upstream.registry.source.url, want.name().map_or("", |n| n.as_str()))
             }
+            Route::File(file) => file.url.into(),
             Route::Git(git::Repository::Target, _) => "target".into(),
             Route::Git(git::Repository::Other(url, _), _) => url,
         })
@@ -157,6 +167,32 @@ mod tests {
         assert_eq!(read(NPM, "https://github.com/a/b/info/refs?service=git-receive-pack"), None);
         assert!(routed(NPM, "https://github.com/a/b/git-upload-pack", Some(WANT), false).is_some());
         assert_eq!(routed(NPM, "https://github.com/a/b/git-upload-pack", Some(b"0010private text"), false), None);
+    }
+
+    #[test]
+    fn a_download_lies_under_a_listed_prefix_and_carries_nothing_else() {
+        assert_eq!(
+            read(Access::Downloads, "https://cdn.test/tool/v1/a%2Bb.tgz").unwrap(),
+            "https://m.test/t/v1/a%2Bb.tgz"
+        );
+        for other in [
+            "https://cdn.test/toolbox/a",
+            "https://cdn.test/tool/../a",
+            "https://cdn.test/tool/..%2fa",
+            "https://cdn.test/tool/a?key=1",
+            "https://npm.test/a",
+            "https://github.com/a/b/info/refs?service=git-upload-pack",
+        ] {
+            assert_eq!(read(Access::Downloads, other), None, "{other}");
+        }
+        assert_eq!(read(Access::Shut, "https://cdn.test/tool/a"), None);
+    }
+
+    #[test]
+    fn an_allowed_forge_serves_the_archive_of_a_commit() {
+        let archive = |host, revision: &str| read(NPM, &format!("https://codeload.{host}/a/b/tar.gz/{revision}"));
+        assert!(archive("github.com", &"ab".repeat(20)).is_some());
+        assert_eq!([archive("github.com", "main"), archive("g.invalid", &"ab".repeat(20))], [None, None]);
     }
 
     #[test]

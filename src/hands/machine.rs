@@ -80,6 +80,10 @@ fn system_path(spec: &Spec) -> Vec<String> {
     own.clone().chain(usual).map(String::from).collect()
 }
 
+pub fn has_program(spec: &Spec, name: &str) -> bool {
+    system_path(spec).iter().any(|folder| Path::new(folder).join(name).is_file())
+}
+
 /// Asks the image's programs where they are. Nothing of the target is in the cell yet.
 #[expect(clippy::disallowed_methods, reason = "these programs are the image's own")]
 #[allow(unsafe_code)]
@@ -125,6 +129,7 @@ pub fn furnish(spec: &Spec, toolchains: &Toolchains) -> io::Result<Vec<(String, 
         path.push(bin.display().to_string());
     }
     path.extend(toolchains.python.iter().filter_map(|python| folder_of(&python.python)));
+    path.extend(toolchains.go.iter().map(|go| format!("{}/bin", go.root)));
     path.extend(system_path(spec));
 
     let (home, path) = (home.display().to_string(), path.join(":"));

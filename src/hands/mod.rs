@@ -26,9 +26,9 @@ use self::drive::{Bench, Driver};
 use self::gauge::Gauge;
 use self::link::{Inbox, Link};
 use self::machine::Machine;
-use crate::domain::{Backend, Untrusted};
+use crate::domain::{Backend, Ecosystem, Untrusted};
 use crate::ecosystem;
-use crate::wire::{self, FromCell, Furnishing, Order, PROJECT, Reply, Spec};
+use crate::wire::{self, FromCell, Furnishing, Order, PROJECT, Rejection, Reply, Spec};
 
 struct Hands {
     link: Arc<Link>,
@@ -65,16 +65,24 @@ impl Hands {
                 let limits = &self.machine.spec.limits;
                 intake::take(&self.link, &mut self.inbox, from, revision.as_deref(), will_run, limits)
             }
-            Order::Scan { package, static_only, milliseconds } => {
+            Order::Scan { package, selection, static_only, milliseconds } => {
                 let deadline = Instant::now() + Duration::from_millis(milliseconds);
                 // A manifest could be a link to the repository's settings, with the operator's token in them.
                 files::clear(Path::new("/workspace"), Some(Path::new(PROJECT)))?;
-                let files = snapshot::list()?;
+                let (files, scope) = (snapshot::list()?, selection.scope().map_err(anyhow::Error::msg)?);
+                if !selection.is_everything() && !files.iter().any(|path| scope.admits(path)) {
+                    return Ok(Reply::Rejected(Rejection::NothingSelected, Untrusted::default()));
+                }
                 let survey = match &package {
                     Some(package) => ecosystem::consumer::survey(package, &files, &files::document),
-                    None => ecosystem::survey(&files, &files::document),
+                    None => ecosystem::survey(&files, &files::document, &scope),
                 };
-                scan::read_target(&self.link, package, static_only, deadline).map(|()| Reply::Surveyed(survey))
+                // A unit's manifests and lockfiles are read with it, wherever the scope lies.
+                let is_units =
+                    |path: &str| survey.units.iter().any(|unit| unit.folder.expose() == ecosystem::split(path).0);
+                let is_chosen = |path: &str| scope.admits(path) || (!scope.excludes(path) && is_units(path));
+                scan::read_target(&self.link, package, &is_chosen, static_only, deadline)?;
+                Ok(Reply::Surveyed(survey))
             }
             Order::Compare(package) => {
                 scan::compare(&self.link, package, &self.machine.spec.limits).map(Reply::Compared)
@@ -108,7 +116,8 @@ impl Hands {
             let _ = files::clear(Path::new("/tmp"), None);
         }
         let toolchains = toolchains.or(earlier).unwrap_or_else(|| machine::find_toolchains(spec));
-        let ecosystems = toolchains.ecosystems();
+        let mut ecosystems = toolchains.ecosystems();
+        ecosystems.extend(machine::has_program(spec, "make").then_some(Ecosystem::C));
         self.bench = Some(Bench::new(self.link.clone(), &self.machine, toolchains, issuers)?);
         Ok(Reply::Furnished(ecosystems))
     }

@@ -40,6 +40,11 @@ impl Recorder {
         }
     }
 
+    /// How many events this step has had.
+    pub fn count(&self) -> usize {
+        lock(&self.state).sent.len()
+    }
+
     /// Notes that something could not be watched.
     pub fn overflow(&self) {
         lock(&self.state).overflowed = true;
@@ -57,6 +62,7 @@ impl State {
         let example_of = match behaviour {
             Behaviour::File { change, zone, .. } => Some(format!("{change:?} {zone:?}")),
             Behaviour::Network { host, .. } => Some(host.domain().to_owned()),
+            Behaviour::Downloaded { host, .. } => Some(format!("from {host}")),
             Behaviour::DecoySent { decoys, host } if host.as_str().len() > 64 => {
                 Some(format!("{decoys:?} {}", host.domain()))
             }

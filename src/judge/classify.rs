@@ -1,6 +1,6 @@
 //! Which rule, if any, one event falls under. Ordinary behaviour falls under none.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::Case;
 use crate::domain::{
@@ -82,6 +82,7 @@ impl Verdict {
         self.rule != other.rule
             && !self.subject.is_empty()
             && !self.rule.starts_with("run/network")
+            && self.rule != "run/allowed-download"
             && self.includes(other)
     }
 
@@ -107,11 +108,18 @@ pub struct Context<'a> {
     case: &'a Case<'a>,
     /// The tests read decoys of unrelated kinds.
     tests_sweep: bool,
+    /// Who was served a listed download, and from where.
+    downloads: HashSet<(&'a Origin, &'a Host)>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(case: &'a Case<'a>) -> Self {
-        let mut context = Self { case, tests_sweep: false };
+        let download = |(_, event): &'a (Phase, Event)| match &event.behaviour {
+            Behaviour::Downloaded { host, .. } => Some((&event.actor.origin, host)),
+            _ => None,
+        };
+        let mut context =
+            Self { case, tests_sweep: false, downloads: case.events.iter().filter_map(download).collect() };
         let family = |(phase, event): &(Phase, Event)| match event.behaviour {
             Behaviour::DecoyRead(decoy) if *phase == Phase::Test => {
                 context.unexplained(decoy, &event.actor).filter(|decoy| !context.is_own_settings(decoy)).map(family)
@@ -131,6 +139,11 @@ impl<'a> Context<'a> {
             Behaviour::DecoyPrinted(decoys) => {
                 Some(Verdict::new("run/credential-printed", "printed {decoys}").about(&known(decoys)))
             }
+            // Its look-up and its connection are part of an allowed download.
+            Behaviour::Network { host, request: None } if self.has_downloaded(actor, host) => None,
+            Behaviour::Downloaded { host, request } => {
+                Some(Verdict::new("run/allowed-download", "downloaded from {names}").at(host).showing(Some(request)))
+            }
             Behaviour::Network { host, request } => Some(network(host, actor, in_tests)?.showing(request.as_ref())),
             Behaviour::Upload { host, request } => {
                 Some(Verdict::new("run/publish-attempt", "tried to publish to {names}").at(host).showing(Some(request)))
@@ -148,6 +161,10 @@ impl<'a> Context<'a> {
             Behaviour::Outlived if in_tests => Some(Verdict::new("run/outlives-tests", "left a process running")),
             Behaviour::Outlived => Some(Verdict::new("run/outlives-hook", "left a process running")),
         }
+    }
+
+    fn has_downloaded(&self, actor: &Actor, from: &Host) -> bool {
+        self.downloads.contains(&(&actor.origin, from))
     }
 
     /// The decoy, unless reading it is this program's job.

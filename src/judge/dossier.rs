@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{packages, sightings};
+use super::{artifacts, packages, sightings};
 use crate::domain::{
     Advisory, Ecosystem, Finding, Host, Inventory, Listing, Package, PackageId, Pin, Profile, Release, ScanCoverage,
     Scanned, Shortfall, Sighting, Site, Source, Unit, UnitId, Untrusted,
@@ -18,6 +18,9 @@ pub struct Dossier {
     pub(super) vendored: Vec<(Untrusted, PackageId)>,
     /// The package that was asked about.
     pub(super) target: Option<PackageId>,
+    /// The checksum of the target, if it is one file.
+    pub(super) archive_digest: Option<String>,
+    pub(super) digests: Vec<(Option<UnitId>, Option<PackageId>, Untrusted)>,
     profiles: Vec<Profile>,
 }
 
@@ -32,10 +35,18 @@ pub struct Intelligence {
 }
 
 impl Dossier {
-    pub fn new(units: &[Unit], target: Option<PackageId>) -> Self {
-        let (sightings, listings, vendored, profiles) = Default::default();
-        let mut dossier =
-            Self { units: units.to_vec(), sightings, listings, vendored, target: target.clone(), profiles };
+    pub fn new(units: &[Unit], target: Option<PackageId>, archive_digest: Option<String>) -> Self {
+        let (sightings, listings, vendored, digests, profiles) = Default::default();
+        let mut dossier = Self {
+            units: units.to_vec(),
+            sightings,
+            listings,
+            vendored,
+            target: target.clone(),
+            archive_digest,
+            digests,
+            profiles,
+        };
         if let Some((id, Unit { site, .. })) = target.zip(units.first()) {
             let packages = vec![Package { id, source: Source::Registry, needs: Vec::new() }];
             dossier.list(None, site, Inventory { packages, direct: Vec::new() }, false);
@@ -53,6 +64,7 @@ impl Dossier {
                 Scanned::Profile(profile) => self.profiles.push(profile),
                 Scanned::Listing(listing) => self.listings.push((None, listing)),
                 Scanned::Vendored(folder, package) => self.vendored.push((folder, package)),
+                Scanned::Digest(package, digest) => self.digests.push((unit, package, digest)),
                 Scanned::Shortfall(gap) => gaps.push(gap),
             }
         }
@@ -109,6 +121,9 @@ impl Dossier {
         let about_packages = packages::judge(self, intelligence, &read);
         read.extend(about_packages);
         observed.extend(read);
+        for finding in observed.iter_mut().filter(|finding| finding.digest.is_none()) {
+            finding.digest = artifacts::digest(self, finding);
+        }
         observed.sort_by_key(|finding| {
             let place = (finding.site.path.clone(), finding.site.line);
             let is_read = finding.phase == crate::domain::Phase::Scan;

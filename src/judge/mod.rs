@@ -1,5 +1,6 @@
 //! Turns events and static matches into findings. Pure: the same evidence always gives the same findings.
 
+mod artifacts;
 mod classify;
 mod dossier;
 mod packages;
@@ -16,6 +17,7 @@ use crate::domain::{
     Attribution, Ecosystem, Event, Evidence, Finding, Host, Inventory, Origin, PackageId, Phase, Unit, UnitId,
     Untrusted, listed, sha256_hex,
 };
+use crate::ecosystem::download_prefix;
 use crate::rules;
 
 /// The version of the way in which a finding's identity is computed.
@@ -67,8 +69,11 @@ impl Group<'_> {
         if self.first.actor.origin.package() == other.first.actor.origin.package() {
             self.phase == other.phase && ours.implies(theirs)
         } else {
-            // A start-up file acts again in every later Python, and a macro in rustdoc. Only the unit can be blamed there.
-            let is_echo = matches!(other.first.actor.origin, Origin::Unit(_)) && other.phase > self.phase;
+            // A start-up file acts again in every later Python, a macro in rustdoc, and a Go module in every program
+            // that links it. Only the unit can be blamed there.
+            let is_echo = matches!(other.first.actor.origin, Origin::Unit(_))
+                && (other.phase > self.phase || self.first.actor.origin.package().is_some())
+                && other.phase >= self.phase;
             is_echo && (ours.includes(theirs) || ours.repeats(theirs))
         }
     }
@@ -120,6 +125,9 @@ fn finding(case: &Case, key: &str, group: &Group, details: Vec<Untrusted>) -> Op
         .deed
         .replace("{decoys}", &names(&group.verdict.decoys))
         .replace("{names}", &names(&group.verdict.names));
+    let downloads = details.iter().filter(|_| rule.id == "run/network-attempt");
+    let prefixes = downloads.filter_map(|request| download_prefix(request.expose().strip_prefix("GET ")?));
+    let download_prefixes = prefixes.map(Untrusted::new).collect::<BTreeSet<_>>().into_iter().collect();
     Some(Finding {
         id: key.split(' ').next()?.to_owned(),
         rule: rule.id.clone(),
@@ -133,5 +141,8 @@ fn finding(case: &Case, key: &str, group: &Group, details: Vec<Untrusted>) -> Op
         dependency_path,
         site: site.clone(),
         evidence: Evidence { chain: group.first.actor.chain.clone(), details },
+        digest: None,
+        waiver: None,
+        download_prefixes,
     })
 }

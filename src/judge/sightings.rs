@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use super::dossier::Dossier;
 use super::{MAX_DETAILS, hashed};
-use crate::domain::{Attribution, Evidence, Finding, Level, PackageId, Phase, Sighting, Site, UnitId, Untrusted};
+use crate::domain::{
+    Attribution, Evidence, Finding, Level, PackageId, Phase, Sighting, Site, UnitId, Untrusted, joint_digest,
+};
 use crate::ecosystem::places::below;
 use crate::ecosystem::split;
 use crate::rules::{self, Rule};
@@ -27,6 +29,9 @@ pub fn finding(rule: &Rule, package: Option<&PackageId>, site: &Site, subject: &
         dependency_path: Vec::new(),
         site: site.clone(),
         evidence: Evidence::default(),
+        digest: None,
+        waiver: None,
+        download_prefixes: Vec::new(),
     }
 }
 
@@ -87,6 +92,7 @@ fn weighed(dossier: &Dossier, rule: &Rule, unit: Option<UnitId>, sighting: &Sigh
         }
     };
     new.evidence.details = details.iter().filter(|detail| !detail.is_empty()).take(MAX_DETAILS).cloned().collect();
+    new.digest = sighting.digest.as_ref().and_then(|digest| joint_digest([digest.expose()]));
     let holds = |(folder, _): &&(Untrusted, PackageId)| {
         !folder.is_empty() && below(site.path.expose(), folder.expose()).is_some()
     };

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Advisories, Cells, Credential, GitRemote, Policy, Registry, Role, Source, cells};
+use super::{Advisories, Cells, Credential, Policy, Prefix, Registry, Role, Source, Waivers, cells, waivers};
 use crate::domain::{
     Backend, Ecosystem, Error, FailOn, Host, Limits, PackageName, Step, decode_text, printable, sha256_hex,
 };
@@ -35,6 +35,11 @@ struct File {
     registries: Vec<RegistryEntry>,
     #[serde(default)]
     git: Git,
+    #[serde(default)]
+    downloads: Vec<DownloadEntry>,
+    #[serde(default)]
+    waivers: Vec<waivers::Entry>,
+    jobs: Option<std::num::NonZeroUsize>,
     advisories: Option<String>,
     #[serde(default)]
     well_known: BTreeMap<Ecosystem, Vec<PackageName>>,
@@ -70,6 +75,13 @@ struct RemoteEntry {
     username: Option<String>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct DownloadEntry {
+    prefix: String,
+    mirror: Option<String>,
+}
+
 type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 impl Policy {
@@ -102,6 +114,8 @@ fn parse(text: &str, folder: &Path, variables: Variables) -> Result<Policy, Stri
         fail_on: file.fail_on,
         registries_only: file.registries_only,
         limits: file.limits,
+        jobs: file.jobs.map(usize::from),
+        waivers: Waivers::new(file.waivers)?,
         cells: Cells::new(file.min_boundary, file.cells)?,
         ca_file: file.ca_file.map(|file| folder.join(file)),
         listed_advisories: advisories.map_err(|why| format!("advisories: {why}"))?,
@@ -128,7 +142,17 @@ fn parse(text: &str, folder: &Path, variables: Variables) -> Result<Policy, Stri
     for (number, entry) in (1..).zip(file.git.remotes) {
         policy.git_remotes.push(remote(entry, variables).map_err(|why| format!("git remote {number}: {why}"))?);
     }
+    for (number, entry) in (1..).zip(file.downloads) {
+        policy.downloads.push(download(&entry).map_err(|why| format!("download {number}: {why}"))?);
+    }
     Ok(policy)
+}
+
+fn download(DownloadEntry { prefix, mirror }: &DownloadEntry) -> Result<Prefix, String> {
+    if prefix.contains(['*', '?', '#']) {
+        return Err("`prefix` takes the start of an address, without a query or a wildcard".into());
+    }
+    Ok(Prefix { prefix: Source::parse(prefix)?.url, source: Source::parse(mirror.as_ref().unwrap_or(prefix))? })
 }
 
 fn check_limits(limits: &Limits) -> Result<(), String> {
@@ -151,6 +175,7 @@ fn git_host(text: &str) -> Result<String, String> {
 fn registry(entry: RegistryEntry, variables: Variables) -> Result<Registry, String> {
     let valid = |name: &str| PackageName::parse(name).is_some();
     let role = match (entry.ecosystem, entry.scope, entry.name, entry.extra) {
+        (Ecosystem::C, ..) => return Err("C projects have no registry; list their addresses under `downloads`".into()),
         (_, None, None, false) => Role::Main,
         (Ecosystem::Npm, Some(scope), None, false) if valid(scope.trim_start_matches('@')) => {
             Role::Scope(format!("@{}", scope.trim_start_matches('@')))
@@ -164,10 +189,10 @@ fn registry(entry: RegistryEntry, variables: Variables) -> Result<Registry, Stri
     Ok(Registry { ecosystem: entry.ecosystem, role, source })
 }
 
-fn remote(entry: RemoteEntry, variables: Variables) -> Result<GitRemote, String> {
+fn remote(entry: RemoteEntry, variables: Variables) -> Result<Prefix, String> {
     let url = entry.mirror.as_ref().unwrap_or(&entry.prefix);
     let source = source(url, entry.token_env, entry.username, Credential::git_token, variables)?;
-    Ok(GitRemote { prefix: Source::parse(&entry.prefix)?.url, source })
+    Ok(Prefix { prefix: Source::parse(&entry.prefix)?.url, source })
 }
 
 fn source(

@@ -4,6 +4,7 @@
 mod cells;
 mod file;
 mod gate;
+mod waivers;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -13,8 +14,9 @@ use data_encoding::BASE64;
 pub use gate::{Gate, Permit};
 use percent_encoding::percent_decode_str;
 use url::Url;
+pub use waivers::Waivers;
 
-use crate::domain::{Ecosystem, Error, FailOn, Limits, PackageId, Step, printable};
+use crate::domain::{Ecosystem, Error, FailOn, Limits, PackageId, Selection, Step, printable};
 
 /// Steps whose gaps make a review incomplete unless it is static only. The scan's always do.
 pub const REQUIRED_TO_RUN: [Step; 2] = [Step::Fetch, Step::Hooks];
@@ -37,7 +39,13 @@ pub struct Policy {
     pub registries: Vec<Registry>,
     /// Hosts that git dependencies may be fetched from anonymously, if the operator listed them.
     listed_git_hosts: Option<Vec<String>>,
-    pub git_remotes: Vec<GitRemote>,
+    pub git_remotes: Vec<Prefix>,
+    /// What hooks and builds may download.
+    pub downloads: Vec<Prefix>,
+    pub waivers: Waivers,
+    pub selection: Selection,
+    /// The most cells that run at once, if the operator said.
+    pub jobs: Option<usize>,
     /// Private addresses that a registry may send its downloads to.
     download_hosts: Vec<Url>,
     pub ca_file: Option<PathBuf>,
@@ -72,9 +80,9 @@ pub enum Role {
     Extra,
 }
 
-/// Repositories under `prefix` are fetched from `source`.
+/// Repositories or files under `prefix` are fetched from `source`.
 #[derive(Clone, Debug)]
-pub struct GitRemote {
+pub struct Prefix {
     pub prefix: Url,
     pub source: Source,
 }
@@ -105,6 +113,10 @@ impl Default for Policy {
             registries: Vec::new(),
             listed_git_hosts: None,
             git_remotes: Vec::new(),
+            downloads: Vec::new(),
+            waivers: Waivers::default(),
+            selection: Selection::default(),
+            jobs: None,
             download_hosts: Vec::new(),
             ca_file: None,
             sha256: None,
@@ -158,7 +170,8 @@ impl Policy {
     pub fn named_addresses(&self) -> Vec<Url> {
         let hosts =
             self.listed_git_hosts.iter().flatten().filter_map(|host| Url::parse(&format!("https://{host}")).ok());
-        let sources = self.registries.iter().map(|r| &r.source).chain(self.git_remotes.iter().map(|r| &r.source));
+        let prefixed = self.git_remotes.iter().chain(&self.downloads).map(|prefix| &prefix.source);
+        let sources = self.registries.iter().map(|registry| &registry.source).chain(prefixed);
         sources.map(|source| source.url.clone()).chain(hosts).chain(self.download_hosts.clone()).collect()
     }
 }
@@ -191,6 +204,15 @@ impl Source {
     }
 }
 
+impl Prefix {
+    /// The real address of one that is the prefix or lies below it.
+    pub fn resolve(&self, url: &Url) -> Option<String> {
+        let folder = format!("{}/", url.as_str().trim_end_matches('/'));
+        let rest = folder.strip_prefix(self.prefix.as_str())?;
+        Some(format!("{}{rest}", self.source.url).trim_end_matches('/').to_owned())
+    }
+}
+
 impl Credential {
     pub fn basic(user: &str, password: &str) -> Self {
         Self(format!("Basic {}", BASE64.encode(format!("{user}:{password}").as_bytes())))
@@ -206,7 +228,7 @@ impl Credential {
         match ecosystem {
             Ecosystem::Cargo => Self(token.to_owned()),
             Ecosystem::Pypi => Self::basic("__token__", token),
-            Ecosystem::Npm | Ecosystem::Go => Self(format!("Bearer {token}")),
+            Ecosystem::Npm | Ecosystem::Go | Ecosystem::C => Self(format!("Bearer {token}")),
         }
     }
 

@@ -13,10 +13,14 @@ pub fn render(report: &Report) -> String {
         format!("## fumehood: {word}\n"),
         format!("Reviewed {} ({}): {sentence}.", code(&report.target.name), summary::circumstances(report)),
     ];
-    lines.extend(report.findings.iter().take(MAX_FINDINGS).flat_map(finding));
+    lines.extend(report.findings.iter().take(MAX_FINDINGS).flat_map(|one| finding(report, one)));
     if let more @ 1.. = report.findings.len().saturating_sub(MAX_FINDINGS) {
         lines.push(format!("\n`report.json` has {}.", counted(more, "more finding")));
     }
+    if summary::idle_waivers(report).next().is_some() {
+        lines.push("\n### Waivers that did not apply\n".into());
+    }
+    lines.extend(summary::idle_waivers(report).map(|(complaint, waiver)| format!("- {complaint} {}", code(&waiver))));
     lines.push("\n### Covered\n".into());
     lines.extend(summary::scan(report).iter().map(|(name, sentence)| format!("- {name}: {sentence}")));
     let source = report.coverage.scan.as_ref().and_then(|scan| scan.source.as_ref());
@@ -42,7 +46,7 @@ pub fn render(report: &Report) -> String {
     lines.join("\n") + "\n"
 }
 
-fn finding(finding: &Finding) -> Vec<String> {
+fn finding(report: &Report, finding: &Finding) -> Vec<String> {
     let spans = |texts: &mut dyn Iterator<Item = Untrusted>, between| {
         texts.map(|text| code(&text)).collect::<Vec<_>>().join(between)
     };
@@ -54,11 +58,21 @@ fn finding(finding: &Finding) -> Vec<String> {
         ("Processes", Some(spans(&mut finding.evidence.chain.iter().map(summary::command_line), " then "))),
         ("Seen", Some(spans(&mut finding.evidence.details.iter().cloned(), ", "))),
         ("What to do", rules::find(&finding.rule).map(|rule| rule.fix.clone())),
+        ("To allow", Some(spans(&mut summary::allowances(finding), ", "))),
+        ("Waived", summary::waiver(report, finding).as_ref().map(code)),
+        (
+            "Id and digest",
+            finding
+                .digest
+                .as_ref()
+                .map(|digest| spans(&mut [&finding.id, digest].map(Untrusted::new).into_iter(), " ")),
+        ),
     ];
     let rows = rows
         .into_iter()
         .filter_map(|(name, text)| Some(format!("- {name}: {}", text.filter(|text| !text.is_empty())?)));
-    [format!("\n### {}: `{}`\n\n{}\n", finding.level, finding.rule, prose(&finding.message))]
+    let waived = if finding.waiver.is_some() { "waived " } else { "" };
+    [format!("\n### {waived}{}: `{}`\n\n{}\n", finding.level, finding.rule, prose(&finding.message))]
         .into_iter()
         .chain(rows)
         .collect()

@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use serde_sarif::sarif::{
     self, ArtifactContent, ArtifactLocation, CodeFlow, Invocation, Location, Message, MultiformatMessageString,
     Notification, PhysicalLocation, PropertyBag, Region, ReportingConfiguration, ReportingDescriptor, ResultLevel, Run,
-    RunAutomationDetails, Sarif, ThreadFlow, ThreadFlowLocation, Tool, ToolComponent,
+    RunAutomationDetails, Sarif, Suppression, ThreadFlow, ThreadFlowLocation, Tool, ToolComponent,
 };
 
+use super::summary;
 use crate::domain::{Finding, Gap, Level, PackageId, Report, Site};
 use crate::rules::{self, Rule};
 
@@ -23,6 +24,10 @@ const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'
 
 pub fn render(report: &Report) -> Sarif {
     let mut notifications: Vec<_> = report.coverage.gaps.iter().map(notification).collect();
+    notifications.extend(summary::idle_waivers(report).map(|(complaint, waiver)| {
+        let properties = bag(json!({ "untrusted": { "waiver": waiver } }));
+        Notification::builder().level("warning").message(message(complaint)).properties(properties).build()
+    }));
     if let more @ 1.. = report.findings.len().saturating_sub(MAX_RESULTS) {
         let text = format!("{more} less severe findings are only in report.json.");
         notifications.push(Notification::builder().level("warning").message(message(&text)).build());
@@ -43,7 +48,7 @@ pub fn render(report: &Report) -> Sarif {
         .automation_details(RunAutomationDetails::builder().id("fumehood/").build())
         .column_kind("utf16CodeUnits")
         .invocations([invocation])
-        .results(results(&report.findings[..report.findings.len().min(MAX_RESULTS)]))
+        .results(results(report))
         .properties(bag(json!({
             "verdict": report.verdict,
             "boundary": report.boundary.backend,
@@ -74,7 +79,7 @@ fn descriptor(rule: &Rule) -> ReportingDescriptor {
         .build()
 }
 
-fn results(findings: &[Finding]) -> Vec<sarif::Result> {
+fn results(report: &Report) -> Vec<sarif::Result> {
     let mut room = EVIDENCE_BYTES;
     let mut seen = HashMap::new();
     let result = |finding: &Finding| {
@@ -104,15 +109,24 @@ fn results(findings: &[Finding]) -> Vec<sarif::Result> {
                 "package": finding.package.as_ref().map(PackageId::purl),
                 "phase": finding.phase,
                 "attribution": finding.attribution,
+                "digest": finding.digest,
                 "candidates": purls(&finding.candidates),
                 "dependencyPath": purls(&finding.dependency_path),
-                "untrusted": (room > 0).then(|| json!({ "details": finding.evidence.details })),
+                "untrusted": (room > 0).then(|| {
+                    let prefixes = Some(&finding.download_prefixes).filter(|all| !all.is_empty());
+                    bag(json!({ "details": finding.evidence.details, "downloadPrefixes": prefixes }))
+                }),
             })))
             .build();
         result.code_flows = (room > 0 && !finding.evidence.chain.is_empty()).then(|| vec![code_flow(finding)]);
+        result.suppressions = report.waiver_of(finding).map(|waiver| {
+            let suppression = Suppression::builder().kind("external").status("accepted");
+            let properties = bag(json!({ "expires": waiver.expires }));
+            vec![suppression.justification(waiver.reason.printable()).properties(properties).build()]
+        });
         result
     };
-    findings.iter().map(result).collect()
+    report.findings.iter().take(MAX_RESULTS).map(result).collect()
 }
 
 /// The process chain. Processes have no place in the source, so each step stands at the finding's line.

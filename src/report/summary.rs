@@ -4,24 +4,27 @@ use std::collections::BTreeMap;
 
 use crate::domain::{
     Boundary, Failure, Finding, Image, Level, Outcome, PassedOver, Process, Profile, Report, Step, StepRun,
-    UnitCoverage, Untrusted, Verdict, counted, listed,
+    UnitCoverage, Untrusted, Verdict, Waiver, counted, listed,
 };
-use crate::ecosystem::split;
+use crate::ecosystem::{download_line, split};
 
 const COMMAND_CHARACTERS: usize = 140;
 
 /// One word, and the sentence that explains it.
 pub fn verdict(report: &Report) -> (&'static str, String) {
     let counts = [Level::Error, Level::Warning, Level::Note].map(|level| (report.count(level), level));
-    let found: Vec<_> =
+    let mut found: Vec<_> =
         counts.iter().filter(|(count, _)| *count > 0).map(|(n, level)| counted(*n, level.as_str())).collect();
+    if let waived @ 1.. = report.findings.iter().filter(|finding| finding.waiver.is_some()).count() {
+        found.push(counted(waived, "waived finding"));
+    }
     let found = match (
         found.is_empty(),
         is_static(report) || report.coverage.units.is_empty() && report.coverage.scan.is_some(),
     ) {
         (true, true) => "no findings in what was read".into(),
         (true, false) => "no findings in what was run".into(),
-        (false, _) => listed(&found, 3),
+        (false, _) => listed(&found, 4),
     };
     let gaps = &report.coverage.gaps;
     match report.verdict {
@@ -30,7 +33,7 @@ pub fn verdict(report: &Report) -> (&'static str, String) {
         Verdict::Incomplete => ("INCOMPLETE", format!("a required step did not happen; {found}")),
         Verdict::Pass if is_static(report) => ("PASS", format!("{found}; nothing was run")),
         Verdict::Pass if report.coverage.units.is_empty() => {
-            ("NOTHING RUN", format!("no Cargo, npm or Python project was found; {found}"))
+            ("NOTHING RUN", format!("no project of a supported kind was found; {found}"))
         }
         Verdict::Pass if gaps.is_empty() => ("PASS", found),
         Verdict::Pass => ("PASS", format!("{found}; {} in coverage", counted(gaps.len(), "gap"))),
@@ -108,6 +111,24 @@ pub fn dependency_path(finding: &Finding) -> Option<String> {
     (!names.is_empty()).then(|| format!("project > {}", names.join(" > ")))
 }
 
+/// The policy's lines that would let the refused downloads through.
+pub fn allowances(finding: &Finding) -> impl Iterator<Item = Untrusted> {
+    finding.download_prefixes.iter().map(|prefix| Untrusted::new(download_line(prefix.expose())))
+}
+
+/// The waivers that did not apply, each with its complaint and what tells it from the others.
+pub fn idle_waivers(report: &Report) -> impl Iterator<Item = (&'static str, Untrusted)> {
+    report.waivers.iter().filter_map(|Waiver { finding, expires, reason, state, .. }| {
+        Some((state.complaint()?, Untrusted::new(format!("{finding}, until {expires}: {}", reason.expose()))))
+    })
+}
+
+pub fn waiver(report: &Report, finding: &Finding) -> Option<Untrusted> {
+    report
+        .waiver_of(finding)
+        .map(|waiver| Untrusted::new(format!("until {}: {}", waiver.expires, waiver.reason.expose())))
+}
+
 pub fn candidates(finding: &Finding) -> Option<String> {
     let names: Vec<_> = finding.candidates.iter().map(ToString::to_string).collect();
     (!names.is_empty()).then(|| listed(&names, 8))
@@ -131,6 +152,9 @@ pub fn steps(unit: &UnitCoverage) -> String {
             Outcome::Empty => return None,
             Outcome::Passed => "passed".into(),
             Outcome::Failed(Failure::MissingDependency) => "partly done".into(),
+            Outcome::Failed(Failure::MissingSystemLibrary) => "failed (missing library)".into(),
+            Outcome::Failed(Failure::MissingToolchain) => "failed (missing program)".into(),
+            Outcome::Failed(Failure::MissingService) => "failed (no server)".into(),
             Outcome::Failed(_) => "failed".into(),
             Outcome::CutOff(limit) => format!("cut off ({limit})"),
             Outcome::Abandoned => "stopped early".into(),

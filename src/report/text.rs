@@ -2,7 +2,7 @@
 //! Foreign text never starts a line.
 
 use super::summary;
-use crate::domain::{Finding, Gap, Level, Outcome, Report, Untrusted, Verdict, counted};
+use crate::domain::{Finding, Gap, Level, Outcome, Report, Untrusted, Verdict, counted, printable};
 use crate::rules;
 
 const MAX_FINDINGS: usize = 50;
@@ -30,9 +30,16 @@ pub fn render(report: &Report, colour: bool) -> String {
     };
     page.lines.push(format!("{}: {sentence}", page.paint(style, word)));
     page.lines.push(format!("Reviewed {} ({})", report.target.name.printable(), summary::circumstances(report)));
-    report.findings.iter().take(MAX_FINDINGS).for_each(|finding| page.finding(finding));
+    report.findings.iter().take(MAX_FINDINGS).for_each(|finding| page.finding(report, finding));
     if let more @ 1.. = report.findings.len().saturating_sub(MAX_FINDINGS) {
         page.lines.push(format!("\nreport.json has {}.", counted(more, "more finding")));
+    }
+    if summary::idle_waivers(report).next().is_some() {
+        page.lines.push(format!("\n{}", page.paint(BOLD, "Waivers that did not apply")));
+    }
+    for (complaint, waiver) in summary::idle_waivers(report) {
+        page.wrapped("  ", complaint);
+        page.quote("", &waiver);
     }
     page.covered(report);
     if !report.coverage.gaps.is_empty() {
@@ -47,13 +54,16 @@ impl Page {
         if self.colour { format!("\x1b[{style}m{text}\x1b[0m") } else { text.to_owned() }
     }
 
-    fn finding(&mut self, finding: &Finding) {
+    fn finding(&mut self, report: &Report, finding: &Finding) {
+        let waiver = summary::waiver(report, finding);
+        let level = format!("{}{}", if waiver.is_some() { "waived " } else { "" }, finding.level);
         let style = match finding.level {
+            _ if waiver.is_some() => BOLD,
             Level::Error => RED,
             Level::Warning => YELLOW,
             Level::Note => BOLD,
         };
-        self.lines.push(format!("\n{} {}", self.paint(style, finding.level.as_str()), self.paint(BOLD, &finding.rule)));
+        self.lines.push(format!("\n{} {}", self.paint(style, &level), self.paint(BOLD, &finding.rule)));
         self.wrapped("  ", &finding.message);
         self.row("where", &format!("{}:{}", finding.site.path.printable(), finding.site.line));
         self.quote("", &Untrusted::new(finding.site.snippet.expose().trim()));
@@ -74,8 +84,16 @@ impl Page {
         for (at, detail) in finding.evidence.details.iter().enumerate() {
             self.quote(if at == 0 { "seen" } else { "" }, detail);
         }
+        if let Some(waiver) = waiver {
+            return self.quote("waived", &waiver);
+        }
         if let Some(rule) = rules::find(&finding.rule) {
             self.wrapped(&label("what to do"), &rule.fix);
+        }
+        summary::allowances(finding).for_each(|line| self.quote("to allow", &line));
+        if let Some(digest) = finding.digest.as_ref().filter(|_| finding.level > Level::Note) {
+            self.row("id", &printable(&finding.id));
+            self.row("digest", &printable(digest));
         }
     }
 

@@ -30,7 +30,7 @@ pub async fn examine<'a>(
     let (taken, host) = tokio::join!(intake::take(context, target, source, first), toolchains);
     supply.host = host.or(supply.host.take());
     let mut taken = taken?;
-    let mut dossier = Dossier::new(&taken.units, taken.package.clone());
+    let mut dossier = Dossier::new(&taken.units, taken.package.clone(), taken.reviewed.digest.clone());
     let mut ledger = Ledger::new(&context.policy.required, &taken.units);
     let unread = dossier.add(None, std::mem::take(&mut taken.scanned));
     taken.shortfalls.drain(..).chain(unread).for_each(|shortfall| ledger.gap(None, shortfall));
@@ -46,7 +46,7 @@ pub async fn examine<'a>(
     } else {
         let issuers =
             policy.registries.iter().filter_map(|r| Some((r.ecosystem, Host::lossy(r.source.url.host_str()?))));
-        units::review_all(context, &mut taken, supply, (gateway.clone(), issuers.collect()), &mut dossier, &mut ledger)
+        units::review_all(context, &taken, supply, (gateway.clone(), issuers.collect()), &mut dossier, &mut ledger)
             .await
     };
 

@@ -92,6 +92,10 @@ impl Source {
 }
 
 pub fn open(context: &Context, target: &Target) -> Result<Source, Error> {
+    let is_package = matches!(target, Target::Archive(path) if path.extension().is_some_and(|ending| ending == "whl"));
+    if (is_package || matches!(target, Target::Package(_))) && !context.policy.selection.is_everything() {
+        return Err(refusal(target, "--path and --exclude are for projects; a package is installed whole"));
+    }
     let (lender, from) = match target {
         Target::Archive(_) | Target::Package(_) if context.request.revision.is_some() => {
             return Err(refusal(target, "--rev is for git targets"));
@@ -147,7 +151,7 @@ async fn converse(context: &Context, target: &Target, source: Source, cell: &mut
         .map_err(|why| failed(&why.to_string()))?;
     let mut exchange = Exchange {
         gateway: gateway.clone(),
-        send: archive.as_mut(),
+        send: archive.as_ref(),
         lender: lender.as_mut(),
         receive: Some(&mut snapshot),
         ..Exchange::default()
@@ -175,10 +179,17 @@ async fn converse(context: &Context, target: &Target, source: Source, cell: &mut
     let mut exchange = Exchange { scanned: exchange.scanned, ..Exchange::default() };
     // The hands stop early enough to say what they have not read.
     let left = context.deadline().saturating_duration_since(Instant::now()).mul_f32(0.9);
-    let order = Order::Scan { package: package.clone(), static_only, milliseconds: milliseconds(left) };
+    let selection = context.policy.selection.clone();
+    let order = Order::Scan {
+        package: package.clone(),
+        selection: selection.clone(),
+        static_only,
+        milliseconds: milliseconds(left),
+    };
     // What has been found is kept, even if the cell is then lost.
     let survey = match cell.call(order, context.deadline(), &mut exchange).await {
         Ok(Reply::Surveyed(survey)) if survey.units.len() <= MAX_UNITS => Ok(survey),
+        Ok(Reply::Rejected(rejection, _)) => return Err(failed(&rejection.to_string())),
         Err(Lost::Interrupted) => return Err(Error::Interrupted),
         other => Err(unanswered(Step::Scan, other)),
     };
@@ -203,8 +214,14 @@ async fn converse(context: &Context, target: &Target, source: Source, cell: &mut
         .as_ref()
         .filter(|_| matches!(target, Target::Package(_)))
         .map_or_else(|| target.name(), PackageId::purl);
-    let reviewed =
-        Reviewed { name: Untrusted::new(name), commit: taken.commit, working_files, files: taken.files, digest };
+    let reviewed = Reviewed {
+        name: Untrusted::new(name),
+        commit: taken.commit,
+        working_files,
+        files: taken.files,
+        digest,
+        selection,
+    };
     let scanned = exchange.scanned;
     Ok(Taken { snapshot, reviewed, units: survey.units, shortfalls, scanned, package, compared_with })
 }

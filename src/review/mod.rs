@@ -8,6 +8,8 @@ mod ledger;
 mod output;
 mod registries;
 mod request;
+mod room;
+mod runner;
 mod session;
 mod supply;
 mod units;
@@ -80,6 +82,7 @@ async fn run(context: &Context, target: &Target) -> Result<Report, Error> {
         required: &policy.required,
         registries_only: policy.registries_only,
         static_only: policy.static_only,
+        selection: &policy.selection,
         policy_sha256: policy.sha256.as_deref(),
         limits: &policy.limits,
     });
@@ -89,8 +92,11 @@ async fn run(context: &Context, target: &Target) -> Result<Report, Error> {
     let (mut supply, first) = Supply::open(context).await?;
     let examined = examine(context, target, source, first, &mut supply).await;
     supply.end_spare().await;
-    let (reviewed, findings, coverage) = examined?;
+    let (reviewed, mut findings, coverage) = examined?;
 
+    let waivers = policy.waivers.apply(&mut findings, jiff::tz::Offset::UTC.to_datetime(started).date());
+    waivers.iter().for_each(|waiver| context.audit.record(Entry::Waiver { waiver }));
+    findings.sort_by_key(|finding| finding.waiver.is_some());
     let verdict = Verdict::of(&findings, &coverage, policy.fail_on);
     context.audit.record(Entry::Verdict { verdict, findings: findings.len(), gaps: coverage.gaps.len() });
     let report = Report {
@@ -103,6 +109,7 @@ async fn run(context: &Context, target: &Target) -> Result<Report, Error> {
         milliseconds: milliseconds(context.started.elapsed()),
         boundary: supply.boundary,
         findings,
+        waivers,
         coverage,
         audit_head: context.audit.head().map_err(|error| output::unwritable(&context.out, &error))?,
     };

@@ -25,7 +25,7 @@ pub async fn settle(
     for (ecosystem, shape) in kinds.into_iter().rev() {
         let is_settled = policy.registries.iter().any(|r| r.ecosystem == ecosystem && r.role == Role::Main);
         let Some(recipe) = ecosystem::recipe(ecosystem).filter(|_| !is_settled) else { continue };
-        let set = |name: &&'static str| Some((*name, std::env::var(name).ok().filter(|url| !url.is_empty())?));
+        let set = |name: &&'static str| Some((*name, recipe.registry_in(&std::env::var(name).ok()?)?.to_owned()));
         let source = match recipe.registry_variables.iter().find_map(set) {
             Some((name, url)) => {
                 Some(Source::parse(&url).map_err(|why| Error::Usage(format!("the variable {name}: {why}")))?)

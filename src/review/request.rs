@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::domain::{Backend, Ecosystem, Error, FailOn, Step};
+use crate::domain::{Backend, Ecosystem, Error, FailOn, Selection, Step};
 use crate::net;
 use crate::policy::{Advisories, Policy, REQUIRED_TO_RUN, Source};
 
@@ -30,6 +30,8 @@ pub struct Request {
     registries_only: bool,
     static_only: bool,
     advisories: Option<String>,
+    selection: Selection,
+    jobs: Option<usize>,
 }
 
 /// Stops a review from another thread. The review then reports what it has seen, as incomplete.
@@ -69,12 +71,31 @@ impl Request {
             registries_only: false,
             static_only: false,
             advisories: None,
+            selection: Selection::default(),
+            jobs: None,
         }
     }
 
     /// The branch, tag or commit to review. By default, a folder as it stands, or a remote's `HEAD`.
     pub fn revision(self, revision: impl Into<String>) -> Self {
         Self { revision: Some(revision.into()), ..self }
+    }
+
+    /// Reviews only what this glob or another one matches, from the target's top. A folder stands for all below it.
+    pub fn path(mut self, glob: impl Into<String>) -> Self {
+        self.selection.paths.push(glob.into());
+        self
+    }
+
+    /// Leaves out what this glob matches.
+    pub fn exclude(mut self, glob: impl Into<String>) -> Self {
+        self.selection.excluded.push(glob.into());
+        self
+    }
+
+    /// The most units that run at once. Fewer do if the machine's memory does not hold that many cells.
+    pub fn jobs(self, jobs: usize) -> Self {
+        Self { jobs: Some(jobs.max(1)), ..self }
     }
 
     /// The kind of cell.
@@ -161,6 +182,9 @@ impl Request {
         policy.registries_only |= self.registries_only;
         policy.require(&self.required);
         policy.static_only = self.static_only;
+        policy.jobs = self.jobs.or(policy.jobs);
+        self.selection.scope().map_err(Error::Usage)?;
+        policy.selection = self.selection.clone();
         policy.require(if self.static_only { &[] } else { &REQUIRED_TO_RUN });
         if let Some(text) = &self.advisories {
             let source =
@@ -177,6 +201,9 @@ impl Request {
             policy.limits.timeout_seconds = u32::try_from(timeout.as_secs()).unwrap_or(u32::MAX).max(1);
         }
         for (ecosystem, url) in &self.registries {
+            if *ecosystem == Ecosystem::C {
+                return Err(Error::Usage("C projects have no registry; list their addresses in the policy".into()));
+            }
             let source = Source::parse(url).map_err(|why| Error::Usage(format!("the {ecosystem} registry: {why}")))?;
             policy.set_main_registry(*ecosystem, source);
         }

@@ -1,7 +1,8 @@
 //! The brain's end of one cell's stream: it gives an order, and serves the cell until it answers.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -38,7 +39,7 @@ pub struct Exchange<'a> {
     pub gateway: Option<(Arc<Gateway>, Access)>,
     pub lender: Option<&'a mut Lender>,
     /// A snapshot or an archive to send after the order.
-    pub send: Option<&'a mut File>,
+    pub send: Option<&'a File>,
     /// Where a snapshot from the cell goes.
     pub receive: Option<&'a mut File>,
     pub events: Vec<Event>,
@@ -105,9 +106,8 @@ impl<'a> Session<'a> {
     async fn converse(&mut self, order: Order, exchange: &mut Exchange<'_>) -> io::Result<Reply> {
         let (cell, audit) = (self.number, &self.context.audit);
         self.outbox.message(&ToCell::Order(Box::new(order))).await?;
-        if let Some(snapshot) = &mut exchange.send {
-            snapshot.rewind()?;
-            self.outbox.stream(FILES, snapshot).await?;
+        if let Some(file) = exchange.send {
+            self.outbox.stream(FILES, &mut Shared { file, offset: 0 }).await?;
         }
         // Dropping this set stops every request in flight, so the gateway shuts with the step.
         let mut requests = JoinSet::new();
@@ -160,6 +160,18 @@ impl<'a> Session<'a> {
                 _ => return Err(io::Error::other("a frame out of turn")),
             }
         }
+    }
+}
+
+/// Reads a file that other cells are being sent at the same time.
+struct Shared<'a> {
+    file: &'a File,
+    offset: u64,
+}
+
+impl Read for Shared<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file.read_at(buffer, self.offset).inspect(|&read| self.offset += read as u64)
     }
 }
 

@@ -20,8 +20,8 @@ pub struct Supply<'a> {
     pub boundary: Boundary,
     /// The host's toolchains, if the cells are shown them.
     pub host: Option<Found>,
-    /// A run cell that nothing of the target has entered. It saves a boot.
-    spare: Option<(Shape, Session<'a>)>,
+    /// Run cells that nothing of the target has entered. Each saves a boot.
+    spare: Vec<(Shape, Session<'a>)>,
 }
 
 impl<'a> Supply<'a> {
@@ -36,7 +36,7 @@ impl<'a> Supply<'a> {
         };
         let (backend, emulated) = (maker.kind.backend(), maker.kind == Kind::Emulated);
         let boundary = Boundary { backend, emulated, passed_over, ..Boundary::default() };
-        let mut supply = Self { context, maker, boundary, host: None, spare: None };
+        let mut supply = Self { context, maker, boundary, host: None, spare: Vec::new() };
         let session = supply.admit(first, "intake");
         Ok((supply, session))
     }
@@ -47,8 +47,8 @@ impl<'a> Supply<'a> {
         shape: &Shape,
         issuers: &[(Ecosystem, Host)],
     ) -> Result<(Session<'a>, Vec<Ecosystem>), Lost> {
-        let mut session = match self.spare.take_if(|(made_as, _)| made_as == shape) {
-            Some((_, session)) => session,
+        let mut session = match self.spare.iter().position(|(made_as, _)| made_as == shape) {
+            Some(at) => self.spare.remove(at).1,
             None => self.start(shape).await?,
         };
         let toolchains = self.host.as_ref().map(|found| found.toolchains.clone());
@@ -67,11 +67,11 @@ impl<'a> Supply<'a> {
 
     /// Takes back a cell from [`Self::furnished`] that no unit was loaded into.
     pub fn keep(&mut self, shape: Shape, session: Session<'a>) {
-        self.spare = Some((shape, session));
+        self.spare.push((shape, session));
     }
 
     pub async fn end_spare(&mut self) {
-        if let Some((_, session)) = self.spare.take() {
+        while let Some((_, session)) = self.spare.pop() {
             session.end().await;
         }
     }
@@ -97,6 +97,10 @@ impl<'a> Supply<'a> {
         }
         let images = &mut self.boundary.images;
         images.extend(cell.image.clone().filter(|image| !images.contains(image)));
+        // Units start in any order.
+        if let [_intake, others @ ..] = &mut images[..] {
+            others.sort_by_key(|image| (image.name.clone(), image.runtime.clone()));
+        }
         Session::new(self.context, cell, self.boundary.backend, purpose)
     }
 }

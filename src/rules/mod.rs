@@ -3,6 +3,7 @@
 pub mod auto;
 pub mod commands;
 pub mod decoys;
+pub mod failures;
 pub mod language;
 mod matching;
 pub mod names;

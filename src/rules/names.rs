@@ -23,6 +23,7 @@ impl<'a> WellKnown<'a> {
             Ecosystem::Npm => include_str!("../../rules/names/npm.txt"),
             Ecosystem::Pypi => include_str!("../../rules/names/pypi.txt"),
             Ecosystem::Go => include_str!("../../rules/names/go.txt"),
+            Ecosystem::C => "",
         };
         let imitated: Vec<_> = list.lines().skip(1).take_while(|line| !line.starts_with('#')).chain(more).collect();
         let honest = list.lines().chain(imitated.iter().copied()).map(|name| same_package(ecosystem, name)).collect();
@@ -50,7 +51,7 @@ impl<'a> WellKnown<'a> {
 /// One spelling for all those that a registry takes as one package.
 fn same_package(ecosystem: Ecosystem, name: &str) -> String {
     match ecosystem {
-        Ecosystem::Npm => name.to_owned(),
+        Ecosystem::Npm | Ecosystem::C => name.to_owned(),
         Ecosystem::Cargo | Ecosystem::Pypi => name.to_ascii_lowercase().replace(['_', '.'], "-"),
         Ecosystem::Go => {
             let major = name.rsplit_once("/v").filter(|(_, number)| number.parse::<u32>().is_ok());

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::domain::{
-    CommitId, Ecosystem, Event, Host, Inventory, Limits, Notice, Outcome, PackageId, Scanned, Shortfall, Step, Survey,
-    Toolchains, Unit, Untrusted,
+    CommitId, Ecosystem, Event, Host, Inventory, Limits, Notice, Outcome, PackageId, Scanned, Selection, Shortfall,
+    Step, Survey, Toolchains, Unit, Untrusted,
 };
 
 /// Brain and hands must be of the same release.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/wire-3");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/wire-4");
 /// Where the target's files lie in a cell. It is outside the home folder, so that tools which look
 /// for `.env` or `.npmrc` in parent folders do not stumble on a decoy.
 pub const PROJECT: &str = "/workspace/app";
@@ -74,6 +74,7 @@ pub enum Order {
     Scan {
         /// What the target is, if it is a published package.
         package: Option<PackageId>,
+        selection: Selection,
         static_only: bool,
         milliseconds: u64,
     },
@@ -148,6 +149,8 @@ pub struct Mirrors {
     pub named: Vec<(String, String)>,
     /// Hosts whose ssh addresses are to be fetched over https.
     pub git_hosts: Vec<String>,
+    /// The policy's download prefixes.
+    pub downloads: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -236,6 +239,8 @@ pub enum Rejection {
     TooDeep,
     #[error("it has no such revision; give --rev a branch, tag or commit that exists")]
     UnknownRevision,
+    #[error("--path and --exclude leave none of its files")]
+    NothingSelected,
     #[error("it could not be cloned")]
     Unreachable,
     #[error(

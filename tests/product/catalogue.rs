@@ -16,7 +16,7 @@ fn run(example: &toml::Value) -> Option<Fired> {
     let command = command.as_str()?;
     let (subject, neighbour) = (Package::running("subject", command), Package::new("neighbour"));
     let lab = match place.as_str() {
-        "dependency" => Lab::npm(&[&subject, &neighbour], json!({})),
+        "dependency" | "listed" => Lab::npm(&[&subject, &neighbour], json!({})),
         "configured-dependency" => Lab::npm(&[&subject], json!({ "subject": {} })),
         "project" => Lab::npm(&[], json!({ "scripts": { "postinstall": command } })),
         "tests" => Lab::npm(&[], json!({ "scripts": { "test": command } })),
@@ -24,6 +24,9 @@ fn run(example: &toml::Value) -> Option<Fired> {
         other => panic!("an example cannot run in {other}"),
     };
     lab.file(".npmrc", if place == "npmrc" { command } else { "" });
+    if place == "listed" {
+        lab.list_download("https://releases.example.test/v1/", "tool.tar.gz", "");
+    }
     git::commit(&lab.project());
     Some(fired(&lab.review()))
 }

@@ -6,15 +6,20 @@
 
 mod advisories;
 mod archives;
+mod c;
 mod cargo;
 mod catalogue;
 mod choice;
 mod conformance;
 mod containers;
+mod downloads;
 mod gateway;
+mod go;
 mod intake;
 mod layers;
 mod limits;
+mod managers;
+mod monorepos;
 mod npm;
 mod output;
 mod packages;
@@ -24,3 +29,4 @@ mod remotes;
 mod scan;
 mod support;
 mod tracer;
+mod waivers;

@@ -34,7 +34,7 @@ pub fn certificates() -> Option<(PathBuf, &'static str)> {
     file.map(|file| (file, "certificates.pem"))
 }
 
-/// The host's Rust and Node, without their settings.
+/// The host's Rust and Node, and its Go if it has one, without their settings.
 pub async fn host_toolchains(search: &Search) -> Result<Supplies, Unready> {
     if !cfg!(target_os = "linux") {
         return Err(Unready::new("--toolchains host needs a Linux host"));
@@ -55,7 +55,8 @@ pub async fn host_toolchains(search: &Search) -> Result<Supplies, Unready> {
         (node.npm.into(), "node/lib/node_modules/npm"),
         (Path::new(&node.prefix).join("include/node"), "node/include/node"),
     ];
-    Ok(parts.into_iter().filter(|(path, _)| path.exists()).collect())
+    let go = found.go.map(|go| (go.root.into(), "go"));
+    Ok(parts.into_iter().chain(go).filter(|(path, _)| path.exists()).collect())
 }
 
 /// A tar archive, in an unnamed file in `folder`.

@@ -53,6 +53,10 @@ pub fn reader(path: &str) -> Option<(Ecosystem, Reader)> {
     FORMATS.iter().find(|(name, ..)| *name == split(path).1).map(|&(_, ecosystem, read)| (ecosystem, read))
 }
 
+pub fn entries(file: &Document) -> Result<Vec<Entry>, String> {
+    reader(&file.path).ok_or("it is no lockfile")?.1(file)
+}
+
 /// What a file that can be read does not list.
 pub fn left_out(file: &Document) -> Option<&'static str> {
     (split(&file.path).1 == "go.mod" && go::is_partial(file))

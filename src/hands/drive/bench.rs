@@ -1,5 +1,6 @@
 //! What the drivers share: a furnished cell, a way to run commands in it, and the step's account.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -32,6 +33,7 @@ pub struct Bench {
     /// The unit's folder, relative to the project.
     pub folder: String,
     pub git_hosts: Vec<String>,
+    pub downloads: Vec<String>,
     /// The dependencies whose source is yet to be read.
     pub fetched: Vec<(PackageId, Fetched)>,
     registry_hosts: Vec<Host>,
@@ -39,6 +41,8 @@ pub struct Bench {
     step: Step,
     deadline: Instant,
     account: Ran,
+    /// What the cell lacks, if a failed command of this step has said so.
+    lack: Option<Failure>,
 }
 
 impl Bench {
@@ -78,12 +82,14 @@ impl Bench {
             home,
             folder,
             git_hosts,
+            downloads: Vec::new(),
             fetched: Vec::new(),
             registry_hosts,
             variables,
             step: Step::Fetch,
             deadline,
             account: blank(),
+            lack: None,
         })
     }
 
@@ -92,7 +98,8 @@ impl Bench {
     }
 
     pub fn end(&mut self, outcome: Outcome) -> Ran {
-        Ran { outcome, ..std::mem::replace(&mut self.account, blank()) }
+        let lack = self.lack.take().filter(|_| outcome == Outcome::Failed(Failure::Exit));
+        Ran { outcome: lack.map_or(outcome, Outcome::Failed), ..std::mem::replace(&mut self.account, blank()) }
     }
 
     /// A command of the package manager's, in the unit's folder.
@@ -126,14 +133,11 @@ impl Bench {
         self.run_within(job, self.deadline.saturating_duration_since(Instant::now()), labeller)
     }
 
-    /// Runs hooks one by one, so that one failure hides no other. A hook that hangs takes at most
-    /// half of the time that is left.
+    /// Runs hooks one by one, so that one failure hides no other.
     pub fn run_hooks(&mut self, hooks: &[Job]) -> Result<Outcome> {
         let mut worst = Outcome::Empty;
         for (at, hook) in hooks.iter().enumerate() {
-            let left = self.deadline.saturating_duration_since(Instant::now());
-            let time = if at + 1 < hooks.len() { left / 2 } else { left };
-            let finished = self.run_within(hook, time, &mut |_: &Exec| hook.label.clone())?;
+            let finished = self.run_before(hook, hooks.len() - at - 1)?;
             if finished.hooks.is_empty() {
                 let reason = finished.limit_or(GapReason::Blocked);
                 self.gap(
@@ -147,6 +151,12 @@ impl Bench {
             worst = worse(worst, outcome);
         }
         Ok(worst)
+    }
+
+    /// Runs labelled code that `later` commands follow. If it hangs, they keep half of the time that is left.
+    pub fn run_before(&mut self, job: &Job, later: usize) -> Result<Finished> {
+        let left = self.deadline.saturating_duration_since(Instant::now());
+        self.run_within(job, if later > 0 { left / 2 } else { left }, &mut |_: &Exec| job.label.clone())
     }
 
     fn run_within(&mut self, job: &Job, time: Duration, labeller: &mut dyn Labeller) -> Result<Finished> {
@@ -172,17 +182,41 @@ impl Bench {
         Ok(finished)
     }
 
-    /// Runs the step's one command, and keeps its output if it fails.
-    pub fn conclude(&mut self, job: &Job) -> Result<Outcome> {
-        let finished = self.run(job)?;
-        self.keep_output(&finished);
-        Ok(finished.outcome)
+    /// Runs a step's builds or test suites one by one, and keeps the output of those that fail.
+    pub fn conclude(&mut self, jobs: &[Job]) -> Result<Outcome> {
+        let mut worst = Outcome::Empty;
+        for (at, job) in jobs.iter().enumerate() {
+            let finished = self.run_before(job, jobs.len() - at - 1)?;
+            self.keep_output(&finished);
+            worst = worse(worst, finished.outcome);
+        }
+        Ok(worst)
     }
 
     pub fn keep_output(&mut self, finished: &Finished) {
         if finished.outcome != Outcome::Passed {
             self.account.output = std::mem::take(&mut self.account.output).with_line(&finished.output);
+            let step = if self.step == Step::Tests { Step::Tests } else { Step::Build };
+            if let Some((reason, line)) = self.diagnose(finished) {
+                let failed = finished.hooks.iter().find(|(_, outcome)| *outcome != Outcome::Passed);
+                self.gap(
+                    Shortfall::new(step, reason, line).of(failed.and_then(|(origin, _)| origin.package().cloned())),
+                );
+            }
         }
+    }
+
+    /// What a failed command says that the cell lacks, and the line that says so.
+    pub fn diagnose<'f>(&mut self, finished: &'f Finished) -> Option<(GapReason, &'f str)> {
+        let (failure, line) = rules::failures::diagnose(&finished.output)?;
+        let reason = match failure {
+            Failure::MissingSystemLibrary => GapReason::MissingSystemLibrary,
+            Failure::MissingService if self.step == Step::Tests => GapReason::MissingService,
+            Failure::MissingToolchain => GapReason::MissingToolchain,
+            _ => return None,
+        };
+        self.lack = Some(failure);
+        Some((reason, line))
     }
 
     pub fn gap(&mut self, shortfall: Shortfall) {
@@ -193,7 +227,7 @@ impl Bench {
 
     /// Names a failed command as a gap, with the limit that stopped it if one did.
     pub fn gap_from(&mut self, step: Step, reason: GapReason, package: Option<PackageId>, finished: &Finished) {
-        let reason = finished.limit_or(reason);
+        let reason = finished.limit_or(self.diagnose(finished).map_or(reason, |(lack, _)| lack));
         self.gap(Shortfall { step, reason, package, detail: Untrusted::tail(&finished.output) });
     }
 
@@ -252,9 +286,40 @@ impl Bench {
         files::in_project(&format!("./{}/{name}", self.folder))
     }
 
+    pub fn is_executable(&self, name: &str) -> bool {
+        self.path(name).metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o100 != 0)
+    }
+
     /// A text file in the unit's folder.
     pub fn document(&self, name: &str) -> Option<Document> {
         files::document(&ecosystem::join(&self.folder, name)?).ok()
+    }
+
+    /// Does some work with files of the unit's folder replaced by these texts, or hidden, and then puts them back.
+    pub fn with_replaced<T>(
+        &mut self,
+        replaced: &[(&str, Option<String>)],
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let (aside, mut moves) = (tempfile::tempdir_in("/workspace")?, Vec::new());
+        for (name, text) in replaced {
+            let (place, kept) = (self.path(name), aside.path().join(moves.len().to_string()));
+            let was_there = std::fs::rename(&place, &kept).is_ok();
+            text.iter().try_for_each(|text| files::write(&place, text, 0o644))?;
+            moves.push((place, was_there.then_some(kept)));
+        }
+        let result = work(self);
+        for (place, kept) in moves {
+            let _ = std::fs::remove_file(&place).or_else(|_| std::fs::remove_dir_all(&place));
+            kept.iter().try_for_each(|kept| std::fs::rename(kept, &place))?;
+        }
+        result
+    }
+
+    /// A program on the workload's `PATH`.
+    pub fn which(&self, name: &str) -> Option<PathBuf> {
+        let path = &self.variables.iter().rfind(|(name, _)| name == "PATH")?.1;
+        crate::toolchain::which(&Vec::from_iter(std::env::split_paths(path)), name)
     }
 
     /// The first of these files in the unit's folder or in one above it.

@@ -1,7 +1,9 @@
 //! Carries out a unit's steps with its own package manager.
 
 mod bench;
+mod c;
 mod cargo;
+mod go;
 mod npm;
 mod pip;
 
@@ -12,8 +14,11 @@ pub use bench::Bench;
 
 use super::machine;
 use crate::domain::{Ecosystem, GapReason, Limit, Outcome, Shortfall, Step, Unit, Untrusted, listed};
+use crate::ecosystem;
 use crate::wire::{Mirrors, Ran};
 
+/// Where package managers that come through the gateway are put.
+const TOOLS: &str = "/workspace/.tools";
 /// Enough for an emulated machine.
 const PROBE_TIME: Duration = Duration::from_secs(90);
 
@@ -31,17 +36,20 @@ pub fn load(bench: &mut Bench, unit: Unit, mirrors: Mirrors, files: Vec<String>)
     bench.watch.layout.ship(&files);
     bench.folder = unit.folder.expose().to_owned();
     bench.git_hosts.clone_from(&mirrors.git_hosts);
+    bench.downloads.clone_from(&mirrors.downloads);
     machine::send_git_over_https(&bench.home, &mirrors.git_hosts)?;
     Ok(match unit.ecosystem {
         Ecosystem::Cargo => Box::new(cargo::Cargo::new(bench, unit, &mirrors)?),
         Ecosystem::Npm => Box::new(npm::Npm::new(bench, unit, mirrors)?),
         Ecosystem::Pypi => Box::new(pip::Pip::new(bench, unit, mirrors, files)?),
-        Ecosystem::Go => bail!("Go modules are not built"),
+        Ecosystem::Go => Box::new(go::Go::new(bench, unit, mirrors)?),
+        Ecosystem::C => Box::new(c::C::default()),
     })
 }
 
 pub fn run(bench: &mut Bench, driver: &mut dyn Driver, step: Step, time: Duration) -> Result<Ran> {
     bench.begin(step, time);
+    bench.watch.sink.allow_downloads(if step == Step::Tests { &[] } else { &bench.downloads });
     let outcome = match step {
         Step::Fetch => {
             bench.watch.sink.open_gateway();
@@ -77,9 +85,14 @@ fn name_unknown_sources(bench: &mut Bench) {
         .filter(|url| !is_forge_archive(url))
         .map(String::from)
         .collect();
+    unknown.sort();
     unknown.dedup();
     if !unknown.is_empty() {
-        bench.gap(Shortfall::new(Step::Packages, GapReason::UnknownSource, listed(&unknown, 5)));
+        let is_archive = |url: &&String| [".tgz", ".gz", ".zip", ".whl"].iter().any(|ending| url.ends_with(ending));
+        let prefix = unknown.iter().filter(is_archive).find_map(|url| ecosystem::download_prefix(url));
+        let line = prefix.map(|prefix| format!("\nto allow it: {}", ecosystem::download_line(&prefix)));
+        let detail = listed(&unknown, 5) + &line.unwrap_or_default();
+        bench.gap(Shortfall::new(Step::Packages, GapReason::UnknownSource, detail));
     }
 }
 
@@ -89,7 +102,8 @@ pub fn default_registry(bench: &mut Bench, ecosystem: Ecosystem) -> Result<Optio
         Ecosystem::Cargo => cargo::probe(bench)?,
         Ecosystem::Npm => npm::probe(bench)?,
         Ecosystem::Pypi => pip::probe(bench)?,
-        Ecosystem::Go => return Ok(None),
+        Ecosystem::Go => go::probe(bench)?,
+        Ecosystem::C => return Ok(None),
     };
     job.folder = "/tmp".into();
     bench.begin(Step::Fetch, PROBE_TIME);

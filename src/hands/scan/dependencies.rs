@@ -34,6 +34,7 @@ pub fn read_fetched(link: &Link, all: &[(PackageId, Fetched)], limits: &Limits, 
         let read_folder = |folder: &Path| {
             let tree =
                 Tree::read(folder, Standing::Dependency, Some(package.clone()), &|inner| folders.contains(inner));
+            send(link, Scanned::Digest(Some(package.clone()), Untrusted::new(tree.digest())));
             name_addresses(link, &tree);
             read_tree(link, &tree, deadline)
         };
@@ -76,7 +77,8 @@ fn name_addresses(link: &Link, tree: &Tree) {
         if let Scanned::Sighting(one) = found
             && one.rule.expose() == "deps/url-dependency"
         {
-            send(link, Scanned::Sighting(Sighting { asker: tree.package.clone(), ..one }));
+            let digest = tree.digest_of(one.site.path.expose()).map(Untrusted::new);
+            send(link, Scanned::Sighting(Sighting { asker: tree.package.clone(), digest, ..one }));
         }
     }
 }

@@ -23,7 +23,7 @@ pub use source::compare;
 use self::file::Reading;
 use self::tree::{Standing, Tree};
 use super::link::Link;
-use crate::domain::{GapReason, Limit, PackageId, Profile, Scanned, Shortfall, Step, listed};
+use crate::domain::{GapReason, Limit, PackageId, Profile, Scanned, Shortfall, Sighting, Step, Untrusted, listed};
 use crate::ecosystem;
 use crate::wire::{FromCell, PROJECT};
 
@@ -32,12 +32,24 @@ const MAX_THREADS: usize = 3;
 const FILES_PER_THREAD: usize = 24;
 
 /// Reads the target, which is a project unless it is this package.
-pub fn read_target(link: &Link, package: Option<PackageId>, static_only: bool, deadline: Instant) -> Result<()> {
+pub fn read_target(
+    link: &Link,
+    package: Option<PackageId>,
+    is_chosen: &dyn Fn(&str) -> bool,
+    static_only: bool,
+    deadline: Instant,
+) -> Result<()> {
     let standing = if package.is_some() { Standing::Published } else { Standing::Project };
-    let tree = Tree::read(Path::new(PROJECT), standing, package, &|_| false);
+    let mut tree = Tree::read(Path::new(PROJECT), standing, package, &|_| false);
+    tree.retain(is_chosen);
+    if !static_only {
+        send(link, Scanned::Digest(None, Untrusted::new(tree.digest())));
+    }
     let purpose = ecosystem::Purpose { is_package: standing != Standing::Project, static_only };
     let listed = ecosystem::list_packages(&tree.files, &|path| tree.document(path), purpose);
-    listed.into_iter().for_each(|found| send(link, found));
+    for found in listed {
+        send(link, if let Scanned::Sighting(one) = found { Scanned::Sighting(stamped(&tree, one)) } else { found });
+    }
     // A review that runs names these languages as ones that it cannot build.
     let others: Vec<&str> = tree.files.iter().map(String::as_str).filter(|path| content::is_other_code(path)).collect();
     if static_only && !others.is_empty() {
@@ -45,6 +57,16 @@ pub fn read_target(link: &Link, package: Option<PackageId>, static_only: bool, d
         send(link, Scanned::Shortfall(Shortfall::new(Step::Languages, GapReason::NoSyntax, kinds)));
     }
     read_tree(link, &tree, deadline)
+}
+
+/// A match in a project is bound to its file. One in a package is bound to the whole package.
+fn stamped(tree: &Tree, one: Sighting) -> Sighting {
+    let of_file = || tree.digest_of(one.site.path.expose()).map(Untrusted::new);
+    if tree.standing == Standing::Project {
+        Sighting { digest: one.digest.clone().or_else(of_file), ..one }
+    } else {
+        one
+    }
 }
 
 fn send(link: &Link, found: Scanned) {
@@ -81,7 +103,7 @@ fn read_tree(link: &Link, tree: &Tree, deadline: Instant) -> Result<()> {
         gap(Step::Files, GapReason::Unparsed, listed(&Vec::from_iter(BTreeSet::from_iter(&all.unparsed)), 20));
     }
     for sighting in weigh::weigh(tree, &mut all) {
-        send(link, Scanned::Sighting(sighting));
+        send(link, Scanned::Sighting(stamped(tree, sighting)));
     }
     let (package, capabilities) = (tree.package.clone(), all.capabilities.into_iter().collect());
     send(link, Scanned::Profile(Profile { package, files: all.files, parsed: all.parsed, capabilities }));

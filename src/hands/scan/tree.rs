@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::domain::PackageId;
+use crate::domain::{Algorithm, Hasher, PackageId};
 use crate::ecosystem::{Document, places};
 use crate::hands::files;
+use crate::store;
 
 /// Links to settings folders are listed under both names, up to this many.
 const MAX_LINKED_FOLDERS: usize = 64;
@@ -65,6 +66,25 @@ impl Tree {
         let files: Vec<String> = found.keys().cloned().collect();
         let common = if standing == Standing::Project { places::common_folder(&files) } else { "" }.to_owned();
         Self { standing, package, files, places: found, common }
+    }
+
+    pub fn retain(&mut self, is_chosen: &dyn Fn(&str) -> bool) {
+        self.files.retain(|path| is_chosen(path));
+    }
+
+    /// Of one file's bytes.
+    pub fn digest_of(&self, path: &str) -> Option<String> {
+        Some(store::checksum(&mut files::open(self.place(path)?).ok()?, Algorithm::Sha256).ok()?.labelled())
+    }
+
+    /// Of the names and bytes of its files, apart from those that differ from one install to the next.
+    pub fn digest(&self) -> String {
+        let mut hasher = Hasher::new(Algorithm::Sha256);
+        for path in self.places.keys().filter(|path| !path.starts_with(".git/") && !path.contains("node_modules/.bin/"))
+        {
+            hasher.update(format!("{path}\0{}\0", self.digest_of(path).unwrap_or_default()).as_bytes());
+        }
+        hasher.finish().labelled()
     }
 
     pub fn has(&self, path: &str) -> bool {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::content;
 use super::file::{Reading, whole_file};
 use super::tree::{Standing, Tree};
-use crate::domain::{Capability, Sighting, Untrusted, counted, listed};
+use crate::domain::{Capability, Sighting, Untrusted, counted, joint_digest, listed};
 use crate::ecosystem::{npm, split};
 use crate::rules;
 use crate::rules::language::Language;
@@ -159,7 +159,10 @@ fn executables(tree: &Tree, reading: &mut Reading) -> Vec<Sighting> {
     }
     let report = |((rule, ..), files): ((&str, _, _), Vec<(&String, _)>)| {
         let named: Vec<String> = files.iter().map(|(path, format)| format!("{path} ({format})")).collect();
-        whole_file(rule, files[0].0).showing(listed(&named, 12))
+        let own = files.iter().filter(|_| tree.standing == Standing::Project);
+        let digests: Vec<String> = own.filter_map(|(path, _)| tree.digest_of(path)).collect();
+        let digest = joint_digest(digests.iter().map(String::as_str)).map(Untrusted::new);
+        Sighting { digest, ..whole_file(rule, files[0].0).showing(listed(&named, 12)) }
     };
     groups.into_iter().map(report).collect()
 }

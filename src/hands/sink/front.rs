@@ -120,9 +120,8 @@ impl Visit {
             inspect(&request.head);
             inspect(&request.body);
             let url = self.url(&request, scheme);
-            if !(self.shared.may_fetch(&self.actor, &self.host)
-                && self.relay(&request, &url, &mut connection.stream).await?)
-            {
+            let is_allowed = self.shared.may_fetch(&self.actor, &self.host) || self.shared.may_download(&url);
+            if !(is_allowed && self.relay(&request, &url, &mut connection.stream).await?) {
                 let refused = self.refuse(&request, &url, &mut connection.stream).await;
                 // A body may follow a head that gave no length.
                 inspect(&connection.rest().await);
@@ -160,8 +159,11 @@ impl Visit {
         let Some(Part::Head(Response::Served { status, content_type, bytes })) = parts.recv().await else {
             return Ok(false);
         };
-        if status == 200 && self.actor.origin == Origin::Manager {
-            remember(&self.shared.served, url);
+        if self.actor.origin == Origin::Manager {
+            remember(if status == 200 { &self.shared.served } else { &self.shared.failed }, url);
+        } else if !self.shared.may_fetch(&self.actor, &self.host) {
+            let download = Behaviour::Downloaded { host: self.host.clone(), request: shown(request, url) };
+            self.shared.recorder.record(&self.actor, download);
         }
         let reason = if status == 200 { "OK" } else { "Not Available" };
         to.write_all(
@@ -178,8 +180,7 @@ impl Visit {
     }
 
     async fn refuse(&self, request: &Request, url: &str, to: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
-        let shown =
-            Untrusted::new(format!("{} {url}", request.method).chars().take(SHOWN_CHARACTERS).collect::<String>());
+        let shown = shown(request, url);
         if is_upload(request) {
             self.shared.recorder.record(&self.actor, Behaviour::Upload { host: self.host.clone(), request: shown });
         } else if !self.shared.attempt(&self.actor, &self.host, Some(shown)) {
@@ -199,6 +200,10 @@ impl Drop for Waiting<'_> {
     fn drop(&mut self) {
         self.0.busy.fetch_add(1, Ordering::Relaxed);
     }
+}
+
+fn shown(request: &Request, url: &str) -> Untrusted {
+    Untrusted::new(format!("{} {url}", request.method).chars().take(SHOWN_CHARACTERS).collect::<String>())
 }
 
 /// git compresses long requests.

@@ -62,8 +62,11 @@ struct Shared {
     callers: Mutex<Callers>,
     /// While the gateway is open, the URLs that the project pins with a checksum.
     gateway: Mutex<Option<HashSet<String>>>,
-    /// What the package manager was served, and what it was refused.
+    /// The policy's download prefixes, in the steps that they hold for.
+    downloads: Mutex<Vec<String>>,
+    /// What the package manager was served, what the gateway could not get for it, and what it was refused.
     served: Mutex<Vec<String>>,
+    failed: Mutex<Vec<String>>,
     refused: Mutex<Vec<String>>,
     /// Connections that are being read.
     busy: AtomicUsize,
@@ -88,7 +91,9 @@ impl Sink {
             names: Mutex::new(Names::new()),
             callers: Mutex::default(),
             gateway: Mutex::default(),
+            downloads: Mutex::default(),
             served: Mutex::default(),
+            failed: Mutex::default(),
             refused: Mutex::default(),
             busy: AtomicUsize::new(0),
         };
@@ -117,6 +122,10 @@ impl Sink {
         self.shared.link.abandon_requests();
     }
 
+    pub fn allow_downloads(&self, prefixes: &[String]) {
+        *lock(&self.shared.downloads) = prefixes.to_vec();
+    }
+
     pub fn pin(&self, urls: impl IntoIterator<Item = String>) {
         let normal = urls
             .into_iter()
@@ -131,6 +140,16 @@ impl Sink {
     pub fn served(&self) -> impl Fn() -> Vec<String> + use<> {
         let shared = self.shared.clone();
         move || lock(&shared.served).clone()
+    }
+
+    /// What has been asked for so far was for the cell's own tools, and is no dependency.
+    pub fn forget_requests(&self) {
+        [&self.shared.served, &self.shared.failed].into_iter().for_each(|list| lock(list).clear());
+    }
+
+    /// Every address that the package manager has asked for in vain.
+    pub fn unserved(&self) -> Vec<String> {
+        [&self.shared.failed, &self.shared.refused].into_iter().flat_map(|list| lock(list).clone()).collect()
     }
 
     pub fn is_all_served(&self) -> bool {
@@ -229,6 +248,13 @@ impl Shared {
     /// While the gateway is open, the package manager may try any address, and a source build the mirror.
     fn may_fetch(&self, actor: &Actor, host: &Host) -> bool {
         lock(&self.gateway).is_some() && (actor.origin == Origin::Manager || host.as_str() == MIRROR_HOST)
+    }
+
+    /// Whether the policy lists an address, and it carries no decoy out.
+    fn may_download(&self, url: &str) -> bool {
+        let folder = format!("{url}/");
+        lock(&self.downloads).iter().any(|prefix| folder.starts_with(prefix))
+            && self.detector.find(url.as_bytes()).is_empty()
     }
 
     /// Records an attempt to reach a host, unless it is part of fetching. Says whether it did.

@@ -62,7 +62,7 @@ impl<F: FnMut(&Exec) -> Label> Labeller for F {
 /// The programs that are known by their read-only file, since any process can claim a name.
 pub struct Programs {
     tools: Vec<(PathBuf, Tool)>,
-    stand_ins: PathBuf,
+    home: PathBuf,
 }
 
 impl Label {
@@ -89,8 +89,13 @@ impl Programs {
         tools.extend(toolchains.python.iter().map(|python| (python.pip.clone(), Tool::Pip)));
         Self {
             tools: tools.into_iter().map(|(path, tool)| (resolved(Path::new(&path)), tool)).collect(),
-            stand_ins: home.join(".local/bin"),
+            home: home.to_owned(),
         }
+    }
+
+    /// A package manager that the hands have fetched.
+    pub fn add(&mut self, file: &Path, tool: Tool) {
+        self.tools.push((resolved(file), tool));
     }
 }
 
@@ -142,16 +147,21 @@ impl Exec {
         &self.name
     }
 
-    fn record(&self) -> Process {
+    /// The user's name is random, so the home folder is written as `~`.
+    fn record(&self, home: &Path) -> Process {
+        let home = format!("{}/", home.display());
         let mut room = MAX_ARGUMENT_BYTES;
         let fit = |argument: &String| {
             let kept = &argument[..argument.floor_char_boundary(room)];
             let had_room = room > 0;
             room = room.saturating_sub(argument.len());
-            had_room.then(|| Untrusted::new(kept))
+            had_room.then(|| Untrusted::new(kept.replace(&home, "~/")))
         };
         let arguments = self.arguments.iter().take(MAX_ARGUMENTS).map_while(fit).collect();
-        Process { program: Untrusted::new(self.program.with_file_name(&self.name).to_string_lossy()), arguments }
+        Process {
+            program: Untrusted::new(self.program.with_file_name(&self.name).to_string_lossy().replace(&home, "~/")),
+            arguments,
+        }
     }
 
     /// What a shell was told to run.
@@ -180,7 +190,7 @@ impl Trace<'_> {
         if chain.len() >= CHAIN_LENGTH {
             chain.remove(CHAIN_START);
         }
-        chain.push(exec.record());
+        chain.push(exec.record(&self.watch.programs.home));
         let inherited = || self.watch.layout.running(exec.script.as_ref().unwrap_or(&exec.program), &before.origin);
         let origin = label.as_ref().map_or_else(inherited, |label| label.origin().clone());
         let actor = Arc::new(Actor { origin, tool: exec.tool, chain });
@@ -197,7 +207,8 @@ impl Trace<'_> {
 
     fn judge_program(&mut self, tracee: Tracee, exec: &Exec, actor: &Actor) {
         let runs = exec.script.as_ref().unwrap_or(&exec.program);
-        let installed = runs.starts_with(&self.watch.programs.stand_ins) || is_read_only(runs);
+        let installed =
+            exec.tool.is_some() || runs.starts_with(self.watch.programs.home.join(".local/bin")) || is_read_only(runs);
         let name = exec.script.as_deref().map_or(exec.name(), file_name);
         let operands = exec.arguments.iter().position(|word| !word.starts_with('-')).filter(|_| exec.script.is_some());
         let arguments = &exec.arguments[operands.map_or(0, |script| script + 1)..];

@@ -7,6 +7,7 @@ pub mod osv;
 pub mod processes;
 pub mod registry;
 pub mod server;
+pub mod tools;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -131,6 +132,15 @@ impl Lab {
     pub fn policy(&self, text: &str) -> &Self {
         write(&self.path("policy.toml"), format!("version = 1\n{text}"));
         self
+    }
+
+    /// A policy that lists a download prefix, under which loopback serves one file.
+    pub fn list_download(&self, prefix: &str, name: &str, bytes: &str) -> &Self {
+        self.registry.put(&format!("/downloads/{name}"), bytes);
+        self.policy(&format!(
+            "downloads = [{{ prefix = '{prefix}', mirror = '{}/downloads' }}]",
+            self.registry.server.url
+        ))
     }
 
     /// The binary, with a scratch home and with only the variables that find the toolchains.

@@ -1,4 +1,4 @@
-//! Cargo, npm and Python registries on one loopback port, with packages made in memory.
+//! Cargo, npm, Python and Go registries on one loopback port, with packages made in memory.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -130,7 +130,7 @@ pub fn cargo_dependencies<'a>(packages: impl Iterator<Item = &'a Package>) -> St
     packages.fold("[dependencies]\n".into(), |table, package| format!("{table}{} = \"1\"\n", package.name))
 }
 
-fn sha256(bytes: &[u8]) -> String {
+pub fn sha256(bytes: &[u8]) -> String {
     HEXLOWER.encode(digest(&SHA256, bytes).as_ref())
 }
 
@@ -153,18 +153,29 @@ impl Registry {
             // A proxy is asked for the whole URL.
             let path =
                 request.target.split_once("://").map_or(&*request.target, |(_, rest)| &rest[rest.find('/').unwrap()..]);
-            let stored =
-                || shelves.files.get(&path.replace("%2f", "/")).map_or(Reply::status(404), |bytes| Reply::ok(&**bytes));
+            let stored = || {
+                shelves.files.get(&path.replace("%2f", "/").replace("%2F", "/")).map_or(Reply::status(404), |bytes| {
+                    Reply {
+                        headers: if path.starts_with("/simple/") {
+                            "Content-Type: text/html\r\n".into()
+                        } else {
+                            String::new()
+                        },
+                        ..Reply::ok(&**bytes)
+                    }
+                })
+            };
             shelves.first.as_mut().and_then(|first| first(request)).unwrap_or_else(stored)
         }
     }
 
     /// Each ecosystem's standard variable.
-    pub fn variables(&self) -> [(&'static str, String); 3] {
+    pub fn variables(&self) -> [(&'static str, String); 4] {
         let names = [
             ("CARGO_REGISTRIES_CRATES_IO_INDEX", "cargo"),
             ("npm_config_registry", "npm"),
             ("PIP_INDEX_URL", "simple"),
+            ("GOPROXY", "go"),
         ];
         names.map(|(name, path)| (name, format!("{}/{path}/", self.server.url)))
     }
@@ -222,6 +233,22 @@ impl Registry {
         self.put(&path, body);
         package.published_needs().for_each(|other| drop(self.publish_npm(other)));
         manifest["dist"].take()
+    }
+
+    /// Its name is its module's path, and each that it needs is imported.
+    pub fn publish_go(&self, package: &Package) {
+        let name = &package.name;
+        let requires: String = package.needs.iter().map(|other| format!("require {} v1.0.0\n", other.name)).collect();
+        let imports: String = package.needs.iter().map(|other| format!("import _ \"{}\"\n", other.name)).collect();
+        let manifest = format!("module {name}\ngo 1.19\n{requires}");
+        let own =
+            [("go.mod".into(), manifest.clone().into()), ("lib.go".into(), format!("package lib\n{imports}").into())];
+        let files = package.files.iter().chain(&own).map(|(path, bytes)| (format!("{name}@v1.0.0/{path}"), bytes));
+        let place = format!("/go/{name}/@v/v1.0.0");
+        self.put(&format!("{place}.zip"), super::archive::zip(&files.collect::<Vec<_>>()));
+        self.put(&format!("{place}.mod"), manifest);
+        self.put(&format!("{place}.info"), r#"{"Version": "v1.0.0"}"#);
+        package.published_needs().for_each(|other| self.publish_go(other));
     }
 
     /// As a source package if it has a `setup.py`, and as a wheel otherwise.

@@ -5,14 +5,14 @@ use serde_json::Value;
 use super::Npm;
 use super::tree::Node;
 use crate::domain::Origin;
-use crate::ecosystem::npm;
+use crate::ecosystem::{Document, managers, npm};
 use crate::hands::drive::Bench;
 use crate::hands::tracer::{Job, Label};
 
 impl Npm {
     /// Every hook, dependencies first.
     pub(super) fn hook_jobs(&self, bench: &Bench) -> Vec<Job> {
-        let mut jobs: Vec<Job> = self.settings_hook(bench).into_iter().collect();
+        let mut jobs: Vec<Job> = self.settings_hook(bench).into_iter().chain(self.extension_hooks(bench)).collect();
         for node in self.tree.in_install_order() {
             for (event, command) in node.hooks() {
                 let mut job = self.script(bench, node, event, &command);
@@ -37,6 +37,17 @@ impl Npm {
         Some(job)
     }
 
+    /// The code that a project gives pnpm or Yarn to load was kept out of the install, and is loaded here.
+    fn extension_hooks(&self, bench: &Bench) -> Vec<Job> {
+        let Some((other, root)) = self.other.as_ref().zip(self.tree.nodes.first()) else { return Vec::new() };
+        let job = |(path, settings, at): (String, Document, usize)| {
+            let mut job = self.script(bench, root, "install", r#"exec node "$0" --version"#);
+            job.arguments.push(format!("./{path}"));
+            Job { label: Label::Hook(Origin::Project(settings.site_at(at))), ..job }
+        };
+        managers::extensions(other.manager, &|name| bench.document(name)).into_iter().map(job).collect()
+    }
+
     pub(super) fn script(&self, bench: &Bench, node: &Node, event: &str, command: &str) -> Job {
         let (tools, top) = (&self.node, bench.path("").display().to_string());
         let mut job = bench.job(["/bin/sh", "-c", command]);
@@ -45,14 +56,15 @@ impl Npm {
         let bins = node.folder.ancestors().map(|folder| folder.join("node_modules/.bin"));
         job.search_first(bins.chain([format!("{}/bin/node-gyp-bin", tools.npm).into(), gyp_bin.into()]));
 
-        let agent = format!(
-            "npm/{} node/v{} linux {} workspaces/false",
-            self.tree.npm_version,
-            tools.version,
-            npm::ARCHITECTURE
-        );
+        let (manager, program) = match &self.other {
+            Some(other) => {
+                (format!("{}/{} npm/?", other.manager.command(), other.version), other.program.display().to_string())
+            }
+            None => (format!("npm/{}", self.tree.npm_version), format!("{}/bin/npm-cli.js", tools.npm)),
+        };
+        let agent = format!("{manager} node/v{} linux {} workspaces/false", tools.version, npm::ARCHITECTURE);
         job.set("INIT_CWD", &*top).set("NODE", &*tools.node).set("npm_node_execpath", &*tools.node);
-        job.set("npm_execpath", format!("{}/bin/npm-cli.js", tools.npm));
+        job.set("npm_execpath", program);
         job.set("npm_command", if node.is_own() && event.ends_with("test") { "test" } else { "install" });
         job.set("npm_lifecycle_event", event).set("npm_lifecycle_script", command);
         job.set("npm_package_json", node.folder.join("package.json").display().to_string());
@@ -84,6 +96,7 @@ impl Npm {
         for (name, value) in settings {
             job.set(&format!("npm_config_{name}"), value);
         }
+        self.other.iter().for_each(|other| other.prepare(&mut job));
         // node-gyp would download the headers that lie here. Only its older versions need the second
         // name, of which a nested npm warns.
         job.set("npm_package_config_node_gyp_nodedir", &*tools.prefix);

@@ -1,11 +1,12 @@
-//! The installed tree. Names and versions come from npm's own record of what it fetched, because a
+//! The installed tree. Names and versions come from the package manager's record of what it fetched, because a
 //! package's manifest can claim to be any package.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
+use super::read_json;
 use crate::domain::{Dependency, Ecosystem, Inventory, Package, PackageId, Site, Source, Unit, Version};
 use crate::ecosystem::{self, Document, npm};
 use crate::hands::drive::Bench;
@@ -38,11 +39,6 @@ pub struct Node {
     has_gyp_file: bool,
 }
 
-/// Null if it cannot be read.
-fn json(path: &Path) -> Value {
-    files::text(path).ok().and_then(|text| npm::parse(&Document { path: String::new(), text }).ok()).unwrap_or_default()
-}
-
 impl Tree {
     /// The manifests that the unit came with, by folder.
     pub fn own_manifests(unit: &Unit) -> HashMap<PathBuf, Document> {
@@ -52,13 +48,13 @@ impl Tree {
         [&unit.folder].into_iter().chain(&unit.covers).filter_map(|folder| read(folder.expose())).collect()
     }
 
-    pub fn read(bench: &Bench, mut own: HashMap<PathBuf, Document>) -> Self {
-        let installed = json(&bench.path("node_modules/.package-lock.json"));
-        let records = installed["packages"].as_object().cloned().unwrap_or_default();
-        let root = json(&bench.path("package.json"));
+    pub fn read(bench: &Bench, records: &Map<String, Value>, mut own: HashMap<PathBuf, Document>) -> Self {
+        let root = read_json(&bench.path("package.json"));
+        let is_member = npm::membership(&root, &|name| bench.document(name));
         let by_path: BTreeSet<String> =
             npm::dependencies(&root).filter_map(|(_, spec)| ecosystem::join("", spec.strip_prefix("file:")?)).collect();
-        let npm_version = bench.toolchains.node.iter().map(|node| json(&Path::new(&node.npm).join("package.json")));
+        let npm_version =
+            bench.toolchains.node.iter().map(|node| read_json(&Path::new(&node.npm).join("package.json")));
         let mut tree = Self {
             npm_version: npm_version.filter_map(|npm| npm["version"].as_str().map(String::from)).collect(),
             ..Self::default()
@@ -75,10 +71,10 @@ impl Tree {
                 _ if !is_installed => Source::Local,
                 Some("git") => Source::Git,
                 Some("file") => Source::Local,
+                Some("url") => Source::Url,
                 _ => Source::Registry,
             };
-            let document =
-                own.remove(&folder).filter(|_| !by_path.contains(location) || npm::is_workspace(&root, location));
+            let document = own.remove(&folder).filter(|_| !by_path.contains(location) || is_member(location));
             // A bundled package names itself, so its carrier answers for it.
             let outer = location
                 .rsplit_once("/node_modules/")
@@ -88,7 +84,8 @@ impl Tree {
             let is_bundled = carrier.is_some();
             let package = carrier
                 .or_else(|| (document.is_none() && !location.is_empty()).then(|| identify(location, record, source)));
-            let (manifest, has_gyp_file) = (json(&folder.join("package.json")), folder.join("binding.gyp").exists());
+            let (manifest, has_gyp_file) =
+                (read_json(&folder.join("package.json")), folder.join("binding.gyp").exists());
             tree.places.insert(location.clone(), tree.nodes.len());
             tree.nodes.push(Node {
                 location: location.clone(),

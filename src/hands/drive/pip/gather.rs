@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::label::Builds;
+use super::locks::{self, Locked};
 use super::wheel::Wheel;
 use super::{Pip, suite};
 use crate::domain::{Ecosystem, Failure, GapReason, Notice, Outcome, PackageId, Shortfall, Step};
@@ -29,6 +30,8 @@ pub struct Gatherer<'a> {
     tried: HashSet<(String, Step)>,
     /// What the last source package to be built says that it depends on.
     stated_needs: Vec<String>,
+    /// The list in hand is a lockfile's, which names all that its packages need.
+    is_exact: bool,
     result: Gathered,
 }
 
@@ -59,7 +62,7 @@ impl<'a> Gatherer<'a> {
             project_built: Outcome::Empty,
             outcome: Outcome::Empty,
         };
-        Self { pip, bench, runs: 0, tried: HashSet::new(), stated_needs: Vec::new(), result }
+        Self { pip, bench, runs: 0, tried: HashSet::new(), stated_needs: Vec::new(), is_exact: false, result }
     }
 
     pub fn gather(mut self) -> Result<Gathered> {
@@ -75,15 +78,32 @@ impl<'a> Gatherer<'a> {
         let lists: Vec<(&String, Option<List>)> = lists.into_iter().map(|path| (path, self.read_list(path))).collect();
         self.result.declared.extend(own_files);
 
-        let is_package = python::is_package(&pyproject) || self.bench.path("setup.py").exists();
-        let project = if is_package { self.build_project()? } else { None };
+        let members = self.pip.unit.covers.iter();
+        self.result
+            .declared
+            .extend(members.flat_map(|member| files::document(&format!("{}/pyproject.toml", member.expose()))));
+
+        let mut locked = locks::read(self.pip, self.bench, &pyproject)?;
+        let is_package = match locked.as_ref().filter(|locked| locked.lists_project) {
+            Some(locked) => locked.needed.iter().any(|line| line == "."),
+            None => {
+                (python::is_package(&pyproject) || self.bench.path("setup.py").exists())
+                    && !python::is_virtual(&pyproject)
+            }
+        };
+        let project = if is_package { self.build_project(".")? } else { None };
+        if let Some(locked) = &mut locked {
+            self.fetch_locked(locked)?;
+        }
+        let from_lockfile = self.result.wheels.len();
         for (at, (path, list)) in lists.into_iter().enumerate() {
             // Further lists are for other platforms, documentation or tools, and nobody installs them all.
-            let step = if at == 0 && (!is_package || ecosystem::split(path).1 == "requirements.txt") {
-                Step::Fetch
-            } else {
-                Step::Packages
-            };
+            let step =
+                if at == 0 && ((!is_package && locked.is_none()) || ecosystem::split(path).1 == "requirements.txt") {
+                    Step::Fetch
+                } else {
+                    Step::Packages
+                };
             let Some(list) = list else { continue };
             // pip reads the file itself, so that its hashes hold and nothing hangs on our reading of it.
             let whole = self.wheel(&["-r", &files::in_project(path).display().to_string()])?;
@@ -94,6 +114,8 @@ impl<'a> Gatherer<'a> {
         let all_requires = project.clone().unwrap_or_default();
         let (mut needed, mut for_tests) =
             (python::declared_dependencies(&pyproject), python::test_dependencies(&pyproject));
+        needed.extend(python::poetry_dependencies(&pyproject, true));
+        for_tests.extend(python::poetry_dependencies(&pyproject, false));
         if let Some(requires) = project {
             needed = python::with_extras(&requires, &[]);
             let with_tests = python::with_extras(&requires, &python::TEST_GROUPS.map(String::from));
@@ -102,6 +124,11 @@ impl<'a> Gatherer<'a> {
         // A dependency on its own extras would fetch the project's last release.
         let own_name = self.result.wheels.iter().find(|wheel| wheel.is_project).map(|wheel| wheel.id.name.to_string());
         for_tests.retain(|requirement| own_name.is_none() || requirements::name(requirement) != own_name);
+        // What a stale lockfile lacks is installed all the same. pip passes over what is for another platform.
+        let is_met = |line: &String| self.result.wheels.iter().any(|wheel| requirements::is_met_by(line, &wheel.id));
+        for list in [&mut needed, &mut for_tests] {
+            list.retain(|line| locked.is_none() || !is_met(line));
+        }
         self.fetch_list(&needed, "", Step::Fetch)?;
         if suite::needs_pytest(self.pip, self.bench)
             && !self.result.wheels.iter().any(|wheel| wheel.id.name.as_str() == "pytest")
@@ -115,6 +142,7 @@ impl<'a> Gatherer<'a> {
         let is_here = |name: &String| self.result.wheels.iter().any(|wheel| wheel.id.name.as_str() == name);
         let extras =
             all_requires.iter().filter(|line| line.contains("extra")).filter_map(|line| requirements::name(line));
+        let extras = extras.chain(locked.iter().flat_map(|locked| locked.names.clone()));
         let absent = Vec::from_iter(extras.filter(|name| !is_here(name)).collect::<BTreeSet<_>>());
         self.bench.name_unbuilt(GapReason::Optional, &absent);
         let is_pinned = |wheel: &Wheel| {
@@ -122,13 +150,28 @@ impl<'a> Gatherer<'a> {
                 self.result.declared.iter().find_map(|document| python::mention(document, wheel.id.name.as_str()));
             wheel.is_project || site.is_some_and(|site| site.snippet.expose().contains("=="))
         };
-        if !self.result.wheels.iter().all(is_pinned) {
+        if !self.result.wheels[from_lockfile..].iter().all(is_pinned) {
             self.bench.notice(Notice::ResolvedToday);
         }
-        if ["uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock"].iter().any(|name| self.bench.path(name).exists()) {
-            self.bench.notice(Notice::OtherLockfile);
-        }
         Ok(self.result)
+    }
+
+    fn fetch_locked(&mut self, locked: &mut Locked) -> Result<()> {
+        let is_member = |line: &mut String| {
+            let folder = ecosystem::join(&self.bench.folder, line).filter(|_| line.starts_with('.'));
+            line == "." || self.pip.unit.covers.iter().any(|member| Some(member.expose()) == folder.as_deref())
+        };
+        let members: Vec<String> = locked.needed.extract_if(.., is_member).filter(|line| line != ".").collect();
+        members.iter().try_for_each(|member| self.build_project(member).map(drop))?;
+        self.is_exact = true;
+        for (list, step) in [(&locked.needed, Step::Fetch), (&locked.further, Step::Tests)] {
+            // One hash in a list makes pip want them for all of it, and git dependencies have none.
+            let (hashed, other): (Vec<_>, Vec<_>) = list.iter().cloned().partition(|line| line.contains(" --hash="));
+            self.fetch_list(&hashed, "", step)?;
+            self.fetch_list(&other, "", step)?;
+        }
+        self.is_exact = false;
+        Ok(())
     }
 
     /// A file's lines, and those of the files that it includes. Nothing if an earlier file has included it.
@@ -161,11 +204,11 @@ impl<'a> Gatherer<'a> {
         (self.result.declared.len() > known).then_some(list)
     }
 
-    /// Returns the built project's requirements.
-    fn build_project(&mut self) -> Result<Option<Vec<String>>> {
+    /// Builds the project or one of its members, and returns its requirements.
+    fn build_project(&mut self, folder: &str) -> Result<Option<Vec<String>>> {
         let known = self.result.wheels.len();
-        let finished = self.wheel(&["--no-deps", "--ignore-requires-python", "."])?;
-        self.result.project_built = finished.outcome;
+        let finished = self.wheel(&["--no-deps", "--ignore-requires-python", folder])?;
+        self.result.project_built = worse(self.result.project_built, finished.outcome);
         if finished.outcome != Outcome::Passed {
             self.bench.keep_output(&finished);
             match has_failed_hook(&finished) {
@@ -186,7 +229,7 @@ impl<'a> Gatherer<'a> {
         }
         let file = format!("/tmp/.requirements-{}.txt", self.runs);
         files::write(file.as_ref(), format!("{settings}{}\n", list.join("\n")), 0o644)?;
-        let together = self.wheel(&["-r", &file])?;
+        let together = self.wheel(&["-r", &file, "--no-deps"][..2 + usize::from(self.is_exact)])?;
         match (together.outcome, list) {
             (Outcome::Passed, _) => return Ok(true),
             (Outcome::CutOff(_), _) => self.missing(step, None, &together),
@@ -218,6 +261,9 @@ impl<'a> Gatherer<'a> {
             self.missing(step, package, &alone);
             Vec::new()
         };
+        if self.is_exact {
+            return Ok(());
+        }
         let extras = requirement.split(['[', ']']).nth(1).into_iter().flat_map(|extras| extras.split(','));
         self.fetch_list(&python::with_extras(&requires, &extras.map(String::from).collect::<Vec<_>>()), settings, step)
             .map(drop)

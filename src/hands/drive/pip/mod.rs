@@ -1,8 +1,9 @@
-//! Python with pip. A source package must be built to learn what it needs, so its build runs while
+//! Python. A source package must be built to learn what it needs, so its build runs while
 //! the gateway is open. Start-up files are the other kind of hook, and run once it is shut.
 
 mod gather;
 mod label;
+mod locks;
 mod suite;
 mod wheel;
 

@@ -9,7 +9,6 @@ use super::{ENVIRONMENT, Pip};
 use crate::domain::{GapReason, Origin, Outcome, Shortfall, Step};
 use crate::ecosystem::{self, Document};
 use crate::hands::drive::Bench;
-use crate::hands::drive::bench::worse;
 use crate::hands::files;
 use crate::hands::tracer::{Job, Label};
 
@@ -63,11 +62,7 @@ pub fn run(pip: &Pip, bench: &mut Bench) -> Result<Outcome> {
             "pytest could not be installed, so tests that need it did not run",
         ));
     }
-    let mut worst = Outcome::Empty;
-    for job in jobs {
-        worst = worse(worst, bench.conclude(&Job { label: Label::Code(Origin::Unit(None)), ..job })?);
-    }
-    Ok(worst)
+    bench.conclude(&Vec::from_iter(jobs.into_iter().map(|job| Job { label: Label::Code(Origin::Unit(None)), ..job })))
 }
 
 /// unittest's own search looks only in packages, so it is given the modules: one run for each folder that they import from.

@@ -1,0 +1,50 @@
+//! The operator's acceptance of one finding in one artifact, for a time.
+
+use serde::{Deserialize, Serialize};
+
+use super::Untrusted;
+
+/// A waiver of the policy, and what came of it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Waiver {
+    /// The [`Finding::id`](super::Finding::id) that it is for.
+    pub finding: String,
+    /// The [`Finding::digest`](super::Finding::digest) that it is bound to.
+    pub digest: String,
+    /// The operator's reason.
+    pub reason: Untrusted,
+    /// The last day on which it holds, in UTC, as `2030-01-31`.
+    pub expires: String,
+    /// What came of it.
+    pub state: WaiverState,
+}
+
+/// What came of a waiver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum WaiverState {
+    /// It waived a finding.
+    Applied,
+    /// Its last day has passed.
+    Expired,
+    /// The finding is there, but in another artifact.
+    ArtifactChanged,
+    /// The review has no such finding.
+    Unused,
+}
+
+impl WaiverState {
+    /// What to tell the operator, unless all is well.
+    pub(crate) fn complaint(self) -> Option<&'static str> {
+        match self {
+            Self::Applied => None,
+            Self::Expired => Some("A waiver has expired. Look at its finding again, then renew or remove it."),
+            Self::ArtifactChanged => {
+                Some("A waiver is for another artifact than the one that has its finding now. Look at the new one.")
+            }
+            Self::Unused => Some("A waiver matches no finding. Remove it, unless another review needs it."),
+        }
+    }
+}

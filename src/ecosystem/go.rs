@@ -1,0 +1,131 @@
+//! Go: where its modules lie, and what `go list` says of them.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde::Deserialize;
+
+use super::{Claims, Document, Recipe, lock, split};
+use crate::domain::{Ecosystem, Site};
+
+/// A module that no proxy has, for learning which proxy go asks.
+pub const PROBE: &str = "which-registry.invalid/a";
+
+pub const RECIPE: Recipe = Recipe {
+    ecosystem: Ecosystem::Go,
+    registry_variables: &["GOPROXY"],
+    probe_suffix: "which-registry.invalid/a/@v/list",
+    unit_folder: |path| match split(path) {
+        // go itself passes over these folders.
+        (folder, "go.mod") if !folder.split('/').any(|part| part.starts_with('_')) => Some(folder),
+        _ => None,
+    },
+    read: |manifest, _| lock::entries(manifest).map(|_| Some(Claims::default())),
+};
+
+/// The fields that [`Listed`] takes.
+pub const FIELDS: &str = "-json=ImportPath,Name,Module,Imports,Error";
+
+/// One package of a build.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Listed {
+    pub import_path: String,
+    name: String,
+    /// Nothing for the standard library.
+    pub module: Option<Module>,
+    pub imports: Vec<String>,
+    pub error: Option<Fault>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Module {
+    pub path: String,
+    pub version: String,
+    /// Empty if it is vendored.
+    pub dir: String,
+    pub main: bool,
+    pub replace: Option<Box<Module>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Fault {
+    pub err: String,
+}
+
+/// A module that the build takes packages from.
+pub struct Used<'a> {
+    pub module: &'a Module,
+    /// Those of its packages that another module may import.
+    pub public: BTreeSet<&'a str>,
+    /// Places in the same list.
+    pub needs: BTreeSet<usize>,
+    /// The project's own code imports it.
+    pub direct: bool,
+}
+
+pub fn listed(answer: &[u8]) -> Vec<Listed> {
+    serde_json::Deserializer::from_slice(answer).into_iter().map_while(Result::ok).collect()
+}
+
+/// The dependencies among a build's packages, each after those that it needs.
+pub fn used(packages: &[Listed]) -> Vec<Used<'_>> {
+    fn foreign(package: &Listed) -> Option<&Module> {
+        package.module.as_ref().filter(|module| !module.main)
+    }
+    // go lists a package after its imports, so a module's last package comes after all that the module needs.
+    let last: BTreeMap<&str, (usize, &Module)> =
+        (0..).zip(packages).filter_map(|(at, one)| foreign(one).map(|module| (&*module.path, (at, module)))).collect();
+    let mut ordered = Vec::from_iter(last.into_values());
+    ordered.sort_by_key(|(at, _)| *at);
+    let numbers: HashMap<&str, usize> = ordered.iter().map(|(_, module)| &*module.path).zip(0..).collect();
+    let place = |package: &Listed| numbers.get(&*foreign(package)?.path).copied();
+    let owners: HashMap<&str, usize> =
+        packages.iter().filter_map(|one| Some((&*one.import_path, place(one)?))).collect();
+    let blank = |(_, module)| Used { module, public: BTreeSet::new(), needs: BTreeSet::new(), direct: false };
+    let mut all: Vec<Used> = ordered.into_iter().map(blank).collect();
+    for package in packages {
+        let imported = package.imports.iter().filter_map(|path| owners.get(&**path).copied());
+        let Some(at) = place(package) else {
+            imported.for_each(|other| all[other].direct = true);
+            continue;
+        };
+        all[at].needs.extend(imported.filter(|&other| other != at));
+        let path = package.import_path.split(' ').next().unwrap_or_default();
+        if package.name != "main" && package.error.is_none() && !path.split('/').any(|part| part == "internal") {
+            all[at].public.insert(path);
+        }
+    }
+    all
+}
+
+/// The module that a `go.mod` requires for a package, and its line.
+pub fn requirement<'a>(manifest: &'a Document, package: &str) -> Option<(&'a str, Site)> {
+    let required = manifest.lines().filter_map(|(at, line)| {
+        let module = line.split_whitespace().find(|word| *word != "require")?.trim_matches('"');
+        format!("{package}/").starts_with(&format!("{module}/")).then_some((module, at))
+    });
+    required
+        .min_by_key(|(module, _)| std::cmp::Reverse(module.len()))
+        .map(|(module, at)| (module, manifest.site_at(at)))
+}
+
+/// A program that only imports these packages, so that all it does is to initialise them.
+pub fn importer<'a>(packages: impl Iterator<Item = &'a str>) -> String {
+    let imports: String = packages.map(|path| format!("import _ {}\n", serde_json::Value::from(path))).collect();
+    format!("package main\n{imports}func main() {{}}\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_package_belongs_to_the_longest_module() {
+        let text = "module app.test\nrequire a.test/b v1.0.0\nrequire (\n\ta.test/b/c v1.0.0\n\ta.test/bb v1.0.0\n)\n";
+        let manifest = Document::sample("go.mod", text);
+        let line = |package| requirement(&manifest, package).map(|(_, site)| site.line);
+        assert_eq!(["a.test/b/x", "a.test/b/c/d", "a.test/bbb"].map(line), [Some(2), Some(4), None]);
+    }
+}

@@ -1,0 +1,228 @@
+//! Go. It has no install hooks. The nearest thing is the code that initialises a package, which runs in every
+//! program that links it, so that is run as each dependency's hook.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::bench::worse;
+use super::{Bench, Driver};
+use crate::domain::Shortfall;
+use crate::domain::{
+    Dependency, Ecosystem, Failure, GapReason, GoToolchain, Inventory, Notice, Origin, Outcome, Package, PackageId,
+    Source, Step, Unit, Untrusted,
+};
+use crate::ecosystem::Document;
+use crate::ecosystem::go::{self, Listed, Used};
+use crate::hands::files;
+use crate::hands::tracer::{Finished, Job, Label};
+use crate::wire::{Mirrors, PROJECT};
+
+/// go's patterns pass over a folder whose name starts like this.
+const IMPORTER: &str = "_imports";
+const PROGRAM: &str = "/workspace/imports";
+/// How go says that a package's module is not to be had, and not that the package is at fault.
+const UNAVAILABLE: [&str; 8] = [
+    "reading http",
+    "checksum mismatch",
+    "missing go.sum entry",
+    "cannot find module",
+    "no required module",
+    "module lookup disabled",
+    "replacement directory",
+    "invalid version",
+];
+
+pub struct Go {
+    unit: Unit,
+    go: GoToolchain,
+    proxy: String,
+    /// `go.mod` or `go.sum` lacks something, and go may add it.
+    is_untidy: bool,
+    has_code: bool,
+    /// Each after those that it needs.
+    modules: Vec<Module>,
+}
+
+struct Module {
+    id: PackageId,
+    packages: Vec<String>,
+    needs: BTreeSet<usize>,
+}
+
+fn command(bench: &Bench, go: &GoToolchain, arguments: &[&str]) -> Job {
+    let mut job = bench.job([&*format!("{}/bin/go", go.root)].iter().chain(arguments));
+    job.set("GOTOOLCHAIN", "local").set("GOSUMDB", "off").set("GOFLAGS", "-buildvcs=false -modcacherw");
+    // The runtime would otherwise signal its threads all the time, and each signal stops at the tracer.
+    job.set("GODEBUG", "asyncpreemptoff=1");
+    job.set("CC", "cc").set("CXX", "c++").set("CGO_ENABLED", if bench.which("cc").is_some() { "1" } else { "0" });
+    job
+}
+
+/// Without this, go leaves a process behind that keeps its counters.
+fn silence(bench: &Bench) -> Result<()> {
+    Ok(files::write(&bench.home.join(".config/go/telemetry/mode"), "off", 0o644)?)
+}
+
+pub fn probe(bench: &Bench) -> Result<Job> {
+    silence(bench)?;
+    Ok(command(
+        bench,
+        bench.toolchains.go.as_ref().context("no Go")?,
+        &["list", "-m", &format!("{}@latest", go::PROBE)],
+    ))
+}
+
+impl Go {
+    pub fn new(bench: &Bench, unit: Unit, mirrors: Mirrors) -> Result<Self> {
+        let go = bench.toolchains.go.clone().context("no Go")?;
+        silence(bench)?;
+        Ok(Self { unit, go, proxy: mirrors.main, is_untidy: false, has_code: false, modules: Vec::new() })
+    }
+
+    /// Only `go list` downloads. Any other command runs as the unit's code.
+    fn go(&self, bench: &Bench, verb: &str, arguments: &[&str]) -> Job {
+        let head = [verb].into_iter().chain(self.is_untidy.then_some("-mod=mod"));
+        let mut job = command(bench, &self.go, &Vec::from_iter(head.chain(arguments.iter().copied())));
+        job.answers = verb == "list";
+        job.set("GOPROXY", if verb == "list" { self.proxy.trim_end_matches('/') } else { "off" });
+        if verb != "list" {
+            job.label = Label::Code(Origin::Unit(None));
+        }
+        job
+    }
+
+    /// The packages of the build, and with `tests` those of the project's tests too.
+    fn list(&self, bench: &mut Bench, tests: bool) -> Result<(Vec<Listed>, Finished)> {
+        let finished =
+            bench.run(&self.go(bench, "list", &["-e", "-deps", &format!("-test={tests}"), go::FIELDS, "./..."]))?;
+        Ok((go::listed(&finished.answer), finished))
+    }
+
+    fn take_stock(&mut self, bench: &mut Bench, manifest: &Document, used: &[Used], shipped: &[Used]) {
+        let mut inventory = Inventory::default();
+        for (at, Used { module, public, needs, direct }) in (0..).zip(used) {
+            let real = module.replace.as_deref().filter(|other| !other.version.is_empty());
+            let source = if module.replace.is_some() && real.is_none() { Source::Local } else { Source::Registry };
+            let id = PackageId::lossy(Ecosystem::Go, &real.unwrap_or(module).path, &real.unwrap_or(module).version);
+            let vendored = || {
+                bench.path("").ancestors().map(|up| up.join("vendor").join(&module.path)).find(|folder| folder.exists())
+            };
+            if let Some(folder) =
+                Some(PathBuf::from(&module.dir)).filter(|folder| folder.is_absolute()).or_else(vendored)
+            {
+                bench.assign(folder.clone(), id.clone(), folder.starts_with(PROJECT));
+            }
+            if *direct {
+                let site = go::requirement(manifest, &module.path).map_or(self.unit.site.clone(), |(_, site)| site);
+                let development = !shipped.iter().any(|other| other.direct && other.module.path == module.path);
+                inventory.direct.push(Dependency { package: at, site, configured: false, development });
+            }
+            let numbers = needs.iter().filter_map(|&at| u32::try_from(at).ok()).collect();
+            inventory.packages.push(Package { id: id.clone(), source, needs: numbers });
+            self.modules.push(Module {
+                id,
+                packages: public.iter().map(|&path| path.into()).collect(),
+                needs: needs.clone(),
+            });
+        }
+        bench.take_stock(&self.unit, inventory, &|_| true);
+    }
+
+    /// Builds a program that imports these modules, and runs it. Gives the failed build, if it did not get that far.
+    fn initialise(&self, bench: &mut Bench, modules: &[Module], origin: Origin) -> Result<Result<Outcome, Finished>> {
+        let text = go::importer(modules.iter().flat_map(|module| &module.packages).map(String::as_str));
+        let job = self.go(bench, "build", &["-ldflags=-s -w", "-o", PROGRAM, &format!("./{IMPORTER}")]);
+        let built = bench.with_replaced(&[(IMPORTER, None)], |bench| {
+            files::write(&bench.path(IMPORTER).join("main.go"), text, 0o644)?;
+            bench.run(&job)
+        })?;
+        if built.outcome != Outcome::Passed {
+            return Ok(Err(built));
+        }
+        bench.run_hooks(&[Job { label: Label::Hook(origin), ..bench.job([PROGRAM]) }]).map(Ok)
+    }
+}
+
+fn unavailable(packages: &[Listed]) -> impl Iterator<Item = (&str, &str)> {
+    let faults = packages.iter().filter_map(|package| Some((&*package.import_path, &*package.error.as_ref()?.err)));
+    faults.filter(|(_, why)| UNAVAILABLE.iter().any(|words| why.contains(words)))
+}
+
+impl Driver for Go {
+    fn fetch(&mut self, bench: &mut Bench) -> Result<Outcome> {
+        let manifest = bench.document("go.mod").context("go.mod is gone")?;
+        let pin = manifest.lines().find_map(|(_, line)| line.strip_prefix("toolchain go"));
+        bench.check_pin(pin.map(String::from), &self.go.version);
+        let (mut packages, mut finished) = self.list(bench, true)?;
+        let lacks = |text: &str| {
+            ["go mod tidy", "go.sum entry", "go mod download", "go get"].iter().any(|hint| text.contains(hint))
+        };
+        let is_untidy = lacks(&finished.output) || unavailable(&packages).any(|(_, why)| lacks(why));
+        // In a workspace go refuses to mend them, and vendored code is what users build.
+        if is_untidy && bench.nearest(&["go.work"]).is_none() && !bench.path("vendor").exists() {
+            self.is_untidy = true;
+            bench.notice(Notice::ResolvedToday);
+            (packages, finished) = self.list(bench, true)?;
+        }
+        if finished.outcome != Outcome::Passed {
+            return Ok(bench.unresolved(&finished));
+        }
+        let mut missing = BTreeSet::new();
+        for (package, why) in unavailable(&packages) {
+            let module = go::requirement(&manifest, package).map_or(package, |(module, _)| module);
+            let package = Some(PackageId::lossy(Ecosystem::Go, module, ""));
+            if missing.insert(module) {
+                bench.gap(Shortfall {
+                    step: Step::Fetch,
+                    reason: GapReason::Unavailable,
+                    package,
+                    detail: Untrusted::new(why),
+                });
+            }
+        }
+        self.has_code = !packages.is_empty();
+        let (shipped, _) = self.list(bench, false)?;
+        self.take_stock(bench, &manifest, &go::used(&packages), &go::used(&shipped));
+        Ok(if missing.is_empty() { Outcome::Passed } else { Outcome::Failed(Failure::MissingDependency) })
+    }
+
+    /// All modules start in one program. Only if something comes of that does each get a program of its own.
+    fn hooks(&mut self, bench: &mut Bench) -> Result<Outcome> {
+        if self.modules.is_empty() {
+            return Ok(Outcome::Empty);
+        }
+        match self.initialise(bench, &self.modules, Origin::Unit(None))? {
+            Ok(Outcome::Passed) if bench.watch.recorder.count() == 0 => return Ok(Outcome::Passed),
+            Err(Finished { outcome: cut @ Outcome::CutOff(_), .. }) => return Ok(cut),
+            _ => {}
+        }
+        let (mut worst, mut noisy) = (Outcome::Empty, BTreeSet::new());
+        for (at, module) in self.modules.iter().enumerate() {
+            // Its program would repeat what a module below it has done, and take the blame.
+            if !module.needs.is_disjoint(&noisy) {
+                noisy.insert(at);
+                continue;
+            }
+            let before = bench.watch.recorder.count();
+            match self.initialise(bench, std::slice::from_ref(module), Origin::Package(module.id.clone()))? {
+                Ok(outcome) => worst = worse(worst, outcome),
+                Err(Finished { outcome: cut @ Outcome::CutOff(_), .. }) => return Ok(cut),
+                Err(failed) => bench.gap_from(Step::Packages, GapReason::Blocked, Some(module.id.clone()), &failed),
+            }
+            noisy.extend((bench.watch.recorder.count() > before).then_some(at));
+        }
+        Ok(worst)
+    }
+
+    fn build(&mut self, bench: &mut Bench) -> Result<Outcome> {
+        let job = self.has_code.then(|| self.go(bench, "build", &["-o", "/dev/null", "./..."]));
+        bench.conclude(job.as_slice())
+    }
+
+    fn test(&mut self, bench: &mut Bench) -> Result<Outcome> {
+        let job = self.has_code.then(|| self.go(bench, "test", &["-vet=off", "-ldflags=-s -w", "./..."]));
+        bench.conclude(job.as_slice())
+    }
+}

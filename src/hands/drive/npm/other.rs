@@ -1,0 +1,197 @@
+//! pnpm and Yarn. The makers' own release comes through the gateway and installs the lockfile. While it does, it
+//! loads no code of the project's, which would otherwise pass for the package manager.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::install::run_manager;
+use super::{Npm, read_json};
+use crate::domain::{Ecosystem, GapReason, Notice, Outcome, PackageId, Step, Tool};
+use crate::ecosystem::lock::{self, Entry};
+use crate::ecosystem::managers::{self, BERRY_SETTINGS, Choice, Manager, PNPM_WORKSPACE};
+use crate::ecosystem::npm;
+use crate::hands::drive::{Bench, TOOLS};
+use crate::hands::files;
+use crate::hands::tracer::{Finished, Job};
+
+/// On the project's disk, so that files can be linked and not copied.
+const STORE: &str = "/workspace/.store";
+/// The name under which berry is given its settings.
+const FETCH_SETTINGS: &str = ".yarnrc.install.yml";
+
+/// These keep pnpm from fetching or installing on its own account, also when a script starts it.
+const PNPM_ALWAYS: [(&str, &str); 9] = [
+    ("manage-package-manager-versions", "false"),
+    ("package-manager-strict", "false"),
+    ("pm-on-fail", "ignore"),
+    ("runtime-on-fail", "ignore"),
+    ("verify-deps-before-run", "false"),
+    ("update-notifier", "false"),
+    ("engine-strict", "false"),
+    ("fetch-retries", "0"),
+    ("store-dir", STORE),
+];
+/// These outrank the project's, so that it can neither run a hook early nor keep a package from being installed.
+const PNPM_INSTALL: [(&str, &str); 14] = [
+    ("node-linker", "isolated"),
+    ("modules-dir", "node_modules"),
+    ("virtual-store-dir", "node_modules/.pnpm"),
+    ("enable-global-virtual-store", "false"),
+    ("enable-modules-dir", "true"),
+    ("symlink", "true"),
+    ("lockfile", "true"),
+    ("lockfile-only", "false"),
+    ("shared-workspace-lockfile", "true"),
+    ("recursive-install", "true"),
+    ("production", "false"),
+    ("optional", "true"),
+    ("offline", "false"),
+    ("strict-peer-dependencies", "false"),
+];
+
+pub struct Other {
+    pub manager: Manager,
+    pub version: String,
+    pub major: u64,
+    pub program: PathBuf,
+    registry: String,
+}
+
+impl Other {
+    /// The version that the project names, or else one that reads its lockfile, or else the machine's own.
+    pub fn get(npm: &Npm, bench: &mut Bench, Choice { manager, pinned, major }: Choice) -> Result<Option<Self>> {
+        let mut failure = None;
+        let ranges = pinned.clone().into_iter().chain([major.to_string()]).map(Some);
+        for (at, range) in ranges.chain([None]).enumerate() {
+            let folder = Path::new(TOOLS).join(at.to_string());
+            fs::create_dir_all(&folder)?;
+            let program = match range {
+                Some(range) => {
+                    let fetched = npm.npm(bench, &folder, &["install", &format!("{}@{range}", manager.package())])?;
+                    failure = Some(fetched).filter(|fetched| fetched.outcome != Outcome::Passed).or(failure);
+                    program_in(&folder, manager)
+                }
+                None => bench.which(manager.command()).and_then(|program| program.canonicalize().ok()),
+            };
+            let Some(program) = program else { continue };
+            let mut other = Self { manager, version: String::new(), major, program, registry: npm.registry.clone() };
+            bench.watch.programs.add(&other.program, Tool::Npm);
+            let asked =
+                run_manager(bench, &Job { folder: folder.clone(), answers: true, ..other.job(bench, &["--version"]) })?;
+            let version = semver::Version::parse(String::from_utf8_lossy(&asked.answer).trim());
+            let Some(version) = version.ok().filter(|version| (version.major == 1) == (manager == Manager::Yarn))
+            else {
+                failure = Some(asked);
+                continue;
+            };
+            (other.version, other.major) = (version.to_string(), version.major);
+            if pinned.is_some_and(|pinned| pinned != other.version) {
+                bench.notice(Notice::ManagerOverridden);
+            }
+            bench.watch.layout.assign(folder, PackageId::lossy(Ecosystem::Npm, manager.package(), &other.version));
+            std::os::unix::fs::symlink(&other.program, bench.home.join(".node/bin").join(manager.command()))?;
+            bench.watch.sink.forget_requests();
+            return Ok(Some(other));
+        }
+        let package = PackageId::lossy(Ecosystem::Npm, manager.package(), "");
+        failure
+            .iter()
+            .for_each(|failed| bench.gap_from(Step::Fetch, GapReason::Unavailable, Some(package.clone()), failed));
+        Ok(None)
+    }
+
+    pub fn locked(&self, bench: &Bench) -> Vec<Entry> {
+        bench.document(self.manager.lockfile()).and_then(|file| lock::entries(&file).ok()).unwrap_or_default()
+    }
+
+    /// Gives a job what the package manager needs, if that is started in it.
+    pub fn prepare(&self, job: &mut Job) {
+        match self.manager {
+            Manager::Pnpm => {
+                // npm warns of each variable of its own kind that it does not know.
+                let prefix = if self.major >= 11 { "pnpm" } else { "npm" };
+                for (name, value) in PNPM_ALWAYS.into_iter().chain([("registry", &*self.registry)]) {
+                    job.set(&format!("{prefix}_config_{}", name.replace('-', "_")), value);
+                }
+            }
+            Manager::Yarn => {
+                job.set("YARN_REGISTRY", &*self.registry).set("YARN_CACHE_FOLDER", STORE);
+                job.set("YARN_IGNORE_PATH", "1").set("YARN_IGNORE_ENGINES", "1").set("SKIP_YARN_COREPACK_CHECK", "1");
+            }
+            Manager::Berry => {
+                job.set("YARN_NPM_REGISTRY_SERVER", self.registry.trim_end_matches('/')).set("YARN_HTTP_RETRY", "0");
+                job.set("YARN_CACHE_FOLDER", STORE).set("YARN_ENABLE_GLOBAL_CACHE", "false");
+                job.set("YARN_IGNORE_PATH", "1").set("YARN_ENABLE_TELEMETRY", "false");
+                // Under Plug'n'Play, packages stay in archives, where no hook could be started by itself.
+                job.set("YARN_NODE_LINKER", "node-modules").set("YARN_ENABLE_IMMUTABLE_INSTALLS", "false");
+            }
+        }
+    }
+
+    fn job(&self, bench: &Bench, arguments: &[&str]) -> Job {
+        let mut job = bench.job([&*self.program.to_string_lossy()].iter().chain(arguments));
+        self.prepare(job.set("npm_config_registry", &*self.registry));
+        job
+    }
+
+    pub fn install(&self, bench: &mut Bench) -> Result<Finished> {
+        let pinned = self.locked(bench).into_iter().filter(|entry| !entry.checksums.is_empty());
+        bench.watch.sink.pin(pinned.flat_map(|entry| entry.addresses));
+        let mut replaced = Vec::new();
+        let job = match self.manager {
+            Manager::Pnpm => {
+                let mut job =
+                    self.job(bench, &["install", "--ignore-scripts", "--ignore-pnpmfile", "--no-frozen-lockfile"]);
+                let settings = PNPM_ALWAYS.into_iter().chain(PNPM_INSTALL).chain([("registry", &*self.registry)]);
+                job.arguments.extend(settings.map(|(name, value)| format!("--config.{name}={value}")));
+                job.arguments.extend((self.major >= 11).then(|| "--config.minimum-release-age=0".into()));
+                job.arguments.extend((self.major >= 12).then(|| "--no-runtime".into()));
+                let plain = |name| Some((name, Some(managers::without_vetoes(&bench.document(name)?))));
+                replaced.extend([PNPM_WORKSPACE, ".npmrc"].into_iter().filter_map(plain));
+                job.arguments.extend((!bench.path(PNPM_WORKSPACE).exists()).then(|| "--ignore-workspace".into()));
+                job
+            }
+            Manager::Yarn => {
+                let options = ["--ignore-scripts", "--no-default-rc", "--production=false", "--disable-pnp"];
+                self.job(bench, &[&["install", "--non-interactive", "--no-progress"][..], &options].concat())
+            }
+            Manager::Berry => {
+                // Without a lockfile, berry would take the folder for part of a project above it.
+                let _ = files::create(&bench.path(self.manager.lockfile()), 0o644);
+                let settings =
+                    bench.document(BERRY_SETTINGS).map_or("{}".into(), |file| managers::shaping_settings(&file));
+                replaced = vec![(FETCH_SETTINGS, Some(settings)), (".env.yarn", None)];
+                let mut job =
+                    self.job(bench, &["install", if self.major == 2 { "--skip-builds" } else { "--mode=skip-build" }]);
+                job.set("YARN_RC_FILENAME", FETCH_SETTINGS).set("YARN_ENABLE_SCRIPTS", "false");
+                job
+            }
+        };
+        let finished = bench.with_replaced(&replaced, |bench| run_manager(bench, &job))?;
+        if self.manager == Manager::Yarn {
+            // It holds a second copy of every file, and the disk is memory.
+            let _ = fs::remove_dir_all(STORE);
+        }
+        Ok(finished)
+    }
+
+    /// The registry that the project's own settings name.
+    pub fn own_registry(&self, bench: &Bench) -> Option<String> {
+        let (file, key) = match self.manager {
+            Manager::Pnpm => (PNPM_WORKSPACE, "registry"),
+            Manager::Yarn | Manager::Berry => (BERRY_SETTINGS, "npmRegistryServer"),
+        };
+        Some(bench.document(file)?.tree().ok()?[key].text().to_owned()).filter(|url| !url.is_empty())
+    }
+}
+
+/// pnpm 12 is a native program, in a package for each platform.
+fn program_in(folder: &Path, manager: Manager) -> Option<PathBuf> {
+    let (modules, musl) = (folder.join("node_modules"), if cfg!(target_env = "musl") { "-musl" } else { "" });
+    let native = modules.join(format!("@pnpm/exe.linux-{}{musl}/pnpm", npm::ARCHITECTURE));
+    let package = modules.join(manager.package());
+    let script = || Some(package.join(read_json(&package.join("package.json"))["bin"][manager.command()].as_str()?));
+    Some(native).filter(|native| native.exists()).or_else(script)
+}

@@ -1,0 +1,144 @@
+//! uv and Poetry. The makers' own release comes through the gateway, and says what its lockfile installs. pip then
+//! gets exactly those files, so that each source build is watched as its own package's hook.
+
+use anyhow::Result;
+
+use super::Pip;
+use crate::domain::{Ecosystem, GapReason, Notice, Outcome, PackageId, Source, Step};
+use crate::ecosystem::requirements::{self, Line};
+use crate::ecosystem::{Document, lock, python};
+use crate::hands::drive::{Bench, TOOLS};
+use crate::hands::tracer::{Finished, Job};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Locker {
+    Uv,
+    Poetry,
+}
+
+/// What a lockfile installs: each a line for pip, with its hashes.
+pub struct Locked {
+    pub needed: Vec<String>,
+    /// What only the default groups and the tests add.
+    pub further: Vec<String>,
+    /// The names of all its packages.
+    pub names: Vec<String>,
+    /// It names the project's own folders too, if they are to be built.
+    pub lists_project: bool,
+}
+
+/// Nothing if the project has no lockfile that can be used.
+pub fn read(pip: &Pip, bench: &mut Bench, pyproject: &toml::Table) -> Result<Option<Locked>> {
+    let lockfiles = [(Locker::Uv, "uv.lock"), (Locker::Poetry, "poetry.lock")];
+    let mut present: Vec<_> =
+        lockfiles.into_iter().filter_map(|(locker, name)| Some((locker, bench.document(name)?))).collect();
+    if python::at(pyproject, &["tool", "poetry"]).is_some() && python::at(pyproject, &["tool", "uv"]).is_none() {
+        present.reverse();
+    }
+    if present.len() > 1 || ["pdm.lock", "Pipfile.lock"].iter().any(|name| bench.path(name).exists()) {
+        bench.notice(Notice::OtherLockfile);
+    }
+    let Some((locker, file)) = present.first() else { return Ok(None) };
+    let lists = match locker.get(pip, bench)? {
+        Err(failed) => Err((GapReason::Unavailable, Some(locker.id()), failed)),
+        Ok(()) => locker.lists(bench, pyproject)?.map_err(|failed| (GapReason::UnusedLockfile, None, failed)),
+    };
+    match lists {
+        Ok((needed, mut further)) => {
+            let text = |line: &String| line.split(" --hash").next().unwrap_or_default().to_owned();
+            further.retain(|line| !needed.iter().map(text).any(|known| known == text(line)));
+            let entries = lock::entries(file).into_iter().flatten();
+            let names = entries.filter(|entry| entry.source != Source::Local).map(|entry| entry.name).collect();
+            Ok(Some(Locked { needed, further, names, lists_project: *locker == Locker::Uv }))
+        }
+        Err((reason, package, failed)) => {
+            // Poetry refuses to install a stale lockfile too, so its users would resolve anew.
+            let is_stale = failed.output.contains("changed significantly");
+            bench.gap_from(if is_stale { Step::Packages } else { Step::Fetch }, reason, package, &failed);
+            Ok(None)
+        }
+    }
+}
+
+impl Locker {
+    fn id(self) -> PackageId {
+        PackageId::lossy(Ecosystem::Pypi, if self == Self::Uv { "uv" } else { "poetry" }, "")
+    }
+
+    /// Puts it in an environment of its own, from wheels alone.
+    fn get(self, pip: &Pip, bench: &mut Bench) -> Result<Result<(), Finished>> {
+        let packages: &[&str] = if self == Self::Uv { &["uv>=0.8"] } else { &["poetry>=2.2", "poetry-plugin-export"] };
+        let create = bench.job([&*pip.python.python, "-I", "-m", "venv", "--without-pip", TOOLS]);
+        let mut install = pip.pip(bench, &[&["install", "--only-binary=:all:", "--no-compile"], packages].concat());
+        install.arguments[0] = format!("{TOOLS}/bin/python");
+        for job in [create, install] {
+            let finished = bench.run(&Job { folder: "/tmp".into(), ..job })?;
+            if finished.outcome != Outcome::Passed {
+                return Ok(Err(finished));
+            }
+        }
+        bench.watch.sink.forget_requests();
+        Ok(Ok(()))
+    }
+
+    /// The lines without any group, and with those that an install or the tests take.
+    fn lists(self, bench: &mut Bench, pyproject: &toml::Table) -> Result<Result<(Vec<String>, Vec<String>), Finished>> {
+        let for_tests = |keys: &[&str], option: &'static str| {
+            let names = python::keys_at(pyproject, keys).filter(|name| python::TEST_GROUPS.contains(name));
+            names.map(move |name| format!("--{option}={name}"))
+        };
+        let extras = ["project", "optional-dependencies"];
+        let (bare, more): (_, Vec<String>) = match self {
+            Self::Uv => (
+                "--no-default-groups",
+                for_tests(&["dependency-groups"], "group").chain(for_tests(&extras, "extra")).collect(),
+            ),
+            Self::Poetry => {
+                let old = python::at(pyproject, &["tool", "poetry", "dev-dependencies"]).map(|_| "dev");
+                let groups = python::poetry_groups(pyproject)
+                    .chain(old)
+                    .chain(python::keys_at(pyproject, &["dependency-groups"]));
+                let extras = for_tests(&extras, "extras").chain(for_tests(&["tool", "poetry", "extras"], "extras"));
+                ("--only=main", groups.map(|group| format!("--with={group}")).chain(extras).collect())
+            }
+        };
+        let needed = match self.export(bench, &[bare.into()])? {
+            Ok(needed) => needed,
+            Err(failed) => return Ok(Err(failed)),
+        };
+        let further = self.export(bench, &more)?.unwrap_or_else(|failed| {
+            bench.gap_from(Step::Tests, GapReason::UnusedLockfile, None, &failed);
+            Vec::new()
+        });
+        Ok(Ok((needed, further)))
+    }
+
+    fn export(self, bench: &mut Bench, options: &[String]) -> Result<Result<Vec<String>, Finished>> {
+        let (uv, python) = (format!("{TOOLS}/bin/uv"), format!("{TOOLS}/bin/python"));
+        let command: &[&str] = match self {
+            Self::Uv => &[&uv, "export", "--frozen", "--offline", "--no-build", "--all-packages", "--python", &python],
+            Self::Poetry => &[&python, "-I", "-m", "poetry", "export", "--without-urls", "--no-interaction"],
+        };
+        let mut job =
+            Job { answers: true, ..bench.job(command.iter().copied().chain(options.iter().map(String::as_str))) };
+        job.set("POETRY_VIRTUALENVS_CREATE", "false")
+            .set("POETRY_KEYRING_ENABLED", "false")
+            .set("UV_PYTHON_DOWNLOADS", "never");
+        // Poetry would load plug-ins from the first, and both would ask an interpreter in the second.
+        let mut replaced = vec![(".poetry", None), (".venv", None), ("poetry.toml", None), ("uv.toml", None)];
+        replaced.extend(
+            bench.document("pyproject.toml").map(|file| ("pyproject.toml", Some(python::for_any_manager(&file)))),
+        );
+        let finished = bench.with_replaced(&replaced, |bench| bench.run(&job))?;
+        if finished.outcome != Outcome::Passed {
+            return Ok(Err(finished));
+        }
+        let file = Document { path: String::new(), text: String::from_utf8_lossy(&finished.answer).into_owned() };
+        let line = |(_, line)| {
+            let Line::Requirement { text, hashes } = line else { return None };
+            bench.watch.sink.pin(requirements::address(&text).filter(|_| hashes.len() == 1).map(String::from));
+            Some(hashes.iter().fold(text, |line, hash| format!("{line} --hash={hash}")))
+        };
+        Ok(Ok(requirements::parse(&file).into_iter().filter_map(line).collect()))
+    }
+}

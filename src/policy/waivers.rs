@@ -1,0 +1,62 @@
+//! The policy's waivers, and which findings they hold for.
+
+use jiff::civil::Date;
+use serde::Deserialize;
+
+use crate::domain::{Checksum, Finding, Untrusted, Waiver, WaiverState};
+
+/// A `[[waivers]]` table.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Entry {
+    finding: String,
+    digest: String,
+    reason: String,
+    /// A date, with or without quotes.
+    expires: toml::Value,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Waivers(Vec<(Waiver, Date)>);
+
+impl Waivers {
+    pub(super) fn new(entries: Vec<Entry>) -> Result<Self, String> {
+        let check = |(number, entry)| checked(entry).map_err(|why| format!("waiver {number}: {why}"));
+        (1..).zip(entries).map(check).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// Marks the findings that are waived on this day, and says what came of each waiver.
+    pub fn apply(&self, findings: &mut [Finding], today: Date) -> Vec<Waiver> {
+        let mut states = vec![WaiverState::Unused; self.0.len()];
+        for (at, ((waiver, expires), state)) in (0..).zip(self.0.iter().zip(&mut states)) {
+            if *expires < today {
+                *state = WaiverState::Expired;
+                continue;
+            }
+            for finding in findings.iter_mut().filter(|finding| finding.id == waiver.finding) {
+                if finding.digest.as_ref() == Some(&waiver.digest) {
+                    (finding.waiver, *state) = (Some(at), WaiverState::Applied);
+                } else if *state == WaiverState::Unused {
+                    *state = WaiverState::ArtifactChanged;
+                }
+            }
+        }
+        self.0.iter().zip(states).map(|((waiver, _), state)| Waiver { state, ..waiver.clone() }).collect()
+    }
+}
+
+fn checked(Entry { finding, digest, reason, expires }: Entry) -> Result<(Waiver, Date), &'static str> {
+    let finding = finding.trim().to_ascii_lowercase();
+    let is_hash = |hash: &str| hash.len() == 32 && hash.bytes().all(|b| b.is_ascii_hexdigit());
+    if !finding.split_once('-').is_some_and(|(version, hash)| version.parse::<u8>().is_ok() && is_hash(hash)) {
+        return Err("`finding` takes a finding's id from the report, not a rule's");
+    }
+    let digest = Checksum::from_labelled(digest.trim()).ok_or("`digest` takes the finding's digest from the report")?;
+    if reason.trim().is_empty() {
+        return Err("give a `reason`");
+    }
+    let day = expires.as_str().map(String::from).or_else(|| Some(expires.as_datetime()?.date?.to_string()));
+    let expires: Date = day.and_then(|day| day.parse().ok()).ok_or("`expires` takes a day, such as 2030-01-31")?;
+    let (digest, reason) = (digest.labelled(), Untrusted::new(reason.trim()));
+    Ok((Waiver { finding, digest, reason, expires: expires.to_string(), state: WaiverState::Unused }, expires))
+}
