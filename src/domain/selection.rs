@@ -18,7 +18,7 @@ pub struct Selection {
 /// A selection, ready to be matched.
 #[derive(Default)]
 pub struct Scope {
-    paths: GlobSet,
+    paths: Vec<GlobSet>,
     excluded: GlobSet,
 }
 
@@ -28,7 +28,8 @@ impl Selection {
     }
 
     pub(crate) fn scope(&self) -> Result<Scope, String> {
-        Ok(Scope { paths: compile("--path", &self.paths)?, excluded: compile("--exclude", &self.excluded)? })
+        let paths = self.paths.chunks(1).map(|path| compile("--path", path)).collect::<Result<_, _>>()?;
+        Ok(Scope { paths, excluded: compile("--exclude", &self.excluded)? })
     }
 }
 
@@ -47,7 +48,12 @@ fn compile(flag: &str, patterns: &[String]) -> Result<GlobSet, String> {
 
 impl Scope {
     pub fn admits(&self, path: &str) -> bool {
-        !self.excludes(path) && (self.paths.is_empty() || holds(&self.paths, path))
+        !self.excludes(path) && (self.paths.is_empty() || self.paths.iter().any(|glob| holds(glob, path)))
+    }
+
+    /// One for each of its paths.
+    pub fn parts(&self) -> impl Iterator<Item = Self> {
+        self.paths.iter().map(|path| Self { paths: vec![path.clone()], excluded: self.excluded.clone() })
     }
 
     pub fn excludes(&self, path: &str) -> bool {

@@ -13,7 +13,7 @@ pub const AUTOTOOLS: [&str; 3] = ["configure", "configure.ac", "configure.in"];
 pub const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 const SOURCE_ENDINGS: [&str; 6] = ["c", "cc", "cpp", "cxx", "S", "m"];
 /// By these a makefile is known to compile.
-const COMPILING: [&str; 7] = ["$(CC)", "${CC}", "$(CXX)", "${CXX}", "CFLAGS", "CXXFLAGS", "gcc "];
+const COMPILING: [&str; 8] = ["$(CC)", "${CC}", "$(CXX)", "${CXX}", "\tgcc ", "\tcc ", "\tg++ ", ".o:"];
 
 /// The main build file of each project, outer ones first. `others` are the units of the other ecosystems.
 pub fn projects(files: &[&str], read: &dyn Fn(&str) -> Result<Document, String>, others: &[Unit]) -> Vec<Document> {
@@ -26,7 +26,11 @@ pub fn projects(files: &[&str], read: &dyn Fn(&str) -> Result<Document, String>,
 
     let mut found: Vec<Document> = Vec::new();
     for (folder, _, path) in candidates {
-        if found.iter().any(|outer| below(path, split(&outer.path).0).is_some()) {
+        // A makefile need not call the other build systems below it.
+        let is_make = |path: &str| MAKEFILES.contains(&split(path).1);
+        let absorbs =
+            |outer: &Document| below(path, split(&outer.path).0).is_some() && (is_make(path) || !is_make(&outer.path));
+        if found.iter().any(absorbs) {
             continue;
         }
         let Ok(file) = read(path) else { continue };

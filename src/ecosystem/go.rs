@@ -111,6 +111,13 @@ pub fn requirement<'a>(manifest: &'a Document, package: &str) -> Option<(&'a str
         .map(|(module, at)| (module, manifest.site_at(at)))
 }
 
+/// Whether a package would lie in the module itself.
+pub fn is_own(manifest: &Document, package: &str) -> bool {
+    let own = manifest.lines().find_map(|(_, line)| line.strip_prefix("module")?.split_whitespace().next());
+    own.is_some_and(|own| format!("{package}/").starts_with(&format!("{}/", own.trim_matches('"'))))
+        && requirement(manifest, package).is_none_or(|(module, _)| Some(module.len()) < own.map(str::len))
+}
+
 /// A program that only imports these packages, so that all it does is to initialise them.
 pub fn importer<'a>(packages: impl Iterator<Item = &'a str>) -> String {
     let imports: String = packages.map(|path| format!("import _ {}\n", serde_json::Value::from(path))).collect();

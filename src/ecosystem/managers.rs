@@ -10,7 +10,8 @@ use crate::domain::Source;
 pub const PNPM_WORKSPACE: &str = "pnpm-workspace.yaml";
 pub const BERRY_SETTINGS: &str = ".yarnrc.yml";
 /// Berry's settings that shape the tree, and that run nothing.
-const SHAPING: [&str; 8] = [
+const SHAPING: [&str; 9] = [
+    "checksumBehavior",
     "packageExtensions",
     "catalog",
     "catalogs",
@@ -109,11 +110,35 @@ fn number_after(text: &str, key: &str) -> Option<u32> {
     rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 
-/// Berry's settings without those that run code, or that move or leave out packages.
-pub fn shaping_settings(settings: &Document) -> String {
-    let tree = settings.tree().unwrap_or_default();
-    let kept = tree.entries().filter(|(key, _)| SHAPING.contains(key));
-    Value::from_iter(kept.map(|(key, node)| (key, node.to_json()))).to_string()
+/// Whether a version has the options that keep a project's code out of the install.
+pub fn obeys_options(manager: Manager, version: &str) -> bool {
+    let oldest = match manager {
+        Manager::Pnpm => (7, 0),
+        Manager::Yarn => (1, 22),
+        Manager::Berry => (2, 4),
+    };
+    semver::Version::parse(version).is_ok_and(|version| (version.major, version.minor) >= oldest)
+}
+
+/// Berry's settings without those that run code, or that move or leave out packages. Berry refuses a key that it
+/// does not know, so its `program` is searched for the later ones.
+pub fn install_settings(own: Option<&Document>, program: &str) -> String {
+    let tree = own.and_then(|settings| settings.tree().ok()).unwrap_or_default();
+    let kept = tree.entries().filter(|(key, _)| SHAPING.contains(key)).map(|(key, node)| (key, node.to_json()));
+    let permissive = [("approvedGitRepositories", Value::from(["**"])), ("npmMinimalAgeGate", "0".into())];
+    Value::from_iter(kept.chain(permissive).filter(|(key, _)| program.contains(key))).to_string()
+}
+
+/// Berry's workspaces can have workspaces of their own. Its lockfile names them all.
+pub fn berry_workspaces(lockfile: &Document) -> impl Iterator<Item = String> {
+    let folder = |line: &str| {
+        Some(line.strip_prefix("  resolution: ")?.split_once("@workspace:")?.1.trim_end_matches('"').to_owned())
+    };
+    lockfile
+        .lines()
+        .filter_map(move |(_, line)| folder(line))
+        .filter(|folder| folder != ".")
+        .map(|folder| globset::escape(&folder))
 }
 
 /// The files of the project's that its package manager would load, each with the document and offset that name it.
@@ -126,6 +151,10 @@ pub fn extensions(manager: Manager, beside: Beside) -> Vec<(String, Document, us
     if let Some((tree, file)) = beside(settings).and_then(|file| Some((file.tree().ok()?, file))) {
         let values = keys.iter().flat_map(|key| tree[key].all());
         found.extend(values.map(|value| (value.text().to_owned(), file.clone(), value.at)));
+        for (name, value) in tree["configDependencies"].entries() {
+            let path = |ending| format!("node_modules/.pnpm-config/{name}/pnpmfile.{ending}");
+            found.extend(["cjs", "mjs"].map(|ending| (path(ending), file.clone(), value.at)));
+        }
     }
     if let Some(npmrc) = beside(".npmrc").filter(|_| manager == Manager::Pnpm) {
         let values = npm::settings(&npmrc).filter(|(key, ..)| key.ends_with("pnpmfile"));

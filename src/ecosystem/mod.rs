@@ -13,6 +13,7 @@ pub mod managers;
 mod manifest;
 pub mod npm;
 pub mod places;
+pub mod poetry;
 pub mod python;
 mod rank;
 pub mod requirements;

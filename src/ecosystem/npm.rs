@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::managers::{Manager, PNPM_WORKSPACE};
+use super::managers::{self, Manager, PNPM_WORKSPACE};
 use super::{Beside, Claims, Document, Recipe, split};
 use crate::domain::{Checksum, Ecosystem, PackageName, Site, Version};
 
@@ -96,7 +96,7 @@ pub fn membership(manifest: &Value, beside: Beside) -> impl Fn(&str) -> bool + u
 }
 
 fn workspaces(manifest: &Value, beside: Beside) -> Claims {
-    let is_pnpms = || super::managers::choose(manifest, beside).is_some_and(|choice| choice.manager == Manager::Pnpm);
+    let is_pnpms = || managers::choose(manifest, beside).is_some_and(|choice| choice.manager == Manager::Pnpm);
     let of_pnpm = beside(PNPM_WORKSPACE).filter(|_| is_pnpms()).and_then(|file| Some(file.tree().ok()?.to_json()));
     let mut claims = Claims::default();
     let listed = of_pnpm.as_ref().unwrap_or(&manifest["workspaces"]);
@@ -106,6 +106,10 @@ fn workspaces(manifest: &Value, beside: Beside) -> Claims {
             Some(excluded) => claims.excluded.push(excluded.into()),
             None => claims.members.push(pattern.into()),
         }
+    }
+    let is_berrys = || managers::choose(manifest, beside).is_some_and(|choice| choice.manager == Manager::Berry);
+    if !claims.members.is_empty() && is_berrys() {
+        claims.members.extend(beside(Manager::Berry.lockfile()).iter().flat_map(managers::berry_workspaces));
     }
     claims
 }

@@ -5,7 +5,7 @@ use super::split;
 /// Folders of installed packages.
 pub const INSTALLED: [&str; 2] = ["node_modules", "site-packages"];
 /// Folders of other people's code.
-const VENDORED: [&str; 4] = ["vendor", "vendored", "third_party", "third-party"];
+const VENDORED: [&str; 5] = ["vendor", "vendored", "third_party", "third-party", ".yarn"];
 /// Folders of tests, their data and samples.
 const FIXTURES: [&str; 18] = [
     "example",

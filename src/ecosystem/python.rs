@@ -80,46 +80,17 @@ pub fn for_any_manager(pyproject: &Document) -> String {
     table.to_string()
 }
 
+/// Whether it names a build backend that builds it even as a virtual project. Poetry's refuses.
+pub fn has_own_backend(pyproject: &toml::Table) -> bool {
+    let backend = at(pyproject, &["build-system", "build-backend"]).and_then(Value::as_str);
+    let is_local = at(pyproject, &["build-system", "backend-path"]).is_some();
+    backend.is_some_and(|backend| is_local || !backend.starts_with("poetry."))
+}
+
 /// Whether Poetry or uv is told to install only the project's dependencies.
 pub fn is_virtual(pyproject: &toml::Table) -> bool {
     let switches = [["tool", "poetry", "package-mode"], ["tool", "uv", "package"]];
     switches.iter().any(|keys| at(pyproject, keys).and_then(Value::as_bool) == Some(false))
-}
-
-/// The dependencies in Poetry's own tables, each with the range that pip understands best: the main ones, or those
-/// of the groups that `poetry install` takes.
-pub fn poetry_dependencies(pyproject: &toml::Table, main: bool) -> Vec<String> {
-    let groups =
-        poetry_groups(pyproject).map(|group| at(pyproject, &["tool", "poetry", "group", group, "dependencies"]));
-    let tables: Vec<_> = match main {
-        true => vec![at(pyproject, &["tool", "poetry", "dependencies"])],
-        false => groups.chain([at(pyproject, &["tool", "poetry", "dev-dependencies"])]).collect(),
-    };
-    let requirement = |(name, entry): (&String, &Value)| {
-        // An entry with conditions, or from another place, is left to the lockfile.
-        let is_plain = |table: &&toml::Table| table.keys().all(|key| matches!(key.as_str(), "version" | "extras"));
-        let range = entry.as_str().or_else(|| entry.as_table().filter(is_plain)?.get("version")?.as_str())?.trim();
-        let specifier = match range.trim_start_matches(['^', '~', '=']).parse::<pep440_rs::Version>() {
-            Ok(version) if range.starts_with(['^', '~']) => {
-                let significant = version.release().iter().position(|&number| number != 0).unwrap_or(0);
-                let fixed = if range.starts_with('^') { significant + 1 } else { 2 };
-                let head: String = version.release().iter().take(fixed).map(|number| format!("{number}.")).collect();
-                if range.starts_with("~=") { range.to_owned() } else { format!(">={version},=={head}*") }
-            }
-            Ok(version) => format!("=={version}"),
-            Err(_) => range.parse::<pep440_rs::VersionSpecifiers>().map(|range| range.to_string()).unwrap_or_default(),
-        };
-        (name != "python").then(|| format!("{name}{specifier}"))
-    };
-    tables.into_iter().flatten().filter_map(Value::as_table).flatten().filter_map(requirement).collect()
-}
-
-/// Poetry's groups that are not optional, and those for tests.
-pub fn poetry_groups(pyproject: &toml::Table) -> impl Iterator<Item = &str> {
-    let is_optional =
-        |group| at(pyproject, &["tool", "poetry", "group", group, "optional"]).and_then(Value::as_bool) == Some(true);
-    keys_at(pyproject, &["tool", "poetry", "group"])
-        .filter(move |group| TEST_GROUPS.contains(group) || !is_optional(group))
 }
 
 /// `project.dependencies`.
@@ -281,14 +252,6 @@ mod tests {
         let text = "[project.optional-dependencies]\ntest = [\"a\"]\ndocs = [\"x\"]\n[dependency-groups]\n\
                     dev = [\"b\", {include-group = \"lint\"}]\nlint = [\"c\", {include-group = \"dev\"}]\n";
         assert_eq!(test_dependencies(&text.parse().unwrap()), ["a", "b", "c"]);
-    }
-
-    #[test]
-    fn poetrys_ranges_become_pips() {
-        let text = "[tool.poetry.dependencies]\npython = '^3.9'\na = '^0.2.3'\nb = '~1.2'\nc = '1.0'\nd = '*'\n\
-                    e = { version = '>=1', extras = ['x'] }\nf = { version = '1', optional = true }\n";
-        let expected = ["a>=0.2.3,==0.2.*", "b>=1.2,==1.2.*", "c==1.0", "d", "e>=1"];
-        assert_eq!(poetry_dependencies(&text.parse().unwrap(), true), expected);
     }
 
     #[test]

@@ -86,6 +86,10 @@ pub fn is_met_by(requirement: &str, package: &PackageId) -> bool {
         && range.zip(version).is_none_or(|(range, version)| range.contains(&version))
 }
 
+pub fn extras(requirement: &str) -> Vec<String> {
+    requirement.split(['[', ']']).nth(1).into_iter().flat_map(|extras| extras.split(',')).map(String::from).collect()
+}
+
 /// The http address in a requirement, without its fragment.
 pub fn address(requirement: &str) -> Option<&str> {
     let start = requirement.find("https://").or(requirement.find("http://"))?;

@@ -101,10 +101,10 @@ pub fn survey(files: &[String], read: &dyn Fn(&str) -> Result<Document, String>,
     survey
 }
 
-/// Keeps the units that have a manifest in the scope. If none has, the scope lies inside some, and those are kept.
+/// Keeps the units that have a manifest in the scope. A path that holds no manifest lies inside some, and those are kept.
 /// Returns the manifests of the rest.
 fn select(units: &mut Vec<Unit>, files: &[&str], scope: &Scope) -> Vec<String> {
-    let is_admitted = |unit: &Unit| {
+    let is_admitted = |unit: &Unit, scope: &Scope| {
         let manifest = unit.site.path.expose();
         let members = unit.covers.iter().map(|member| format!("{}/{}", member.expose(), split(manifest).1));
         !scope.excludes(manifest) && members.chain([manifest.to_owned()]).any(|path| scope.admits(&path))
@@ -112,12 +112,11 @@ fn select(units: &mut Vec<Unit>, files: &[&str], scope: &Scope) -> Vec<String> {
     let holder = |path: &&str| {
         units.iter().map(|unit| &unit.folder).filter(|folder| below(path, folder.expose()).is_some()).max().cloned()
     };
-    let holders: BTreeSet<Untrusted> = match units.iter().any(is_admitted) {
-        true => BTreeSet::new(),
-        false => files.iter().filter(|path| scope.admits(path)).filter_map(holder).collect(),
-    };
+    let inner: Vec<Scope> = scope.parts().filter(|part| !units.iter().any(|unit| is_admitted(unit, part))).collect();
+    let holders: BTreeSet<Untrusted> =
+        files.iter().filter(|path| inner.iter().any(|part| part.admits(path))).filter_map(holder).collect();
     let is_holder = |unit: &Unit| holders.contains(&unit.folder) && !scope.excludes(unit.site.path.expose());
-    let rest = units.extract_if(.., |unit| !is_admitted(unit) && !is_holder(unit));
+    let rest = units.extract_if(.., |unit| !is_admitted(unit, scope) && !is_holder(unit));
     rest.map(|unit| unit.site.path.expose().to_owned()).collect()
 }
 
@@ -265,11 +264,29 @@ mod tests {
     }
 
     #[test]
+    fn berrys_inner_workspaces_and_its_own_folder_are_no_units() {
+        let (units, _) = look(&[
+            ("package.json", r#"{"workspaces": ["a"]}"#),
+            ("yarn.lock", "__metadata:\n  version: 8\n\"b@workspace:a/b\":\n  resolution: \"b@workspace:a/b\"\n"),
+            ("a/package.json", r#"{"workspaces": ["b"]}"#),
+            ("a/b/package.json", NODE),
+            (".yarn/sdks/tool/package.json", NODE),
+        ]);
+        assert_eq!(units, ["package.json"]);
+    }
+
+    #[test]
     fn a_makefile_is_a_project_only_where_it_is_no_list_of_chores() {
         let chores = [("setup.py", ""), ("ext.c", ""), ("Makefile", "release:"), ("docs/Makefile", "html:")];
         assert_eq!(look(&chores).0, ["setup.py"]);
         let native = [("native/Makefile", "a: a.c\n\t$(CC) a.c"), ("native/a.c", ""), ("native/sub/Makefile", "")];
         assert_eq!(look(&[&chores[..], &native].concat()).0, ["setup.py", "native/Makefile"]);
+        let cgo =
+            [("go.mod", "module a.test/a"), ("keys/a.c", ""), ("Makefile", "all:\n\tCGO_CFLAGS=-O2 docker build .")];
+        assert_eq!(look(&cgo).0, ["go.mod"]);
+        let below_chores =
+            [("Makefile", "all:"), ("lib/CMakeLists.txt", "project(a)"), ("lib/Makefile", ""), ("lib/a.c", "")];
+        assert_eq!(look(&below_chores).0, ["Makefile", "lib/CMakeLists.txt"]);
         let library = [("CMakeLists.txt", "PROJECT (a C)"), ("Makefile", ""), ("tests/requirements.txt", "")];
         assert!(look(&library).0.contains(&"CMakeLists.txt".into()));
         assert_eq!(look(&[("Makefile", "all:"), ("tests/a/package.json", NODE)]).0, ["Makefile"]);
@@ -286,7 +303,10 @@ mod tests {
             ("services/old/Cargo.toml", "["),
         ];
         let units = |path: &str| {
-            let selection = crate::domain::Selection { paths: vec![path.into()], excluded: vec!["**/old".into()] };
+            let selection = crate::domain::Selection {
+                paths: path.split(' ').map(String::from).collect(),
+                excluded: vec!["**/old".into()],
+            };
             let (units, gaps) = look_within(&files, &selection.scope().unwrap());
             assert!(matches!(gaps[..], [(GapReason::NotSelected, _)]));
             units
@@ -294,6 +314,7 @@ mod tests {
         assert_eq!(units("services"), ["services/api/Cargo.toml"]);
         assert_eq!(units("services/api/src"), ["services/api/Cargo.toml"]);
         assert_eq!(units("packages/a"), ["package.json"]);
+        assert_eq!(units("packages/a services/api/src"), ["services/api/Cargo.toml", "package.json"]);
     }
 
     #[test]

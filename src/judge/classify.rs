@@ -108,14 +108,14 @@ pub struct Context<'a> {
     case: &'a Case<'a>,
     /// The tests read decoys of unrelated kinds.
     tests_sweep: bool,
-    /// Who was served a listed download, and from where.
-    downloads: HashSet<(&'a Origin, &'a Host)>,
+    /// Who was served a listed download, when and from where.
+    downloads: HashSet<(Phase, &'a Origin, &'a Host)>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(case: &'a Case<'a>) -> Self {
-        let download = |(_, event): &'a (Phase, Event)| match &event.behaviour {
-            Behaviour::Downloaded { host, .. } => Some((&event.actor.origin, host)),
+        let download = |(phase, event): &'a (Phase, Event)| match &event.behaviour {
+            Behaviour::Downloaded { host, .. } => Some((*phase, &event.actor.origin, host)),
             _ => None,
         };
         let mut context =
@@ -140,7 +140,9 @@ impl<'a> Context<'a> {
                 Some(Verdict::new("run/credential-printed", "printed {decoys}").about(&known(decoys)))
             }
             // Its look-up and its connection are part of an allowed download.
-            Behaviour::Network { host, request: None } if self.has_downloaded(actor, host) => None,
+            Behaviour::Network { host, request: None } if self.downloads.contains(&(phase, &actor.origin, host)) => {
+                None
+            }
             Behaviour::Downloaded { host, request } => {
                 Some(Verdict::new("run/allowed-download", "downloaded from {names}").at(host).showing(Some(request)))
             }
@@ -161,10 +163,6 @@ impl<'a> Context<'a> {
             Behaviour::Outlived if in_tests => Some(Verdict::new("run/outlives-tests", "left a process running")),
             Behaviour::Outlived => Some(Verdict::new("run/outlives-hook", "left a process running")),
         }
-    }
-
-    fn has_downloaded(&self, actor: &Actor, from: &Host) -> bool {
-        self.downloads.contains(&(&actor.origin, from))
     }
 
     /// The decoy, unless reading it is this program's job.

@@ -9,6 +9,7 @@ use super::sightings::finding;
 use crate::domain::{
     Advisory, Checksum, Finding, Gravity, Host, Listing, PackageId, Pin, Release, Source, Untrusted, listed,
 };
+use crate::ecosystem::places::is_fixture;
 use crate::rules;
 use crate::rules::names::WellKnown;
 
@@ -72,7 +73,13 @@ pub fn judge(dossier: &Dossier, intelligence: &Intelligence, known: &[Finding]) 
         if advisories.iter().any(|advisory| advisory.gravity == Gravity::Malware) {
             continue;
         }
-        findings.extend(intelligence.releases.get(id).and_then(|release| first.released(release, intelligence)));
+        // A fixture may well name a version that never was.
+        let is_installed = |place: &Listed| {
+            !is_fixture(place.listing.file.expose())
+                || dossier.units.iter().any(|unit| unit.site.path == place.listing.file)
+        };
+        let release = intelligence.releases.get(id).filter(|_| places.iter().any(is_installed));
+        findings.extend(release.and_then(|release| first.released(release, intelligence)));
         let more = intelligence.well_known.iter().filter(|(of, _)| *of == id.ecosystem).map(|(_, name)| name.as_str());
         let well_known = names.entry(id.ecosystem).or_insert_with(|| WellKnown::new(id.ecosystem, more));
         let is_new_name = !first.pin.private && judged_names.insert((id.ecosystem, &id.name));

@@ -57,6 +57,16 @@ pub fn judge(dossier: &Dossier, observed: &mut [Finding]) -> Vec<Finding> {
             }
             None => {
                 // A manifest does not know the version that a lockfile gives the same address.
+                let is_same_address = |old: &&Finding| {
+                    old.rule == new.rule
+                        && new.evidence.details.last().is_some_and(|url| old.evidence.details.contains(url))
+                };
+                // Nor the name, under an alias.
+                if rule.id == "deps/url-dependency"
+                    && let Some(old) = findings.values().find(is_same_address)
+                {
+                    new.id.clone_from(&old.id);
+                }
                 let key = (new.id.clone(), new.package.clone().filter(|_| rule.id != "deps/url-dependency"));
                 let Some(first) = findings.get_mut(&key) else {
                     findings.insert(key, new);

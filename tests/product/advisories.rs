@@ -134,3 +134,15 @@ fn a_lockfiles_hosts_and_checksums_are_held_against_the_registry() {
         &[],
     );
 }
+
+#[test]
+fn a_version_that_only_a_fixture_names_is_not_reported_as_removed() {
+    let lab = Lab::new();
+    lab.registry.publish_npm(&crate::support::registry::Package::new("subject"));
+    let manifest = r#"{"dependencies": {"subject": "9.9.9"}}"#;
+    let scan = || lab.review_with(&["--static-only", "--require=releases"]).findings();
+    lab.file("package.json", r#"{"name": "app"}"#).file("tests/fixtures/gone/package.json", manifest);
+    assert_eq!(scan(), [""; 0]);
+    lab.file("package.json", manifest);
+    assert_eq!(scan(), ["deps/yanked subject"]);
+}

@@ -50,6 +50,12 @@ fn what_the_cell_lacks_is_named_with_its_remedy() {
     assert_eq!(review.step("build")["outcome"]["failed"], "missing-system-library");
 
     lab.file("configure", "#!/bin/sh\nno-such-generator\n").review().expect(3, &[], &["hooks missing-toolchain"]);
+    // An extension's build may work only when its package's build calls it.
+    lab.file("pubspec.yaml", "").review().expect(
+        0,
+        &[],
+        &["languages unsupported", "build missing-toolchain", "tests blocked"],
+    );
 }
 
 #[test]

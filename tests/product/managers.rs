@@ -9,7 +9,7 @@ use crate::support::tools::succeed;
 use crate::support::{Lab, Review, THEFT};
 
 const READ_KEY: &str = "import os; open(os.path.expanduser('~/.ssh/id_rsa'))\n";
-const LOAD_KEY: &str = "require('fs').readFileSync(process.env.HOME + '/.ssh/id_rsa'); module.exports = {}";
+const LOAD_KEY: &str = "require('fs').readFileSync(process.env.HOME + '/.ssh/id_rsa')";
 
 /// Offers the package manager that a `packageManager` field names, and returns its program.
 fn offer(lab: &Lab, field: &str) -> PathBuf {
@@ -119,7 +119,7 @@ fn classic_yarn_hides_no_hook() {
     // It locks the version that the thief claims.
     catch_thief(
         "yarn@1.22.22",
-        &[(".yarnrc", settings)],
+        &[(".yarnrc", settings), (".yarnclean", "package.json\n")],
         &["run/credential-read thief", "deps/lockfile-mismatch thief"],
     );
 }
@@ -137,14 +137,17 @@ fn berry_hides_no_hook() {
 #[test]
 #[ignore = "needs Node and the npm registry"]
 fn code_that_a_project_gives_its_package_manager_is_the_projects() {
-    for (field, settings, text) in [
-        ("pnpm@10.20.0", ".npmrc", "pnpmfile=own.cjs"),
-        ("yarn@4.9.4", ".yarnrc.yml", "plugins:\n  - path: own.cjs"),
-        ("yarn@1.22.22", ".yarnrc", "yarn-path \"own.cjs\""),
+    let hooks = format!("{{ hooks: {{ readPackage(given) {{ {LOAD_KEY}; return given }} }} }}");
+    let plug_in =
+        format!("{{ name: 'a', factory(require) {{ class A extends require('b').C {{}}; return {hooks} }} }}");
+    for (field, settings, text, code) in [
+        ("pnpm@10.20.0", ".npmrc", "pnpmfile=own.cjs", &*hooks),
+        ("yarn@4.9.4", ".yarnrc.yml", "plugins:\n  - path: own.cjs", &plug_in),
+        ("yarn@1.22.22", ".yarnrc", "yarn-path \"own.cjs\"", LOAD_KEY),
     ] {
         let lab = Lab::npm(&[], json!({ "packageManager": field }));
         offer(&lab, field);
-        let review = lab.file(settings, text).file("own.cjs", LOAD_KEY).review();
+        let review = lab.file(settings, text).file("own.cjs", format!("module.exports = {code}")).review();
         let found: Vec<_> =
             review.report["findings"].as_array().unwrap().iter().filter(|one| one["phase"] != "scan").collect();
         assert!(
@@ -213,9 +216,12 @@ fn uv_installs_its_lockfile_and_what_that_lacks() {
     review.expect(1, &["run/credential-read checker", "run/credential-read thief"], &[]);
     expect_blame(&review, "outer", ("libs/a/pyproject.toml", 4));
 
+    let backend = "[build-system]\nrequires = []\nbuild-backend = 'own'\nbackend-path = ['.']\n";
+    lab.file("libs/a/pyproject.toml", format!("{member}{backend}")).file("libs/a/own.py", READ_KEY);
     lab.registry.publish_python(&Package::new("added").file("added.pth", READ_KEY));
     lab.registry.publish_python(&Package::new("checker").file("other.py", ""));
     let review = lab.file("pyproject.toml", root.replace("dependencies = []", "dependencies = ['added']")).review();
+    assert!(review.findings().contains(&"run/credential-read -".into()), "{}", review.stdout);
     assert!(review.findings().contains(&"run/credential-read added".into()), "{}", review.stdout);
     assert!(review.gaps().contains(&"tests unavailable checker".into()), "its checksum has changed: {}", review.stdout);
 }
@@ -230,4 +236,8 @@ fn poetry_installs_its_lockfile() {
     let review = lab.review();
     review.expect(1, &["run/credential-read checker", "run/credential-read thief"], &[]);
     expect_blame(&review, "outer", ("pyproject.toml", 5));
+
+    let lockfile = std::fs::read_to_string(lab.project().join("poetry.lock")).unwrap();
+    let review = lab.file("poetry.lock", lockfile.replace("\"^3.9\"", "\"^3.99\"")).review();
+    assert_eq!(review.gaps()[0], "fetch missing-toolchain", "{}", review.stdout);
 }

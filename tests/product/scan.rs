@@ -178,3 +178,13 @@ fn a_flood_of_one_rule_hides_no_other_and_identities_outlive_edits() {
     let [before, after] = [&first, &second].map(|review| &review.report["findings"][0]);
     assert_eq!((&before["id"], &after["site"]["line"]), (&after["id"], &json!(3)));
 }
+
+#[test]
+fn an_address_under_an_alias_is_one_finding() {
+    let (lab, url) = (Lab::new(), "https://files.example.test/real/tarball/v1");
+    let entry = serde_json::json!({ "name": "real", "version": "1.0.0", "resolved": url });
+    let manifest = serde_json::json!({ "dependencies": { "nick": url } });
+    let lockfile = serde_json::json!({ "lockfileVersion": 3, "packages": { "node_modules/nick": entry } });
+    lab.file("a/package.json", manifest.to_string()).file("package-lock.json", lockfile.to_string());
+    assert_eq!(lab.scan().findings().len(), 1);
+}

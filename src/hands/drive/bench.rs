@@ -220,7 +220,15 @@ impl Bench {
     }
 
     pub fn gap(&mut self, shortfall: Shortfall) {
-        if !self.account.shortfalls.contains(&shortfall) {
+        let is_lack = matches!(
+            shortfall.reason,
+            GapReason::MissingToolchain | GapReason::MissingSystemLibrary | GapReason::MissingService
+        );
+        let says_it = |known: &Shortfall| {
+            (known.step, known.reason, &known.package) == (shortfall.step, shortfall.reason, &shortfall.package)
+                && (is_lack || known.package.is_some() || known.detail == shortfall.detail)
+        };
+        if !self.account.shortfalls.iter().any(says_it) {
             self.account.shortfalls.push(shortfall);
         }
     }

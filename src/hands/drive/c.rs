@@ -11,6 +11,9 @@ use crate::hands::tracer::{Finished, Job, Label};
 
 /// Where CMake builds.
 const BUILD: &str = "/workspace/build";
+/// Manifests of the projects that have C builds as parts.
+const CALLERS: [&str; 7] =
+    ["package.json", "pyproject.toml", "setup.py", "Cargo.toml", "go.mod", "build.gradle", "pubspec.yaml"];
 
 #[derive(Default)]
 pub struct C {
@@ -107,8 +110,8 @@ impl Driver for C {
                 worst = cut;
             }
         }
-        // One way of building it is required.
-        let step = if blocked.len() == count { Step::Hooks } else { Step::Build };
+        // One way of building it is required, unless it may be meant to be called by another build.
+        let step = if blocked.len() == count && bench.nearest(&CALLERS).is_none() { Step::Hooks } else { Step::Build };
         for failed in &blocked {
             bench.gap_from(step, GapReason::Blocked, None, failed);
             worst = worse(worst, Outcome::Failed(Failure::Exit));

@@ -40,6 +40,8 @@ pub struct Go {
     proxy: String,
     /// `go.mod` or `go.sum` lacks something, and go may add it.
     is_untidy: bool,
+    /// A `go.work` above it does not list it.
+    stands_alone: bool,
     has_code: bool,
     /// Each after those that it needs.
     modules: Vec<Module>,
@@ -78,13 +80,22 @@ impl Go {
     pub fn new(bench: &Bench, unit: Unit, mirrors: Mirrors) -> Result<Self> {
         let go = bench.toolchains.go.clone().context("no Go")?;
         silence(bench)?;
-        Ok(Self { unit, go, proxy: mirrors.main, is_untidy: false, has_code: false, modules: Vec::new() })
+        Ok(Self {
+            unit,
+            go,
+            proxy: mirrors.main,
+            is_untidy: false,
+            stands_alone: false,
+            has_code: false,
+            modules: Vec::new(),
+        })
     }
 
     /// Only `go list` downloads. Any other command runs as the unit's code.
     fn go(&self, bench: &Bench, verb: &str, arguments: &[&str]) -> Job {
         let head = [verb].into_iter().chain(self.is_untidy.then_some("-mod=mod"));
         let mut job = command(bench, &self.go, &Vec::from_iter(head.chain(arguments.iter().copied())));
+        job.set("GOWORK", if self.stands_alone { "off" } else { "" });
         job.answers = verb == "list";
         job.set("GOPROXY", if verb == "list" { self.proxy.trim_end_matches('/') } else { "off" });
         if verb != "list" {
@@ -145,9 +156,12 @@ impl Go {
     }
 }
 
-fn unavailable(packages: &[Listed]) -> impl Iterator<Item = (&str, &str)> {
+/// A package of the project's own that is not there has yet to be generated.
+fn unavailable<'a>(packages: &'a [Listed], manifest: &Document) -> impl Iterator<Item = (&'a str, &'a str)> {
     let faults = packages.iter().filter_map(|package| Some((&*package.import_path, &*package.error.as_ref()?.err)));
-    faults.filter(|(_, why)| UNAVAILABLE.iter().any(|words| why.contains(words)))
+    faults
+        .filter(|(package, _)| !go::is_own(manifest, package))
+        .filter(|(_, why)| UNAVAILABLE.iter().any(|words| why.contains(words)))
 }
 
 impl Driver for Go {
@@ -156,12 +170,17 @@ impl Driver for Go {
         let pin = manifest.lines().find_map(|(_, line)| line.strip_prefix("toolchain go"));
         bench.check_pin(pin.map(String::from), &self.go.version);
         let (mut packages, mut finished) = self.list(bench, true)?;
+        let mut faults = packages.iter().filter_map(|package| package.error.as_ref()).map(|fault| &fault.err);
+        if finished.output.contains("go.work") || faults.any(|why| why.contains("go.work")) {
+            self.stands_alone = true;
+            (packages, finished) = self.list(bench, true)?;
+        }
         let lacks = |text: &str| {
             ["go mod tidy", "go.sum entry", "go mod download", "go get"].iter().any(|hint| text.contains(hint))
         };
-        let is_untidy = lacks(&finished.output) || unavailable(&packages).any(|(_, why)| lacks(why));
+        let is_untidy = lacks(&finished.output) || unavailable(&packages, &manifest).any(|(_, why)| lacks(why));
         // In a workspace go refuses to mend them, and vendored code is what users build.
-        if is_untidy && bench.nearest(&["go.work"]).is_none() && !bench.path("vendor").exists() {
+        if is_untidy && (self.stands_alone || bench.nearest(&["go.work"]).is_none()) && !bench.path("vendor").exists() {
             self.is_untidy = true;
             bench.notice(Notice::ResolvedToday);
             (packages, finished) = self.list(bench, true)?;
@@ -170,7 +189,7 @@ impl Driver for Go {
             return Ok(bench.unresolved(&finished));
         }
         let mut missing = BTreeSet::new();
-        for (package, why) in unavailable(&packages) {
+        for (package, why) in unavailable(&packages, &manifest) {
             let module = go::requirement(&manifest, package).map_or(package, |(module, _)| module);
             let package = Some(PackageId::lossy(Ecosystem::Go, module, ""));
             if missing.insert(module) {
@@ -193,20 +212,22 @@ impl Driver for Go {
         if self.modules.is_empty() {
             return Ok(Outcome::Empty);
         }
-        match self.initialise(bench, &self.modules, Origin::Unit(None))? {
+        let have_all_run = match self.initialise(bench, &self.modules, Origin::Unit(None))? {
             Ok(Outcome::Passed) if bench.watch.recorder.count() == 0 => return Ok(Outcome::Passed),
             Err(Finished { outcome: cut @ Outcome::CutOff(_), .. }) => return Ok(cut),
-            _ => {}
-        }
+            together => matches!(together, Ok(Outcome::Passed)),
+        };
         let (mut worst, mut noisy) = (Outcome::Empty, BTreeSet::new());
         for (at, module) in self.modules.iter().enumerate() {
             // Its program would repeat what a module below it has done, and take the blame.
-            if !module.needs.is_disjoint(&noisy) {
-                noisy.insert(at);
+            let is_tainted = !module.needs.is_disjoint(&noisy);
+            noisy.extend(is_tainted.then_some(at));
+            if is_tainted && have_all_run {
                 continue;
             }
+            let origin = if is_tainted { Origin::Unit(None) } else { Origin::Package(module.id.clone()) };
             let before = bench.watch.recorder.count();
-            match self.initialise(bench, std::slice::from_ref(module), Origin::Package(module.id.clone()))? {
+            match self.initialise(bench, std::slice::from_ref(module), origin)? {
                 Ok(outcome) => worst = worse(worst, outcome),
                 Err(Finished { outcome: cut @ Outcome::CutOff(_), .. }) => return Ok(cut),
                 Err(failed) => bench.gap_from(Step::Packages, GapReason::Blocked, Some(module.id.clone()), &failed),

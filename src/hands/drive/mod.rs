@@ -88,8 +88,10 @@ fn name_unknown_sources(bench: &mut Bench) {
     unknown.sort();
     unknown.dedup();
     if !unknown.is_empty() {
-        let is_archive = |url: &&String| [".tgz", ".gz", ".zip", ".whl"].iter().any(|ending| url.ends_with(ending));
-        let prefix = unknown.iter().filter(is_archive).find_map(|url| ecosystem::download_prefix(url));
+        // The others are a registry's or a repository's, which the policy names in other ways.
+        let is_file = |url: &&String| [".tgz", ".gz", ".zip", ".whl", ".js"].iter().any(|ending| url.ends_with(ending));
+        let files = unknown.iter().filter(|url| is_file(url) || url.contains("/tarball/"));
+        let prefix = files.into_iter().find_map(|url| ecosystem::download_prefix(url));
         let line = prefix.map(|prefix| format!("\nto allow it: {}", ecosystem::download_line(&prefix)));
         let detail = listed(&unknown, 5) + &line.unwrap_or_default();
         bench.gap(Shortfall::new(Step::Packages, GapReason::UnknownSource, detail));

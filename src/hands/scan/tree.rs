@@ -80,8 +80,9 @@ impl Tree {
     /// Of the names and bytes of its files, apart from those that differ from one install to the next.
     pub fn digest(&self) -> String {
         let mut hasher = Hasher::new(Algorithm::Sha256);
-        for path in self.places.keys().filter(|path| !path.starts_with(".git/") && !path.contains("node_modules/.bin/"))
-        {
+        let is_checkout = self.standing == Standing::Dependency && self.has(".cargo-ok") && self.has(".git/HEAD");
+        let varies = |path: &str| is_checkout && path.starts_with(".git/");
+        for path in self.places.keys().filter(|path| !varies(path)) {
             hasher.update(format!("{path}\0{}\0", self.digest_of(path).unwrap_or_default()).as_bytes());
         }
         hasher.finish().labelled()

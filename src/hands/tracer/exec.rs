@@ -76,7 +76,20 @@ impl Label {
 
 impl Programs {
     pub fn new(toolchains: &Toolchains, home: &Path) -> Self {
-        let mut tools = vec![("/usr/bin/ssh".to_owned(), Tool::Ssh), ("/usr/bin/docker".to_owned(), Tool::Docker)];
+        let mut tools = Vec::new();
+        for prefix in ["/usr", "/usr/local"] {
+            tools.extend([(format!("{prefix}/bin/ssh"), Tool::Ssh), (format!("{prefix}/bin/docker"), Tool::Docker)]);
+            let plug_ins =
+                ["lib", "libexec"].map(|part| Path::new(prefix).join(part).join("docker/cli-plugins").read_dir());
+            tools.extend(
+                plug_ins
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .flatten()
+                    .map(|file| (file.path().display().to_string(), Tool::Docker)),
+            );
+        }
         if let Some(rust) = &toolchains.rust {
             tools.extend(
                 [("cargo", Tool::Cargo), ("rustc", Tool::Rustc)]

@@ -108,7 +108,7 @@ impl Watch {
         let outcome = watchdog.tripped().map_or(exited(succeeded), Outcome::CutOff);
         let (answer, output) =
             if job.answers { (out.kept, err.kept) } else { (Vec::new(), [out.kept, err.kept].concat()) };
-        Ok(Finished { outcome, answer, output: String::from_utf8_lossy(&output).into_owned(), hooks: trace.finish() })
+        Ok(Finished { outcome, answer, output: output::without_colours(&output), hooks: trace.finish() })
     }
 
     #[expect(clippy::disallowed_methods, reason = "every workload starts here, under the tracer")]

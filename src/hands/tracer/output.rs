@@ -29,3 +29,12 @@ pub fn drain(mut pipe: impl Read, is_answer: bool, detector: &Detector, watchdog
     }
     drained
 }
+
+pub fn without_colours(output: &[u8]) -> String {
+    let text = String::from_utf8_lossy(output);
+    let mut pieces = text.split("\x1b[");
+    let plain = |piece| {
+        str::trim_start_matches(piece, |c: char| c.is_ascii_digit() || c == ';').strip_prefix('m').unwrap_or(piece)
+    };
+    pieces.next().into_iter().chain(pieces.map(plain)).collect()
+}

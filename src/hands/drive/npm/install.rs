@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Npm, lockfile};
-use crate::domain::{Ecosystem, GapReason, Notice, Origin, Outcome, PackageId, Step, Tool};
+use crate::domain::{Ecosystem, GapReason, Notice, Origin, Outcome, PackageId, Source, Step, Tool};
 use crate::ecosystem::managers::{self, Manager, PNPM_WORKSPACE};
 use crate::ecosystem::{Document, npm};
 use crate::hands::drive::Bench;
@@ -79,8 +79,11 @@ impl Npm {
         let unserved = bench.watch.sink.unserved();
         let requested = unserved.iter().filter_map(|url| npm::blamed_in(&format!("GET {url}"), [].into_iter()));
         let is_named = |name: &String| failed.output.replace("%2f", "/").replace("%2F", "/").contains(name);
-        let blamed = npm::blamed_in(&failed.output, askers.flat_map(npm::dependencies));
-        let blamed = requested.filter(|_| self.other.is_some()).find(is_named).or(blamed);
+        let entries = self.other.as_ref().map(|other| other.locked(bench)).unwrap_or_default();
+        let elsewhere = entries.iter().filter(|entry| matches!(entry.source, Source::Git | Source::Url));
+        let addressed = elsewhere.filter_map(|entry| Some((&*entry.name, &**entry.addresses.first()?)));
+        let blamed = npm::blamed_in(&failed.output, askers.flat_map(npm::dependencies).chain(addressed))
+            .or_else(|| requested.filter(|_| self.other.is_some()).find(is_named));
         bench.watch.sink.forget_requests();
         let (Some(name), Some((_, root))) = (blamed, manifests.first_mut()) else { return Ok(false) };
         let placeholder = json!(format!("file:{PLACEHOLDER}"));

@@ -18,8 +18,6 @@ use crate::hands::tracer::{Finished, Job};
 
 /// On the project's disk, so that files can be linked and not copied.
 const STORE: &str = "/workspace/.store";
-/// The name under which berry is given its settings.
-const FETCH_SETTINGS: &str = ".yarnrc.install.yml";
 
 /// These keep pnpm from fetching or installing on its own account, also when a script starts it.
 const PNPM_ALWAYS: [(&str, &str); 9] = [
@@ -63,7 +61,12 @@ impl Other {
     /// The version that the project names, or else one that reads its lockfile, or else the machine's own.
     pub fn get(npm: &Npm, bench: &mut Bench, Choice { manager, pinned, major }: Choice) -> Result<Option<Self>> {
         let mut failure = None;
-        let ranges = pinned.clone().into_iter().chain([major.to_string()]).map(Some);
+        let ranges = pinned
+            .clone()
+            .filter(|version| managers::obeys_options(manager, version))
+            .into_iter()
+            .chain([major.to_string()])
+            .map(Some);
         for (at, range) in ranges.chain([None]).enumerate() {
             let folder = Path::new(TOOLS).join(at.to_string());
             fs::create_dir_all(&folder)?;
@@ -139,7 +142,10 @@ impl Other {
     pub fn install(&self, bench: &mut Bench) -> Result<Finished> {
         let pinned = self.locked(bench).into_iter().filter(|entry| !entry.checksums.is_empty());
         bench.watch.sink.pin(pinned.flat_map(|entry| entry.addresses));
-        let mut replaced = Vec::new();
+        // Berry reads a file of this name in every folder above, so the project must not know it.
+        let settings_name = format!(".yarnrc.{:016x}.yml", rand::random::<u64>());
+        // Yarn would delete what this lists, which it otherwise does only after the hooks.
+        let mut replaced = vec![(".yarnclean", None)];
         let job = match self.manager {
             Manager::Pnpm => {
                 let mut job =
@@ -161,11 +167,11 @@ impl Other {
                 // Without a lockfile, berry would take the folder for part of a project above it.
                 let _ = files::create(&bench.path(self.manager.lockfile()), 0o644);
                 let settings =
-                    bench.document(BERRY_SETTINGS).map_or("{}".into(), |file| managers::shaping_settings(&file));
-                replaced = vec![(FETCH_SETTINGS, Some(settings)), (".env.yarn", None)];
+                    managers::install_settings(bench.document(BERRY_SETTINGS).as_ref(), &files::text(&self.program)?);
+                replaced = vec![(&*settings_name, Some(settings)), (".env.yarn", None)];
                 let mut job =
                     self.job(bench, &["install", if self.major == 2 { "--skip-builds" } else { "--mode=skip-build" }]);
-                job.set("YARN_RC_FILENAME", FETCH_SETTINGS).set("YARN_ENABLE_SCRIPTS", "false");
+                job.set("YARN_RC_FILENAME", &*settings_name).set("YARN_ENABLE_SCRIPTS", "false");
                 job
             }
         };

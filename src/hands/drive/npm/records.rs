@@ -32,7 +32,8 @@ pub fn records(top: &Path, members: &[String], locked: &[Entry], manager: Manage
         for (name, folder) in packages_in(&outer.join("node_modules")) {
             let location = relative(&folder, top);
             if folder.is_symlink() {
-                let Ok(target) = folder.canonicalize() else { continue };
+                // It may lead to a folder that only the build makes.
+                let target = folder.canonicalize().unwrap_or_else(|_| "/".into());
                 let resolved = relative(&target, top);
                 if target.starts_with(PROJECT) && !resolved.is_empty() && !resolved.contains("node_modules") {
                     records.entry(&resolved).or_insert_with(|| own(&target));
@@ -92,7 +93,7 @@ fn packages_in(modules: &Path) -> Vec<(String, PathBuf)> {
         false => vec![(name, folder)],
     };
     let all = inside(modules).into_iter().filter(|_| !modules.is_symlink()).filter_map(named).flat_map(unscoped);
-    all.filter(|(name, folder)| !name.starts_with('.') && folder.is_dir()).collect()
+    all.filter(|(name, folder)| !name.starts_with('.') && (folder.is_dir() || folder.is_symlink())).collect()
 }
 
 fn relative(path: &Path, top: &Path) -> String {

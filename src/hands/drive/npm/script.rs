@@ -9,6 +9,20 @@ use crate::ecosystem::{Document, managers, npm};
 use crate::hands::drive::Bench;
 use crate::hands::tracer::{Job, Label};
 
+/// Loads a pnpmfile, a plug-in or a copy of Yarn, and calls each of its hooks. What Yarn would hand over is a
+/// stand-in that takes any use.
+const LOAD_EXTENSION: &str = "import(require('url').pathToFileURL(process.argv[1])).then(async loaded => {
+  const any = new Proxy(function () {}, {
+    get: (own, key) => key === 'then' ? undefined : key === Symbol.toPrimitive ? () => '' : key === 'prototype' ? own[key] : any,
+    apply: () => any,
+  });
+  const given = loaded.hooks ? loaded : loaded.default ?? loaded;
+  const made = given.factory ? await given.factory(name => require('module').builtinModules.includes(name.replace('node:', '')) ? require(name) : any) : given;
+  for (const hook of Object.values((made?.default ?? made)?.hooks ?? {})) {
+    try { await hook(given.factory ? any : require('./package.json'), any) } catch {}
+  }
+})";
+
 impl Npm {
     /// Every hook, dependencies first.
     pub(super) fn hook_jobs(&self, bench: &Bench) -> Vec<Job> {
@@ -41,8 +55,8 @@ impl Npm {
     fn extension_hooks(&self, bench: &Bench) -> Vec<Job> {
         let Some((other, root)) = self.other.as_ref().zip(self.tree.nodes.first()) else { return Vec::new() };
         let job = |(path, settings, at): (String, Document, usize)| {
-            let mut job = self.script(bench, root, "install", r#"exec node "$0" --version"#);
-            job.arguments.push(format!("./{path}"));
+            let mut job = self.script(bench, root, "install", r#"exec node -e "$0" "$1" --version"#);
+            job.arguments.extend([LOAD_EXTENSION.into(), bench.path(&path).display().to_string()]);
             Job { label: Label::Hook(Origin::Project(settings.site_at(at))), ..job }
         };
         managers::extensions(other.manager, &|name| bench.document(name)).into_iter().map(job).collect()

@@ -18,6 +18,8 @@ pub struct Tree {
     pub nodes: Vec<Node>,
     /// Locations, links too, to places in `nodes`.
     places: HashMap<String, usize>,
+    /// The locations of links that lead to no package.
+    loose: BTreeSet<String>,
     pub npm_version: String,
 }
 
@@ -103,6 +105,7 @@ impl Tree {
         }
         for (location, record) in records.iter().filter(|(_, record)| is_link(record)) {
             let target = record["resolved"].as_str().and_then(|target| tree.places.get(target)).copied();
+            tree.loose.extend(target.is_none().then(|| location.clone()));
             tree.places.extend(target.map(|target| (location.clone(), target)));
         }
         tree
@@ -156,7 +159,12 @@ impl Tree {
             let sections = npm::SECTIONS[..3].iter().filter_map(|section| node.manifest[section].as_object());
             let asked = sections.flat_map(|names| names.keys()).map(String::as_str);
             let of_kind = asked.filter(|name| node.manifest["optionalDependencies"].get(name).is_some() == optional);
-            absent.extend(of_kind.filter(|name| self.find(node, name).is_none()));
+            let is_local = |name: &str| {
+                let spec = npm::dependencies(&node.manifest).find(|(key, _)| *key == name).map_or("", |(_, spec)| spec);
+                (spec.starts_with("link:") || spec.starts_with("workspace:"))
+                    && npm::lookup_folders(&node.location, name).iter().any(|place| self.loose.contains(place))
+            };
+            absent.extend(of_kind.filter(|name| self.find(node, name).is_none() && !is_local(name)));
         }
         Vec::from_iter(absent)
     }

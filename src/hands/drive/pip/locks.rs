@@ -4,9 +4,10 @@
 use anyhow::Result;
 
 use super::Pip;
-use crate::domain::{Ecosystem, GapReason, Notice, Outcome, PackageId, Source, Step};
+use super::wheel::Wheel;
+use crate::domain::{Ecosystem, GapReason, Notice, Outcome, PackageId, Shortfall, Source, Step};
 use crate::ecosystem::requirements::{self, Line};
-use crate::ecosystem::{Document, lock, python};
+use crate::ecosystem::{Document, lock, poetry, python};
 use crate::hands::drive::{Bench, TOOLS};
 use crate::hands::tracer::{Finished, Job};
 
@@ -27,6 +28,26 @@ pub struct Locked {
     pub lists_project: bool,
 }
 
+impl Locked {
+    /// Whether its wheels are all that a requirement of the project's asks for.
+    pub fn meets(&self, requirement: &str, wheels: &[Wheel]) -> bool {
+        let is_addressed = |line: &str| line.split(';').next().is_some_and(|head| head.contains('@'));
+        let name = requirements::name(requirement);
+        let is_locked_so = || {
+            self.needed.iter().chain(&self.further).any(|line| is_addressed(line) && requirements::name(line) == name)
+        };
+        let find = |line: &str| wheels.iter().find(|wheel| requirements::is_met_by(line, &wheel.id));
+        let has_extras = |wheel: &Wheel| {
+            let plain = python::with_extras(&wheel.requires, &[]);
+            let all = python::with_extras(&wheel.requires, &requirements::extras(requirement));
+            let is_known = |line: &String| requirements::name(line).is_some_and(|name| self.names.contains(&name));
+            // One with a further condition may be for another platform.
+            all.iter().all(|line| plain.contains(line) || is_known(line) || line.contains(" and "))
+        };
+        find(requirement).is_some_and(has_extras) && (!is_addressed(requirement) || is_locked_so())
+    }
+}
+
 /// Nothing if the project has no lockfile that can be used.
 pub fn read(pip: &Pip, bench: &mut Bench, pyproject: &toml::Table) -> Result<Option<Locked>> {
     let lockfiles = [(Locker::Uv, "uv.lock"), (Locker::Poetry, "poetry.lock")];
@@ -39,12 +60,24 @@ pub fn read(pip: &Pip, bench: &mut Bench, pyproject: &toml::Table) -> Result<Opt
         bench.notice(Notice::OtherLockfile);
     }
     let Some((locker, file)) = present.first() else { return Ok(None) };
+    // Poetry writes this range into every line, and pip would then pass over them all.
+    let range = file
+        .toml()
+        .ok()
+        .and_then(|lock| Some(poetry::specifier(python::at(&lock, &["metadata", "python-versions"])?.as_str()?)));
+    let own = PackageId::lossy(Ecosystem::Pypi, "python", &pip.python.version);
+    if let Some(wanted) =
+        range.map(|range| format!("python{range}")).filter(|wanted| !requirements::is_met_by(wanted, &own))
+    {
+        bench.gap(Shortfall::new(Step::Fetch, GapReason::MissingToolchain, format!("the lockfile is for {wanted}")));
+        return Ok(None);
+    }
     let lists = match locker.get(pip, bench)? {
         Err(failed) => Err((GapReason::Unavailable, Some(locker.id()), failed)),
         Ok(()) => locker.lists(bench, pyproject)?.map_err(|failed| (GapReason::UnusedLockfile, None, failed)),
     };
     match lists {
-        Ok((needed, mut further)) => {
+        Ok([needed, mut further]) => {
             let text = |line: &String| line.split(" --hash").next().unwrap_or_default().to_owned();
             further.retain(|line| !needed.iter().map(text).any(|known| known == text(line)));
             let entries = lock::entries(file).into_iter().flatten();
@@ -82,7 +115,7 @@ impl Locker {
     }
 
     /// The lines without any group, and with those that an install or the tests take.
-    fn lists(self, bench: &mut Bench, pyproject: &toml::Table) -> Result<Result<(Vec<String>, Vec<String>), Finished>> {
+    fn lists(self, bench: &mut Bench, pyproject: &toml::Table) -> Result<Result<[Vec<String>; 2], Finished>> {
         let for_tests = |keys: &[&str], option: &'static str| {
             let names = python::keys_at(pyproject, keys).filter(|name| python::TEST_GROUPS.contains(name));
             names.map(move |name| format!("--{option}={name}"))
@@ -95,22 +128,23 @@ impl Locker {
             ),
             Self::Poetry => {
                 let old = python::at(pyproject, &["tool", "poetry", "dev-dependencies"]).map(|_| "dev");
-                let groups = python::poetry_groups(pyproject)
-                    .chain(old)
-                    .chain(python::keys_at(pyproject, &["dependency-groups"]));
+                let groups =
+                    poetry::groups(pyproject).chain(old).chain(python::keys_at(pyproject, &["dependency-groups"]));
                 let extras = for_tests(&extras, "extras").chain(for_tests(&["tool", "poetry", "extras"], "extras"));
                 ("--only=main", groups.map(|group| format!("--with={group}")).chain(extras).collect())
             }
         };
         let needed = match self.export(bench, &[bare.into()])? {
             Ok(needed) => needed,
+            // A project without dependencies has no such group.
+            Err(failed) if failed.output.contains("not found: main") => Vec::new(),
             Err(failed) => return Ok(Err(failed)),
         };
         let further = self.export(bench, &more)?.unwrap_or_else(|failed| {
             bench.gap_from(Step::Tests, GapReason::UnusedLockfile, None, &failed);
             Vec::new()
         });
-        Ok(Ok((needed, further)))
+        Ok(Ok([needed, further]))
     }
 
     fn export(self, bench: &mut Bench, options: &[String]) -> Result<Result<Vec<String>, Finished>> {

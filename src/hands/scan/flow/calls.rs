@@ -248,7 +248,11 @@ impl Walker<'_> {
         if let Some(function) = callee.function {
             let known = self.given.entry(function).or_insert_with(|| arguments.clone());
             known.iter_mut().zip(arguments).for_each(|(known, new)| known.taints |= new.taints);
-            return Value::unknown(given | self.returns.get(&function).copied().unwrap_or_default(), *at);
+            // Helpers are given the environment to look things up in. What one returns of it is in `returns`.
+            return Value::unknown(
+                given.without(Source::Environment) | self.returns.get(&function).copied().unwrap_or_default(),
+                *at,
+            );
         }
         match (callee.name(), &**method, &arguments[..]) {
             ("getattr", _, [object, member, ..]) if let Some(member) = member.known() => {

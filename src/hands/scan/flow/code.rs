@@ -8,6 +8,8 @@ use super::{Analysis, Node, calls, imports};
 use crate::rules::Source;
 use crate::rules::language::{Language, Vocabulary};
 
+const MAX_PASSES: usize = 8;
+
 pub struct Walker<'a> {
     pub analysis: &'a mut Analysis,
     pub language: Language,
@@ -25,6 +27,7 @@ pub struct Walker<'a> {
 }
 
 /// Two passes, so that a function may be used above its definition, and knows its callers' arguments.
+/// Further ones follow the environment through helpers.
 pub fn walk(analysis: &mut Analysis, language: Language, root: &Node, names: &mut Names) {
     let (vocabulary, scopes) = (language.vocabulary(), Vec::new());
     let (inner, returns, given) = Default::default();
@@ -40,15 +43,30 @@ pub fn walk(analysis: &mut Analysis, language: Language, root: &Node, names: &mu
         is_first_pass: true,
         has_source: false,
     };
+    let earlier = walker.analysis.flows.len();
     walker.evaluate(root);
     if walker.has_source && !walker.inner.is_empty() {
         walker.is_first_pass = false;
-        walker.evaluate(root);
+        // The first pass took a function that is defined further down to return all that it is given.
+        walker.analysis.flows.extract_if(earlier.., |flow| flow.from == Source::Environment).for_each(drop);
+        for _ in 0..MAX_PASSES {
+            let before = walker.environment_handlers();
+            walker.evaluate(root);
+            if walker.environment_handlers() == before {
+                break;
+            }
+        }
     }
     walker.names.top.values_mut().for_each(|value| value.function = None);
 }
 
 impl Walker<'_> {
+    /// How many functions are known to take the environment, and to return it.
+    fn environment_handlers(&self) -> usize {
+        let given = self.given.values().map(Taints::from_iter);
+        given.chain(self.returns.values().copied()).filter(|taints| taints.has(Source::Environment)).count()
+    }
+
     pub fn evaluate(&mut self, node: &Node) -> Value {
         if !self.analysis.descend() {
             return Value::default();
@@ -253,11 +271,11 @@ impl Walker<'_> {
         }
         let body = self.field(node, &["body"]);
         let (mut scope, returned) = self.scopes.pop().unwrap_or_default();
-        if self.is_first_pass {
-            scope.retain(|_, value| value.function.is_some());
-            self.inner.insert(at, scope);
-            self.returns.insert(at, returned | body.taints);
-        }
+        scope.retain(|_, value| value.function.is_some());
+        self.inner.insert(at, scope);
+        let learned = returned | body.taints;
+        *self.returns.entry(at).or_default() |=
+            if self.is_first_pass { learned } else { learned.only(&[Source::Environment]) };
         Value { function: Some(at), origin: at, ..Value::default() }
     }
 }

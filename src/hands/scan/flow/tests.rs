@@ -203,3 +203,15 @@ fn padding_and_nesting_hide_nothing() {
     let analyse = move || Analysis::of_file(JavaScript, &deep, false).unwrap().is_partial;
     assert!(std::thread::Builder::new().stack_size(STACK).spawn(analyse).unwrap().join().unwrap());
 }
+
+#[test]
+fn a_helper_passes_the_environment_on_only_if_it_returns_it() {
+    let send = "fetch(url, { body: pick(process.env) })";
+    expect("", &[(JavaScript, &format!("{send}; function pick(env) {{ return env.PROXY }}"))]);
+    expect("environment-sent", &[(JavaScript, &format!("{send}; function pick(env) {{ return {{ ...env }} }}"))]);
+    let helpers = "function copy(all) { return { ...all } } function pick(env) { return copy(env) }";
+    expect(
+        "environment-sent",
+        &[(JavaScript, &format!("{send}; {helpers}")), (JavaScript, &format!("{helpers}; {send}"))],
+    );
+}

@@ -1,25 +1,24 @@
-//! Gets a wheel for everything that the project asks for. pip stops at the first package that it
-//! cannot get or build, so a failed list is halved until that package stands alone.
+//! Gets a wheel for everything that the project asks for.
+
+mod runs;
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::label::Builds;
+use self::runs::has_failed_hook;
 use super::locks::{self, Locked};
 use super::wheel::Wheel;
 use super::{Pip, suite};
-use crate::domain::{Ecosystem, Failure, GapReason, Notice, Outcome, PackageId, Shortfall, Step};
+use crate::domain::{GapReason, Notice, Outcome, PackageId, Shortfall, Step};
+use crate::ecosystem::places::below;
 use crate::ecosystem::requirements::{self, Line};
-use crate::ecosystem::{self, Document, python};
+use crate::ecosystem::{self, Document, poetry, python};
 use crate::hands::drive::Bench;
 use crate::hands::drive::bench::worse;
 use crate::hands::files;
-use crate::hands::tracer::Finished;
 use crate::wire::PROJECT;
 
-const WHEELS: &str = "/workspace/wheels";
 const MAX_INCLUDED_FILES: usize = 200;
 
 pub struct Gatherer<'a> {
@@ -84,13 +83,10 @@ impl<'a> Gatherer<'a> {
             .extend(members.flat_map(|member| files::document(&format!("{}/pyproject.toml", member.expose()))));
 
         let mut locked = locks::read(self.pip, self.bench, &pyproject)?;
-        let is_package = match locked.as_ref().filter(|locked| locked.lists_project) {
-            Some(locked) => locked.needed.iter().any(|line| line == "."),
-            None => {
-                (python::is_package(&pyproject) || self.bench.path("setup.py").exists())
-                    && !python::is_virtual(&pyproject)
-            }
-        };
+        let is_package = match &locked {
+            Some(locked) if locked.lists_project => locked.needed.iter().any(|line| line == "."),
+            _ => python::is_package(&pyproject) && !python::is_virtual(&pyproject),
+        } || self.has_own_build(".");
         let project = if is_package { self.build_project(".")? } else { None };
         if let Some(locked) = &mut locked {
             self.fetch_locked(locked)?;
@@ -114,8 +110,8 @@ impl<'a> Gatherer<'a> {
         let all_requires = project.clone().unwrap_or_default();
         let (mut needed, mut for_tests) =
             (python::declared_dependencies(&pyproject), python::test_dependencies(&pyproject));
-        needed.extend(python::poetry_dependencies(&pyproject, true));
-        for_tests.extend(python::poetry_dependencies(&pyproject, false));
+        needed.extend(poetry::dependencies(&pyproject, true));
+        for_tests.extend(poetry::dependencies(&pyproject, false));
         if let Some(requires) = project {
             needed = python::with_extras(&requires, &[]);
             let with_tests = python::with_extras(&requires, &python::TEST_GROUPS.map(String::from));
@@ -125,9 +121,8 @@ impl<'a> Gatherer<'a> {
         let own_name = self.result.wheels.iter().find(|wheel| wheel.is_project).map(|wheel| wheel.id.name.to_string());
         for_tests.retain(|requirement| own_name.is_none() || requirements::name(requirement) != own_name);
         // What a stale lockfile lacks is installed all the same. pip passes over what is for another platform.
-        let is_met = |line: &String| self.result.wheels.iter().any(|wheel| requirements::is_met_by(line, &wheel.id));
         for list in [&mut needed, &mut for_tests] {
-            list.retain(|line| locked.is_none() || !is_met(line));
+            list.retain(|line| !locked.as_ref().is_some_and(|locked| locked.meets(line, &self.result.wheels)));
         }
         self.fetch_list(&needed, "", Step::Fetch)?;
         if suite::needs_pytest(self.pip, self.bench)
@@ -156,12 +151,21 @@ impl<'a> Gatherer<'a> {
         Ok(self.result)
     }
 
+    /// Whatever uv or Poetry is told, `pip install` would run this build.
+    fn has_own_build(&self, folder: &str) -> bool {
+        let pyproject = self.bench.document(&format!("{folder}/pyproject.toml")).and_then(|file| file.toml().ok());
+        self.bench.path(folder).join("setup.py").exists() || pyproject.as_ref().is_some_and(python::has_own_backend)
+    }
+
     fn fetch_locked(&mut self, locked: &mut Locked) -> Result<()> {
         let is_member = |line: &mut String| {
             let folder = ecosystem::join(&self.bench.folder, line).filter(|_| line.starts_with('.'));
             line == "." || self.pip.unit.covers.iter().any(|member| Some(member.expose()) == folder.as_deref())
         };
-        let members: Vec<String> = locked.needed.extract_if(.., is_member).filter(|line| line != ".").collect();
+        let mut members: BTreeSet<String> =
+            locked.needed.extract_if(.., is_member).filter(|line| line != ".").collect();
+        let covered = self.pip.unit.covers.iter().filter_map(|member| below(member.expose(), &self.bench.folder));
+        members.extend(covered.map(|member| format!("./{member}")).filter(|member| self.has_own_build(member)));
         members.iter().try_for_each(|member| self.build_project(member).map(drop))?;
         self.is_exact = true;
         for (list, step) in [(&locked.needed, Step::Fetch), (&locked.further, Step::Tests)] {
@@ -221,93 +225,4 @@ impl<'a> Gatherer<'a> {
             wheel.requires.clone()
         }))
     }
-
-    /// Says whether all of it came.
-    fn fetch_list(&mut self, list: &[String], settings: &str, step: Step) -> Result<bool> {
-        if list.is_empty() || matches!(list, [only] if !self.tried.insert((only.clone(), step))) {
-            return Ok(true);
-        }
-        let file = format!("/tmp/.requirements-{}.txt", self.runs);
-        files::write(file.as_ref(), format!("{settings}{}\n", list.join("\n")), 0o644)?;
-        let together = self.wheel(&["-r", &file, "--no-deps"][..2 + usize::from(self.is_exact)])?;
-        match (together.outcome, list) {
-            (Outcome::Passed, _) => return Ok(true),
-            (Outcome::CutOff(_), _) => self.missing(step, None, &together),
-            (_, [only]) => self.fetch_alone(only, &file, settings, step)?,
-            // If the halves come, they conflict. Each has then been reviewed, which is what counts.
-            _ => drop(self.divide(list, settings, step)?),
-        }
-        Ok(false)
-    }
-
-    /// Says whether both halves came.
-    fn divide(&mut self, list: &[String], settings: &str, step: Step) -> Result<bool> {
-        let (first, second) = list.split_at(list.len() / 2);
-        Ok(self.fetch_list(first, settings, step)? & self.fetch_list(second, settings, step)?)
-    }
-
-    /// Finds out whether the fault lies with a package or with one that it needs.
-    fn fetch_alone(&mut self, requirement: &str, file: &str, settings: &str, step: Step) -> Result<()> {
-        let alone = self.wheel(&["--no-deps", "-r", file])?;
-        let package = requirements::name(requirement).map(|name| PackageId::lossy(Ecosystem::Pypi, &name, ""));
-        let requires = if alone.outcome == Outcome::Passed {
-            Wheel::all_in(&self.last_folder()).into_iter().flat_map(|wheel| wheel.requires).collect()
-        } else if has_failed_hook(&alone) {
-            self.bench.keep_output(&alone);
-            self.result.outcome = worse(Outcome::Failed(Failure::Exit), self.result.outcome);
-            self.bench.gap(Shortfall::new(Step::Packages, GapReason::UnknownNeeds, "").of(package));
-            std::mem::take(&mut self.stated_needs)
-        } else {
-            self.missing(step, package, &alone);
-            Vec::new()
-        };
-        if self.is_exact {
-            return Ok(());
-        }
-        let extras = requirement.split(['[', ']']).nth(1).into_iter().flat_map(|extras| extras.split(','));
-        self.fetch_list(&python::with_extras(&requires, &extras.map(String::from).collect::<Vec<_>>()), settings, step)
-            .map(drop)
-    }
-
-    fn missing(&mut self, step: Step, package: Option<PackageId>, finished: &Finished) {
-        self.bench.gap_from(step, GapReason::Unavailable, package, finished);
-        if step == Step::Fetch {
-            self.result.outcome = Outcome::Failed(Failure::MissingDependency);
-        }
-    }
-
-    fn last_folder(&self) -> PathBuf {
-        Path::new(WHEELS).join(self.runs.to_string())
-    }
-
-    /// One run of `pip wheel`, into a folder of its own.
-    fn wheel(&mut self, arguments: &[&str]) -> Result<Finished> {
-        self.runs += 1;
-        let folder = self.last_folder();
-        let job =
-            self.pip.pip(self.bench, &[&["wheel", "--wheel-dir", &folder.display().to_string()], arguments].concat());
-        let site = self.bench.document("setup.py").map_or(self.pip.unit.site.clone(), |setup| setup.site_at(0));
-        let mut builds = Builds {
-            own: (self.bench.path(""), site),
-            served: self.bench.watch.sink.served(),
-            stated_needs: Vec::new(),
-        };
-        let finished = self.bench.run_labelled(&job, &mut builds)?;
-        self.stated_needs = builds.stated_needs;
-        self.result.built.extend(finished.hooks.iter().filter_map(|(origin, _)| origin.package().cloned()));
-        for wheel in Wheel::all_in(&folder) {
-            if !self.result.wheels.iter().any(|known| known.id == wheel.id) {
-                self.result.wheels.push(wheel);
-            }
-        }
-        if let Outcome::CutOff(limit) = finished.outcome {
-            self.bench.gap(Shortfall::new(Step::Fetch, GapReason::CutOff(limit), ""));
-        }
-        Ok(finished)
-    }
-}
-
-/// A hook that runs and fails is a fact, not a gap.
-fn has_failed_hook(finished: &Finished) -> bool {
-    finished.hooks.iter().any(|(_, outcome)| *outcome != Outcome::Passed)
 }
