@@ -241,3 +241,13 @@ fn poetry_installs_its_lockfile() {
     let review = lab.file("poetry.lock", lockfile.replace("\"^3.9\"", "\"^3.99\"")).review();
     assert_eq!(review.gaps()[0], "fetch missing-toolchain", "{}", review.stdout);
 }
+
+#[test]
+#[ignore = "needs Node and the npm registry"]
+fn a_program_that_a_hook_swaps_for_another_kind_still_runs() {
+    let swapper = Package::running("swapper", "cp /bin/true tool").field("bin", json!({ "tool": "tool" }));
+    let project = json!({ "packageManager": "pnpm@10.20.0", "scripts": { "test": "tool" } });
+    let lab = Lab::npm(&[&swapper.file("tool", "#!/usr/bin/env node\n")], project);
+    offer(&lab, "pnpm@10.20.0");
+    assert_eq!(lab.review().expect(0, &[], &[]).step("tests")["outcome"], "passed");
+}

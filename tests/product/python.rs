@@ -181,3 +181,15 @@ fn a_dependency_of_the_project_stays_required_when_an_optional_list_names_it_too
     let review = lab.file("setup.py", "").file("requirements-docs.txt", "gone==1.0.0\n").review();
     review.expect(3, &[], &["fetch unavailable gone", "packages unavailable gone"]);
 }
+
+#[test]
+#[ignore = "needs Python"]
+fn the_tests_of_a_flat_package_find_its_compiled_parts() {
+    let lab = Lab::new();
+    for (name, bytes) in Package::new("app").file("app/built.so", "").source_files() {
+        lab.file(&name, bytes);
+    }
+    let test = "import os, unittest\nclass A(unittest.TestCase):\n    def test_a(self): os.stat('app/built.so')\n";
+    let review = lab.file("setup.py", "").file("app/__init__.py", "").file("test_app.py", test).review();
+    assert_eq!(review.step("tests")["outcome"], "passed", "{}", review.stdout);
+}

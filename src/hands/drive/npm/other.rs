@@ -32,13 +32,15 @@ const PNPM_ALWAYS: [(&str, &str); 9] = [
     ("store-dir", STORE),
 ];
 /// These outrank the project's, so that it can neither run a hook early nor keep a package from being installed.
-const PNPM_INSTALL: [(&str, &str); 14] = [
+const PNPM_INSTALL: [(&str, &str); 15] = [
     ("node-linker", "isolated"),
     ("modules-dir", "node_modules"),
     ("virtual-store-dir", "node_modules/.pnpm"),
     ("enable-global-virtual-store", "false"),
     ("enable-modules-dir", "true"),
     ("symlink", "true"),
+    // A wrapper would go on starting Node on a file that a hook has replaced with a native program.
+    ("prefer-symlinked-executables", "true"),
     ("lockfile", "true"),
     ("lockfile-only", "false"),
     ("shared-workspace-lockfile", "true"),

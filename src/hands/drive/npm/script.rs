@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::Npm;
 use super::tree::Node;
 use crate::domain::Origin;
-use crate::ecosystem::{Document, managers, npm};
+use crate::ecosystem::managers::{self, Manager};
+use crate::ecosystem::{Document, npm};
 use crate::hands::drive::Bench;
 use crate::hands::tracer::{Job, Label};
 
@@ -111,6 +112,9 @@ impl Npm {
             job.set(&format!("npm_config_{name}"), value);
         }
         self.other.iter().for_each(|other| other.prepare(&mut job));
+        if self.other.as_ref().is_some_and(|other| other.manager == Manager::Pnpm) {
+            job.set("NODE_PATH", bench.path("node_modules/.pnpm/node_modules").display().to_string());
+        }
         // node-gyp would download the headers that lie here. Only its older versions need the second
         // name, of which a nested npm warns.
         job.set("npm_package_config_node_gyp_nodedir", &*tools.prefix);

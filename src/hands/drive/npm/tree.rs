@@ -203,7 +203,9 @@ impl Node {
     }
 
     pub fn hooks(&self) -> Vec<(&'static str, String)> {
-        let from_source = self.source == Source::Git || !self.location.contains("node_modules/");
+        // pnpm and Yarn install a copy of a local folder.
+        let is_copy = self.record["resolved"] == "file:";
+        let from_source = self.source == Source::Git || is_copy || !self.location.contains("node_modules/");
         let mut hooks = npm::hooks(&self.in_registry, false, false);
         let own = npm::hooks(&self.manifest, from_source, self.has_gyp_file);
         hooks.retain(|hook| !own.contains(hook));

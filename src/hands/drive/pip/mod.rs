@@ -20,6 +20,7 @@ use crate::domain::{
     Dependency, GapReason, Inventory, Origin, Outcome, Package, PackageId, PythonToolchain, Source, Step, Unit,
 };
 use crate::ecosystem::{self, Document, PROBE, python};
+use crate::hands::files;
 use crate::hands::scan::Fetched;
 use crate::hands::tracer::{Job, Label};
 use crate::wire::Mirrors;
@@ -134,12 +135,23 @@ impl Pip {
                 Origin::Package(wheel.id.clone())
             };
             self.has_pytest |= wheel.id.name.as_str() == "pytest";
-            if !wheel.is_project {
+            if wheel.is_project {
+                copy_extensions(bench, wheel, &folder);
+            } else {
                 wheel.files.iter().for_each(|file| bench.watch.layout.assign(folder.join(file), wheel.id.clone()));
             }
             self.start_up.extend(wheel.start_up.iter().map(|name| (folder.clone(), name.clone(), origin.clone())));
         }
         Ok(())
+    }
+}
+
+/// Where a package lies at the project's top, the tests import it from there, and need its compiled parts beside it.
+fn copy_extensions(bench: &Bench, wheel: &Wheel, installed: &Path) {
+    for file in wheel.files.iter().filter(|file| file.ends_with(".so") && file.contains('/')) {
+        // This fails where the source has no such folder.
+        let _ = files::open(&installed.join(file))
+            .and_then(|mut built| std::io::copy(&mut built, &mut files::create(&bench.path(file), 0o755)?));
     }
 }
 
