@@ -103,10 +103,13 @@ fn python(search: &Search) -> Option<(PythonToolchain, Vec<PathBuf>)> {
 }
 
 fn go(search: &Search) -> Option<(GoToolchain, Vec<PathBuf>)> {
-    let answer = search.ask("go", &["env", "GOROOT", "GOVERSION"])?;
-    let (root, version) = answer.trim().split_once('\n')?;
-    let root = Path::new(root).canonicalize().ok().filter(|root| root.join("bin/go").exists())?;
-    let version = version.trim_start_matches("go").split([' ', '-']).next()?.to_owned();
+    // Whenever go runs, it writes counters to the user's home, so only a shim is asked.
+    let is_root = |root: &PathBuf| root.join("VERSION").exists() && root.join("bin/go").exists();
+    let around = which(search.path, "go")?.canonicalize().ok()?.ancestors().nth(2).map(PathBuf::from);
+    let asked = || Path::new(search.ask("go", &["env", "GOROOT"])?.trim()).canonicalize().ok().filter(is_root);
+    let root = around.filter(is_root).or_else(asked)?;
+    let version = std::fs::read_to_string(root.join("VERSION")).ok()?;
+    let version = version.trim_start_matches("go").split([' ', '-', '\n']).next()?.to_owned();
     Some((GoToolchain { root: text(&root)?, version }, vec![root]))
 }
 

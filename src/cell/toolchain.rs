@@ -83,6 +83,8 @@ impl Search {
             .env("PATH", std::env::join_paths(&self.0).ok()?)
             .env("PWD", "/")
             .env("GOTOOLCHAIN", "local")
+            // Where go would keep its counters.
+            .env("TEST_TELEMETRY_DIR", "/dev/null")
             .env_remove("NODE_OPTIONS");
         let output = tokio::time::timeout(PATIENCE, command.output()).await.ok()?.ok()?;
         String::from_utf8(output.stdout).ok().filter(|_| output.status.success())

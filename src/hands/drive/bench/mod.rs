@@ -1,4 +1,6 @@
-//! What the drivers share: a furnished cell, a way to run commands in it, and the step's account.
+//! What the drivers share: a furnished cell, and a way to run commands in it.
+
+mod account;
 
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -7,9 +9,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use self::account::blank;
 use crate::domain::{
-    Ecosystem, Failure, GapReason, Host, Inventory, Limit, Notice, Origin, Outcome, PackageId, Shortfall, Step,
-    Toolchains, Unit, Untrusted, Zone, listed,
+    Ecosystem, Failure, GapReason, Host, Limit, Notice, Origin, Outcome, PackageId, Shortfall, Step, Toolchains,
+    Untrusted, Zone,
 };
 use crate::ecosystem::{self, Document};
 use crate::hands::link::Link;
@@ -95,11 +98,6 @@ impl Bench {
 
     pub fn begin(&mut self, step: Step, time: Duration) {
         (self.step, self.deadline) = (step, Instant::now() + time);
-    }
-
-    pub fn end(&mut self, outcome: Outcome) -> Ran {
-        let lack = self.lack.take().filter(|_| outcome == Outcome::Failed(Failure::Exit));
-        Ran { outcome: lack.map_or(outcome, Outcome::Failed), ..std::mem::replace(&mut self.account, blank()) }
     }
 
     /// A command of the package manager's, in the unit's folder.
@@ -193,79 +191,6 @@ impl Bench {
         Ok(worst)
     }
 
-    pub fn keep_output(&mut self, finished: &Finished) {
-        if finished.outcome != Outcome::Passed {
-            self.account.output = std::mem::take(&mut self.account.output).with_line(&finished.output);
-            let step = if self.step == Step::Tests { Step::Tests } else { Step::Build };
-            if let Some((reason, line)) = self.diagnose(finished) {
-                let failed = finished.hooks.iter().find(|(_, outcome)| *outcome != Outcome::Passed);
-                self.gap(
-                    Shortfall::new(step, reason, line).of(failed.and_then(|(origin, _)| origin.package().cloned())),
-                );
-            }
-        }
-    }
-
-    /// What a failed command says that the cell lacks, and the line that says so.
-    pub fn diagnose<'f>(&mut self, finished: &'f Finished) -> Option<(GapReason, &'f str)> {
-        let (failure, line) = rules::failures::diagnose(&finished.output)?;
-        let reason = match failure {
-            Failure::MissingSystemLibrary => GapReason::MissingSystemLibrary,
-            Failure::MissingService if self.step == Step::Tests => GapReason::MissingService,
-            Failure::MissingToolchain => GapReason::MissingToolchain,
-            _ => return None,
-        };
-        self.lack = Some(failure);
-        Some((reason, line))
-    }
-
-    pub fn gap(&mut self, shortfall: Shortfall) {
-        let is_lack = matches!(
-            shortfall.reason,
-            GapReason::MissingToolchain | GapReason::MissingSystemLibrary | GapReason::MissingService
-        );
-        let says_it = |known: &Shortfall| {
-            (known.step, known.reason, &known.package) == (shortfall.step, shortfall.reason, &shortfall.package)
-                && (is_lack || known.package.is_some() || known.detail == shortfall.detail)
-        };
-        if !self.account.shortfalls.iter().any(says_it) {
-            self.account.shortfalls.push(shortfall);
-        }
-    }
-
-    /// Names a failed command as a gap, with the limit that stopped it if one did.
-    pub fn gap_from(&mut self, step: Step, reason: GapReason, package: Option<PackageId>, finished: &Finished) {
-        let reason = finished.limit_or(self.diagnose(finished).map_or(reason, |(lack, _)| lack));
-        self.gap(Shortfall { step, reason, package, detail: Untrusted::tail(&finished.output) });
-    }
-
-    /// Names packages that were not built, if there are any.
-    pub fn name_unbuilt(&mut self, reason: GapReason, names: &[impl AsRef<str>]) {
-        if !names.is_empty() {
-            self.gap(Shortfall::new(Step::Packages, reason, listed(names, 20)));
-        }
-    }
-
-    /// Ends a fetch that has installed nothing.
-    pub fn unresolved(&mut self, finished: &Finished) -> Outcome {
-        self.gap_from(Step::Fetch, GapReason::Unresolved, None, finished);
-        Outcome::Failed(Failure::Unresolved)
-    }
-
-    pub fn notice(&mut self, notice: Notice) {
-        if !self.account.notices.contains(&notice) {
-            self.account.notices.push(notice);
-        }
-    }
-
-    /// `built` are the folders, relative to the project, that the package manager turned out to know.
-    pub fn take_stock(&mut self, unit: &Unit, inventory: Inventory, built: &dyn Fn(&str) -> bool) {
-        let unbuilt: Vec<&str> = unit.covers.iter().map(Untrusted::expose).filter(|folder| !built(folder)).collect();
-        self.name_unbuilt(GapReason::NotInWorkspace, &unbuilt);
-        self.watch.layout.close_inventory(&inventory);
-        self.account.inventory = Some(inventory);
-    }
-
     /// Reads from the gateway, while it is open.
     pub fn get(&self, url: String) -> Option<Vec<u8>> {
         let mut page = Vec::new();
@@ -344,13 +269,6 @@ impl Bench {
     }
 }
 
-impl Finished {
-    /// The limit that stopped the command if one did, and else this reason.
-    pub fn limit_or(&self, reason: GapReason) -> GapReason {
-        if let Outcome::CutOff(limit) = self.outcome { GapReason::CutOff(limit) } else { reason }
-    }
-}
-
 impl Job {
     /// A later value for a name wins.
     pub fn set(&mut self, name: &str, value: impl Into<String>) -> &mut Self {
@@ -362,17 +280,6 @@ impl Job {
         let usual = self.variables.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.clone());
         let path: Vec<String> = folders.map(|folder| folder.display().to_string()).chain(usual).collect();
         self.set("PATH", path.join(":"))
-    }
-}
-
-fn blank() -> Ran {
-    Ran {
-        outcome: Outcome::Empty,
-        hooks: 0,
-        output: Untrusted::default(),
-        shortfalls: Vec::new(),
-        notices: Vec::new(),
-        inventory: None,
     }
 }
 
