@@ -47,8 +47,9 @@ impl<'a> WellKnown<'a> {
         let (known, is_striking) = near.rev().max_by_key(|(_, is_striking)| *is_striking)?;
         // A tool's plug-ins went by such names before the tool had a scope.
         let former = known.strip_prefix('@').filter(|scoped| scoped.replace('/', "-") == spelling.name);
-        let is_former =
-            former.and_then(|scoped| scoped.split_once('/')).is_some_and(|(tool, _)| self.honest.contains(tool));
+        let is_former = former
+            .and_then(|scoped| scoped.split_once('/'))
+            .is_some_and(|(tool, _)| self.honest.iter().any(|other| other.split('-').next() == Some(tool)));
         Some((known, is_striking && !is_former))
     }
 }
@@ -141,7 +142,9 @@ mod tests {
         for name in ["react", "preact", "express4", "@types/nodes", "corp-billing", "left-field"] {
             assert_eq!(npm.imitated_by(name), None, "{name}");
         }
-        assert_eq!(npm.imitated_by("rollup-plugin-node-resolve").map(|(_, is_striking)| is_striking), Some(false));
+        for former in ["rollup-plugin-node-resolve", "babel-preset-react"] {
+            assert_eq!(npm.imitated_by(former).map(|(_, is_striking)| is_striking), Some(false), "{former}");
+        }
         assert_eq!(npm.imitated_by("server").map(|(_, is_striking)| is_striking), Some(false));
         let of = |ecosystem, name| WellKnown::new(ecosystem, [].into_iter()).imitated_by(name).map(|(known, _)| known);
         assert_eq!((of(Ecosystem::Cargo, "serde-json"), of(Ecosystem::Cargo, "serdejson")), (None, Some("serde_json")));
