@@ -16,7 +16,9 @@ fn run(example: &toml::Value) -> Option<Fired> {
     let command = command.as_str()?;
     let (subject, neighbour) = (Package::running("subject", command), Package::new("neighbour"));
     let lab = match place.as_str() {
-        "dependency" | "listed" => Lab::npm(&[&subject, &neighbour], json!({})),
+        // In the manifest itself, the command would also be a static match.
+        "listed" => Lab::npm(&[&Package::running("subject", "sh install").file("install", command)], json!({})),
+        "dependency" => Lab::npm(&[&subject, &neighbour], json!({})),
         "configured-dependency" => Lab::npm(&[&subject], json!({ "subject": {} })),
         "project" => Lab::npm(&[], json!({ "scripts": { "postinstall": command } })),
         "tests" => Lab::npm(&[], json!({ "scripts": { "test": command } })),

@@ -42,7 +42,7 @@ pub fn nothing_survives_a_killed_review(bed: Bed) {
 pub fn a_cell_that_dies_or_sends_garbage_is_never_clean(bed: Bed) {
     let lab = Lab::new();
     lab.file("a/package.json", thief_that_stays()).file("b/package.json", thief_that_stays());
-    let mut brain = bed.review_command(lab.policy("fail-on = \"never\"")).spawn().unwrap();
+    let mut brain = bed.review_command(lab.policy("fail-on = \"never\"\njobs = 1")).spawn().unwrap();
     let hands_after = |brain: &mut Child, thefts| {
         lab.await_thefts(brain, thefts);
         bed.processes_of(brain.id())[0]
