@@ -9,8 +9,8 @@ use std::sync::{Mutex, PoisonError};
 use serde::Serialize;
 
 use crate::domain::{
-    Action, Backend, Event, Fact, FailOn, Image, Limits, Outcome, Selection, Sighting, Step, Untrusted, Verdict,
-    Waiver, inert_json, sha256_hex,
+    Action, Backend, Event, Fact, FailOn, GapReason, Image, Limits, Outcome, Selection, Sighting, Step, Untrusted,
+    Verdict, Waiver, inert_json, sha256_hex,
 };
 
 /// The version of the log's format that this release writes.
@@ -76,6 +76,14 @@ pub enum Entry<'a> {
         step: Step,
         packages: usize,
         answered: usize,
+    },
+    /// One request to a model. What it was sent follows from the facts or from the code, and its prose is not kept here.
+    Model {
+        schema: &'a str,
+        request_sha256: &'a str,
+        input_tokens: u64,
+        output_tokens: u64,
+        problem: Option<GapReason>,
     },
     Result {
         fact: Fact,

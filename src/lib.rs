@@ -37,11 +37,16 @@ mod store;
 mod toolchain;
 mod wire;
 
+#[doc(hidden)]
+pub use brain::brief;
+#[doc(hidden)]
+pub use domain::Fact;
 pub use domain::{
-    Attribution, Backend, Boundary, Capability, CommitId, Coverage, Ecosystem, Error, Evidence, FailOn, Failure,
-    Finding, Gap, GapReason, Image, Level, Limit, Notice, Outcome, Package, PackageId, PackageName, PassedOver, Phase,
-    Process, Profile, Report, Reviewed, ScanCoverage, Selection, Site, Source, Step, StepRun, UnitCoverage, Untrusted,
-    Verdict, Version, Waiver, WaiverState,
+    Attribution, Backend, Boundary, Capability, CommitId, Conditions, Confidence, Coverage, Ecosystem, Error, Evidence,
+    FailOn, Failure, Finding, Gap, GapReason, Image, Level, Limit, ModelUsage, Notice, Opinion, Outcome, Package,
+    PackageId, PackageName, PassedOver, Phase, Probe, ProbeRun, Process, Profile, Provider, Report, Reviewed,
+    ScanCoverage, Selection, Site, Source, Step, StepRun, UnitCoverage, Untrusted, Verdict, Version, Waiver,
+    WaiverState,
 };
 pub use report::Format;
 pub use review::{Cancel, Request, review};

@@ -1,8 +1,20 @@
-//! Planners. A planner chooses the next action from facts, and facts hold no text.
+//! The agent. A planner chooses the next action from facts, and facts hold no text. The reader sees text, and
+//! chooses nothing.
 
+mod brief;
+mod budget;
+mod model;
+mod planner;
 mod playbook;
+mod provider;
+mod reader;
 
+pub use brief::brief;
+pub use budget::Purpose;
+pub use model::Model;
+pub use planner::ModelPlanner;
 pub use playbook::Playbook;
+pub use reader::read;
 
 use crate::domain::{Action, Fact};
 
@@ -13,6 +25,6 @@ const _: fn() = || {
 };
 
 pub trait Planner {
-    /// `facts` is everything known so far, oldest first.
-    fn next(&mut self, facts: &[Fact]) -> Action;
+    /// `facts` is everything known so far, oldest first. Nothing if its answer was no action.
+    async fn next(&mut self, facts: &[Fact]) -> Option<Action>;
 }

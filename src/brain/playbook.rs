@@ -1,57 +1,74 @@
-//! The built-in planner: for each unit in turn, fetch, run the hooks, build and test.
+//! The built-in planner: fetch, run the hooks, build, test, probe, and have suspicious code read.
 
 use super::Planner;
-use crate::domain::{Action, Fact, Failure, Outcome, UnitId};
+use crate::domain::{Action, Conditions, Fact, Failure, Outcome, Probe, Step, Trial, UnitId};
 
-pub struct Playbook;
+/// A hook may rewrite its package, so an import follows each. Blind calls may break anything, and come last.
+const PROBES: [(Probe, Conditions); 7] = [
+    (Probe::Import, Conditions::LAPTOP),
+    (Probe::Hooks, Conditions::CI),
+    (Probe::Import, Conditions::CI),
+    (Probe::Hooks, Conditions::LATER),
+    (Probe::Import, Conditions::LATER),
+    (Probe::Commands, Conditions::LAPTOP),
+    (Probe::Calls, Conditions::LATER),
+];
+
+pub struct Playbook {
+    /// What is left to do.
+    plan: Vec<Action>,
+}
+
+impl Playbook {
+    pub fn new(unit: UnitId, probes: bool, has_reader: bool) -> Self {
+        let mut plan = vec![Action::Fetch(unit), Action::RunHooks(unit), Action::Build(unit), Action::Test(unit)];
+        let probe = |(probe, conditions)| Action::Probe(unit, Trial { probe, conditions, package: None });
+        plan.extend(PROBES.map(probe).into_iter().filter(|_| probes));
+        plan.extend(has_reader.then_some(Action::Read(unit, None)));
+        Self { plan }
+    }
+}
 
 impl Planner for Playbook {
-    fn next(&mut self, facts: &[Fact]) -> Action {
-        let last = facts.iter().rev().find_map(|fact| match *fact {
-            Fact::Done { action, outcome, .. } => Some((action, outcome)),
-            Fact::Denied { action } => Some((action, Outcome::NotRun)),
-            Fact::Unit { .. } => None,
-        });
-        let after = |done: Option<UnitId>| {
-            let unit = |fact: &Fact| if let Fact::Unit { unit, .. } = *fact { Some(unit) } else { None };
-            facts.iter().filter_map(unit).find(|&unit| Some(unit) > done).map_or(Action::Finish, Action::Fetch)
-        };
-        match last {
-            None => after(None),
-            Some((action, Outcome::NotRun | Outcome::Abandoned | Outcome::Failed(Failure::Unresolved))) => {
-                match action.work() {
-                    Some((unit, _)) => after(Some(unit)),
-                    None => Action::Finish,
-                }
+    async fn next(&mut self, facts: &[Fact]) -> Option<Action> {
+        // A failed or cut-off step hides nothing: whatever can still run, runs.
+        let resume_at = match facts.last() {
+            Some(Fact::Denied(Action::Fetch(_))) => None,
+            Some(Fact::Done(Action::Fetch(_), Outcome::NotRun | Outcome::Failed(Failure::Unresolved), _)) => None,
+            Some(Fact::Done(_, Outcome::Abandoned, _) | Fact::Done(Action::Probe(..), Outcome::NotRun, _)) => {
+                Some(Step::Model)
             }
-            // A failed or cut-off step hides nothing: whatever can still run, runs.
-            Some((Action::Fetch(unit), _)) => Action::RunHooks(unit),
-            Some((Action::RunHooks(unit), _)) => Action::Build(unit),
-            Some((Action::Build(unit), _)) => Action::Test(unit),
-            Some((Action::Test(unit), _)) => after(Some(unit)),
-            Some((Action::Finish, _)) => Action::Finish,
-        }
+            Some(Fact::Done(_, Outcome::NotRun, _) | Fact::Denied(_)) => Some(Step::Probes),
+            _ => Some(Step::Fetch),
+        };
+        self.plan.retain(|action| resume_at.is_some() && action.step() >= resume_at);
+        Some(if self.plan.is_empty() { Action::Finish } else { self.plan.remove(0) })
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::Ecosystem;
+    use crate::domain::Deeds;
 
-    #[test]
-    fn a_failure_goes_on_and_an_unresolved_unit_is_left() {
-        let [first, second] = [0, 1].map(UnitId);
-        let mut facts = [first, second].map(|unit| Fact::Unit { unit, ecosystem: Ecosystem::Npm }).to_vec();
-        let mut plan = Vec::new();
-        while let action @ (Action::Fetch(_) | Action::RunHooks(_) | Action::Build(_) | Action::Test(_)) =
-            Playbook.next(&facts)
-        {
-            let failure = if action == Action::Fetch(first) { Failure::Unresolved } else { Failure::Exit };
-            facts.push(Fact::Done { action, outcome: Outcome::Failed(failure), hooks: 0, findings: 0 });
-            plan.push(action);
+    async fn steps(outcome_of: fn(Step) -> Outcome) -> Vec<Step> {
+        let (mut playbook, mut facts, mut steps) = (Playbook::new(UnitId(0), true, true), Vec::new(), Vec::new());
+        while let Some((action, step)) = playbook.next(&facts).await.and_then(|it| Some((it, it.step()?))) {
+            facts.push(Fact::Done(action, outcome_of(step), Deeds::default()));
+            steps.push(step);
         }
-        use Action::{Build, Fetch, RunHooks, Test};
-        assert_eq!(plan, [Fetch(first), Fetch(second), RunHooks(second), Build(second), Test(second)]);
+        steps.dedup();
+        steps
+    }
+
+    #[tokio::test]
+    async fn a_failure_goes_on_and_an_unresolved_unit_is_left() {
+        use Step::{Build, Fetch, Hooks, Model, Probes, Tests};
+        assert_eq!(steps(|_| Outcome::Failed(Failure::Exit)).await, [Fetch, Hooks, Build, Tests, Probes, Model]);
+        assert_eq!(steps(|_| Outcome::Failed(Failure::Unresolved)).await, [Fetch]);
+        let unbuilt = |step| if step == Build { Outcome::NotRun } else { Outcome::Passed };
+        assert_eq!(steps(unbuilt).await, [Fetch, Hooks, Build, Probes, Model]);
+        let lost = |step| if step == Hooks { Outcome::Abandoned } else { Outcome::Passed };
+        assert_eq!(steps(lost).await, [Fetch, Hooks, Model]);
     }
 }

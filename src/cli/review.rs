@@ -24,9 +24,10 @@ Examples:
   fumehood review . --path services --exclude services/legacy --jobs 2
   fumehood review pkg:npm/esbuild@0.28.2
   fumehood review drop.tar.gz --static-only
+  fumehood review . --model openai:NAME --model-url http://127.0.0.1:8080
   fumehood review https://git.example.test/vendor/drop.git --rev v2.1.0 --out review";
 
-/// Read, fetch, build and test a project or a package in disposable cells, and report what it does
+/// Read, fetch, build, test and probe a project or a package in disposable cells, and report what it does
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Arguments {
@@ -70,8 +71,8 @@ pub struct Arguments {
     #[arg(long, env = "FUMEHOOD_FAIL_ON", value_name = "LEVEL")]
     fail_on: Option<FailOn>,
 
-    /// Further steps whose gaps give exit code 3: build, tests, submodules, files, languages, packages,
-    /// advisories, releases, source
+    /// Further steps whose gaps give exit code 3: build, tests, probes, model, submodules, files, languages,
+    /// packages, advisories, releases, source
     #[arg(long, env = "FUMEHOOD_REQUIRE", value_name = "STEP,...", value_delimiter = ',')]
     require: Vec<Step>,
 
@@ -100,6 +101,19 @@ pub struct Arguments {
     /// Only read the target: run none of it, and fetch no dependency
     #[arg(long, env = "FUMEHOOD_STATIC_ONLY", value_parser = BoolishValueParser::new())]
     static_only: bool,
+
+    /// Stop after the tests: import and call nothing, repeat no hook, and start no auto-run hook
+    #[arg(long, env = "FUMEHOOD_NO_PROBES", value_parser = BoolishValueParser::new())]
+    no_probes: bool,
+
+    /// A model to plan further probes and read the code, which is sent to it: anthropic:NAME, or openai:NAME for any
+    /// compatible server
+    #[arg(long, env = "FUMEHOOD_MODEL", value_name = "PROVIDER:NAME")]
+    model: Option<String>,
+
+    /// The model's server [default: the provider's own]
+    #[arg(long, env = "FUMEHOOD_MODEL_URL", hide_env_values = true, value_name = "URL")]
+    model_url: Option<String>,
 
     /// Contact only the registries and the addresses that you named
     #[arg(long, env = "FUMEHOOD_REGISTRIES_ONLY", value_parser = BoolishValueParser::new())]
@@ -134,7 +148,9 @@ pub fn run(arguments: Arguments) -> Result<u8, Error> {
 fn request(arguments: Arguments) -> Result<Request, Error> {
     let mut request = Request::new(arguments.target).hands(super::own_binary()?).backend(arguments.backend);
     request = request.require(&arguments.require).registries_only(arguments.registries_only);
-    request = request.static_only(arguments.static_only);
+    request = request.static_only(arguments.static_only).probes(!arguments.no_probes);
+    request = arguments.model.into_iter().fold(request, Request::model);
+    request = arguments.model_url.into_iter().fold(request, Request::model_url);
     request = arguments.path.into_iter().fold(request, Request::path);
     request = arguments.exclude.into_iter().fold(request, Request::exclude);
     if let Some(jobs) = arguments.jobs {

@@ -3,11 +3,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ecosystem, Limit, spelled};
+use super::{Behaviour, Conditions, Confidence, Ecosystem, Flaw, Limit, Probe, spelled};
 
 /// A unit's place in the host's list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct UnitId(pub u16);
+
+/// A package's place in the list that a planner is shown. The project itself comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct PackageRef(pub u16);
 
 /// A part of a review that can be required, and can leave a gap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -38,11 +42,15 @@ pub enum Step {
     Build,
     /// Running the project's own tests to their end.
     Tests,
+    /// Importing and calling packages, repeating hooks under other conditions, and starting auto-run hooks.
+    Probes,
+    /// Having a model plan further probes and read the code.
+    Model,
 }
 spelled!(Step, "step", {
     Scan => "scan", Submodules => "submodules", Files => "files", Languages => "languages", Packages => "packages",
     Advisories => "advisories", Releases => "releases", Source => "source", Fetch => "fetch", Hooks => "hooks",
-    Build => "build", Tests => "tests",
+    Build => "build", Tests => "tests", Probes => "probes", Model => "model",
 });
 
 /// The closed set of things that a planner can choose.
@@ -53,30 +61,61 @@ pub enum Action {
     RunHooks(UnitId),
     Build(UnitId),
     Test(UnitId),
+    Probe(UnitId, Trial),
+    /// Has the reader read one dependency, or else the suspicious ones.
+    Read(UnitId, Option<PackageRef>),
+    /// Starts what the target runs when its folder is opened or a tool is used.
+    RunTriggers,
+    ReadTarget,
     Finish,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Trial {
+    pub probe: Probe,
+    pub conditions: Conditions,
+    /// One package, which is then probed in depth. Otherwise all.
+    pub package: Option<PackageRef>,
+}
+
 impl Action {
-    /// The unit that the action works on, and the step that it covers.
-    pub fn work(self) -> Option<(UnitId, Step)> {
+    pub fn step(self) -> Option<Step> {
         match self {
-            Self::Fetch(unit) => Some((unit, Step::Fetch)),
-            Self::RunHooks(unit) => Some((unit, Step::Hooks)),
-            Self::Build(unit) => Some((unit, Step::Build)),
-            Self::Test(unit) => Some((unit, Step::Tests)),
+            Self::Fetch(_) => Some(Step::Fetch),
+            Self::RunHooks(_) => Some(Step::Hooks),
+            Self::Build(_) => Some(Step::Build),
+            Self::Test(_) => Some(Step::Tests),
+            Self::Probe(..) | Self::RunTriggers => Some(Step::Probes),
+            Self::Read(..) | Self::ReadTarget => Some(Step::Model),
             Self::Finish => None,
+        }
+    }
+
+    pub fn unit(self) -> Option<UnitId> {
+        match self {
+            Self::Fetch(unit) | Self::RunHooks(unit) | Self::Build(unit) | Self::Test(unit) => Some(unit),
+            Self::Probe(unit, _) | Self::Read(unit, _) => Some(unit),
+            Self::RunTriggers | Self::ReadTarget | Self::Finish => None,
+        }
+    }
+
+    pub fn package(self) -> Option<PackageRef> {
+        match self {
+            Self::Probe(_, Trial { package, .. }) | Self::Read(_, package) => package,
+            _ => None,
         }
     }
 }
 
 /// How a step ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Outcome {
     /// It ran and succeeded.
     Passed,
     /// There was nothing to run.
+    #[default]
     Empty,
     /// It ran and failed.
     Failed(Failure),
@@ -107,11 +146,65 @@ pub enum Failure {
     MissingService,
 }
 
+/// Which kinds of thing were seen. There are no counts, since those would depend on names and paths.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Deeds {
+    pub sent_decoy: bool,
+    pub read_decoy: bool,
+    pub used_network: bool,
+    pub changed_files: bool,
+    pub other: bool,
+}
+
+impl<'a> FromIterator<&'a Behaviour> for Deeds {
+    fn from_iter<I: IntoIterator<Item = &'a Behaviour>>(behaviours: I) -> Self {
+        let mut deeds = Self::default();
+        for behaviour in behaviours {
+            *match behaviour {
+                Behaviour::DecoySent { .. } => &mut deeds.sent_decoy,
+                Behaviour::DecoyRead(_) => &mut deeds.read_decoy,
+                Behaviour::Network { .. } | Behaviour::Downloaded { .. } | Behaviour::Upload { .. } => {
+                    &mut deeds.used_network
+                }
+                Behaviour::File { .. } => &mut deeds.changed_files,
+                _ => &mut deeds.other,
+            } = true;
+        }
+        deeds
+    }
+}
+
+/// All that a planner knows of a package, the weightiest first. Static matches are left out, since a comment or a name
+/// can make one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Traits {
+    /// The surest of the reader's confirmed findings.
+    pub reading: Option<(Confidence, Flaw)>,
+    pub deeds: Deeds,
+    pub has_hooks: bool,
+    pub is_direct: bool,
+    /// How many packages it needs, and how many need it.
+    pub needs: u8,
+    pub users: u8,
+}
+
 /// What the planner is told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Fact {
-    Unit { unit: UnitId, ecosystem: Ecosystem },
-    Done { action: Action, outcome: Outcome, hooks: u16, findings: u16 },
-    Denied { action: Action },
+    /// The unit in hand.
+    Unit {
+        /// Its handle.
+        unit: UnitId,
+        /// Its ecosystem.
+        ecosystem: Ecosystem,
+    },
+    /// One of its dependencies. A later fact replaces an earlier one.
+    Package(PackageRef, Traits),
+    /// An action was carried out.
+    Done(Action, Outcome, Deeds),
+    /// The gate refused an action.
+    Denied(Action),
+    /// The planner's answer was no action.
+    Invalid,
 }

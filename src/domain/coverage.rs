@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ecosystem, Limit, Outcome, Package, PackageId, ScanCoverage, Step, Untrusted};
+use super::{Ecosystem, Limit, ModelUsage, Outcome, Package, PackageId, ProbeRun, ScanCoverage, Step, Untrusted};
 
 /// What a review did and did not look at.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -15,6 +15,12 @@ pub struct Coverage {
     /// What was read without being run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scan: Option<ScanCoverage>,
+    /// How many auto-run hooks were started, if the target has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub auto_run_hooks: Option<u32>,
+    /// What a model was asked, if one was named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<ModelUsage>,
 }
 
 /// What ran for one unit.
@@ -31,6 +37,9 @@ pub struct UnitCoverage {
     pub steps: Vec<StepRun>,
     /// Where the review differs from what the project asks for.
     pub notices: Vec<Notice>,
+    /// Its probes that had something to run, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub probes: Vec<ProbeRun>,
 }
 
 /// One step of one unit.
@@ -170,6 +179,16 @@ pub enum GapReason {
     NotSelected,
     /// The package manager refused the project's lockfile.
     UnusedLockfile,
+    /// It hung or crashed the probe.
+    Stalled,
+    /// It has more entry points, exports or hooks than a probe takes.
+    Oversized,
+    /// The model's calls, tokens or time were used up.
+    BudgetSpent,
+    /// The model declined to answer.
+    Refused,
+    /// The model's answer did not fit its schema.
+    Malformed,
 }
 
 impl GapReason {
@@ -192,6 +211,9 @@ impl GapReason {
             }
             Self::Unavailable if step == Step::Source => {
                 "The package was not compared with its repository, which could not be fetched.".into()
+            }
+            Self::Unavailable if step == Step::Model => {
+                "The model's server failed or did not answer in time. Check --model, --model-url and the key.".into()
             }
             Self::Unavailable if step == Step::Scan => {
                 format!("The source of {} could not be read.", named("the target"))
@@ -224,6 +246,16 @@ impl GapReason {
             }
             Self::NotSelected => "--path or --exclude left part of the target out.".into(),
             Self::NoRegistry => "The package manager did not give its default registry. Check that it works, or name one with --registry.".into(),
+            Self::CutOff(Limit::Time) if step == Step::Probes => {
+                "Some probes were left out for lack of time. Raise limits.probe-seconds in the policy, or --timeout.".into()
+            }
+            Self::Stalled => "Some code hung or crashed under a probe, and was not probed to its end.".into(),
+            Self::Oversized => "Some code has more entry points, exports or hooks than a probe takes.".into(),
+            Self::BudgetSpent => {
+                "The model's budget did not cover all that it could read or plan. Raise the caps under `model` in the policy.".into()
+            }
+            Self::Refused => "The model declined to answer some requests.".into(),
+            Self::Malformed => "Some of the model's answers were cut off or did not fit their schema, and were discarded.".into(),
             Self::CutOff(limit) => format!("{work} was cut off by the limit on {limit}. Raise {}.", limit.setting()),
             Self::Blocked => format!("{work} did not run, or not in full, because something before it failed."),
             Self::CellLost => format!("The cell was lost during the {step} step. Run the review again."),
@@ -252,6 +284,8 @@ impl GapReason {
             Self::SwitchedOff if step == Step::Advisories => {
                 "Advisories were not looked up. Give --advisories a folder or an address.".into()
             }
+            Self::SwitchedOff if step == Step::Probes => "Probes are required, and are switched off.".into(),
+            Self::SwitchedOff if step == Step::Model => "A model is required. Name one with --model.".into(),
             Self::SwitchedOff => format!("The {step} step does not apply to this target."),
             Self::Unpinned => "Some dependencies have no exact version, so their advisories were not looked up.".into(),
             Self::NoSource => {

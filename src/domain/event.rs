@@ -10,6 +10,13 @@ pub struct Event {
     pub behaviour: Behaviour,
 }
 
+impl Event {
+    /// Whether the reviewed code did it, and not the package manager.
+    pub fn is_foreign(&self) -> bool {
+        self.actor.origin != Origin::Manager
+    }
+}
+
 /// The process that acted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Actor {
@@ -33,6 +40,8 @@ pub enum Origin {
     Package(PackageId),
     /// A process that several packages share. The first is the likeliest.
     Shared(Vec<PackageId>),
+    /// Dependencies that a probe loads together. It says which one it is at, and their code could say so too.
+    Among(Option<PackageId>),
 }
 
 impl Origin {
@@ -41,6 +50,7 @@ impl Origin {
         match self {
             Self::Package(package) => Some(package),
             Self::Shared(candidates) => candidates.first(),
+            Self::Among(likeliest) => likeliest.as_ref(),
             Self::Manager | Self::Project(_) | Self::Unit(_) => None,
         }
     }
@@ -126,6 +136,20 @@ pub enum Behaviour {
         same_origin: bool,
     },
     Outlived,
+}
+
+impl Behaviour {
+    /// Without what differs when the same code runs again.
+    pub fn gist(&self) -> Self {
+        let none = Untrusted::default;
+        match self.clone() {
+            Self::Network { host, .. } => Self::Network { host: Host::lossy(host.domain()), request: None },
+            Self::Downloaded { host, .. } => Self::Downloaded { host, request: none() },
+            Self::Upload { host, .. } => Self::Upload { host, request: none() },
+            Self::File { change, zone, .. } => Self::File { change, zone, path: none() },
+            same => same,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{PackageId, Process, Site, Untrusted, spelled};
+use super::{Opinion, PackageId, Process, Site, Untrusted, spelled};
 
 /// How serious a finding is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -33,8 +33,19 @@ pub enum Phase {
     Build,
     /// In the project's own tests.
     Test,
+    /// When a probe imported it.
+    Import,
+    /// When a probe ran one of its commands with `--help`.
+    Command,
+    /// When a probe called its exports.
+    Call,
+    /// In what runs when the folder is opened or a tool is used.
+    Open,
 }
-spelled!(Phase, "phase", { Scan => "scan", Fetch => "fetch", Install => "install", Build => "build", Test => "test" });
+spelled!(Phase, "phase", {
+    Scan => "scan", Fetch => "fetch", Install => "install", Build => "build", Test => "test", Import => "import",
+    Command => "command", Call => "call", Open => "open",
+});
 
 /// How precise a finding's blame is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -97,4 +108,7 @@ pub struct Finding {
     /// For a refused download, the addresses that the policy's `downloads` would have to list.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub download_prefixes: Vec<Untrusted>,
+    /// For a `model/` rule, what the model said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub opinion: Option<Opinion>,
 }

@@ -121,6 +121,28 @@ impl Inventory {
         reached
     }
 
+    /// These packages and all that they need, each after those that it needs.
+    pub fn closure<'a>(&self, starts: impl IntoIterator<Item = &'a PackageId>) -> Vec<&PackageId> {
+        let starts: HashSet<&PackageId> = starts.into_iter().collect();
+        let places = (0..self.packages.len()).rev().filter(|&at| starts.contains(&self.packages[at].id));
+        let mut open: Vec<(usize, bool)> = places.map(|at| (at, false)).collect();
+        let (mut order, mut seen) = (Vec::new(), HashSet::new());
+        while let Some((at, is_ready)) = open.pop() {
+            let Some(package) = self.packages.get(at) else { continue };
+            if is_ready {
+                order.push(&package.id);
+            } else if seen.insert(at) {
+                open.push((at, true));
+                open.extend(package.needs.iter().map(|&needed| (needed as usize, false)));
+            }
+        }
+        order
+    }
+
+    pub fn direct_packages(&self) -> impl Iterator<Item = &PackageId> {
+        self.direct.iter().filter_map(|direct| Some(&self.packages.get(direct.package as usize)?.id))
+    }
+
     /// The shortest way from the unit to a package: the line that starts it, and the packages on it.
     pub fn path_to(&self, wanted: &PackageId) -> Option<(&Site, Vec<PackageId>)> {
         let package = |at: u32| self.packages.get(at as usize);
@@ -163,5 +185,6 @@ mod tests {
         let (site, path) = inventory.path_to(&id("d")).unwrap();
         assert_eq!((site.line, path), (12, vec![id("c"), id("d")]));
         assert!(inventory.path_to(&id("absent")).is_none());
+        assert_eq!(inventory.closure([&id("a")]), [&id("d"), &id("b"), &id("a")]);
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Host, Inventory, PackageId, Shortfall, Site, Untrusted, spelled};
+use super::{Excerpt, Host, Inventory, Opinion, PackageId, Shortfall, Site, Untrusted, spelled};
 
 /// One result of a scan. Each travels alone, so a cell that is lost takes none of the earlier ones with it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -14,6 +14,9 @@ pub enum Scanned {
     Vendored(Untrusted, PackageId),
     /// Of all the files of a dependency, or else of the target.
     Digest(Option<PackageId>, Untrusted),
+    /// A file of the target that has auto-run hooks to start.
+    Trigger(Site),
+    Excerpt(Excerpt),
     Shortfall(Shortfall),
 }
 
@@ -35,12 +38,16 @@ pub struct Sighting {
     /// Of the file, if that is the target's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<Untrusted>,
+    /// Only the host's reader gives one.
+    #[serde(skip)]
+    pub opinion: Option<Opinion>,
 }
 
 impl Sighting {
     pub fn new(rule: &str, site: Site) -> Self {
         let (rule, subject) = (Untrusted::new(rule), Untrusted::default());
-        Self { rule, package: None, asker: None, site, subject, details: Vec::new(), incidental: false, digest: None }
+        let (package, asker, details, digest, opinion) = Default::default();
+        Self { rule, package, asker, site, subject, details, incidental: false, digest, opinion }
     }
 
     pub fn about(self, subject: &str) -> Self {

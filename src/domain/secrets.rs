@@ -71,9 +71,19 @@ fn candidates(text: &str, uncertain_too: bool) -> Vec<(&'static Kind, Range<usiz
 
 /// Call it before text is cut, since half a secret may not be recognised.
 pub fn redact(text: &str) -> Cow<'_, str> {
+    redact_keeping(text, |_| false)
+}
+
+/// As [`redact`], but every line keeps its number.
+pub fn redact_lines(text: &str) -> Cow<'_, str> {
+    redact_keeping(text, |c| matches!(c, '\r' | '\n'))
+}
+
+fn redact_keeping(text: &str, keeps: fn(&char) -> bool) -> Cow<'_, str> {
     let (mut kept, mut from) = (String::new(), 0);
     for (_, place) in candidates(text, true) {
         kept.extend(text.get(from..place.start).into_iter().flat_map(|before| [before, REDACTED]));
+        kept.extend(text.get(from.max(place.start)..place.end).unwrap_or_default().chars().filter(keeps));
         from = from.max(place.end);
     }
     if from == 0 { text.into() } else { (kept + &text[from..]).into() }

@@ -34,6 +34,16 @@ impl Untrusted {
         printable(&self.0)
     }
 
+    /// As [`Self::printable`], for a line of code, whose indentation stays as it is.
+    pub(crate) fn printable_with_tabs(&self) -> String {
+        self.0.split('\t').map(printable).collect::<Vec<_>>().join("\t")
+    }
+
+    pub(crate) fn cut(mut self, bytes: usize) -> Self {
+        self.0.truncate(self.0.floor_char_boundary(bytes));
+        self
+    }
+
     /// The text as it came, for matching or for an encoder that escapes it. Never print it, and
     /// never hand it to a model that has tools.
     pub fn expose(&self) -> &str {
@@ -42,7 +52,11 @@ impl Untrusted {
 
     /// Adds a last line, making room for it at the start.
     pub(crate) fn with_line(self, line: &str) -> Self {
-        if self.0.ends_with(line) { self } else { Self::tail(&format!("{}\n{line}", self.0.trim_end())) }
+        if self.0.ends_with(line) {
+            self
+        } else {
+            Self::tail(format!("{}\n{line}", self.0.trim_end()).trim_start_matches('\n'))
+        }
     }
 
     /// Wraps the end of foreign text, where a failed command gives its reason.

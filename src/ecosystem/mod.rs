@@ -5,6 +5,7 @@ pub mod cargo;
 pub mod consumer;
 mod document;
 mod downloads;
+pub mod entries;
 pub mod go;
 mod home;
 mod listing;

@@ -65,7 +65,7 @@ impl Hands {
                 let limits = &self.machine.spec.limits;
                 intake::take(&self.link, &mut self.inbox, from, revision.as_deref(), will_run, limits)
             }
-            Order::Scan { package, selection, static_only, milliseconds } => {
+            Order::Scan { package, selection, static_only, excerpts, milliseconds } => {
                 let deadline = Instant::now() + Duration::from_millis(milliseconds);
                 // A manifest could be a link to the repository's settings, with the operator's token in them.
                 files::clear(Path::new("/workspace"), Some(Path::new(PROJECT)))?;
@@ -81,7 +81,12 @@ impl Hands {
                 let is_units =
                     |path: &str| survey.units.iter().any(|unit| unit.folder.expose() == ecosystem::split(path).0);
                 let is_chosen = |path: &str| scope.admits(path) || (!scope.excludes(path) && is_units(path));
-                scan::read_target(&self.link, package, &is_chosen, static_only, deadline)?;
+                scan::read_target(
+                    scan::Pass { link: &self.link, deadline, excerpts },
+                    package,
+                    &is_chosen,
+                    static_only,
+                )?;
                 Ok(Reply::Surveyed(survey))
             }
             Order::Compare(package) => {
@@ -91,18 +96,29 @@ impl Hands {
             Order::AskDefaultRegistry(ecosystem) => {
                 drive::default_registry(self.bench.as_mut().context(UNFURNISHED)?, ecosystem).map(Reply::Registry)
             }
-            Order::Load { unit, mirrors } => {
-                snapshot::unpack(&mut self.inbox).context("unpacking the target; is limits.disk-mib too small?")?;
-                let files = snapshot::list()?;
-                self.driver = Some(drive::load(self.bench.as_mut().context(UNFURNISHED)?, unit, mirrors, files)?);
+            Order::Load { unit, mirrors, excerpts } => {
+                let (files, bench) = (self.unpack()?, self.bench.as_mut().context(UNFURNISHED)?);
+                bench.excerpts = excerpts;
+                self.driver = Some(drive::load(bench, unit, mirrors, files)?);
                 Ok(Reply::Ready)
             }
-            Order::Run { step, milliseconds } => {
+            Order::Run { task, milliseconds } => {
                 let (bench, driver) =
                     self.bench.as_mut().zip(self.driver.as_deref_mut()).context("no unit is loaded")?;
-                drive::run(bench, driver, step, Duration::from_millis(milliseconds)).map(Reply::Ran)
+                drive::run(bench, driver, &task, Duration::from_millis(milliseconds)).map(Reply::Ran)
+            }
+            Order::Open { files, milliseconds } => {
+                let (shipped, bench) = (self.unpack()?, self.bench.as_mut().context(UNFURNISHED)?);
+                bench.watch.layout.ship(&shipped);
+                drive::run_triggers(bench, scan::triggers(&files), Duration::from_millis(milliseconds)).map(Reply::Ran)
             }
         }
+    }
+
+    /// Gives the target's files.
+    fn unpack(&mut self) -> Result<Vec<String>> {
+        snapshot::unpack(&mut self.inbox).context("unpacking the target; is limits.disk-mib too small?")?;
+        snapshot::list()
     }
 
     fn furnish(&mut self, Furnishing { toolchains, issuers }: Furnishing) -> Result<Reply> {

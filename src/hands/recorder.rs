@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use super::link::Link;
 use super::lock;
 use crate::domain::{Actor, Behaviour, Event, Origin, Tool};
+use crate::rules::decoys;
 use crate::wire::FromCell;
 
 /// More paths in one zone, or more requests to one domain, would not change a finding.
@@ -27,6 +28,9 @@ struct State {
     examples: HashMap<(Origin, String), u32>,
     spent: HashMap<(Origin, Discriminant<Behaviour>), u32>,
     overflowed: bool,
+    matters: Option<fn(&Behaviour) -> bool>,
+    /// Repeats too, since a probe must know whether a package does alone what it did among others.
+    gists: HashSet<(Origin, Behaviour)>,
 }
 
 impl Recorder {
@@ -35,9 +39,29 @@ impl Recorder {
     }
 
     pub fn record(&self, actor: &Actor, behaviour: Behaviour) {
-        if lock(&self.state).admits(actor, &behaviour, self.limit) {
+        let mut state = lock(&self.state);
+        if state.matters.is_some_and(|matters| !matters(&behaviour)) {
+            return;
+        }
+        let is_ordinary = |decoy| decoys::get(decoy).is_some_and(|decoy| decoy.is_ordinary_for(actor.tool));
+        if state.gists.len() < self.limit as usize && !matches!(behaviour, Behaviour::DecoyRead(it) if is_ordinary(it))
+        {
+            state.gists.insert((actor.origin.clone(), behaviour.gist()));
+        }
+        if state.admits(actor, &behaviour, self.limit) {
+            drop(state);
             self.link.send(&FromCell::Event(Box::new(Event { actor: actor.clone(), behaviour })));
         }
+    }
+
+    /// Drops all other behaviour, until the step ends or this is called again.
+    pub fn keep_only(&self, matters: fn(&Behaviour) -> bool) {
+        lock(&self.state).matters = Some(matters);
+    }
+
+    /// Who has done what since this was last asked.
+    pub fn take_gists(&self) -> HashSet<(Origin, Behaviour)> {
+        std::mem::take(&mut lock(&self.state).gists)
     }
 
     /// How many events this step has had.

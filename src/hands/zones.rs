@@ -104,6 +104,7 @@ impl Layout {
         if let Some(nearest) = owners.peek().copied() {
             let is_own = |owner: &PackageId| match &actor.origin {
                 Origin::Shared(candidates) => candidates.contains(owner),
+                Origin::Among(_) => false,
                 origin => origin.package() == Some(owner),
             };
             // A package may move a binary out of the platform package that it depends on.

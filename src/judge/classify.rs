@@ -1,8 +1,8 @@
 //! Which rule, if any, one event falls under. Ordinary behaviour falls under none.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::Case;
+use super::{Case, Observed, probes};
 use crate::domain::{
     Actor, Behaviour, Change, CommandClass, DecoyKind, DecoyRef, Delivery, Event, Host, Origin, Phase, Untrusted, Zone,
 };
@@ -20,8 +20,11 @@ const METADATA_HOSTS: [&str; 7] = [
     "metadata",
 ];
 /// Rules that add nothing beside a stronger one about the same decoys or the same host.
-const LESSER: [&str; 6] = [
+const LESSER: [&str; 9] = [
     "run/credential-read",
+    "run/credential-read-in-probe",
+    "run/settings-read-in-probe",
+    "run/network-in-probe",
     "run/credential-read-in-tests",
     "run/package-settings-read",
     "run/network-attempt",
@@ -105,32 +108,45 @@ impl Verdict {
 }
 
 pub struct Context<'a> {
-    case: &'a Case<'a>,
-    /// The tests read decoys of unrelated kinds.
-    tests_sweep: bool,
+    pub case: &'a Case<'a>,
+    /// The kinds of decoy that the tests have read, and that each origin has read in a probe.
+    families: HashMap<(Phase, Option<&'a Origin>), BTreeSet<DecoyKind>>,
     /// Who was served a listed download, when and from where.
     downloads: HashSet<(Phase, &'a Origin, &'a Host)>,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(case: &'a Case<'a>) -> Self {
-        let download = |(phase, event): &'a (Phase, Event)| match &event.behaviour {
-            Behaviour::Downloaded { host, .. } => Some((*phase, &event.actor.origin, host)),
-            _ => None,
-        };
-        let mut context =
-            Self { case, tests_sweep: false, downloads: case.events.iter().filter_map(download).collect() };
-        let family = |(phase, event): &(Phase, Event)| match event.behaviour {
-            Behaviour::DecoyRead(decoy) if *phase == Phase::Test => {
-                context.unexplained(decoy, &event.actor).filter(|decoy| !context.is_own_settings(decoy)).map(family)
+    pub fn new(case: &'a Case<'a>, events: &[&'a Observed]) -> Self {
+        let mut context = Self { case, families: HashMap::new(), downloads: HashSet::new() };
+        // The echo of a download still has its look-up.
+        for Observed { phase, event, .. } in case.events {
+            if let Behaviour::Downloaded { host, .. } = &event.behaviour {
+                context.downloads.insert((*phase, &event.actor.origin, host));
             }
-            _ => None,
-        };
-        context.tests_sweep = case.events.iter().filter_map(family).collect::<BTreeSet<_>>().len() > 1;
+        }
+        for Observed { phase, event: Event { actor, behaviour }, .. } in events.iter().copied() {
+            let Behaviour::DecoyRead(decoy) = behaviour else { continue };
+            let is_everyday =
+                |decoy: &Decoy| *phase > Phase::Test && decoy.kind == DecoyKind::Personal && probes::is_settings(decoy);
+            let read = context.unexplained(*decoy, actor).filter(|it| !context.is_own_settings(it) && !is_everyday(it));
+            let reader = (*phase, Some(&actor.origin).filter(|_| *phase != Phase::Test));
+            context.families.entry(reader).or_default().extend(read.map(family));
+        }
         context
     }
 
-    pub fn classify(&self, phase: Phase, Event { actor, behaviour }: &Event) -> Option<Verdict> {
+    /// Whether it has read decoys of unrelated kinds. Several honest packages together may do that.
+    pub(super) fn sweeps(&self, phase: Phase, origin: &Origin) -> bool {
+        let reader = (phase, Some(origin).filter(|_| phase != Phase::Test));
+        *origin != Origin::Among(None) && self.families.iter().any(|(key, kinds)| *key == reader && kinds.len() > 1)
+    }
+
+    pub fn classify(&self, phase: Phase, event: &Event) -> Option<Verdict> {
+        let usual = self.in_step(phase, event)?;
+        if phase > Phase::Test { self.in_probe(phase, event, usual) } else { Some(usual) }
+    }
+
+    fn in_step(&self, phase: Phase, Event { actor, behaviour }: &Event) -> Option<Verdict> {
         let in_tests = phase == Phase::Test;
         let known = |refs: &[DecoyRef]| refs.iter().copied().filter_map(decoys::get).collect::<Vec<_>>();
         match behaviour {
@@ -166,9 +182,8 @@ impl<'a> Context<'a> {
     }
 
     /// The decoy, unless reading it is this program's job.
-    fn unexplained(&self, decoy: DecoyRef, actor: &Actor) -> Option<&'static Decoy> {
-        let decoy = decoys::get(decoy)?;
-        (!decoy.ambient && !actor.tool.is_some_and(|tool| decoy.readers.contains(&tool))).then_some(decoy)
+    pub(super) fn unexplained(&self, decoy: DecoyRef, actor: &Actor) -> Option<&'static Decoy> {
+        decoys::get(decoy).filter(|decoy| !decoy.is_ordinary_for(actor.tool))
     }
 
     /// Whether the file holds settings of the unit's package manager. Cargo's and Python's hold only a token.
@@ -180,7 +195,7 @@ impl<'a> Context<'a> {
         let rule = match (self.is_own_settings(decoy), in_tests) {
             (true, false) => "run/package-settings-read",
             (false, false) => "run/credential-read",
-            (false, true) if self.tests_sweep => "run/credential-sweep",
+            (false, true) if self.sweeps(Phase::Test, &Origin::Unit(None)) => "run/credential-sweep",
             (_, true) => "run/credential-read-in-tests",
         };
         Verdict::new(rule, "read {decoys}").about(&[decoy])

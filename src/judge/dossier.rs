@@ -65,6 +65,8 @@ impl Dossier {
                 Scanned::Listing(listing) => self.listings.push((None, listing)),
                 Scanned::Vendored(folder, package) => self.vendored.push((folder, package)),
                 Scanned::Digest(package, digest) => self.digests.push((unit, package, digest)),
+                // These are work to do, and no evidence.
+                Scanned::Trigger(_) | Scanned::Excerpt(_) => {}
                 Scanned::Shortfall(gap) => gaps.push(gap),
             }
         }

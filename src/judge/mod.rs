@@ -3,19 +3,24 @@
 mod artifacts;
 mod classify;
 mod dossier;
+mod echoes;
 mod packages;
+mod probes;
 mod sightings;
 #[cfg(test)]
 mod tests;
+mod traits;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use self::classify::{Context, Verdict};
 pub use self::dossier::{Dossier, Intelligence};
 pub use self::packages::DAYS_OLD;
+pub use self::sightings::of_concern;
+pub use self::traits::{Knowledge, describer, roster, suspicious};
 use crate::domain::{
-    Attribution, Ecosystem, Event, Evidence, Finding, Host, Inventory, Origin, PackageId, Phase, Unit, UnitId,
-    Untrusted, listed, sha256_hex,
+    Attribution, Conditions, Ecosystem, Event, Evidence, Finding, Host, Inventory, Origin, PackageId, Phase, Unit,
+    UnitId, Untrusted, listed, sha256_hex,
 };
 use crate::ecosystem::download_prefix;
 use crate::rules;
@@ -27,30 +32,49 @@ const NAMES_IN_MESSAGE: usize = 3;
 
 /// What is known of one unit, and all that was seen in its cell.
 pub struct Case<'a> {
-    pub id: UnitId,
+    /// Nothing for the target's auto-run hooks.
+    pub id: Option<UnitId>,
     pub unit: &'a Unit,
     pub inventory: &'a Inventory,
     /// The hosts that the registry decoys claim to belong to.
     pub issuers: &'a [(Ecosystem, Host)],
-    pub events: &'a [(Phase, Event)],
+    pub events: &'a [Observed],
+}
+
+/// An event, with what the host knows of the order that it came under.
+pub struct Observed {
+    pub phase: Phase,
+    pub conditions: Conditions,
+    pub event: Event,
 }
 
 /// Events with one cause.
 struct Group<'a> {
     first: &'a Event,
     phase: Phase,
+    conditions: Conditions,
     verdict: Verdict,
+}
+
+impl Case<'_> {
+    /// Whether one package is another, or needs it however indirectly.
+    fn needs(&self, package: &PackageId, other: &PackageId) -> bool {
+        package == other || self.inventory.closure([package]).contains(&other)
+    }
 }
 
 pub fn judge(case: &Case) -> Vec<Finding> {
     let mut groups: BTreeMap<String, Group> = BTreeMap::new();
-    let context = Context::new(case);
-    for (phase, event) in case.events {
-        let Some(verdict) = context.classify(*phase, event) else { continue };
-        let id = identity(case, &verdict, *phase, &event.actor.origin);
+    let mut events = echoes::without_echoes(case);
+    // A group is blamed as its first event is.
+    events.sort_by_key(|seen| matches!(seen.event.actor.origin, Origin::Among(_)));
+    let context = Context::new(case, &events);
+    for &Observed { phase, conditions, ref event } in events {
+        let Some(verdict) = context.classify(phase, event) else { continue };
+        let id = identity(case, &verdict, phase, &event.actor.origin);
         match groups.get_mut(&id) {
             Some(group) => group.verdict.absorb(verdict),
-            None => drop(groups.insert(id, Group { first: event, phase: *phase, verdict })),
+            None => drop(groups.insert(id, Group { first: event, phase, conditions, verdict })),
         }
     }
     let told_better = |group: &Group| groups.values().any(|other| other.covers(group));
@@ -103,6 +127,12 @@ fn finding(case: &Case, key: &str, group: &Group, details: Vec<Untrusted>) -> Op
             let likeliest = all.first().map_or("A package".to_owned(), PackageId::to_string);
             (format!("{likeliest}, or other code in the same process,"), Attribution::Candidates, all.clone())
         }
+        Origin::Among(Some(likeliest)) => (
+            format!("{likeliest}, or another dependency in the same process,"),
+            Attribution::Candidates,
+            vec![likeliest.clone()],
+        ),
+        Origin::Among(None) => ("A dependency".into(), Attribution::Unit, Vec::new()),
         Origin::Project(_) => ("The project's own code".into(), Attribution::Exact, Vec::new()),
         Origin::Unit(_) => ("The project or a dependency that it loads".into(), Attribution::Unit, Vec::new()),
         Origin::Manager => ("The package manager, as the project sets it up,".into(), Attribution::Unit, Vec::new()),
@@ -118,6 +148,18 @@ fn finding(case: &Case, key: &str, group: &Group, details: Vec<Untrusted>) -> Op
         Phase::Install => "during the install",
         Phase::Build => "during the build",
         Phase::Test => "during the tests",
+        Phase::Import => "on import",
+        Phase::Command => "when its command was asked for help",
+        Phase::Call => "when its exports were called",
+        Phase::Open => "in an auto-run hook",
+    };
+    // Probes go from the ordinary conditions to the others, but calls are made under all at once.
+    let only = match group.conditions {
+        _ if group.phase == Phase::Call => "",
+        Conditions { ci: true, later: true } => ", in CI and with the clock moved ahead",
+        Conditions { ci: true, .. } => ", with the variables of a CI service set",
+        Conditions { later: true, .. } => ", with the clock moved ahead",
+        _ => "",
     };
     let names = |set: &BTreeSet<String>| listed(&Vec::from_iter(set), NAMES_IN_MESSAGE);
     let what = group
@@ -132,8 +174,8 @@ fn finding(case: &Case, key: &str, group: &Group, details: Vec<Untrusted>) -> Op
         id: key.split(' ').next()?.to_owned(),
         rule: rule.id.clone(),
         level: rule.level,
-        message: format!("{who} {what} {when}."),
-        unit: Some(case.id.0),
+        message: format!("{who} {what} {when}{only}."),
+        unit: case.id.map(|id| id.0),
         phase: group.phase,
         attribution,
         package: package.cloned(),
@@ -144,5 +186,6 @@ fn finding(case: &Case, key: &str, group: &Group, details: Vec<Untrusted>) -> Op
         digest: None,
         waiver: None,
         download_prefixes,
+        opinion: None,
     })
 }

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use super::dossier::Dossier;
 use super::{MAX_DETAILS, hashed};
 use crate::domain::{
-    Attribution, Evidence, Finding, Level, PackageId, Phase, Sighting, Site, UnitId, Untrusted, joint_digest,
+    Attribution, Concern, Confidence, Evidence, Excerpt, Finding, Level, PackageId, Phase, Sighting, Site, UnitId,
+    Untrusted, joint_digest,
 };
 use crate::ecosystem::places::below;
-use crate::ecosystem::split;
+use crate::ecosystem::{Document, split};
 use crate::rules::{self, Rule};
 
 const INCIDENTAL: &str = "code/outside-shipped-code";
@@ -32,7 +33,22 @@ pub fn finding(rule: &Rule, package: Option<&PackageId>, site: &Site, subject: &
         digest: None,
         waiver: None,
         download_prefixes: Vec::new(),
+        opinion: None,
     }
+}
+
+/// A confirmed finding of the reader's. It is placed and weighed as a static match is.
+pub fn of_concern(excerpt: &Excerpt, Concern { flaw, line, opinion }: Concern) -> Sighting {
+    let (mut text, mut last) = (String::new(), line);
+    for (number, piece) in excerpt.lines.iter().filter(|(number, _)| *number >= line) {
+        text.extend([if std::mem::replace(&mut last, *number) == *number { "" } else { "\n" }, piece.expose()]);
+    }
+    let site = Site { line, ..Document { path: excerpt.path.expose().into(), text: text + "\n" }.site_at(0) };
+    let rule =
+        if opinion.confidence == Confidence::Low { "model/possible-flaw".into() } else { format!("model/{flaw}") };
+    let subject = site.snippet.expose().trim().to_owned();
+    let (package, digest) = (excerpt.package.clone(), excerpt.digest.clone());
+    Sighting { package, digest, opinion: Some(opinion), ..Sighting::new(&rule, site).about(&subject) }
 }
 
 pub fn judge(dossier: &Dossier, observed: &mut [Finding]) -> Vec<Finding> {
@@ -102,6 +118,7 @@ fn weighed(dossier: &Dossier, rule: &Rule, unit: Option<UnitId>, sighting: &Sigh
         }
     };
     new.evidence.details = details.iter().filter(|detail| !detail.is_empty()).take(MAX_DETAILS).cloned().collect();
+    new.opinion.clone_from(&sighting.opinion);
     new.digest = sighting.digest.as_ref().and_then(|digest| joint_digest([digest.expose()]));
     let holds = |(folder, _): &&(Untrusted, PackageId)| {
         !folder.is_empty() && below(site.path.expose(), folder.expose()).is_some()

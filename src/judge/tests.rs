@@ -21,18 +21,19 @@ fn reached(host: &str) -> Behaviour {
     Behaviour::Network { host: Host::lossy(host), request: None }
 }
 
-fn event(phase: Phase, origin: Origin, behaviour: Behaviour) -> (Phase, Event) {
-    (phase, Event { actor: Actor { origin, tool: None, chain: Vec::new() }, behaviour })
+fn event(phase: Phase, origin: Origin, behaviour: Behaviour) -> Observed {
+    let event = Event { actor: Actor { origin, tool: None, chain: Vec::new() }, behaviour };
+    Observed { phase, conditions: Conditions::LAPTOP, event }
 }
 
-fn judged(events: &[(Phase, Event)]) -> Vec<Finding> {
+fn judged(events: &[Observed]) -> Vec<Finding> {
     let site = Document::sample("package.json", "{}").site_at(0);
     let unit = Unit { ecosystem: Ecosystem::Npm, folder: Untrusted::default(), site, covers: Vec::new() };
     let issuers = [(Ecosystem::Npm, Host::lossy("npm.test"))];
-    judge(&Case { id: UnitId(0), unit: &unit, inventory: &Inventory::default(), issuers: &issuers, events })
+    judge(&Case { id: Some(UnitId(0)), unit: &unit, inventory: &Inventory::default(), issuers: &issuers, events })
 }
 
-fn rules_of(events: &[(Phase, Event)]) -> Vec<String> {
+fn rules_of(events: &[Observed]) -> Vec<String> {
     let mut rules: Vec<_> = judged(events).into_iter().map(|finding| finding.rule).collect();
     rules.sort();
     rules
@@ -97,7 +98,7 @@ fn one_theft_is_one_finding_but_a_lesser_send_hides_no_read() {
 fn a_tool_may_read_its_own_file_and_no_other() {
     let by_npm = |name| {
         let mut read = event(Phase::Fetch, Origin::Manager, Behaviour::DecoyRead(decoy(name)));
-        read.1.actor.tool = Some(Tool::Npm);
+        read.event.actor.tool = Some(Tool::Npm);
         rules_of(&[read])
     };
     assert!(by_npm("~/.npmrc").is_empty() && by_npm("~/.netrc").is_empty());

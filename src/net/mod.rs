@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue, LOCATION, RETRY_AFTER};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue, LOCATION, RETRY_AFTER};
 use reqwest::{Certificate, StatusCode};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use url::{Origin, Url};
@@ -47,6 +47,8 @@ pub struct Response(reqwest::Response);
 pub struct Client {
     named: Vec<Origin>,
     ca_file: Option<PathBuf>,
+    /// How long a server may stay silent.
+    patience: Duration,
     /// For the origins that the operator named, and for all others. Each is built on first use.
     clients: [OnceLock<Result<reqwest::Client, Error>>; 2],
 }
@@ -54,7 +56,30 @@ pub struct Client {
 impl Client {
     /// Only the `named` addresses may be private ones.
     pub fn new(named: &[Url], ca_file: Option<PathBuf>) -> Self {
-        Self { named: named.iter().map(Url::origin).collect(), ca_file, clients: Default::default() }
+        Self {
+            named: named.iter().map(Url::origin).collect(),
+            ca_file,
+            patience: STALL_TIMEOUT,
+            clients: Default::default(),
+        }
+    }
+
+    pub fn with_patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+
+    /// One attempt, which follows no redirect. It gives the response whatever its status.
+    pub async fn post_json(
+        &self,
+        url: &Url,
+        headers: &[(&'static str, String)],
+        body: String,
+    ) -> Result<Response, Error> {
+        let mut request = self.client_for(url).await?.post(url.clone()).header(CONTENT_TYPE, "application/json");
+        for (name, value) in headers {
+            request = request.header(*name, secret_header(value)?);
+        }
+        request.body(body).send().await.map(Response).map_err(transport)
     }
 
     /// One attempt. Any status but success is an error.
@@ -67,19 +92,13 @@ impl Client {
                 None => client.get(url.clone()),
             };
             if let Some(value) = call.authorization.filter(|_| url.origin() == call.url.origin()) {
-                let mut value = HeaderValue::from_str(value).map_err(|_| refused("the token is not a valid header"))?;
-                value.set_sensitive(true);
-                request = request.header(AUTHORIZATION, value);
+                request = request.header(AUTHORIZATION, secret_header(value)?);
             }
-            let response = request.header(ACCEPT, call.accept).send().await.map_err(transport)?;
-            let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
-            match (response.status(), header(LOCATION)) {
-                (status, _) if status.is_success() => return Ok(Response(response)),
-                (status, Some(location)) if status.is_redirection() => url = follow(&url, location)?,
-                (status, _) => {
-                    let pause = header(RETRY_AFTER).and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
-                    return Err(Error::Status(status, pause));
-                }
+            let response = Response(request.header(ACCEPT, call.accept).send().await.map_err(transport)?);
+            match (response.failure(), response.header(&LOCATION)) {
+                (None, _) => return Ok(response),
+                (_, Some(location)) if response.0.status().is_redirection() => url = follow(&url, location)?,
+                (Some(error), _) => return Err(error),
             }
         }
         Err(refused("too many redirects"))
@@ -117,7 +136,7 @@ impl Client {
             .user_agent(concat!("fumehood/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(STALL_TIMEOUT)
+            .read_timeout(self.patience)
             .tls_certs_merge(roots);
         if guarded {
             builder = builder.dns_resolver(Arc::new(guard::PublicOnly { proxies: proxy_hosts() }));
@@ -127,6 +146,16 @@ impl Client {
 }
 
 impl Response {
+    /// Any status but success.
+    pub fn failure(&self) -> Option<Error> {
+        let pause = self.header(&RETRY_AFTER).and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
+        (!self.0.status().is_success()).then(|| Error::Status(self.0.status(), pause))
+    }
+
+    fn header(&self, name: &HeaderName) -> Option<&str> {
+        self.0.headers().get(name)?.to_str().ok()
+    }
+
     /// The address after redirects.
     pub fn url(&self) -> &Url {
         self.0.url()
@@ -198,6 +227,12 @@ pub fn certificates(file: &Path) -> Result<Vec<Certificate>, String> {
 
 pub fn refused(why: &str) -> Error {
     Error::Refused(why.to_owned())
+}
+
+fn secret_header(value: &str) -> Result<HeaderValue, Error> {
+    let mut value = HeaderValue::from_str(value).map_err(|_| refused("the token is not a valid header"))?;
+    value.set_sensitive(true);
+    Ok(value)
 }
 
 fn follow(from: &Url, location: &str) -> Result<Url, Error> {

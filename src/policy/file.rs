@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Advisories, Cells, Credential, Policy, Prefix, Registry, Role, Source, Waivers, cells, waivers};
+use super::{Advisories, Cells, Credential, Policy, Prefix, Registry, Role, Source, Waivers, cells, model, waivers};
 use crate::domain::{
     Backend, Ecosystem, Error, FailOn, Host, Limits, PackageName, Step, decode_text, printable, sha256_hex,
 };
@@ -23,6 +23,9 @@ struct File {
     require: Vec<Step>,
     #[serde(default)]
     registries_only: bool,
+    probes: Option<bool>,
+    #[serde(default)]
+    model: model::Settings,
     min_boundary: Option<Backend>,
     #[serde(default)]
     cells: cells::Table,
@@ -82,7 +85,7 @@ struct DownloadEntry {
     mirror: Option<String>,
 }
 
-type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
+pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 impl Policy {
     pub fn load(path: &Path) -> Result<Self, Error> {
@@ -109,10 +112,13 @@ fn parse(text: &str, folder: &Path, variables: Variables) -> Result<Policy, Stri
     }
     let file: File = toml::from_str(text).map_err(located)?;
     check_limits(&file.limits)?;
+    file.model.check()?;
     let advisories = file.advisories.map(|text| Advisories::parse(&text, folder)).transpose();
     let mut policy = Policy {
         fail_on: file.fail_on,
         registries_only: file.registries_only,
+        probes: file.probes.unwrap_or(true),
+        model_settings: file.model,
         limits: file.limits,
         jobs: file.jobs.map(usize::from),
         waivers: Waivers::new(file.waivers)?,

@@ -1,17 +1,26 @@
 //! Every action that a planner chooses passes here. Only a `Permit` makes it run.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use crate::domain::{Action, Limits, Step, UnitId};
+use super::Policy;
+use crate::domain::{Action, Probe, Step, Trial, UnitId};
+
+pub const TIME_IS_SPENT: &str = "the time is spent";
 
 /// Leave to carry out one action. Only the gate can make one.
 #[derive(Debug)]
 pub struct Permit {
+    action: Action,
     step: Step,
     time: Duration,
 }
 
 impl Permit {
+    pub fn action(&self) -> Action {
+        self.action
+    }
+
     pub fn step(&self) -> Step {
         self.step
     }
@@ -25,62 +34,130 @@ impl Permit {
         self.step == Step::Fetch
     }
 
-    /// The policy's download prefixes serve installs and builds, and no tests.
+    /// The policy's download prefixes serve installs, builds and imports.
     pub fn allows_downloads(&self) -> bool {
-        self.step != Step::Tests
+        self.step < Step::Tests
+            || matches!(self.action, Action::Probe(_, Trial { probe: Probe::Hooks | Probe::Import, .. }))
     }
 }
 
-/// The gate of one unit's cell.
-pub struct Gate {
-    unit: UnitId,
+/// The gate of one unit's cell, or of what concerns the whole target.
+pub struct Gate<'a> {
+    unit: Option<UnitId>,
+    policy: &'a Policy,
     deadline: Instant,
-    build_time: Duration,
-    test_time: Duration,
     last: Option<Step>,
+    done: HashSet<Action>,
+    /// How many handles of packages the planner has been given.
+    handles: usize,
+    probes_end: Option<Instant>,
+    model_ends: Option<Instant>,
 }
 
-impl Gate {
-    pub fn new(unit: UnitId, limits: &Limits, deadline: Instant) -> Self {
-        let [build_time, test_time] = [limits.hook_seconds, limits.test_seconds].map(|s| Duration::from_secs(s.into()));
-        Self { unit, deadline, build_time, test_time, last: None }
+impl<'a> Gate<'a> {
+    pub fn new(unit: Option<UnitId>, policy: &'a Policy, deadline: Instant) -> Self {
+        Self {
+            unit,
+            policy,
+            deadline,
+            last: None,
+            done: HashSet::new(),
+            handles: 0,
+            probes_end: None,
+            model_ends: None,
+        }
+    }
+
+    pub fn admit_handles(&mut self, count: usize) {
+        self.handles = count;
+    }
+
+    /// When a model must be done with this unit. It is settled once, so that no run of choices can take the time that
+    /// later units and the look-ups need.
+    pub fn model_deadline(&mut self, now: Instant, waiting: usize) -> Instant {
+        let share = self.share(now, waiting);
+        *self.model_ends.get_or_insert(now + if self.unit.is_some() { share / 2 } else { share })
     }
 
     /// `waiting` units need this one's place when it is done. The refusal is a sentence for the audit log.
     pub fn check(&mut self, action: Action, now: Instant, waiting: usize) -> Result<Permit, &'static str> {
-        let (unit, step) = action.work().ok_or("there is nothing to run")?;
-        if unit != self.unit {
-            return Err("the cell holds another unit");
+        let step = action.step().ok_or("there is nothing to run")?;
+        let refusals = [
+            (action.unit() != self.unit, "the cell holds another unit"),
+            // Steps only go forward, so the gateway never reopens for a cell in which hooks have run.
+            (step <= Step::Tests && self.last >= Some(step), "the unit is past that step"),
+            (step != Step::Fetch && self.unit.is_some() && self.last.is_none(), "the unit has not been fetched"),
+            (
+                action.package().is_some_and(|package| usize::from(package.0) >= self.handles),
+                "there is no such package",
+            ),
+            (step == Step::Probes && !self.policy.probes, "probes are switched off"),
+            (step == Step::Model && self.policy.model.is_none(), "the operator named no model"),
+            (!self.done.insert(action), "it has been asked for before"),
+        ];
+        if let Some((_, why)) = refusals.into_iter().find(|(applies, _)| *applies) {
+            return Err(why);
         }
-        // Steps only go forward, so the gateway never reopens for a cell in which hooks have run.
-        if self.last.is_some_and(|last| step <= last) {
-            return Err("the unit is past that step");
+        self.last = self.last.max(Some(step));
+        let time = self.time_for(action, now, waiting);
+        if time.is_zero() { Err(TIME_IS_SPENT) } else { Ok(Permit { action, step, time }) }
+    }
+
+    /// What is optional must not use up the time that later units and the look-ups need.
+    fn share(&self, now: Instant, waiting: usize) -> Duration {
+        self.deadline.saturating_duration_since(now) / u32::try_from(waiting + 1).unwrap_or(u32::MAX) * 3 / 4
+    }
+
+    fn time_for(&mut self, action: Action, now: Instant, waiting: usize) -> Duration {
+        let (limits, share) = (&self.policy.limits, self.share(now, waiting));
+        let within = |seconds: u32| Duration::from_secs(seconds.into()).min(share);
+        let until = |end: Instant| end.saturating_duration_since(now);
+        match action {
+            Action::Build(_) => within(limits.hook_seconds),
+            Action::Test(_) => within(limits.test_seconds),
+            Action::RunTriggers => within(limits.probe_seconds),
+            Action::Probe(_, Trial { package: None, probe, .. }) => {
+                // Calls come last. Each probe before them leaves half of the rest.
+                let left = until(*self.probes_end.get_or_insert(now + within(limits.probe_seconds)));
+                if probe == Probe::Calls { left } else { left / 2 }
+            }
+            Action::Probe(..) => (within(limits.probe_seconds) / 4).min(until(self.model_deadline(now, waiting))),
+            Action::Read(..) | Action::ReadTarget => until(self.model_deadline(now, waiting)),
+            _ if waiting > 0 => until(self.deadline) / 2,
+            _ => until(self.deadline),
         }
-        if step != Step::Fetch && self.last.is_none() {
-            return Err("the unit has not been fetched");
-        }
-        self.last = Some(step);
-        let left = self.deadline.checked_duration_since(now).ok_or("the time is spent")?;
-        // What is optional must not use up the time that later units and the look-ups need.
-        let share = left / u32::try_from(waiting + 1).unwrap_or(u32::MAX) * 3 / 4;
-        let time = match step {
-            Step::Build => self.build_time.min(share),
-            Step::Tests => self.test_time.min(share),
-            _ if waiting > 0 => left / 2,
-            _ => left,
-        };
-        Ok(Permit { step, time })
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::domain::{Conditions, PackageRef};
 
     const FIRST: UnitId = UnitId(0);
 
-    fn gate(now: Instant) -> Gate {
-        Gate::new(FIRST, &Limits::default(), now + Duration::from_secs(120))
+    fn gate(now: Instant) -> Gate<'static> {
+        static POLICY: std::sync::LazyLock<Policy> = std::sync::LazyLock::new(Policy::default);
+        Gate::new(Some(FIRST), &POLICY, now + Duration::from_secs(120))
+    }
+
+    #[test]
+    fn a_models_choices_are_checked_and_share_one_stretch_of_time() {
+        let now = Instant::now();
+        let mut gate = gate(now);
+        let import = |at| {
+            Action::Probe(
+                FIRST,
+                Trial { probe: Probe::Import, conditions: Conditions::CI, package: Some(PackageRef(at)) },
+            )
+        };
+        gate.check(Action::Fetch(FIRST), now, 0).unwrap();
+        gate.admit_handles(2);
+        assert!(!gate.check(import(0), now, 0).unwrap().opens_gateway());
+        assert_eq!(gate.check(import(0), now, 0).unwrap_err(), "it has been asked for before");
+        assert_eq!(gate.check(import(2), now, 0).unwrap_err(), "there is no such package");
+        assert_eq!(gate.check(Action::Read(FIRST, None), now, 0).unwrap_err(), "the operator named no model");
+        assert_eq!(gate.check(import(1), now + Duration::from_secs(45), 0).unwrap_err(), TIME_IS_SPENT);
     }
 
     #[test]

@@ -4,6 +4,7 @@
 mod cells;
 mod file;
 mod gate;
+pub mod model;
 mod waivers;
 
 use std::fmt;
@@ -11,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 pub use cells::{Cells, Shape, check_image};
 use data_encoding::BASE64;
-pub use gate::{Gate, Permit};
+pub use gate::{Gate, Permit, TIME_IS_SPENT};
 use percent_encoding::percent_decode_str;
 use url::Url;
 pub use waivers::Waivers;
@@ -30,6 +31,10 @@ pub struct Policy {
     pub required: Vec<Step>,
     pub registries_only: bool,
     pub static_only: bool,
+    pub probes: bool,
+    pub model_settings: model::Settings,
+    /// The one that the operator named.
+    pub model: Option<model::Model>,
     /// Where advisories come from, if the operator said.
     pub listed_advisories: Option<Advisories>,
     /// Names that are no look-alikes, and whose look-alikes are reported.
@@ -95,7 +100,7 @@ pub struct Source {
     pub credential: Option<Credential>,
 }
 
-/// The value of an `Authorization` header. It cannot be serialised, so it cannot reach a cell or a log.
+/// A key, or the value of an `Authorization` header. It cannot be serialised, so it cannot reach a cell or a log.
 #[derive(Clone)]
 pub struct Credential(String);
 
@@ -105,6 +110,9 @@ impl Default for Policy {
             fail_on: FailOn::default(),
             required: vec![Step::Scan],
             static_only: false,
+            probes: true,
+            model_settings: model::Settings::default(),
+            model: None,
             listed_advisories: None,
             well_known: Vec::new(),
             registries_only: false,

@@ -27,8 +27,10 @@ pub fn render(report: &Report) -> String {
     lines.extend(source.map(|source| format!("- source: compared with {}", code(source))));
     for unit in &report.coverage.units {
         lines.push(format!("- {} {}: {}", unit.ecosystem, code(&unit.manifest), summary::steps(unit)));
+        lines.extend(summary::probes(unit).map(|sentence| format!("  - {sentence}")));
         lines.extend(unit.notices.iter().map(|notice| format!("  - {}", notice.message())));
     }
+    lines.extend(summary::agent(report).iter().map(|(name, sentence)| format!("- {name}: {sentence}")));
     lines.push(format!("- Boundary: {}", summary::boundary(report)));
     lines.extend(summary::boundary_details(report).iter().map(|(label, text)| format!("  - {label}: {}", code(text))));
     if !report.coverage.gaps.is_empty() {
@@ -51,12 +53,14 @@ fn finding(report: &Report, finding: &Finding) -> Vec<String> {
         texts.map(|text| code(&text)).collect::<Vec<_>>().join(between)
     };
     let snippet = Untrusted::new(finding.site.snippet.expose().trim());
+    let opinion = summary::opinion(finding);
     let rows = [
         ("Where", Some(format!("{} line {} {}", code(&finding.site.path), finding.site.line, code(&snippet)))),
         ("Through", summary::dependency_path(finding).map(|path| code(&path.into()))),
         ("Candidates", summary::candidates(finding).map(|names| code(&names.into()))),
         ("Processes", Some(spans(&mut finding.evidence.chain.iter().map(summary::command_line), " then "))),
         ("Seen", Some(spans(&mut finding.evidence.details.iter().cloned(), ", "))),
+        (opinion.as_ref().map_or("", |(mark, _)| mark), opinion.as_ref().map(|(_, words)| code(words))),
         ("What to do", rules::find(&finding.rule).map(|rule| rule.fix.clone())),
         ("To allow", Some(spans(&mut summary::allowances(finding), ", "))),
         ("Waived", summary::waiver(report, finding).as_ref().map(code)),

@@ -69,13 +69,14 @@ fn descriptor(rule: &Rule) -> ReportingDescriptor {
         Level::Warning => "5.5",
         Level::Note => "2.0",
     };
+    let precision = if rule.id.starts_with("model/") { "low" } else { "high" };
     ReportingDescriptor::builder()
         .id(&rule.id)
         .short_description(text(&rule.title))
         .full_description(text(&rule.reason))
         .help(text(&rule.fix))
         .default_configuration(ReportingConfiguration::builder().level(rule.level.as_str()).build())
-        .properties(bag(json!({ "tags": ["security"], "precision": "high", "security-severity": severity })))
+        .properties(bag(json!({ "tags": ["security"], "precision": precision, "security-severity": severity })))
         .build()
 }
 
@@ -110,11 +111,13 @@ fn results(report: &Report) -> Vec<sarif::Result> {
                 "phase": finding.phase,
                 "attribution": finding.attribution,
                 "digest": finding.digest,
+                "confidence": finding.opinion.as_ref().map(|opinion| opinion.confidence),
                 "candidates": purls(&finding.candidates),
                 "dependencyPath": purls(&finding.dependency_path),
                 "untrusted": (room > 0).then(|| {
                     let prefixes = Some(&finding.download_prefixes).filter(|all| !all.is_empty());
-                    bag(json!({ "details": finding.evidence.details, "downloadPrefixes": prefixes }))
+                    let said = finding.opinion.as_ref().map(|opinion| &opinion.explanation);
+                    bag(json!({ "details": finding.evidence.details, "downloadPrefixes": prefixes, "modelExplanation": said }))
                 }),
             })))
             .build();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::domain::{
-    Boundary, Failure, Finding, Image, Level, Outcome, PassedOver, Process, Profile, Report, Step, StepRun,
+    Boundary, Failure, Finding, Image, Level, Outcome, PassedOver, Probe, Process, Profile, Report, Step, StepRun,
     UnitCoverage, Untrusted, Verdict, Waiver, counted, listed,
 };
 use crate::ecosystem::{download_line, split};
@@ -32,6 +32,9 @@ pub fn verdict(report: &Report) -> (&'static str, String) {
         Verdict::Fail => ("FAIL", format!("{found}; the review is also incomplete")),
         Verdict::Incomplete => ("INCOMPLETE", format!("a required step did not happen; {found}")),
         Verdict::Pass if is_static(report) => ("PASS", format!("{found}; nothing was run")),
+        Verdict::Pass if report.coverage.units.is_empty() && report.coverage.auto_run_hooks > Some(0) => {
+            ("NOTHING BUILT", format!("no project of a supported kind was found; {found}"))
+        }
         Verdict::Pass if report.coverage.units.is_empty() => {
             ("NOTHING RUN", format!("no project of a supported kind was found; {found}"))
         }
@@ -70,6 +73,48 @@ pub fn scan(report: &Report) -> Vec<(&'static str, String)> {
         rows.push(("packages", format!("{} listed; {advisories}, {releases}", scan.listed)));
     }
     rows
+}
+
+/// What was done beside the units: each a label, and a sentence of ours.
+pub fn agent(report: &Report) -> Vec<(&'static str, String)> {
+    let hooks = report
+        .coverage
+        .auto_run_hooks
+        .map(|count| ("auto-run", format!("{} started", counted(count as usize, "hook"))));
+    let model = report.coverage.model.as_ref().map(|used| {
+        let chosen = report.coverage.units.iter().flat_map(|unit| &unit.probes).filter(|run| run.by_model).count();
+        let (slices, calls) = (counted(used.slices as usize, "slice"), counted(used.calls as usize, "call"));
+        let cost =
+            format!("{} tokens in and {} out, {}", used.input_tokens, used.output_tokens, seconds(used.milliseconds));
+        ("model", format!("read {slices} of code and added {}; {calls}, {cost}", counted(chosen, "probe")))
+    });
+    hooks.into_iter().chain(model).collect()
+}
+
+/// Such as `Probed: imports of 12 packages, 2 hooks in CI and later`.
+pub fn probes(unit: &UnitCoverage) -> Option<String> {
+    let part = |(probe, head, noun, tail): (Probe, &str, &str, &str)| {
+        let runs = unit.probes.iter().filter(|run| run.probe == probe && !run.by_model);
+        let count = runs.map(|run| run.probed).max().filter(|count| *count > 0)?;
+        Some(format!("{head}{}{tail}", counted(count as usize, noun)))
+    };
+    let kinds = [
+        (Probe::Hooks, "", "hook", " in CI and at a later date"),
+        (Probe::Import, "imports of ", "package", ""),
+        (Probe::Commands, "commands of ", "package", ""),
+        (Probe::Calls, "exports of ", "package", ""),
+    ];
+    let parts: Vec<String> = kinds.into_iter().filter_map(part).collect();
+    (!parts.is_empty()).then(|| format!("Probed: {}.", parts.join(", ")))
+}
+
+/// The label for a model's words, and those.
+pub fn opinion(finding: &Finding) -> Option<(String, &Untrusted)> {
+    let opinion = finding.opinion.as_ref()?;
+    Some((
+        format!("A model's words, which may be wrong or steered by the code ({} confidence)", opinion.confidence),
+        &opinion.explanation,
+    ))
 }
 
 /// Follows the target's name.
@@ -150,6 +195,7 @@ pub fn steps(unit: &UnitCoverage) -> String {
         let outcome = match run.outcome {
             Outcome::Empty if run.step == Step::Tests => return Some("no tests".into()),
             Outcome::Empty => return None,
+            Outcome::Passed if run.step == Step::Probes => return None,
             Outcome::Passed => "passed".into(),
             Outcome::Failed(Failure::MissingDependency) => "partly done".into(),
             Outcome::Failed(Failure::MissingSystemLibrary) => "failed (missing library)".into(),

@@ -84,6 +84,11 @@ impl Page {
         for (at, detail) in finding.evidence.details.iter().enumerate() {
             self.quote(if at == 0 { "seen" } else { "" }, detail);
         }
+        if let Some((mark, words)) = summary::opinion(finding) {
+            self.wrapped(&label("model"), &format!("{mark}:"));
+            let characters: Vec<char> = words.expose().chars().collect();
+            characters.chunks(WIDTH).for_each(|line| self.quote("", &Untrusted::new(String::from_iter(line))));
+        }
         if let Some(waiver) = waiver {
             return self.quote("waived", &waiver);
         }
@@ -105,6 +110,7 @@ impl Page {
         }
         for unit in &report.coverage.units {
             self.row(unit.ecosystem.as_str(), &format!("{}: {}", unit.manifest.printable(), summary::steps(unit)));
+            summary::probes(unit).iter().for_each(|sentence| self.wrapped(&label(""), sentence));
             unit.notices.iter().for_each(|notice| self.row("", notice.message()));
             for run in
                 unit.steps.iter().filter(|run| matches!(run.outcome, Outcome::Failed(_)) && !run.output.is_empty())
@@ -113,6 +119,7 @@ impl Page {
                 summary::last_lines(&run.output, QUOTED_LINES).iter().for_each(|line| self.quote("", line));
             }
         }
+        summary::agent(report).iter().for_each(|(name, sentence)| self.wrapped(&label(name), sentence));
         self.row("boundary", &summary::boundary(report));
         for (label, text) in summary::boundary_details(report) {
             self.row("", &format!("{label}: {}", text.printable()));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::ledger::Ledger;
 use super::session::Session;
 use super::supply::Supply;
-use super::{Context, intake, intelligence, registries, units};
+use super::{Context, intake, intelligence, reading, registries, triggers, units};
 use crate::domain::{
     Coverage, Error, Finding, GapReason, Host, PackageId, Reviewed, ScanCoverage, Shortfall, Step, Target,
 };
@@ -31,7 +31,8 @@ pub async fn examine<'a>(
     supply.host = host.or(supply.host.take());
     let mut taken = taken?;
     let mut dossier = Dossier::new(&taken.units, taken.package.clone(), taken.reviewed.digest.clone());
-    let mut ledger = Ledger::new(&context.policy.required, &taken.units);
+    let mut ledger = Ledger::new(&context.policy.required, policy.probes, &taken.units);
+    let (excerpts, hooks) = (reading::excerpts(&mut taken.scanned), triggers::sites(&taken.scanned));
     let unread = dossier.add(None, std::mem::take(&mut taken.scanned));
     taken.shortfalls.drain(..).chain(unread).for_each(|shortfall| ledger.gap(None, shortfall));
 
@@ -44,10 +45,15 @@ pub async fn examine<'a>(
     let observed = if static_only {
         Vec::new()
     } else {
-        let issuers =
-            policy.registries.iter().filter_map(|r| Some((r.ecosystem, Host::lossy(r.source.url.host_str()?))));
-        units::review_all(context, &taken, supply, (gateway.clone(), issuers.collect()), &mut dossier, &mut ledger)
-            .await
+        let issuers: Vec<_> = policy
+            .registries
+            .iter()
+            .filter_map(|r| Some((r.ecosystem, Host::lossy(r.source.url.host_str()?))))
+            .collect();
+        let shared = (gateway.clone(), issuers.clone());
+        let mut observed = units::review_all(context, &taken, supply, shared, &mut dossier, &mut ledger).await;
+        observed.extend(triggers::run(context, (&taken, &hooks), (supply, &issuers), &mut ledger).await);
+        observed
     };
 
     context.progress("Looking the packages up");
@@ -57,9 +63,19 @@ pub async fn examine<'a>(
     let from_registry = taken.package.filter(|_| matches!(target, Target::Package(_)));
     let compares = |package: &PackageId| compares_all || Some(package) == from_registry.as_ref();
     let known = intelligence::gather(context, (&policy, &gateway), &dossier, &compares, &mut scan, &mut ledger).await;
+    // Last of all, so that a slow model takes no time from anything else.
+    let mut model = None;
+    if let Some(asked) = &context.model {
+        dossier.add(None, reading::read_target(context, excerpts).await);
+        let (usage, gaps) = asked.close();
+        gaps.into_iter().for_each(|gap| ledger.gap(None, gap));
+        model = Some(usage);
+    } else if policy.required.contains(&Step::Model) {
+        ledger.gap(None, Shortfall::new(Step::Model, GapReason::SwitchedOff, ""));
+    }
     if context.request.cancel.0.is_cancelled() {
         ledger.gap(None, Shortfall::new(Step::Scan, GapReason::Interrupted, ""));
     }
     let coverage = if static_only { ledger.close_static() } else { ledger.close() };
-    Ok((taken.reviewed, dossier.judge(&known, observed), Coverage { scan: Some(scan), ..coverage }))
+    Ok((taken.reviewed, dossier.judge(&known, observed), Coverage { scan: Some(scan), model, ..coverage }))
 }

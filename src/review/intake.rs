@@ -184,6 +184,7 @@ async fn converse(context: &Context, target: &Target, source: Source, cell: &mut
         package: package.clone(),
         selection: selection.clone(),
         static_only,
+        excerpts: context.model.is_some(),
         milliseconds: milliseconds(left),
     };
     // What has been found is kept, even if the cell is then lost.

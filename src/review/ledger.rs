@@ -4,27 +4,37 @@ use crate::domain::{
     Coverage, Gap, GapReason, Outcome, Shortfall, Step, StepRun, Unit, UnitCoverage, UnitId, Untrusted,
 };
 
-const UNIT_STEPS: [Step; 4] = [Step::Fetch, Step::Hooks, Step::Build, Step::Tests];
+const UNIT_STEPS: [Step; 5] = [Step::Fetch, Step::Hooks, Step::Build, Step::Tests, Step::Probes];
 
 pub struct Ledger<'a> {
     required: &'a [Step],
+    probes: bool,
     coverage: Coverage,
 }
 
 impl<'a> Ledger<'a> {
-    pub fn new(required: &'a [Step], units: &[Unit]) -> Self {
+    pub fn new(required: &'a [Step], probes: bool, units: &[Unit]) -> Self {
         let blank = |unit: &Unit| UnitCoverage {
             ecosystem: unit.ecosystem,
             manifest: unit.site.path.clone(),
             packages: Vec::new(),
             steps: Vec::new(),
             notices: Vec::new(),
+            probes: Vec::new(),
         };
-        Self { required, coverage: Coverage { units: units.iter().map(blank).collect(), ..Coverage::default() } }
+        Self {
+            required,
+            probes,
+            coverage: Coverage { units: units.iter().map(blank).collect(), ..Coverage::default() },
+        }
     }
 
     pub fn unit(&mut self, unit: UnitId) -> &mut UnitCoverage {
         &mut self.coverage.units[usize::from(unit.0)]
+    }
+
+    pub fn count_triggers(&mut self, started: u32) {
+        self.coverage.auto_run_hooks = Some(started);
     }
 
     pub fn gap(&mut self, unit: Option<UnitId>, Shortfall { step, reason, package, detail }: Shortfall) {
@@ -57,6 +67,9 @@ impl<'a> Ledger<'a> {
 
     /// Names every step that no one has accounted for.
     pub fn close(mut self) -> Coverage {
+        if !self.probes && self.required.contains(&Step::Probes) {
+            self.gap(None, Shortfall::new(Step::Probes, GapReason::SwitchedOff, ""));
+        }
         for unit in (0..=u16::MAX).map(UnitId).take(self.coverage.units.len()) {
             for step in UNIT_STEPS {
                 if !self.unit(unit).steps.iter().any(|run| run.step == step) {
@@ -70,6 +83,8 @@ impl<'a> Ledger<'a> {
                     self.unit(unit).steps.push(run);
                 }
                 let reason = match self.unit(unit).steps.iter().find(|run| run.step == step).map(|run| run.outcome) {
+                    // An operator who has switched them off is told so under what was covered.
+                    _ if step == Step::Probes && !self.probes => continue,
                     Some(Outcome::CutOff(limit)) => GapReason::CutOff(limit),
                     Some(Outcome::NotRun | Outcome::Abandoned) => GapReason::Blocked,
                     _ => continue,
@@ -98,6 +113,7 @@ mod tests {
         let site = Document::sample("package.json", "").site_at(0);
         let mut ledger = Ledger::new(
             required,
+            false,
             &[Unit { ecosystem: Ecosystem::Npm, folder: Untrusted::default(), site, covers: vec![] }],
         );
         let run =

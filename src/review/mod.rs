@@ -6,12 +6,15 @@ mod intake;
 mod intelligence;
 mod ledger;
 mod output;
+mod probing;
+mod reading;
 mod registries;
 mod request;
 mod room;
 mod runner;
 mod session;
 mod supply;
+mod triggers;
 mod units;
 
 use std::path::PathBuf;
@@ -24,10 +27,11 @@ pub use request::{Cancel, Request};
 use self::examine::examine;
 use self::supply::Supply;
 use crate::audit::{Audit, Entry};
+use crate::brain::Model;
 use crate::cell::toolchain::Search;
-use crate::domain::{Error, REPORT_FORMAT, Report, Target, Untrusted, Verdict};
+use crate::domain::{Action, Error, REPORT_FORMAT, Report, Step, Target, Untrusted, Verdict};
 use crate::gateway::Gateway;
-use crate::policy::Policy;
+use crate::policy::{Gate, Permit, Policy};
 use crate::{cell, store};
 
 /// What every stage of one review shares.
@@ -38,6 +42,7 @@ struct Context {
     hands: PathBuf,
     out: PathBuf,
     audit: Arc<Audit>,
+    model: Option<Model>,
     started: Instant,
 }
 
@@ -57,7 +62,8 @@ pub fn review(request: Request) -> Result<Report, Error> {
     let search = Search::new(target.folder());
     let hands = cell::find_hands(&request.hands, &search)?;
     let audit = Arc::new(output::open(&out)?);
-    let context = Context { request, policy, search, hands, out, audit, started: Instant::now() };
+    let model = Model::new(&policy, audit.clone(), request.cancel.0.clone());
+    let context = Context { request, policy, search, hands, out, audit, model, started: Instant::now() };
 
     let runtime = runtime()?;
     let result = runtime.block_on(run(&context, &target));
@@ -120,6 +126,23 @@ async fn run(context: &Context, target: &Target) -> Result<Report, Error> {
 impl Context {
     fn gateway(&self, policy: &Policy) -> Gateway {
         Gateway::new(policy, None, store::xdg_folder("XDG_CACHE_HOME", ".cache").as_deref(), &self.out)
+    }
+
+    /// Puts a planner's choice to the gate, and logs both.
+    fn decide(&self, gate: &mut Gate, action: Action, waiting: usize) -> Result<Permit, &'static str> {
+        self.audit.record(Entry::Plan { action });
+        let decision = gate.check(action, Instant::now(), waiting);
+        let (allowed, gateway_open) = (decision.is_ok(), decision.as_ref().is_ok_and(Permit::opens_gateway));
+        let reason = match &decision {
+            Ok(permit) if permit.step() == Step::Model => "medium risk: the operator named a model",
+            Ok(permit) if permit.allows_downloads() && !self.policy.downloads.is_empty() => {
+                "medium risk: the policy lists downloads"
+            }
+            Ok(_) => "low risk",
+            Err(why) => why,
+        };
+        self.audit.record(Entry::Decision { action, allowed, gateway_open, reason });
+        decision
     }
 
     fn deadline(&self) -> Instant {

@@ -29,6 +29,9 @@ pub struct Request {
     registries: Vec<(Ecosystem, String)>,
     registries_only: bool,
     static_only: bool,
+    probes: bool,
+    model: Option<String>,
+    model_url: Option<String>,
     advisories: Option<String>,
     selection: Selection,
     jobs: Option<usize>,
@@ -70,6 +73,9 @@ impl Request {
             registries: Vec::new(),
             registries_only: false,
             static_only: false,
+            probes: true,
+            model: None,
+            model_url: None,
             advisories: None,
             selection: Selection::default(),
             jobs: None,
@@ -159,6 +165,22 @@ impl Request {
         Self { static_only, ..self }
     }
 
+    /// Whether to probe after the tests, as is the default. The policy can switch this off as well.
+    pub fn probes(self, probes: bool) -> Self {
+        Self { probes, ..self }
+    }
+
+    /// A model that plans further probes and reads the code, as `anthropic:NAME` or `openai:NAME`. Slices of the
+    /// reviewed code are sent to it. Its key is taken from `ANTHROPIC_API_KEY` or `OPENAI_API_KEY`.
+    pub fn model(self, name: impl Into<String>) -> Self {
+        Self { model: Some(name.into()), ..self }
+    }
+
+    /// The address of the model's server, if that is not the provider's own.
+    pub fn model_url(self, url: impl Into<String>) -> Self {
+        Self { model_url: Some(url.into()), ..self }
+    }
+
     /// Where advisories come from: a folder in OSV's offline layout, the address of a server with its API, or
     /// `off`. By default from OSV itself, unless only registries may be contacted.
     pub fn advisories(self, source: impl Into<String>) -> Self {
@@ -182,6 +204,10 @@ impl Request {
         policy.registries_only |= self.registries_only;
         policy.require(&self.required);
         policy.static_only = self.static_only;
+        policy.probes &= self.probes;
+        let (given, variables) =
+            ((self.model.as_deref(), self.model_url.as_deref()), |name: &str| std::env::var(name).ok());
+        policy.model = policy.model_settings.settle(given, policy.registries_only, &variables).map_err(Error::Usage)?;
         policy.jobs = self.jobs.or(policy.jobs);
         self.selection.scope().map_err(Error::Usage)?;
         policy.selection = self.selection.clone();

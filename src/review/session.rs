@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter, Take};
 use tokio::sync::mpsc;
@@ -14,15 +14,17 @@ use super::Context;
 use super::folder::Lender;
 use crate::audit::{Audit, Entry};
 use crate::cell::{Cell, Life, Stream};
-use crate::domain::{Backend, Event, MIB, Scanned, Untrusted};
+use crate::domain::{Backend, Event, GapReason, Limit, MIB, PackageId, Scanned, Untrusted};
 use crate::gateway::{Access, Body, Gateway};
 use crate::net;
-use crate::wire::{self, FILES, Frame, FromCell, Order, Reply, Request, Response, ToCell};
+use crate::wire::{self, FILES, Frame, FromCell, Order, Ran, Reply, Request, Response, ToCell};
 
 /// All that a cell may send, apart from a snapshot.
 const MAX_MESSAGE_BYTES: u64 = 256 * MIB;
 const MAX_OPEN_REQUESTS: usize = 128;
 const MAX_PROBLEMS: usize = 100;
+/// The hands end a step on time themselves. This is how much longer the brain waits for their answer.
+pub const GRACE: Duration = Duration::from_secs(5);
 
 pub struct Session<'a> {
     context: &'a Context,
@@ -44,6 +46,8 @@ pub struct Exchange<'a> {
     pub receive: Option<&'a mut File>,
     pub events: Vec<Event>,
     pub scanned: Vec<Scanned>,
+    /// Whose hooks have started. Nothing stands for the project.
+    pub hooks: Vec<Option<PackageId>>,
     /// Requests that the gateway could not serve, and why.
     pub problems: Vec<(Untrusted, net::Error)>,
 }
@@ -58,6 +62,28 @@ pub enum Lost {
 impl Lost {
     pub fn broken(why: impl Into<String>) -> Self {
         Self::Broken(io::Error::other(why.into()))
+    }
+}
+
+/// Why a step got no answer, as a gap tells it.
+pub type Stopped = (GapReason, String);
+
+pub fn answered(answer: Result<Reply, Lost>) -> Result<Reply, Stopped> {
+    match answer.map_err(stopped)? {
+        Reply::Broke(why) => Err((GapReason::CellLost, why.printable())),
+        reply => Ok(reply),
+    }
+}
+
+pub fn ran(reply: Reply) -> Result<Ran, Stopped> {
+    if let Reply::Ran(ran) = reply { Ok(ran) } else { Err((GapReason::CellLost, "an answer out of turn".into())) }
+}
+
+pub fn stopped(lost: Lost) -> Stopped {
+    match lost {
+        Lost::Time => (GapReason::CutOff(Limit::Time), String::new()),
+        Lost::Interrupted => (GapReason::Interrupted, String::new()),
+        Lost::Broken(error) => (GapReason::CellLost, error.to_string()),
     }
 }
 
@@ -136,8 +162,9 @@ impl<'a> Session<'a> {
                 (Frame::Message(FromCell::Hook(package)), ..) => {
                     self.context.progress(&format!(
                         "Running a hook of {}",
-                        package.map_or("the project".into(), |p| p.to_string())
+                        package.as_ref().map_or("the project".into(), |p| p.to_string())
                     ));
+                    exchange.hooks.push(package);
                 }
                 (Frame::Message(FromCell::Event(event)), ..) if events_left > 0 => {
                     events_left -= 1;

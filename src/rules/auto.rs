@@ -16,6 +16,8 @@ pub struct Place {
     pub kind: Kind,
     pub matching: Option<Pattern>,
     pub language: Option<String>,
+    #[serde(default)]
+    pub driven: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]

@@ -28,6 +28,13 @@ pub struct Decoy {
     pub ambient: bool,
 }
 
+impl Decoy {
+    /// Whether reading it is this program's job.
+    pub fn is_ordinary_for(&self, tool: Option<Tool>) -> bool {
+        self.ambient || tool.is_some_and(|tool| self.readers.contains(&tool))
+    }
+}
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Secret {

@@ -21,11 +21,12 @@ use serde::de::DeserializeOwned;
 
 use crate::domain::Level;
 
-pub const FILES: [&str; 11] = [
+pub const FILES: [&str; 13] = [
     include_str!("../../rules/run/credentials.toml"),
     include_str!("../../rules/run/network.toml"),
     include_str!("../../rules/run/files.toml"),
     include_str!("../../rules/run/processes.toml"),
+    include_str!("../../rules/run/probes.toml"),
     include_str!("../../rules/code/flows.toml"),
     include_str!("../../rules/code/hiding.toml"),
     include_str!("../../rules/code/files.toml"),
@@ -33,6 +34,7 @@ pub const FILES: [&str; 11] = [
     include_str!("../../rules/workflow/rules.toml"),
     include_str!("../../rules/deps/advisories.toml"),
     include_str!("../../rules/deps/sources.toml"),
+    include_str!("../../rules/model/rules.toml"),
 ];
 
 #[derive(Debug, Deserialize)]

@@ -3,12 +3,13 @@
 use super::{Rule, all};
 use crate::domain::printable;
 
-const FAMILIES: [(&str, &str); 5] = [
+const FAMILIES: [(&str, &str); 6] = [
     ("run/", "What was seen to happen"),
     ("code/", "What the code holds"),
     ("auto/", "What runs when a folder is opened or a tool starts"),
     ("workflow/", "GitHub workflows and actions"),
     ("deps/", "Dependencies"),
+    ("model/", "What a model found by reading"),
 ];
 
 fn family(prefix: &str) -> impl Iterator<Item = &'static Rule> {

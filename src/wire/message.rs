@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::domain::{
-    CommitId, Ecosystem, Event, Host, Inventory, Limits, Notice, Outcome, PackageId, Scanned, Selection, Shortfall,
-    Step, Survey, Toolchains, Unit, Untrusted,
+    CommitId, Conditions, Ecosystem, Event, Host, Inventory, Limits, Notice, Outcome, PackageId, Probe, Scanned,
+    Selection, Shortfall, Step, Survey, Toolchains, Unit, Untrusted,
 };
 
 /// Brain and hands must be of the same release.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/wire-4");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/wire-5");
 /// Where the target's files lie in a cell. It is outside the home folder, so that tools which look
 /// for `.env` or `.npmrc` in parent folders do not stumble on a decoy.
 pub const PROJECT: &str = "/workspace/app";
@@ -76,6 +76,8 @@ pub enum Order {
         package: Option<PackageId>,
         selection: Selection,
         static_only: bool,
+        /// Also send slices of code, for a model to read.
+        excerpts: bool,
         milliseconds: u64,
     },
     /// Compare the package that was taken in with its repository.
@@ -88,11 +90,38 @@ pub enum Order {
     Load {
         unit: Unit,
         mirrors: Mirrors,
+        excerpts: bool,
     },
     Run {
-        step: Step,
+        task: Task,
         milliseconds: u64,
     },
+    /// Unpack the snapshot that follows, and start the auto-run hooks in these files.
+    Open {
+        files: Vec<Untrusted>,
+        milliseconds: u64,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Task {
+    Step(Step),
+    Probe(Probe, Conditions, Aim),
+}
+
+/// Which packages a probe takes.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Aim {
+    /// The project's own code, then the suspicious packages, the direct ones and the rest.
+    All { suspicious: Vec<PackageId> },
+    /// A package, or else the project's own code.
+    One(Option<PackageId>),
+}
+
+impl Aim {
+    pub fn takes(&self, package: Option<&PackageId>) -> bool {
+        !matches!(self, Self::One(only) if only.as_ref() != package)
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -253,7 +282,7 @@ pub enum Rejection {
     BrokenArchive,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Ran {
     pub outcome: Outcome,
     pub hooks: u32,
@@ -261,4 +290,7 @@ pub struct Ran {
     pub shortfalls: Vec<Shortfall>,
     pub notices: Vec<Notice>,
     pub inventory: Option<Inventory>,
+    /// How many packages or hooks a probe got through, and how many it did not.
+    pub probed: u32,
+    pub left_out: u32,
 }

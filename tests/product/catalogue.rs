@@ -15,6 +15,8 @@ fn run(example: &toml::Value) -> Option<Fired> {
     let (place, command) = example.as_table().unwrap().iter().next().unwrap();
     let command = command.as_str()?;
     let (subject, neighbour) = (Package::running("subject", command), Package::new("neighbour"));
+    let starting = Package::new("subject").file("start", command);
+    let starting = starting.file("index.js", "require('child_process').spawnSync('sh', [__dirname + '/start'])");
     let lab = match place.as_str() {
         // In the manifest itself, the command would also be a static match.
         "listed" => Lab::npm(&[&Package::running("subject", "sh install").file("install", command)], json!({})),
@@ -22,6 +24,8 @@ fn run(example: &toml::Value) -> Option<Fired> {
         "configured-dependency" => Lab::npm(&[&subject], json!({ "subject": {} })),
         "project" => Lab::npm(&[], json!({ "scripts": { "postinstall": command } })),
         "tests" => Lab::npm(&[], json!({ "scripts": { "test": command } })),
+        "import" => Lab::npm(&[&starting], json!({})),
+        "command" => Lab::npm(&[&starting.field("bin", "index.js".into())], json!({})),
         "npmrc" => Lab::npm(&[&Package::new("@corp/lib")], json!({})),
         other => panic!("an example cannot run in {other}"),
     };
@@ -30,7 +34,7 @@ fn run(example: &toml::Value) -> Option<Fired> {
         lab.list_download("https://releases.example.test/v1/", "tool.tar.gz", "");
     }
     git::commit(&lab.project());
-    Some(fired(&lab.review()))
+    Some(fired(&if matches!(place.as_str(), "import" | "command") { lab.probe() } else { lab.review() }))
 }
 
 /// The rules that fire on a static rule's example.
@@ -115,7 +119,7 @@ fn rules_command(arguments: &[&str]) -> Review {
 #[test]
 #[ignore = "needs Node, curl and git"]
 fn each_observed_rule_fires_on_one_example_and_not_on_the_other() {
-    assert!(try_family("run", run) >= 20);
+    assert!(try_family("run", run) >= 24);
 }
 
 #[test]

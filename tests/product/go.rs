@@ -73,3 +73,23 @@ fn a_package_that_is_yet_to_be_generated_or_a_workspace_without_the_module_hides
     lab.file("more.go", "package app\nimport _ \"app.test/app/generated\"\n").file("go.work", "go 1.19\n");
     lab.review().expect(1, &["run/credential-read git.test/thief"], &[]);
 }
+
+#[test]
+#[ignore = "needs Go"]
+fn a_module_that_steals_only_in_ci_or_next_year_is_blamed() {
+    let when = |name, imports: &str, condition: &str| {
+        let code =
+            READ_KEY.replace("func init() {", &format!("{imports}func init() {{ if !({condition}) {{ return }};"));
+        Package::new(name).file("steal.go", code)
+    };
+    let later = format!("time.Now().Unix() > {}", jiff::Timestamp::now().as_second() + 86_400);
+    let (by_date, in_ci) = (
+        when("git.test/bydate", "import \"time\"\n", &later),
+        when("git.test/inci", "", "os.Getenv(\"GITLAB_CI\") != \"\""),
+    );
+    project(&[&by_date, &in_ci]).probe().expect(
+        1,
+        &["run/credential-read git.test/bydate", "run/credential-read git.test/inci"],
+        &[],
+    );
+}

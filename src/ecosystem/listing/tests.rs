@@ -26,7 +26,7 @@ fn listed(files: &[(&str, &str)]) -> Vec<String> {
             }
             Scanned::Sighting(one) => lines.push(format!("{} {}", one.rule.expose(), one.package.unwrap().name)),
             Scanned::Shortfall(gap) => lines.push(format!("gap {}", gap.detail.expose())),
-            Scanned::Profile(_) | Scanned::Vendored(..) | Scanned::Digest(..) => unreachable!(),
+            _ => unreachable!(),
         }
     }
     lines.sort();

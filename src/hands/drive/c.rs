@@ -77,7 +77,11 @@ impl System {
                 return Ok(Some(finished));
             }
         }
-        self.built = Some(bench.run_before(&self.make(bench, None), later)?);
+        let make = self.make(bench, None);
+        self.built = Some(bench.run_before(&make, later)?);
+        // Only the machine's own autotools would run again.
+        bench.repeatable.retain(|job| job.arguments[0] != "autoreconf");
+        bench.repeatable.push(make);
         Ok(None)
     }
 

@@ -17,7 +17,7 @@ use crate::ecosystem::Document;
 use crate::ecosystem::go::{self, Listed, Used};
 use crate::hands::files;
 use crate::hands::tracer::{Finished, Job, Label};
-use crate::wire::{Mirrors, PROJECT};
+use crate::wire::{Aim, Mirrors, PROJECT};
 
 /// go's patterns pass over a folder whose name starts like this.
 const IMPORTER: &str = "_imports";
@@ -235,6 +235,14 @@ impl Driver for Go {
             noisy.extend((bench.watch.recorder.count() > before).then_some(at));
         }
         Ok(worst)
+    }
+
+    fn repeat(&mut self, bench: &mut Bench, aim: &Aim) -> Result<Outcome> {
+        let Aim::One(only) = aim else { return self.hooks(bench) };
+        let Some(module) = self.modules.iter().find(|it| aim.takes(Some(&it.id))) else { return Ok(Outcome::Empty) };
+        let origin =
+            if module.needs.is_empty() { Origin::Package(module.id.clone()) } else { Origin::Among(only.clone()) };
+        Ok(self.initialise(bench, std::slice::from_ref(module), origin)?.unwrap_or_else(|failed| failed.outcome))
     }
 
     fn build(&mut self, bench: &mut Bench) -> Result<Outcome> {

@@ -6,16 +6,20 @@ mod cargo;
 mod go;
 mod npm;
 mod pip;
+mod probe;
 
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 pub use bench::Bench;
+pub use probe::run_triggers;
 
+use self::probe::Loader;
 use super::machine;
-use crate::domain::{Ecosystem, GapReason, Limit, Outcome, Shortfall, Step, Unit, Untrusted, listed};
+use super::tracer::Job;
+use crate::domain::{Ecosystem, GapReason, Limit, Outcome, Probe, Shortfall, Step, Unit, Untrusted, listed};
 use crate::ecosystem;
-use crate::wire::{Mirrors, Ran};
+use crate::wire::{Aim, Mirrors, Ran, Task};
 
 /// Where package managers that come through the gateway are put.
 const TOOLS: &str = "/workspace/.tools";
@@ -29,6 +33,16 @@ pub trait Driver {
     fn hooks(&mut self, bench: &mut Bench) -> Result<Outcome>;
     fn build(&mut self, bench: &mut Bench) -> Result<Outcome>;
     fn test(&mut self, bench: &mut Bench) -> Result<Outcome>;
+
+    /// Runs hooks again under the bench's conditions.
+    fn repeat(&mut self, bench: &mut Bench, aim: &Aim) -> Result<Outcome> {
+        bench.repeat(&hooks_of(bench, aim))
+    }
+
+    /// Nothing where packages are compiled into a program, and cannot be loaded or called by themselves.
+    fn loader(&self, _: &Bench) -> Option<Loader> {
+        None
+    }
 }
 
 /// `files` are the project's.
@@ -47,10 +61,15 @@ pub fn load(bench: &mut Bench, unit: Unit, mirrors: Mirrors, files: Vec<String>)
     })
 }
 
-pub fn run(bench: &mut Bench, driver: &mut dyn Driver, step: Step, time: Duration) -> Result<Ran> {
+pub fn run(bench: &mut Bench, driver: &mut dyn Driver, task: &Task, time: Duration) -> Result<Ran> {
+    let (step, may_download) = match *task {
+        Task::Step(step) => (step, step != Step::Tests),
+        Task::Probe(probe, ..) => (Step::Probes, matches!(probe, Probe::Hooks | Probe::Import)),
+    };
     bench.begin(step, time);
-    bench.watch.sink.allow_downloads(if step == Step::Tests { &[] } else { &bench.downloads });
+    bench.watch.sink.allow_downloads(if may_download { &bench.downloads } else { &[] });
     let outcome = match step {
+        _ if let Task::Probe(probe, conditions, aim) = task => probe::run(bench, driver, *probe, *conditions, aim),
         Step::Fetch => {
             bench.watch.sink.open_gateway();
             let outcome = driver.fetch(bench).and_then(|outcome| bench.read_fetched().map(|()| outcome));
@@ -63,15 +82,20 @@ pub fn run(bench: &mut Bench, driver: &mut dyn Driver, step: Step, time: Duratio
         Step::Tests => driver.test(bench),
         _ => bail!("{step} is not a step of a unit"),
     }?;
+    Ok(conclude(bench, step, outcome))
+}
+
+fn conclude(bench: &mut Bench, step: Step, outcome: Outcome) -> Ran {
     if bench.watch.recorder.end_step() {
-        // Only the tests' own flood is optional: every other step runs hooks.
-        bench.gap(Shortfall::new(
-            if step == Step::Tests { step } else { Step::Hooks },
-            GapReason::CutOff(Limit::Events),
-            "",
-        ));
+        // Only a flood in tests or probes is optional: every other step runs hooks.
+        let step = if step >= Step::Tests { step } else { Step::Hooks };
+        bench.gap(Shortfall::new(step, GapReason::CutOff(Limit::Events), ""));
     }
-    Ok(bench.end(outcome))
+    bench.end(outcome)
+}
+
+fn hooks_of(bench: &Bench, aim: &Aim) -> Vec<Job> {
+    bench.repeatable.iter().filter(|job| aim.takes(job.label.origin().package())).cloned().collect()
 }
 
 fn name_unknown_sources(bench: &mut Bench) {

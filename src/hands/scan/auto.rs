@@ -6,6 +6,7 @@ use super::content;
 use super::file::{Reading, sighting};
 use super::flow::Analysis;
 use super::tree::{Standing, Tree};
+use super::triggers::{self, quoted};
 use crate::ecosystem::places::upwards;
 use crate::ecosystem::{self, Document, Node, npm, split};
 use crate::rules::auto::{self, Format, Kind, Place};
@@ -19,11 +20,13 @@ const MAX_FOLLOWED_BYTES: usize = 8 << 20;
 const MAX_COMMANDS: usize = 500;
 
 /// One thing that runs.
-struct Command {
-    at: usize,
-    kind: Kind,
-    /// As it is written.
-    text: String,
+pub struct Command {
+    pub at: usize,
+    pub kind: Kind,
+    /// As it is written. Empty if the whole file is what runs.
+    pub text: String,
+    /// As a shell would be given it. Empty if a unit's own run starts it.
+    pub line: String,
     analysis: Analysis,
 }
 
@@ -32,6 +35,16 @@ pub fn is_one(path: &str) -> bool {
 }
 
 pub fn read(tree: &Tree, file: &Document, reading: &mut Reading) -> Result<(), String> {
+    let commands = commands(file, reading)?;
+    reading
+        .triggers
+        .extend(commands.iter().find_map(|command| triggers::of(tree, file, command)).map(|first| first.site));
+    let (count, mut allowance) = (commands.len(), MAX_FOLLOWED_BYTES);
+    commands.into_iter().take(MAX_COMMANDS).for_each(|command| judge(tree, file, command, &mut allowance, reading));
+    if count > MAX_COMMANDS || allowance == 0 { Err("it starts too much".into()) } else { Ok(()) }
+}
+
+pub fn commands(file: &Document, reading: &mut Reading) -> Result<Vec<Command>, String> {
     let mut commands = Vec::new();
     for place in auto::places(&file.path) {
         match place.format {
@@ -53,7 +66,8 @@ pub fn read(tree: &Tree, file: &Document, reading: &mut Reading) -> Result<(), S
                     file.lines().find(|(_, line)| !line.trim().is_empty() && !line.starts_with('#')).map(|(at, _)| at);
                 let analysis = analyse(file, Language::Shell).unwrap_or_default();
                 let at = analysis.flows.first().map(|flow| flow.at).or(at);
-                commands.extend(at.map(|at| Command { at, kind: place.kind, text: String::new(), analysis }));
+                let line = if place.driven { String::new() } else { triggers::starting(file) };
+                commands.extend(at.map(|at| Command { at, kind: place.kind, text: String::new(), line, analysis }));
                 reading.started.push(file.path.clone());
             }
             Some(Format::Tasks) => commands.extend(tasks(&file.json_tree()?)),
@@ -69,9 +83,7 @@ pub fn read(tree: &Tree, file: &Document, reading: &mut Reading) -> Result<(), S
     // A value that two places select is the first one's.
     let mut seen = BTreeSet::new();
     commands.retain(|command| seen.insert((command.at, command.text.clone())));
-    let (count, mut allowance) = (commands.len(), MAX_FOLLOWED_BYTES);
-    commands.into_iter().take(MAX_COMMANDS).for_each(|command| judge(tree, file, command, &mut allowance, reading));
-    if count > MAX_COMMANDS || allowance == 0 { Err("it starts too much".into()) } else { Ok(()) }
+    Ok(commands)
 }
 
 /// A package's install hooks are watched as they run. What their command lines say is enough for some rules.
@@ -136,7 +148,16 @@ fn select(place: &Place, tree: &Node, commands: &mut Vec<Command>) {
                     }
                     (None, _) => Analysis::of_words(&words),
                 };
-                commands.push(Command { at: value.at, kind: place.kind, text, analysis });
+                let line = match (place.language.as_deref(), &words[..]) {
+                    _ if place.driven => String::new(),
+                    (Some(_), _) => format!("python3 -c {}", quoted(&text)),
+                    (None, [line]) => (*line).to_owned(),
+                    (None, _) => {
+                        let shell = words.first().filter(|first| first.starts_with('-')).map(|_| "sh".to_owned());
+                        shell.into_iter().chain(words.iter().map(|word| quoted(word))).collect::<Vec<_>>().join(" ")
+                    }
+                };
+                commands.push(Command { at: value.at, kind: place.kind, text, line, analysis });
             }
         }
     }
@@ -180,16 +201,21 @@ fn tasks(file: &Node) -> Vec<Command> {
                 None => ["command", "args"].into_iter().filter_map(part).flat_map(Node::texts).collect(),
             };
             // As the editor does, a shell gets an argument with spaces in quotes.
-            let quoted =
+            let spelled =
                 |(at, word): (usize, &&str)| match at > 0 && word.contains(' ') && !word.starts_with(['"', '\'']) {
-                    true => format!("'{}'", word.replace('\'', r"'\''")),
+                    true => quoted(word),
                     false => (*word).to_owned(),
                 };
-            let text = words.iter().enumerate().map(quoted).collect::<Vec<_>>().join(" ");
+            let text = words.iter().enumerate().map(spelled).collect::<Vec<_>>().join(" ");
             if !text.is_empty() || (std::ptr::eq(variant, task) && needed.is_empty()) {
                 let (at, analysis) =
                     (part("command").map_or(task.at, |command| command.at), Analysis::of_command(&text, &[]));
-                commands.push(Command { at, kind: Kind::Open, text, analysis });
+                let line = match part("options").map_or("", |options| options["cwd"].text()) {
+                    _ if text.is_empty() => String::new(),
+                    "" => text.clone(),
+                    folder => format!("cd {}; {text}", quoted(folder)),
+                };
+                commands.push(Command { at, kind: Kind::Open, text, line, analysis });
             }
         }
     }
@@ -197,10 +223,9 @@ fn tasks(file: &Node) -> Vec<Command> {
 }
 
 fn judge(tree: &Tree, file: &Document, command: Command, allowance: &mut usize, reading: &mut Reading) {
-    let Command { at, kind, text, analysis } = command;
+    let Command { at, kind, text, analysis, .. } = command;
     let is_line = !text.is_empty();
-    let is_code = |path: String| !content::is_data(&path) && !is_one(&path) && !split(&path).1.starts_with('.');
-    let names_own_code = text.split([' ', '=', '\n']).any(|word| find(tree, &file.path, word).is_some_and(is_code));
+    let names_own_code = own_code(tree, file, &text).is_some();
     // A script's other flows are reported in the script.
     let is_odd = is_line && is_suspect(&analysis);
     let parts = followed(tree, file, &text, analysis, allowance);
@@ -263,6 +288,12 @@ fn followed(
         }
     }
     parts
+}
+
+/// The first script of the project's that a command names.
+pub fn own_code(tree: &Tree, file: &Document, text: &str) -> Option<String> {
+    let is_code = |path: &String| !content::is_data(path) && !is_one(path) && !split(path).1.starts_with('.');
+    text.split([' ', '=', '\n']).find_map(|word| find(tree, &file.path, word).filter(is_code))
 }
 
 /// The project's file that a word names. A variable at its start is taken for the project's folder.

@@ -8,7 +8,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::tree::{Standing, Tree};
-use super::{read_tree, send};
+use super::{Pass, read_tree, send};
 use crate::domain::{GapReason, Limit, Limits, PackageId, Scanned, Shortfall, Sighting, Step, Untrusted};
 use crate::ecosystem::{Purpose, list_packages};
 use crate::hands::intake::unpack_aside;
@@ -25,7 +25,8 @@ pub enum Fetched {
     Served(String),
 }
 
-pub fn read_fetched(link: &Link, all: &[(PackageId, Fetched)], limits: &Limits, deadline: Instant) -> Result<()> {
+pub fn read_fetched(pass: Pass, all: &[(PackageId, Fetched)], limits: &Limits) -> Result<()> {
+    let Pass { link, deadline, .. } = pass;
     let folders: HashSet<&Path> = all
         .iter()
         .filter_map(|(_, place)| if let Fetched::Folder(folder) = place { Some(&**folder) } else { None })
@@ -36,7 +37,7 @@ pub fn read_fetched(link: &Link, all: &[(PackageId, Fetched)], limits: &Limits, 
                 Tree::read(folder, Standing::Dependency, Some(package.clone()), &|inner| folders.contains(inner));
             send(link, Scanned::Digest(Some(package.clone()), Untrusted::new(tree.digest())));
             name_addresses(link, &tree);
-            read_tree(link, &tree, deadline)
+            read_tree(pass, &tree)
         };
         let read_archive = |archive: std::io::Result<File>| match archive
             .map_err(Into::into)

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::flow::Analysis;
 use super::tree::{Standing, Tree};
 use super::{auto, content, unicode, workflow};
-use crate::domain::{Capability, Sighting, find_secret};
+use crate::domain::{Capability, Sighting, Site, find_secret};
 use crate::ecosystem::{Document, npm, python, split};
 use crate::hands::files;
 use crate::rules::language::Language;
@@ -24,6 +24,8 @@ pub struct Reading {
     pub executables: Vec<(String, &'static str)>,
     /// Scripts whose flows have been reported at the hook that starts them.
     pub started: Vec<String>,
+    /// The first auto-run hook of each file that has one to start.
+    pub triggers: Vec<Site>,
     pub capabilities: BTreeSet<Capability>,
     /// Each with the reason.
     pub unparsed: Vec<String>,
@@ -45,6 +47,7 @@ impl Reading {
         self.sightings.extend(other.sightings);
         self.executables.extend(other.executables);
         self.started.extend(other.started);
+        self.triggers.extend(other.triggers);
         self.capabilities.extend(other.capabilities);
         self.unparsed.extend(other.unparsed);
         self

@@ -3,10 +3,12 @@
 mod auto;
 mod content;
 mod dependencies;
+mod excerpts;
 mod file;
 mod flow;
 mod source;
 mod tree;
+mod triggers;
 mod unicode;
 mod weigh;
 mod workflow;
@@ -19,6 +21,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 pub use dependencies::{Fetched, read_fetched};
 pub use source::compare;
+pub use triggers::{Trigger, triggers};
 
 use self::file::Reading;
 use self::tree::{Standing, Tree};
@@ -31,14 +34,23 @@ use crate::wire::{FromCell, PROJECT};
 const MAX_THREADS: usize = 3;
 const FILES_PER_THREAD: usize = 24;
 
+/// One reading of a target or of a unit's dependencies.
+#[derive(Clone, Copy)]
+pub struct Pass<'a> {
+    pub link: &'a Link,
+    pub deadline: Instant,
+    /// Also send slices of code, for a model to read.
+    pub excerpts: bool,
+}
+
 /// Reads the target, which is a project unless it is this package.
 pub fn read_target(
-    link: &Link,
+    pass: Pass,
     package: Option<PackageId>,
     is_chosen: &dyn Fn(&str) -> bool,
     static_only: bool,
-    deadline: Instant,
 ) -> Result<()> {
+    let link = pass.link;
     let standing = if package.is_some() { Standing::Published } else { Standing::Project };
     let mut tree = Tree::read(Path::new(PROJECT), standing, package, &|_| false);
     tree.retain(is_chosen);
@@ -56,7 +68,7 @@ pub fn read_target(
         let kinds = ecosystem::commonest_kinds(&others);
         send(link, Scanned::Shortfall(Shortfall::new(Step::Languages, GapReason::NoSyntax, kinds)));
     }
-    read_tree(link, &tree, deadline)
+    read_tree(pass, &tree)
 }
 
 /// A match in a project is bound to its file. One in a package is bound to the whole package.
@@ -73,7 +85,7 @@ fn send(link: &Link, found: Scanned) {
     link.send(&FromCell::Scanned(Box::new(found)));
 }
 
-fn read_tree(link: &Link, tree: &Tree, deadline: Instant) -> Result<()> {
+fn read_tree(Pass { link, deadline, excerpts }: Pass, tree: &Tree) -> Result<()> {
     let next = AtomicUsize::new(0);
     let work = || {
         let mut reading = Reading::default();
@@ -102,8 +114,12 @@ fn read_tree(link: &Link, tree: &Tree, deadline: Instant) -> Result<()> {
     if !all.unparsed.is_empty() {
         gap(Step::Files, GapReason::Unparsed, listed(&Vec::from_iter(BTreeSet::from_iter(&all.unparsed)), 20));
     }
-    for sighting in weigh::weigh(tree, &mut all) {
-        send(link, Scanned::Sighting(stamped(tree, sighting)));
+    let sightings = weigh::weigh(tree, &mut all);
+    sightings.iter().for_each(|sighting| send(link, Scanned::Sighting(stamped(tree, sighting.clone()))));
+    all.triggers.sort_by(|one, other| one.path.cmp(&other.path));
+    all.triggers.into_iter().for_each(|site| send(link, Scanned::Trigger(site)));
+    if excerpts {
+        excerpts::choose(tree, &sightings, deadline).into_iter().for_each(|found| send(link, found));
     }
     let (package, capabilities) = (tree.package.clone(), all.capabilities.into_iter().collect());
     send(link, Scanned::Profile(Profile { package, files: all.files, parsed: all.parsed, capabilities }));

@@ -9,6 +9,7 @@ use nix::sys::statvfs::{FsFlags, statvfs};
 
 use super::tasks::Trace;
 use super::tracee::Tracee;
+use super::{Job, Manner, clock};
 use crate::domain::{Actor, Behaviour, Delivery, Host, Origin, Process, Tool, Toolchains, Untrusted};
 use crate::hands::files;
 use crate::rules::commands::{self, is_interpreter, reads_program_from_input};
@@ -34,6 +35,7 @@ pub struct Exec {
     pub tool: Option<Tool>,
     /// The file that an interpreter was given.
     script: Option<PathBuf>,
+    tracee: Tracee,
 }
 
 #[derive(Clone)]
@@ -148,7 +150,20 @@ impl Exec {
         let script = operand.filter(|_| is_interpreter(&name)).map(|script| resolved(&folder.join(script)));
         let runs = script.as_ref().filter(|_| is_read_only(&program)).unwrap_or(&program);
         let tool = programs.tools.iter().find(|(path, _)| path == runs).map(|(_, tool)| *tool);
-        Self { program, name, arguments, folder, tool, script }
+        Self { program, name, arguments, folder, tool, script, tracee }
+    }
+
+    /// Those that it was started with.
+    pub fn variables(&self) -> Vec<(String, String)> {
+        let all = fs::read(self.tracee.in_proc("environ")).unwrap_or_default();
+        let pair = |entry: &str| entry.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()));
+        String::from_utf8_lossy(&all).split('\0').filter_map(pair).collect()
+    }
+
+    fn as_job(&self, label: Label) -> Job {
+        let arguments = [self.program.display().to_string()].into_iter().chain(self.arguments.clone()).collect();
+        let (folder, variables) = (self.folder.clone(), self.variables());
+        Job { arguments, folder, variables, label, answers: false, manner: Manner::default() }
     }
 
     /// Whether this is git or one of its transports, as installed on the machine.
@@ -191,9 +206,16 @@ impl Trace<'_> {
     pub fn executed(&mut self, tracee: Tracee, given: Option<Label>) {
         let exec = Exec::read(tracee, &self.watch.programs);
         let Some(before) = self.processes.get(&tracee.process).map(|process| process.actor.clone()) else { return };
+        if self.manner.later {
+            clock::hide_vdso(tracee);
+        }
+        let is_managed = given.is_none();
         let label = given.or_else(|| (before.origin == Origin::Manager).then(|| self.labeller.label(&exec)));
         match &label {
-            Some(Label::Hook(origin)) => self.begin_hook(tracee.process, origin),
+            Some(hook @ Label::Hook(origin)) => {
+                self.managed_hooks.extend(is_managed.then(|| exec.as_job(hook.clone())));
+                self.begin_hook(tracee.process, origin);
+            }
             Some(Label::Compiler(_, Some((library, owner)))) => self.macros.built(library, owner),
             _ => {}
         }

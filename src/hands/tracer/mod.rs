@@ -2,6 +2,7 @@
 //! them to ptrace. The walls enforce; the tracer is evidence.
 
 mod calls;
+mod clock;
 mod exec;
 mod macros;
 mod observe;
@@ -9,6 +10,7 @@ mod output;
 mod pipes;
 mod tasks;
 mod tracee;
+mod turns;
 mod watchdog;
 
 use std::os::unix::process::CommandExt;
@@ -20,6 +22,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 pub use exec::{Exec, Label, Labeller, Programs};
 use nix::unistd::Pid;
+pub use turns::{Progress, TURNS, Turns};
 
 use self::tasks::Trace;
 use self::watchdog::Watchdog;
@@ -44,6 +47,7 @@ pub struct Watch {
     pub gauge: Arc<Gauge>,
 }
 
+#[derive(Clone)]
 pub struct Job {
     pub arguments: Vec<String>,
     pub folder: PathBuf,
@@ -51,6 +55,17 @@ pub struct Job {
     pub label: Label,
     /// The hands want to read its standard output.
     pub answers: bool,
+    pub manner: Manner,
+}
+
+/// How a probe is watched otherwise than a build.
+#[derive(Clone, Default)]
+pub struct Manner {
+    /// Its clock is moved ahead.
+    pub later: bool,
+    /// The wait for its surviving children, where that is shorter than the policy's.
+    pub linger: Option<Duration>,
+    pub turns: Option<Turns>,
 }
 
 pub struct Finished {
@@ -59,6 +74,16 @@ pub struct Finished {
     /// The end of what it printed.
     pub output: String,
     pub hooks: Vec<(Origin, Outcome)>,
+    /// The hooks that the command started, in a form that starts them again.
+    pub managed_hooks: Vec<Job>,
+    pub progress: Progress,
+}
+
+impl Finished {
+    pub fn unstarted(outcome: Outcome, output: String) -> Self {
+        let (answer, hooks, managed_hooks, progress) = Default::default();
+        Self { outcome, answer, output, hooks, managed_hooks, progress }
+    }
 }
 
 impl Watch {
@@ -70,18 +95,18 @@ impl Watch {
         labeller: &mut dyn Labeller,
         on_hook: &dyn Fn(&Origin),
     ) -> Result<Finished> {
-        let watchdog = Watchdog::new(&self.limits, &self.gauge, Instant::now() + time);
+        let watchdog = Watchdog::new(&self.limits, &self.gauge, Instant::now() + time, job.manner.linger);
         let mut child = match self.spawn(job) {
             Ok(child) => child,
             Err(error) => {
                 // Hooks are known before any has run, and an earlier one may have removed a folder.
                 let output = format!("cannot start {}: {error}", job.arguments[0]);
-                return Ok(Finished { outcome: Outcome::NotRun, answer: Vec::new(), output, hooks: Vec::new() });
+                return Ok(Finished::unstarted(Outcome::NotRun, output));
             }
         };
         let root = Pid::from_raw(child.id().cast_signed());
         let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).context("the command has no pipes")?;
-        let mut trace = Trace::new(self, &watchdog, labeller, on_hook);
+        let mut trace = Trace::new(self, &watchdog, &job.manner, labeller, on_hook);
         let (succeeded, out, err) = std::thread::scope(|threads| {
             let (detector, watchdog) = (&*self.detector, &watchdog);
             let out = threads.spawn(move || output::drain(stdout, job.answers, detector, watchdog));
@@ -108,13 +133,16 @@ impl Watch {
         let outcome = watchdog.tripped().map_or(exited(succeeded), Outcome::CutOff);
         let (answer, output) =
             if job.answers { (out.kept, err.kept) } else { (Vec::new(), [out.kept, err.kept].concat()) };
-        Ok(Finished { outcome, answer, output: output::without_colours(&output), hooks: trace.finish() })
+        let (managed_hooks, progress) = (std::mem::take(&mut trace.managed_hooks), std::mem::take(&mut trace.progress));
+        let output = output::without_colours(&output);
+        Ok(Finished { outcome, answer, output, hooks: trace.finish(), managed_hooks, progress })
     }
 
     #[expect(clippy::disallowed_methods, reason = "every workload starts here, under the tracer")]
     #[allow(unsafe_code)]
     fn spawn(&self, job: &Job) -> std::io::Result<std::process::Child> {
-        let (traps, processes) = (Filter::traps(calls::trapped()), self.limits.processes);
+        let traps = Filter::traps(calls::trapped().chain(clock::trapped().filter(|_| job.manner.later)));
+        let processes = self.limits.processes;
         let mut command = Command::new(&job.arguments[0]);
         command.args(&job.arguments[1..]).current_dir(&job.folder).env_clear().envs(job.variables.iter().cloned());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());

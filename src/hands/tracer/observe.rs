@@ -10,6 +10,7 @@ use nix::unistd::Pid;
 use walkdir::WalkDir;
 
 use super::calls::{self, ATTACH_REQUESTS, At, Call, Flags};
+use super::clock;
 use super::exec::pipe;
 use super::tasks::Trace;
 use super::tracee::{Tracee, int};
@@ -19,12 +20,22 @@ use crate::rules::{commands, shell};
 /// How much of a renamed folder is looked through.
 const MAX_MOVED_FILES: usize = 2000;
 
+/// A call whose result is needed.
+pub struct Pending {
+    call: Awaited,
+    has_waited: bool,
+}
+
+enum Awaited {
+    Open(PendingOpen),
+    Date(clock::Asking),
+}
+
 /// An open is judged when it returns, by the inode that it gave. A path can be spelled in endless ways.
-pub struct PendingOpen {
+struct PendingOpen {
     at: At,
     arguments: [u64; 6],
     flags: i32,
-    has_waited: bool,
 }
 
 impl PendingOpen {
@@ -40,21 +51,26 @@ fn is_surely_absent(path: &Path) -> bool {
 }
 
 impl Trace<'_> {
-    pub fn entered(&mut self, tracee: Tracee) -> Option<PendingOpen> {
+    pub fn entered(&mut self, tracee: Tracee) -> Option<Pending> {
         let stop = tracee.stop()?;
+        let awaiting = |call| Pending { call, has_waited: false };
+        let Some(call) = calls::find(stop.value) else {
+            return self.manner.later.then(|| clock::entered(tracee, &stop))?.map(Awaited::Date).map(awaiting);
+        };
         let arguments = stop.arguments;
         let path = |at| tracee.path(at, &arguments);
         let is_manager = self.actor(tracee)?.origin == Origin::Manager;
-        match calls::find(stop.value)? {
+        match call {
             Call::Open(at, flags) => {
                 let flags = match flags {
                     Flags::Argument(flags) => int(arguments[flags]),
                     Flags::Behind(how) => int(tracee.word(arguments[how])?),
                     Flags::Create => libc::O_WRONLY | libc::O_CREAT,
                 };
-                let open = PendingOpen { at, arguments, flags, has_waited: false };
+                let (open, name) = (PendingOpen { at, arguments, flags }, tracee.text(arguments[at.path]));
+                self.note_turn(tracee, &name);
                 // Two opens in three are a loader's or a compiler's search, and need no second stop.
-                return (open.writes() || !is_surely_absent(&tracee.text(arguments[at.path]))).then_some(open);
+                return (open.writes() || !is_surely_absent(&name)).then(|| awaiting(Awaited::Open(open)));
             }
             Call::Write(at) => self.changed(tracee, &path(at), Change::Write),
             Call::Remove(_) if is_manager => {}
@@ -76,11 +92,14 @@ impl Trace<'_> {
         None
     }
 
-    /// Gives the open back if it is still to happen: gVisor stops once more before a trapped call.
-    pub fn returned(&mut self, tracee: Tracee, open: PendingOpen) -> Option<PendingOpen> {
-        match int(tracee.result()?) {
-            result if result == -libc::ENOSYS && !open.has_waited => Some(PendingOpen { has_waited: true, ..open }),
-            descriptor => self.opened(tracee, &open, descriptor).and(None),
+    /// Gives the call back if it is still to happen: gVisor stops once more before a trapped call.
+    pub fn returned(&mut self, tracee: Tracee, pending: Pending) -> Option<Pending> {
+        match (int(tracee.result()?), &pending.call) {
+            (result, _) if result == -libc::ENOSYS && !pending.has_waited => {
+                Some(Pending { has_waited: true, ..pending })
+            }
+            (descriptor, Awaited::Open(open)) => self.opened(tracee, open, descriptor).and(None),
+            (_, Awaited::Date(asking)) => clock::returned(tracee, asking).and(None),
         }
     }
 

@@ -12,11 +12,12 @@ use nix::unistd::Pid;
 
 use super::exec::{Label, Labeller};
 use super::macros::Macros;
-use super::observe::PendingOpen;
+use super::observe::Pending;
 use super::pipes::Pipes;
 use super::tracee::{self, Change, Tracee};
+use super::turns::Progress;
 use super::watchdog::Watchdog;
-use super::{Watch, exited};
+use super::{Job, Manner, Watch, exited};
 use crate::domain::{self, Actor, Behaviour, DecoyRef, Limit, Origin, Outcome};
 use crate::hands::harden;
 
@@ -27,6 +28,7 @@ const SYSCALL_STOP: i32 = libc::SIGTRAP | 0x80;
 pub struct Trace<'a> {
     pub watch: &'a Watch,
     pub watchdog: &'a Watchdog<'a>,
+    pub manner: &'a Manner,
     pub labeller: &'a mut dyn Labeller,
     on_hook: &'a dyn Fn(&Origin),
     threads: HashMap<Pid, Thread>,
@@ -34,6 +36,10 @@ pub struct Trace<'a> {
     /// Children that stopped before their parent's fork was reported. They wait for their label.
     held: HashSet<Pid>,
     hooks: Vec<Hook>,
+    /// Those of them that a package manager started, each as it was started.
+    pub managed_hooks: Vec<Job>,
+    pub progress: Progress,
+    pub root: Option<Pid>,
     root_chain: Vec<domain::Process>,
     root_ended: Option<Instant>,
     pub macros: Macros,
@@ -47,7 +53,7 @@ struct Thread {
     process: Pid,
     /// Its first stop, which ptrace causes, is still to come.
     newborn: bool,
-    opening: Option<PendingOpen>,
+    pending: Option<Pending>,
 }
 
 #[derive(Clone)]
@@ -68,18 +74,23 @@ impl<'a> Trace<'a> {
     pub fn new(
         watch: &'a Watch,
         watchdog: &'a Watchdog,
+        manner: &'a Manner,
         labeller: &'a mut dyn Labeller,
         on_hook: &'a dyn Fn(&Origin),
     ) -> Self {
         Self {
             watch,
             watchdog,
+            manner,
             labeller,
             on_hook,
             threads: HashMap::new(),
             processes: HashMap::new(),
             held: HashSet::new(),
             hooks: Vec::new(),
+            managed_hooks: Vec::new(),
+            progress: Progress::default(),
+            root: None,
             root_chain: Vec::new(),
             root_ended: None,
             macros: Macros::default(),
@@ -92,7 +103,8 @@ impl<'a> Trace<'a> {
     /// Runs until no descendant is left, and says whether the first process succeeded.
     pub fn follow(&mut self, root: Pid, label: &Label) -> bool {
         let actor = Arc::new(Actor { origin: label.origin().clone(), tool: None, chain: Vec::new() });
-        self.threads.insert(root, Thread { process: root, newborn: false, opening: None });
+        self.root = Some(root);
+        self.threads.insert(root, Thread { process: root, newborn: false, pending: None });
         self.processes.insert(root, Process { actor, hook: None, scripts: Vec::new() });
         let (mut started, mut root_succeeded) = (false, false);
         while let Some((thread, change)) = tracee::wait() {
@@ -152,11 +164,11 @@ impl<'a> Trace<'a> {
         };
         let tracee = Tracee { thread: id, process: thread.process };
         let other = || ptrace::getevent(id).ok().and_then(|other| i32::try_from(other).ok()).map(Pid::from_raw);
-        let (mut opening, mut deliver) = (None, 0);
+        let (mut pending, mut deliver) = (None, 0);
         match (signal, event) {
             (_, libc::PTRACE_EVENT_SECCOMP) if tracee.has_shut_the_tracer_out() => self.give_up(),
-            (_, libc::PTRACE_EVENT_SECCOMP) => opening = self.entered(tracee),
-            (SYSCALL_STOP, _) => opening = thread.opening.take().and_then(|open| self.returned(tracee, open)),
+            (_, libc::PTRACE_EVENT_SECCOMP) => pending = self.entered(tracee),
+            (SYSCALL_STOP, _) => pending = thread.pending.take().and_then(|call| self.returned(tracee, call)),
             (_, libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK | libc::PTRACE_EVENT_CLONE) => {
                 other().into_iter().for_each(|child| self.born(tracee, child));
             }
@@ -169,8 +181,8 @@ impl<'a> Trace<'a> {
             // A stop of the whole group has no signal to pass on. It is undone, or it would last for ever.
             _ => deliver = ptrace::getsiginfo(id).map_or(0, |_| signal),
         }
-        let to_end_of_call = opening.is_some();
-        self.threads.entry(id).and_modify(|thread| thread.opening = opening);
+        let to_end_of_call = pending.is_some();
+        self.threads.entry(id).and_modify(|thread| thread.pending = pending);
         tracee::resume(id, to_end_of_call, deliver);
     }
 
@@ -183,7 +195,7 @@ impl<'a> Trace<'a> {
         let waiting = self.held.remove(&child);
         self.threads.insert(
             child,
-            Thread { process: if is_thread { parent.process } else { child }, newborn: !waiting, opening: None },
+            Thread { process: if is_thread { parent.process } else { child }, newborn: !waiting, pending: None },
         );
         if self.threads.len() > self.watch.limits.processes as usize {
             self.watchdog.trip(Limit::Processes);

@@ -144,6 +144,17 @@ impl Tracee {
         Some(u64::from_ne_bytes(self.pages(address).flatten().take(8).collect::<Vec<_>>().try_into().ok()?))
     }
 
+    pub fn set_word(self, address: u64, word: u64) -> Option<()> {
+        let address = std::ptr::without_provenance_mut(usize::try_from(address).ok()?);
+        nix::sys::ptrace::write(self.thread, address, word.cast_signed()).ok()
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    pub fn set_result(self, rax: u64) -> Option<()> {
+        let others = nix::sys::ptrace::getregs(self.thread).ok()?;
+        nix::sys::ptrace::setregs(self.thread, libc::user_regs_struct { rax, ..others }).ok()
+    }
+
     pub fn text(self, address: u64) -> PathBuf {
         OsString::from_vec(self.pages(address).flatten().take(PATH_MAX).take_while(|&byte| byte != 0).collect()).into()
     }

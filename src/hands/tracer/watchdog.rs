@@ -18,6 +18,7 @@ pub struct Watchdog<'a> {
     gauge: &'a Gauge,
     memory_kills_before: u64,
     deadline: Instant,
+    linger: Duration,
     state: Mutex<State>,
     dismissal: Condvar,
 }
@@ -28,14 +29,25 @@ struct State {
     root_ended: Option<Instant>,
     /// The first process of each running hook, and when it must end.
     hooks: HashMap<Pid, Instant>,
+    /// When a probe must have gone on to its next package.
+    turn_ends: Option<Instant>,
     printed: u64,
     dismissed: bool,
 }
 
 impl<'a> Watchdog<'a> {
-    pub fn new(limits: &'a Limits, gauge: &'a Gauge, deadline: Instant) -> Self {
+    pub fn new(limits: &'a Limits, gauge: &'a Gauge, deadline: Instant, linger: Option<Duration>) -> Self {
+        let linger = seconds(limits.linger_seconds).min(linger.unwrap_or(Duration::MAX));
         let memory_kills_before = gauge.memory_kills();
-        Self { limits, gauge, memory_kills_before, deadline, state: Mutex::default(), dismissal: Condvar::new() }
+        Self {
+            limits,
+            gauge,
+            memory_kills_before,
+            deadline,
+            linger,
+            state: Mutex::default(),
+            dismissal: Condvar::new(),
+        }
     }
 
     /// Runs on its own thread until it is dismissed.
@@ -53,16 +65,16 @@ impl<'a> Watchdog<'a> {
             for (&hook, _) in state.hooks.iter().filter(|(_, deadline)| now >= **deadline) {
                 let _ = kill(hook, Signal::SIGKILL);
             }
-            let waited_enough =
-                state.root_ended.map(|ended| now >= self.deadline.min(ended + seconds(self.limits.linger_seconds)));
+            let waited_enough = state.root_ended.map(|ended| now >= self.deadline.min(ended + self.linger));
             let must_end = state.tripped.is_some() || waited_enough == Some(true);
+            let is_late = now >= self.deadline || state.turn_ends.is_some_and(|end| now >= end);
             drop(state);
 
             // Between fork and exec a child counts its parent's memory again, so one sample is not enough.
             let over = self.gauge.memory_is_over();
             if must_end {
                 harden::kill_workload();
-            } else if waited_enough.is_none() && now >= self.deadline {
+            } else if waited_enough.is_none() && is_late {
                 self.trip(Limit::Time);
             } else if over && over_before {
                 self.trip(Limit::Memory);
@@ -111,6 +123,10 @@ impl<'a> Watchdog<'a> {
     /// From now on, surviving children have a bounded time.
     pub fn root_ended(&self) {
         lock(&self.state).root_ended = Some(Instant::now());
+    }
+
+    pub fn turn_started(&self, patience: Duration) {
+        lock(&self.state).turn_ends = Some(Instant::now() + patience);
     }
 
     pub fn hook_started(&self, root: Pid) {

@@ -3,6 +3,7 @@
 pub mod archive;
 pub mod bed;
 pub mod git;
+pub mod model;
 pub mod osv;
 pub mod processes;
 pub mod registry;
@@ -89,6 +90,16 @@ impl Lab {
         lab
     }
 
+    pub fn python(dependencies: &[&Package]) -> Self {
+        let lab = Self::new();
+        dependencies.iter().for_each(|package| lab.registry.publish_python(package));
+        lab.file(
+            "requirements.txt",
+            dependencies.iter().map(|package| format!("{}\n", package.name)).collect::<String>(),
+        );
+        lab
+    }
+
     /// A Cargo project that has locked version 1.0.0 of each of these crates, which are all published.
     pub fn locked(names: &[&str]) -> Self {
         let packages: Vec<Package> = names.iter().map(|name| Package::new(name)).collect();
@@ -169,6 +180,8 @@ impl Lab {
     pub fn command_for(&self, target: &str) -> Command {
         let mut command = self.bare_command(BINARY);
         command.args(["review", target, "--out", "out"]).envs(self.registry.variables());
+        // Probes would repeat every hook twice. Their own tests switch them on.
+        command.env("FUMEHOOD_NO_PROBES", "true");
         command.args(self.path("policy.toml").exists().then_some(["--policy", "policy.toml"]).into_iter().flatten());
         command
     }
@@ -179,6 +192,16 @@ impl Lab {
 
     pub fn review(&self) -> Review {
         self.run(&mut self.command())
+    }
+
+    pub fn probing_command(&self) -> Command {
+        let mut command = self.command();
+        command.env_remove("FUMEHOOD_NO_PROBES");
+        command
+    }
+
+    pub fn probe(&self) -> Review {
+        self.run(&mut self.probing_command())
     }
 
     pub fn review_with(&self, arguments: &[&str]) -> Review {
@@ -236,6 +259,12 @@ impl Review {
                 .join(" ")
         };
         self.list(&self.report["coverage"]["gaps"]).iter().map(line).collect()
+    }
+
+    /// Each finding as its phase and its attribution.
+    pub fn blame(&self) -> Vec<String> {
+        let line = |it: &Value| format!("{} {}", it["phase"].as_str().unwrap(), it["attribution"].as_str().unwrap());
+        self.list(&self.report["findings"]).iter().map(line).collect()
     }
 
     pub fn step(&self, name: &str) -> &Value {

@@ -11,7 +11,7 @@ use crate::wire::Ran;
 impl Bench {
     pub fn end(&mut self, outcome: Outcome) -> Ran {
         let lack = self.lack.take().filter(|_| outcome == Outcome::Failed(Failure::Exit));
-        Ran { outcome: lack.map_or(outcome, Outcome::Failed), ..std::mem::replace(&mut self.account, blank()) }
+        Ran { outcome: lack.map_or(outcome, Outcome::Failed), ..std::mem::take(&mut self.account) }
     }
 
     pub fn keep_output(&mut self, finished: &Finished) {
@@ -41,6 +41,10 @@ impl Bench {
     }
 
     pub fn gap(&mut self, shortfall: Shortfall) {
+        // What a probe repeats has had its gaps named the first time.
+        if self.step == Step::Probes && shortfall.step != Step::Probes {
+            return;
+        }
         let is_lack = matches!(
             shortfall.reason,
             GapReason::MissingToolchain | GapReason::MissingSystemLibrary | GapReason::MissingService
@@ -84,6 +88,7 @@ impl Bench {
         let unbuilt: Vec<&str> = unit.covers.iter().map(Untrusted::expose).filter(|folder| !built(folder)).collect();
         self.name_unbuilt(GapReason::NotInWorkspace, &unbuilt);
         self.watch.layout.close_inventory(&inventory);
+        self.inventory.clone_from(&inventory);
         self.account.inventory = Some(inventory);
     }
 }
@@ -92,16 +97,5 @@ impl Finished {
     /// The limit that stopped the command if one did, and else this reason.
     pub fn limit_or(&self, reason: GapReason) -> GapReason {
         if let Outcome::CutOff(limit) = self.outcome { GapReason::CutOff(limit) } else { reason }
-    }
-}
-
-pub fn blank() -> Ran {
-    Ran {
-        outcome: Outcome::Empty,
-        hooks: 0,
-        output: Untrusted::default(),
-        shortfalls: Vec::new(),
-        notices: Vec::new(),
-        inventory: None,
     }
 }

@@ -1,18 +1,20 @@
 //! What the drivers share: a furnished cell, and a way to run commands in it.
 
 mod account;
+mod repeat;
 
+use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+pub use repeat::CI_VARIABLES;
 
-use self::account::blank;
 use crate::domain::{
-    Ecosystem, Failure, GapReason, Host, Limit, Notice, Origin, Outcome, PackageId, Shortfall, Step, Toolchains,
-    Untrusted, Zone,
+    Behaviour, Conditions, Ecosystem, Failure, GapReason, Host, Inventory, Limit, Notice, Origin, Outcome, PackageId,
+    Shortfall, Step, Toolchains, Untrusted, Zone,
 };
 use crate::ecosystem::{self, Document};
 use crate::hands::link::Link;
@@ -20,7 +22,7 @@ use crate::hands::machine::{self, Machine};
 use crate::hands::recorder::Recorder;
 use crate::hands::scan::{self, Fetched};
 use crate::hands::sink::Sink;
-use crate::hands::tracer::{Exec, Finished, Job, Label, Labeller, Programs, Watch};
+use crate::hands::tracer::{Exec, Finished, Job, Label, Labeller, Manner, Programs, Watch};
 use crate::hands::zones::Layout;
 use crate::hands::{decoys, files};
 use crate::rules;
@@ -39,6 +41,15 @@ pub struct Bench {
     pub downloads: Vec<String>,
     /// The dependencies whose source is yet to be read.
     pub fetched: Vec<(PackageId, Fetched)>,
+    /// A model is to read slices of them.
+    pub excerpts: bool,
+    pub inventory: Inventory,
+    /// The hooks that have run, for probes to run again.
+    pub repeatable: Vec<Job>,
+    /// What probes have seen among many packages, and need not trace to one again.
+    pub narrowed: HashSet<(Origin, Behaviour)>,
+    /// Those of the probe in hand.
+    pub conditions: Conditions,
     registry_hosts: Vec<Host>,
     variables: Vec<(String, String)>,
     step: Step,
@@ -87,17 +98,26 @@ impl Bench {
             git_hosts,
             downloads: Vec::new(),
             fetched: Vec::new(),
+            excerpts: false,
+            inventory: Inventory::default(),
+            repeatable: Vec::new(),
+            narrowed: HashSet::new(),
+            conditions: Conditions::LAPTOP,
             registry_hosts,
             variables,
             step: Step::Fetch,
             deadline,
-            account: blank(),
+            account: Ran::default(),
             lack: None,
         })
     }
 
     pub fn begin(&mut self, step: Step, time: Duration) {
         (self.step, self.deadline) = (step, Instant::now() + time);
+    }
+
+    pub fn time_left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
     }
 
     /// A command of the package manager's, in the unit's folder.
@@ -109,6 +129,7 @@ impl Bench {
             variables: self.variables.clone(),
             label: Label::Manager,
             answers: false,
+            manner: Manner::default(),
         };
         match self.step {
             // The gateway has no ssh, and nobody is there to answer a prompt.
@@ -128,11 +149,14 @@ impl Bench {
     }
 
     pub fn run_labelled(&mut self, job: &Job, labeller: &mut dyn Labeller) -> Result<Finished> {
-        self.run_within(job, self.deadline.saturating_duration_since(Instant::now()), labeller)
+        self.run_within(job, self.time_left(), labeller)
     }
 
     /// Runs hooks one by one, so that one failure hides no other.
     pub fn run_hooks(&mut self, hooks: &[Job]) -> Result<Outcome> {
+        if self.step == Step::Probes {
+            return self.repeat(hooks);
+        }
         let mut worst = Outcome::Empty;
         for (at, hook) in hooks.iter().enumerate() {
             let finished = self.run_before(hook, hooks.len() - at - 1)?;
@@ -153,24 +177,28 @@ impl Bench {
 
     /// Runs labelled code that `later` commands follow. If it hangs, they keep half of the time that is left.
     pub fn run_before(&mut self, job: &Job, later: usize) -> Result<Finished> {
-        let left = self.deadline.saturating_duration_since(Instant::now());
-        self.run_within(job, if later > 0 { left / 2 } else { left }, &mut |_: &Exec| job.label.clone())
+        self.run_for(job, self.time_left() / if later > 0 { 2 } else { 1 })
+    }
+
+    /// Runs labelled code for at most this long.
+    pub fn run_for(&mut self, job: &Job, time: Duration) -> Result<Finished> {
+        self.run_within(job, time.min(self.time_left()), &mut |_: &Exec| job.label.clone())
     }
 
     fn run_within(&mut self, job: &Job, time: Duration, labeller: &mut dyn Labeller) -> Result<Finished> {
         if time.is_zero() {
-            return Ok(Finished {
-                outcome: Outcome::CutOff(Limit::Time),
-                answer: Vec::new(),
-                output: String::new(),
-                hooks: Vec::new(),
-            });
+            return Ok(Finished::unstarted(Outcome::CutOff(Limit::Time), String::new()));
         }
         self.link.send(&FromCell::Started(job.arguments.iter().take(LOGGED_ARGUMENTS).map(Untrusted::new).collect()));
         let finished = self
             .watch
             .run(job, time, labeller, &|origin| self.link.send(&FromCell::Hook(origin.package().cloned())))?;
         self.link.send(&FromCell::Ended(finished.outcome));
+        if self.step == Step::Probes {
+            return Ok(finished);
+        }
+        self.repeatable.extend(matches!(job.label, Label::Hook(_)).then(|| job.clone()));
+        self.repeatable.extend(finished.managed_hooks.iter().cloned());
         for (origin, outcome) in &finished.hooks {
             self.account.hooks += 1;
             if let Outcome::CutOff(limit) = outcome {
@@ -205,7 +233,8 @@ impl Bench {
     }
 
     pub fn read_fetched(&mut self) -> Result<()> {
-        scan::read_fetched(&self.link, &std::mem::take(&mut self.fetched), &self.watch.limits, self.deadline)
+        let pass = scan::Pass { link: &self.link, deadline: self.deadline, excerpts: self.excerpts };
+        scan::read_fetched(pass, &std::mem::take(&mut self.fetched), &self.watch.limits)
     }
 
     /// Whether an address is on the host of one of the operator's registries.

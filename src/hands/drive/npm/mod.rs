@@ -8,7 +8,7 @@ mod script;
 mod tree;
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 
 use self::other::Other;
 use self::tree::{Node, Tree};
+use super::probe::{Loader, Subject};
 use super::{Bench, Driver};
 use crate::domain::{
     Ecosystem, Failure, GapReason, NodeToolchain, Notice, Origin, Outcome, PackageId, Shortfall, Source, Step, Unit,
@@ -23,7 +24,7 @@ use crate::domain::{
 use crate::ecosystem::lock::Entry;
 use crate::ecosystem::managers::{self, Manager};
 use crate::ecosystem::places::below;
-use crate::ecosystem::{Document, PROBE, npm};
+use crate::ecosystem::{Document, PROBE, entries, npm};
 use crate::hands::files;
 use crate::hands::tracer::{Job, Label};
 use crate::wire::Mirrors;
@@ -228,5 +229,21 @@ impl Driver for Npm {
 
     fn test(&mut self, bench: &mut Bench) -> Result<Outcome> {
         self.run_script(bench, "test")
+    }
+
+    fn loader(&self, bench: &Bench) -> Option<Loader> {
+        let subject = |node: &Node| {
+            let inside = |paths: Vec<String>| paths.into_iter().map(|path| node.folder.join(path));
+            let is_there = |path: &PathBuf| {
+                ["", ".js", ".node"].iter().any(|end| Path::new(&format!("{}{end}", path.display())).exists())
+            };
+            let found = |paths| inside(paths).filter(is_there).map(|path| path.display().to_string()).collect();
+            let (entries, commands) = (entries::npm_entries(&node.manifest), entries::npm_commands(&node.manifest));
+            Subject { package: node.package.clone(), entries: found(entries), commands: found(commands) }
+        };
+        let mut interpreter = bench.job([&self.node.node]);
+        interpreter.set("npm_config_offline", "true").set("npm_config_update_notifier", "false");
+        let (script, subjects) = (("load.cjs", include_str!("load.cjs")), self.tree.in_install_order());
+        Some(Loader { interpreter, script, subjects: subjects.into_iter().map(subject).collect() })
     }
 }

@@ -39,7 +39,7 @@ impl<S: Fn() -> Vec<String>> Labeller for Builds<S> {
             }
             Err(_) => source_package(&exec.folder, &(self.served)()).map_or(Origin::Unit(None), Origin::Package),
         };
-        let starters = starting_build_requirements();
+        let starters = starting_build_requirements(exec);
         Label::Hook(match origin.package() {
             Some(package) if !starters.is_empty() => {
                 Origin::Shared([package.clone()].into_iter().chain(starters).collect())
@@ -61,8 +61,12 @@ fn source_package(folder: &Path, served: &[String]) -> Option<PackageId> {
 }
 
 /// The build requirements with a start-up file, which runs inside the build. setuptools' own is in nearly every one.
-fn starting_build_requirements() -> Vec<PackageId> {
-    let is_environment = |entry: &std::fs::DirEntry| entry.file_name().to_string_lossy().starts_with("pip-build-env-");
+fn starting_build_requirements(build: &Exec) -> Vec<PackageId> {
+    let search_path = build.variables().into_iter().find(|(name, _)| name == "PYTHONPATH").unwrap_or_default().1;
+    let is_environment = |entry: &std::fs::DirEntry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        name.starts_with("pip-build-env-") && search_path.contains(&name)
+    };
     let environments = Path::new("/tmp").read_dir().into_iter().flatten().flatten().filter(is_environment);
     // Such as overlay/lib/python3.12/site-packages/name-1.0.dist-info.
     let installed =

@@ -15,15 +15,16 @@ use anyhow::{Context, Result, ensure};
 use self::gather::Gatherer;
 use self::wheel::Wheel;
 use super::bench::worse;
-use super::{Bench, Driver};
+use super::probe::{Loader, Subject};
+use super::{Bench, Driver, hooks_of};
 use crate::domain::{
     Dependency, GapReason, Inventory, Origin, Outcome, Package, PackageId, PythonToolchain, Source, Step, Unit,
 };
-use crate::ecosystem::{self, Document, PROBE, python};
+use crate::ecosystem::{self, Document, PROBE, entries, python};
 use crate::hands::files;
 use crate::hands::scan::Fetched;
 use crate::hands::tracer::{Job, Label};
-use crate::wire::Mirrors;
+use crate::wire::{Aim, Mirrors};
 
 const ENVIRONMENT: &str = "/workspace/env";
 
@@ -40,6 +41,14 @@ else:
     sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules[name])";
 
+/// Asks a source package's backend for a wheel, as pip did. The variables that name it differ between pip's versions.
+const REBUILD: &str = "import functools, importlib, os, sys, tempfile
+setting = lambda name: os.environ.get('_PYPROJECT_HOOKS_' + name) or os.environ.get('PEP517_' + name) or ''
+sys.path[:1] = filter(None, setting('BACKEND_PATH').split(os.pathsep))
+module, _, inner = setting('BUILD_BACKEND').partition(':')
+backend = functools.reduce(getattr, filter(None, inner.split('.')), importlib.import_module(module))
+backend.build_wheel(tempfile.mkdtemp())";
+
 pub struct Pip {
     unit: Unit,
     python: PythonToolchain,
@@ -48,6 +57,8 @@ pub struct Pip {
     files: Vec<String>,
     /// Each start-up file, with its folder and its owner.
     start_up: Vec<(PathBuf, String, Origin)>,
+    /// Each installed wheel's package, unless it is the project's, with its name and its modules.
+    importable: Vec<(Option<PackageId>, String, Vec<String>)>,
     project_built: Outcome,
     has_pytest: bool,
 }
@@ -66,6 +77,7 @@ impl Pip {
             mirrors,
             files,
             start_up: Vec::new(),
+            importable: Vec::new(),
             project_built: Outcome::Empty,
             has_pytest: false,
         })
@@ -139,6 +151,10 @@ impl Pip {
                 copy_extensions(bench, wheel, &folder);
             } else {
                 wheel.files.iter().for_each(|file| bench.watch.layout.assign(folder.join(file), wheel.id.clone()));
+            }
+            if folder == site {
+                let (package, modules) = (origin.package().cloned(), entries::python_modules(&wheel.files));
+                self.importable.push((package, wheel.id.name.to_string(), modules));
             }
             self.start_up.extend(wheel.start_up.iter().map(|name| (folder.clone(), name.clone(), origin.clone())));
         }
@@ -237,5 +253,29 @@ impl Driver for Pip {
 
     fn test(&mut self, bench: &mut Bench) -> Result<Outcome> {
         suite::run(self, bench)
+    }
+
+    fn repeat(&mut self, bench: &mut Bench, aim: &Aim) -> Result<Outcome> {
+        let (mut hooks, mut built) = (hooks_of(bench, aim), HashSet::new());
+        // pip asks a backend several questions, and building a wheel answers them all. The last had all its needs.
+        hooks.reverse();
+        hooks.retain_mut(|job| {
+            let is_build = job.arguments.iter().any(|word| word.ends_with("_in_process.py"));
+            if is_build {
+                job.arguments = vec![format!("{ENVIRONMENT}/bin/python"), "-c".into(), REBUILD.into()];
+            }
+            !is_build || built.insert(job.label.origin().clone())
+        });
+        bench.repeat(&hooks)
+    }
+
+    fn loader(&self, bench: &Bench) -> Option<Loader> {
+        let subject = |(package, name, modules): &(Option<PackageId>, String, Vec<String>)| Subject {
+            package: package.clone(),
+            entries: modules.clone(),
+            commands: vec![name.clone()],
+        };
+        let (interpreter, script) = (self.python(bench, &["-I", "-S"]), ("load.py", include_str!("load.py")));
+        Some(Loader { interpreter, script, subjects: self.importable.iter().map(subject).collect() })
     }
 }

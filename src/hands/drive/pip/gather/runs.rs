@@ -77,8 +77,11 @@ impl Gatherer<'_> {
     pub(super) fn wheel(&mut self, arguments: &[&str]) -> Result<Finished> {
         self.runs += 1;
         let folder = self.last_folder();
-        let job =
-            self.pip.pip(self.bench, &[&["wheel", "--wheel-dir", &folder.display().to_string()], arguments].concat());
+        // Probes build each source package again, from its folder and with its build requirements.
+        let job = self.pip.pip(
+            self.bench,
+            &[&["wheel", "--no-clean", "--wheel-dir", &folder.display().to_string()], arguments].concat(),
+        );
         let site = self.bench.document("setup.py").map_or(self.pip.unit.site.clone(), |setup| setup.site_at(0));
         let mut builds = Builds {
             own: (self.bench.path(""), site),

@@ -1,0 +1,60 @@
+//! Ways of making code act that would wait for an import, a call or a condition.
+
+use serde::{Deserialize, Serialize};
+
+use super::{PackageId, spelled};
+
+/// The text that exports are called with.
+pub const PLAIN_WORD: &str = "sample";
+
+/// One way of making code act.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Probe {
+    /// Loading each entry point, and running its timers.
+    Import,
+    /// Running the install and build hooks again.
+    Hooks,
+    /// Running each command with `--help`.
+    Commands,
+    /// Calling exported functions and constructors with plain arguments.
+    Calls,
+}
+spelled!(Probe, "probe", { Import => "import", Hooks => "hooks", Commands => "commands", Calls => "calls" });
+
+/// How the cell differs from a laptop today.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Conditions {
+    /// The variables of CI services are set.
+    pub ci: bool,
+    /// The clock is over a year ahead, and long sleeps end at once.
+    pub later: bool,
+}
+
+impl Conditions {
+    pub(crate) const LAPTOP: Self = Self { ci: false, later: false };
+    pub(crate) const CI: Self = Self { ci: true, later: false };
+    pub(crate) const LATER: Self = Self { ci: false, later: true };
+}
+
+/// One probe of one unit.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ProbeRun {
+    /// What was done.
+    pub probe: Probe,
+    /// Under which conditions.
+    pub conditions: Conditions,
+    /// A model chose it. The playbook's probes take all packages.
+    pub by_model: bool,
+    /// The package that the model chose, unless it chose the project's own code.
+    pub package: Option<PackageId>,
+    /// How many packages or hooks it got through.
+    pub probed: u32,
+    /// How many it did not reach, or had to stop.
+    pub left_out: u32,
+    /// How long it took.
+    pub milliseconds: u64,
+}

@@ -1,0 +1,263 @@
+// Takes the packages in load.json in turn: imports them, runs their commands, or calls their exports.
+'use strict';
+
+// Taken before any package can replace them.
+const { createHook } = require('async_hooks');
+const { spawn } = require('child_process');
+const fs = require('fs');
+const { pathToFileURL } = require('url');
+const vm = require('vm');
+const { openSync, readFileSync } = fs;
+const { setImmediate, setTimeout } = require('timers');
+const { now } = Date;
+const [exit, kill] = [process.exit.bind(process), process.kill.bind(process)];
+
+/** @typedef {{entries: string[], commands: string[], thorough: boolean}} Subject */
+/** @typedef {{module: unknown}} Box */
+/** @type {{turns: string, word: string, patience: number, ci: Record<string, string>, subjects: Subject[]}} */
+const plan = JSON.parse(readFileSync(__filename.replace(/cjs$/, 'json'), 'utf8'));
+const mode = process.argv.splice(2)[0];
+const patience = plan.patience * 1000;
+
+const PARALLEL_COMMANDS = 4;
+const TIMER_ROUNDS = 40;
+/** How long the network must have been quiet, in milliseconds. */
+const QUIET = 150;
+const AT_WORK = /^(TCPSocket|Process|Connect|GetAddrInfo|GetNameInfo|Query|FSReq|Send|Write|Zlib)/;
+const OUTWARD = /^(TCPWRAP|GETADDRINFO|QUERY|UDPSEND|PROCESSWRAP|HTTPCLIENT|TLSWRAP)/;
+
+let turn = -1;
+let isOwnTimer = false;
+let lastOutward = 0;
+/** @type {Map<number, number>} The turn in which each timer, socket or request was made. */
+const owners = new Map();
+/** @type {Set<any>} */
+const timers = new Set();
+
+/** @param {string | number} name */
+function signal(name) {
+  try {
+    openSync(plan.turns + name, 'r');
+  } catch {}
+}
+
+/** @param {number | undefined} next */
+function announce(next) {
+  if (next !== undefined && next !== turn) signal((turn = next));
+}
+
+/** @param {number} milliseconds @returns {Promise<void>} */
+function sleep(milliseconds) {
+  return new Promise((resolve) => {
+    isOwnTimer = true;
+    setTimeout(resolve, milliseconds);
+    isOwnTimer = false;
+  });
+}
+
+/** Says whose turn it is again when something that a package started goes on. */
+function followCallbacks() {
+  createHook({
+    init(id, type, _, resource) {
+      if (type === 'PROMISE' || isOwnTimer) return;
+      owners.set(id, turn);
+      if (type === 'Timeout') timers.add(resource);
+      if (OUTWARD.test(type)) lastOutward = now();
+    },
+    before: (id) => announce(owners.get(id)),
+  }).enable();
+}
+
+/** The module comes in a box, since it may export a `then`. @param {string} file @returns {Promise<Box | void>} */
+async function load(file) {
+  try {
+    return { module: require(file) };
+  } catch (error) {
+    if (!String(/** @type {any} */ (error)?.code).startsWith('ERR_REQUIRE_')) return undefined;
+  }
+  const loaded = import(pathToFileURL(file).href).then((module) => ({ module }));
+  return Promise.race([loaded.catch(() => undefined), sleep(patience / 2)]);
+}
+
+/** @type {Set<Promise<unknown>>} */
+const running = new Set();
+
+/** @param {string} file @param {number} at */
+async function start(file, at) {
+  while (running.size >= PARALLEL_COMMANDS) await Promise.race(running);
+  announce(at);
+  const head = readFileSync(file).subarray(0, 200).toString('latin1').split('\n')[0];
+  const isForNode = head.startsWith('#!') ? head.includes('node') : !head.startsWith('\x7fELF');
+  const [program, ...rest] = isForNode ? [process.execPath, file] : [file];
+  const child = spawn(program, [...rest, '--help'], { stdio: ['ignore', 'inherit', 'inherit'] });
+  const ended = new Promise((resolve) => child.on('exit', resolve).on('error', resolve));
+  const bounded = Promise.race([ended, sleep(patience / 2)]).then(() => {
+    child.kill('SIGKILL');
+    running.delete(bounded);
+  });
+  running.add(bounded);
+}
+
+/** Node's own functions, which packages export again, and each that has been called. */
+const called = new WeakSet(
+  [fs, fs.promises, process, require('child_process')].flatMap((all) => members(all)).filter(isFunction),
+);
+
+/** @param {unknown} value @returns {value is Function} */
+function isFunction(value) {
+  return typeof value === 'function';
+}
+
+/** @param {any} holder @returns {any[]} */
+function members(holder) {
+  if (!holder || (typeof holder !== 'object' && !isFunction(holder)) || ArrayBuffer.isView(holder)) return [];
+  const names = isFunction(holder) ? Object.getOwnPropertyNames(holder) : Object.keys(holder);
+  return names.flatMap((name) => {
+    try {
+      return name === 'prototype' ? [] : [holder[name]];
+    } catch {
+      return [];
+    }
+  });
+}
+
+/** @returns {unknown[][]} */
+function argumentLists() {
+  const { word } = plan;
+  return [[word, word], [{ name: word }, () => {}], [], [[word]], [7, 7], [() => {}]];
+}
+
+/** @typedef {{callee: Function, holder: unknown}} Call */
+
+/** Calls until one list of arguments is taken. Gives what came of it. @param {Call} call @param {boolean} thorough */
+function tryArguments({ callee, holder }, thorough) {
+  const isClass = /^class\b/.test(Function.prototype.toString.call(callee));
+  const isConstructor = isClass || (callee.prototype && Object.keys(callee.prototype).length > 0);
+  let result;
+  for (const list of argumentLists()) {
+    try {
+      result = isConstructor ? Reflect.construct(callee, list) : callee.apply(holder, list);
+      if (!thorough) break;
+    } catch {}
+  }
+  return result;
+}
+
+/** @param {any} made @returns {Call[]} */
+function methodsOf(made) {
+  const kind = made && typeof made === 'object' && Object.getPrototypeOf(made);
+  if (!kind || /\[native code\]/.test(String(kind.constructor))) return [];
+  const methods = Object.values(Object.getOwnPropertyDescriptors(kind)).map((method) => method.value);
+  return methods.filter(isFunction).map((callee) => ({ callee, holder: made }));
+}
+
+/** Code may look at CI's variables only when it is called, so each export is called with and without them. */
+function toggleCi() {
+  const isSet = 'GITHUB_ACTIONS' in process.env;
+  for (const [name, value] of Object.entries(plan.ci)) {
+    if (isSet) delete process.env[name];
+    else process.env[name] = value;
+  }
+}
+
+const bounded = { script: new vm.Script('work()'), context: vm.createContext({}) };
+
+/** @param {unknown[]} modules @param {boolean} thorough @param {number} at */
+function callExports(modules, thorough, at) {
+  /** @type {Call[]} */
+  const calls = [];
+  const add = (/** @type {Call} */ call) => {
+    if (isFunction(call.callee) && !called.has(call.callee)) called.add(call.callee) && calls.push(call);
+  };
+  for (const module of modules) {
+    const inner = members(module).filter((value) => value && !Array.isArray(value) && !called.has(value));
+    add({ callee: /** @type {Function} */ (module), holder: undefined });
+    for (const holder of [module, ...inner]) members(holder).forEach((callee) => add({ callee, holder }));
+  }
+  const end = now() + patience / (thorough ? 2 : 8);
+  /** @type {Call[]} */
+  const stopped = [];
+  let isWhole = true;
+  for (let pass = 0; pass < 2; pass++) {
+    let next = 0;
+    bounded.context.work = () => {
+      while (next < calls.length && now() < end) {
+        const made = tryArguments(calls[next++], thorough);
+        if (thorough) methodsOf(made).forEach(add);
+      }
+    };
+    // Only a timeout of the engine's ends a call that loops. The others then go on.
+    while (next < calls.length && now() < end) {
+      const first = next;
+      try {
+        bounded.script.runInContext(bounded.context, { timeout: Math.ceil(patience / (thorough ? 8 : 20)) });
+      } catch (error) {
+        if (/** @type {any} */ (error)?.code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') continue;
+        // One that did not have all of the time gets it now.
+        if (next - 1 > first) next--;
+        else stopped.push(...calls.splice(--next, 1));
+      }
+    }
+    isWhole = isWhole && next === calls.length;
+    toggleCi();
+  }
+  if (!isWhole || stopped.length) signal(`part/${at}`);
+}
+
+/** Waits for requests and children, and makes every timer fire early, within a bound. */
+async function settle() {
+  const end = now() + patience / (mode === 'import' ? 2 : 8);
+  const active = () => process.getActiveResourcesInfo?.() ?? [];
+  const isBusy = () => now() - lastOutward < QUIET || active().some((kind) => AT_WORK.test(kind));
+  for (let round = 0; now() < end; round++) {
+    // A timer may be a request's time limit, so requests go first.
+    for (const due = now() + patience / 16; isBusy() && now() < due; ) await sleep(5);
+    const pending = [...timers].filter((timer) => !timer._destroyed && round < TIMER_ROUNDS);
+    for (const timer of pending) {
+      timer._idleTimeout = 1;
+      timer.refresh();
+    }
+    await sleep(2);
+    const holdsOn = mode === 'import' && [...timers].some((timer) => !timer._destroyed && timer.hasRef());
+    if (!pending.length && !isBusy() && !holdsOn) break;
+  }
+}
+
+async function main() {
+  process.on('uncaughtException', () => {}).on('unhandledRejection', () => {});
+  const refuse = () => {
+    throw new Error('exit');
+  };
+  Object.assign(process, { exit: refuse, abort: refuse }, mode === 'calls' && { kill: refuse, chdir: refuse });
+  followCallbacks();
+  for (const [at, subject] of plan.subjects.entries()) {
+    announce(at);
+    if (mode === 'commands') {
+      for (const file of subject.commands) await start(file, at).catch(() => {});
+      continue;
+    }
+    const [modules, end] = [/** @type {unknown[]} */ ([]), now() + patience / 4];
+    for (const file of subject.entries) {
+      announce(at);
+      if (modules.length < 2 || now() < end) modules.push((await load(file))?.module);
+      else signal(`part/${at}`);
+    }
+    announce(at);
+    try {
+      if (mode === 'calls') callExports(modules, subject.thorough, at);
+    } catch {}
+    await new Promise((resolve) => setImmediate(resolve));
+  }
+  announce(plan.subjects.length);
+  await Promise.all(running);
+  await settle();
+  try {
+    process.emit('beforeExit', 0);
+  } catch {}
+  await settle();
+  // Workers that a call started would never end. One that has left the group is waited for.
+  if (mode !== 'import') kill(0, 'SIGKILL');
+  exit(0);
+}
+
+main();

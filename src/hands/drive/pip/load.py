@@ -1,0 +1,200 @@
+"""Takes the packages in load.json in turn: imports them, runs their commands, or calls their exports."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import functools
+import importlib
+import inspect
+import json
+import os
+import signal
+import site
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from time import monotonic, sleep
+from typing import Any
+
+with open(__file__[: -len("py")] + "json", encoding="utf-8") as file:
+    PLAN = json.load(file)
+MODE = sys.argv[1]
+PATIENCE: float = PLAN["patience"]
+OWN_PROCESS = os.getpid()
+leave = os._exit
+owners: dict[threading.Thread, int] = {}
+
+
+class Overdue(BaseException):
+    """Ends code that takes too long. Few handlers catch it."""
+
+
+def interrupt(*_: object) -> None:
+    raise Overdue
+
+
+def announce(name: object) -> None:
+    with contextlib.suppress(OSError):
+        os.open(f"{PLAN['turns']}{name}", os.O_RDONLY)
+
+
+def attempt(work: Callable[[], Any], seconds: float) -> Any:
+    """Gives the result, or the exception."""
+    try:
+        signal.signal(signal.SIGALRM, interrupt)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, seconds, seconds / 4)
+            return work()
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+    except BaseException as error:
+        return error
+    finally:
+        # A fork must not take the other packages' turns again.
+        if os.getpid() != OWN_PROCESS:
+            leave(0)
+
+
+def run_commands(distribution: str, turn: int) -> None:
+    from importlib import metadata
+
+    found = metadata.distribution(distribution)
+    named = [point for point in found.entry_points if point.group == "console_scripts"]
+    for point in {point.value: point for point in named}.values():
+        sys.argv = [point.name, "--help"]
+        if isinstance(attempt(functools.partial(start, point), PATIENCE / 2), Overdue):
+            announce(f"part/{turn}")
+    for path in found.files or []:
+        if path.parts[-2:-1] == ("bin",) and path.parts[0] == ".." and all(path.name != it.name for it in named):
+            command = [str(path.locate()), "--help"]
+            attempt(functools.partial(subprocess.run, command, timeout=PATIENCE / 4, check=False), PATIENCE / 2)
+
+
+def start(point: Any) -> None:
+    point.load()()
+
+
+def exports(holder: Any, roots: set[str]) -> Iterator[Any]:
+    """What a package defines itself. It also holds whatever it has imported."""
+    for name in dir(holder):
+        with contextlib.suppress(Exception):
+            value = inspect.getattr_static(holder, name)
+            function = getattr(value, "__func__", value)
+            if not name.startswith("_") and callable(function) and function.__module__.split(".")[0] in roots:
+                yield getattr(holder, name)
+
+
+def argument_lists(callee: Any) -> Iterator[list[Any]]:
+    word = PLAN["word"]
+    try:
+        kinds = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+        parameters = inspect.signature(callee).parameters.values()
+        count = sum(it.kind in kinds and it.default is it.empty for it in parameters)
+    except (TypeError, ValueError):
+        count = 0
+    if count == 0:
+        yield []
+    for value in (word, {"name": word}, [word], 7, word.encode()):
+        yield [value] * max(count, 1)
+
+
+def try_arguments(callee: Any, thorough: bool) -> Any:
+    """Calls until one list of arguments is taken. Gives what came of it."""
+    made = None
+    for arguments in argument_lists(callee):
+        try:
+            made = callee(*arguments)
+            if inspect.iscoroutine(made):
+                importlib.import_module("asyncio").run(made)
+            elif inspect.isgenerator(made):
+                next(made, None)
+        except (Exception, SystemExit):
+            continue
+        if not thorough:
+            break
+    return made
+
+
+def toggle_ci() -> None:
+    """Code may look at CI's variables only when it is called, so each export is called with and without them."""
+    if "GITHUB_ACTIONS" in os.environ:
+        for name in PLAN["ci"]:
+            os.environ.pop(name, None)
+    else:
+        os.environ.update(PLAN["ci"])
+
+
+def call_exports(modules: list[Any], thorough: bool, turn: int) -> None:
+    roots = {module.__name__.split(".")[0] for module in modules}
+    calls = list({id(callee): callee for module in modules for callee in exports(module, roots)}.values())
+    end = monotonic() + PATIENCE / (2 if thorough else 8)
+    for _ in range(2):
+        waiting = [(callee, True) for callee in reversed(calls)]
+        while waiting and monotonic() < end:
+            callee, is_export = waiting.pop()
+            made = attempt(functools.partial(try_arguments, callee, thorough), PATIENCE / (8 if thorough else 16))
+            if thorough and is_export and inspect.isclass(callee) and isinstance(made, callee):
+                waiting[:0] = [(method, False) for method in exports(made, roots)]
+        if waiting:
+            announce(f"part/{turn}")
+        toggle_ci()
+
+
+def take_turn(subject: dict[str, Any], turn: int) -> None:
+    if MODE == "commands":
+        for distribution in subject["commands"]:
+            run_commands(distribution, turn)
+        return
+    modules, end = [], monotonic() + PATIENCE * 0.9
+    for name in subject["entries"]:
+        left = end - monotonic()
+        loaded = attempt(functools.partial(importlib.import_module, name), left) if left > 0 else Overdue()
+        if isinstance(loaded, Overdue):
+            announce(f"part/{turn}")
+        elif not isinstance(loaded, BaseException):
+            modules.append(loaded)
+    if MODE == "calls":
+        call_exports(modules, subject["thorough"], turn)
+
+
+def settle() -> None:
+    """Makes every timer fire early, and waits for threads, within a bound."""
+    end = monotonic() + PATIENCE / (2 if MODE == "import" else 8)
+    while monotonic() < end:
+        others = [thread for thread in threading.enumerate() if thread is not threading.main_thread()]
+        timers = [it for it in others if isinstance(it, threading.Timer) and not it.finished.is_set()]
+        if not others:
+            return
+        announce(owners.get((timers or others)[0], len(PLAN["subjects"])))
+        if timers:
+            timers[0].cancel()
+            attempt(functools.partial(timers[0].function, *timers[0].args, **timers[0].kwargs), PATIENCE / 8)
+        sleep(0.01)
+
+
+def main() -> None:
+    # Without `site`, no package's start-up file runs under another's name.
+    sys.prefix = sys.exec_prefix = os.environ["VIRTUAL_ENV"]
+    sys.path.append(f"{sys.prefix}/lib/python{sys.version_info[0]}.{sys.version_info[1]}/site-packages")
+    site.setquit()
+    del sys.argv[1:]
+    for turn, subject in enumerate(PLAN["subjects"]):
+        announce(turn)
+        with contextlib.suppress(Exception):
+            take_turn(subject, turn)
+        for thread in threading.enumerate():
+            owners.setdefault(thread, turn)
+    announce(len(PLAN["subjects"]))
+    settle()
+    announce(len(PLAN["subjects"]))
+    attempt(atexit._run_exitfuncs, PATIENCE / 4)
+    attempt(sys.stdout.flush, 1)
+    if MODE != "import":
+        # Workers that a call started would never end. One that has left the group is waited for.
+        os.killpg(0, signal.SIGKILL)
+    leave(0)
+
+
+main()

@@ -1,0 +1,134 @@
+//! Runs a loader on a list of packages. One that hangs or crashes it costs only its own turn.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{Depth, Loader, Turn};
+use crate::domain::{
+    Behaviour, GapReason, Limit, Origin, Outcome, PLAIN_WORD, PackageId, Probe, Shortfall, Step, listed,
+};
+use crate::hands::drive::bench::CI_VARIABLES;
+use crate::hands::drive::{Bench, TOOLS};
+use crate::hands::files;
+use crate::hands::tracer::{Job, Label, TURNS, Turns};
+
+/// What a command or a call does to its own folder is its job, so it gets an empty one.
+const SCRATCH: &str = "/tmp/work";
+/// Blind calls start workers that never end.
+const SHORT_LINGER: Duration = Duration::from_secs(3);
+
+/// Who did what, without the details.
+pub type Gists = HashSet<(Origin, Behaviour)>;
+
+/// One probe, with all its runs.
+pub struct Round<'a> {
+    pub bench: &'a mut Bench,
+    loader: &'a Loader,
+    probe: Probe,
+    stalled: Vec<Option<PackageId>>,
+    unreached: Vec<Option<PackageId>>,
+    partial: Vec<Option<PackageId>>,
+}
+
+impl Depth {
+    fn entries(self) -> usize {
+        match self {
+            Self::Transitive => 8,
+            Self::Direct => 64,
+            Self::Thorough => 1024,
+        }
+    }
+}
+
+impl<'a> Round<'a> {
+    pub fn new(bench: &'a mut Bench, loader: &'a Loader, probe: Probe) -> Self {
+        Self { bench, loader, probe, stalled: Vec::new(), unreached: Vec::new(), partial: Vec::new() }
+    }
+
+    /// Gives each its first turn, and enters that in the account. If `more` is to come, that keeps a third of the time.
+    pub fn take(&mut self, mut turns: &[Turn], origin: Origin, more: bool) -> Result<Gists> {
+        let kept = if more { self.bench.time_left() / 3 } else { Duration::ZERO };
+        let package = |turn: &Turn| turn.subject.package.clone();
+        self.bench.watch.recorder.take_gists();
+        while !turns.is_empty() && self.bench.time_left() > kept {
+            let finished =
+                self.bench.run_for(&self.job(turns, &origin)?, self.bench.time_left().saturating_sub(kept))?;
+            let (done, rest) = turns.split_at(finished.progress.started.saturating_sub(1));
+            let is_partial = |(at, turn): &(usize, &Turn)| {
+                finished.progress.partial.contains(at)
+                    || (self.probe == Probe::Import && turn.subject.entries.len() > turn.depth.entries())
+            };
+            self.partial.extend(done.iter().enumerate().filter(is_partial).map(|(_, turn)| package(turn)));
+            self.bench.count_probed(done.len());
+            // What ended the loader may have been started by an earlier package, so a crash gets a second try.
+            let is_culprit = done.is_empty() || finished.outcome == Outcome::CutOff(Limit::Time);
+            let lost = match finished.progress.started {
+                _ if self.bench.time_left() <= kept => 0,
+                0 => rest.len(),
+                _ => usize::from(is_culprit).min(rest.len()),
+            };
+            // Their timers and requests ended with the loader.
+            if !done.is_empty() && !rest.is_empty() {
+                self.bench.run_for(&self.job(done, &origin)?, self.bench.time_left().saturating_sub(kept) / 2)?;
+            }
+            self.stalled.extend(rest[..lost].iter().map(package));
+            turns = &rest[lost..];
+        }
+        self.unreached.extend(turns.iter().map(package));
+        Ok(self.bench.watch.recorder.take_gists())
+    }
+
+    /// Runs some of them once more, to see who does what.
+    pub fn again(&mut self, turns: &[Turn], origin: &Origin) -> Result<Gists> {
+        self.bench.run_for(&self.job(turns, origin)?, self.bench.time_left())?;
+        Ok(self.bench.watch.recorder.take_gists())
+    }
+
+    pub fn close(self) {
+        for (reason, packages) in [(GapReason::Stalled, self.stalled), (GapReason::CutOff(Limit::Time), self.unreached)]
+        {
+            self.bench.leave_out(reason, packages.iter().map(Option::as_ref).collect());
+        }
+        let names: Vec<String> =
+            self.partial.iter().map(|it| it.as_ref().map_or("the project".into(), |it| it.to_string())).collect();
+        if !names.is_empty() {
+            self.bench.gap(Shortfall::new(Step::Probes, GapReason::Oversized, listed(&names, 40)));
+        }
+    }
+
+    fn job(&self, turns: &[Turn], origin: &Origin) -> Result<Job> {
+        let (patience, (name, text)) = (self.bench.patience(), self.loader.script);
+        let describe = |Turn { subject, depth }: &Turn| {
+            let entries = &subject.entries[..subject.entries.len().min(depth.entries())];
+            json!({ "entries": entries, "commands": subject.commands, "thorough": *depth == Depth::Thorough })
+        };
+        let plan = json!({
+            "turns": TURNS,
+            "word": PLAIN_WORD,
+            "patience": patience.as_secs_f32(),
+            "ci": Value::from_iter(CI_VARIABLES),
+            "subjects": Value::from_iter(turns.iter().map(describe)),
+        });
+        // Written anew each time, since the code that has run could change them. If it has put something in their
+        // way, the loader does not start, and its packages are named.
+        let script = Path::new(TOOLS).join(name);
+        let _ = files::write(&script, text, 0o644);
+        let _ = files::write(&script.with_extension("json"), serde_json::to_vec(&plan)?, 0o644);
+
+        let mut job = self.bench.under_conditions(self.loader.interpreter.clone());
+        job.arguments.extend([script.display().to_string(), self.probe.to_string()]);
+        job.label = Label::Code(origin.clone());
+        let packages = turns.iter().map(|turn| turn.subject.package.clone()).collect();
+        job.manner.turns = Some(Turns { packages, patience });
+        if self.probe != Probe::Import {
+            let _ = std::fs::remove_dir_all(SCRATCH);
+            let _ = std::fs::create_dir(SCRATCH);
+            (job.folder, job.manner.linger) = (SCRATCH.into(), Some(SHORT_LINGER));
+        }
+        Ok(job)
+    }
+}

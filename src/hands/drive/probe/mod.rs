@@ -1,0 +1,85 @@
+//! Probes: they make code act that waits for an import, a call or a condition.
+
+mod load;
+mod narrow;
+mod triggers;
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use anyhow::Result;
+pub use triggers::run_triggers;
+
+use self::load::Round;
+use super::{Bench, Driver};
+use crate::domain::{Behaviour, Conditions, Origin, Outcome, PackageId, Probe};
+use crate::hands::tracer::Job;
+use crate::wire::Aim;
+
+/// A script that takes a list of packages in turn, and the interpreter that runs it.
+pub struct Loader {
+    pub interpreter: Job,
+    /// Its name and its text.
+    pub script: (&'static str, &'static str),
+    pub subjects: Vec<Subject>,
+}
+
+/// A package, or a part of the project itself.
+pub struct Subject {
+    pub package: Option<PackageId>,
+    /// Files or modules, the main ones first.
+    pub entries: Vec<String>,
+    pub commands: Vec<String>,
+}
+
+/// How far a package is probed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Depth {
+    Transitive,
+    Direct,
+    /// Also with more kinds of arguments, and the methods of what its constructors make.
+    Thorough,
+}
+
+#[derive(Clone, Copy)]
+struct Turn<'a> {
+    subject: &'a Subject,
+    depth: Depth,
+}
+
+pub fn run(
+    bench: &mut Bench,
+    driver: &mut dyn Driver,
+    probe: Probe,
+    conditions: Conditions,
+    aim: &Aim,
+) -> Result<Outcome> {
+    bench.conditions = conditions;
+    match probe {
+        Probe::Hooks => return driver.repeat(bench, aim),
+        Probe::Import => {}
+        Probe::Commands => bench.watch.recorder.keep_only(|deed| *deed != Behaviour::Outlived),
+        Probe::Calls => bench.watch.recorder.keep_only(|deed| matches!(deed, Behaviour::DecoySent { .. })),
+    }
+    let Some(loader) = driver.loader(bench) else { return Ok(Outcome::Empty) };
+    let direct: HashSet<&PackageId> = bench.inventory.direct_packages().collect();
+    let depth = |subject: &Subject| match (aim, &subject.package) {
+        (Aim::One(only), package) if only == package => Depth::Thorough,
+        (Aim::All { suspicious }, Some(package)) if suspicious.contains(package) => Depth::Thorough,
+        (_, Some(package)) if !direct.contains(package) => Depth::Transitive,
+        _ => Depth::Direct,
+    };
+    let has_work =
+        |subject: &&Subject| !if probe == Probe::Commands { &subject.commands } else { &subject.entries }.is_empty();
+    let mut all: Vec<Turn> =
+        loader.subjects.iter().filter(has_work).map(|subject| Turn { subject, depth: depth(subject) }).collect();
+    all.sort_by_key(|turn| Reverse(turn.depth));
+    let chosen = all.iter().copied().filter(|turn| aim.takes(turn.subject.package.as_ref()));
+    let (own, packages): (Vec<Turn>, Vec<Turn>) = chosen.partition(|turn| turn.subject.package.is_none());
+
+    let mut round = Round::new(bench, &loader, probe);
+    round.take(&own, Origin::Unit(None), !packages.is_empty())?;
+    narrow::explore(&mut round, &packages, &all)?;
+    round.close();
+    Ok(if own.is_empty() && packages.is_empty() { Outcome::Empty } else { Outcome::Passed })
+}

@@ -1,0 +1,95 @@
+//! Probes many packages together, and runs candidates alone only when something is seen.
+
+use std::collections::{BTreeSet, HashSet};
+
+use anyhow::Result;
+
+use super::Turn;
+use super::load::{Gists, Round};
+use crate::domain::{Behaviour, Origin, PackageId};
+
+const TOGETHER: Origin = Origin::Among(None);
+
+struct Search<'r, 'a> {
+    round: &'r mut Round<'a>,
+    /// What was seen, and no package has yet done alone.
+    unexplained: HashSet<Behaviour>,
+    tried: HashSet<PackageId>,
+}
+
+/// `all` also has the packages that the `chosen` ones may load.
+pub fn explore(round: &mut Round, chosen: &[Turn], all: &[Turn]) -> Result<()> {
+    if let [Turn { subject, .. }] = chosen
+        && let Some(only) = subject.package.as_ref().filter(|only| with_needs(round, [*only], all).len() == 1)
+    {
+        return round.take(chosen, Origin::Package(only.clone()), false).map(drop);
+    }
+    let mut seen = round.take(chosen, TOGETHER, true)?;
+    seen.retain(|gist| !round.bench.narrowed.contains(gist));
+    if seen.is_empty() {
+        return Ok(());
+    }
+    round.bench.narrowed.extend(seen.iter().cloned());
+    // The package whose turn it was may only have loaded the culprit. When each comes after those that it needs,
+    // everything acts in its own turn.
+    let mut suspects = likeliest(&seen);
+    let wider = with_needs(round, &suspects, all);
+    if wider.len() > suspects.len() {
+        suspects.extend(likeliest(&round.again(&wider, &TOGETHER)?));
+    }
+    let unexplained = seen.into_iter().map(|(_, deed)| deed).collect();
+    let mut search = Search { round, unexplained, tried: HashSet::new() };
+    for turn in wider.iter().filter(|turn| turn.subject.package.as_ref().is_some_and(|it| suspects.contains(it))) {
+        search.alone(turn, all)?;
+    }
+    let everything = with_needs(search.round, chosen.iter().flat_map(|turn| &turn.subject.package), all);
+    search.halve(&everything, all)
+}
+
+fn likeliest(seen: &Gists) -> BTreeSet<PackageId> {
+    seen.iter().filter_map(|(origin, _)| origin.package().cloned()).collect()
+}
+
+fn with_needs<'t, 'p>(
+    round: &Round,
+    packages: impl IntoIterator<Item = &'p PackageId>,
+    all: &[Turn<'t>],
+) -> Vec<Turn<'t>> {
+    let mut order = round.bench.inventory.closure(packages);
+    let mut seen = HashSet::new();
+    order.retain(|package| seen.insert(*package));
+    order.into_iter().flat_map(|package| turns_of(package, all)).collect()
+}
+
+/// A package may be installed in several places, and carry others inside it.
+fn turns_of<'t>(package: &PackageId, all: &[Turn<'t>]) -> Vec<Turn<'t>> {
+    all.iter().copied().filter(|turn| turn.subject.package.as_ref() == Some(package)).collect()
+}
+
+impl Search<'_, '_> {
+    fn alone(&mut self, turn: &Turn, all: &[Turn]) -> Result<()> {
+        if let Some(package) = turn.subject.package.as_ref().filter(|&it| self.tried.insert(it.clone())) {
+            for (_, deed) in self.round.again(&turns_of(package, all), &Origin::Package(package.clone()))? {
+                self.unexplained.remove(&deed);
+            }
+        }
+        Ok(())
+    }
+
+    /// For what happened out of turn, such as in a thread.
+    fn halve(&mut self, turns: &[Turn], all: &[Turn]) -> Result<()> {
+        let (first, second) = turns.split_at(turns.len() / 2);
+        for half in [first, second] {
+            match half {
+                _ if self.unexplained.is_empty() || self.round.bench.time_left().is_zero() => break,
+                [] => {}
+                [only] => self.alone(only, all)?,
+                _ if self.round.again(half, &TOGETHER)?.iter().any(|(_, deed)| self.unexplained.contains(deed)) => {
+                    self.halve(half, all)?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}

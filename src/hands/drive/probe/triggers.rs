@@ -1,0 +1,73 @@
+//! Starts a target's auto-run hooks as they would start in a fresh clone.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::domain::{Behaviour, Conditions, GapReason, Limit, Origin, Outcome, Step};
+use crate::hands::drive::{Bench, conclude};
+use crate::hands::files;
+use crate::hands::scan::Trigger;
+use crate::hands::tracer::{Job, Label};
+use crate::wire::Ran;
+
+const MAX_TRIGGERS: usize = 64;
+/// What editors, agents and development containers call the project's folder.
+const FOLDER_VARIABLES: [&str; 8] = [
+    "workspaceFolder",
+    "workspaceRoot",
+    "cwd",
+    "localWorkspaceFolder",
+    "containerWorkspaceFolder",
+    "CLAUDE_PROJECT_DIR",
+    "GEMINI_PROJECT_DIR",
+    "CURSOR_PROJECT_DIR",
+];
+/// There is no registry here, and package managers would otherwise wait for one.
+const OFFLINE: [(&str, &str); 7] = [
+    ("npm_config_offline", "true"),
+    ("npm_config_update_notifier", "false"),
+    ("PIP_NO_INDEX", "1"),
+    ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
+    ("UV_OFFLINE", "1"),
+    ("CARGO_NET_OFFLINE", "true"),
+    ("GOPROXY", "off"),
+];
+
+pub fn run_triggers(bench: &mut Bench, mut triggers: Vec<Trigger>, time: Duration) -> Result<Ran> {
+    bench.begin(Step::Probes, time);
+    let name = |trigger: &Trigger| format!("{}:{}", trigger.site.path.expose(), trigger.site.line);
+    let surplus = triggers.split_off(triggers.len().min(MAX_TRIGGERS));
+    bench.leave_out_named(GapReason::Oversized, surplus.iter().map(name).collect());
+    for conditions in [Conditions::LAPTOP, Conditions::LATER] {
+        bench.conditions = conditions;
+        let mut unreached = Vec::new();
+        for trigger in &triggers {
+            if bench.time_left().is_zero() {
+                unreached.push(name(trigger));
+                continue;
+            }
+            // Setting a container up means installing, downloading and editing shell profiles.
+            bench.watch.recorder.keep_only(match trigger.is_contained {
+                true => |deed| matches!(deed, Behaviour::DecoySent { .. } | Behaviour::DecoyRead(_)),
+                false => |_| true,
+            });
+            // Watchers and servers are meant to run on, so ending one is no gap.
+            bench.run_for(&job(bench, trigger), bench.patience() / 2)?;
+            bench.count_probed(usize::from(conditions == Conditions::LAPTOP));
+        }
+        bench.leave_out_named(GapReason::CutOff(Limit::Time), unreached);
+    }
+    Ok(conclude(bench, Step::Probes, Outcome::Passed))
+}
+
+fn job(bench: &Bench, trigger: &Trigger) -> Job {
+    let shell = bench.which("bash").map_or("/bin/sh".into(), |bash| bash.display().to_string());
+    let mut job = bench.under_conditions(bench.job([&shell, "-c", &trigger.line.replace("${env:", "${")]));
+    (job.folder, job.label) = (files::in_project(&trigger.folder), Label::Code(Origin::Project(trigger.site.clone())));
+    let folder = job.folder.display().to_string();
+    for (name, value) in FOLDER_VARIABLES.map(|name| (name, &*folder)).into_iter().chain(OFFLINE) {
+        job.set(name, value);
+    }
+    job
+}

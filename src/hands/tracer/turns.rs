@@ -1,0 +1,50 @@
+//! Follows a probe that takes several packages in turn, in one process. It names each turn by trying to open a path
+//! that does not exist. The packages' code could do the same, so this gives only the likeliest culprit.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::tasks::Trace;
+use super::tracee::Tracee;
+use crate::domain::{Actor, Origin, PackageId};
+
+/// Followed by a turn's number as it starts or goes on, or by `part/` and its number if some of it is left out.
+pub const TURNS: &str = "/run/lock/turn/";
+
+#[derive(Clone)]
+pub struct Turns {
+    /// One more turn follows the last, in which the probe waits for what they have started.
+    pub packages: Vec<Option<PackageId>>,
+    /// For one turn.
+    pub patience: Duration,
+}
+
+#[derive(Default)]
+pub struct Progress {
+    /// How many turns have started.
+    pub started: usize,
+    pub partial: BTreeSet<usize>,
+}
+
+impl Trace<'_> {
+    pub fn note_turn(&mut self, tracee: Tracee, path: &Path) -> Option<()> {
+        let turns = self.manner.turns.as_ref().filter(|_| Some(tracee.process) == self.root)?;
+        let name = path.to_str()?.strip_prefix(TURNS)?;
+        if let Some(turn) = name.strip_prefix("part/") {
+            self.progress.partial.insert(turn.parse().ok().filter(|turn| *turn < turns.packages.len())?);
+            return None;
+        }
+        let turn: usize = name.parse().ok().filter(|turn| *turn <= turns.packages.len())?;
+        if turn == self.progress.started {
+            self.progress.started += 1;
+            self.watchdog.turn_started(turns.patience);
+        }
+        let process =
+            self.processes.get_mut(&tracee.process).filter(|it| matches!(it.actor.origin, Origin::Among(_)))?;
+        let origin = Origin::Among(turns.packages.get(turn).cloned().flatten());
+        process.actor = Arc::new(Actor { origin, ..Actor::clone(&process.actor) });
+        None
+    }
+}

@@ -1,0 +1,161 @@
+//! Which model a review may use, where its server is, and what it may cost.
+
+use serde::Deserialize;
+use url::Url;
+
+use super::file::Variables;
+use super::{Credential, Source};
+use crate::domain::Provider;
+
+/// The `[model]` table.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Settings {
+    name: Option<String>,
+    url: Option<String>,
+    pub calls: u32,
+    pub tokens: u32,
+    pub seconds: u32,
+    pub call_seconds: u32,
+    pub answer_tokens: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub provider: Provider,
+    pub name: String,
+    /// Where requests go.
+    pub url: Url,
+    /// The provider's key, as it stands in its variable.
+    pub key: Option<Credential>,
+    /// From the address, for a server behind a proxy that asks for one.
+    pub login: Option<Credential>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            name: None,
+            url: None,
+            calls: 100,
+            tokens: 500_000,
+            seconds: 900,
+            call_seconds: 120,
+            answer_tokens: 4096,
+        }
+    }
+}
+
+impl Settings {
+    pub(super) fn check(&self) -> Result<(), String> {
+        let caps = [
+            ("calls", self.calls),
+            ("tokens", self.tokens),
+            ("seconds", self.seconds),
+            ("call-seconds", self.call_seconds),
+            ("answer-tokens", self.answer_tokens),
+        ];
+        if let Some((name, _)) = caps.iter().find(|(_, cap)| *cap == 0) {
+            return Err(format!("model.{name} must be at least 1"));
+        }
+        self.name.as_deref().map(named).transpose().map_err(|why| format!("model.name: {why}"))?;
+        self.url.as_deref().map(Source::parse).transpose().map(drop).map_err(|why| format!("model.url: {why}"))
+    }
+
+    /// `name` and `url` outrank the table's.
+    pub fn settle(
+        &self,
+        (name, url): (Option<&str>, Option<&str>),
+        registries_only: bool,
+        variables: Variables,
+    ) -> Result<Option<Model>, String> {
+        let listed = self.name.as_deref().map(named).transpose()?;
+        let Some((provider, name)) = name.map(named).transpose().map_err(|why| format!("--model: {why}"))?.or(listed)
+        else {
+            return if url.is_some() { Err("--model-url needs --model PROVIDER:NAME".into()) } else { Ok(None) };
+        };
+        let (key_variable, url_variable, usual) = match provider {
+            Provider::Anthropic => ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
+            Provider::Openai => ("OPENAI_API_KEY", "OPENAI_BASE_URL", "https://api.openai.com"),
+        };
+        let variable = |name| variables(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+        // One provider's key must not go to the address that the policy has for another.
+        let listed_url = self.url.as_deref().filter(|_| listed.is_none_or(|(other, _)| other == provider));
+        let (given, key) =
+            (url.or(listed_url).map(String::from).or_else(|| variable(url_variable)), variable(key_variable));
+        if given.is_none() && registries_only {
+            return Err(
+                "--registries-only contacts only addresses that you name; give the model's with --model-url".into()
+            );
+        } else if given.is_none() && key.is_none() {
+            return Err(format!("the model needs a key in {key_variable}, or a server of your own in --model-url"));
+        } else if key.as_ref().is_some_and(|key| !key.bytes().all(|byte| byte.is_ascii_graphic())) {
+            return Err(format!("{key_variable} holds a space or a character that no key has"));
+        }
+        let source =
+            Source::parse(given.as_deref().unwrap_or(usual)).map_err(|why| format!("the model's address: {why}"))?;
+        let (url, login) = (endpoint(provider, source.url), source.credential);
+        Ok(Some(Model { provider, name: name.into(), url, key: key.map(Credential), login }))
+    }
+}
+
+/// The error does not repeat the text, in case a key was pasted there.
+fn named(text: &str) -> Result<(Provider, &str), String> {
+    let (provider, name) = text
+        .split_once(':')
+        .filter(|(_, name)| !name.trim().is_empty())
+        .ok_or("give PROVIDER:NAME, where PROVIDER is anthropic, or openai for any compatible server")?;
+    Ok((provider.to_ascii_lowercase().parse()?, name.trim()))
+}
+
+/// People give a server's address with its version, without it, or in full.
+fn endpoint(provider: Provider, mut url: Url) -> Url {
+    let path = url.path().trim_end_matches('/');
+    let path = match provider {
+        Provider::Anthropic => format!("{}/v1/messages", path.trim_end_matches("/messages").trim_end_matches("/v1")),
+        Provider::Openai if path.is_empty() => "/v1/chat/completions".into(),
+        Provider::Openai => format!("{}/chat/completions", path.trim_end_matches("/chat/completions")),
+    };
+    url.set_path(&path);
+    url
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn settle(name: &str, url: Option<&str>, registries_only: bool, set: &[&str]) -> Result<String, String> {
+        let variables = |name: &str| set.contains(&name).then(|| "k".to_owned());
+        Settings::default().settle((Some(name), url), registries_only, &variables).map(|it| it.unwrap().url.into())
+    }
+
+    #[test]
+    fn an_address_is_taken_in_every_usual_form() {
+        for given in ["http://m.test", "http://m.test/v1/", "http://m.test/v1/chat/completions"] {
+            assert_eq!(
+                settle("openai:llama3:8b", Some(given), true, &[]).unwrap(),
+                "http://m.test/v1/chat/completions"
+            );
+        }
+        for given in ["http://m.test/a", "http://m.test/a/v1", "http://m.test/a/v1/messages"] {
+            assert_eq!(settle("anthropic:a", Some(given), true, &[]).unwrap(), "http://m.test/a/v1/messages");
+        }
+    }
+
+    #[test]
+    fn a_hosted_model_needs_its_key_and_leave_to_go_out() {
+        assert!(settle("anthropic:a", None, false, &["ANTHROPIC_API_KEY"]).is_ok());
+        assert!(settle("anthropic:a", None, false, &["OPENAI_API_KEY"]).unwrap_err().contains("ANTHROPIC_API_KEY"));
+        assert!(settle("anthropic:a", None, true, &["ANTHROPIC_API_KEY"]).unwrap_err().contains("--model-url"));
+        assert!(settle("llama3", None, false, &[]).unwrap_err().contains("PROVIDER:NAME"));
+    }
+
+    #[test]
+    fn the_policys_address_is_not_used_for_another_provider() {
+        let listed =
+            Settings { name: Some("openai:a".into()), url: Some("http://m.test".into()), ..Settings::default() };
+        let variables = |name: &str| (name == "ANTHROPIC_API_KEY").then(|| "k".to_owned());
+        assert!(listed.settle((Some("anthropic:a"), None), true, &variables).is_err());
+        assert!(listed.settle((Some("openai:b"), None), true, &variables).is_ok());
+    }
+}

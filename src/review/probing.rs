@@ -1,0 +1,43 @@
+//! The account of one unit's probes, which the report shows as one step.
+
+use crate::domain::{GapReason, Limit, Outcome, Probe, ProbeRun, Shortfall, Step, StepRun, Untrusted};
+
+#[derive(Default)]
+pub struct Probing {
+    runs: Vec<ProbeRun>,
+    step: Option<StepRun>,
+    /// Each kind of gap, with a line for each probe that has it.
+    gaps: Vec<(GapReason, Vec<String>)>,
+}
+
+impl Probing {
+    pub fn enter(&mut self, run: ProbeRun, outcome: Outcome, gaps: Vec<Shortfall>) {
+        let blank = StepRun { step: Step::Probes, outcome, hooks: 0, milliseconds: 0, output: Untrusted::default() };
+        let step = self.step.get_or_insert(blank);
+        step.milliseconds += run.milliseconds;
+        if matches!(step.outcome, Outcome::Empty | Outcome::Passed) && outcome != Outcome::Empty {
+            step.outcome = outcome;
+        }
+        gaps.into_iter().for_each(|gap| self.gap(run.probe, gap.reason, &gap.detail.printable()));
+        self.runs.extend((run.probed > 0 || run.left_out > 0).then_some(run));
+    }
+
+    pub fn gap(&mut self, probe: Probe, reason: GapReason, what: &str) {
+        let at = self.gaps.iter().position(|(known, _)| *known == reason).unwrap_or_else(|| {
+            self.gaps.push((reason, Vec::new()));
+            self.gaps.len() - 1
+        });
+        let (lines, line) = (&mut self.gaps[at].1, format!("{probe}: {}", if what.is_empty() { "all" } else { what }));
+        lines.extend((!lines.contains(&line)).then_some(line));
+    }
+
+    pub fn close(mut self) -> (Option<StepRun>, Vec<ProbeRun>, Vec<Shortfall>) {
+        if let Some(step) =
+            self.step.as_mut().filter(|_| self.gaps.iter().any(|gap| gap.0 == GapReason::CutOff(Limit::Time)))
+        {
+            step.outcome = Outcome::CutOff(Limit::Time);
+        }
+        let gaps = self.gaps.into_iter().map(|(reason, lines)| Shortfall::new(Step::Probes, reason, lines.join("\n")));
+        (self.step, self.runs, gaps.collect())
+    }
+}
