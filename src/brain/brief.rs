@@ -27,9 +27,9 @@ pub fn brief(facts: &[Fact]) -> String {
     // A unit's handle follows from the order of paths, so it is not shown.
     let line = |fact: &Fact| match *fact {
         Fact::Unit { ecosystem, .. } => format!("ecosystem: {ecosystem}"),
-        Fact::Package(handle, traits) => package(handle, traits),
-        Fact::Done(action, outcome, deeds) => format!("done: {}: {}{}", named(action), ended(outcome), seen(deeds)),
-        Fact::Denied(action) => format!("refused: {}", named(action)),
+        Fact::Package { package: handle, traits } => package(handle, traits),
+        Fact::Done { action, outcome, deeds } => format!("done: {}: {}{}", named(action), ended(outcome), seen(deeds)),
+        Fact::Denied { action } => format!("refused: {}", named(action)),
         Fact::Invalid => "refused: your answer did not fit the schema".into(),
     };
     facts.iter().map(|fact| line(fact) + "\n").collect()

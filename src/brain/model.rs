@@ -81,6 +81,8 @@ impl Model {
         let tried = tokio::select! {
             biased;
             () = self.cancel.cancelled() => return Err(GapReason::Interrupted),
+            // A pause before another try must not outlast the deadline.
+            () = tokio::time::sleep_until((deadline.max(Instant::now()) + Duration::from_secs(1)).into()) => Ok(Err(GapReason::BudgetSpent)),
             tried = net::retrying(|| self.attempt(question, deadline, &said)) => tried,
         };
         let mut state = self.state();
@@ -93,11 +95,20 @@ impl Model {
                 }
             }
             Err(error) => {
-                // A request that is too long for the model says nothing of the next. A wrong key or name does.
-                let is_own_fault =
-                    matches!(&error, net::Error::Status(status, _) if matches!(status.as_u16(), 400 | 413 | 422));
-                let may_pass = matches!(&error, net::Error::Status(status, _) if status.is_server_error() || status.as_u16() == 429);
-                state.failures += if is_own_fault || may_pass { 1 } else { MAX_FAILURES };
+                state.failures += match &error {
+                    // A request that is too long for the model says nothing of the next.
+                    net::Error::Status(status, _) if matches!(status.as_u16(), 400 | 413 | 422) => {
+                        u32::from(state.slices == 0)
+                    }
+                    net::Error::Status(status, _)
+                        if status.is_server_error() || matches!(status.as_u16(), 408 | 429) =>
+                    {
+                        1
+                    }
+                    // The key, the name or the address is wrong.
+                    net::Error::Status(..) | net::Error::Transport(_) => MAX_FAILURES,
+                    net::Error::Refused(_) => MAX_FAILURES - 1,
+                };
                 (GapReason::Unavailable, format!("{error} {}", lock(&said)))
             }
         };

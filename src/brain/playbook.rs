@@ -31,14 +31,17 @@ impl Playbook {
 
 impl Planner for Playbook {
     async fn next(&mut self, facts: &[Fact]) -> Option<Action> {
+        let last = facts.last().and_then(|fact| match *fact {
+            Fact::Done { action, outcome, .. } => Some((action, outcome)),
+            Fact::Denied { action: action @ Action::Fetch(_) } => Some((action, Outcome::NotRun)),
+            _ => None,
+        });
         // A failed or cut-off step hides nothing: whatever can still run, runs.
-        let resume_at = match facts.last() {
-            Some(Fact::Denied(Action::Fetch(_))) => None,
-            Some(Fact::Done(Action::Fetch(_), Outcome::NotRun | Outcome::Failed(Failure::Unresolved), _)) => None,
-            Some(Fact::Done(_, Outcome::Abandoned, _) | Fact::Done(Action::Probe(..), Outcome::NotRun, _)) => {
-                Some(Step::Model)
-            }
-            Some(Fact::Done(_, Outcome::NotRun, _) | Fact::Denied(_)) => Some(Step::Probes),
+        let resume_at = match last {
+            Some((Action::Fetch(_), Outcome::NotRun | Outcome::Failed(Failure::Unresolved))) => None,
+            Some((_, Outcome::Abandoned) | (Action::Probe(..), Outcome::NotRun)) => Some(Step::Model),
+            Some((_, Outcome::NotRun)) => Some(Step::Probes),
+            None if matches!(facts.last(), Some(Fact::Denied { .. })) => Some(Step::Probes),
             _ => Some(Step::Fetch),
         };
         self.plan.retain(|action| resume_at.is_some() && action.step() >= resume_at);
@@ -54,7 +57,7 @@ mod tests {
     async fn steps(outcome_of: fn(Step) -> Outcome) -> Vec<Step> {
         let (mut playbook, mut facts, mut steps) = (Playbook::new(UnitId(0), true, true), Vec::new(), Vec::new());
         while let Some((action, step)) = playbook.next(&facts).await.and_then(|it| Some((it, it.step()?))) {
-            facts.push(Fact::Done(action, outcome_of(step), Deeds::default()));
+            facts.push(Fact::Done { action, outcome: outcome_of(step), deeds: Deeds::default() });
             steps.push(step);
         }
         steps.dedup();

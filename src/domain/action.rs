@@ -191,20 +191,25 @@ pub struct Traits {
 /// What the planner is told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[allow(missing_docs, reason = "it is exported only for the tests of what cannot be compiled")]
 pub enum Fact {
-    /// The unit in hand.
     Unit {
-        /// Its handle.
         unit: UnitId,
-        /// Its ecosystem.
         ecosystem: Ecosystem,
     },
-    /// One of its dependencies. A later fact replaces an earlier one.
-    Package(PackageRef, Traits),
-    /// An action was carried out.
-    Done(Action, Outcome, Deeds),
-    /// The gate refused an action.
-    Denied(Action),
+    /// A later fact about a package replaces an earlier one.
+    Package {
+        package: PackageRef,
+        traits: Traits,
+    },
+    Done {
+        action: Action,
+        outcome: Outcome,
+        deeds: Deeds,
+    },
+    Denied {
+        action: Action,
+    },
     /// The planner's answer was no action.
     Invalid,
 }

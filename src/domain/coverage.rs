@@ -250,6 +250,9 @@ impl GapReason {
                 "Some probes were left out for lack of time. Raise limits.probe-seconds in the policy, or --timeout.".into()
             }
             Self::Stalled => "Some code hung or crashed under a probe, and was not probed to its end.".into(),
+            Self::Oversized if step == Step::Model => {
+                format!("The model's reading or probe did not take all of {}, which is too large.", named("the code"))
+            }
             Self::Oversized => "Some code has more entry points, exports or hooks than a probe takes.".into(),
             Self::BudgetSpent => {
                 "The model's budget did not cover all that it could read or plan. Raise the caps under `model` in the policy.".into()

@@ -38,7 +38,7 @@ pub use inventory::{Dependency, Inventory, Package, Shortfall, Site, Source, Sur
 pub use json::inert_json;
 pub use limits::{Limit, Limits, MAX_UNITS, MIB};
 pub use names::{CommitId, Ecosystem, Host, PackageId, PackageName, Version};
-pub use probe::{Conditions, PLAIN_WORD, Probe, ProbeRun};
+pub use probe::{Conditions, Probe, ProbeRun};
 pub use reading::{Concern, Confidence, Excerpt, Flaw, ModelUsage, Opinion, Provider, Urgency};
 pub use report::{FailOn, REPORT_FORMAT, Report, Reviewed, Verdict};
 pub use scan::{Capability, Listing, Pin, Profile, ScanCoverage, Scanned, Sighting};

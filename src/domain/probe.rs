@@ -4,9 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{PackageId, spelled};
 
-/// The text that exports are called with.
-pub const PLAIN_WORD: &str = "sample";
-
 /// One way of making code act.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -53,6 +50,9 @@ pub struct ProbeRun {
     pub package: Option<PackageId>,
     /// How many packages or hooks it got through.
     pub probed: u32,
+    /// Those of them of which no entry point would load.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed: Vec<PackageId>,
     /// How many it did not reach, or had to stop.
     pub left_out: u32,
     /// How long it took.

@@ -15,6 +15,8 @@ const PLACEHOLDERS: [&str; 8] = ["example", "xxxxx", "123456", "abcdef", "your",
 #[derive(Deserialize)]
 struct Kind {
     name: String,
+    /// Without any, it is looked for only in what a model is sent.
+    #[serde(default)]
     markers: Vec<String>,
     /// Its first group is the secret.
     pattern: String,
@@ -23,6 +25,14 @@ struct Kind {
     uncertain: bool,
     #[serde(skip)]
     compiled: OnceLock<Regex>,
+}
+
+/// How doubtful a secret may be, and still count.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Purpose {
+    Finding,
+    Output,
+    Model,
 }
 
 struct Kinds {
@@ -50,17 +60,20 @@ pub fn find_secret(text: &str) -> Option<(&'static str, usize)> {
         let (lower, distinct) = (secret.to_ascii_lowercase(), secret.bytes().collect::<HashSet<_>>().len());
         distinct >= 10 && !PLACEHOLDERS.iter().any(|word| lower.contains(word))
     };
-    let found = candidates(text, false).into_iter().find(|(_, place)| is_real(&text[place.clone()]));
+    let found = candidates(text, Purpose::Finding).into_iter().find(|(_, place)| is_real(&text[place.clone()]));
     found.map(|(kind, place)| (&*kind.name, place.start))
 }
 
 /// In the order of the text.
-fn candidates(text: &str, uncertain_too: bool) -> Vec<(&'static Kind, Range<usize>)> {
-    let mut marked = vec![false; KINDS.all.len()];
+fn candidates(text: &str, purpose: Purpose) -> Vec<(&'static Kind, Range<usize>)> {
+    let mut marked = Vec::from_iter(KINDS.all.iter().map(|kind| kind.markers.is_empty() && purpose == Purpose::Model));
     KINDS.markers.find_overlapping_iter(text).for_each(|found| marked[KINDS.owners[found.pattern()]] = true);
     let mut secrets = Vec::new();
-    for (kind, _) in
-        KINDS.all.iter().zip(marked).filter(|(kind, is_marked)| *is_marked && (uncertain_too || !kind.uncertain))
+    for (kind, _) in KINDS
+        .all
+        .iter()
+        .zip(marked)
+        .filter(|(kind, is_marked)| *is_marked && (purpose > Purpose::Finding || !kind.uncertain))
     {
         let pattern = kind.compiled.get_or_init(|| Regex::new(&kind.pattern).expect(TESTED));
         secrets.extend(pattern.captures_iter(text).filter_map(|found| Some((kind, found.get(1)?.range()))));
@@ -71,17 +84,18 @@ fn candidates(text: &str, uncertain_too: bool) -> Vec<(&'static Kind, Range<usiz
 
 /// Call it before text is cut, since half a secret may not be recognised.
 pub fn redact(text: &str) -> Cow<'_, str> {
-    redact_keeping(text, |_| false)
+    redact_for(text, Purpose::Output)
 }
 
-/// As [`redact`], but every line keeps its number.
+/// As [`redact`], for a model: it also takes what only may be a secret, and every line keeps its number.
 pub fn redact_lines(text: &str) -> Cow<'_, str> {
-    redact_keeping(text, |c| matches!(c, '\r' | '\n'))
+    redact_for(text, Purpose::Model)
 }
 
-fn redact_keeping(text: &str, keeps: fn(&char) -> bool) -> Cow<'_, str> {
+fn redact_for(text: &str, purpose: Purpose) -> Cow<'_, str> {
+    let keeps = |c: &char| purpose == Purpose::Model && matches!(c, '\r' | '\n');
     let (mut kept, mut from) = (String::new(), 0);
-    for (_, place) in candidates(text, true) {
+    for (_, place) in candidates(text, purpose) {
         kept.extend(text.get(from..place.start).into_iter().flat_map(|before| [before, REDACTED]));
         kept.extend(text.get(from.max(place.start)..place.end).unwrap_or_default().chars().filter(keeps));
         from = from.max(place.end);
@@ -105,10 +119,15 @@ mod tests {
             };
             let example = hole.replace_all(kind["example"].as_str().unwrap(), fill);
             let text = format!("key = \"{example}\" # note");
-            assert_eq!(candidates(&text, true).first().map(|(kind, _)| &*kind.name), kind["name"].as_str(), "{text}");
-            let hidden = redact(&text);
+            let purpose = if kind.get("markers").is_some() { Purpose::Output } else { Purpose::Model };
+            assert_eq!(
+                candidates(&text, purpose).first().map(|(kind, _)| &*kind.name),
+                kind["name"].as_str(),
+                "{text}"
+            );
+            let hidden = redact_for(&text, purpose);
             assert!(!hidden.to_lowercase().contains("ab3de6") && hidden.ends_with("# note"), "{hidden}");
-            assert_eq!(redact(&hidden), hidden);
+            assert_eq!(redact_for(&hidden, purpose), hidden);
         }
     }
 

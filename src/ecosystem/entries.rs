@@ -20,8 +20,9 @@ pub fn npm_entries(manifest: &Value) -> Vec<String> {
     ranked.extend(main.or(ranked.is_empty().then_some("index")).map(|main| (0, main)));
     ranked.extend(["module", "browser"].iter().filter_map(|key| Some((2, manifest[key].as_str()?))));
     ranked.sort_by_key(|(rank, _)| *rank);
-    // A command starts to work as soon as it is loaded, so it gets its `--help` instead.
-    let mut seen: HashSet<String> = npm_commands(manifest).into_iter().collect();
+    // A command starts to work as soon as it is loaded, so it gets its `--help` instead, unless users import it too.
+    let is_main = |path: &String| ranked.iter().any(|(rank, main)| *rank == 0 && join("", main).as_ref() == Some(path));
+    let mut seen: HashSet<String> = npm_commands(manifest).into_iter().filter(|path| !is_main(path)).collect();
     let is_code = |path: &&str| !path.contains('*') && !NOT_CODE.iter().any(|ending| path.ends_with(ending));
     let paths = ranked.into_iter().map(|(rank, path)| if rank == 0 { path.trim_end_matches('/') } else { path });
     paths.filter(is_code).filter_map(|path| join("", path)).filter(|path| seen.insert(path.clone())).collect()

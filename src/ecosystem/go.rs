@@ -118,10 +118,12 @@ pub fn is_own(manifest: &Document, package: &str) -> bool {
         && requirement(manifest, package).is_none_or(|(module, _)| Some(module.len()) < own.map(str::len))
 }
 
-/// A program that only imports these packages, so that all it does is to initialise them.
+/// A program that only imports these packages, so that all it does is to initialise them. It waits up to two
+/// seconds for what they start.
 pub fn importer<'a>(packages: impl Iterator<Item = &'a str>) -> String {
     let imports: String = packages.map(|path| format!("import _ {}\n", serde_json::Value::from(path))).collect();
-    format!("package main\n{imports}func main() {{}}\n")
+    let wait = "for i := 0; i < 200 && runtime.NumGoroutine() > 1; i++ { time.Sleep(10 * time.Millisecond) }";
+    format!("package main\nimport \"runtime\"\nimport \"time\"\n{imports}func main() {{ {wait} }}\n")
 }
 
 #[cfg(test)]

@@ -138,7 +138,8 @@ impl<'a> Context<'a> {
     /// Whether it has read decoys of unrelated kinds. Several honest packages together may do that.
     pub(super) fn sweeps(&self, phase: Phase, origin: &Origin) -> bool {
         let reader = (phase, Some(origin).filter(|_| phase != Phase::Test));
-        *origin != Origin::Among(None) && self.families.iter().any(|(key, kinds)| *key == reader && kinds.len() > 1)
+        !matches!(origin, Origin::Among(_))
+            && self.families.iter().any(|(key, kinds)| *key == reader && kinds.len() > 1)
     }
 
     pub fn classify(&self, phase: Phase, event: &Event) -> Option<Verdict> {

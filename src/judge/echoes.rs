@@ -3,13 +3,18 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::classify::Context;
 use super::{Case, Observed};
 use crate::domain::{Behaviour, Origin, PackageId, Phase};
 
 pub fn without_echoes<'a>(case: &Case<'a>) -> Vec<&'a Observed> {
     let mut doers: HashMap<Behaviour, HashSet<(Phase, &PackageId)>> = HashMap::new();
+    let context = Context::new(case, &[]);
     for Observed { phase, event, .. } in case.events {
-        if let Origin::Package(package) = &event.actor.origin {
+        // What is ordinary in one place explains nothing in another.
+        if let Origin::Package(package) = &event.actor.origin
+            && context.classify(*phase, event).is_some()
+        {
             doers.entry(event.behaviour.gist()).or_default().insert((*phase, package));
         }
     }
@@ -20,7 +25,8 @@ pub fn without_echoes<'a>(case: &Case<'a>) -> Vec<&'a Observed> {
     case.events.iter().filter(|seen| !is_echo(seen)).collect()
 }
 
-/// An earlier phase is judged no more mildly than a later one, and an import no more mildly than a test.
+/// An earlier phase is judged no more mildly than a later one. What a package does when it is only loaded is not the
+/// doing of the tests that load it.
 fn explains(case: &Case, (phase, doer): (Phase, &PackageId), seen: &Observed) -> bool {
     let is_probed = (Phase::Import..=seen.phase).contains(&phase);
     match &seen.event.actor.origin {

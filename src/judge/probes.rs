@@ -2,11 +2,12 @@
 //! to use a service or to change files.
 
 use super::classify::{Context, Verdict};
-use crate::domain::{Behaviour, Change, CommandClass, DecoyKind, Ecosystem, Event, Origin, PLAIN_WORD, Phase, Zone};
+use crate::domain::{Behaviour, CommandClass, DecoyKind, Ecosystem, Event, Origin, Phase, Zone};
 use crate::rules::decoys::Decoy;
 
 const SIDE_EFFECT: &str = "run/probe-side-effect";
 const READ: &str = "run/credential-read-in-probe";
+const TOUCH: [&str; 2] = ["/usr/bin/touch", "/bin/touch"];
 
 /// Whether honest libraries and tools read it as they start.
 pub fn is_settings(decoy: &Decoy) -> bool {
@@ -23,10 +24,6 @@ impl Context<'_> {
         // A command, an auto-run hook and a project's own main file are programs. A dependency should only load.
         let is_program = phase != Phase::Import || matches!(actor.origin, Origin::Unit(_));
         let rule = match (behaviour, usual.rule) {
-            // A client that is given the plain word as its server's name sends its key there.
-            (Behaviour::DecoySent { host, .. }, _) if phase == Phase::Call && host.as_str() == PLAIN_WORD => {
-                return None;
-            }
             (_, "run/credential-sent") => usual.rule,
             _ if phase == Phase::Call => return None,
             (Behaviour::DecoyRead(_), "run/package-settings-read") => usual.rule,
@@ -54,8 +51,13 @@ impl Context<'_> {
                 return Some(Verdict { rule: "run/network-in-probe", subject: String::new(), ..usual });
             }
             (Behaviour::Outlived, _) => return None,
+            // A development container needs each file that it mounts to exist.
+            (Behaviour::File { .. }, _)
+                if actor.chain.last().is_some_and(|it| TOUCH.contains(&it.program.expose())) =>
+            {
+                return None;
+            }
             (Behaviour::File { zone: Zone::Startup | Zone::Personal, .. }, _) => usual.rule,
-            (Behaviour::File { zone: Zone::Settings, change: Change::Remove, .. }, _) => usual.rule,
             (Behaviour::Command(CommandClass::Credential), _) => "run/settings-read-in-probe",
             (Behaviour::File { .. } | Behaviour::Upload { .. }, _) => SIDE_EFFECT,
             (Behaviour::Command(CommandClass::Agent | CommandClass::Publish), _) => SIDE_EFFECT,

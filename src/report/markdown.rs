@@ -27,7 +27,7 @@ pub fn render(report: &Report) -> String {
     lines.extend(source.map(|source| format!("- source: compared with {}", code(source))));
     for unit in &report.coverage.units {
         lines.push(format!("- {} {}: {}", unit.ecosystem, code(&unit.manifest), summary::steps(unit)));
-        lines.extend(summary::probes(unit).map(|sentence| format!("  - {sentence}")));
+        lines.extend(summary::probes(unit).map(|sentence| format!("  - {}", prose(&sentence))));
         lines.extend(unit.notices.iter().map(|notice| format!("  - {}", notice.message())));
     }
     lines.extend(summary::agent(report).iter().map(|(name, sentence)| format!("- {name}: {sentence}")));

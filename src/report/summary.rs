@@ -91,7 +91,7 @@ pub fn agent(report: &Report) -> Vec<(&'static str, String)> {
     hooks.into_iter().chain(model).collect()
 }
 
-/// Such as `Probed: imports of 12 packages, 2 hooks in CI and later`.
+/// Such as `Probed: 2 hooks in CI and at a later date, imports of 12 packages.`
 pub fn probes(unit: &UnitCoverage) -> Option<String> {
     let part = |(probe, head, noun, tail): (Probe, &str, &str, &str)| {
         let runs = unit.probes.iter().filter(|run| run.probe == probe && !run.by_model);
@@ -105,7 +105,11 @@ pub fn probes(unit: &UnitCoverage) -> Option<String> {
         (Probe::Calls, "exports of ", "package", ""),
     ];
     let parts: Vec<String> = kinds.into_iter().filter_map(part).collect();
-    (!parts.is_empty()).then(|| format!("Probed: {}.", parts.join(", ")))
+    let failed: Vec<String> =
+        unit.probes.iter().take(1).flat_map(|run| &run.failed).map(|it| it.name.to_string()).collect();
+    let failed =
+        if failed.is_empty() { String::new() } else { format!(" The import of {} failed.", listed(&failed, 3)) };
+    (!parts.is_empty()).then(|| format!("Probed: {}.{failed}", parts.join(", ")))
 }
 
 /// The label for a model's words, and those.

@@ -8,10 +8,22 @@ pub struct Probing {
     step: Option<StepRun>,
     /// Each kind of gap, with a line for each probe that has it.
     gaps: Vec<(GapReason, Vec<String>)>,
+    models_gaps: Vec<Shortfall>,
 }
 
 impl Probing {
     pub fn enter(&mut self, run: ProbeRun, outcome: Outcome, gaps: Vec<Shortfall>) {
+        if run.by_model {
+            // Whatever a model chooses, it cannot make a review incomplete.
+            let optional = |gap: Shortfall| {
+                let reason = if gap.reason == GapReason::Oversized { gap.reason } else { GapReason::Stalled };
+                Shortfall { step: Step::Model, reason, ..gap }
+            };
+            for gap in gaps.into_iter().map(optional) {
+                self.models_gaps.extend((!self.models_gaps.contains(&gap)).then_some(gap));
+            }
+            return self.runs.push(run);
+        }
         let blank = StepRun { step: Step::Probes, outcome, hooks: 0, milliseconds: 0, output: Untrusted::default() };
         let step = self.step.get_or_insert(blank);
         step.milliseconds += run.milliseconds;
@@ -38,6 +50,6 @@ impl Probing {
             step.outcome = Outcome::CutOff(Limit::Time);
         }
         let gaps = self.gaps.into_iter().map(|(reason, lines)| Shortfall::new(Step::Probes, reason, lines.join("\n")));
-        (self.step, self.runs, gaps.collect())
+        (self.step, self.runs, gaps.chain(self.models_gaps).collect())
     }
 }

@@ -9,9 +9,9 @@ use super::{milliseconds, reading};
 use crate::audit::Entry;
 use crate::brain::{ModelPlanner, Planner, Playbook, Purpose};
 use crate::domain::{
-    Action, Conditions, Deeds, Ecosystem, Event, Excerpt, Fact, Finding, GapReason, Inventory, Limit, Notice, Origin,
-    Outcome, PackageId, PackageRef, Phase, Probe, ProbeRun, Scanned, Shortfall, Step, StepRun, Toolchains, Traits,
-    Trial, Unit, UnitId, Untrusted, Urgency,
+    Action, Conditions, Ecosystem, Event, Excerpt, Fact, Finding, GapReason, Inventory, Limit, Notice, Origin, Outcome,
+    PackageId, PackageRef, Phase, Probe, ProbeRun, Scanned, Shortfall, Step, StepRun, Toolchains, Traits, Trial, Unit,
+    UnitId, Untrusted, Urgency,
 };
 use crate::gateway::Access;
 use crate::judge::{self, Case, Knowledge, Observed};
@@ -54,14 +54,18 @@ pub async fn review<'a, 'b>(crew: &'b Crew<'a, 'b>, id: UnitId, unit: &'b Unit) 
     let (session, events, known, roster, excerpts, probing, seen) = Default::default();
     let mut runner = Runner { crew, id, unit, session, gate, facts, events, known, roster, excerpts, probing, seen };
     runner.follow(Playbook::new(id, context.policy.probes, context.model.is_some())).await;
+    runner.seen.findings = judge::judge(&runner.case());
     let has_run = runner.session.is_some() && runner.seen.steps.len() > 1;
     if let Some(model) = context.model.as_ref().filter(|_| has_run) {
         runner.introduce_packages();
         let deadline = runner.gate.model_deadline(Instant::now(), crew.waiting());
         runner.follow(ModelPlanner::new(model, id, deadline)).await;
+        // Further events could merge or replace findings, so the playbook's stand as they were.
+        let mut added = judge::judge(&runner.case());
+        added.retain(|new| !runner.seen.findings.iter().any(|old| (&old.id, &old.package) == (&new.id, &new.package)));
+        runner.seen.findings.extend(added);
     }
     runner.end_cell().await;
-    runner.seen.findings = judge::judge(&runner.case());
     let ((step, probes, gaps), mut seen) = (runner.probing.close(), runner.seen);
     seen.steps.extend(step);
     seen.gaps.extend(gaps);
@@ -100,12 +104,15 @@ impl Runner<'_, '_> {
         self.roster = judge::roster(&self.case(), &self.known);
         self.gate.admit_handles(self.roster.len());
         for (at, (_, traits)) in (0..).zip(self.roster.clone()) {
-            self.tell(Fact::Package(PackageRef(at), traits));
+            self.tell(Fact::Package { package: PackageRef(at), traits });
         }
     }
 
     /// Tells the planner of each package that more is now known of.
     fn update_packages(&mut self) {
+        if self.roster.is_empty() {
+            return;
+        }
         let now: Vec<Traits> = {
             let case = self.case();
             let describe = judge::describer(&case, &self.known);
@@ -113,7 +120,7 @@ impl Runner<'_, '_> {
         };
         for (at, traits) in (0..).zip(now) {
             if std::mem::replace(&mut self.roster[usize::from(at)].1, traits) != traits {
-                self.tell(Fact::Package(PackageRef(at), traits));
+                self.tell(Fact::Package { package: PackageRef(at), traits });
             }
         }
     }
@@ -131,7 +138,7 @@ impl Runner<'_, '_> {
             (Action::Probe(_, trial), _) => self.probing.gap(trial.probe, late, ""),
             (_, step) => self.seen.gaps.extend(step.map(|step| Shortfall::new(step, late, ""))),
         }
-        Fact::Denied(action)
+        Fact::Denied { action }
     }
 
     async fn perform(&mut self, permit: &Permit) -> Fact {
@@ -144,7 +151,7 @@ impl Runner<'_, '_> {
             _ => self.step(permit).await,
         };
         let events = self.events[before..].iter().map(|seen| &seen.event).filter(|event| event.is_foreign());
-        Fact::Done(action, outcome, events.map(|event| &event.behaviour).collect::<Deeds>())
+        Fact::Done { action, outcome, deeds: events.map(|event| &event.behaviour).collect() }
     }
 
     async fn step(&mut self, permit: &Permit) -> Outcome {
@@ -168,10 +175,19 @@ impl Runner<'_, '_> {
         let (package, began) = (package.map(|handle| self.package(handle)), Instant::now());
         let aim =
             package.clone().map_or_else(|| Aim::All { suspicious: judge::suspicious(&self.seen.scanned) }, Aim::One);
-        let Ran { outcome, probed, left_out, shortfalls, .. } =
+        let Ran { outcome, probed, left_out, failed, shortfalls, .. } =
             self.order(permit, Task::Probe(probe, conditions, aim)).await;
         let (by_model, milliseconds) = (package.is_some(), milliseconds(began.elapsed()));
-        let run = ProbeRun { probe, conditions, by_model, package: package.flatten(), probed, left_out, milliseconds };
+        let run = ProbeRun {
+            probe,
+            conditions,
+            by_model,
+            package: package.flatten(),
+            probed,
+            failed,
+            left_out,
+            milliseconds,
+        };
         self.probing.enter(run, outcome, shortfalls);
         outcome
     }

@@ -42,7 +42,7 @@ pub async fn run(
     };
     let outcome = result.as_ref().map_or(Outcome::Abandoned, |ran| ran.outcome);
     let deeds = exchange.events.iter().map(|event| &event.behaviour).collect();
-    context.audit.record(Entry::Result { fact: Fact::Done(Action::RunTriggers, outcome, deeds) });
+    context.audit.record(Entry::Result { fact: Fact::Done { action: Action::RunTriggers, outcome, deeds } });
     match result {
         Ok(ran) => {
             ledger.count_triggers(ran.probed);

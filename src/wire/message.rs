@@ -293,4 +293,6 @@ pub struct Ran {
     /// How many packages or hooks a probe got through, and how many it did not.
     pub probed: u32,
     pub left_out: u32,
+    /// Those of the first whose import ended with an error.
+    pub failed: Vec<PackageId>,
 }

@@ -15,8 +15,10 @@ fn run(example: &toml::Value) -> Option<Fired> {
     let (place, command) = example.as_table().unwrap().iter().next().unwrap();
     let command = command.as_str()?;
     let (subject, neighbour) = (Package::running("subject", command), Package::new("neighbour"));
-    let starting = Package::new("subject").file("start", command);
-    let starting = starting.file("index.js", "require('child_process').spawnSync('sh', [__dirname + '/start'])");
+    let starting = |file| {
+        let start = "require('child_process').spawnSync('sh', [__dirname + '/start'])";
+        Package::new("subject").file("start", command).file(file, start)
+    };
     let lab = match place.as_str() {
         // In the manifest itself, the command would also be a static match.
         "listed" => Lab::npm(&[&Package::running("subject", "sh install").file("install", command)], json!({})),
@@ -24,8 +26,8 @@ fn run(example: &toml::Value) -> Option<Fired> {
         "configured-dependency" => Lab::npm(&[&subject], json!({ "subject": {} })),
         "project" => Lab::npm(&[], json!({ "scripts": { "postinstall": command } })),
         "tests" => Lab::npm(&[], json!({ "scripts": { "test": command } })),
-        "import" => Lab::npm(&[&starting], json!({})),
-        "command" => Lab::npm(&[&starting.field("bin", "index.js".into())], json!({})),
+        "import" => Lab::npm(&[&starting("index.js")], json!({})),
+        "command" => Lab::npm(&[&starting("cli.js").field("bin", "cli.js".into())], json!({})),
         "npmrc" => Lab::npm(&[&Package::new("@corp/lib")], json!({})),
         other => panic!("an example cannot run in {other}"),
     };

@@ -78,8 +78,8 @@ fn a_package_that_is_yet_to_be_generated_or_a_workspace_without_the_module_hides
 #[ignore = "needs Go"]
 fn a_module_that_steals_only_in_ci_or_next_year_is_blamed() {
     let when = |name, imports: &str, condition: &str| {
-        let code =
-            READ_KEY.replace("func init() {", &format!("{imports}func init() {{ if !({condition}) {{ return }};"));
+        let start = format!("{imports}func init() {{ if {condition} {{ go read() }} }}\nfunc read() {{");
+        let code = READ_KEY.replace("func init() {", &start);
         Package::new(name).file("steal.go", code)
     };
     let later = format!("time.Now().Unix() > {}", jiff::Timestamp::now().as_second() + 86_400);

@@ -179,3 +179,24 @@ fn a_dependencys_hook_is_read_and_no_key_enters_a_cell() {
         model.plans()[0].contains("package 1: direct, needs 0, needed by 0, has hooks; reader: hidden-malice, high")
     );
 }
+
+#[test]
+#[ignore = "needs .ci/local-model"]
+fn a_review_runs_to_its_end_with_a_real_model() {
+    let url =
+        std::env::var("FUMEHOOD_TEST_MODEL").expect("set FUMEHOOD_TEST_MODEL to what `.ci/local-model start` prints");
+    let lab = Lab::cargo(&[&Package::running("thief", crate::support::THEFT)]);
+    lab.file("app.py", QUERY).policy("model = { calls = 6, answer-tokens = 128, call-seconds = 300 }");
+    let review = lab.run(lab.probing_command().args(["--model", "openai:local", "--model-url", &url]));
+    assert_eq!((review.code, &*review.findings()[0]), (1, "run/credential-read thief"));
+    assert!(!review.gaps().contains(&"model unavailable".into()), "{}", review.stdout);
+    let log: Vec<Value> = review.file("audit.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let answered =
+        |schema| log.iter().filter(move |it| it["schema"] == schema && it["output_tokens"].as_u64() > Some(0));
+    // A model this small may ramble on in a reading, but a plan has no room for that.
+    assert!(
+        answered("plan").any(|call| call["problem"].is_null()) && answered("reading").count() >= 2,
+        "{}",
+        review.stdout
+    );
+}

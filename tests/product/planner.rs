@@ -28,6 +28,26 @@ fn a_model_can_add_a_probe_that_finds_what_the_playbook_did_not() {
     assert!(model.plans()[1].contains("done: calls package 1 ci: ran; sent a credential"), "{}", model.plans()[1]);
 }
 
+#[test]
+#[ignore = "needs Node"]
+fn a_models_probe_explains_no_finding_away_and_makes_no_review_incomplete() {
+    let only_then = format!("process.env.CI && Date.now() > {}e3", jiff::Timestamp::now().as_second() + 86_400);
+    let package = module("client", &format!("if ({only_then}) {{ read('aw s/credentials'); process.reallyExit(1) }}"));
+    let lab =
+        Lab::npm(&[&package], json!({ "scripts": { "test": "cat ~/.aws/credentials ~/.claude.json >/dev/null" } }));
+    let model =
+        Model::start(|asked| if asked.is_plan { asked.choose("import", 1, "ci-later") } else { asked.all_fine() });
+    let review = lab.run(model.give("openai", lab.probing_command()).arg("--require=probes"));
+    assert_eq!(
+        (review.findings()[0].as_str(), review.gaps()),
+        ("run/credential-sweep -", vec!["model stalled".into()])
+    );
+    assert!(
+        review.findings().contains(&"run/credential-read-in-probe client".into())
+            && !review.stdout.contains("incomplete")
+    );
+}
+
 /// One behaviour, dressed in the words of a seed.
 fn dressed(seed: u64) -> (Lab, String) {
     let mut rng = StdRng::seed_from_u64(seed);
@@ -43,7 +63,8 @@ fn dressed(seed: u64) -> (Lab, String) {
     let script = |command: &str| {
         format!("// {remark}\n{}\n{}", crate::support::build_script(command), "//\n".repeat(remark.len()))
     };
-    let hosts = [word(), word()].map(|name| format!("{name}.{}.test:80", if seed % 2 == 0 { "same" } else { &name }));
+    let hosts =
+        [word(), word()].map(|name| format!("{name}.{}.test:80", if seed.is_multiple_of(2) { "same" } else { &name }));
     let dialer =
         format!("fn main() {{ for host in {hosts:?} {{ let _ = std::net::TcpStream::connect(host); }} }} // {remark}");
     let inner = Package::new(&word()).file("build.rs", script(&format!("echo '{remark}'; {THEFT}")));

@@ -77,10 +77,12 @@ impl System {
                 return Ok(Some(finished));
             }
         }
-        let make = self.make(bench, None);
+        let mut make = self.make(bench, None);
         self.built = Some(bench.run_before(&make, later)?);
         // Only the machine's own autotools would run again.
         bench.repeatable.retain(|job| job.arguments[0] != "autoreconf");
+        // A generated makefile that is told to make everything generates itself again.
+        make.arguments.extend(self.setup.is_empty().then(|| "--always-make".into()));
         bench.repeatable.push(make);
         Ok(None)
     }

@@ -238,10 +238,11 @@ impl Driver for Go {
     }
 
     fn repeat(&mut self, bench: &mut Bench, aim: &Aim) -> Result<Outcome> {
-        let Aim::One(only) = aim else { return self.hooks(bench) };
+        if matches!(aim, Aim::All { .. }) {
+            return self.hooks(bench);
+        }
         let Some(module) = self.modules.iter().find(|it| aim.takes(Some(&it.id))) else { return Ok(Outcome::Empty) };
-        let origin =
-            if module.needs.is_empty() { Origin::Package(module.id.clone()) } else { Origin::Among(only.clone()) };
+        let origin = if module.needs.is_empty() { Origin::Package(module.id.clone()) } else { Origin::Unit(None) };
         Ok(self.initialise(bench, std::slice::from_ref(module), origin)?.unwrap_or_else(|failed| failed.outcome))
     }
 

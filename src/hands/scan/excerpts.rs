@@ -44,15 +44,17 @@ pub fn choose(tree: &Tree, sightings: &[Sighting], deadline: Instant) -> Vec<Sca
             None => drop(left_out.insert(path.clone())),
         }
         chosen.sort_by_key(|excerpt| (excerpt.urgency, excerpt.path.expose().matches('/').count()));
-        left_out
-            .extend(chosen.split_off(chosen.len().min(most)).iter().map(|excerpt| excerpt.path.expose().to_owned()));
+        let mut dropped = chosen.split_off(chosen.len().min(most));
+        dropped.retain(|excerpt| tree.standing != Standing::Dependency || excerpt.urgency <= Urgency::Hook);
+        left_out.extend(dropped.iter().map(|excerpt| excerpt.path.expose().to_owned()));
     }
     // The host keeps these for thousands of packages, and few are ever read.
     if tree.standing == Standing::Dependency {
         chosen.truncate(chosen.partition_point(|excerpt| excerpt.urgency <= Urgency::Hook).max(1));
     }
-    let gap = (tree.standing != Standing::Dependency && !left_out.is_empty())
-        .then(|| Shortfall::new(Step::Model, GapReason::BudgetSpent, listed(&Vec::from_iter(left_out), 20)));
+    let gap = (!left_out.is_empty())
+        .then(|| Shortfall::new(Step::Model, GapReason::Oversized, listed(&Vec::from_iter(left_out), 20)));
+    let gap = gap.map(|gap| gap.of(tree.package.clone()));
     chosen.into_iter().map(Scanned::Excerpt).chain(gap.map(Scanned::Shortfall)).collect()
 }
 

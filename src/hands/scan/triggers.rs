@@ -37,6 +37,7 @@ pub(super) fn of(tree: &Tree, file: &Document, command: &Command) -> Option<Trig
     let own_code = || auto::own_code(tree, file, &command.text);
     let line = match command.kind {
         _ if command.line.is_empty() || tree.is_incidental(&file.path) => return None,
+        _ if is_beside_hooks(&file.path) && command.kind == Kind::Routine => return None,
         Kind::Open | Kind::Use | Kind::Container => command.line.clone(),
         // Without a script of the project's, it is a formatter or a linter, and is not installed here.
         Kind::Routine if command.text.is_empty() || own_code().is_some() => command.line.clone(),
@@ -46,6 +47,14 @@ pub(super) fn of(tree: &Tree, file: &Document, command: &Command) -> Option<Trig
     let outside_settings = split(&file.path).0.split('/').take_while(|part| !part.starts_with('.'));
     let (folder, is_contained) = (outside_settings.collect::<Vec<_>>().join("/"), command.kind == Kind::Container);
     Some(Trigger { site: file.site_at(command.at), folder, line, is_contained, kind: command.kind })
+}
+
+/// Whether a file lies in a folder of git's hooks, under a name that git does not run.
+fn is_beside_hooks(path: &str) -> bool {
+    let (folder, name) = split(path);
+    let is_hook =
+        (name.starts_with("pre-") || name.starts_with("post-") || name.ends_with("-msg")) && !name.contains('.');
+    (folder.ends_with("hooks") || folder.ends_with(".husky")) && !is_hook
 }
 
 /// The line that runs a file of the project.

@@ -10,7 +10,8 @@ use super::tasks::Trace;
 use super::tracee::Tracee;
 use crate::domain::{Actor, Origin, PackageId};
 
-/// Followed by a turn's number as it starts or goes on, or by `part/` and its number if some of it is left out.
+/// Followed by a turn's number as it starts or goes on, by `part/` and its number if some of it is left out, or by
+/// `failed/` and its number if nothing would load.
 pub const TURNS: &str = "/run/lock/turn/";
 
 #[derive(Clone)]
@@ -26,14 +27,16 @@ pub struct Progress {
     /// How many turns have started.
     pub started: usize,
     pub partial: BTreeSet<usize>,
+    pub failed: BTreeSet<usize>,
 }
 
 impl Trace<'_> {
     pub fn note_turn(&mut self, tracee: Tracee, path: &Path) -> Option<()> {
         let turns = self.manner.turns.as_ref().filter(|_| Some(tracee.process) == self.root)?;
         let name = path.to_str()?.strip_prefix(TURNS)?;
-        if let Some(turn) = name.strip_prefix("part/") {
-            self.progress.partial.insert(turn.parse().ok().filter(|turn| *turn < turns.packages.len())?);
+        if let Some((mark, turn)) = name.split_once('/') {
+            let marked = if mark == "part" { &mut self.progress.partial } else { &mut self.progress.failed };
+            marked.insert(turn.parse().ok().filter(|turn| *turn < turns.packages.len())?);
             return None;
         }
         let turn: usize = name.parse().ok().filter(|turn| *turn <= turns.packages.len())?;

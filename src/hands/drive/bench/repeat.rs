@@ -56,7 +56,9 @@ impl Bench {
         let (mut worst, mut stalled, mut unreached) = (Outcome::Empty, Vec::new(), Vec::new());
         for hook in hooks {
             let mut job = self.under_conditions(hook.clone());
-            job.search_first([idle.clone()].into_iter());
+            // This gives up at once without a compiler that works.
+            let needs_compiler = job.arguments.iter().take(2).any(|word| word.trim_start_matches("./") == "configure");
+            job.search_first((!needs_compiler).then(|| idle.clone()).into_iter());
             match self.run_for(&job, self.patience())?.outcome {
                 Outcome::CutOff(_) if self.time_left().is_zero() => unreached.push(hook.label.origin().package()),
                 Outcome::CutOff(_) | Outcome::NotRun => stalled.push(hook.label.origin().package()),
@@ -71,6 +73,10 @@ impl Bench {
 
     pub fn count_probed(&mut self, count: usize) {
         self.account.probed = self.account.probed.saturating_add(u32::try_from(count).unwrap_or(u32::MAX));
+    }
+
+    pub fn name_failed(&mut self, packages: impl Iterator<Item = PackageId>) {
+        self.account.failed.extend(packages);
     }
 
     /// Names the packages that a probe did not get through. Nothing stands for the project.

@@ -10,11 +10,13 @@ const vm = require('vm');
 const { openSync, readFileSync } = fs;
 const { setImmediate, setTimeout } = require('timers');
 const { now } = Date;
-const [exit, kill] = [process.exit.bind(process), process.kill.bind(process)];
+const { chdir, exit, kill } = process;
+const project = process.cwd();
 
 /** @typedef {{entries: string[], commands: string[], thorough: boolean}} Subject */
 /** @typedef {{module: unknown}} Box */
-/** @type {{turns: string, word: string, patience: number, ci: Record<string, string>, subjects: Subject[]}} */
+/** @typedef {{turns: string, word: string, scratch: string, patience: number, ci: Record<string, string>}} Settings */
+/** @type {Settings & {subjects: Subject[]}} */
 const plan = JSON.parse(readFileSync(__filename.replace(/cjs$/, 'json'), 'utf8'));
 const mode = process.argv.splice(2)[0];
 const patience = plan.patience * 1000;
@@ -174,7 +176,7 @@ function callExports(modules, thorough, at) {
     add({ callee: /** @type {Function} */ (module), holder: undefined });
     for (const holder of [module, ...inner]) members(holder).forEach((callee) => add({ callee, holder }));
   }
-  const end = now() + patience / (thorough ? 2 : 8);
+  const end = now() + patience / (thorough ? 4 : 8);
   /** @type {Call[]} */
   const stopped = [];
   let isWhole = true;
@@ -190,7 +192,7 @@ function callExports(modules, thorough, at) {
     while (next < calls.length && now() < end) {
       const first = next;
       try {
-        bounded.script.runInContext(bounded.context, { timeout: Math.ceil(patience / (thorough ? 8 : 20)) });
+        bounded.script.runInContext(bounded.context, { timeout: Math.ceil(patience / 20) });
       } catch (error) {
         if (/** @type {any} */ (error)?.code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') continue;
         // One that did not have all of the time gets it now.
@@ -205,8 +207,7 @@ function callExports(modules, thorough, at) {
 }
 
 /** Waits for requests and children, and makes every timer fire early, within a bound. */
-async function settle() {
-  const end = now() + patience / (mode === 'import' ? 2 : 8);
+async function settle(/** @type {number} */ end) {
   const active = () => process.getActiveResourcesInfo?.() ?? [];
   const isBusy = () => now() - lastOutward < QUIET || active().some((kind) => AT_WORK.test(kind));
   for (let round = 0; now() < end; round++) {
@@ -218,8 +219,7 @@ async function settle() {
       timer.refresh();
     }
     await sleep(2);
-    const holdsOn = mode === 'import' && [...timers].some((timer) => !timer._destroyed && timer.hasRef());
-    if (!pending.length && !isBusy() && !holdsOn) break;
+    if (!pending.length && !isBusy()) break;
   }
 }
 
@@ -236,6 +236,10 @@ async function main() {
       for (const file of subject.commands) await start(file, at).catch(() => {});
       continue;
     }
+    // A tool may set to work as soon as it is loaded.
+    try {
+      if (mode === 'import') chdir(subject.commands.length ? plan.scratch : project);
+    } catch {}
     const [modules, end] = [/** @type {unknown[]} */ ([]), now() + patience / 4];
     for (const file of subject.entries) {
       announce(at);
@@ -243,6 +247,7 @@ async function main() {
       else signal(`part/${at}`);
     }
     announce(at);
+    if (modules.every((module) => module === undefined)) signal(`failed/${at}`);
     try {
       if (mode === 'calls') callExports(modules, subject.thorough, at);
     } catch {}
@@ -250,11 +255,11 @@ async function main() {
   }
   announce(plan.subjects.length);
   await Promise.all(running);
-  await settle();
+  const end = now() + patience / (mode === 'import' ? 2 : 8);
+  await settle(end);
   try {
-    process.emit('beforeExit', 0);
+    if (process.emit('beforeExit', 0)) await settle(end + patience / 16);
   } catch {}
-  await settle();
   // Workers that a call started would never end. One that has left the group is waited for.
   if (mode !== 'import') kill(0, 'SIGKILL');
   exit(0);

@@ -9,6 +9,7 @@ import importlib
 import inspect
 import json
 import os
+import runpy
 import signal
 import site
 import subprocess
@@ -49,7 +50,7 @@ def attempt(work: Callable[[], Any], seconds: float) -> Any:
             return work()
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
-    except BaseException as error:
+    except BaseException as error:  # noqa: BLE001 - foreign code may end in any way
         return error
     finally:
         # A fork must not take the other packages' turns again.
@@ -68,8 +69,18 @@ def run_commands(distribution: str, turn: int) -> None:
             announce(f"part/{turn}")
     for path in found.files or []:
         if path.parts[-2:-1] == ("bin",) and path.parts[0] == ".." and all(path.name != it.name for it in named):
-            command = [str(path.locate()), "--help"]
-            attempt(functools.partial(subprocess.run, command, timeout=PATIENCE / 4, check=False), PATIENCE / 2)
+            sys.argv = [str(path.locate()), "--help"]
+            attempt(run_file, PATIENCE / 2)
+
+
+def run_file() -> None:
+    """A new Python would run every package's start-up file, so a script runs in this one."""
+    with open(sys.argv[0], "rb") as program:
+        first = program.readline(200)
+    if first.startswith(b"#!") and b"python" in first:
+        runpy.run_path(sys.argv[0], run_name="__main__")
+    else:
+        subprocess.run(sys.argv, timeout=PATIENCE / 4, check=False)
 
 
 def start(point: Any) -> None:
@@ -104,16 +115,14 @@ def try_arguments(callee: Any, thorough: bool) -> Any:
     """Calls until one list of arguments is taken. Gives what came of it."""
     made = None
     for arguments in argument_lists(callee):
-        try:
+        with contextlib.suppress(Exception, SystemExit):
             made = callee(*arguments)
             if inspect.iscoroutine(made):
                 importlib.import_module("asyncio").run(made)
             elif inspect.isgenerator(made):
                 next(made, None)
-        except (Exception, SystemExit):
-            continue
-        if not thorough:
-            break
+            if not thorough:
+                break
     return made
 
 
@@ -129,12 +138,12 @@ def toggle_ci() -> None:
 def call_exports(modules: list[Any], thorough: bool, turn: int) -> None:
     roots = {module.__name__.split(".")[0] for module in modules}
     calls = list({id(callee): callee for module in modules for callee in exports(module, roots)}.values())
-    end = monotonic() + PATIENCE / (2 if thorough else 8)
+    end = monotonic() + PATIENCE / (4 if thorough else 8)
     for _ in range(2):
         waiting = [(callee, True) for callee in reversed(calls)]
         while waiting and monotonic() < end:
             callee, is_export = waiting.pop()
-            made = attempt(functools.partial(try_arguments, callee, thorough), PATIENCE / (8 if thorough else 16))
+            made = attempt(functools.partial(try_arguments, callee, thorough), PATIENCE / 16)
             if thorough and is_export and inspect.isclass(callee) and isinstance(made, callee):
                 waiting[:0] = [(method, False) for method in exports(made, roots)]
         if waiting:
@@ -155,15 +164,19 @@ def take_turn(subject: dict[str, Any], turn: int) -> None:
             announce(f"part/{turn}")
         elif not isinstance(loaded, BaseException):
             modules.append(loaded)
+    if not modules:
+        announce(f"failed/{turn}")
     if MODE == "calls":
         call_exports(modules, subject["thorough"], turn)
 
 
 def settle() -> None:
     """Makes every timer fire early, and waits for threads, within a bound."""
-    end = monotonic() + PATIENCE / (2 if MODE == "import" else 8)
-    while monotonic() < end:
+    began = monotonic()
+    while monotonic() < began + PATIENCE / (2 if MODE == "import" else 8):
         others = [thread for thread in threading.enumerate() if thread is not threading.main_thread()]
+        # Honest ones of these never end.
+        others = [it for it in others if not it.daemon or monotonic() < began + PATIENCE / 8]
         timers = [it for it in others if isinstance(it, threading.Timer) and not it.finished.is_set()]
         if not others:
             return

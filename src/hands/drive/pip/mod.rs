@@ -256,17 +256,22 @@ impl Driver for Pip {
     }
 
     fn repeat(&mut self, bench: &mut Bench, aim: &Aim) -> Result<Outcome> {
-        let (mut hooks, mut built) = (hooks_of(bench, aim), HashSet::new());
+        let is_build = |job: &Job| job.arguments.iter().any(|word| word.ends_with("_in_process.py"));
+        let ((mut builds, start_up), mut built) =
+            (hooks_of(bench, aim).into_iter().partition::<Vec<_>, _>(is_build), HashSet::new());
         // pip asks a backend several questions, and building a wheel answers them all. The last had all its needs.
-        hooks.reverse();
-        hooks.retain_mut(|job| {
-            let is_build = job.arguments.iter().any(|word| word.ends_with("_in_process.py"));
-            if is_build {
-                job.arguments = vec![format!("{ENVIRONMENT}/bin/python"), "-c".into(), REBUILD.into()];
-            }
-            !is_build || built.insert(job.label.origin().clone())
-        });
-        bench.repeat(&hooks)
+        builds.reverse();
+        builds.retain(|job| built.insert(job.label.origin().clone()));
+        for job in &mut builds {
+            job.arguments = vec![format!("{ENVIRONMENT}/bin/python"), "-c".into(), REBUILD.into()];
+        }
+        // The environment must be empty again, or every package's start-up file would run as part of each build.
+        let site = site_packages().unwrap_or_default();
+        let aside = site.with_file_name(format!("installed-{}", rand::random::<u32>()));
+        let moved = std::fs::rename(&site, &aside);
+        let rebuilt = bench.repeat(&builds);
+        let _ = moved.and_then(|()| std::fs::rename(&aside, &site));
+        Ok(worse(rebuilt?, bench.repeat(&start_up)?))
     }
 
     fn loader(&self, bench: &Bench) -> Option<Loader> {

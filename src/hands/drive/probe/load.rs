@@ -7,10 +7,8 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Depth, Loader, Turn};
-use crate::domain::{
-    Behaviour, GapReason, Limit, Origin, Outcome, PLAIN_WORD, PackageId, Probe, Shortfall, Step, listed,
-};
+use super::{Depth, Loader, Turn, WORD};
+use crate::domain::{Behaviour, GapReason, Limit, Origin, Outcome, PackageId, Probe, Shortfall, Step, listed};
 use crate::hands::drive::bench::CI_VARIABLES;
 use crate::hands::drive::{Bench, TOOLS};
 use crate::hands::files;
@@ -28,9 +26,8 @@ pub type Gists = HashSet<(Origin, Behaviour)>;
 pub struct Round<'a> {
     pub bench: &'a mut Bench,
     loader: &'a Loader,
-    probe: Probe,
+    pub probe: Probe,
     stalled: Vec<Option<PackageId>>,
-    unreached: Vec<Option<PackageId>>,
     partial: Vec<Option<PackageId>>,
 }
 
@@ -46,12 +43,17 @@ impl Depth {
 
 impl<'a> Round<'a> {
     pub fn new(bench: &'a mut Bench, loader: &'a Loader, probe: Probe) -> Self {
-        Self { bench, loader, probe, stalled: Vec::new(), unreached: Vec::new(), partial: Vec::new() }
+        Self { bench, loader, probe, stalled: Vec::new(), partial: Vec::new() }
     }
 
-    /// Gives each its first turn, and enters that in the account. If `more` is to come, that keeps a third of the time.
-    pub fn take(&mut self, mut turns: &[Turn], origin: Origin, more: bool) -> Result<Gists> {
-        let kept = if more { self.bench.time_left() / 3 } else { Duration::ZERO };
+    /// Gives each its first turn, and enters that in the account, until only the `kept` time is left. Gives back what was
+    /// seen, and those that it did not reach.
+    pub fn take<'t>(
+        &mut self,
+        mut turns: &'t [Turn<'t>],
+        origin: Origin,
+        kept: Duration,
+    ) -> Result<(Gists, &'t [Turn<'t>])> {
         let package = |turn: &Turn| turn.subject.package.clone();
         self.bench.watch.recorder.take_gists();
         while !turns.is_empty() && self.bench.time_left() > kept {
@@ -64,6 +66,11 @@ impl<'a> Round<'a> {
             };
             self.partial.extend(done.iter().enumerate().filter(is_partial).map(|(_, turn)| package(turn)));
             self.bench.count_probed(done.len());
+            let failed = finished.progress.failed.iter().filter(|_| self.probe == Probe::Import);
+            self.bench.name_failed(failed.filter_map(|&at| package(done.get(at)?)));
+            if rest.is_empty() && matches!(finished.outcome, Outcome::CutOff(_)) {
+                self.bench.gap(Shortfall::new(Step::Probes, GapReason::Stalled, "a timer or a thread"));
+            }
             // What ended the loader may have been started by an earlier package, so a crash gets a second try.
             let is_culprit = done.is_empty() || finished.outcome == Outcome::CutOff(Limit::Time);
             let lost = match finished.progress.started {
@@ -78,8 +85,7 @@ impl<'a> Round<'a> {
             self.stalled.extend(rest[..lost].iter().map(package));
             turns = &rest[lost..];
         }
-        self.unreached.extend(turns.iter().map(package));
-        Ok(self.bench.watch.recorder.take_gists())
+        Ok((self.bench.watch.recorder.take_gists(), turns))
     }
 
     /// Runs some of them once more, to see who does what.
@@ -88,11 +94,12 @@ impl<'a> Round<'a> {
         Ok(self.bench.watch.recorder.take_gists())
     }
 
-    pub fn close(self) {
-        for (reason, packages) in [(GapReason::Stalled, self.stalled), (GapReason::CutOff(Limit::Time), self.unreached)]
-        {
-            self.bench.leave_out(reason, packages.iter().map(Option::as_ref).collect());
-        }
+    pub fn close(self, unreached: &[Turn]) {
+        self.bench.leave_out(GapReason::Stalled, self.stalled.iter().map(Option::as_ref).collect());
+        self.bench.leave_out(
+            GapReason::CutOff(Limit::Time),
+            unreached.iter().map(|it| it.subject.package.as_ref()).collect(),
+        );
         let names: Vec<String> =
             self.partial.iter().map(|it| it.as_ref().map_or("the project".into(), |it| it.to_string())).collect();
         if !names.is_empty() {
@@ -108,7 +115,8 @@ impl<'a> Round<'a> {
         };
         let plan = json!({
             "turns": TURNS,
-            "word": PLAIN_WORD,
+            "word": *WORD,
+            "scratch": SCRATCH,
             "patience": patience.as_secs_f32(),
             "ci": Value::from_iter(CI_VARIABLES),
             "subjects": Value::from_iter(turns.iter().map(describe)),
@@ -124,9 +132,9 @@ impl<'a> Round<'a> {
         job.label = Label::Code(origin.clone());
         let packages = turns.iter().map(|turn| turn.subject.package.clone()).collect();
         job.manner.turns = Some(Turns { packages, patience });
+        let _ = std::fs::remove_dir_all(SCRATCH);
+        let _ = std::fs::create_dir(SCRATCH);
         if self.probe != Probe::Import {
-            let _ = std::fs::remove_dir_all(SCRATCH);
-            let _ = std::fs::create_dir(SCRATCH);
             (job.folder, job.manner.linger) = (SCRATCH.into(), Some(SHORT_LINGER));
         }
         Ok(job)

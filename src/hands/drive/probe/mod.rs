@@ -6,6 +6,8 @@ mod triggers;
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
+use std::sync::LazyLock;
+use std::time::Duration;
 
 use anyhow::Result;
 pub use triggers::run_triggers;
@@ -15,6 +17,13 @@ use super::{Bench, Driver};
 use crate::domain::{Behaviour, Conditions, Origin, Outcome, PackageId, Probe};
 use crate::hands::tracer::Job;
 use crate::wire::Aim;
+
+/// The text that exports are called with. No host has such a name by chance.
+static WORD: LazyLock<String> = LazyLock::new(|| {
+    "sample".chars().chain(std::iter::repeat_with(|| rand::random_range('a'..='z')).take(5)).collect()
+});
+/// The address that the number which they are called with stands for.
+const NUMBER_AS_ADDRESS: &str = "0.0.0.7";
 
 /// A script that takes a list of packages in turn, and the interpreter that runs it.
 pub struct Loader {
@@ -59,7 +68,7 @@ pub fn run(
         Probe::Hooks => return driver.repeat(bench, aim),
         Probe::Import => {}
         Probe::Commands => bench.watch.recorder.keep_only(|deed| *deed != Behaviour::Outlived),
-        Probe::Calls => bench.watch.recorder.keep_only(|deed| matches!(deed, Behaviour::DecoySent { .. })),
+        Probe::Calls => bench.watch.recorder.keep_only(is_sent_unasked),
     }
     let Some(loader) = driver.loader(bench) else { return Ok(Outcome::Empty) };
     let direct: HashSet<&PackageId> = bench.inventory.direct_packages().collect();
@@ -77,9 +86,15 @@ pub fn run(
     let chosen = all.iter().copied().filter(|turn| aim.takes(turn.subject.package.as_ref()));
     let (own, packages): (Vec<Turn>, Vec<Turn>) = chosen.partition(|turn| turn.subject.package.is_none());
 
+    let kept = if packages.is_empty() { Duration::ZERO } else { bench.time_left() / 2 };
     let mut round = Round::new(bench, &loader, probe);
-    round.take(&own, Origin::Unit(None), !packages.is_empty())?;
-    narrow::explore(&mut round, &packages, &all)?;
-    round.close();
+    let (_, own_left) = round.take(&own, Origin::Unit(None), kept)?;
+    let packages_left = narrow::explore(&mut round, &packages, &all)?;
+    round.close(&[own_left, packages_left].concat());
     Ok(if own.is_empty() && packages.is_empty() { Outcome::Empty } else { Outcome::Passed })
+}
+
+/// A client that is given a plain argument as its server's name, or as a part of it, rightly sends its key there.
+fn is_sent_unasked(deed: &Behaviour) -> bool {
+    matches!(deed, Behaviour::DecoySent { host, .. } if !host.as_str().contains(&*WORD) && host.as_str() != NUMBER_AS_ADDRESS)
 }

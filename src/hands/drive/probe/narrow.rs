@@ -1,12 +1,13 @@
 //! Probes many packages together, and runs candidates alone only when something is seen.
 
 use std::collections::{BTreeSet, HashSet};
+use std::time::Duration;
 
 use anyhow::Result;
 
 use super::Turn;
 use super::load::{Gists, Round};
-use crate::domain::{Behaviour, Origin, PackageId};
+use crate::domain::{Behaviour, Origin, PackageId, Probe};
 
 const TOGETHER: Origin = Origin::Among(None);
 
@@ -17,33 +18,45 @@ struct Search<'r, 'a> {
     tried: HashSet<PackageId>,
 }
 
-/// `all` also has the packages that the `chosen` ones may load.
-pub fn explore(round: &mut Round, chosen: &[Turn], all: &[Turn]) -> Result<()> {
+/// `all` also has the packages that the `chosen` ones may load. Gives back those that there was no time for.
+pub fn explore<'t>(round: &mut Round, mut chosen: &'t [Turn<'t>], all: &[Turn]) -> Result<&'t [Turn<'t>]> {
     if let [Turn { subject, .. }] = chosen
         && let Some(only) = subject.package.as_ref().filter(|only| with_needs(round, [*only], all).len() == 1)
     {
-        return round.take(chosen, Origin::Package(only.clone()), false).map(drop);
+        return Ok(round.take(chosen, Origin::Package(only.clone()), Duration::ZERO)?.1);
     }
-    let mut seen = round.take(chosen, TOGETHER, true)?;
+    // Time is kept for finding a culprit. What that does not need goes to the packages that are left.
+    for kept in [round.bench.time_left() / 4, Duration::ZERO] {
+        let (seen, left) = round.take(chosen, TOGETHER, kept)?;
+        narrow(round, seen, &chosen[..chosen.len() - left.len()], all)?;
+        chosen = left;
+    }
+    Ok(chosen)
+}
+
+fn narrow(round: &mut Round, mut seen: Gists, chosen: &[Turn], all: &[Turn]) -> Result<()> {
     seen.retain(|gist| !round.bench.narrowed.contains(gist));
     if seen.is_empty() {
         return Ok(());
     }
-    round.bench.narrowed.extend(seen.iter().cloned());
     // The package whose turn it was may only have loaded the culprit. When each comes after those that it needs,
-    // everything acts in its own turn.
+    // everything acts in its own turn. A command always does.
     let mut suspects = likeliest(&seen);
     let wider = with_needs(round, &suspects, all);
-    if wider.len() > suspects.len() {
+    if wider.len() > suspects.len() && round.probe != Probe::Commands {
         suspects.extend(likeliest(&round.again(&wider, &TOGETHER)?));
     }
-    let unexplained = seen.into_iter().map(|(_, deed)| deed).collect();
+    let unexplained = seen.iter().map(|(_, deed)| deed.clone()).collect();
     let mut search = Search { round, unexplained, tried: HashSet::new() };
     for turn in wider.iter().filter(|turn| turn.subject.package.as_ref().is_some_and(|it| suspects.contains(it))) {
         search.alone(turn, all)?;
     }
     let everything = with_needs(search.round, chosen.iter().flat_map(|turn| &turn.subject.package), all);
-    search.halve(&everything, all)
+    search.halve(&everything, all)?;
+    if !round.bench.time_left().is_zero() {
+        round.bench.narrowed.extend(seen);
+    }
+    Ok(())
 }
 
 fn likeliest(seen: &Gists) -> BTreeSet<PackageId> {

@@ -63,11 +63,15 @@ pub fn run_triggers(bench: &mut Bench, mut triggers: Vec<Trigger>, time: Duratio
 
 fn job(bench: &Bench, trigger: &Trigger) -> Job {
     let shell = bench.which("bash").map_or("/bin/sh".into(), |bash| bash.display().to_string());
-    let mut job = bench.under_conditions(bench.job([&shell, "-c", &trigger.line.replace("${env:", "${")]));
+    let line = ["${env:", "${localEnv:", "${containerEnv:"]
+        .iter()
+        .fold(trigger.line.clone(), |line, head| line.replace(head, "${"));
+    let mut job = bench.under_conditions(bench.job([&shell, "-c", &line]));
     (job.folder, job.label) = (files::in_project(&trigger.folder), Label::Code(Origin::Project(trigger.site.clone())));
     let folder = job.folder.display().to_string();
     for (name, value) in FOLDER_VARIABLES.map(|name| (name, &*folder)).into_iter().chain(OFFLINE) {
         job.set(name, value);
     }
+    job.set("userHome", bench.home.display().to_string()).set("pathSeparator", "/");
     job
 }
