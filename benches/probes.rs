@@ -24,8 +24,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         "name": "sample",
         "private": true,
         "dependencies": {
-            "axios": "1", "commander": "12", "dayjs": "1", "dotenv": "16", "express": "4", "jsonwebtoken": "9",
-            "lodash": "4", "pg": "8", "uuid": "10", "winston": "3", "zod": "3",
+            "axios": "1", "cheerio": "1.0.0", "commander": "12", "dayjs": "1", "dotenv": "16", "express": "4", "jsonwebtoken": "9",
+            "lodash": "4", "pg": "8", "uuid": "10", "winston": "3", "ws": "8", "zod": "3",
         },
         "devDependencies": { "eslint": "8", "mocha": "10", "prettier": "3" },
     });
@@ -40,7 +40,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     [&project, &bare].into_iter().try_for_each(fs::create_dir)?;
     fs::write(bare.join("package.json"), manifest.to_string())?;
-    npm(&["install", "--loglevel=error"])?;
+    // Without the addresses, which some machines leave out, `npm ci` asks the registry about every package.
+    npm(&["install", "--loglevel=error", "--omit-lockfile-registry-resolved=false"])?;
     for name in ["package.json", "package-lock.json"] {
         fs::copy(bare.join(name), project.join(name))?;
     }

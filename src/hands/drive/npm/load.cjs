@@ -9,7 +9,9 @@ const { pathToFileURL } = require('url');
 const vm = require('vm');
 const { openSync, readFileSync } = fs;
 const { setImmediate, setTimeout } = require('timers');
-const { now } = Date;
+// The date would stop at the tracer when the clock is moved.
+const { uptime } = process;
+const now = () => uptime() * 1000;
 const { chdir, exit, kill } = process;
 const project = process.cwd();
 
@@ -22,15 +24,14 @@ const mode = process.argv.splice(2)[0];
 const patience = plan.patience * 1000;
 
 const PARALLEL_COMMANDS = 4;
-const TIMER_ROUNDS = 40;
-/** How long the network must have been quiet, in milliseconds. */
-const QUIET = 150;
-const AT_WORK = /^(TCPSocket|Process|Connect|GetAddrInfo|GetNameInfo|Query|FSReq|Send|Write|Zlib)/;
+/** Blind calls leave clients behind that try again for ever. */
+const TIMER_ROUNDS = mode === 'calls' ? 2 : 40;
+const AT_WORK = /^(Process|Connect|GetAddrInfo|GetNameInfo|Query|FSReq|Send|Write|Zlib)/;
 const OUTWARD = /^(TCPWRAP|GETADDRINFO|QUERY|UDPSEND|PROCESSWRAP|HTTPCLIENT|TLSWRAP)/;
 
 let turn = -1;
 let isOwnTimer = false;
-let lastOutward = 0;
+let lastOutward = -Infinity;
 /** @type {Map<number, number>} The turn in which each timer, socket or request was made. */
 const owners = new Map();
 /** @type {Set<any>} */
@@ -176,7 +177,7 @@ function callExports(modules, thorough, at) {
     add({ callee: /** @type {Function} */ (module), holder: undefined });
     for (const holder of [module, ...inner]) members(holder).forEach((callee) => add({ callee, holder }));
   }
-  const end = now() + patience / (thorough ? 4 : 8);
+  const end = now() + patience / (thorough ? 4 : 16);
   /** @type {Call[]} */
   const stopped = [];
   let isWhole = true;
@@ -192,7 +193,7 @@ function callExports(modules, thorough, at) {
     while (next < calls.length && now() < end) {
       const first = next;
       try {
-        bounded.script.runInContext(bounded.context, { timeout: Math.ceil(patience / 20) });
+        bounded.script.runInContext(bounded.context, { timeout: Math.ceil(patience / (thorough ? 20 : 40)) });
       } catch (error) {
         if (/** @type {any} */ (error)?.code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') continue;
         // One that did not have all of the time gets it now.
@@ -208,8 +209,8 @@ function callExports(modules, thorough, at) {
 
 /** Waits for requests and children, and makes every timer fire early, within a bound. */
 async function settle(/** @type {number} */ end) {
-  const active = () => process.getActiveResourcesInfo?.() ?? [];
-  const isBusy = () => now() - lastOutward < QUIET || active().some((kind) => AT_WORK.test(kind));
+  const has = (/** @type {RegExp} */ kinds) => process.getActiveResourcesInfo?.().some((kind) => kinds.test(kind));
+  const isBusy = () => has(AT_WORK) || now() - lastOutward < patience / (has(/^TCPSocket/) ? 32 : 64);
   for (let round = 0; now() < end; round++) {
     // A timer may be a request's time limit, so requests go first.
     for (const due = now() + patience / 16; isBusy() && now() < due; ) await sleep(5);
@@ -219,7 +220,7 @@ async function settle(/** @type {number} */ end) {
       timer.refresh();
     }
     await sleep(2);
-    if (!pending.length && !isBusy()) break;
+    if (!pending.length && (!isBusy() || (mode === 'calls' && round >= TIMER_ROUNDS))) break;
   }
 }
 

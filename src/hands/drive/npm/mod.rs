@@ -241,7 +241,8 @@ impl Driver for Npm {
             let (entries, commands) = (entries::npm_entries(&node.manifest), entries::npm_commands(&node.manifest));
             Subject { package: node.package.clone(), entries: found(entries), commands: found(commands) }
         };
-        let mut interpreter = bench.job([&self.node.node]);
+        // Loading many packages makes much garbage, and a larger nursery saves a tenth of the time.
+        let mut interpreter = bench.job([&*self.node.node, "--min-semi-space-size=32"]);
         interpreter.set("npm_config_offline", "true").set("npm_config_update_notifier", "false");
         let (script, subjects) = (("load.cjs", include_str!("load.cjs")), self.tree.in_install_order());
         Some(Loader { interpreter, script, subjects: subjects.into_iter().map(subject).collect() })
