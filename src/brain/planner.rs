@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::brief::PROFILES;
 use super::model::{Model, Question, closed_object, word};
 use super::{Planner, Purpose, brief};
-use crate::domain::{Action, Fact, GapReason, PackageRef, Trial, UnitId};
+use crate::domain::{Action, Ecosystem, Fact, GapReason, PackageRef, Trial, UnitId};
 
 /// For one unit. An invalid or repeated choice counts.
 const MAX_CHOICES: usize = 8;
@@ -48,8 +48,11 @@ impl Planner for ModelPlanner<'_> {
         if self.choices > MAX_CHOICES {
             return Some(Action::Finish);
         }
+        let can_load =
+            facts.iter().any(|fact| matches!(fact, Fact::Unit { ecosystem: Ecosystem::Npm | Ecosystem::Pypi, .. }));
+        let actions = &["import", "calls", "commands", "hooks", "read", "finish"][if can_load { 0 } else { 3 }..];
         let schema = closed_object(json!({
-            "action": { "type": "string", "enum": ["import", "calls", "commands", "hooks", "read", "finish"] },
+            "action": { "type": "string", "enum": actions },
             "package": { "type": "integer" },
             "profile": { "type": "string", "enum": PROFILES.map(|(name, _)| name) },
         }));

@@ -108,7 +108,11 @@ impl Layout {
                 origin => origin.package() == Some(owner),
             };
             // A package may move a binary out of the platform package that it depends on.
-            let is_needed = || actor.origin.package().is_some_and(|package| self.depends_on(package, nearest));
+            let is_needed = || {
+                // Of many packages that are loaded together, one may be its owner, refreshing a cache.
+                matches!(actor.origin, Origin::Among(_))
+                    || actor.origin.package().is_some_and(|package| self.depends_on(package, nearest))
+            };
             let was_installed = || {
                 path.symlink_metadata().and_then(|file| file.created()).is_ok_and(|made| Some(made) < self.installed)
             };

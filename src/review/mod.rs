@@ -6,7 +6,6 @@ mod intake;
 mod intelligence;
 mod ledger;
 mod output;
-mod probing;
 mod reading;
 mod registries;
 mod request;

@@ -1,6 +1,7 @@
 //! Reads code without running it. Nothing in what is read can switch a rule off or hide a file.
 
 mod auto;
+mod commands;
 mod content;
 mod dependencies;
 mod excerpts;

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::auto::{self, Command};
+use super::auto;
+use super::commands::{self, Command};
 use super::file::Reading;
 use super::tree::{Standing, Tree};
 use crate::domain::{Site, Untrusted};
@@ -26,7 +27,7 @@ pub fn triggers(files: &[Untrusted]) -> Vec<Trigger> {
     let tree = Tree::read(Path::new(PROJECT), Standing::Project, None, &|_| false);
     let mut all = Vec::new();
     for file in files.iter().filter_map(|path| tree.document(path.expose()).ok()) {
-        let commands = auto::commands(&file, &mut Reading::default()).unwrap_or_default();
+        let commands = commands::find(&file, &mut Reading::default()).unwrap_or_default();
         all.extend(commands.iter().filter_map(|command| of(&tree, &file, command)));
     }
     all.sort_by_key(|trigger| (trigger.kind != Kind::Open, trigger.is_contained));

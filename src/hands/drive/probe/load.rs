@@ -18,6 +18,8 @@ use crate::hands::tracer::{Job, Label, TURNS, Turns};
 const SCRATCH: &str = "/tmp/work";
 /// Blind calls start workers that never end.
 const SHORT_LINGER: Duration = Duration::from_secs(3);
+/// What a call or a command has sent is through by this many turns later.
+const RECENT_TURNS: usize = 32;
 
 /// Who did what, without the details.
 pub type Gists = HashSet<(Origin, Behaviour)>;
@@ -80,7 +82,9 @@ impl<'a> Round<'a> {
             };
             // Their timers and requests ended with the loader.
             if !done.is_empty() && !rest.is_empty() {
-                self.bench.run_for(&self.job(done, &origin)?, self.bench.time_left().saturating_sub(kept) / 2)?;
+                let recent = if self.probe == Probe::Import { 0 } else { done.len().saturating_sub(RECENT_TURNS) };
+                self.bench
+                    .run_for(&self.job(&done[recent..], &origin)?, self.bench.time_left().saturating_sub(kept) / 2)?;
             }
             self.stalled.extend(rest[..lost].iter().map(package));
             turns = &rest[lost..];

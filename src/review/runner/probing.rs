@@ -22,7 +22,7 @@ impl Probing {
             for gap in gaps.into_iter().map(optional) {
                 self.models_gaps.extend((!self.models_gaps.contains(&gap)).then_some(gap));
             }
-            return self.runs.push(run);
+            return self.keep(run);
         }
         let blank = StepRun { step: Step::Probes, outcome, hooks: 0, milliseconds: 0, output: Untrusted::default() };
         let step = self.step.get_or_insert(blank);
@@ -31,6 +31,10 @@ impl Probing {
             step.outcome = outcome;
         }
         gaps.into_iter().for_each(|gap| self.gap(run.probe, gap.reason, &gap.detail.printable()));
+        self.keep(run);
+    }
+
+    fn keep(&mut self, run: ProbeRun) {
         self.runs.extend((run.probed > 0 || run.left_out > 0).then_some(run));
     }
 
