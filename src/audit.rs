@@ -23,6 +23,8 @@ pub enum Entry<'a> {
         tool_version: &'a str,
         target: &'a Untrusted,
         revision: Option<&'a str>,
+        base: Option<&'a str>,
+        against: Option<Untrusted>,
         fail_on: FailOn,
         required: &'a [Step],
         registries_only: bool,

@@ -27,6 +27,12 @@ impl Playbook {
         plan.extend(has_reader.then_some(Action::Read(unit, None)));
         Self { plan }
     }
+
+    /// Leaves out every later step.
+    pub fn until(mut self, last: Step) -> Self {
+        self.plan.retain(|action| action.step() <= Some(last));
+        self
+    }
 }
 
 impl Planner for Playbook {

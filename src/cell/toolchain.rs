@@ -46,13 +46,14 @@ const SYSTEM: [&str; 29] = [
 pub struct Search(Vec<PathBuf>);
 
 impl Search {
-    pub fn new(target: Option<&Path>) -> Self {
+    pub fn new<'a>(targets: impl IntoIterator<Item = &'a Path>) -> Self {
         let path = std::env::var_os("PATH").unwrap_or_default();
         // A home folder under git, for its dotfiles, is the operator's own.
         let is_foreign = |top: &&Path| !std::env::home_dir().is_some_and(|home| home.starts_with(top));
-        let target = target.map(|target| work_tree_of(target).filter(is_foreign).unwrap_or(target));
+        let targets =
+            Vec::from_iter(targets.into_iter().map(|target| work_tree_of(target).filter(is_foreign).unwrap_or(target)));
         let inside = |folder: &Path| {
-            target.is_some_and(|target| folder.starts_with(target)) || folder.ends_with("node_modules/.bin")
+            targets.iter().any(|target| folder.starts_with(target)) || folder.ends_with("node_modules/.bin")
         };
         let foreign = |folder: &PathBuf| inside(folder) || folder.canonicalize().is_ok_and(|real| inside(&real));
         Self(std::env::split_paths(&path).filter(|folder| folder.is_absolute() && !foreign(folder)).collect())

@@ -22,7 +22,7 @@ const COULD_NOT_REVIEW: u8 = 2;
 #[derive(Parser)]
 #[command(version)]
 enum Command {
-    Review(review::Arguments),
+    Review(Box<review::Arguments>),
     Rules(rules::Arguments),
     #[command(subcommand)]
     Image(image::Action),
@@ -44,7 +44,7 @@ pub fn main() -> ExitCode {
         .with_target(false)
         .init();
     let result = match command {
-        Command::Review(arguments) => review::run(arguments),
+        Command::Review(arguments) => review::run(*arguments),
         Command::Rules(arguments) => rules::run(arguments),
         Command::Image(action) => image::run(action),
         Command::Doctor(arguments) => doctor::run(arguments),

@@ -22,7 +22,8 @@ Exit codes:
 Examples:
   fumehood review .
   fumehood review . --path services --exclude services/legacy --jobs 2
-  fumehood review pkg:npm/esbuild@0.28.2
+  fumehood review . --base origin/main
+  fumehood review pkg:npm/esbuild@0.28.2 --against pkg:npm/esbuild@0.28.1
   fumehood review drop.tar.gz --static-only
   fumehood review . --model openai:NAME --model-url http://127.0.0.1:8080
   fumehood review https://git.example.test/vendor/drop.git --rev v2.1.0 --out review";
@@ -31,13 +32,22 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Arguments {
-    /// A folder, a tar or zip archive, a package (pkg:cargo|npm|pypi/NAME[@VERSION]), or a git URL
+    /// A folder, a tar or zip archive, a package (pkg:cargo|npm|pypi/NAME[@VERSION]), a git URL, or a pull
+    /// request's URL
     #[arg(default_value = ".")]
     target: String,
 
     /// The branch, tag or commit to review [default: a folder as it stands, or a remote's HEAD]
     #[arg(long, env = "FUMEHOOD_REV")]
     rev: Option<String>,
+
+    /// Count only what is new since the target left this branch, tag or commit
+    #[arg(long, env = "FUMEHOOD_BASE", value_name = "REV")]
+    base: Option<String>,
+
+    /// Count only what is new against another target, such as the previous release
+    #[arg(long, env = "FUMEHOOD_AGAINST", hide_env_values = true, value_name = "TARGET")]
+    against: Option<String>,
 
     /// Review only this folder or glob, from the target's top; may be repeated
     #[arg(long, env = "FUMEHOOD_PATH", value_name = "GLOB")]
@@ -72,7 +82,7 @@ pub struct Arguments {
     fail_on: Option<FailOn>,
 
     /// Further steps whose gaps give exit code 3: build, tests, probes, model, submodules, files, languages,
-    /// packages, advisories, releases, source
+    /// packages, advisories, releases, source, base
     #[arg(long, env = "FUMEHOOD_REQUIRE", value_name = "STEP,...", value_delimiter = ',')]
     require: Vec<Step>,
 
@@ -151,6 +161,8 @@ fn request(arguments: Arguments) -> Result<Request, Error> {
     request = request.static_only(arguments.static_only).probes(!arguments.no_probes);
     request = arguments.model.into_iter().fold(request, Request::model);
     request = arguments.model_url.into_iter().fold(request, Request::model_url);
+    request = arguments.base.into_iter().fold(request, Request::base);
+    request = arguments.against.into_iter().fold(request, Request::against);
     request = arguments.path.into_iter().fold(request, Request::path);
     request = arguments.exclude.into_iter().fold(request, Request::exclude);
     if let Some(jobs) = arguments.jobs {

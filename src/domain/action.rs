@@ -34,6 +34,8 @@ pub enum Step {
     Releases,
     /// Comparing a package target with its repository.
     Source,
+    /// Running the base, to learn whether it has a finding too.
+    Base,
     /// Downloading dependencies. Required unless the review is static only.
     Fetch,
     /// Running install and build hooks to their own end. Required unless the review is static only.
@@ -49,7 +51,7 @@ pub enum Step {
 }
 spelled!(Step, "step", {
     Scan => "scan", Submodules => "submodules", Files => "files", Languages => "languages", Packages => "packages",
-    Advisories => "advisories", Releases => "releases", Source => "source", Fetch => "fetch", Hooks => "hooks",
+    Advisories => "advisories", Releases => "releases", Source => "source", Base => "base", Fetch => "fetch", Hooks => "hooks",
     Build => "build", Tests => "tests", Probes => "probes", Model => "model",
 });
 

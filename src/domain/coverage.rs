@@ -199,6 +199,10 @@ impl GapReason {
             .filter(|_| step != Step::Scan)
             .map_or(format!("The {step} step"), |package| format!("The hook of {package}"));
         match self {
+            Self::SwitchedOff if step == Step::Base => "A base is required. Name one with --base or --against.".into(),
+            _ if step == Step::Base => {
+                "The base could not be run as far as the change, so what is shown as new may be old.".into()
+            }
             Self::BrokenManifest => "A manifest cannot be read, so its code was not run. Mend the file.".into(),
             Self::Unavailable if step == Step::Submodules => {
                 "A submodule could not be fetched. Allow its host in the policy, or review a folder that has it.".into()

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Opinion, PackageId, Process, Site, Untrusted, spelled};
+use super::{Baseline, Conditions, Opinion, PackageId, Process, Site, Untrusted, spelled};
 
 /// How serious a finding is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -111,4 +111,17 @@ pub struct Finding {
     /// For a `model/` rule, what the model said.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub opinion: Option<Opinion>,
+    /// Those of the probe that first brought it about, unless they are the usual ones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conditions: Option<Conditions>,
+    /// Whether the base has it too, if the review has a base.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
+}
+
+impl Finding {
+    /// Whether it can fail a review: it is not waived, and not the base's.
+    pub fn counts(&self) -> bool {
+        self.waiver.is_none() && self.baseline != Some(Baseline::Unchanged)
+    }
 }

@@ -3,6 +3,7 @@
 mod action;
 mod advisory;
 mod boundary;
+mod comparison;
 mod coverage;
 mod digest;
 mod error;
@@ -27,6 +28,7 @@ mod waiver;
 pub use action::{Action, Deeds, Fact, Failure, Outcome, PackageRef, Step, Traits, Trial, UnitId};
 pub use advisory::{Advisory, AdvisoryId, Gravity, Release};
 pub use boundary::{Backend, Boundary, Image, PassedOver};
+pub use comparison::{Baseline, Comparison, Fingerprint, PackageChange};
 pub use coverage::{Coverage, Gap, GapReason, Notice, StepRun, UnitCoverage};
 pub use digest::{Algorithm, Checksum, Hasher, joint_digest, sha256_hex};
 pub use error::Error;

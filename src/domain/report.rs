@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Boundary, CommitId, Coverage, Finding, Level, Selection, Untrusted, Waiver, spelled};
+use super::{Boundary, CommitId, Comparison, Coverage, Finding, Level, Selection, Untrusted, Waiver, spelled};
 
 /// The version of `report.json` that this release writes.
 pub const REPORT_FORMAT: u32 = 1;
@@ -21,13 +21,16 @@ pub struct Report {
     pub fail_on: FailOn,
     /// What was reviewed.
     pub target: Reviewed,
+    /// What is new against the base, if the review has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<Comparison>,
     /// When the review started, in RFC 3339 form.
     pub started: String,
     /// How long it took.
     pub milliseconds: u64,
     /// What stood between the code and the host.
     pub boundary: Boundary,
-    /// The most serious first, and waived ones last.
+    /// The most serious first, then waived ones, then the base's.
     pub findings: Vec<Finding>,
     /// Each waiver of the policy, and what came of it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -39,9 +42,9 @@ pub struct Report {
 }
 
 impl Report {
-    /// How many findings have this level, and are not waived.
+    /// How many findings have this level, and are neither waived nor the base's.
     pub fn count(&self, level: Level) -> usize {
-        self.findings.iter().filter(|finding| finding.level == level && finding.waiver.is_none()).count()
+        self.findings.iter().filter(|finding| finding.level == level && finding.counts()).count()
     }
 
     /// The waiver that applies to one of the findings.
@@ -113,7 +116,7 @@ impl Verdict {
             FailOn::Note => Some(Level::Note),
             FailOn::Never => None,
         };
-        let mut standing = findings.iter().filter(|finding| finding.waiver.is_none());
+        let mut standing = findings.iter().filter(|finding| finding.counts());
         if lowest.is_some_and(|lowest| standing.any(|finding| finding.level >= lowest)) {
             Self::Fail
         } else if coverage.gaps.iter().any(|gap| gap.required) {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Excerpt, Host, Inventory, Opinion, PackageId, Shortfall, Site, Untrusted, spelled};
+use super::{Excerpt, Fingerprint, Host, Inventory, Opinion, PackageId, Shortfall, Site, Untrusted, spelled};
 
 /// One result of a scan. Each travels alone, so a cell that is lost takes none of the earlier ones with it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -17,6 +17,7 @@ pub enum Scanned {
     /// A file of the target that has auto-run hooks to start.
     Trigger(Site),
     Excerpt(Excerpt),
+    Fingerprints(Vec<Fingerprint>),
     Shortfall(Shortfall),
 }
 

@@ -63,6 +63,14 @@ impl Target {
         }
     }
 
+    /// The repository and the number, if this is the address of a pull request or of one of its pages.
+    pub fn pull_request(&self) -> Option<(Self, u64)> {
+        let Self::Remote(Remote::Http(url)) = self else { return None };
+        let [owner, name, "pull", number, ..] = url.path_segments()?.collect::<Vec<_>>()[..] else { return None };
+        let repository = url.join(&format!("/{owner}/{name}")).ok()?;
+        Some((Self::Remote(Remote::Http(repository)), number.parse().ok()?))
+    }
+
     /// The folder or the address, without credentials.
     pub fn name(&self) -> String {
         match self {

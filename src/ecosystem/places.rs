@@ -69,6 +69,18 @@ pub fn is_incidental(path: &str) -> bool {
     is_test || lies_in(folder, &FIXTURES) || lies_in(folder, &BACKSTAGE)
 }
 
+/// Whether a file is only there for people to read or to look at.
+pub fn is_document(path: &str) -> bool {
+    const ENDINGS: [&str; 9] = ["md", "markdown", "rst", "adoc", "png", "jpg", "jpeg", "gif", "svg"];
+    const NAMES: [&str; 8] = ["readme", "license", "licence", "copying", "notice", "authors", "changelog", "changes"];
+    let name = split(path).1.to_ascii_lowercase();
+    match name.rsplit_once('.') {
+        Some((stem, "txt")) => NAMES.contains(&stem),
+        Some((_, ending)) => ENDINGS.contains(&ending) && !lies_in(split(path).0, &FIXTURES),
+        None => NAMES.contains(&name.split('-').next().unwrap_or(&name)),
+    }
+}
+
 /// The folder of a project that holds all of these files. A drop that lies wholly in `vendor/` or `demo/` is still
 /// the thing to review, so a place is judged from there down.
 pub fn common_folder(files: &[String]) -> &str {

@@ -61,14 +61,17 @@ impl Hands {
     fn obey(&mut self, order: Order) -> Result<Reply> {
         const UNFURNISHED: &str = "the cell is not furnished";
         match order {
-            Order::Intake { from, revision, will_run } => {
+            Order::Intake { from, revisions, will_run } => {
                 let limits = &self.machine.spec.limits;
-                intake::take(&self.link, &mut self.inbox, from, revision.as_deref(), will_run, limits)
+                intake::take(&self.link, &mut self.inbox, from, &revisions, will_run, limits)
             }
-            Order::Scan { package, selection, static_only, excerpts, milliseconds } => {
+            Order::Scan { package, selection, static_only, excerpts, fingerprints, milliseconds } => {
                 let deadline = Instant::now() + Duration::from_millis(milliseconds);
                 // A manifest could be a link to the repository's settings, with the operator's token in them.
                 files::clear(Path::new("/workspace"), Some(Path::new(PROJECT)))?;
+                if fingerprints {
+                    scan::send_fingerprints(&self.link)?;
+                }
                 let (files, scope) = (snapshot::list()?, selection.scope().map_err(anyhow::Error::msg)?);
                 if !selection.is_everything() && !files.iter().any(|path| scope.admits(path)) {
                     return Ok(Reply::Rejected(Rejection::NothingSelected, Untrusted::default()));

@@ -21,7 +21,7 @@ pub struct Dossier {
     /// The checksum of the target, if it is one file.
     pub(super) archive_digest: Option<String>,
     pub(super) digests: Vec<(Option<UnitId>, Option<PackageId>, Untrusted)>,
-    profiles: Vec<Profile>,
+    pub(super) profiles: Vec<Profile>,
 }
 
 #[derive(Default)]
@@ -66,7 +66,7 @@ impl Dossier {
                 Scanned::Vendored(folder, package) => self.vendored.push((folder, package)),
                 Scanned::Digest(package, digest) => self.digests.push((unit, package, digest)),
                 // These are work to do, and no evidence.
-                Scanned::Trigger(_) | Scanned::Excerpt(_) => {}
+                Scanned::Trigger(_) | Scanned::Excerpt(_) | Scanned::Fingerprints(_) => {}
                 Scanned::Shortfall(gap) => gaps.push(gap),
             }
         }
@@ -103,6 +103,17 @@ impl Dossier {
         public.retain(|id| id.version.is_some() || !exact.contains(&(id.ecosystem, id.name.clone())));
         private.retain(|id| !public.contains(id));
         (public, private)
+    }
+
+    /// Every version that a file names or a package manager has resolved.
+    pub fn packages(&self) -> BTreeSet<PackageId> {
+        let all = self.listings.iter().flat_map(|(_, listing)| &listing.inventory.packages).map(|package| &package.id);
+        all.filter(|id| id.version.is_some()).cloned().collect()
+    }
+
+    /// Whether anything was found in the files of a unit's dependencies.
+    pub fn has_sightings_in(&self, unit: UnitId) -> bool {
+        self.sightings.iter().any(|(of, _)| *of == Some(unit))
     }
 
     pub fn coverage(&self) -> ScanCoverage {

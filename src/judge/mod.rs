@@ -1,11 +1,13 @@
 //! Turns events and static matches into findings. Pure: the same evidence always gives the same findings.
 
 mod artifacts;
+pub mod baseline;
 mod classify;
 mod dossier;
 mod echoes;
 mod packages;
 mod probes;
+mod reach;
 mod sightings;
 #[cfg(test)]
 mod tests;
@@ -16,6 +18,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use self::classify::{Context, Verdict};
 pub use self::dossier::{Dossier, Intelligence};
 pub use self::packages::DAYS_OLD;
+pub use self::reach::Reach;
 pub use self::sightings::of_concern;
 pub use self::traits::{Knowledge, describer, roster, suspicious};
 use crate::domain::{
@@ -187,5 +190,7 @@ fn finding(case: &Case, key: &str, group: &Group, details: Vec<Untrusted>) -> Op
         waiver: None,
         download_prefixes,
         opinion: None,
+        conditions: Some(group.conditions).filter(|it| *it != Conditions::LAPTOP),
+        baseline: None,
     })
 }

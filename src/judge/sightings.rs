@@ -34,6 +34,8 @@ pub fn finding(rule: &Rule, package: Option<&PackageId>, site: &Site, subject: &
         waiver: None,
         download_prefixes: Vec::new(),
         opinion: None,
+        conditions: None,
+        baseline: None,
     }
 }
 

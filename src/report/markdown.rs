@@ -1,6 +1,6 @@
 //! The report as Markdown. Foreign text stands only in code spans, where it cannot link, mention or embed.
 
-use super::summary;
+use super::{changes, summary};
 use crate::domain::{Finding, Report, Untrusted, counted};
 use crate::rules;
 
@@ -13,14 +13,19 @@ pub fn render(report: &Report) -> String {
         format!("## fumehood: {word}\n"),
         format!("Reviewed {} ({}): {sentence}.", code(&report.target.name), summary::circumstances(report)),
     ];
-    lines.extend(report.findings.iter().take(MAX_FINDINGS).flat_map(|one| finding(report, one)));
-    if let more @ 1.. = report.findings.len().saturating_sub(MAX_FINDINGS) {
+    let findings = changes::shown(report);
+    lines.extend(findings.iter().take(MAX_FINDINGS).flat_map(|one| finding(report, one)));
+    if let more @ 1.. = findings.len().saturating_sub(MAX_FINDINGS) {
         lines.push(format!("\n`report.json` has {}.", counted(more, "more finding")));
     }
     if summary::idle_waivers(report).next().is_some() {
         lines.push("\n### Waivers that did not apply\n".into());
     }
     lines.extend(summary::idle_waivers(report).map(|(complaint, waiver)| format!("- {complaint} {}", code(&waiver))));
+    if let Some(comparison) = &report.comparison {
+        lines.push(format!("\n### Against {}\n", code(&changes::base(comparison))));
+        lines.extend(changes::sentences(report, comparison).iter().map(|sentence| format!("- {}", prose(sentence))));
+    }
     lines.push("\n### Covered\n".into());
     lines.extend(summary::scan(report).iter().map(|(name, sentence)| format!("- {name}: {sentence}")));
     let source = report.coverage.scan.as_ref().and_then(|scan| scan.source.as_ref());

@@ -1,5 +1,6 @@
 //! Renders a report. Every output comes from the same `Report`, and escapes foreign text its own way.
 
+mod changes;
 mod markdown;
 mod sarif;
 mod summary;

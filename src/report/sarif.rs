@@ -121,6 +121,7 @@ fn results(report: &Report) -> Vec<sarif::Result> {
                 }),
             })))
             .build();
+        result.baseline_state = finding.baseline.map(|state| json!(state));
         result.code_flows = (room > 0 && !finding.evidence.chain.is_empty()).then(|| vec![code_flow(finding)]);
         result.suppressions = report.waiver_of(finding).map(|waiver| {
             let suppression = Suppression::builder().kind("external").status("accepted");

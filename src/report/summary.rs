@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::changes;
 use crate::domain::{
     Boundary, Failure, Finding, Image, Level, Outcome, PassedOver, Probe, Process, Profile, Report, Step, StepRun,
     UnitCoverage, Untrusted, Verdict, Waiver, counted, listed,
@@ -15,15 +16,17 @@ pub fn verdict(report: &Report) -> (&'static str, String) {
     let counts = [Level::Error, Level::Warning, Level::Note].map(|level| (report.count(level), level));
     let mut found: Vec<_> =
         counts.iter().filter(|(count, _)| *count > 0).map(|(n, level)| counted(*n, level.as_str())).collect();
-    if let waived @ 1.. = report.findings.iter().filter(|finding| finding.waiver.is_some()).count() {
+    if let waived @ 1.. = changes::shown(report).iter().filter(|finding| finding.waiver.is_some()).count() {
         found.push(counted(waived, "waived finding"));
     }
     let found = match (
         found.is_empty(),
         is_static(report) || report.coverage.units.is_empty() && report.coverage.scan.is_some(),
     ) {
+        (true, _) if report.comparison.is_some() => "no new findings".into(),
         (true, true) => "no findings in what was read".into(),
         (true, false) => "no findings in what was run".into(),
+        (false, _) if report.comparison.is_some() => format!("{}, new against the base", listed(&found, 4)),
         (false, _) => listed(&found, 4),
     };
     let gaps = &report.coverage.gaps;
@@ -32,6 +35,9 @@ pub fn verdict(report: &Report) -> (&'static str, String) {
         Verdict::Fail => ("FAIL", format!("{found}; the review is also incomplete")),
         Verdict::Incomplete => ("INCOMPLETE", format!("a required step did not happen; {found}")),
         Verdict::Pass if is_static(report) => ("PASS", format!("{found}; nothing was run")),
+        Verdict::Pass if report.coverage.units.is_empty() && is_unaffected(report) => {
+            ("PASS", format!("{found}; the change affects no build"))
+        }
         Verdict::Pass if report.coverage.units.is_empty() && report.coverage.auto_run_hooks > Some(0) => {
             ("NOTHING BUILT", format!("no project of a supported kind was found; {found}"))
         }
@@ -41,6 +47,11 @@ pub fn verdict(report: &Report) -> (&'static str, String) {
         Verdict::Pass if gaps.is_empty() => ("PASS", found),
         Verdict::Pass => ("PASS", format!("{found}; {} in coverage", counted(gaps.len(), "gap"))),
     }
+}
+
+/// Whether the target has units that the change cannot affect.
+pub fn is_unaffected(report: &Report) -> bool {
+    report.comparison.as_ref().is_some_and(|comparison| !comparison.unaffected.is_empty())
 }
 
 pub fn is_static(report: &Report) -> bool {

@@ -1,7 +1,7 @@
 //! The report for a terminal: the verdict, each finding, then what was and was not covered.
 //! Foreign text never starts a line.
 
-use super::summary;
+use super::{changes, summary};
 use crate::domain::{Finding, Gap, Level, Outcome, Report, Untrusted, Verdict, counted, printable};
 use crate::rules;
 
@@ -25,13 +25,18 @@ pub fn render(report: &Report, colour: bool) -> String {
     let (word, sentence) = summary::verdict(report);
     let style = match report.verdict {
         Verdict::Fail => RED,
-        Verdict::Pass if !report.coverage.units.is_empty() || summary::is_static(report) => GREEN,
+        Verdict::Pass
+            if !report.coverage.units.is_empty() || summary::is_static(report) || summary::is_unaffected(report) =>
+        {
+            GREEN
+        }
         _ => YELLOW,
     };
     page.lines.push(format!("{}: {sentence}", page.paint(style, word)));
     page.lines.push(format!("Reviewed {} ({})", report.target.name.printable(), summary::circumstances(report)));
-    report.findings.iter().take(MAX_FINDINGS).for_each(|finding| page.finding(report, finding));
-    if let more @ 1.. = report.findings.len().saturating_sub(MAX_FINDINGS) {
+    let findings = changes::shown(report);
+    findings.iter().take(MAX_FINDINGS).for_each(|finding| page.finding(report, finding));
+    if let more @ 1.. = findings.len().saturating_sub(MAX_FINDINGS) {
         page.lines.push(format!("\nreport.json has {}.", counted(more, "more finding")));
     }
     if summary::idle_waivers(report).next().is_some() {
@@ -40,6 +45,10 @@ pub fn render(report: &Report, colour: bool) -> String {
     for (complaint, waiver) in summary::idle_waivers(report) {
         page.wrapped("  ", complaint);
         page.quote("", &waiver);
+    }
+    if let Some(comparison) = &report.comparison {
+        page.lines.push(format!("\n{} {}", page.paint(BOLD, "Against"), changes::base(comparison).printable()));
+        changes::sentences(report, comparison).iter().for_each(|sentence| page.wrapped("  ", sentence));
     }
     page.covered(report);
     if !report.coverage.gaps.is_empty() {

@@ -1,81 +1,109 @@
 //! The stages in their order: read the target, run its units, ask what is known of its packages, and judge.
 
-use std::sync::Arc;
-
-use super::ledger::Ledger;
+use super::base::Base;
+use super::intake::{self, Source, Taken};
 use super::session::Session;
+use super::side::Side;
 use super::supply::Supply;
-use super::{Context, intake, intelligence, reading, registries, triggers, units};
-use crate::domain::{
-    Coverage, Error, Finding, GapReason, Host, PackageId, Reviewed, ScanCoverage, Shortfall, Step, Target,
-};
-use crate::judge::Dossier;
-use crate::policy::Shape;
+use super::units::Errand;
+use super::{Context, reading};
+use crate::domain::{Comparison, Coverage, Error, Finding, GapReason, PackageId, Reviewed, Shortfall, Step, Target};
+use crate::policy::Policy;
+
+pub struct Examined {
+    pub reviewed: Reviewed,
+    pub findings: Vec<Finding>,
+    pub coverage: Coverage,
+    pub comparison: Option<Comparison>,
+}
 
 pub async fn examine<'a>(
     context: &'a Context,
-    target: &Target,
-    mut source: intake::Source,
+    (target, source): (&Target, Source),
+    base: Option<(Target, Source)>,
     first: Session<'a>,
     supply: &mut Supply<'a>,
-) -> Result<(Reviewed, Vec<Finding>, Coverage), Error> {
+) -> Result<Examined, Error> {
     let mut policy = context.policy.clone();
-    let static_only = policy.static_only;
-    if let Err(error) = source.download(context, target, &mut policy, supply).await {
-        first.end().await;
-        return Err(error);
+    let (static_only, required) = (policy.static_only, &context.policy.required);
+    let (mut taken, base) = take_in(context, (target, source), base, (first, supply), &mut policy).await?;
+    let mut base = base.map(|base| Base::new(context, base, &mut taken));
+    let mut head = Side::new(context, taken);
+    base.iter().for_each(|base| base.narrow(&mut head));
+
+    let outside = head.settle(policy, supply).await?;
+    if !static_only {
+        head.run(&outside, supply, Errand::Review(base.as_ref().map(|base| &base.packages))).await;
     }
-    let needs_toolchains = !static_only && supply.host.is_none();
-    let toolchains = async { if needs_toolchains { supply.maker.host_toolchains().await } else { None } };
-    let (taken, host) = tokio::join!(intake::take(context, target, source, first), toolchains);
-    supply.host = host.or(supply.host.take());
-    let mut taken = taken?;
-    let mut dossier = Dossier::new(&taken.units, taken.package.clone(), taken.reviewed.digest.clone());
-    let mut ledger = Ledger::new(&context.policy.required, policy.probes, &taken.units);
-    let (excerpts, hooks) = (reading::excerpts(&mut taken.scanned), triggers::sites(&taken.scanned));
-    let unread = dossier.add(None, std::mem::take(&mut taken.scanned));
-    taken.shortfalls.drain(..).chain(unread).for_each(|shortfall| ledger.gap(None, shortfall));
-
-    let units =
-        taken.units.iter().filter(|_| !static_only).map(|unit| (unit.ecosystem, context.policy.cells.shape_for(unit)));
-    registries::settle(context, &mut policy, units, Some(supply)).await?;
-    let named = dossier.registry_packages().0.into_iter().map(|package| (package.ecosystem, Shape::default()));
-    registries::settle(context, &mut policy, named, None).await?;
-    let gateway = Arc::new(context.gateway(&policy));
-    let observed = if static_only {
-        Vec::new()
-    } else {
-        let issuers: Vec<_> = policy
-            .registries
-            .iter()
-            .filter_map(|r| Some((r.ecosystem, Host::lossy(r.source.url.host_str()?))))
-            .collect();
-        let shared = (gateway.clone(), issuers.clone());
-        let mut observed = units::review_all(context, &taken, supply, shared, &mut dossier, &mut ledger).await;
-        observed.extend(triggers::run(context, (&taken, &hooks), (supply, &issuers), &mut ledger).await);
-        observed
-    };
-
     context.progress("Looking the packages up");
-    let mut scan = ScanCoverage { static_only, source: taken.compared_with, ..dossier.coverage() };
+    let looks_up = base.as_ref().is_none_or(|base| base.packages_may_differ(&head));
     // A static review asks a registry only if that was demanded, or if its target came from there.
-    let compares_all = !static_only || policy.required.contains(&Step::Releases);
-    let from_registry = taken.package.filter(|_| matches!(target, Target::Package(_)));
-    let compares = |package: &PackageId| compares_all || Some(package) == from_registry.as_ref();
-    let known = intelligence::gather(context, (&policy, &gateway), &dossier, &compares, &mut scan, &mut ledger).await;
-    // Last of all, so that a slow model takes no time from anything else.
+    let from_registry = head.taken.package.clone().filter(|_| matches!(target, Target::Package(_)));
+    let compares = |package: &PackageId| {
+        !static_only || required.contains(&Step::Releases) || Some(package) == from_registry.as_ref()
+    };
+    let (known, scan) = head.look_up(&outside, [&|_| looks_up, &compares]).await;
+    if let Some(base) = base.as_mut().filter(|_| !static_only) {
+        base.run(&mut head, &outside, supply).await;
+    }
+
+    // After all that runs, so that a slow model takes no time from it.
     let mut model = None;
     if let Some(asked) = &context.model {
-        dossier.add(None, reading::read_target(context, excerpts).await);
+        head.dossier.add(None, reading::read_target(context, std::mem::take(&mut head.excerpts)).await);
         let (usage, gaps) = asked.close();
-        gaps.into_iter().for_each(|gap| ledger.gap(None, gap));
+        gaps.into_iter().for_each(|gap| head.ledger.gap(None, gap));
         model = Some(usage);
-    } else if policy.required.contains(&Step::Model) {
-        ledger.gap(None, Shortfall::new(Step::Model, GapReason::SwitchedOff, ""));
+    }
+    for (step, is_on) in [(Step::Model, model.is_some()), (Step::Base, base.is_some())] {
+        if !is_on && required.contains(&step) {
+            head.ledger.gap(None, Shortfall::new(step, GapReason::SwitchedOff, ""));
+        }
+    }
+    let (mut findings, mut comparison) = (head.judge(&known), None);
+    if let Some(base) = base {
+        comparison = Some(base.compare((&head, &mut findings), &outside, known).await);
     }
     if context.request.cancel.0.is_cancelled() {
-        ledger.gap(None, Shortfall::new(Step::Scan, GapReason::Interrupted, ""));
+        head.ledger.gap(None, Shortfall::new(Step::Scan, GapReason::Interrupted, ""));
     }
-    let coverage = if static_only { ledger.close_static() } else { ledger.close() };
-    Ok((taken.reviewed, dossier.judge(&known, observed), Coverage { scan: Some(scan), model, ..coverage }))
+    let coverage = if static_only { head.ledger.close_static() } else { head.ledger.close() };
+    Ok(Examined {
+        reviewed: head.taken.reviewed,
+        findings,
+        coverage: Coverage { scan: Some(scan), model, ..coverage },
+        comparison,
+    })
+}
+
+/// The target and its base are read side by side, each in a cell of its own.
+async fn take_in<'a>(
+    context: &'a Context,
+    (target, mut source): (&Target, Source),
+    mut base: Option<(Target, Source)>,
+    (first, supply): (Session<'a>, &mut Supply<'a>),
+    policy: &mut Policy,
+) -> Result<(Taken, Option<Taken>), Error> {
+    let prepared = async {
+        source.download(context, target, policy, supply).await?;
+        let Some((target, source)) = &mut base else { return Ok(None) };
+        source.download(context, target, policy, supply).await?;
+        supply.for_intake().await.map(Some)
+    };
+    let second = match prepared.await {
+        Ok(second) => second,
+        Err(error) => {
+            first.end().await;
+            return Err(error);
+        }
+    };
+    let of_base = async {
+        let Some(((target, source), cell)) = base.zip(second) else { return Ok(None) };
+        intake::take(context, &target, source, cell).await.map(Some)
+    };
+    let needs_toolchains = !policy.static_only && supply.host.is_none();
+    let toolchains = async { if needs_toolchains { supply.maker.host_toolchains().await } else { None } };
+    let (taken, base, host) = tokio::join!(intake::take(context, target, source, first), of_base, toolchains);
+    supply.host = host.or(supply.host.take());
+    Ok((taken?, base?))
 }

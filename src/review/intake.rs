@@ -18,7 +18,7 @@ use crate::ecosystem::python;
 use crate::gateway::{Access, Gateway};
 use crate::policy::Policy;
 use crate::store;
-use crate::wire::{IntakeSource, Order, Rejection, Reply};
+use crate::wire::{IntakeSource, Order, Rejection, Reply, Revisions};
 
 pub struct Taken {
     /// A tar archive that only cells parse.
@@ -64,6 +64,8 @@ pub struct Source {
     lender: Option<Lender>,
     from: IntakeSource,
     archive: Option<File>,
+    revisions: Revisions,
+    is_base: bool,
 }
 
 impl Source {
@@ -91,14 +93,20 @@ impl Source {
     }
 }
 
-pub fn open(context: &Context, target: &Target) -> Result<Source, Error> {
+pub fn open(context: &Context, target: &Target, revisions: Revisions, is_base: bool) -> Result<Source, Error> {
+    let names_commit = revisions.head.is_some() || revisions.base.is_some();
     let is_package = matches!(target, Target::Archive(path) if path.extension().is_some_and(|ending| ending == "whl"));
     if (is_package || matches!(target, Target::Package(_))) && !context.policy.selection.is_everything() {
         return Err(refusal(target, "--path and --exclude are for projects; a package is installed whole"));
     }
     let (lender, from) = match target {
-        Target::Archive(_) | Target::Package(_) if context.request.revision.is_some() => {
-            return Err(refusal(target, "--rev is for git targets"));
+        Target::Archive(_) | Target::Package(_) if names_commit => {
+            let why = if revisions.head.is_some() {
+                "--rev is for git targets"
+            } else {
+                "--base is for git targets; use --against"
+            };
+            return Err(refusal(target, why));
         }
         Target::Package(_) => (None, IntakeSource::Archive { package: None, wheel: None }),
         Target::Archive(path) => {
@@ -107,20 +115,21 @@ pub fn open(context: &Context, target: &Target) -> Result<Source, Error> {
             let wheel = name.filter(|name| name.ends_with(".whl") && is_made_of(name, "-_.+!"));
             let package = wheel.and_then(python::distribution);
             let wheel = wheel.filter(|_| package.is_some()).map(String::from);
-            return Ok(Source { lender: None, from: IntakeSource::Archive { package, wheel }, archive: Some(archive) });
+            let from = IntakeSource::Archive { package, wheel };
+            return Ok(Source { lender: None, from, archive: Some(archive), revisions, is_base });
         }
         Target::Remote(remote) => (None, IntakeSource::Remote { public_url: remote.anonymous().map(String::from) }),
         Target::Folder(folder) | Target::LocalRepository(folder) => {
-            let committed_only = context.request.revision.is_some() || matches!(target, Target::LocalRepository(_));
+            let committed_only = names_commit || matches!(target, Target::LocalRepository(_));
             let opened = Lender::open(folder, committed_only, &context.out.join(output::AUDIT), &context.policy.limits);
             opened.map(|(lender, from)| (Some(lender), from)).map_err(|error| refusal(target, &error.to_string()))?
         }
     };
     match &from {
         IntakeSource::Folder { git, committed_only: true } if git.as_ref().is_none_or(|git| !git.prefix.is_empty()) => {
-            Err(refusal(target, "it is not the top of a git repository, which --rev and file:// need"))
+            Err(refusal(target, "it is not the top of a git repository, which --rev, --base and file:// need"))
         }
-        _ => Ok(Source { lender, from, archive: None }),
+        _ => Ok(Source { lender, from, archive: None, revisions, is_base }),
     }
 }
 
@@ -134,7 +143,7 @@ pub async fn take(context: &Context, target: &Target, source: Source, mut cell: 
 }
 
 async fn converse(context: &Context, target: &Target, source: Source, cell: &mut Session<'_>) -> Result<Taken, Error> {
-    let Source { mut lender, from, mut archive } = source;
+    let Source { mut lender, from, mut archive, revisions, is_base } = source;
     let static_only = context.policy.static_only;
     let package = if let IntakeSource::Archive { package, .. } = &from { package.clone() } else { None };
     let working_files = matches!(from, IntakeSource::Folder { committed_only: false, .. });
@@ -156,9 +165,10 @@ async fn converse(context: &Context, target: &Target, source: Source, cell: &mut
         receive: Some(&mut snapshot),
         ..Exchange::default()
     };
-    let order = Order::Intake { from, revision: context.request.revision.clone(), will_run: !static_only };
+    let order = Order::Intake { from, revisions, will_run: !static_only };
     let taken = match cell.call(order, context.deadline(), &mut exchange).await {
         Ok(Reply::Taken(taken)) => taken,
+        Ok(Reply::Rejected(Rejection::Empty, _)) if is_base => return Ok(nothing(target, snapshot)),
         Ok(Reply::Rejected(rejection, detail)) => {
             let cause = exchange.problems.first().filter(|_| rejection == Rejection::Unreachable);
             let detail = cause.map_or_else(|| detail.printable(), |(_, problem)| printable(&problem.to_string()));
@@ -184,12 +194,14 @@ async fn converse(context: &Context, target: &Target, source: Source, cell: &mut
         package: package.clone(),
         selection: selection.clone(),
         static_only,
-        excerpts: context.model.is_some(),
+        excerpts: context.model.is_some() && !is_base,
+        fingerprints: context.request.base.is_some() || context.request.against.is_some(),
         milliseconds: milliseconds(left),
     };
     // What has been found is kept, even if the cell is then lost.
     let survey = match cell.call(order, context.deadline(), &mut exchange).await {
         Ok(Reply::Surveyed(survey)) if survey.units.len() <= MAX_UNITS => Ok(survey),
+        Ok(Reply::Rejected(Rejection::NothingSelected, _)) if is_base => Ok(Survey::default()),
         Ok(Reply::Rejected(rejection, _)) => return Err(failed(&rejection.to_string())),
         Err(Lost::Interrupted) => return Err(Error::Interrupted),
         other => Err(unanswered(Step::Scan, other)),
@@ -225,6 +237,14 @@ async fn converse(context: &Context, target: &Target, source: Source, cell: &mut
     };
     let scanned = exchange.scanned;
     Ok(Taken { snapshot, reviewed, units: survey.units, shortfalls, scanned, package, compared_with })
+}
+
+/// A base without files, against which everything is new.
+fn nothing(target: &Target, snapshot: File) -> Taken {
+    let (commit, working_files, files, digest, selection) = Default::default();
+    let reviewed = Reviewed { name: Untrusted::new(target.name()), commit, working_files, files, digest, selection };
+    let (units, shortfalls, scanned, package, compared_with) = Default::default();
+    Taken { snapshot, reviewed, units, shortfalls, scanned, package, compared_with }
 }
 
 fn unanswered(step: Step, answer: Result<Reply, Lost>) -> Shortfall {

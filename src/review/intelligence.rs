@@ -16,12 +16,14 @@ use crate::policy::{Advisories, Policy};
 
 const PARALLEL: usize = 16;
 
-/// `compares` says whether a package's registry may be asked.
+/// Which packages are looked up at all, and for which of those the registry may be asked.
+pub type Wanted<'a> = [&'a dyn Fn(&PackageId) -> bool; 2];
+
 pub async fn gather(
     context: &Context,
     (policy, gateway): (&Policy, &Gateway),
     dossier: &Dossier,
-    compares: &dyn Fn(&PackageId) -> bool,
+    [is_wanted, compares]: Wanted<'_>,
     coverage: &mut ScanCoverage,
     ledger: &mut Ledger<'_>,
 ) -> Intelligence {
@@ -31,7 +33,8 @@ pub async fn gather(
     let hosts = policy.named_addresses().iter().filter_map(|url| url.host_str().map(Host::lossy)).collect();
     let mut known = Intelligence { hosts, well_known: policy.well_known.clone(), now, ..Intelligence::default() };
 
-    let (mut packages, private) = dossier.registry_packages();
+    let (mut packages, mut private) = dossier.registry_packages();
+    [&mut packages, &mut private].into_iter().for_each(|some| some.retain(is_wanted));
     let to_compare: BTreeSet<PackageId> = packages.iter().filter(|package| compares(package)).cloned().collect();
     packages.retain(|package| !policy.is_private(package));
     let ranges: Vec<String> =

@@ -1,5 +1,6 @@
 //! Ties the stages together: intake, scan, the planner's actions, the judge and the report.
 
+mod base;
 mod examine;
 mod folder;
 mod intake;
@@ -12,6 +13,7 @@ mod request;
 mod room;
 mod runner;
 mod session;
+mod side;
 mod supply;
 mod triggers;
 mod units;
@@ -23,14 +25,15 @@ use std::time::{Duration, Instant};
 pub use output::{clear as clear_out, default_out};
 pub use request::{Cancel, Request};
 
-use self::examine::examine;
+use self::examine::{Examined, examine};
 use self::supply::Supply;
 use crate::audit::{Audit, Entry};
 use crate::brain::Model;
 use crate::cell::toolchain::Search;
-use crate::domain::{Action, Error, REPORT_FORMAT, Report, Step, Target, Untrusted, Verdict};
+use crate::domain::{Action, Baseline, Error, REPORT_FORMAT, Report, Step, Target, Untrusted, Verdict};
 use crate::gateway::Gateway;
 use crate::policy::{Gate, Permit, Policy};
+use crate::wire::Revisions;
 use crate::{cell, store};
 
 /// What every stage of one review shares.
@@ -52,20 +55,27 @@ struct Context {
 /// # Errors
 ///
 /// Only when no review could take place. Whatever goes wrong later is a gap in the report.
-pub fn review(request: Request) -> Result<Report, Error> {
+pub fn review(mut request: Request) -> Result<Report, Error> {
     let out = request.out.clone().unwrap_or_else(|| default_out(&request.target));
     // First of all, so that an earlier report can never pass for the result of this review.
     output::clear(&out)?;
     let policy = request.effective_policy()?;
-    let target = intake::locate(&request.target)?;
-    let search = Search::new(target.folder());
+    let mut target = intake::locate(&request.target)?;
+    if let Some((repository, number)) = target.pull_request() {
+        target = repository;
+        request.revision.get_or_insert(format!("pull/{number}/head"));
+        // The forge's trial merge has the branch that the pull request is for as its first parent.
+        request.base = request.base.or(request.against.is_none().then(|| format!("pull/{number}/merge^1")));
+    }
+    let against = request.against.as_deref().map(intake::locate).transpose()?;
+    let search = Search::new(target.folder().into_iter().chain(against.iter().filter_map(Target::folder)));
     let hands = cell::find_hands(&request.hands, &search)?;
     let audit = Arc::new(output::open(&out)?);
     let model = Model::new(&policy, audit.clone(), request.cancel.0.clone());
     let context = Context { request, policy, search, hands, out, audit, model, started: Instant::now() };
 
     let runtime = runtime()?;
-    let result = runtime.block_on(run(&context, &target));
+    let result = runtime.block_on(run(&context, &target, against));
     // A name look-up that hangs must not hold up the report.
     runtime.shutdown_background();
     result.inspect_err(|error| context.audit.record(Entry::Failure { error: &error.to_string() }))
@@ -76,13 +86,15 @@ pub fn runtime() -> Result<tokio::runtime::Runtime, Error> {
     runtime.map_err(|error| Error::Setup(format!("cannot start threads: {error}")))
 }
 
-async fn run(context: &Context, target: &Target) -> Result<Report, Error> {
+async fn run(context: &Context, target: &Target, against: Option<Target>) -> Result<Report, Error> {
     let (started, policy) = (jiff::Timestamp::now(), &context.policy);
     let tool_version = env!("CARGO_PKG_VERSION");
     context.audit.record(Entry::Request {
         tool_version,
         target: &Untrusted::new(target.name()),
         revision: context.request.revision.as_deref(),
+        base: context.request.base.as_deref(),
+        against: against.as_ref().map(|it| Untrusted::new(it.name())),
         fail_on: policy.fail_on,
         required: &policy.required,
         registries_only: policy.registries_only,
@@ -92,16 +104,22 @@ async fn run(context: &Context, target: &Target) -> Result<Report, Error> {
         limits: &policy.limits,
     });
 
-    let source = intake::open(context, target)?;
+    let Request { revision, base, .. } = &context.request;
+    let source = intake::open(context, target, Revisions { head: revision.clone(), base: None }, false)?;
+    let forked = base.is_some().then(|| (target.clone(), Revisions { head: revision.clone(), base: base.clone() }));
+    let base = forked.or(against.map(|other| (other, Revisions::default())));
+    let base = base
+        .map(|(it, revisions)| intake::open(context, &it, revisions, true).map(|source| (it, source)))
+        .transpose()?;
     context.progress("Starting a cell");
     let (mut supply, first) = Supply::open(context).await?;
-    let examined = examine(context, target, source, first, &mut supply).await;
+    let examined = examine(context, (target, source), base, first, &mut supply).await;
     supply.end_spare().await;
-    let (reviewed, mut findings, coverage) = examined?;
+    let Examined { reviewed, mut findings, coverage, comparison } = examined?;
 
     let waivers = policy.waivers.apply(&mut findings, jiff::tz::Offset::UTC.to_datetime(started).date());
     waivers.iter().for_each(|waiver| context.audit.record(Entry::Waiver { waiver }));
-    findings.sort_by_key(|finding| finding.waiver.is_some());
+    findings.sort_by_key(|finding| (finding.baseline == Some(Baseline::Unchanged), finding.waiver.is_some()));
     let verdict = Verdict::of(&findings, &coverage, policy.fail_on);
     context.audit.record(Entry::Verdict { verdict, findings: findings.len(), gaps: coverage.gaps.len() });
     let report = Report {
@@ -110,6 +128,7 @@ async fn run(context: &Context, target: &Target) -> Result<Report, Error> {
         verdict,
         fail_on: policy.fail_on,
         target: reviewed,
+        comparison,
         started: format!("{started:.3}"),
         milliseconds: milliseconds(context.started.elapsed()),
         boundary: supply.boundary,

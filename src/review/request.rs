@@ -16,6 +16,8 @@ pub(super) type Progress = Box<dyn Fn(&str) + Send + Sync>;
 pub struct Request {
     pub(super) target: String,
     pub(super) revision: Option<String>,
+    pub(super) base: Option<String>,
+    pub(super) against: Option<String>,
     pub(super) backend: Backend,
     pub(super) out: Option<PathBuf>,
     pub(super) hands: PathBuf,
@@ -60,6 +62,8 @@ impl Request {
         Self {
             target: target.into(),
             revision: None,
+            base: None,
+            against: None,
             backend: Backend::default(),
             out: None,
             hands: "fumehood".into(),
@@ -85,6 +89,16 @@ impl Request {
     /// The branch, tag or commit to review. By default, a folder as it stands, or a remote's `HEAD`.
     pub fn revision(self, revision: impl Into<String>) -> Self {
         Self { revision: Some(revision.into()), ..self }
+    }
+
+    /// Counts only what is new since the target left this branch, tag or commit.
+    pub fn base(self, revision: impl Into<String>) -> Self {
+        Self { base: Some(revision.into()), ..self }
+    }
+
+    /// Counts only what is new against another target, such as the previous release.
+    pub fn against(self, target: impl Into<String>) -> Self {
+        Self { against: Some(target.into()), ..self }
     }
 
     /// Reviews only what this glob or another one matches, from the target's top. A folder stands for all below it.
@@ -199,6 +213,9 @@ impl Request {
 
     /// The policy file's settings, under the request's.
     pub(super) fn effective_policy(&self) -> Result<Policy, Error> {
+        if self.base.is_some() && self.against.is_some() {
+            return Err(Error::Usage("give --base or --against, not both".into()));
+        }
         let mut policy = self.policy.as_deref().map_or_else(|| Ok(Policy::default()), Policy::load)?;
         policy.fail_on = self.fail_on.unwrap_or(policy.fail_on);
         policy.registries_only |= self.registries_only;

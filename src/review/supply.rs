@@ -41,6 +41,16 @@ impl<'a> Supply<'a> {
         Ok((supply, session))
     }
 
+    /// A further cell that is shown nothing of the host.
+    pub async fn for_intake(&mut self) -> Result<Session<'a>, Error> {
+        match patiently(self.context, self.maker.start(&self.context.policy.cells.shape, &[]), |cell| cell).await {
+            Ok(Ok(cell)) => Ok(self.admit(cell, "intake")),
+            Ok(Err(unready)) => Err(Error::Setup(format!("cannot make a cell for the base: {unready}"))),
+            Err(Lost::Interrupted) => Err(Error::Interrupted),
+            Err(_) => Err(Error::Setup("no cell was ready in time; raise --timeout".into())),
+        }
+    }
+
     /// A cell with fresh decoys and none of the target, and the ecosystems that it can build.
     pub async fn furnished(
         &mut self,

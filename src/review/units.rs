@@ -2,7 +2,7 @@
 //! order, so the report does not depend on which ended first.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures_util::StreamExt;
@@ -13,9 +13,18 @@ use super::ledger::Ledger;
 use super::runner::{self, Seen};
 use super::supply::Supply;
 use super::{Context, room};
-use crate::domain::{Ecosystem, Finding, Host, UnitId};
+use crate::domain::{Ecosystem, Finding, Host, PackageId, Step, UnitId};
 use crate::gateway::Gateway;
 use crate::judge::Dossier;
+
+/// Why the units are run.
+#[derive(Clone, Copy)]
+pub enum Errand<'a> {
+    /// With the packages that the base names, if there is one.
+    Review(Option<&'a BTreeSet<PackageId>>),
+    /// To learn what the base does, each unit up to its own step. No model takes part.
+    Compare(&'a BTreeMap<UnitId, Step>),
+}
 
 /// What the units of one review share.
 pub struct Crew<'a, 'b> {
@@ -24,11 +33,17 @@ pub struct Crew<'a, 'b> {
     pub supply: Mutex<&'b mut Supply<'a>>,
     pub gateway: Arc<Gateway>,
     pub issuers: Vec<(Ecosystem, Host)>,
+    pub errand: Errand<'b>,
     jobs: usize,
     unstarted: Cell<usize>,
 }
 
 impl Crew<'_, '_> {
+    /// Whether a package is not the base's. Without a base, none is singled out.
+    pub fn is_changed(&self, package: &PackageId) -> Option<bool> {
+        if let Errand::Review(Some(known)) = self.errand { Some(!known.contains(package)) } else { None }
+    }
+
     /// How many more units each job has before it.
     pub fn waiting(&self) -> usize {
         self.unstarted.get().div_ceil(self.jobs)
@@ -39,19 +54,21 @@ pub async fn review_all<'a>(
     context: &'a Context,
     taken: &Taken,
     supply: &mut Supply<'a>,
-    (gateway, issuers): (Arc<Gateway>, Vec<(Ecosystem, Host)>),
+    (gateway, issuers, errand): (Arc<Gateway>, Vec<(Ecosystem, Host)>, Errand<'_>),
     dossier: &mut Dossier,
     ledger: &mut Ledger<'_>,
 ) -> Vec<Finding> {
-    let jobs = if taken.units.len() > 1 { room::jobs(context.policy.jobs, &context.policy.limits) } else { 1 };
-    let unstarted = Cell::new(taken.units.len());
-    let crew = &Crew { context, taken, supply: Mutex::new(supply), gateway, issuers, jobs, unstarted };
+    let is_wanted = |(id, _): &(UnitId, _)| !matches!(errand, Errand::Compare(steps) if !steps.contains_key(id));
+    let units: Vec<_> = (0..).map(UnitId).zip(&taken.units).filter(is_wanted).collect();
+    let jobs = if units.len() > 1 { room::jobs(context.policy.jobs, &context.policy.limits) } else { 1 };
+    let unstarted = Cell::new(units.len());
+    let crew = &Crew { context, taken, supply: Mutex::new(supply), gateway, issuers, errand, jobs, unstarted };
     let start = |(id, unit)| {
         crew.unstarted.update(|left| left - 1);
         async move { (id, runner::review(crew, id, unit).await) }
     };
-    let units = futures_util::stream::iter((0..).map(UnitId).zip(&taken.units));
-    let all: BTreeMap<UnitId, Seen> = units.map(start).buffer_unordered(jobs).collect().await;
+    let all: BTreeMap<UnitId, Seen> =
+        futures_util::stream::iter(units).map(start).buffer_unordered(jobs).collect().await;
 
     let mut findings = Vec::new();
     for (id, seen) in all {

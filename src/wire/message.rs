@@ -67,7 +67,7 @@ pub enum Order {
     /// Take the target in, and send it back as a snapshot if it will be run.
     Intake {
         from: IntakeSource,
-        revision: Option<String>,
+        revisions: Revisions,
         will_run: bool,
     },
     /// Drop all git data but the snapshot's, read what was taken in, and find its units.
@@ -78,6 +78,8 @@ pub enum Order {
         static_only: bool,
         /// Also send slices of code, for a model to read.
         excerpts: bool,
+        /// Also send each file's, to compare with another target's.
+        fingerprints: bool,
         milliseconds: u64,
     },
     /// Compare the package that was taken in with its repository.
@@ -103,6 +105,14 @@ pub enum Order {
     },
 }
 
+/// Which commit of a git target to take.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Revisions {
+    pub head: Option<String>,
+    /// With this, the commit at which the head left it.
+    pub base: Option<String>,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Task {
     Step(Step),
@@ -112,8 +122,8 @@ pub enum Task {
 /// Which packages a probe takes.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Aim {
-    /// The project's own code, then the suspicious packages, the direct ones and the rest.
-    All { suspicious: Vec<PackageId> },
+    /// The project's own code, then the suspicious packages, the changed ones, the direct ones and the rest.
+    All { suspicious: Vec<PackageId>, changed: Vec<PackageId> },
     /// A package, or else the project's own code.
     One(Option<PackageId>),
 }
@@ -268,6 +278,12 @@ pub enum Rejection {
     TooDeep,
     #[error("it has no such revision; give --rev a branch, tag or commit that exists")]
     UnknownRevision,
+    #[error(
+        "its base is not there, as for a closed or conflicting pull request, or in a shallow clone; give --base a branch, tag or commit that exists"
+    )]
+    UnknownBase,
+    #[error("--base has no commit in common with it; if the clone is shallow, fetch more of its history")]
+    NoMergeBase,
     #[error("--path and --exclude leave none of its files")]
     NothingSelected,
     #[error("it could not be cloned")]

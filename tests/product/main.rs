@@ -9,6 +9,7 @@ mod archives;
 mod c;
 mod cargo;
 mod catalogue;
+mod changes;
 mod choice;
 mod conformance;
 mod containers;

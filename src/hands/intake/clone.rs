@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use git2::{AutotagOption, Direction, FetchOptions, Oid, Repository};
 
-use super::{GIT_DATA, resolve};
+use super::{GIT_DATA, fork, resolve};
 use crate::domain::{CommitId, Limits, PackageId};
 use crate::ecosystem::Home;
 use crate::hands::link::Link;
@@ -59,9 +59,7 @@ impl<'a> Cloner<'a> {
 
         // A name that the remote lists needs only its own history. Anything else is looked for in all of it.
         let name = revision.unwrap_or("HEAD");
-        let spellings = ["", "refs/", "refs/tags/", "refs/heads/"].map(|prefix| format!("{prefix}{name}"));
-        let listed = spellings.iter().find_map(|spelling| references.get_key_value(spelling));
-        if let Some((listed, id)) = listed.filter(|_| CommitId::parse(name).is_none()) {
+        if let Some((listed, id)) = listed(&references, name) {
             return self.fetch(&address, &[&format!("+{listed}:{WANTED}")], &id.to_string(), 0);
         }
         let by_id =
@@ -71,6 +69,31 @@ impl<'a> Cloner<'a> {
             || self.fetch(&address, &EVERYTHING.into_iter().chain(head.as_deref()).collect::<Vec<_>>(), name, 0),
             Ok,
         )
+    }
+
+    /// The commit at which `head` left `base`.
+    pub fn clone_fork(&mut self, url: &str, head: Option<&str>, base: &str) -> Result<(Repository, Oid)> {
+        let (address, references) = self.open(url)?;
+        let (base, parent) = base.split_at(base.find(['^', '~']).unwrap_or(base.len()));
+        let names = [head.unwrap_or("HEAD"), base];
+        let [head, base] =
+            names.map(|name| listed(&references, name).map_or(name.to_owned(), |(_, id)| id.to_string()));
+        let base = base + parent;
+        let into = |(at, from): (usize, &str)| format!("+{from}:{WANTED}-{at}");
+        let mut wanted =
+            Vec::from_iter(names.iter().filter_map(|name| Some(&**listed(&references, name)?.0)).enumerate().map(into));
+        if wanted.len() < names.len() {
+            wanted.extend(EVERYTHING.map(String::from));
+            wanted.extend(references.contains_key("HEAD").then(|| format!("+HEAD:{WANTED}")));
+        }
+        // A fork's commit is on none of the branches, and not every server gives one out by its id.
+        let by_id = (2..).zip(names).filter(|(_, name)| CommitId::parse(name).is_some()).map(into);
+        let with_ids: Vec<String> = wanted.iter().cloned().chain(by_id).collect();
+        let mut fetch =
+            |wanted: &[String]| self.fetch(&address, &Vec::from_iter(wanted.iter().map(String::as_str)), &head, 0);
+        let (repository, head) =
+            fetch(&with_ids).or_else(|error| if with_ids == wanted { Err(error) } else { fetch(&wanted) })?;
+        fork(&repository, head, &base).map(|commit| (repository, commit))
     }
 
     /// Always into a new repository: a first fetch is one request, which is all that an ssh remote gets.
@@ -88,6 +111,12 @@ impl<'a> Cloner<'a> {
         let commit = resolve(&repository, Some(revision))?;
         Ok((repository, commit))
     }
+}
+
+/// A full id means that commit, even if a branch has taken it for a name.
+fn listed<'a>(references: &'a HashMap<String, Oid>, name: &str) -> Option<(&'a String, &'a Oid)> {
+    let spellings = ["", "refs/", "refs/tags/", "refs/heads/"].map(|prefix| format!("{prefix}{name}"));
+    spellings.iter().find_map(|spelling| references.get_key_value(spelling)).filter(|_| CommitId::parse(name).is_none())
 }
 
 fn list(address: &str) -> Result<HashMap<String, Oid>, git2::Error> {

@@ -23,7 +23,7 @@ use super::link::{Inbox, Link};
 use super::{files, snapshot};
 use crate::domain::{CommitId, Ecosystem, GapReason, Limits, PackageId, Scanned, Shortfall, Sighting, Step, Untrusted};
 use crate::ecosystem::consumer;
-use crate::wire::{FromCell, IntakeSource, PROJECT, Rejection, Reply, SOURCE_URL, Taken};
+use crate::wire::{FromCell, IntakeSource, PROJECT, Rejection, Reply, Revisions, SOURCE_URL, Taken};
 
 /// Where the target's own git data goes. Only a filtered copy of it leaves this cell.
 const GIT_DATA: &str = "/workspace/git";
@@ -34,12 +34,12 @@ pub fn take(
     link: &Arc<Link>,
     inbox: &mut Inbox,
     from: IntakeSource,
-    revision: Option<&str>,
+    revisions: &Revisions,
     will_run: bool,
     limits: &Limits,
 ) -> Result<Reply> {
     let to_run = if matches!(from, IntakeSource::Archive { package: Some(_), .. }) { CONSUMER } else { PROJECT };
-    match fill_project(link, inbox, from, revision, will_run, limits) {
+    match fill_project(link, inbox, from, revisions, will_run, limits) {
         Ok(taken) if !will_run => Ok(Reply::Taken(taken)),
         Ok(taken) => snapshot::send(link, Path::new(to_run)).map(|()| Reply::Taken(taken)),
         Err(error) => match error.downcast_ref::<Rejection>() {
@@ -70,7 +70,7 @@ fn fill_project(
     link: &Arc<Link>,
     inbox: &mut Inbox,
     from: IntakeSource,
-    revision: Option<&str>,
+    revisions: &Revisions,
     will_run: bool,
     limits: &Limits,
 ) -> Result<Taken> {
@@ -88,7 +88,10 @@ fn fill_project(
             None
         }
         IntakeSource::Remote { public_url } => {
-            let (repository, commit) = cloner.clone(SOURCE_URL, revision)?;
+            let (repository, commit) = match &revisions.base {
+                Some(base) => cloner.clone_fork(SOURCE_URL, revisions.head.as_deref(), base)?,
+                None => cloner.clone(SOURCE_URL, revisions.head.as_deref())?,
+            };
             check_out(&repository, commit, public_url.as_deref(), &mut tally)?;
             Some((repository, commit))
         }
@@ -98,7 +101,8 @@ fn fill_project(
             match repository {
                 Some(repository) if committed_only => {
                     let repository = repository?;
-                    let commit = resolve(&repository, revision)?;
+                    let head = resolve(&repository, revisions.head.as_deref())?;
+                    let commit = revisions.base.as_deref().map_or(Ok(head), |base| fork(&repository, head, base))?;
                     check_out(&repository, commit, None, &mut tally)?;
                     Some((repository, commit))
                 }
@@ -159,6 +163,12 @@ fn take_archive(
         files::write(&Path::new(CONSUMER).join(path), text, 0o644)?;
     }
     Ok(())
+}
+
+/// The commit at which the head left the base.
+fn fork(repository: &Repository, head: Oid, base: &str) -> Result<Oid> {
+    let base = resolve(repository, Some(base)).map_err(|_| Rejection::UnknownBase)?;
+    Ok(repository.merge_base(head, base).map_err(|_| Rejection::NoMergeBase)?)
 }
 
 fn resolve(repository: &Repository, revision: Option<&str>) -> Result<Oid> {

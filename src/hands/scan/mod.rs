@@ -6,6 +6,7 @@ mod content;
 mod dependencies;
 mod excerpts;
 mod file;
+mod fingerprints;
 mod flow;
 mod source;
 mod tree;
@@ -21,6 +22,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 pub use dependencies::{Fetched, read_fetched};
+pub use fingerprints::send_fingerprints;
 pub use source::compare;
 pub use triggers::{Trigger, triggers};
 

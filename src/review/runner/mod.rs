@@ -8,13 +8,13 @@ use std::time::Instant;
 
 use self::probing::Probing;
 use super::session::Session;
-use super::units::Crew;
+use super::units::{Crew, Errand};
 use super::{milliseconds, reading};
 use crate::audit::Entry;
 use crate::brain::{ModelPlanner, Planner, Playbook, Purpose};
 use crate::domain::{
     Action, Excerpt, Fact, Finding, GapReason, Inventory, Limit, Notice, Outcome, PackageId, PackageRef, ProbeRun,
-    Scanned, Shortfall, StepRun, Traits, Trial, Unit, UnitId, Urgency,
+    Scanned, Shortfall, Step, StepRun, Traits, Trial, Unit, UnitId, Urgency,
 };
 use crate::judge::{self, Case, Knowledge, Observed};
 use crate::policy::{Gate, Permit, TIME_IS_SPENT};
@@ -54,10 +54,14 @@ pub async fn review<'a, 'b>(crew: &'b Crew<'a, 'b>, id: UnitId, unit: &'b Unit) 
     let gate = Gate::new(Some(id), &context.policy, context.deadline());
     let (session, events, known, roster, excerpts, probing, seen) = Default::default();
     let mut runner = Runner { crew, id, unit, session, gate, facts, events, known, roster, excerpts, probing, seen };
-    runner.follow(Playbook::new(id, context.policy.probes, context.model.is_some())).await;
+    let (model, last) = match crew.errand {
+        Errand::Review(_) => (context.model.as_ref(), Step::Model),
+        Errand::Compare(steps) => (None, steps[&id]),
+    };
+    runner.follow(Playbook::new(id, context.policy.probes, model.is_some()).until(last)).await;
     runner.seen.findings = judge::judge(&runner.case());
     let has_run = runner.session.is_some() && runner.seen.steps.len() > 1;
-    if let Some(model) = context.model.as_ref().filter(|_| has_run) {
+    if let Some(model) = model.filter(|_| has_run) {
         runner.introduce_packages();
         let deadline = runner.gate.model_deadline(Instant::now(), crew.waiting());
         runner.follow(ModelPlanner::new(model, id, deadline)).await;
@@ -144,8 +148,7 @@ impl Runner<'_, '_> {
 
     async fn probe(&mut self, permit: &Permit, Trial { probe, conditions, package }: Trial) -> Outcome {
         let (package, began) = (package.map(|handle| self.package(handle)), Instant::now());
-        let aim =
-            package.clone().map_or_else(|| Aim::All { suspicious: judge::suspicious(&self.seen.scanned) }, Aim::One);
+        let aim = package.clone().map_or_else(|| self.everything(), Aim::One);
         let Ran { outcome, probed, left_out, failed, shortfalls, .. } =
             self.order(permit, Task::Probe(probe, conditions, aim)).await;
         let (by_model, milliseconds) = (package.is_some(), milliseconds(began.elapsed()));
@@ -163,6 +166,12 @@ impl Runner<'_, '_> {
         outcome
     }
 
+    fn everything(&self) -> Aim {
+        let packages = self.case().inventory.packages.iter().map(|package| &package.id);
+        let changed = packages.filter(|package| self.crew.is_changed(package) == Some(true)).cloned().collect();
+        Aim::All { suspicious: judge::suspicious(&self.seen.scanned), changed }
+    }
+
     /// Its outcome says nothing, since the number of slices depends on comments and paths.
     async fn read(&mut self, permit: &Permit, handle: Option<PackageRef>) -> Outcome {
         let only = handle.map(|handle| self.package(handle));
@@ -170,7 +179,10 @@ impl Runner<'_, '_> {
             // The target is read as a whole later.
             _ if excerpt.package == self.crew.taken.package => false,
             Some(only) => excerpt.package == *only,
-            None => excerpt.urgency <= Urgency::Hook,
+            None => {
+                let is_changed = excerpt.package.as_ref().and_then(|package| self.crew.is_changed(package));
+                is_changed.unwrap_or(excerpt.urgency <= Urgency::Hook)
+            }
         };
         let (wanted, deadline) = (self.excerpts.extract_if(.., is_wanted).collect(), Instant::now() + permit.time());
         for (excerpt, concern) in reading::read(self.crew.context, wanted, Purpose::Dependencies, deadline).await {

@@ -12,6 +12,7 @@ use crate::judge::Observed;
 use crate::net;
 use crate::policy::Permit;
 use crate::review::session::{Exchange, GRACE, Stopped, answered, ran, stopped};
+use crate::review::units::Errand;
 use crate::review::{milliseconds, reading};
 use crate::wire::{Order, Ran, Task};
 
@@ -80,7 +81,11 @@ impl Runner<'_, '_> {
         drop(supply);
         let session = self.session.insert(session);
         let mut exchange = Exchange { send: Some(&crew.taken.snapshot), ..Exchange::default() };
-        let order = Order::Load { unit, mirrors, excerpts: crew.context.model.is_some() };
+        let order = Order::Load {
+            unit,
+            mirrors,
+            excerpts: crew.context.model.is_some() && matches!(crew.errand, Errand::Review(_)),
+        };
         answered(session.call(order, deadline, &mut exchange).await).map(drop)
     }
 

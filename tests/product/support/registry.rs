@@ -17,7 +17,7 @@ def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
     return 'WHEEL'
 ";
 
-/// Always of version 1.0.0.
+/// Of version 1.0.0, unless it is an npm package with a `version` field.
 #[derive(Clone, Default)]
 pub struct Package {
     pub name: String,
@@ -80,6 +80,10 @@ impl Package {
     pub fn field(mut self, name: &str, value: Value) -> Self {
         self.fields[name] = value;
         self
+    }
+
+    pub fn version(&self) -> &str {
+        self.fields["version"].as_str().unwrap_or("1.0.0")
     }
 
     fn published_needs(&self) -> impl Iterator<Item = &Self> {
@@ -214,22 +218,26 @@ impl Registry {
         package.published_needs().for_each(|other| self.publish_crate(other));
     }
 
-    /// Returns the `dist` of its one version.
+    /// Returns the `dist` of this version.
     pub fn publish_npm(&self, package: &Package) -> Value {
         let (name, mut manifest) = (&package.name, package.fields.clone());
         if package.files.is_empty() {
             return Value::Null;
         }
-        (manifest["name"], manifest["version"]) = (json!(name), json!("1.0.0"));
-        package.needs.iter().for_each(|other| manifest["dependencies"][&other.name] = json!("1.0.0"));
+        (manifest["name"], manifest["version"]) = (json!(name), json!(package.version()));
+        package
+            .needs
+            .iter()
+            .for_each(|other| manifest["dependencies"][&other.name] = json!(format!("^{}", other.version())));
         let body = package.tarball("package", &[("package.json", manifest.to_string().as_bytes()), ("index.js", b"")]);
-        let path = format!("/npm/{name}/-/{}-1.0.0.tgz", name.rsplit('/').next().unwrap());
+        let path = format!("/npm/{name}/-/{}-{}.tgz", name.rsplit('/').next().unwrap(), package.version());
         let integrity = format!("sha512-{}", BASE64.encode(digest(&SHA512, &body).as_ref()));
         manifest["dist"] = json!({ "tarball": format!("{}{path}", self.server.url), "integrity": integrity });
-        self.put(
-            &format!("/npm/{name}"),
-            json!({ "name": name, "dist-tags": { "latest": "1.0.0" }, "versions": { "1.0.0": manifest } }).to_string(),
-        );
+        let earlier = self.shelves.lock().unwrap().files.get(&format!("/npm/{name}")).cloned();
+        let mut page: Value = earlier.map_or(json!({ "name": name }), |page| serde_json::from_slice(&page).unwrap());
+        (page["dist-tags"]["latest"], page["versions"][package.version()]) =
+            (json!(package.version()), manifest.clone());
+        self.put(&format!("/npm/{name}"), page.to_string());
         self.put(&path, body);
         package.published_needs().for_each(|other| drop(self.publish_npm(other)));
         manifest["dist"].take()

@@ -37,7 +37,7 @@ impl Depth {
     fn entries(self) -> usize {
         match self {
             Self::Transitive => 8,
-            Self::Direct => 64,
+            Self::Direct | Self::Changed => 64,
             Self::Thorough => 1024,
         }
     }

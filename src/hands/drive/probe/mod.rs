@@ -46,6 +46,8 @@ pub struct Subject {
 enum Depth {
     Transitive,
     Direct,
+    /// As far as a direct one, and sooner.
+    Changed,
     /// Also with more kinds of arguments, and the methods of what its constructors make.
     Thorough,
 }
@@ -74,7 +76,8 @@ pub fn run(
     let direct: HashSet<&PackageId> = bench.inventory.direct_packages().collect();
     let depth = |subject: &Subject| match (aim, &subject.package) {
         (Aim::One(only), package) if only == package => Depth::Thorough,
-        (Aim::All { suspicious }, Some(package)) if suspicious.contains(package) => Depth::Thorough,
+        (Aim::All { suspicious, .. }, Some(package)) if suspicious.contains(package) => Depth::Thorough,
+        (Aim::All { changed, .. }, Some(package)) if changed.contains(package) => Depth::Changed,
         (_, Some(package)) if !direct.contains(package) => Depth::Transitive,
         _ => Depth::Direct,
     };

@@ -1,0 +1,60 @@
+//! What is new in a target against its base.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Capability, Host, PackageId, PackageName, Reviewed, Untrusted, Version};
+
+/// One file of a target, for telling what has changed and whom that can affect.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Fingerprint {
+    pub path: Untrusted,
+    /// Of its name, its bytes and whether it is executable.
+    pub digest: Untrusted,
+    /// How many folders up the paths in it lead.
+    pub climbs: u8,
+    /// It has the examples in documentation run as tests.
+    pub runs_documents: bool,
+}
+
+/// Whether the base has a finding too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Baseline {
+    /// It has not, or it could not be told.
+    New,
+    /// It has. Such a finding fails no review.
+    Unchanged,
+}
+
+/// What is new in a target against its base.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// The merge base, or the other target.
+    pub base: Reviewed,
+    /// How many files were added, changed or removed.
+    pub changed_files: u32,
+    /// The manifests of the units that the change cannot affect, and that were not run.
+    pub unaffected: Vec<Untrusted>,
+    /// Each package that was added, or has another version.
+    pub packages: Vec<PackageChange>,
+}
+
+/// What one package has gained. An added package has gained all that it has.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PackageChange {
+    /// Its new version.
+    pub package: PackageId,
+    /// Nothing if it was added.
+    pub previous: Option<Version>,
+    /// Hooks and machine code are among these. Nothing if either version was not read.
+    pub capabilities: Option<Vec<Capability>>,
+    /// The packages that it now needs.
+    pub dependencies: Vec<PackageName>,
+    /// The hosts that it was seen to ask for.
+    pub hosts: Vec<Host>,
+    /// The rules of its new findings: what it was seen to do, and what it holds, such as an executable.
+    pub rules: Vec<String>,
+}

@@ -1,0 +1,58 @@
+//! Describes every file of the target, so that the host can tell what differs from the base.
+
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex::bytes::Regex;
+use walkdir::{DirEntry, WalkDir};
+
+use super::send;
+use crate::domain::{Algorithm, Fingerprint, MIB, Scanned, Untrusted, sha256_hex};
+use crate::hands::files;
+use crate::hands::link::Link;
+use crate::store;
+use crate::wire::PROJECT;
+
+const PAGE: usize = 1000;
+const SEARCHED_BYTES: u64 = MIB;
+
+pub fn send_fingerprints(link: &Link) -> Result<()> {
+    let history = Path::new(PROJECT).join(".git");
+    let entries = WalkDir::new(PROJECT).into_iter().filter_entry(|entry| entry.path() != history).flatten();
+    let all = entries
+        .filter(|entry| !entry.file_type().is_dir())
+        .map(|entry| describe(&entry))
+        .collect::<Result<Vec<_>>>()?;
+    all.chunks(PAGE).for_each(|page| send(link, Scanned::Fingerprints(page.to_vec())));
+    Ok(())
+}
+
+fn describe(entry: &DirEntry) -> Result<Fingerprint> {
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [
+            r#"(?-u)(\.\.[/\\"'][, "']*)+"#,
+            r#"(?-u)include_str!\([^)]*\.md"|doctest[-_]glob|doctest!\(|mdbook test|--markdown-docs"#,
+        ]
+        .map(|source| Regex::new(source).expect("the pattern is compiled by the tests"))
+    });
+    let name = entry.path().strip_prefix(PROJECT)?;
+    let (start, content) = match std::fs::read_link(entry.path()) {
+        Ok(to) => (to.join("").into_os_string().into_vec(), format!("link {}", sha256_hex(to.as_os_str().as_bytes()))),
+        Err(_) => {
+            let checksum = store::checksum(&mut files::open(entry.path())?, Algorithm::Sha256)?.labelled();
+            (files::head(entry.path(), SEARCHED_BYTES)?, format!("{} {checksum}", entry.metadata()?.mode() & 0o100))
+        }
+    };
+    let [climb, documents] = &*PATTERNS;
+    let climbs =
+        climb.find_iter(&start).map(|found| found.as_bytes().iter().filter(|&&byte| byte == b'.').count() / 2).max();
+    Ok(Fingerprint {
+        path: Untrusted::new(name.to_string_lossy()),
+        digest: sha256_hex(&[name.as_os_str().as_bytes(), b"\0", content.as_bytes()].concat())[..32].to_owned().into(),
+        climbs: u8::try_from(climbs.unwrap_or(0)).unwrap_or(u8::MAX),
+        runs_documents: documents.is_match(&start),
+    })
+}

@@ -1,0 +1,98 @@
+//! Holds a target's findings and packages against its base's.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::Dossier;
+use crate::domain::{Baseline, Capability, Finding, Host, PackageChange, PackageId, PackageName, Phase, Untrusted};
+use crate::ecosystem::pattern;
+
+/// Says of each finding whether the base has it too, and moves a new one to the changed line that is to blame.
+pub fn mark(findings: &mut [Finding], (head, base): (&Dossier, &Dossier), earlier: &[Finding]) {
+    let mut known: HashMap<&str, BTreeSet<String>> = HashMap::new();
+    earlier.iter().for_each(|old| known.entry(&old.id).or_default().extend(substance(old)));
+    let old_lines = base.listings.iter().flat_map(|(_, listing)| &listing.inventory.direct);
+    let old_lines: BTreeSet<_> = old_lines.map(|direct| (&direct.site.path, &direct.site.snippet)).collect();
+    let old_packages = base.packages();
+    for finding in findings {
+        let is_old = known.get(&*finding.id).is_some_and(|old| substance(finding).is_subset(old));
+        finding.baseline = Some(if is_old { Baseline::Unchanged } else { Baseline::New });
+        let came_by_lockfile = |package: &&PackageId| {
+            !old_packages.contains(package) && old_lines.contains(&(&finding.site.path, &finding.site.snippet))
+        };
+        let Some(package) = finding.package.as_ref().filter(came_by_lockfile) else { continue };
+        let files = head.listings.iter().filter(|(unit, _)| unit.is_none());
+        let mut pins = files.flat_map(|(_, listing)| listing.inventory.packages.iter().zip(&listing.pins));
+        if let Some((_, pin)) = pins.find(|(locked, _)| locked.id == *package) {
+            finding.site.clone_from(&pin.site);
+        }
+    }
+}
+
+/// What must not have grown for a finding to be the same. An identity alone would let a second theft, another address on
+/// a known host, or a replaced program pass as old.
+fn substance(finding: &Finding) -> BTreeSet<String> {
+    static VARYING: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"\d+([._]\d+)+|\b[0-9a-f]{12,}\b|:\d+:|(?P<address>https?://[^\s?]*)\?\S*"));
+    // Twice, since an address has a version in it.
+    let plain = |text: &str| VARYING.replace_all(&VARYING.replace_all(text, "$address"), "$address").into_owned();
+    let details = finding.evidence.details.iter().map(Untrusted::expose);
+    let mut parts: BTreeSet<String> = details.chain([&*finding.message]).map(plain).collect();
+    if finding.phase == Phase::Scan && finding.package.is_none() {
+        let line = finding.site.snippet.expose().trim();
+        parts.insert(if line.is_empty() { finding.digest.clone().unwrap_or_default() } else { plain(line) });
+    }
+    parts
+}
+
+/// `findings` have been marked.
+pub fn changes(head: &Dossier, base: &Dossier, findings: &[Finding]) -> Vec<PackageChange> {
+    let (ours, theirs) = (head.packages(), base.packages());
+    let (needs, needed) = (needs_of(head), needs_of(base));
+    let change = |package: &PackageId| {
+        let namesakes = theirs.iter().filter(|old| (old.ecosystem, &old.name) == (package.ecosystem, &package.name));
+        let previous = namesakes.max_by_key(|old| !ours.contains(old));
+        let had = previous.map_or(Some(&[][..]), |old| capabilities(base, old));
+        let gained =
+            |(now, had): (&[Capability], &[Capability])| now.iter().filter(|it| !had.contains(it)).copied().collect();
+        let is_new =
+            |name: &&&PackageName| !previous.and_then(|old| needed.get(old)).is_some_and(|old| old.contains(*name));
+        let new =
+            findings.iter().filter(|it| it.package.as_ref() == Some(package) && it.baseline == Some(Baseline::New));
+        let requests = new.clone().filter(|it| it.phase != Phase::Scan).flat_map(|it| &it.evidence.details);
+        PackageChange {
+            package: package.clone(),
+            previous: previous.and_then(|old| old.version.clone()),
+            capabilities: capabilities(head, package).zip(had).map(gained),
+            dependencies: needs.get(package).into_iter().flatten().filter(is_new).map(|&name| name.clone()).collect(),
+            hosts: requests.filter_map(host_in).collect::<BTreeSet<_>>().into_iter().collect(),
+            rules: new.map(|it| it.rule.clone()).collect::<BTreeSet<_>>().into_iter().collect(),
+        }
+    };
+    let mut all: Vec<PackageChange> = ours.difference(&theirs).map(change).collect();
+    all.sort_by_key(|it| std::cmp::Reverse((!it.rules.is_empty(), it.capabilities.as_ref().map_or(0, Vec::len))));
+    all
+}
+
+fn capabilities<'a>(dossier: &'a Dossier, package: &PackageId) -> Option<&'a [Capability]> {
+    Some(&dossier.profiles.iter().find(|profile| profile.package.as_ref() == Some(package))?.capabilities)
+}
+
+fn needs_of(dossier: &Dossier) -> BTreeMap<&PackageId, BTreeSet<&PackageName>> {
+    let mut needs: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for packages in dossier.listings.iter().map(|(_, listing)| &listing.inventory.packages) {
+        for package in packages {
+            let names = package.needs.iter().filter_map(|&at| Some(&packages.get(at as usize)?.id.name));
+            needs.entry(&package.id).or_default().extend(names);
+        }
+    }
+    needs
+}
+
+/// A request is shown as its method and its address.
+fn host_in(request: &Untrusted) -> Option<Host> {
+    let address = url::Url::parse(request.expose().split_once(' ')?.1).ok()?;
+    address.host_str().map(Host::lossy)
+}
