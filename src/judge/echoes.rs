@@ -9,6 +9,7 @@ use crate::domain::{Behaviour, Origin, PackageId, Phase};
 
 pub fn without_echoes<'a>(case: &Case<'a>) -> Vec<&'a Observed> {
     let mut doers: HashMap<Behaviour, HashSet<(Phase, &PackageId)>> = HashMap::new();
+    let mut requested = HashSet::new();
     let context = Context::new(case, &[]);
     for Observed { phase, event, .. } in case.events {
         // What is ordinary in one place explains nothing in another.
@@ -17,10 +18,20 @@ pub fn without_echoes<'a>(case: &Case<'a>) -> Vec<&'a Observed> {
         {
             doers.entry(event.behaviour.gist()).or_default().insert((*phase, package));
         }
+        if let (Origin::Among(Some(_)), Behaviour::Network { host, request: Some(_) }) =
+            (&event.actor.origin, &event.behaviour)
+        {
+            requested.insert((*phase, host));
+        }
     }
     let is_echo = |seen: &Observed| {
         let mut doers = doers.get(&seen.event.behaviour.gist()).into_iter().flatten();
-        doers.any(|&(phase, doer)| explains(case, (phase, doer), seen))
+        // A name is looked up on another thread, in whichever turn has come by then. The request is made in its own.
+        let is_lookup = matches!(
+            (&seen.event.actor.origin, &seen.event.behaviour),
+            (Origin::Among(_), Behaviour::Network { host, request: None }) if requested.contains(&(seen.phase, host))
+        );
+        is_lookup || doers.any(|&(phase, doer)| explains(case, (phase, doer), seen))
     };
     case.events.iter().filter(|seen| !is_echo(seen)).collect()
 }

@@ -95,6 +95,17 @@ fn one_theft_is_one_finding_but_a_lesser_send_hides_no_read() {
 }
 
 #[test]
+fn a_lookup_that_falls_into_anothers_turn_does_not_blame_that_one() {
+    let turn = |name, behaviour| {
+        event(Phase::Import, Origin::Among(Some(PackageId::lossy(Ecosystem::Npm, name, "1"))), behaviour)
+    };
+    let request = Behaviour::Network { host: Host::lossy("a.test"), request: Some(Untrusted::new("GET /")) };
+    let found = judged(&[turn("next", reached("a.test")), turn("caller", request), turn("other", reached("b.test"))]);
+    let blamed = BTreeSet::from_iter(found.iter().flat_map(|it| &it.candidates).map(PackageId::to_string));
+    assert_eq!(blamed, BTreeSet::from(["caller 1".into(), "other 1".into()]));
+}
+
+#[test]
 fn a_tool_may_read_its_own_file_and_no_other() {
     let by_npm = |name| {
         let mut read = event(Phase::Fetch, Origin::Manager, Behaviour::DecoyRead(decoy(name)));
