@@ -12,6 +12,8 @@ pub struct Fingerprint {
     pub digest: Untrusted,
     /// How many folders up the paths in it lead.
     pub climbs: u8,
+    /// It is executable, or starts like a script, and so is no document whatever its name.
+    pub is_script: bool,
     /// It has the examples in documentation run as tests.
     pub runs_documents: bool,
 }

@@ -117,6 +117,9 @@ pub struct Finding {
     /// Whether the base has it too, if the review has a base.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Baseline>,
+    /// Every decoy, name, path and line that it is about, where the message and the evidence have only the first.
+    #[serde(skip)]
+    pub(crate) substance: Vec<Untrusted>,
 }
 
 impl Finding {

@@ -34,17 +34,19 @@ pub fn mark(findings: &mut [Finding], (head, base): (&Dossier, &Dossier), earlie
 /// What must not have grown for a finding to be the same. An identity alone would let a second theft, another address on
 /// a known host, or a replaced program pass as old.
 fn substance(finding: &Finding) -> BTreeSet<String> {
-    static VARYING: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"\d+([._]\d+)+|\b[0-9a-f]{12,}\b|:\d+:|(?P<address>https?://[^\s?]*)\?\S*"));
-    // Twice, since an address has a version in it.
-    let plain = |text: &str| VARYING.replace_all(&VARYING.replace_all(text, "$address"), "$address").into_owned();
-    let details = finding.evidence.details.iter().map(Untrusted::expose);
-    let mut parts: BTreeSet<String> = details.chain([&*finding.message]).map(plain).collect();
-    if finding.phase == Phase::Scan && finding.package.is_none() {
-        let line = finding.site.snippet.expose().trim();
-        parts.insert(if line.is_empty() { finding.digest.clone().unwrap_or_default() } else { plain(line) });
-    }
-    parts
+    static VARYING: LazyLock<Regex> = LazyLock::new(|| {
+        let version = r"\d+([._]\d+)+(-(alpha|beta|rc|next|dev)\.?\d*)?|\b[0-9a-f]{12,}\b";
+        pattern(&format!(r"(?P<host>://[^/\s]*|\b\d+\.\d+\.\d+\.\d+\b)|{version}"))
+    });
+    let plain = |text: &Untrusted| {
+        let text = text.expose();
+        let without_query = text.split('?').next().filter(|_| finding.phase != Phase::Scan).unwrap_or(text);
+        VARYING.replace_all(without_query, "$host").into_owned()
+    };
+    let parts = if finding.substance.is_empty() { &finding.evidence.details } else { &finding.substance };
+    // A program has no line to compare.
+    let is_program = matches!(&*finding.rule, "code/shipped-executable" | "code/disguised-file");
+    parts.iter().map(plain).chain(finding.digest.clone().filter(|_| is_program)).collect()
 }
 
 /// `findings` have been marked.
@@ -71,13 +73,23 @@ pub fn changes(head: &Dossier, base: &Dossier, findings: &[Finding]) -> Vec<Pack
             rules: new.map(|it| it.rule.clone()).collect::<BTreeSet<_>>().into_iter().collect(),
         }
     };
-    let mut all: Vec<PackageChange> = ours.difference(&theirs).map(change).collect();
+    // A package from git or from an address can change and keep its version.
+    let (contents, earlier) = (contents_of(head), contents_of(base));
+    let differs = |package: &&PackageId| {
+        !theirs.contains(package)
+            || contents.get(package).zip(earlier.get(package)).is_some_and(|(now, then)| now != then)
+    };
+    let mut all: Vec<PackageChange> = ours.iter().filter(differs).map(change).collect();
     all.sort_by_key(|it| std::cmp::Reverse((!it.rules.is_empty(), it.capabilities.as_ref().map_or(0, Vec::len))));
     all
 }
 
 fn capabilities<'a>(dossier: &'a Dossier, package: &PackageId) -> Option<&'a [Capability]> {
     Some(&dossier.profiles.iter().find(|profile| profile.package.as_ref() == Some(package))?.capabilities)
+}
+
+fn contents_of(dossier: &Dossier) -> HashMap<&PackageId, &Untrusted> {
+    dossier.digests.iter().filter_map(|(_, package, digest)| Some((package.as_ref()?, digest))).collect()
 }
 
 fn needs_of(dossier: &Dossier) -> BTreeMap<&PackageId, BTreeSet<&PackageName>> {

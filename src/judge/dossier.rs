@@ -111,9 +111,15 @@ impl Dossier {
         all.filter(|id| id.version.is_some()).cloned().collect()
     }
 
-    /// Whether anything was found in the files of a unit's dependencies.
-    pub fn has_sightings_in(&self, unit: UnitId) -> bool {
-        self.sightings.iter().any(|(of, _)| *of == Some(unit))
+    /// Those of them that are from a registry, where a version stands for its content.
+    pub fn released_packages(&self) -> BTreeSet<PackageId> {
+        let (public, private) = self.registry_packages();
+        public.into_iter().chain(private).collect()
+    }
+
+    /// Whether it takes a unit's fetch to find, or to place, some of what was found.
+    pub fn depends_on_fetch(&self, unit: UnitId) -> bool {
+        self.sightings.iter().any(|(of, _)| *of == Some(unit) || (of.is_none() && !self.vendored.is_empty()))
     }
 
     pub fn coverage(&self) -> ScanCoverage {

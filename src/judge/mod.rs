@@ -84,7 +84,7 @@ pub fn judge(case: &Case) -> Vec<Finding> {
     let report = |(key, group): (&String, &Group)| {
         let lesser = groups.values().filter(|other| group.covers(other));
         let details: BTreeSet<_> = lesser.chain([group]).flat_map(|part| &part.verdict.details).collect();
-        finding(case, key, group, details.into_iter().take(MAX_DETAILS).cloned().collect())
+        finding(case, key, group, details.into_iter().cloned().collect())
     };
     groups.iter().filter(|(_, group)| !told_better(group)).filter_map(report).collect()
 }
@@ -121,7 +121,9 @@ fn hashed(rule: &str, who: &str, phase: Phase, subject: &str) -> String {
     format!("{IDENTITY}-{}", &sha256_hex([rule, who, phase.as_str(), subject].join("\0").as_bytes())[..32])
 }
 
-fn finding(case: &Case, key: &str, group: &Group, details: Vec<Untrusted>) -> Option<Finding> {
+fn finding(case: &Case, key: &str, group: &Group, all_details: Vec<Untrusted>) -> Option<Finding> {
+    let details: Vec<Untrusted> = all_details.iter().take(MAX_DETAILS).cloned().collect();
+    let named = group.verdict.decoys.iter().chain(&group.verdict.names);
     let rule = rules::find(group.verdict.rule)?;
     let origin = &group.first.actor.origin;
     let (who, attribution, candidates) = match origin {
@@ -192,5 +194,6 @@ fn finding(case: &Case, key: &str, group: &Group, details: Vec<Untrusted>) -> Op
         opinion: None,
         conditions: Some(group.conditions).filter(|it| *it != Conditions::LAPTOP),
         baseline: None,
+        substance: named.map(Untrusted::new).chain(all_details).collect(),
     })
 }

@@ -36,6 +36,7 @@ pub fn finding(rule: &Rule, package: Option<&PackageId>, site: &Site, subject: &
         opinion: None,
         conditions: None,
         baseline: None,
+        substance: Vec::new(),
     }
 }
 
@@ -94,6 +95,7 @@ pub fn judge(dossier: &Dossier, observed: &mut [Finding]) -> Vec<Finding> {
                 first
             }
         };
+        kept.substance.append(&mut new.substance);
         let details = &mut kept.evidence.details;
         details.extend(
             new.evidence.details.pop().filter(|detail| !details.contains(detail) && details.len() <= MAX_DETAILS),
@@ -120,6 +122,8 @@ fn weighed(dossier: &Dossier, rule: &Rule, unit: Option<UnitId>, sighting: &Sigh
         }
     };
     new.evidence.details = details.iter().filter(|detail| !detail.is_empty()).take(MAX_DETAILS).cloned().collect();
+    let line = Untrusted::new(format!("{}: {}", site.path.expose(), site.snippet.expose().trim()));
+    new.substance = details.iter().cloned().chain([line]).collect();
     new.opinion.clone_from(&sighting.opinion);
     new.digest = sighting.digest.as_ref().and_then(|digest| joint_digest([digest.expose()]));
     let holds = |(folder, _): &&(Untrusted, PackageId)| {

@@ -8,15 +8,13 @@ use super::intake::Taken;
 use super::side::{Outside, Side};
 use super::supply::Supply;
 use super::units::Errand;
-use crate::domain::{
-    Comparison, Failure, Finding, GapReason, Outcome, PackageId, Phase, Shortfall, Step, Unit, UnitId, Untrusted,
-};
+use crate::domain::{Comparison, Finding, GapReason, PackageId, Phase, Shortfall, Step, Unit, UnitId, Untrusted};
 use crate::judge::{Intelligence, Reach, baseline};
 
 pub struct Base<'a> {
     side: Side<'a>,
     reach: Reach,
-    /// What its files name, before anything is resolved.
+    /// The releases that its files name, before anything is resolved.
     pub packages: BTreeSet<PackageId>,
     unaffected: Vec<Untrusted>,
 }
@@ -25,13 +23,15 @@ impl<'a> Base<'a> {
     /// Takes out of the head the units that the change cannot affect.
     pub fn new(context: &'a Context, base: Taken, head: &mut Taken) -> Self {
         let reach = Reach::new(head.fingerprints(), &base.fingerprints());
-        let unaffected = head.units.extract_if(.., |unit| !reach.affects(unit)).map(|unit| unit.site.path).collect();
+        let folders = head.units.iter().map(|unit| unit.folder.clone()).collect();
+        let unaffected =
+            head.units.extract_if(.., |unit| !reach.affects(unit, &folders)).map(|unit| unit.site.path).collect();
         if reach.is_only_documents() && head.units.is_empty() {
             // A manifest that was broken before stands in the way of nothing that would have run.
             head.shortfalls.retain(|gap| gap.step != Step::Fetch || !base.shortfalls.contains(gap));
         }
         let side = Side::new(context, base);
-        Self { packages: side.dossier.packages(), side, reach, unaffected }
+        Self { packages: side.dossier.released_packages(), side, reach, unaffected }
     }
 
     /// Leaves the head only the auto-run hooks and the slices of code that the change concerns.
@@ -42,7 +42,7 @@ impl<'a> Base<'a> {
 
     /// Without a change to them, what is known of the packages holds for the base too.
     pub fn packages_may_differ(&self, head: &Side) -> bool {
-        !self.reach.is_only_documents() || head.dossier.packages() != self.packages
+        !self.reach.is_only_documents() || head.dossier.released_packages() != self.packages
     }
 
     pub async fn run(&mut self, head: &mut Side<'a>, outside: &Outside, supply: &mut Supply<'a>) {
@@ -51,22 +51,19 @@ impl<'a> Base<'a> {
             let is_same = |other: &Unit| (other.ecosystem, &other.folder) == (unit.ecosystem, &unit.folder);
             let twin = (0..).map(UnitId).zip(&self.side.taken.units).find(|(_, other)| is_same(other));
             let has_new_packages = head.ledger.unit(id).packages.iter().any(|it| !self.packages.contains(&it.id));
-            let to_read = (has_new_packages || head.dossier.has_sightings_in(id)).then_some(Step::Fetch);
+            let to_read = (has_new_packages || head.dossier.depends_on_fetch(id)).then_some(Step::Fetch);
             let last = head.observed.iter().filter(|it| it.unit == Some(id.0)).map(step_of).chain(to_read).max();
             steps.extend(twin.map(|(twin, _)| twin).zip(last));
         }
         self.side.triggers.retain(|_| head.observed.iter().any(|finding| finding.phase == Phase::Open));
         self.side.run(outside, supply, Errand::Compare(&steps)).await;
-        for id in steps.into_keys() {
-            let unit = self.side.ledger.unit(id);
-            let has_stopped = |outcome: &Outcome| {
-                matches!(outcome, Outcome::CutOff(_) | Outcome::Abandoned | Outcome::Failed(Failure::Unresolved))
-            };
-            let outcomes: Vec<Outcome> = unit.steps.iter().map(|run| run.outcome).collect();
-            if outcomes.first().is_none_or(|first| *first == Outcome::NotRun) || outcomes.iter().any(has_stopped) {
-                let gap = Shortfall::new(Step::Base, GapReason::Blocked, "");
-                head.ledger.gap(None, Shortfall { detail: unit.manifest.clone(), ..gap });
-            }
+        let stopped = self.side.ledger.gaps().iter().filter(|gap| match gap.reason {
+            GapReason::CutOff(_) | GapReason::CellLost => true,
+            _ => gap.step == Step::Fetch && gap.unit.is_some(),
+        });
+        let causes: BTreeSet<&str> = stopped.map(|gap| &*gap.message).collect();
+        if !causes.is_empty() {
+            head.ledger.gap(None, Shortfall::new(Step::Base, GapReason::Blocked, Vec::from_iter(causes).join("\n")));
         }
     }
 

@@ -33,6 +33,10 @@ impl<'a> Ledger<'a> {
         &mut self.coverage.units[usize::from(unit.0)]
     }
 
+    pub fn gaps(&self) -> &[Gap] {
+        &self.coverage.gaps
+    }
+
     pub fn count_triggers(&mut self, started: u32) {
         self.coverage.auto_run_hooks = Some(started);
     }

@@ -20,7 +20,7 @@ use crate::judge::Dossier;
 /// Why the units are run.
 #[derive(Clone, Copy)]
 pub enum Errand<'a> {
-    /// With the packages that the base names, if there is one.
+    /// With the releases that the base names, if there is one.
     Review(Option<&'a BTreeSet<PackageId>>),
     /// To learn what the base does, each unit up to its own step. No model takes part.
     Compare(&'a BTreeMap<UnitId, Step>),

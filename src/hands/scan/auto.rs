@@ -8,6 +8,7 @@ use super::file::{Reading, sighting};
 use super::flow::Analysis;
 use super::tree::{Standing, Tree};
 use super::triggers;
+use crate::domain::Sighting;
 use crate::ecosystem::places::upwards;
 use crate::ecosystem::{self, Document, npm, split};
 use crate::rules::auto::{self, Kind};
@@ -95,9 +96,16 @@ fn judge(tree: &Tree, file: &Document, command: Command, allowance: &mut usize, 
     // What merely runs is one finding for the file.
     let subject = if rule.starts_with("auto/runs-on") { "" } else { &text };
     let found = sighting(rule, file, at).about(subject);
-    let script = downloader.map(|(path, _)| path).filter(|path| **path != file.path);
-    reading.started.extend(script.cloned());
-    reading.sightings.push(script.into_iter().fold(found, |found, path| found.showing(format!("through {path}"))));
+    let script = downloader.filter(|(path, _)| *path != file.path);
+    reading.started.extend(script.map(|(path, _)| path.clone()));
+    let through = script.map(|(path, analysis)| {
+        // The offsets in a manifest's script are not the file's.
+        let flow =
+            analysis.flows.iter().find(|flow| flow.from == Source::Downloaded && split(path).1 != "package.json");
+        let line = flow.and_then(|flow| Some(tree.document(path).ok()?.site_at(flow.at).snippet));
+        format!("through {path}{}", line.map(|line| format!(": {}", line.expose().trim())).unwrap_or_default())
+    });
+    reading.sightings.push(through.into_iter().fold(found, Sighting::showing));
 }
 
 /// A command's own analysis, then those of the project's scripts that it starts.

@@ -33,17 +33,18 @@ pub fn send_fingerprints(link: &Link) -> Result<()> {
 fn describe(entry: &DirEntry) -> Result<Fingerprint> {
     static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         [
-            r#"(?-u)(\.\.[/\\"'][, "']*)+"#,
+            r#"(?m-u)(?:^|[^.\w])(\.\.(?:[/\\]|["'][, "']*|\s*[;&]|\s*$|\s+\w))+"#,
             r#"(?-u)include_str!\([^)]*\.md"|doctest[-_]glob|doctest!\(|mdbook test|--markdown-docs"#,
         ]
         .map(|source| Regex::new(source).expect("the pattern is compiled by the tests"))
     });
+    let is_executable = entry.file_type().is_file() && entry.metadata()?.mode() & 0o100 != 0;
     let name = entry.path().strip_prefix(PROJECT)?;
     let (start, content) = match std::fs::read_link(entry.path()) {
         Ok(to) => (to.join("").into_os_string().into_vec(), format!("link {}", sha256_hex(to.as_os_str().as_bytes()))),
         Err(_) => {
             let checksum = store::checksum(&mut files::open(entry.path())?, Algorithm::Sha256)?.labelled();
-            (files::head(entry.path(), SEARCHED_BYTES)?, format!("{} {checksum}", entry.metadata()?.mode() & 0o100))
+            (files::head(entry.path(), SEARCHED_BYTES)?, format!("{is_executable} {checksum}"))
         }
     };
     let [climb, documents] = &*PATTERNS;
@@ -53,6 +54,7 @@ fn describe(entry: &DirEntry) -> Result<Fingerprint> {
         path: Untrusted::new(name.to_string_lossy()),
         digest: sha256_hex(&[name.as_os_str().as_bytes(), b"\0", content.as_bytes()].concat())[..32].to_owned().into(),
         climbs: u8::try_from(climbs.unwrap_or(0)).unwrap_or(u8::MAX),
+        is_script: is_executable || start.starts_with(b"#!"),
         runs_documents: documents.is_match(&start),
     })
 }
