@@ -21,7 +21,8 @@ fn against_base(lab: &Lab) -> Review {
 }
 
 fn states(review: &Review) -> Vec<String> {
-    let states = review.report["findings"].as_array().unwrap().iter().map(|it| it["baseline"].as_str().unwrap());
+    let states =
+        review.report["findings"].as_array().expect(&review.stderr).iter().map(|it| it["baseline"].as_str().unwrap());
     states.zip(review.findings()).map(|(state, finding)| format!("{state} {finding}")).collect()
 }
 
@@ -106,9 +107,12 @@ fn another_match_in_a_package_or_another_address_in_a_hooks_script_is_new() {
 }
 
 #[test]
-fn a_base_that_is_cut_off_leaves_the_finding_new_and_says_so() {
-    let lab = based(Lab::building(&format!("sleep 60; {THEFT}")));
-    lab.file("build.rs", build_script(THEFT)).policy("limits.hook-seconds = 3");
+fn a_base_that_cannot_be_run_leaves_the_finding_new_and_says_so() {
+    let lab = Lab::building(THEFT);
+    lab.file("Cargo.toml", format!("{MANIFEST}\n[build-dependencies]\nabsent = '1'"));
+    lab.file("build.rs", format!("use absent as _;\n{}", build_script(THEFT)));
+    let lab = based(lab);
+    lab.file("Cargo.toml", MANIFEST).file("build.rs", build_script(THEFT));
     against_base(&lab).expect(1, &["run/credential-read -"], &["base blocked"]);
 }
 
@@ -127,7 +131,7 @@ fn an_advisory_that_held_before_a_bump_is_not_new() {
     let locked = std::fs::read_to_string(lab.project().join("Cargo.lock")).unwrap();
     lab.file("Cargo.lock", locked.replace("1.0.0", "1.0.1"));
     for (introduced, state) in [("0", "unchanged"), ("1.0.1", "new")] {
-        let mut record = osv::record("subject", json!({}));
+        let mut record = osv::record("subject", json!({ "id": "TEST-1" }));
         record["affected"][0]["ranges"] = json!([{ "type": "SEMVER", "events": [{ "introduced": introduced }] }]);
         write(&lab.path("osv/crates.io/one.json"), record.to_string());
         let review = lab.review_with(&["--base=base", "--static-only", "--advisories=osv"]);
@@ -156,8 +160,10 @@ fn a_bump_is_told_by_what_it_gains_and_a_download_that_only_changed_its_version_
     assert_eq!(review("1.2.0").report["comparison"]["packages"][0]["hosts"], json!(["files.test"]));
     let grown = review("1.3.0");
     assert_eq!((grown.code, &*states(&grown)[0]), (1, "new run/credential-read helper"));
-    for words in ["helper 1.0.0 is added: has hooks; brings run/credential-read.", "replaces 1.0.0: now needs helper."]
-    {
+    for words in [
+        "helper 1.0.0 is added: has processes, credentials and hooks; brings run/credential-read.",
+        "replaces 1.0.0: now needs helper.",
+    ] {
         assert!(grown.stdout.contains(words), "{}", grown.stdout);
     }
 }
@@ -182,7 +188,11 @@ fn what_came_in_through_the_lockfile_alone_is_blamed_on_its_line_there() {
         finding["site"]["path"] == "package-lock.json"
             && finding["site"]["snippet"].as_str().unwrap().contains("inner")
     );
-    assert!(review.stdout.contains("inner 1.0.1 replaces 1.0.0: gains hooks"), "{}", review.stdout);
+    assert!(
+        review.stdout.contains("inner 1.0.1 replaces 1.0.0: gains processes, credentials and hooks"),
+        "{}",
+        review.stdout
+    );
 }
 
 #[test]

@@ -113,10 +113,13 @@ impl<'a> Cloner<'a> {
     }
 }
 
-/// A full id means that commit, even if a branch has taken it for a name.
+/// A full id means that commit, even if a branch has taken it for a name. It is listed if it is a reference's tip.
 fn listed<'a>(references: &'a HashMap<String, Oid>, name: &str) -> Option<(&'a String, &'a Oid)> {
+    if let Some(commit) = CommitId::parse(name).and(Oid::from_str(name).ok()) {
+        return references.iter().filter(|(name, id)| **id == commit && !name.ends_with("^{}")).min();
+    }
     let spellings = ["", "refs/", "refs/tags/", "refs/heads/"].map(|prefix| format!("{prefix}{name}"));
-    spellings.iter().find_map(|spelling| references.get_key_value(spelling)).filter(|_| CommitId::parse(name).is_none())
+    spellings.iter().find_map(|spelling| references.get_key_value(spelling))
 }
 
 fn list(address: &str) -> Result<HashMap<String, Oid>, git2::Error> {
