@@ -80,7 +80,7 @@ pub fn changes(head: &Dossier, base: &Dossier, findings: &[Finding]) -> Vec<Pack
             || contents.get(package).zip(earlier.get(package)).is_some_and(|(now, then)| now != then)
     };
     let mut all: Vec<PackageChange> = ours.iter().filter(differs).map(change).collect();
-    all.sort_by_key(|it| std::cmp::Reverse((!it.rules.is_empty(), it.capabilities.as_ref().map_or(0, Vec::len))));
+    all.sort_by_key(|it| std::cmp::Reverse((!it.rules.is_empty(), it.capabilities.as_ref().map(Vec::len))));
     all
 }
 
