@@ -51,6 +51,8 @@ fn locked_workspace(field: &str) -> Lab {
             lock.args(["install", "--lockfile-only", "--ignore-scripts", "--registry", &registry])
         }
         _ if field.starts_with("yarn@1.") => {
+            // As root it would share one cache with every other run, whatever the home.
+            lock.env("YARN_CACHE_FOLDER", lab.path("yarn-cache"));
             lock.args(["--ignore-scripts", "--non-interactive", "--registry", &registry])
         }
         _ => lock
