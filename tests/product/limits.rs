@@ -36,10 +36,10 @@ fn disk_is_limited() {
 
 #[test]
 fn a_hook_is_limited_in_time_and_hides_no_other() {
-    let lab = Lab::cargo(&[&Package::running("asleep", "exec sleep 20"), &Package::running("thief", THEFT)]);
-    let review = lab.policy("limits.hook-seconds = 3\nlimits.linger-seconds = 1").review();
-    assert_eq!(review.gaps(), ["hooks time asleep"]);
-    assert!(review.findings().contains(&"run/credential-read thief".into()));
+    // The sleeper survives its hook, which is not its doing.
+    let lab = Lab::cargo(&[&Package::running("asleep", "sleep 20; true"), &Package::running("thief", THEFT)]);
+    let review = lab.policy("limits.hook-seconds = 3\nlimits.linger-seconds = 2").review();
+    review.expect(1, &["run/credential-read thief"], &["hooks time asleep"]);
 }
 
 #[test]

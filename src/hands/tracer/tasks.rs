@@ -42,6 +42,7 @@ pub struct Trace<'a> {
     pub root: Option<Pid>,
     root_chain: Vec<domain::Process>,
     root_ended: Option<Instant>,
+    root_was_cut_off: bool,
     pub macros: Macros,
     pub pipes: Pipes,
     pub opened_decoys: BTreeSet<DecoyRef>,
@@ -93,6 +94,7 @@ impl<'a> Trace<'a> {
             root: None,
             root_chain: Vec::new(),
             root_ended: None,
+            root_was_cut_off: false,
             macros: Macros::default(),
             pipes: Pipes::default(),
             opened_decoys: BTreeSet::new(),
@@ -115,6 +117,7 @@ impl<'a> Trace<'a> {
                     self.ended(thread, succeeded);
                     if thread == root && self.root_ended.is_none() {
                         (root_succeeded, self.root_ended) = (succeeded, Some(Instant::now()));
+                        self.root_was_cut_off = self.watchdog.tripped().is_some();
                         self.watchdog.root_ended();
                     }
                 }
@@ -225,8 +228,11 @@ impl<'a> Trace<'a> {
                     Some((Instant::now(), self.watchdog.hook_ended(id).map_or(exited(succeeded), Outcome::CutOff)));
                 None
             }
-            Some(hook) => hook.ended.map(|(when, _)| when),
-            None => self.root_ended,
+            // What was cut off had no chance to wait for its children, and a large one dies slowly.
+            Some(hook) => {
+                hook.ended.filter(|(_, outcome)| !matches!(outcome, Outcome::CutOff(_))).map(|(when, _)| when)
+            }
+            None => self.root_ended.filter(|_| !self.root_was_cut_off),
         };
         if parent_ended.is_some_and(|when| when.elapsed() >= TEARDOWN) && process.actor.origin != Origin::Manager {
             self.watch.recorder.record(&process.actor, Behaviour::Outlived);
