@@ -2,19 +2,23 @@
 //! Each entry holds the hash of the line before it.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::domain::{
-    Action, Backend, Event, Fact, FailOn, GapReason, Image, Limits, Outcome, Selection, Sighting, Step, Untrusted,
-    Verdict, Waiver, inert_json, sha256_hex,
+    Action, Approval, Backend, Event, Fact, FailOn, GapReason, Image, Limits, Outcome, Selection, Sighting, Step,
+    Untrusted, Verdict, Waiver, inert_json, sha256_hex,
 };
 
 /// The version of the log's format that this release writes.
 const FORMAT: u32 = 1;
+pub const FILE: &str = "audit.jsonl";
+/// Far above any entry, since the frames of a cell are capped.
+const MAX_LINE_BYTES: u64 = 64 << 20;
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
@@ -29,6 +33,7 @@ pub enum Entry<'a> {
         required: &'a [Step],
         registries_only: bool,
         static_only: bool,
+        public_only: bool,
         selection: &'a Selection,
         policy_sha256: Option<&'a str>,
         limits: &'a Limits,
@@ -93,6 +98,17 @@ pub enum Entry<'a> {
     Waiver {
         waiver: &'a Waiver,
     },
+    Approval {
+        action: &'a str,
+        approval: &'a Approval,
+    },
+    /// One request that changes something on a forge.
+    Publication {
+        method: &'a str,
+        url: &'a str,
+        body_sha256: &'a str,
+        problem: Option<&'a str>,
+    },
     Failure {
         error: &'a str,
     },
@@ -114,6 +130,14 @@ struct Line<'a> {
     entry: Entry<'a>,
 }
 
+/// What ties a stored line to the one before.
+#[derive(Deserialize)]
+struct Link {
+    sequence: u64,
+    previous: String,
+    kind: String,
+}
+
 pub struct Audit(Mutex<Chain>);
 
 struct Chain {
@@ -125,9 +149,37 @@ struct Chain {
 }
 
 impl Audit {
-    pub fn create(path: &Path) -> io::Result<Self> {
-        let file = File::create_new(path)?;
-        Ok(Self(Mutex::new(Chain { file, sequence: 0, cells: 0, head: String::new(), failure: None })))
+    pub fn create(folder: &Path) -> io::Result<Self> {
+        Ok(Self(Mutex::new(Chain::new(File::create_new(folder.join(FILE))?))))
+    }
+
+    /// Goes on with a folder's log, which must be one chain that passes through `head`. Where there is no log, it starts one.
+    pub fn resume(folder: &Path, head: Option<&str>) -> io::Result<Self> {
+        let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+        let file = File::options().read(true).append(true).create(true).custom_flags(flags).open(folder.join(FILE))?;
+        if !file.metadata()?.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        file.lock()?;
+        let (mut lines, mut chain) = (BufReader::new(file.try_clone()?), Chain::new(file));
+        let (mut line, mut has_head, mut is_review) = (Vec::new(), false, false);
+        while lines.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? > 0 {
+            let link = line.strip_suffix(b"\n").and_then(|line| serde_json::from_slice::<Link>(line).ok());
+            let Some(link) = link.filter(|link| link.sequence == chain.sequence && link.previous == chain.head) else {
+                return Err(io::Error::other(format!(
+                    "line {} does not follow from the one before",
+                    chain.sequence + 1
+                )));
+            };
+            (chain.sequence, chain.head) = (chain.sequence + 1, sha256_hex(&line[..line.len() - 1]));
+            is_review |= link.kind == "request";
+            has_head |= head.is_none_or(|head| head == chain.head);
+            line.clear();
+        }
+        if is_review && !has_head {
+            return Err(io::Error::other("it is cut off, or is of another review than the report"));
+        }
+        Ok(Self(Mutex::new(chain)))
     }
 
     /// The number that the next cell goes by in the log.
@@ -153,6 +205,10 @@ impl Audit {
 }
 
 impl Chain {
+    fn new(file: File) -> Self {
+        Self { file, sequence: 0, cells: 0, head: String::new(), failure: None }
+    }
+
     fn append(&mut self, entry: Entry<'_>) -> io::Result<()> {
         let from_cell =
             matches!(entry, Entry::Command { .. } | Entry::Exit { .. } | Entry::Event { .. } | Entry::Sighting { .. });

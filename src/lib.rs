@@ -23,11 +23,13 @@ pub mod cli;
 mod domain;
 mod ecosystem;
 mod gateway;
+mod github;
 #[cfg(target_os = "linux")]
 mod hands;
 mod judge;
 mod net;
 mod policy;
+mod publish;
 mod report;
 mod review;
 mod rules;

@@ -4,6 +4,8 @@
 pub mod checkup;
 mod choice;
 pub mod container;
+#[cfg(target_os = "linux")]
+pub mod host;
 pub mod image;
 #[cfg(target_os = "linux")]
 mod inside;

@@ -76,6 +76,23 @@ pub fn run(action: Action) -> Result<u8, Error> {
     Ok(0)
 }
 
+/// Builds the default image unless it is there, with the options that the variables give.
+pub fn ensure_default(for_microvms: bool) -> Result<(), Error> {
+    #[derive(clap::Parser)]
+    struct Variables {
+        #[command(flatten)]
+        build: Build,
+    }
+    let order = Build { no_microvm: !for_microvms, ..super::parse::<Variables>(["image"]).build };
+    block_on(async {
+        match image::list().await.0.get(&order.name) {
+            Some(Listed { container: Some(_), .. }) if !for_microvms => Ok(()),
+            Some(Listed { microvm: Some(Ok(_)), .. }) if for_microvms => Ok(()),
+            _ => build(order).await,
+        }
+    })?
+}
+
 async fn build(Build { name, base, toolchains, package, network, hands, no_microvm }: Build) -> Result<(), Error> {
     let microvm = !no_microvm && cfg!(all(target_os = "linux", target_arch = "x86_64"));
     let order = Order { name, base, toolchains, packages: package, network, hands, microvm };

@@ -1,17 +1,21 @@
 //! The command line, with one file for each subcommand.
 
+mod action;
+mod approve;
 mod doctor;
 mod image;
 #[cfg(target_os = "linux")]
 mod inside;
+mod publish;
 mod review;
 mod rules;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::Parser;
 
 use crate::domain::Error;
 
@@ -23,10 +27,14 @@ const COULD_NOT_REVIEW: u8 = 2;
 #[command(version)]
 enum Command {
     Review(Box<review::Arguments>),
+    Publish(publish::Arguments),
+    Approve(approve::Arguments),
     Rules(rules::Arguments),
     #[command(subcommand)]
     Image(image::Action),
     Doctor(doctor::Arguments),
+    #[command(subcommand, hide = true)]
+    Action(action::Step),
 }
 
 pub fn main() -> ExitCode {
@@ -35,7 +43,7 @@ pub fn main() -> ExitCode {
     if let Some(code) = std::env::args_os().nth(1).and_then(|first| inside::run(first.to_str()?)) {
         return code;
     }
-    let command = parse();
+    let command = parse(std::env::args_os());
     let level = std::env::var("FUMEHOOD_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::WARN);
     tracing_subscriber::fmt()
         .with_max_level(level)
@@ -45,6 +53,9 @@ pub fn main() -> ExitCode {
         .init();
     let result = match command {
         Command::Review(arguments) => review::run(*arguments),
+        Command::Action(step) => action::run(step),
+        Command::Publish(arguments) => publish::run(arguments),
+        Command::Approve(arguments) => approve::run(arguments),
         Command::Rules(arguments) => rules::run(arguments),
         Command::Image(action) => image::run(action),
         Command::Doctor(arguments) => doctor::run(arguments),
@@ -56,7 +67,7 @@ pub fn main() -> ExitCode {
 }
 
 /// An empty variable counts as unset, because that is how CI passes an input that was not given.
-fn parse() -> Command {
+fn parse<T: Parser>(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> T {
     fn without_empty(command: clap::Command) -> clap::Command {
         let unless_empty = |argument: clap::Arg| match argument.get_env().and_then(std::env::var_os) {
             Some(value) if value.is_empty() => argument.env(None),
@@ -64,8 +75,8 @@ fn parse() -> Command {
         };
         command.mut_args(unless_empty).mut_subcommands(without_empty)
     }
-    let matches = without_empty(Command::command()).get_matches();
-    Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    let matches = without_empty(T::command()).get_matches_from(words);
+    T::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
 }
 
 fn own_binary() -> Result<PathBuf, Error> {

@@ -1,14 +1,15 @@
 //! `fumehood review`
 
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
-use indicatif::ProgressBar;
+use indicatif::{ProgressBar, ProgressDrawTarget};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::domain::{Backend, Ecosystem, Error, FailOn, Step};
+use super::approve;
+use crate::domain::{Backend, Ecosystem, Error, FailOn, Proposal, Report, Step};
 use crate::report::Format;
 use crate::review::{Cancel, Request, clear_out, default_out, review};
 
@@ -35,27 +36,27 @@ pub struct Arguments {
     /// A folder, a tar or zip archive, a package (pkg:cargo|npm|pypi/NAME[@VERSION]), a git URL, or a pull
     /// request's URL
     #[arg(default_value = ".")]
-    target: String,
+    pub(super) target: String,
 
     /// The branch, tag or commit to review [default: a folder as it stands, or a remote's HEAD]
     #[arg(long, env = "FUMEHOOD_REV")]
-    rev: Option<String>,
+    pub(super) rev: Option<String>,
 
     /// Count only what is new since the target left this branch, tag or commit
     #[arg(long, env = "FUMEHOOD_BASE", value_name = "REV")]
-    base: Option<String>,
+    pub(super) base: Option<String>,
 
     /// Count only what is new against another target, such as the previous release
     #[arg(long, env = "FUMEHOOD_AGAINST", hide_env_values = true, value_name = "TARGET")]
-    against: Option<String>,
+    pub(super) against: Option<String>,
 
     /// Review only this folder or glob, from the target's top; may be repeated
     #[arg(long, env = "FUMEHOOD_PATH", value_name = "GLOB")]
-    path: Vec<String>,
+    pub(super) path: Vec<String>,
 
     /// Leave this folder or glob out; may be repeated
     #[arg(long, env = "FUMEHOOD_EXCLUDE", value_name = "GLOB")]
-    exclude: Vec<String>,
+    pub(super) exclude: Vec<String>,
 
     /// The most units to run at once, within the machine's memory [default: one for each core, up to 4]
     #[arg(long, env = "FUMEHOOD_JOBS", value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
@@ -92,7 +93,18 @@ pub struct Arguments {
 
     /// The operator's policy, in TOML. None is ever read from the target
     #[arg(long, env = "FUMEHOOD_POLICY", value_name = "FILE")]
-    policy: Option<PathBuf>,
+    pub(super) policy: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub(super) approvals: approve::File,
+
+    /// The target must stay secret, though it needs no credential
+    #[arg(long, env = "FUMEHOOD_PRIVATE", value_parser = BoolishValueParser::new())]
+    pub(super) private: bool,
+
+    /// Leave out every registry, git remote and download that has a credential, as for a stranger's pull request
+    #[arg(long, env = "FUMEHOOD_PUBLIC_ONLY", value_parser = BoolishValueParser::new())]
+    pub(super) public_only: bool,
 
     /// The registry for cargo, npm, pypi or go; may be repeated
     #[arg(
@@ -133,21 +145,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<u8, Error> {
     let format = arguments.format;
     let out = arguments.out.clone().unwrap_or_else(|| default_out(&arguments.target));
-    // An earlier report must not survive a mistake in the flags either.
-    clear_out(&out)?;
-    let cancel = Cancel::new();
-    cancel_on_signal(cancel.clone()).map_err(|error| Error::Setup(format!("cannot listen for signals: {error}")))?;
-
-    // It draws only on a terminal.
-    let spinner = ProgressBar::new_spinner();
-    spinner.enable_steady_tick(Duration::from_millis(100));
-    let shown = spinner.clone();
-    let request =
-        request(arguments)?.out(&out).cancel(cancel).on_progress(move |line| shown.set_message(line.to_owned()));
-    let report = review(request);
-    spinner.finish_and_clear();
-    let report = report?;
-
+    let report = perform(arguments, &out)?;
     let colour = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let text = if format == Format::Text && colour { report.render_coloured() } else { report.render(format) };
     super::print(&text);
@@ -155,10 +153,33 @@ pub fn run(arguments: Arguments) -> Result<u8, Error> {
     Ok(report.verdict.exit_code())
 }
 
+pub(super) fn perform(arguments: Arguments, out: &Path) -> Result<Report, Error> {
+    // An earlier report must not survive a mistake in the flags either.
+    clear_out(out)?;
+    let cancel = Cancel::new();
+    cancel_on_signal(cancel.clone()).map_err(|error| Error::Setup(format!("cannot listen for signals: {error}")))?;
+
+    // It draws only on a terminal.
+    let spinner = ProgressBar::new_spinner();
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    let (shown, hidden) = (spinner.clone(), spinner.clone());
+    let ask = move |proposal: &Proposal| {
+        // Suspending it would hold its lock while a cancelled review tries to clear it.
+        hidden.set_draw_target(ProgressDrawTarget::hidden());
+        approve::ask(proposal).inspect(|_| hidden.set_draw_target(ProgressDrawTarget::stderr()))
+    };
+    let request = request(arguments)?.out(out).cancel(cancel).on_proposal(ask);
+    let report = review(request.on_progress(move |line| shown.set_message(line.to_owned())));
+    spinner.finish_and_clear();
+    report
+}
+
 fn request(arguments: Arguments) -> Result<Request, Error> {
     let mut request = Request::new(arguments.target).hands(super::own_binary()?).backend(arguments.backend);
     request = request.require(&arguments.require).registries_only(arguments.registries_only);
     request = request.static_only(arguments.static_only).probes(!arguments.no_probes);
+    request = request.private(arguments.private).public_only(arguments.public_only);
+    request = arguments.approvals.path().into_iter().fold(request, Request::approvals);
     request = arguments.model.into_iter().fold(request, Request::model);
     request = arguments.model_url.into_iter().fold(request, Request::model_url);
     request = arguments.base.into_iter().fold(request, Request::base);

@@ -13,6 +13,9 @@ pub enum Error {
     /// This machine cannot make a cell, or cannot write the output.
     #[error("{0}")]
     Setup(String),
+    /// A high-risk action needs a person's approval. The text has its preview, and the command that gives it.
+    #[error("{0}")]
+    Unapproved(String),
     /// The review was cancelled before the target was taken in.
     #[error("interrupted before the target was taken in")]
     Interrupted,

@@ -2,6 +2,7 @@
 
 mod action;
 mod advisory;
+mod approval;
 mod boundary;
 mod comparison;
 mod coverage;
@@ -27,6 +28,7 @@ mod waiver;
 
 pub use action::{Action, Deeds, Fact, Failure, Outcome, PackageRef, Step, Traits, Trial, UnitId};
 pub use advisory::{Advisory, AdvisoryId, Gravity, Release};
+pub use approval::{ACCEPT, Approval, Proposal, today};
 pub use boundary::{Backend, Boundary, Image, PassedOver};
 pub use comparison::{Baseline, Comparison, Fingerprint, PackageChange};
 pub use coverage::{Coverage, Gap, GapReason, Notice, StepRun, UnitCoverage};

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Boundary, CommitId, Comparison, Coverage, Finding, Level, Selection, Untrusted, Waiver, spelled};
+use super::{
+    Baseline, Boundary, CommitId, Comparison, Coverage, Finding, Level, Selection, Untrusted, Waiver, spelled,
+};
 
 /// The version of `report.json` that this release writes.
 pub const REPORT_FORMAT: u32 = 1;
@@ -32,7 +34,7 @@ pub struct Report {
     pub boundary: Boundary,
     /// The most serious first, then waived ones, then the base's.
     pub findings: Vec<Finding>,
-    /// Each waiver of the policy, and what came of it.
+    /// Each waiver of the policy and each approval of one of these findings, and what came of it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waivers: Vec<Waiver>,
     /// What was and was not looked at.
@@ -56,6 +58,17 @@ impl Report {
     pub fn is_complete(&self) -> bool {
         !self.coverage.gaps.iter().any(|gap| gap.required)
     }
+
+    /// Whether it may quote code that must stay secret.
+    pub(crate) fn is_private(&self) -> bool {
+        self.target.private || self.comparison.as_ref().is_some_and(|comparison| comparison.base.private)
+    }
+
+    /// Brings the findings' order and the verdict in line with the waivers.
+    pub(crate) fn settle(&mut self) {
+        self.findings.sort_by_key(|finding| (finding.baseline == Some(Baseline::Unchanged), finding.waiver.is_some()));
+        self.verdict = Verdict::of(&self.findings, &self.coverage, self.fail_on);
+    }
 }
 
 /// What was reviewed.
@@ -76,6 +89,9 @@ pub struct Reviewed {
     /// The part that was chosen, unless that is all of it.
     #[serde(default, skip_serializing_if = "Selection::is_everything")]
     pub selection: Selection,
+    /// Whether it needed a credential, or the operator said that it is private.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub private: bool,
 }
 
 /// The lowest level that fails a review.
@@ -95,6 +111,17 @@ pub enum FailOn {
 }
 spelled!(FailOn, "level", { Error => "error", Warning => "warning", Note => "note", Never => "never" });
 
+impl FailOn {
+    pub(crate) fn takes(self, level: Level) -> bool {
+        match self {
+            Self::Error => level == Level::Error,
+            Self::Warning => level >= Level::Warning,
+            Self::Note => true,
+            Self::Never => false,
+        }
+    }
+}
+
 /// What a review amounts to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -107,17 +134,11 @@ pub enum Verdict {
     /// A required step did not happen.
     Incomplete,
 }
+spelled!(Verdict, "verdict", { Pass => "pass", Fail => "fail", Incomplete => "incomplete" });
 
 impl Verdict {
     pub(crate) fn of(findings: &[Finding], coverage: &Coverage, fail_on: FailOn) -> Self {
-        let lowest = match fail_on {
-            FailOn::Error => Some(Level::Error),
-            FailOn::Warning => Some(Level::Warning),
-            FailOn::Note => Some(Level::Note),
-            FailOn::Never => None,
-        };
-        let mut standing = findings.iter().filter(|finding| finding.counts());
-        if lowest.is_some_and(|lowest| standing.any(|finding| finding.level >= lowest)) {
+        if findings.iter().any(|finding| finding.counts() && fail_on.takes(finding.level)) {
             Self::Fail
         } else if coverage.gaps.iter().any(|gap| gap.required) {
             Self::Incomplete

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Untrusted;
 
-/// A waiver of the policy, and what came of it.
+/// A waiver of the policy or a person's approval, and what came of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Waiver {
@@ -16,6 +16,9 @@ pub struct Waiver {
     pub reason: Untrusted,
     /// The last day on which it holds, in UTC, as `2030-01-31`.
     pub expires: String,
+    /// Who accepted the finding, if this is an approval. An approval is bound to the commit too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<Untrusted>,
     /// What came of it.
     pub state: WaiverState,
 }
@@ -35,16 +38,20 @@ pub enum WaiverState {
     Unused,
 }
 
-impl WaiverState {
+impl Waiver {
     /// What to tell the operator, unless all is well.
-    pub(crate) fn complaint(self) -> Option<&'static str> {
-        match self {
-            Self::Applied => None,
-            Self::Expired => Some("A waiver has expired. Look at its finding again, then renew or remove it."),
-            Self::ArtifactChanged => {
+    pub(crate) fn complaint(&self) -> Option<&'static str> {
+        match (self.state, self.by.is_some()) {
+            (WaiverState::Applied, _) => None,
+            (WaiverState::Expired, true) => Some("An approval has expired. Look at its finding again."),
+            (_, true) => Some("An approval is for another artifact or commit. Look at its finding again."),
+            (WaiverState::Expired, _) => {
+                Some("A waiver has expired. Look at its finding again, then renew or remove it.")
+            }
+            (WaiverState::ArtifactChanged, _) => {
                 Some("A waiver is for another artifact than the one that has its finding now. Look at the new one.")
             }
-            Self::Unused => Some("A waiver matches no finding. Remove it, unless another review needs it."),
+            (WaiverState::Unused, _) => Some("A waiver matches no finding. Remove it, unless another review needs it."),
         }
     }
 }

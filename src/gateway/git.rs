@@ -51,6 +51,12 @@ impl Remotes {
         self.anonymous.iter().cloned().chain(named).collect()
     }
 
+    /// Over ssh there is always a login, so there is no telling.
+    pub fn needed_credential(&self) -> bool {
+        matches!(self.target, Some(Remote::Ssh(_)))
+            || self.opened.get().is_some_and(|(_, credential)| credential.is_some())
+    }
+
     pub fn find(&self, repository: &str, intake: bool) -> Option<Repository<'_>> {
         if repository == SOURCE_URL {
             return (intake && self.target.is_some()).then_some(Repository::Target);

@@ -109,6 +109,10 @@ impl Gateway {
         (!mirrors.main.is_empty() || ecosystem == Ecosystem::C).then_some(mirrors)
     }
 
+    pub fn target_needed_credential(&self) -> bool {
+        self.git.needed_credential()
+    }
+
     /// Nothing if the request is none of the gateway's routes.
     pub async fn serve(&self, access: Access, request: &Request) -> Option<Result<Served, net::Error>> {
         let route = route::find(self, access, request)?;

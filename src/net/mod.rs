@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue, LOCATION, RETRY_AFTER};
+use reqwest::header::{ACCEPT, AUTHORIZATION, AsHeaderName, CONTENT_TYPE, HeaderValue, LOCATION, RETRY_AFTER};
 use reqwest::{Certificate, StatusCode};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use url::{Origin, Url};
@@ -42,7 +42,7 @@ pub struct Call<'a> {
     pub post: Option<(&'static str, &'a [u8])>,
 }
 
-pub struct Response(reqwest::Response);
+pub struct Response(pub reqwest::Response);
 
 pub struct Client {
     named: Vec<Origin>,
@@ -95,7 +95,7 @@ impl Client {
                 request = request.header(AUTHORIZATION, secret_header(value)?);
             }
             let response = Response(request.header(ACCEPT, call.accept).send().await.map_err(transport)?);
-            match (response.failure(), response.header(&LOCATION)) {
+            match (response.failure(), response.header(LOCATION)) {
                 (None, _) => return Ok(response),
                 (_, Some(location)) if response.0.status().is_redirection() => url = follow(&url, location)?,
                 (Some(error), _) => return Err(error),
@@ -104,7 +104,8 @@ impl Client {
         Err(refused("too many redirects"))
     }
 
-    async fn client_for(&self, url: &Url) -> Result<reqwest::Client, Error> {
+    /// The client that may be used for an address. It follows no redirect.
+    pub async fn client_for(&self, url: &Url) -> Result<reqwest::Client, Error> {
         let guarded = !self.named.contains(&url.origin());
         if guarded {
             let named = |why| {
@@ -148,11 +149,15 @@ impl Client {
 impl Response {
     /// Any status but success.
     pub fn failure(&self) -> Option<Error> {
-        let pause = self.header(&RETRY_AFTER).and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
+        let pause = self.header(RETRY_AFTER).and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
         (!self.0.status().is_success()).then(|| Error::Status(self.0.status(), pause))
     }
 
-    fn header(&self, name: &HeaderName) -> Option<&str> {
+    pub fn status(&self) -> StatusCode {
+        self.0.status()
+    }
+
+    pub fn header(&self, name: impl AsHeaderName) -> Option<&str> {
         self.0.headers().get(name)?.to_str().ok()
     }
 

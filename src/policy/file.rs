@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use super::{Advisories, Cells, Credential, Policy, Prefix, Registry, Role, Source, Waivers, cells, model, waivers};
 use crate::domain::{
@@ -89,10 +90,22 @@ pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 impl Policy {
     pub fn load(path: &Path) -> Result<Self, Error> {
+        Self::read(path, &|name| std::env::var(name).ok())
+    }
+
+    /// Needs none of the policy's tokens, and leaves out every source that has one.
+    pub fn load_public(path: &Path) -> Result<Self, Error> {
+        let mut policy = Self::read(path, &|_| Some("unused".into()))?;
+        policy.registries.retain(|registry| registry.source.credential.is_none());
+        policy.git_remotes.retain(|remote| remote.source.credential.is_none());
+        policy.downloads.retain(|download| download.source.credential.is_none());
+        Ok(policy)
+    }
+
+    fn read(path: &Path, variables: Variables) -> Result<Self, Error> {
         let failed = |why: String| Error::Usage(format!("the policy {}: {}", path.display(), printable(&why)));
         let bytes = std::fs::read(path).map_err(|error| failed(format!("cannot be read: {error}")))?;
-        let variables = |name: &str| std::env::var(name).ok();
-        let mut policy = parse(&decode_text(&bytes), &path.with_file_name(""), &variables).map_err(failed)?;
+        let mut policy = parse(&decode_text(&bytes), &path.with_file_name(""), variables).map_err(failed)?;
         policy.sha256 = Some(sha256_hex(&bytes));
         Ok(policy)
     }
@@ -100,17 +113,7 @@ impl Policy {
 
 /// Paths are taken from `folder`.
 fn parse(text: &str, folder: &Path, variables: Variables) -> Result<Policy, String> {
-    // The parser's own report would quote the line, which may hold a password.
-    let located = |error: toml::de::Error| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        format!("line {}: {}", before.matches('\n').count() + 1, error.message())
-    };
-    match text.parse::<toml::Table>().map_err(located)?.get("version").map(toml::Value::as_integer) {
-        Some(Some(FORMAT)) => {}
-        Some(Some(newer)) if newer > FORMAT => return Err(format!("version {newer} needs a newer fumehood")),
-        _ => return Err(format!("it must start with `version = {FORMAT}`")),
-    }
-    let file: File = toml::from_str(text).map_err(located)?;
+    let file: File = versioned(text, FORMAT)?;
     check_limits(&file.limits)?;
     file.model.check()?;
     let advisories = file.advisories.map(|text| Advisories::parse(&text, folder)).transpose();
@@ -152,6 +155,20 @@ fn parse(text: &str, folder: &Path, variables: Variables) -> Result<Policy, Stri
         policy.downloads.push(download(&entry).map_err(|why| format!("download {number}: {why}"))?);
     }
     Ok(policy)
+}
+
+/// Reads TOML that must say `version = format`.
+pub(super) fn versioned<T: DeserializeOwned>(text: &str, format: i64) -> Result<T, String> {
+    // The parser's own report would quote the line, which may hold a password.
+    let located = |error: toml::de::Error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        format!("line {}: {}", before.matches('\n').count() + 1, error.message())
+    };
+    match text.parse::<toml::Table>().map_err(located)?.get("version").and_then(toml::Value::as_integer) {
+        Some(version) if version == format => toml::from_str(text).map_err(located),
+        Some(newer) if newer > format => Err(format!("version {newer} needs a newer fumehood")),
+        _ => Err(format!("it must start with `version = {format}`")),
+    }
 }
 
 fn download(DownloadEntry { prefix, mirror }: &DownloadEntry) -> Result<Prefix, String> {

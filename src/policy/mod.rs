@@ -1,6 +1,7 @@
 //! The operator's policy, parsed once into a checked type, and the gate that applies it.
 //! It comes only from a file that the operator names, never from the target.
 
+mod approvals;
 mod cells;
 mod file;
 mod gate;
@@ -10,6 +11,7 @@ mod waivers;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+pub use approvals::Approvals;
 pub use cells::{Cells, Shape, check_image};
 use data_encoding::BASE64;
 pub use gate::{Gate, Permit, TIME_IS_SPENT};
@@ -31,6 +33,8 @@ pub struct Policy {
     pub required: Vec<Step>,
     pub registries_only: bool,
     pub static_only: bool,
+    /// No source that needs a credential serves the cells.
+    pub public_only: bool,
     pub probes: bool,
     pub model_settings: model::Settings,
     /// The one that the operator named.
@@ -48,6 +52,7 @@ pub struct Policy {
     /// What hooks and builds may download.
     pub downloads: Vec<Prefix>,
     pub waivers: Waivers,
+    pub approvals: Approvals,
     pub selection: Selection,
     /// The most cells that run at once, if the operator said.
     pub jobs: Option<usize>,
@@ -110,6 +115,7 @@ impl Default for Policy {
             fail_on: FailOn::default(),
             required: vec![Step::Scan],
             static_only: false,
+            public_only: false,
             probes: true,
             model_settings: model::Settings::default(),
             model: None,
@@ -123,6 +129,7 @@ impl Default for Policy {
             git_remotes: Vec::new(),
             downloads: Vec::new(),
             waivers: Waivers::default(),
+            approvals: Approvals::default(),
             selection: Selection::default(),
             jobs: None,
             download_hosts: Vec::new(),
@@ -166,6 +173,23 @@ impl Policy {
     pub fn is_private(&self, package: &PackageId) -> bool {
         let scope = package.name.as_str().split_once('/').map(|(scope, _)| Role::Scope(scope.into()));
         self.registries.iter().any(|registry| Some(&registry.role) == scope.as_ref())
+    }
+
+    /// Whether a package may have come from a registry that asks for a credential.
+    pub fn needs_credential(&self, package: &PackageId) -> bool {
+        let serves = |role: &Role| match role {
+            Role::Scope(scope) => package.name.as_str().split_once('/').is_some_and(|(own, _)| own == scope),
+            Role::Main | Role::Extra => !self.is_private(package),
+            Role::Named(_) => false,
+        };
+        self.registries
+            .iter()
+            .any(|it| it.ecosystem == package.ecosystem && it.source.credential.is_some() && serves(&it.role))
+    }
+
+    /// Whether a source may serve the cells.
+    pub fn admits(&self, source: &Source) -> bool {
+        !self.public_only || source.credential.is_none()
     }
 
     /// The hosts that git dependencies may be fetched from anonymously.

@@ -62,6 +62,13 @@ impl Settings {
         self.url.as_deref().map(Source::parse).transpose().map(drop).map_err(|why| format!("model.url: {why}"))
     }
 
+    /// Whether the model is one of a provider's own, whose key is not there.
+    pub fn lacks_key(&self, (name, url): (Option<&str>, Option<&str>), variables: Variables) -> bool {
+        let with_key =
+            |name: &str| variables(name).filter(|it| !it.is_empty()).or(name.ends_with("_KEY").then(|| "k".into()));
+        self.settle((name, url), false, variables).is_err() && self.settle((name, url), false, &with_key).is_ok()
+    }
+
     /// `name` and `url` outrank the table's.
     pub fn settle(
         &self,

@@ -12,7 +12,6 @@ pub(super) struct Entry {
     finding: String,
     digest: String,
     reason: String,
-    /// A date, with or without quotes.
     expires: toml::Value,
 }
 
@@ -47,16 +46,22 @@ impl Waivers {
 
 fn checked(Entry { finding, digest, reason, expires }: Entry) -> Result<(Waiver, Date), &'static str> {
     let finding = finding.trim().to_ascii_lowercase();
-    let is_hash = |hash: &str| hash.len() == 32 && hash.bytes().all(|b| b.is_ascii_hexdigit());
-    if !finding.split_once('-').is_some_and(|(version, hash)| version.parse::<u8>().is_ok() && is_hash(hash)) {
+    if !Finding::is_id(&finding) {
         return Err("`finding` takes a finding's id from the report, not a rule's");
     }
     let digest = Checksum::from_labelled(digest.trim()).ok_or("`digest` takes the finding's digest from the report")?;
     if reason.trim().is_empty() {
         return Err("give a `reason`");
     }
-    let day = expires.as_str().map(String::from).or_else(|| Some(expires.as_datetime()?.date?.to_string()));
-    let expires: Date = day.and_then(|day| day.parse().ok()).ok_or("`expires` takes a day, such as 2030-01-31")?;
+    let expires = day(&expires).ok_or("`expires` takes a day, such as 2030-01-31")?;
     let (digest, reason) = (digest.labelled(), Untrusted::new(reason.trim()));
-    Ok((Waiver { finding, digest, reason, expires: expires.to_string(), state: WaiverState::Unused }, expires))
+    Ok((
+        Waiver { finding, digest, reason, expires: expires.to_string(), by: None, state: WaiverState::Unused },
+        expires,
+    ))
+}
+
+/// Reads a date, with or without quotes.
+pub(super) fn day(value: &toml::Value) -> Option<Date> {
+    value.as_str().map(String::from).or_else(|| Some(value.as_datetime()?.date?.to_string()))?.parse().ok()
 }

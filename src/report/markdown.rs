@@ -1,64 +1,101 @@
 //! The report as Markdown. Foreign text stands only in code spans, where it cannot link, mention or embed.
 
+use super::span::{self, prose};
 use super::{changes, summary};
-use crate::domain::{Finding, Report, Untrusted, counted};
+use crate::domain::{ACCEPT, Finding, Gap, Report, UnitCoverage, Untrusted, counted};
 use crate::rules;
 
-const MAX_FINDINGS: usize = 50;
+const MAX_BLOCKS: usize = 50;
+const MAX_SPANS: usize = 12;
 const QUOTED_LINES: usize = 6;
+// In bytes. Together with the first and last lines, the lists fit into the 65,535 of a comment.
+const FOR_FINDINGS: usize = 32_000;
+const FOR_LIST: usize = 6_000;
+const FOR_SHORT_LIST: usize = 2_000;
 
-pub fn render(report: &Report) -> String {
+/// `declined` is there for a pull request.
+pub fn render(report: &Report, declined: Option<&[String]>) -> String {
     let (word, sentence) = summary::verdict(report);
-    let mut lines = vec![
-        format!("## fumehood: {word}\n"),
-        format!("Reviewed {} ({}): {sentence}.", code(&report.target.name), summary::circumstances(report)),
-    ];
-    let findings = changes::shown(report);
-    lines.extend(findings.iter().take(MAX_FINDINGS).flat_map(|one| finding(report, one)));
-    if let more @ 1.. = findings.len().saturating_sub(MAX_FINDINGS) {
-        lines.push(format!("\n`report.json` has {}.", counted(more, "more finding")));
-    }
-    if summary::idle_waivers(report).next().is_some() {
-        lines.push("\n### Waivers that did not apply\n".into());
-    }
-    lines.extend(summary::idle_waivers(report).map(|(complaint, waiver)| format!("- {complaint} {}", code(&waiver))));
-    if let Some(comparison) = &report.comparison {
-        lines.push(format!("\n### Against {}\n", code(&changes::base(comparison))));
-        lines.extend(changes::sentences(report, comparison).iter().map(|sentence| format!("- {}", prose(sentence))));
-    }
-    lines.push("\n### Covered\n".into());
-    lines.extend(summary::scan(report).iter().map(|(name, sentence)| format!("- {name}: {sentence}")));
-    let source = report.coverage.scan.as_ref().and_then(|scan| scan.source.as_ref());
-    lines.extend(source.map(|source| format!("- source: compared with {}", code(source))));
-    for unit in &report.coverage.units {
-        lines.push(format!("- {} {}: {}", unit.ecosystem, code(&unit.manifest), summary::steps(unit)));
-        lines.extend(summary::probes(unit).map(|sentence| format!("  - {}", prose(&sentence))));
-        lines.extend(unit.notices.iter().map(|notice| format!("  - {}", notice.message())));
-    }
-    lines.extend(summary::agent(report).iter().map(|(name, sentence)| format!("- {name}: {sentence}")));
-    lines.push(format!("- Boundary: {}", summary::boundary(report)));
-    lines.extend(summary::boundary_details(report).iter().map(|(label, text)| format!("  - {label}: {}", code(text))));
-    if !report.coverage.gaps.is_empty() {
-        lines.push("\n### Not covered\n".into());
-    }
-    for gap in &report.coverage.gaps {
-        lines.push(format!(
-            "- **{}{}:** {}",
-            gap.step,
-            if gap.required { ", required" } else { "" },
-            prose(&gap.message)
-        ));
-        lines.extend(summary::last_lines(&gap.detail, QUOTED_LINES).iter().map(|line| format!("  - {}", code(line))));
-    }
-    lines.join("\n") + "\n"
+    let findings = changes::shown(report).into_iter().map(|one| finding(report, one, declined.is_some()));
+    let waivers = summary::idle_waivers(report).map(|(complaint, waiver)| format!("- {complaint} {}\n", code(&waiver)));
+    let against = report.comparison.iter().map(|comparison| {
+        let sentences = changes::sentences(report, comparison);
+        section(&format!("Against {}", code(&changes::base(comparison))), fitted(bullets(&sentences), FOR_LIST, "line"))
+    });
+    [
+        format!("## fumehood: {word}\n\n"),
+        format!("Reviewed {} ({}): {sentence}.\n", code(&report.target.name), summary::circumstances(report)),
+        fitted(findings, FOR_FINDINGS, "finding"),
+        section("Waivers that did not apply", fitted(waivers, FOR_SHORT_LIST, "waiver")),
+        section(
+            "Comments that accepted nothing",
+            fitted(bullets(declined.unwrap_or_default()), FOR_SHORT_LIST, "comment"),
+        ),
+        against.collect(),
+        section("Covered", covered(report)),
+        section("Not covered", fitted(report.coverage.gaps.iter().map(gap), FOR_LIST, "gap")),
+    ]
+    .concat()
 }
 
-fn finding(report: &Report, finding: &Finding) -> Vec<String> {
+fn section(title: &str, body: String) -> String {
+    if body.is_empty() { body } else { format!("\n### {title}\n\n{body}") }
+}
+
+fn bullets(sentences: &[String]) -> impl Iterator<Item = String> {
+    sentences.iter().map(|sentence| format!("- {}\n", prose(sentence)))
+}
+
+/// The first blocks that fit, and how many more there are.
+fn fitted(mut blocks: impl Iterator<Item = String>, bytes: usize, noun: &str) -> String {
+    let mut text = String::new();
+    for (at, block) in blocks.by_ref().enumerate() {
+        if at == MAX_BLOCKS || text.len() + block.len() > bytes {
+            let more = counted(1 + blocks.count(), &format!("more {noun}"));
+            return format!("{text}\nThere is no room here for {more}.\n\n");
+        }
+        text += &block;
+    }
+    text
+}
+
+fn covered(report: &Report) -> String {
+    let row = |(name, sentence): (&str, String)| format!("- {name}: {sentence}\n");
+    let source = report.coverage.scan.as_ref().and_then(|scan| scan.source.as_ref());
+    let read =
+        summary::scan(report).into_iter().chain(source.map(|it| ("source", format!("compared with {}", code(it)))));
+    let details =
+        summary::boundary_details(report).into_iter().map(|(label, text)| format!("  - {label}: {}\n", code(&text)));
+    let rest = summary::agent(report).into_iter().chain([("Boundary", summary::boundary(report))]);
+    [
+        fitted(read.map(row), FOR_SHORT_LIST, "line"),
+        fitted(report.coverage.units.iter().map(unit), FOR_LIST, "unit"),
+        fitted(rest.map(row).chain(details), FOR_SHORT_LIST, "line"),
+    ]
+    .concat()
+}
+
+fn unit(unit: &UnitCoverage) -> String {
+    let notices = unit.notices.iter().map(|notice| notice.message().to_owned());
+    let below = summary::probes(unit).map(|sentence| prose(&sentence)).into_iter().chain(notices);
+    let below: String = below.map(|line| format!("  - {line}\n")).collect();
+    format!("- {} {}: {}\n{below}", unit.ecosystem, code(&unit.manifest), summary::steps(unit))
+}
+
+fn gap(gap: &Gap) -> String {
+    let lines = summary::last_lines(&gap.detail, QUOTED_LINES);
+    let quoted: String = lines.iter().map(|line| format!("  - {}\n", code(line))).collect();
+    format!("- **{}{}:** {}\n{quoted}", gap.step, if gap.required { ", required" } else { "" }, prose(&gap.message))
+}
+
+fn finding(report: &Report, finding: &Finding, can_be_accepted: bool) -> String {
     let spans = |texts: &mut dyn Iterator<Item = Untrusted>, between| {
-        texts.map(|text| code(&text)).collect::<Vec<_>>().join(between)
+        texts.take(MAX_SPANS).map(|text| code(&text)).collect::<Vec<_>>().join(between)
     };
     let snippet = Untrusted::new(finding.site.snippet.expose().trim());
     let opinion = summary::opinion(finding);
+    let fails = finding.counts() && report.fail_on.takes(finding.level);
+    let acceptance = finding.acceptance(report.target.commit.as_ref()).filter(|_| can_be_accepted && fails);
     let rows = [
         ("Where", Some(format!("{} line {} {}", code(&finding.site.path), finding.site.line, code(&snippet)))),
         ("Through", summary::dependency_path(finding).map(|path| code(&path.into()))),
@@ -76,52 +113,19 @@ fn finding(report: &Report, finding: &Finding) -> Vec<String> {
                 .as_ref()
                 .map(|digest| spans(&mut [&finding.id, digest].map(Untrusted::new).into_iter(), " ")),
         ),
+        (
+            "To accept, a maintainer comments",
+            acceptance.map(|digest| span::code(&format!("{ACCEPT} {} {digest} REASON", finding.id))),
+        ),
     ];
     let rows = rows
         .into_iter()
-        .filter_map(|(name, text)| Some(format!("- {name}: {}", text.filter(|text| !text.is_empty())?)));
+        .filter_map(|(name, text)| Some(format!("- {name}: {}\n", text.filter(|text| !text.is_empty())?)));
     let waived = if finding.waiver.is_some() { "waived " } else { "" };
-    [format!("\n### {waived}{}: `{}`\n\n{}\n", finding.level, finding.rule, prose(&finding.message))]
-        .into_iter()
-        .chain(rows)
-        .collect()
+    let title = format!("{waived}{}: {}", finding.level, span::code(&finding.rule));
+    section(&title, format!("{}\n\n{}", prose(&finding.message), String::from_iter(rows)))
 }
 
-/// Our own sentence, whose package and host names would otherwise turn into mentions and links.
-fn prose(sentence: &str) -> String {
-    let word = |word: &str| {
-        let name = word.trim_end_matches(['.', ',', ';', ':']);
-        if name.contains(['.', '@', '_', ':', '~', '[']) {
-            format!("`{name}`{}", &word[name.len()..])
-        } else {
-            word.to_owned()
-        }
-    };
-    sentence.split(' ').map(word).collect::<Vec<_>>().join(" ")
-}
-
-/// A code span whose fence is longer than any run of backticks inside.
 fn code(text: &Untrusted) -> String {
-    let line = text.printable();
-    let fence = "`".repeat(line.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
-    match fence.len() {
-        _ if line.is_empty() => line,
-        1 => format!("`{line}`"),
-        _ => format!("{fence} {line} {fence}"),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn foreign_text_cannot_leave_its_span() {
-        assert_eq!(code(&Untrusted::new("a`` @all\n![x](y)")), "``` a`` @all\\n![x](y) ```");
-    }
-
-    #[test]
-    fn names_in_sentences_do_not_link_or_mention() {
-        assert_eq!(prose("@a/b 1.0 reached www.x.test."), "`@a/b` `1.0` reached `www.x.test`.");
-    }
+    span::code(text.expose())
 }

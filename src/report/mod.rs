@@ -3,10 +3,14 @@
 mod changes;
 mod markdown;
 mod sarif;
+mod span;
+mod stored;
 mod summary;
 mod text;
 
-use crate::domain::{Report, inert_json, spelled};
+pub use stored::{FILE, load};
+
+use crate::domain::{Finding, Report, inert_json, spelled};
 
 /// A way to render a report.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,8 +33,8 @@ impl Report {
     pub fn render(&self, format: Format) -> String {
         match format {
             Format::Text => text::render(self, false),
-            Format::Markdown => markdown::render(self),
-            Format::Sarif => json(&sarif::render(self)),
+            Format::Markdown => markdown::render(self, None),
+            Format::Sarif => json(&sarif::render(self, sarif::WHOLE)),
             Format::Json => json(self),
         }
     }
@@ -38,6 +42,28 @@ impl Report {
     /// The text format, with colour.
     pub(crate) fn render_coloured(&self) -> String {
         text::render(self, true)
+    }
+
+    /// Markdown that says how to accept each failing finding, and why some comments that tried did not.
+    pub(crate) fn render_for_pull_request(&self, declined: &[String]) -> String {
+        markdown::render(self, Some(declined))
+    }
+
+    /// SARIF in a category, with only the findings that count, since GitHub would show the others as open.
+    pub(crate) fn render_for_upload(&self, category: &str) -> String {
+        let findings = self.findings.iter().filter(|finding| finding.counts()).cloned().collect();
+        json(&sarif::render(&Self { findings, ..self.clone() }, category))
+    }
+
+    /// One of its findings, in the text format.
+    pub(crate) fn render_finding(&self, finding: &Finding) -> String {
+        text::finding(self, finding)
+    }
+
+    /// The verdict, in one line of our own words.
+    pub(crate) fn headline(&self) -> String {
+        let (word, sentence) = summary::verdict(self);
+        format!("{word}: {sentence}")
     }
 }
 

@@ -16,13 +16,14 @@ use crate::domain::{Finding, Gap, Level, PackageId, Report, Site};
 use crate::rules::{self, Rule};
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+pub const WHOLE: &str = "fumehood/";
 /// GitHub keeps the 5,000 most severe results.
 const MAX_RESULTS: usize = 5000;
 /// GitHub takes 10 MB after compression. Results past this much text lose their process chain.
 const EVIDENCE_BYTES: usize = 6 << 20;
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
-pub fn render(report: &Report) -> Sarif {
+pub fn render(report: &Report, category: &str) -> Sarif {
     let mut notifications: Vec<_> = report.coverage.gaps.iter().map(notification).collect();
     notifications.extend(summary::idle_waivers(report).map(|(complaint, waiver)| {
         let properties = bag(json!({ "untrusted": { "waiver": waiver } }));
@@ -45,7 +46,7 @@ pub fn render(report: &Report) -> Sarif {
         .build();
     let run = Run::builder()
         .tool(Tool::builder().driver(driver).build())
-        .automation_details(RunAutomationDetails::builder().id("fumehood/").build())
+        .automation_details(RunAutomationDetails::builder().id(category).build())
         .column_kind("utf16CodeUnits")
         .invocations([invocation])
         .results(results(report))
@@ -125,7 +126,7 @@ fn results(report: &Report) -> Vec<sarif::Result> {
         result.code_flows = (room > 0 && !finding.evidence.chain.is_empty()).then(|| vec![code_flow(finding)]);
         result.suppressions = report.waiver_of(finding).map(|waiver| {
             let suppression = Suppression::builder().kind("external").status("accepted");
-            let properties = bag(json!({ "expires": waiver.expires }));
+            let properties = bag(json!({ "expires": waiver.expires, "by": waiver.by }));
             vec![suppression.justification(waiver.reason.printable()).properties(properties).build()]
         });
         result
@@ -178,6 +179,7 @@ fn notification(gap: &Gap) -> Notification {
 
 /// In SARIF, braces are placeholders and brackets make links.
 fn message(text: &str) -> Message {
+    let text = text.replace('\\', "\\\\");
     Message::builder().text(text.replace('{', "{{").replace('}', "}}").replace('[', "\\[").replace(']', "\\]")).build()
 }
 

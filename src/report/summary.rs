@@ -178,15 +178,18 @@ pub fn allowances(finding: &Finding) -> impl Iterator<Item = Untrusted> {
 
 /// The waivers that did not apply, each with its complaint and what tells it from the others.
 pub fn idle_waivers(report: &Report) -> impl Iterator<Item = (&'static str, Untrusted)> {
-    report.waivers.iter().filter_map(|Waiver { finding, expires, reason, state, .. }| {
-        Some((state.complaint()?, Untrusted::new(format!("{finding}, until {expires}: {}", reason.expose()))))
+    report.waivers.iter().filter_map(|waiver| {
+        Some((waiver.complaint()?, Untrusted::new(format!("{}, {}", waiver.finding, terms(waiver)))))
     })
 }
 
 pub fn waiver(report: &Report, finding: &Finding) -> Option<Untrusted> {
-    report
-        .waiver_of(finding)
-        .map(|waiver| Untrusted::new(format!("until {}: {}", waiver.expires, waiver.reason.expose())))
+    report.waiver_of(finding).map(|waiver| Untrusted::new(terms(waiver)))
+}
+
+fn terms(Waiver { by, expires, reason, .. }: &Waiver) -> String {
+    let by = by.as_ref().map(|by| format!("by {} ", by.expose())).unwrap_or_default();
+    format!("{by}until {expires}: {}", reason.expose())
 }
 
 pub fn candidates(finding: &Finding) -> Option<String> {

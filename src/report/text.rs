@@ -58,6 +58,12 @@ pub fn render(report: &Report, colour: bool) -> String {
     page.lines.join("\n") + "\n"
 }
 
+pub fn finding(report: &Report, finding: &Finding) -> String {
+    let mut page = Page { lines: Vec::new(), colour: false };
+    page.finding(report, finding);
+    page.lines.join("\n")
+}
+
 impl Page {
     fn paint(&self, style: &str, text: &str) -> String {
         if self.colour { format!("\x1b[{style}m{text}\x1b[0m") } else { text.to_owned() }

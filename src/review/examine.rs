@@ -6,7 +6,7 @@ use super::session::Session;
 use super::side::Side;
 use super::supply::Supply;
 use super::units::Errand;
-use super::{Context, reading};
+use super::{Context, consent, reading};
 use crate::domain::{Comparison, Coverage, Error, Finding, GapReason, PackageId, Reviewed, Shortfall, Step, Target};
 use crate::policy::Policy;
 
@@ -27,6 +27,7 @@ pub async fn examine<'a>(
     let mut policy = context.policy.clone();
     let (static_only, required) = (policy.static_only, &context.policy.required);
     let (mut taken, base) = take_in(context, (target, source), base, (first, supply), &mut policy).await?;
+    consent::to_downloads(context, [&taken].into_iter().chain(&base).map(|side| &side.reviewed)).await?;
     let mut base = base.map(|base| Base::new(context, base, &mut taken));
     let mut head = Side::new(context, taken);
     base.iter().for_each(|base| base.narrow(&mut head));

@@ -17,8 +17,8 @@ use crate::domain::{
 use crate::ecosystem::python;
 use crate::gateway::{Access, Gateway};
 use crate::policy::Policy;
-use crate::store;
 use crate::wire::{IntakeSource, Order, Rejection, Reply, Revisions};
+use crate::{audit, store};
 
 pub struct Taken {
     /// A tar archive that only cells parse.
@@ -66,6 +66,7 @@ pub struct Source {
     archive: Option<File>,
     revisions: Revisions,
     is_base: bool,
+    private: bool,
 }
 
 impl Source {
@@ -88,6 +89,7 @@ impl Source {
                 Err(Lost::Interrupted) => return Err(Error::Interrupted),
                 Err(_) => return Err(refusal(target, "the download did not end in time; raise --timeout")),
             };
+        self.private |= policy.needs_credential(package);
         (self.from, self.archive) = (IntakeSource::Archive { package: Some(exact), wheel: None }, Some(file));
         Ok(())
     }
@@ -95,6 +97,7 @@ impl Source {
 
 pub fn open(context: &Context, target: &Target, revisions: Revisions, is_base: bool) -> Result<Source, Error> {
     let names_commit = revisions.head.is_some() || revisions.base.is_some();
+    let private = context.request.private;
     let is_package = matches!(target, Target::Archive(path) if path.extension().is_some_and(|ending| ending == "whl"));
     if (is_package || matches!(target, Target::Package(_))) && !context.policy.selection.is_everything() {
         return Err(refusal(target, "--path and --exclude are for projects; a package is installed whole"));
@@ -116,12 +119,12 @@ pub fn open(context: &Context, target: &Target, revisions: Revisions, is_base: b
             let package = wheel.and_then(python::distribution);
             let wheel = wheel.filter(|_| package.is_some()).map(String::from);
             let from = IntakeSource::Archive { package, wheel };
-            return Ok(Source { lender: None, from, archive: Some(archive), revisions, is_base });
+            return Ok(Source { lender: None, from, archive: Some(archive), revisions, is_base, private });
         }
         Target::Remote(remote) => (None, IntakeSource::Remote { public_url: remote.anonymous().map(String::from) }),
         Target::Folder(folder) | Target::LocalRepository(folder) => {
             let committed_only = names_commit || matches!(target, Target::LocalRepository(_));
-            let opened = Lender::open(folder, committed_only, &context.out.join(output::AUDIT), &context.policy.limits);
+            let opened = Lender::open(folder, committed_only, &context.out.join(audit::FILE), &context.policy.limits);
             opened.map(|(lender, from)| (Some(lender), from)).map_err(|error| refusal(target, &error.to_string()))?
         }
     };
@@ -129,7 +132,7 @@ pub fn open(context: &Context, target: &Target, revisions: Revisions, is_base: b
         IntakeSource::Folder { git, committed_only: true } if git.as_ref().is_none_or(|git| !git.prefix.is_empty()) => {
             Err(refusal(target, "it is not the top of a git repository, which --rev, --base and file:// need"))
         }
-        _ => Ok(Source { lender, from, archive: None, revisions, is_base }),
+        _ => Ok(Source { lender, from, archive: None, revisions, is_base, private }),
     }
 }
 
@@ -143,7 +146,7 @@ pub async fn take(context: &Context, target: &Target, source: Source, mut cell: 
 }
 
 async fn converse(context: &Context, target: &Target, source: Source, cell: &mut Session<'_>) -> Result<Taken, Error> {
-    let Source { mut lender, from, mut archive, revisions, is_base } = source;
+    let Source { mut lender, from, mut archive, revisions, is_base, private } = source;
     let static_only = context.policy.static_only;
     let package = if let IntakeSource::Archive { package, .. } = &from { package.clone() } else { None };
     let working_files = matches!(from, IntakeSource::Folder { committed_only: false, .. });
@@ -184,6 +187,8 @@ async fn converse(context: &Context, target: &Target, source: Source, cell: &mut
         Err(Lost::Time) => return Err(failed("the intake did not end in time; raise --timeout")),
         Err(Lost::Broken(error)) => return Err(failed(&format!("the intake failed: {error}"))),
     };
+
+    let private = private || gateway.as_ref().is_some_and(|(gateway, _)| gateway.target_needed_credential());
 
     context.progress("Reading the code");
     let mut exchange = Exchange { scanned: exchange.scanned, ..Exchange::default() };
@@ -234,6 +239,7 @@ async fn converse(context: &Context, target: &Target, source: Source, cell: &mut
         files: taken.files,
         digest,
         selection,
+        private,
     };
     let scanned = exchange.scanned;
     Ok(Taken { snapshot, reviewed, units: survey.units, shortfalls, scanned, package, compared_with })
@@ -241,8 +247,9 @@ async fn converse(context: &Context, target: &Target, source: Source, cell: &mut
 
 /// A base without files, against which everything is new.
 fn nothing(target: &Target, snapshot: File) -> Taken {
-    let (commit, working_files, files, digest, selection) = Default::default();
-    let reviewed = Reviewed { name: Untrusted::new(target.name()), commit, working_files, files, digest, selection };
+    let (commit, working_files, files, digest, selection, private) = Default::default();
+    let reviewed =
+        Reviewed { name: Untrusted::new(target.name()), commit, working_files, files, digest, selection, private };
     let (units, shortfalls, scanned, package, compared_with) = Default::default();
     Taken { snapshot, reviewed, units, shortfalls, scanned, package, compared_with }
 }

@@ -1,6 +1,7 @@
 //! Ties the stages together: intake, scan, the planner's actions, the judge and the report.
 
 mod base;
+mod consent;
 mod examine;
 mod folder;
 mod intake;
@@ -30,7 +31,7 @@ use self::supply::Supply;
 use crate::audit::{Audit, Entry};
 use crate::brain::Model;
 use crate::cell::toolchain::Search;
-use crate::domain::{Action, Baseline, Error, REPORT_FORMAT, Report, Step, Target, Untrusted, Verdict};
+use crate::domain::{Action, Error, REPORT_FORMAT, Report, Step, Target, Untrusted, Verdict, today};
 use crate::gateway::Gateway;
 use crate::policy::{Gate, Permit, Policy};
 use crate::wire::Revisions;
@@ -99,6 +100,7 @@ async fn run(context: &Context, target: &Target, against: Option<Target>) -> Res
         required: &policy.required,
         registries_only: policy.registries_only,
         static_only: policy.static_only,
+        public_only: policy.public_only,
         selection: &policy.selection,
         policy_sha256: policy.sha256.as_deref(),
         limits: &policy.limits,
@@ -117,15 +119,12 @@ async fn run(context: &Context, target: &Target, against: Option<Target>) -> Res
     supply.end_spare().await;
     let Examined { reviewed, mut findings, coverage, comparison } = examined?;
 
-    let waivers = policy.waivers.apply(&mut findings, jiff::tz::Offset::UTC.to_datetime(started).date());
+    let waivers = policy.waivers.apply(&mut findings, today());
     waivers.iter().for_each(|waiver| context.audit.record(Entry::Waiver { waiver }));
-    findings.sort_by_key(|finding| (finding.baseline == Some(Baseline::Unchanged), finding.waiver.is_some()));
-    let verdict = Verdict::of(&findings, &coverage, policy.fail_on);
-    context.audit.record(Entry::Verdict { verdict, findings: findings.len(), gaps: coverage.gaps.len() });
-    let report = Report {
+    let mut report = Report {
         format_version: REPORT_FORMAT,
         tool_version: tool_version.into(),
-        verdict,
+        verdict: Verdict::of(&findings, &coverage, policy.fail_on),
         fail_on: policy.fail_on,
         target: reviewed,
         comparison,
@@ -135,8 +134,14 @@ async fn run(context: &Context, target: &Target, against: Option<Target>) -> Res
         findings,
         waivers,
         coverage,
-        audit_head: context.audit.head().map_err(|error| output::unwritable(&context.out, &error))?,
+        audit_head: String::new(),
     };
+    for approval in policy.approvals.apply(&mut report) {
+        context.audit.record(Entry::Approval { action: "accept", approval });
+    }
+    let (findings, gaps) = (report.findings.len(), report.coverage.gaps.len());
+    context.audit.record(Entry::Verdict { verdict: report.verdict, findings, gaps });
+    report.audit_head = context.audit.head().map_err(|error| output::unwritable(&context.out, &error))?;
     output::write(&context.out, &report)?;
     Ok(report)
 }

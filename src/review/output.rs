@@ -3,13 +3,12 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::audit::Audit;
+use crate::audit::{self, Audit};
 use crate::domain::{Error, Report};
-use crate::report::Format;
+use crate::report::{self, Format};
 use crate::store;
 
-const REPORTS: [(&str, Format); 2] = [("report.json", Format::Json), ("report.sarif", Format::Sarif)];
-pub const AUDIT: &str = "audit.jsonl";
+const REPORTS: [(&str, Format); 2] = [(report::FILE, Format::Json), ("report.sarif", Format::Sarif)];
 
 /// A new folder's name, outside the target.
 pub fn default_out(target: &str) -> PathBuf {
@@ -28,11 +27,11 @@ pub fn clear(out: &Path) -> Result<(), Error> {
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(unwritable(out, &error)),
         _ => Ok(()),
     };
-    REPORTS.iter().map(|(name, _)| *name).chain([AUDIT]).try_for_each(remove)
+    REPORTS.iter().map(|(name, _)| *name).chain([audit::FILE]).try_for_each(remove)
 }
 
 pub fn open(out: &Path) -> Result<Audit, Error> {
-    std::fs::create_dir_all(out).and_then(|()| Audit::create(&out.join(AUDIT))).map_err(|error| unwritable(out, &error))
+    std::fs::create_dir_all(out).and_then(|()| Audit::create(out)).map_err(|error| unwritable(out, &error))
 }
 
 pub fn write(out: &Path, report: &Report) -> Result<(), Error> {

@@ -26,12 +26,13 @@ pub async fn settle(
         let is_settled = policy.registries.iter().any(|r| r.ecosystem == ecosystem && r.role == Role::Main);
         let Some(recipe) = ecosystem::recipe(ecosystem).filter(|_| !is_settled) else { continue };
         let set = |name: &&'static str| Some((*name, recipe.registry_in(&std::env::var(name).ok()?)?.to_owned()));
-        let source = match recipe.registry_variables.iter().find_map(set) {
-            Some((name, url)) => {
-                Some(Source::parse(&url).map_err(|why| Error::Usage(format!("the variable {name}: {why}")))?)
-            }
-            None if let Some(supply) = &mut supply => ask_package_manager(context, recipe, shape, supply).await,
-            None => None,
+        let parse = |(name, url): (&str, String)| {
+            Source::parse(&url).map_err(|why| Error::Usage(format!("the variable {name}: {why}")))
+        };
+        let named = recipe.registry_variables.iter().find_map(set).map(parse).transpose()?;
+        let source = match (named.filter(|source| policy.admits(source)), &mut supply) {
+            (None, Some(supply)) => ask_package_manager(context, recipe, shape, supply).await,
+            (named, _) => named,
         };
         if let Some(source) = source {
             policy.set_main_registry(recipe.ecosystem, source);

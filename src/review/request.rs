@@ -1,15 +1,17 @@
 //! What to review, and how.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::domain::{Backend, Ecosystem, Error, FailOn, Selection, Step};
+use crate::domain::{Approval, Backend, Ecosystem, Error, FailOn, Proposal, Selection, Step};
 use crate::net;
-use crate::policy::{Advisories, Policy, REQUIRED_TO_RUN, Source};
+use crate::policy::{Advisories, Approvals, Policy, REQUIRED_TO_RUN, Source};
 
 pub(super) type Progress = Box<dyn Fn(&str) + Send + Sync>;
+type Ask = Arc<dyn Fn(&Proposal) -> Option<Approval> + Send + Sync>;
 
 /// What to review, and how. Each setting outranks the policy file's.
 #[must_use]
@@ -23,6 +25,10 @@ pub struct Request {
     pub(super) hands: PathBuf,
     pub(super) cancel: Cancel,
     pub(super) progress: Progress,
+    pub(super) ask: Ask,
+    pub(super) private: bool,
+    public_only: bool,
+    approvals: Option<PathBuf>,
     image: Option<String>,
     policy: Option<PathBuf>,
     fail_on: Option<FailOn>,
@@ -69,6 +75,10 @@ impl Request {
             hands: "fumehood".into(),
             cancel: Cancel::new(),
             progress: Box::new(|_| {}),
+            ask: Arc::new(|_| None),
+            private: false,
+            public_only: false,
+            approvals: None,
             image: None,
             policy: None,
             fail_on: None,
@@ -146,6 +156,26 @@ impl Request {
         Self { policy: Some(file.into()), ..self }
     }
 
+    /// The file that `fumehood approve` writes. Without one, nothing is approved.
+    pub fn approvals(self, file: impl Into<PathBuf>) -> Self {
+        Self { approvals: Some(file.into()), ..self }
+    }
+
+    /// Whether the target must stay secret, though it needs no credential. Downloads then need an approval.
+    pub fn private(self, private: bool) -> Self {
+        Self { private, ..self }
+    }
+
+    /// Whether to leave out every registry, git remote and download that has a credential, and a model that has no key.
+    pub fn public_only(self, public_only: bool) -> Self {
+        Self { public_only, ..self }
+    }
+
+    /// Puts a high-risk action to a person, and may block.
+    pub(crate) fn on_proposal(self, ask: impl Fn(&Proposal) -> Option<Approval> + Send + Sync + 'static) -> Self {
+        Self { ask: Arc::new(ask), ..self }
+    }
+
     /// The lowest level that fails the review.
     pub fn fail_on(self, fail_on: FailOn) -> Self {
         Self { fail_on: Some(fail_on), ..self }
@@ -216,7 +246,10 @@ impl Request {
         if self.base.is_some() && self.against.is_some() {
             return Err(Error::Usage("give --base or --against, not both".into()));
         }
-        let mut policy = self.policy.as_deref().map_or_else(|| Ok(Policy::default()), Policy::load)?;
+        let load = if self.public_only { Policy::load_public } else { Policy::load };
+        let mut policy = self.policy.as_deref().map_or_else(|| Ok(Policy::default()), load)?;
+        policy.public_only = self.public_only;
+        policy.approvals = Approvals::load(self.approvals.as_deref())?;
         policy.fail_on = self.fail_on.unwrap_or(policy.fail_on);
         policy.registries_only |= self.registries_only;
         policy.require(&self.required);
@@ -224,7 +257,10 @@ impl Request {
         policy.probes &= self.probes;
         let (given, variables) =
             ((self.model.as_deref(), self.model_url.as_deref()), |name: &str| std::env::var(name).ok());
-        policy.model = policy.model_settings.settle(given, policy.registries_only, &variables).map_err(Error::Usage)?;
+        if !(self.public_only && policy.model_settings.lacks_key(given, &variables)) {
+            policy.model =
+                policy.model_settings.settle(given, policy.registries_only, &variables).map_err(Error::Usage)?;
+        }
         policy.jobs = self.jobs.or(policy.jobs);
         self.selection.scope().map_err(Error::Usage)?;
         policy.selection = self.selection.clone();
@@ -248,7 +284,9 @@ impl Request {
                 return Err(Error::Usage("C projects have no registry; list their addresses in the policy".into()));
             }
             let source = Source::parse(url).map_err(|why| Error::Usage(format!("the {ecosystem} registry: {why}")))?;
-            policy.set_main_registry(*ecosystem, source);
+            if policy.admits(&source) {
+                policy.set_main_registry(*ecosystem, source);
+            }
         }
         policy.ca_file.as_deref().map(net::certificates).transpose().map_err(Error::Usage)?;
         Ok(policy)

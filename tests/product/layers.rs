@@ -9,8 +9,8 @@ use walkdir::WalkDir;
 const ROWS: [&[&str]; 5] = [
     &["domain"],
     &["policy", "rules", "audit", "wire", "ecosystem", "net", "store", "seccomp", "toolchain"],
-    &["advisories", "brain", "judge", "gateway", "cell", "report", "hands"],
-    &["review"],
+    &["advisories", "brain", "judge", "gateway", "github", "cell", "report", "hands"],
+    &["review", "publish"],
     &["cli"],
 ];
 

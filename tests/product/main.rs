@@ -4,7 +4,9 @@
 //! what they need. `cargo test -- --include-ignored` runs them all.
 #![allow(clippy::unwrap_used, clippy::disallowed_methods, reason = "tests start programs, and fail by panicking")]
 
+mod action;
 mod advisories;
+mod approvals;
 mod archives;
 mod c;
 mod cargo;
@@ -28,6 +30,7 @@ mod packages;
 mod planner;
 mod probes;
 mod promises;
+mod publishing;
 mod python;
 mod remotes;
 mod scan;

@@ -30,7 +30,7 @@ use crate::wire::Spec;
 
 /// The hidden subcommand that makes the binary a microVM's first process.
 pub const LAUNCH: &str = "--microvm-cell";
-const KVM: &str = "/dev/kvm";
+pub(super) const KVM: &str = "/dev/kvm";
 const QEMU: &str = "qemu-system-x86_64";
 const QEMU_PACKAGE: Package =
     Package(["qemu-system-x86", "qemu-system-x86-core", "qemu-system-x86", "qemu-x86 qemu-microvm", QEMU, "qemu"]);
@@ -147,7 +147,7 @@ impl Bootable {
     }
 }
 
-fn check_kvm() -> Result<(), Unready> {
+pub(super) fn check_kvm() -> Result<(), Unready> {
     let Ok(device) = std::fs::metadata(KVM) else {
         return Err(Unready::new("this machine has no KVM; a virtual machine needs nested virtualisation for it"));
     };

@@ -49,11 +49,20 @@ pub(super) fn start(hands: &Path) -> Result<Stream, Unready> {
 
 /// Adds the remedy to the launcher's last words.
 pub(super) fn explain(words: &str) -> Unready {
-    let read = |name: &str| std::fs::read_to_string(Path::new("/proc/sys").join(name.replace('.', "/")));
-    let culprit = SETTINGS.iter().find(|(name, forbids, _)| read(name).is_ok_and(|value| value.trim() == *forbids));
-    match culprit {
+    match remedies(&setting).next() {
         _ if !words.contains(FORBIDDEN) => Unready::new(words),
-        Some((name, _, allows)) => Unready::new(words).fix(format!("sudo sysctl -w {name}={allows}")),
+        Some(command) => Unready::new(words).fix(format!("sudo {command}")),
         None => Unready::new(format!("{words}. {OTHER_REMEDIES}")),
     }
+}
+
+/// A command of root's for each setting that forbids user namespaces.
+pub(super) fn remedies(read: &dyn Fn(&str) -> Option<String>) -> impl Iterator<Item = String> {
+    let culprits =
+        SETTINGS.iter().filter(|(name, forbids, _)| read(name).is_some_and(|value| value.trim() == *forbids));
+    culprits.map(|(name, _, allows)| format!("sysctl -w {name}={allows}"))
+}
+
+pub(super) fn setting(name: &str) -> Option<String> {
+    std::fs::read_to_string(Path::new("/proc/sys").join(name.replace('.', "/"))).ok()
 }

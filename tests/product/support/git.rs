@@ -36,25 +36,28 @@ pub fn commit_with_submodules(folder: &Path, submodules: &[(&str, Oid)]) -> (Rep
     (repository, id)
 }
 
-/// Serves the repositories under a folder with the real `git upload-pack`.
+/// Serves the repositories under a folder.
 pub fn serve(top: PathBuf, authorization: Option<&'static str>) -> Server {
-    Server::start(move |request: &Request| {
-        let (path, listing) = match request.target.strip_suffix("/info/refs?service=git-upload-pack") {
-            Some(path) => (path, true),
-            None => (request.target.trim_end_matches("/git-upload-pack"), false),
-        };
-        if authorization.is_some() && request.header("authorization") != authorization {
-            return Reply::status(401);
-        }
-        let mut command = Command::new("git");
-        command
-            .args(["upload-pack", "--stateless-rpc"])
-            .args(listing.then_some("--advertise-refs"))
-            .arg(top.join(&path[1..]));
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        child.stdin.take().unwrap().write_all(&request.body).unwrap();
-        let output = child.wait_with_output().unwrap();
-        let greeting: &[u8] = if listing { b"001e# service=git-upload-pack\n0000" } else { b"" };
-        if output.stdout.is_empty() { Reply::status(404) } else { Reply::ok([greeting, &output.stdout].concat()) }
+    Server::start(move |request: &Request| match authorization {
+        Some(_) if request.header("authorization") != authorization => Reply::status(401),
+        _ => upload_pack(&top, request),
     })
+}
+
+/// Answers with the real `git upload-pack`.
+pub fn upload_pack(top: &Path, request: &Request) -> Reply {
+    let (path, listing) = match request.target.strip_suffix("/info/refs?service=git-upload-pack") {
+        Some(path) => (path, true),
+        None => (request.target.trim_end_matches("/git-upload-pack"), false),
+    };
+    let mut command = Command::new("git");
+    command
+        .args(["upload-pack", "--stateless-rpc"])
+        .args(listing.then_some("--advertise-refs"))
+        .arg(top.join(&path[1..]));
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(&request.body).unwrap();
+    let output = child.wait_with_output().unwrap();
+    let greeting: &[u8] = if listing { b"001e# service=git-upload-pack\n0000" } else { b"" };
+    if output.stdout.is_empty() { Reply::status(404) } else { Reply::ok([greeting, &output.stdout].concat()) }
 }

@@ -3,10 +3,12 @@
 pub mod archive;
 pub mod bed;
 pub mod git;
+pub mod github;
 pub mod model;
 pub mod osv;
 pub mod processes;
 pub mod registry;
+pub mod runner;
 pub mod server;
 pub mod tools;
 

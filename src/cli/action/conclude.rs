@@ -1,0 +1,97 @@
+//! The Action's last step.
+
+use clap::builder::BoolishValueParser;
+
+use super::Folder;
+use crate::cli::publish::{Channels, Server};
+use crate::cli::{COULD_NOT_REVIEW, approve, block_on, print, tell};
+use crate::domain::{Error, Level};
+use crate::github::job::{Job, Own};
+use crate::github::runner;
+use crate::policy::Approvals;
+use crate::publish::{Channel, Publication, Subject};
+use crate::report;
+
+#[derive(clap::Args)]
+#[group(id = "conclude")]
+pub struct Arguments {
+    #[command(flatten)]
+    folder: Folder,
+
+    /// Whether to send anything. The comments that accept findings are read either way
+    #[arg(long, env = "FUMEHOOD_PUBLISH", default_value = "true", action = clap::ArgAction::Set, value_parser = BoolishValueParser::new())]
+    publish: bool,
+
+    #[command(flatten)]
+    server: Server,
+
+    #[command(flatten)]
+    channels: Channels,
+}
+
+pub fn run(arguments: &Arguments) -> Result<u8, Error> {
+    let job = arguments.folder.load()?;
+    // First, so that it stands if anything below goes wrong.
+    runner::set_outputs(&[("verdict", "error".into())])?;
+    let loaded = report::load(&job.out).map(|report| Subject::Report(Box::new(report)));
+    let Some(own) = &job.own else {
+        let subject = loaded?;
+        runner::add_summary(&subject.markdown(None))?;
+        print(&runner::annotations(&subject.annotations(), false));
+        return verdict(&subject);
+    };
+    let checked = loaded.and_then(|subject| match subject.commit()? {
+        reviewed if *reviewed == own.commit => Ok(subject),
+        other => Err(Error::Usage(format!("the report is for commit {other}, and this run for {}", own.commit))),
+    });
+    let subject = checked.unwrap_or_else(|error| {
+        tell(&format!("error: {error}"));
+        Subject::Unreviewed(own.commit.clone())
+    });
+    block_on(conclude(arguments, (&job, own), subject))?
+}
+
+async fn conclude(arguments: &Arguments, (job, own): (&Job, &Own), subject: Subject) -> Result<u8, Error> {
+    let unaccepted = subject.markdown(None);
+    let connected = arguments.server.connect().await;
+    let opened = async {
+        // A failed review may have left no folder. Opening the log says so if none can be made.
+        let _ = std::fs::create_dir_all(&job.out);
+        let (approvals, audit) = (Approvals::load(Some(&job.approvals))?, approve::resume(&job.out, subject.report())?);
+        let api = connected.as_ref().map_err(|error| Error::Usage(error.to_string()))?;
+        Publication::open(api, &own.aim, subject, approvals, Some(audit)).await
+    };
+    let publication = opened.await.or_else(|error| runner::add_summary(&unaccepted).and(Err(error)))?;
+    runner::add_summary(&publication.markdown())?;
+
+    let outcome = match publication.check_commit() {
+        _ if !arguments.publish => None,
+        Ok(()) => Some(publication.send(arguments.channels.order()).await?),
+        Err(_) => {
+            print(&runner::notice("Nothing was published, since there is a newer commit."));
+            None
+        }
+    };
+    outcome.iter().flat_map(|it| &it.deliveries).for_each(|(channel, delivery)| tell(&delivery.describe(*channel)));
+    if !outcome.as_ref().is_some_and(|it| it.has_reached(Channel::Check)) {
+        print(&runner::annotations(&publication.subject.annotations(), true));
+    }
+    let code = verdict(&publication.subject)?;
+    match outcome.is_some_and(|it| it.has_failed) {
+        true => Err(Error::Setup("the review was not published in full".into())),
+        false => Ok(code),
+    }
+}
+
+fn verdict(subject: &Subject) -> Result<u8, Error> {
+    let Some(report) = subject.report() else { return Ok(COULD_NOT_REVIEW) };
+    let count = |level| report.count(level).to_string();
+    runner::set_outputs(&[
+        ("verdict", report.verdict.to_string()),
+        ("errors", count(Level::Error)),
+        ("warnings", count(Level::Warning)),
+        ("notes", count(Level::Note)),
+    ])?;
+    print(&format!("{}\n", report.headline()));
+    Ok(report.verdict.exit_code())
+}

@@ -1,0 +1,183 @@
+//! Publishes a stored review on GitHub. It runs no foreign code, and is the only stage that holds a write token.
+
+mod content;
+mod delivery;
+
+pub use content::Subject;
+pub use delivery::Delivery;
+
+use self::content::Content;
+use self::delivery::Courier;
+use crate::audit::{Audit, Entry};
+use crate::domain::{Approval, CommitId, Error, Proposal, printable, spelled};
+use crate::github::{self, Aim, Api, Place, accept};
+use crate::policy::Approvals;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Channel {
+    Comment,
+    Check,
+    Sarif,
+}
+spelled!(Channel, "channel", { Comment => "comment", Check => "check", Sarif => "sarif" });
+
+/// A review, with the findings accepted that people have accepted.
+pub struct Publication<'a> {
+    api: &'a Api,
+    place: Place,
+    pub subject: Subject,
+    approvals: Approvals,
+    declined: Vec<String>,
+    /// Nothing in a dry run.
+    audit: Option<Audit>,
+}
+
+pub struct Order<'a> {
+    /// All that the token can write to, if there are none.
+    pub channels: &'a [Channel],
+    /// Tells this review from others of the same commit.
+    pub name: &'a str,
+    pub ask: &'a dyn Fn(&Proposal) -> Option<Approval>,
+}
+
+pub struct Outcome {
+    pub deliveries: Vec<(Channel, Delivery)>,
+    /// Whether something went wrong, or a channel that was asked for by name was denied.
+    pub has_failed: bool,
+}
+
+impl<'a> Publication<'a> {
+    pub async fn open(
+        api: &'a Api,
+        aim: &Aim,
+        mut subject: Subject,
+        mut approvals: Approvals,
+        audit: Option<Audit>,
+    ) -> Result<Self, Error> {
+        let (place, mut declined) = (Place::find(api, aim).await?, Vec::new());
+        if let Subject::Report(report) = &mut subject {
+            if let Some(pull) = place.pull.as_ref().filter(|_| report.findings.iter().any(|it| it.counts())) {
+                match accept::read(api, pull, report).await {
+                    Ok(accepted) => {
+                        approvals.extend(accepted.approvals);
+                        declined.extend(accepted.declined.into_iter().map(|(_, sentence)| sentence));
+                    }
+                    Err(problem) if problem.is_denial() => {
+                        declined.push("The token may not read the comments, or their authors' permissions.".into());
+                    }
+                    Err(problem) => return Err(problem.into_error("read the comments")),
+                }
+            }
+            for approval in approvals.apply(report) {
+                audit.iter().for_each(|audit| audit.record(Entry::Approval { action: "accept", approval }));
+            }
+        }
+        Ok(Self { api, place, subject, approvals, declined, audit })
+    }
+
+    pub fn markdown(&self) -> String {
+        self.subject.markdown(self.place.pull.as_ref().map(|_| &*self.declined))
+    }
+
+    /// Refuses a review of anything but the commit that is there now.
+    pub fn check_commit(&self) -> Result<(), Error> {
+        let Place { reference, commit: current, .. } = &self.place;
+        let reviewed = self.subject.commit()?;
+        match reviewed == current {
+            true => Ok(()),
+            false => Err(Error::Usage(format!(
+                "the report is for commit {reviewed}, but {} is at {current}; review that",
+                printable(reference)
+            ))),
+        }
+    }
+
+    pub async fn send(&self, Order { channels, name, ask }: Order<'_>) -> Result<Outcome, Error> {
+        self.check_commit()?;
+        let summary = self.markdown() + &github::runner::link().map(|link| format!("\n{link}\n")).unwrap_or_default();
+        let content = self.subject.content((name, self.place.check_name(name)), &self.place.commit, summary);
+        let is_wanted = |channel: &Channel| channels.is_empty() || channels.contains(channel);
+        let applies =
+            |channel: &Channel| *channel != Channel::Comment || self.place.pull.is_some() || !channels.is_empty();
+        let mut wanted: Vec<_> =
+            [Channel::Comment, Channel::Check, Channel::Sarif].into_iter().filter(is_wanted).filter(applies).collect();
+        if let Some((audit, proposal)) = self.audit.as_ref().zip(self.proposal(&wanted, &content)) {
+            let approval = self.approvals.of(&proposal.digest).cloned().or_else(|| ask(&proposal));
+            let approval = approval.ok_or_else(|| self.approvals.refusal(&proposal))?;
+            audit.record(Entry::Approval { action: "publish", approval: &approval });
+        }
+
+        let login = self.api.identity().await.map_err(|problem| problem.into_error("tell whose token this is"))?;
+        let courier =
+            Courier { api: self.api, place: &self.place, content: &content, login, name, audit: self.audit.as_ref() };
+        let mut deliveries = Vec::new();
+        wanted.reverse();
+        while let Some(channel) = wanted.pop() {
+            let delivery = courier.deliver(channel).await;
+            // Annotations stand in for alerts.
+            wanted.extend(
+                (channel == Channel::Sarif && !delivery.has_arrived() && !is_wanted(&Channel::Check))
+                    .then_some(Channel::Check),
+            );
+            deliveries.push((channel, delivery));
+        }
+        let logged = self.audit.as_ref().map(Audit::head).transpose();
+        logged.map_err(|error| Error::Setup(format!("cannot add to the audit log: {error}")))?;
+        Ok(Outcome::new(deliveries, !channels.is_empty()))
+    }
+
+    /// What a person must approve first, if anything.
+    fn proposal(&self, channels: &[Channel], content: &Content) -> Option<Proposal> {
+        let (repository, slug) = (&self.place.repository, &self.api.repository);
+        let is_own = github::variable("GITHUB_REPOSITORY").is_some_and(|own| slug.is(&own))
+            || repository.permissions.as_ref().is_some_and(|may| may.push);
+        let risks = [
+            (!is_own, "It is someone else's repository."),
+            (
+                !repository.private && self.subject.report().is_some_and(|it| it.is_private()),
+                "It is public, and the reviewed code is private.",
+            ),
+        ];
+        let risks: Vec<&str> = risks.into_iter().filter_map(|(applies, risk)| applies.then_some(risk)).collect();
+        let channels = channels.iter().map(|channel| channel.as_str()).collect::<Vec<_>>().join(", ");
+        let text: String = content.check.summary.lines().map(|line| format!("  | {}\n", printable(line))).collect();
+        let (address, reference) = (&self.api.address, printable(&self.place.reference));
+        let preview = format!(
+            "Publish to {reference} of {slug} ({channels}). {}\n\n{text}\n--dry-run shows each request.",
+            risks.join(" ")
+        );
+        let payload = serde_json::json!([content.check, content.sarif]).to_string();
+        (!risks.is_empty())
+            .then(|| Proposal::new("publish", &[address, &slug.to_string(), &reference, &channels, &payload], preview))
+    }
+}
+
+impl Subject {
+    pub fn commit(&self) -> Result<&CommitId, Error> {
+        let usage = |why: &str| Error::Usage(why.into());
+        match self {
+            Self::Unreviewed(commit) => Ok(commit),
+            Self::Report(report) if report.target.working_files => {
+                Err(usage("the report is of working files, which may differ from any commit; review with --rev HEAD"))
+            }
+            Self::Report(report) => report.target.commit.as_ref().ok_or_else(|| usage("the report is not of a commit")),
+        }
+    }
+}
+
+impl Outcome {
+    fn new(deliveries: Vec<(Channel, Delivery)>, are_named: bool) -> Self {
+        let mut outcome = Self { deliveries, has_failed: false };
+        let is_failure = |(channel, delivery): &(Channel, Delivery)| match delivery {
+            Delivery::Failed(problem) if !problem.is_denial() => true,
+            _ if delivery.has_arrived() || !are_named => false,
+            _ => *channel != Channel::Sarif || !outcome.has_reached(Channel::Check),
+        };
+        outcome.has_failed = outcome.deliveries.iter().any(is_failure);
+        outcome
+    }
+
+    pub fn has_reached(&self, wanted: Channel) -> bool {
+        self.deliveries.iter().any(|(channel, delivery)| *channel == wanted && delivery.has_arrived())
+    }
+}

@@ -1,0 +1,92 @@
+//! Reads a report back from a folder that anyone may have written.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use crate::domain::{
+    Checksum, Error, Finding, MIB, REPORT_FORMAT, Report, Version, WaiverState, decode_text, is_made_of, printable,
+};
+
+pub const FILE: &str = "report.json";
+const MAX_BYTES: u64 = 128 * MIB;
+const MAX_SENTENCE_BYTES: usize = 8192;
+
+#[derive(Deserialize)]
+struct Versioned {
+    format_version: u32,
+}
+
+/// The fields that are said to be our own words are checked, and the verdict is worked out again.
+pub fn load(folder: &Path) -> Result<Report, Error> {
+    let path = folder.join(FILE);
+    let failed = |why: String| {
+        let why: String = why.chars().take(200).collect();
+        Error::Usage(printable(&format!("cannot use {}: {why}", path.display())))
+    };
+    let text = read(&path).map_err(|error| match error.raw_os_error() {
+        Some(libc::ENOENT | libc::ENOTDIR) => {
+            failed("there is no such file; name the folder that a review wrote".into())
+        }
+        Some(libc::ELOOP) => failed("it is a symbolic link".into()),
+        _ => failed(error.to_string()),
+    })?;
+    let malformed = |error: serde_json::Error| failed(format!("it is not a report: {error}"));
+    match serde_json::from_str::<Versioned>(&text).map_err(malformed)?.format_version {
+        REPORT_FORMAT => {}
+        other => return Err(failed(format!("its format, {other}, needs another release of fumehood"))),
+    }
+    let mut report = serde_json::from_str(&text).map_err(malformed)?;
+    if let Some(field) = flaw(&report) {
+        return Err(failed(format!("fumehood never writes such a `{field}`")));
+    }
+    report.settle();
+    Ok(report)
+}
+
+fn read(path: &Path) -> io::Result<String> {
+    let file = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)?;
+    let (about, mut bytes) = (file.metadata()?, Vec::new());
+    if !about.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    } else if about.len() > MAX_BYTES {
+        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_BYTES / MIB)));
+    }
+    file.take(MAX_BYTES).read_to_end(&mut bytes).map(|_| decode_text(&bytes))
+}
+
+fn flaw(report: &Report) -> Option<&'static str> {
+    let is_sentence = |text: &str| (1..=MAX_SENTENCE_BYTES).contains(&text.len()) && printable(text) == text;
+    let is_rule = |id: &str| id.len() <= 100 && is_made_of(id, "/-");
+    let is_digest = |digest: &Option<String>| digest.as_deref().is_none_or(|it| Checksum::from_labelled(it).is_some());
+    let is_waived = |finding: &Finding| {
+        report
+            .waiver_of(finding)
+            .is_some_and(|waiver| waiver.finding == finding.id && waiver.state == WaiverState::Applied)
+    };
+    let (findings, changes) = (|| report.findings.iter(), report.comparison.iter().flat_map(|it| &it.packages));
+    let checks = [
+        ("tool_version", Version::parse(&report.tool_version).is_some()),
+        ("started", report.started.len() < 40 && report.started.parse::<jiff::Timestamp>().is_ok()),
+        ("id", findings().all(|it| Finding::is_id(&it.id))),
+        ("rule", findings().map(|it| &it.rule).chain(changes.flat_map(|it| &it.rules)).all(|id| is_rule(id))),
+        (
+            "message",
+            findings()
+                .map(|it| &it.message)
+                .chain(report.coverage.gaps.iter().map(|it| &it.message))
+                .all(|it| is_sentence(it)),
+        ),
+        ("digest", findings().map(|it| &it.digest).chain([&report.target.digest]).all(is_digest)),
+        ("waiver", findings().all(|it| it.waiver.is_none() || is_waived(it))),
+        (
+            "expires",
+            report.waivers.iter().all(|it| it.expires.len() < 20 && it.expires.parse::<jiff::civil::Date>().is_ok()),
+        ),
+        ("baseline", report.comparison.is_some() || findings().all(|it| it.baseline.is_none())),
+    ];
+    checks.into_iter().find(|(_, holds)| !holds).map(|(field, _)| field)
+}
