@@ -1,0 +1,26 @@
+# Reviews each pull request, and needs no secret. A fork's run has a token that cannot write, so its result is this
+# job's status, summary and annotations. The author can change this file in the pull request: see tamper-proof.yml.
+name: fumehood
+
+on:
+  pull_request:
+  merge_group:
+
+permissions: {}
+
+concurrency:
+  group: fumehood-${{ github.event.pull_request.number || github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  review:
+    name: review
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    permissions:
+      contents: read # the code and the policy
+      pull-requests: write # the comment
+      checks: write # the check and its annotations
+      security-events: write # code scanning alerts
+    steps:
+      - uses: OWNER/fumehood@0000000000000000000000000000000000000000 # put the commit of a release here
