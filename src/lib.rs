@@ -44,11 +44,11 @@ pub use brain::brief;
 #[doc(hidden)]
 pub use domain::Fact;
 pub use domain::{
-    Attribution, Backend, Baseline, Boundary, Capability, CommitId, Comparison, Conditions, Confidence, Coverage,
-    Ecosystem, Error, Evidence, FailOn, Failure, Finding, Gap, GapReason, Host, Image, Level, Limit, ModelUsage,
-    Notice, Opinion, Outcome, Package, PackageChange, PackageId, PackageName, PassedOver, Phase, Probe, ProbeRun,
-    Process, Profile, Provider, Report, Reviewed, ScanCoverage, Selection, Site, Source, Step, StepRun, UnitCoverage,
-    Untrusted, Verdict, Version, Waiver, WaiverState,
+    Asker, Attribution, Backend, Baseline, Boundary, Capability, CommitId, Comparison, Component, Conditions, Conduct,
+    Confidence, Contact, Coverage, Ecosystem, Error, Evidence, FailOn, Failure, Finding, Gap, GapReason, Host, Image,
+    Level, Limit, ModelUsage, Moment, Notice, Opinion, Outcome, Package, PackageChange, PackageId, PackageName,
+    PassedOver, Phase, Probe, ProbeRun, Process, Profile, Provider, Report, Reviewed, ScanCoverage, Selection, Site,
+    Source, Step, StepRun, UnitCoverage, Untrusted, Verdict, Version, Waiver, WaiverState,
 };
 pub use report::Format;
 pub use review::{Cancel, Request, review};

@@ -1,13 +1,14 @@
 //! `fumehood approve`, and the question that other commands put to a person at a terminal.
 
 use std::io::{self, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
 
-use super::{print, tell};
-use crate::audit::{Audit, Entry};
+use super::audit::Resumed;
+use super::{print, say};
+use crate::audit::{Entry, login};
 use crate::domain::{Approval, Error, Finding, Proposal, Report, Untrusted, printable, today};
 use crate::policy::Approvals;
 use crate::{report, store};
@@ -83,22 +84,18 @@ pub fn run(Arguments { what, reason, report: folder, until, by, approvals }: Arg
     });
     let (by, reason) = (Untrusted::new(by.trim()), Untrusted::new(reason.trim()));
     let approval = Approval { digest, finding: accepted.map(|it| it.id.clone()), by, reason, until, given };
-    let audit =
-        folder.as_deref().zip(report.as_ref()).map(|(folder, report)| resume(folder, Some(report))).transpose()?;
+    let audit = folder
+        .as_deref()
+        .zip(report.as_ref())
+        .map(|(folder, report)| Resumed::open(folder, Some(report)))
+        .transpose()?;
     Approvals::save(&file, &approval)?;
-    if let Some(audit) = audit {
+    if let Some(Resumed { audit, .. }) = &audit {
         audit.record(Entry::Approval { action: "approve", approval: &approval });
         audit.head().map_err(|error| Error::Setup(format!("the approval is saved, but not logged: {error}")))?;
     }
     print(&format!("Approved until {until}, in {}\n", printable(&file.to_string_lossy())));
     Ok(0)
-}
-
-/// The audit log of a review's folder, to add to.
-pub fn resume(folder: &Path, report: Option<&Report>) -> Result<Audit, Error> {
-    Audit::resume(folder, report.map(|report| &*report.audit_head)).map_err(|error| {
-        Error::Usage(printable(&format!("cannot add to the audit log in {}: {error}", folder.display())))
-    })
 }
 
 /// Puts an action to the person at the terminal, if there is one. Their word holds for this once.
@@ -150,14 +147,9 @@ fn has_terminal() -> bool {
 }
 
 fn agrees(proposal: &Proposal) -> bool {
-    tell(&format!("\n{}\n", proposal.preview));
+    say(&format!("\n{}\n", proposal.preview));
     let (_, mut answer) = (write!(io::stderr(), "Type yes to approve: "), String::new());
     io::stdin().read_line(&mut answer).is_ok() && answer.trim().eq_ignore_ascii_case("yes")
-}
-
-fn login() -> String {
-    let id = nix::unistd::getuid();
-    nix::unistd::User::from_uid(id).ok().flatten().map_or_else(|| format!("user {id}"), |user| user.name)
 }
 
 fn now() -> Timestamp {

@@ -2,11 +2,14 @@
 
 mod action;
 mod approve;
+mod audit;
+mod cache;
 mod doctor;
 mod image;
 #[cfg(target_os = "linux")]
 mod inside;
 mod publish;
+mod reference;
 mod review;
 mod rules;
 
@@ -16,23 +19,54 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
+use clap::builder::BoolishValueParser;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::time::Uptime;
+use tracing_subscriber::prelude::*;
 
 use crate::domain::Error;
 
 /// The review could not take place.
 const COULD_NOT_REVIEW: u8 = 2;
 
+const EXAMPLES: &str = "\
+Examples:
+  fumehood review . --base origin/main           what a branch adds
+  fumehood review drop.tar.gz --out review       a vendor's drop; then open review/report.html
+  fumehood review pkg:npm/esbuild@0.28.2         a dependency, before you add it
+  fumehood audit review                          what happened, and whether the log is whole
+  fumehood doctor                                which kinds of cell work here";
+
 /// Runs code you did not write in a disposable cell with fake credentials, and reports what it did.
 #[derive(Parser)]
-#[command(version)]
+#[command(name = "fumehood", version, after_help = EXAMPLES)]
+struct Line {
+    #[command(subcommand)]
+    command: Command,
+
+    /// Print only results and errors
+    #[arg(short, long, global = true, help_heading = "Logging", env = "FUMEHOOD_QUIET", value_parser = BoolishValueParser::new())]
+    quiet: bool,
+
+    /// Log each step to standard error; twice, also each entry of the audit log
+    #[arg(short, long, global = true, help_heading = "Logging", action = clap::ArgAction::Count)]
+    verbose: u8,
+}
+
+#[derive(clap::Subcommand)]
 enum Command {
     Review(Box<review::Arguments>),
     Publish(publish::Arguments),
     Approve(approve::Arguments),
+    Audit(audit::Arguments),
     Rules(rules::Arguments),
     #[command(subcommand)]
     Image(image::Action),
     Doctor(doctor::Arguments),
+    Cache(cache::Arguments),
+    Schema(reference::Schema),
+    Completions(reference::Completions),
     #[command(subcommand, hide = true)]
     Action(action::Step),
 }
@@ -43,27 +77,46 @@ pub fn main() -> ExitCode {
     if let Some(code) = std::env::args_os().nth(1).and_then(|first| inside::run(first.to_str()?)) {
         return code;
     }
-    let command = parse(std::env::args_os());
-    let level = std::env::var("FUMEHOOD_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::WARN);
-    tracing_subscriber::fmt()
-        .with_max_level(level)
-        .with_writer(std::io::stderr)
-        .without_time()
-        .with_target(false)
-        .init();
+    let Line { command, quiet, verbose } = parse(std::env::args_os());
+    start_logging(quiet, verbose);
     let result = match command {
         Command::Review(arguments) => review::run(*arguments),
         Command::Action(step) => action::run(step),
         Command::Publish(arguments) => publish::run(arguments),
         Command::Approve(arguments) => approve::run(arguments),
+        Command::Audit(arguments) => audit::run(arguments, quiet),
+        Command::Cache(arguments) => cache::run(arguments),
+        Command::Schema(arguments) => {
+            reference::schema(arguments);
+            Ok(0)
+        }
+        Command::Completions(arguments) => {
+            reference::completions(arguments);
+            Ok(0)
+        }
         Command::Rules(arguments) => rules::run(arguments),
         Command::Image(action) => image::run(action),
         Command::Doctor(arguments) => doctor::run(arguments),
     };
     ExitCode::from(result.unwrap_or_else(|error| {
-        tell(&format!("error: {error}"));
+        complain(&error);
         COULD_NOT_REVIEW
     }))
+}
+
+/// Only fumehood's own lines are logged, since those of its libraries may hold a token.
+fn start_logging(quiet: bool, verbose: u8) {
+    let named = std::env::var("FUMEHOOD_LOG").ok().and_then(|level| level.parse().ok());
+    let level = match verbose {
+        0 if quiet => Level::ERROR,
+        0 => named.unwrap_or(Level::WARN),
+        1 => Level::INFO,
+        _ => Level::DEBUG,
+    };
+    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
+    let lines =
+        if level > Level::WARN { lines.with_timer(Uptime::default()).boxed() } else { lines.without_time().boxed() };
+    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("fumehood", level)).init();
 }
 
 /// An empty variable counts as unset, because that is how CI passes an input that was not given.
@@ -90,12 +143,25 @@ fn block_on<T>(work: impl Future<Output = T>) -> Result<T, Error> {
 /// Writes to standard output, whose reader may have gone.
 fn print(text: &str) {
     match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => tell(&format!("cannot print: {error}")),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            complain(&Error::Setup(format!("cannot print: {error}")))
+        }
         _ => {}
     }
 }
 
-/// Writes a line to standard error, which may be closed.
+/// Writes a line to standard error, unless the operator asked for quiet.
 fn tell(line: &str) {
+    if tracing::enabled!(Level::WARN) {
+        say(line);
+    }
+}
+
+fn complain(error: &Error) {
+    say(&format!("error: {error}"));
+}
+
+/// Standard error may be closed.
+fn say(line: &str) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 
-use super::{approve, block_on, print, tell};
+use super::audit::Resumed;
+use super::{approve, block_on, print, say, tell};
 use crate::domain::{Error, Target, inert_json, is_made_of};
 use crate::github::{self, Aim, Api, Repository, Slug, event};
 use crate::policy::{Approvals, Source};
-use crate::publish::{Channel, Delivery, Order, Publication, Subject};
+use crate::publish::{Channel, Delivery, Order, Outcome, Publication, Subject};
 use crate::report;
 
 const USUAL_API: &str = "https://api.github.com";
@@ -82,7 +83,7 @@ pub fn run(mut arguments: Arguments) -> Result<u8, Error> {
     let approvals = Approvals::load(arguments.approvals.path().as_deref())?;
     let (aim, subject) = (arguments.aim()?, Subject::Report(Box::new(report)));
     subject.commit()?;
-    let audit = (!arguments.dry_run).then(|| approve::resume(&arguments.folder, subject.report())).transpose()?;
+    let audit = (!arguments.dry_run).then(|| Resumed::open(&arguments.folder, subject.report())).transpose()?;
     let outcome = block_on(async {
         let api = arguments.server.connect().await?;
         let aim = match aim {
@@ -92,10 +93,13 @@ pub fn run(mut arguments: Arguments) -> Result<u8, Error> {
                 occasion.map_err(|why| Error::Usage(format!("the event has no place to publish to: {why}")))?.aim
             }
         };
-        Publication::open(&api, &aim, subject, approvals, audit).await?.send(arguments.channels.order()).await
+        Publication::open(&api, &aim, subject, approvals, audit.as_ref().map(|it| &it.audit))
+            .await?
+            .send(arguments.channels.order())
+            .await
     })??;
 
-    outcome.deliveries.iter().for_each(|(channel, delivery)| tell(&delivery.describe(*channel)));
+    describe(&outcome);
     if arguments.dry_run {
         let planned = outcome
             .deliveries
@@ -106,6 +110,13 @@ pub fn run(mut arguments: Arguments) -> Result<u8, Error> {
     match outcome.has_failed || !outcome.deliveries.iter().any(|(_, delivery)| delivery.has_arrived()) {
         true => Err(Error::Setup("the review was not published, or not in full".into())),
         false => Ok(0),
+    }
+}
+
+/// What went wrong is told in quiet mode too.
+pub fn describe(outcome: &Outcome) {
+    for (channel, delivery) in &outcome.deliveries {
+        (if delivery.has_arrived() { tell } else { say })(&delivery.describe(*channel));
     }
 }
 

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
-use indicatif::{ProgressBar, ProgressDrawTarget};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tokio::signal::unix::{SignalKind, signal};
+use tracing::Level;
 
 use super::approve;
 use crate::domain::{Backend, Ecosystem, Error, FailOn, Proposal, Report, Step};
 use crate::report::Format;
-use crate::review::{Cancel, Request, clear_out, default_out, review};
+use crate::review::{Cancel, PAGE, Request, clear_out, default_out, review};
 
 const AFTER_HELP: &str = "\
 Exit codes:
@@ -70,11 +71,11 @@ pub struct Arguments {
     #[arg(long, env = "FUMEHOOD_IMAGE", value_name = "NAME")]
     image: Option<String>,
 
-    /// Where report.json, report.sarif and audit.jsonl go [default: a new folder under $XDG_STATE_HOME/fumehood]
+    /// Where the reports, the bill of materials and the audit log go [default: a new folder under $XDG_STATE_HOME/fumehood]
     #[arg(long, env = "FUMEHOOD_OUT", value_name = "DIR")]
     out: Option<PathBuf>,
 
-    /// What goes to standard output: text, sarif, markdown or json
+    /// What goes to standard output: text, sarif, markdown, json, html or cyclonedx
     #[arg(long, env = "FUMEHOOD_FORMAT", default_value_t)]
     format: Format,
 
@@ -97,6 +98,10 @@ pub struct Arguments {
 
     #[command(flatten)]
     pub(super) approvals: approve::File,
+
+    /// Who asks for the review, for the audit log [default: your login]
+    #[arg(long, env = "FUMEHOOD_BY", value_name = "NAME")]
+    pub(super) by: Option<String>,
 
     /// The target must stay secret, though it needs no credential
     #[arg(long, env = "FUMEHOOD_PRIVATE", value_parser = BoolishValueParser::new())]
@@ -149,7 +154,10 @@ pub fn run(arguments: Arguments) -> Result<u8, Error> {
     let colour = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let text = if format == Format::Text && colour { report.render_coloured() } else { report.render(format) };
     super::print(&text);
-    super::tell(&format!("\nThe report, its SARIF and the audit log are in {}", out.display()));
+    super::tell(&format!(
+        "\nOpen {} for the whole report. The SARIF, the bill of materials and the audit log are beside it.",
+        out.join(PAGE).display()
+    ));
     Ok(report.verdict.exit_code())
 }
 
@@ -159,14 +167,16 @@ pub(super) fn perform(arguments: Arguments, out: &Path) -> Result<Report, Error>
     let cancel = Cancel::new();
     cancel_on_signal(cancel.clone()).map_err(|error| Error::Setup(format!("cannot listen for signals: {error}")))?;
 
-    // It draws only on a terminal.
-    let spinner = ProgressBar::new_spinner();
+    // It draws only on a terminal, and would tangle with a log.
+    let is_drawn = tracing::enabled!(Level::WARN) && !tracing::enabled!(Level::INFO);
+    let screen = move || if is_drawn { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
+    let spinner = ProgressBar::with_draw_target(None, screen()).with_style(ProgressStyle::default_spinner());
     spinner.enable_steady_tick(Duration::from_millis(100));
     let (shown, hidden) = (spinner.clone(), spinner.clone());
     let ask = move |proposal: &Proposal| {
         // Suspending it would hold its lock while a cancelled review tries to clear it.
         hidden.set_draw_target(ProgressDrawTarget::hidden());
-        approve::ask(proposal).inspect(|_| hidden.set_draw_target(ProgressDrawTarget::stderr()))
+        approve::ask(proposal).inspect(|_| hidden.set_draw_target(screen()))
     };
     let request = request(arguments)?.out(out).cancel(cancel).on_proposal(ask);
     let report = review(request.on_progress(move |line| shown.set_message(line.to_owned())));
@@ -180,6 +190,7 @@ fn request(arguments: Arguments) -> Result<Request, Error> {
     request = request.static_only(arguments.static_only).probes(!arguments.no_probes);
     request = request.private(arguments.private).public_only(arguments.public_only);
     request = arguments.approvals.path().into_iter().fold(request, Request::approvals);
+    request = arguments.by.into_iter().fold(request, Request::by);
     request = arguments.model.into_iter().fold(request, Request::model);
     request = arguments.model_url.into_iter().fold(request, Request::model_url);
     request = arguments.base.into_iter().fold(request, Request::base);

@@ -5,6 +5,7 @@ use crate::rules::{self, Rule, reference};
 
 /// List the rules, or explain one
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  fumehood rules run\n  fumehood rules run/credential-sent")]
 pub struct Arguments {
     /// A rule, such as code/hidden-text, or a family: run, code, auto, workflow or deps
     id: Option<String>,

@@ -6,6 +6,7 @@ use super::{Limit, Untrusted, spelled};
 
 /// The kind of cell.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Backend {
@@ -32,6 +33,7 @@ impl Backend {
 
 /// What stood between the code and the host.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Boundary {
     /// The backend that was used.
@@ -51,6 +53,7 @@ pub struct Boundary {
 
 /// An image that cells were made from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Image {
     /// As the operator named it.
@@ -64,6 +67,7 @@ pub struct Image {
 
 /// A backend that was not ready.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct PassedOver {
     /// Which one.

@@ -20,6 +20,7 @@ pub struct Fingerprint {
 
 /// Whether the base has a finding too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Baseline {
@@ -31,6 +32,7 @@ pub enum Baseline {
 
 /// What is new in a target against its base.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Comparison {
     /// The merge base, or the other target.
@@ -45,6 +47,7 @@ pub struct Comparison {
 
 /// What one package has gained. An added package has gained all that it has.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct PackageChange {
     /// Its new version.

@@ -2,10 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ecosystem, Limit, ModelUsage, Outcome, Package, PackageId, ProbeRun, ScanCoverage, Step, Untrusted};
+use super::{
+    Conduct, Contact, Ecosystem, Limit, ModelUsage, Outcome, Package, PackageId, ProbeRun, ScanCoverage, Step,
+    Untrusted,
+};
 
 /// What a review did and did not look at.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Coverage {
     /// Every unit that was selected.
@@ -21,10 +25,17 @@ pub struct Coverage {
     /// What a model was asked, if one was named.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<ModelUsage>,
+    /// What each package was seen to use.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conduct: Vec<Conduct>,
+    /// The hosts that were asked for while code was fetched and run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub contacts: Vec<Contact>,
 }
 
 /// What ran for one unit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct UnitCoverage {
     /// Its ecosystem.
@@ -44,6 +55,7 @@ pub struct UnitCoverage {
 
 /// One step of one unit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct StepRun {
     /// Which step.
@@ -56,10 +68,20 @@ pub struct StepRun {
     pub milliseconds: u64,
     /// The end of what its failed commands printed.
     pub output: Untrusted,
+    /// The end of what all its commands printed, each after its command line. Probes have none.
+    #[serde(default, skip_serializing_if = "Untrusted::is_empty")]
+    pub log: Untrusted,
+}
+
+impl StepRun {
+    pub(crate) fn new(step: Step, outcome: Outcome) -> Self {
+        Self { step, outcome, hooks: 0, milliseconds: 0, output: Untrusted::default(), log: Untrusted::default() }
+    }
 }
 
 /// A way in which the review differs from what the project asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Notice {
@@ -94,6 +116,7 @@ impl Notice {
 
 /// Something that was not looked at.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Gap {
     /// The step that it belongs to.
@@ -114,6 +137,7 @@ pub struct Gap {
 
 /// Why something was not looked at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum GapReason {

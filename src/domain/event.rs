@@ -58,6 +58,7 @@ impl Origin {
 
 /// One process in a chain.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Process {
     /// The file that was executed.
@@ -139,6 +140,17 @@ pub enum Behaviour {
 }
 
 impl Behaviour {
+    pub fn host(&self) -> Option<&Host> {
+        match self {
+            Self::DecoySent { host, .. }
+            | Self::Network { host, .. }
+            | Self::Downloaded { host, .. }
+            | Self::Upload { host, .. }
+            | Self::RanDownload { host, .. } => Some(host),
+            _ => None,
+        }
+    }
+
     /// Without what differs when the same code runs again.
     pub fn gist(&self) -> Self {
         let none = Untrusted::default;

@@ -6,6 +6,7 @@ use super::{Baseline, Conditions, Opinion, PackageId, Process, Site, Untrusted, 
 
 /// How serious a finding is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Level {
@@ -20,6 +21,7 @@ spelled!(Level, "level", { Note => "note", Warning => "warning", Error => "error
 
 /// When something happened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Phase {
@@ -49,6 +51,7 @@ spelled!(Phase, "phase", {
 
 /// How precise a finding's blame is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Attribution {
@@ -63,16 +66,38 @@ spelled!(Attribution, "attribution", { Exact => "exact", Candidates => "candidat
 
 /// The foreign text behind a finding.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Evidence {
     /// From the step's first process down to the one that acted.
     pub chain: Vec<Process>,
     /// Some of the paths, requests or lines involved.
     pub details: Vec<Untrusted>,
+    /// For what was seen to happen, its first steps in their order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub timeline: Vec<Moment>,
+}
+
+/// One step of what a finding is about.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Moment {
+    /// When the host heard of it, from the start of the review.
+    pub milliseconds: u64,
+    /// Our own words, such as `read ~/.ssh/id_rsa`.
+    pub deed: String,
+    /// The path or the request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<Untrusted>,
+    /// The processes down to the one that acted, unless they are [`Evidence::chain`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub chain: Vec<Process>,
 }
 
 /// One thing that the reviewed code did or holds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Finding {
     /// Stays the same across runs, versions of the package and edits to other lines.

@@ -8,6 +8,7 @@ use super::{Ecosystem, GapReason, PackageId, Step, Untrusted};
 
 /// A line of a file in the target.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Site {
     /// Relative to the target's top.
@@ -67,6 +68,7 @@ impl Shortfall {
 
 /// Where a package's code came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Source {
@@ -82,6 +84,7 @@ pub enum Source {
 
 /// A resolved dependency.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Package {
     /// Which package.
@@ -89,6 +92,27 @@ pub struct Package {
     /// Where it came from.
     pub source: Source,
     /// Its own dependencies, as places in the same list.
+    pub needs: Vec<u32>,
+}
+
+/// A package of the bill of materials.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Component {
+    /// Which package.
+    pub id: PackageId,
+    /// Where it comes from.
+    pub source: Source,
+    /// Whether a package manager resolved it in a cell. Otherwise only a file of the target lists it.
+    pub resolved: bool,
+    /// Whether the target names it itself.
+    pub direct: bool,
+    /// From the lockfiles, each as `algorithm:hex`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checksums: Vec<String>,
+    /// Its own dependencies, as places in the same list.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub needs: Vec<u32>,
 }
 

@@ -10,21 +10,38 @@ pub const MAX_UNITS: usize = 200;
 
 /// The `[limits]` table of the policy.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Limits {
+    /// The whole review.
     pub timeout_seconds: u32,
+    /// One hook, or a project's build scripts.
     pub hook_seconds: u32,
+    /// One unit's tests.
     pub test_seconds: u32,
+    /// One unit's probes.
     pub probe_seconds: u32,
+    /// The wait for a command's surviving children.
     pub linger_seconds: u32,
+    /// A cell's processes.
     pub memory_mib: u32,
+    /// A cell's files.
     pub disk_mib: u32,
+    /// Processes and threads in a cell.
     pub processes: u32,
+    /// What one command prints.
     pub output_mib: u32,
+    /// Recorded events in one step.
     pub events: u32,
+    /// What the gateway serves.
     pub download_mib: u32,
+    /// What stays in the cache after a review.
+    pub cache_mib: u32,
+    /// The target's files, unpacked.
     pub tree_mib: u32,
+    /// The number of the target's files.
     pub tree_files: u32,
+    /// The nesting of the target's folders.
     pub tree_depth: u32,
 }
 
@@ -42,6 +59,7 @@ impl Default for Limits {
             output_mib: 64,
             events: 20_000,
             download_mib: 8192,
+            cache_mib: 4096,
             tree_mib: 2048,
             tree_files: 250_000,
             tree_depth: 64,
@@ -63,6 +81,7 @@ impl Limits {
 
 /// A cap that cut a step off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Limit {

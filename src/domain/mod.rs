@@ -5,6 +5,7 @@ mod advisory;
 mod approval;
 mod boundary;
 mod comparison;
+mod conduct;
 mod coverage;
 mod digest;
 mod error;
@@ -31,14 +32,15 @@ pub use advisory::{Advisory, AdvisoryId, Gravity, Release};
 pub use approval::{ACCEPT, Approval, Proposal, today};
 pub use boundary::{Backend, Boundary, Image, PassedOver};
 pub use comparison::{Baseline, Comparison, Fingerprint, PackageChange};
+pub use conduct::{Asker, Conduct, Contact};
 pub use coverage::{Coverage, Gap, GapReason, Notice, StepRun, UnitCoverage};
 pub use digest::{Algorithm, Checksum, Hasher, joint_digest, sha256_hex};
 pub use error::Error;
 pub use event::{
     Actor, Behaviour, Change, CommandClass, DecoyKind, DecoyRef, Delivery, Event, Origin, Process, Tool, Zone,
 };
-pub use finding::{Attribution, Evidence, Finding, Level, Phase};
-pub use inventory::{Dependency, Inventory, Package, Shortfall, Site, Source, Survey, Unit};
+pub use finding::{Attribution, Evidence, Finding, Level, Moment, Phase};
+pub use inventory::{Component, Dependency, Inventory, Package, Shortfall, Site, Source, Survey, Unit};
 pub use json::inert_json;
 pub use limits::{Limit, Limits, MAX_UNITS, MIB};
 pub use names::{CommitId, Ecosystem, Host, PackageId, PackageName, Version};

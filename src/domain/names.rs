@@ -9,6 +9,7 @@ use super::{Untrusted, spelled};
 
 /// A family of packages with its own manifests and registry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Ecosystem {
@@ -29,6 +30,7 @@ macro_rules! checked_name {
     ($(#[$doc:meta])* $name:ident, $what:literal, $valid:expr $(, or stored $stored:expr)?) => {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
         #[serde(try_from = "String")]
         pub struct $name(String);
 
@@ -114,6 +116,10 @@ impl Host {
         valid.unwrap_or_else(|| Self("unreadable.invalid".into()))
     }
 
+    pub(crate) fn of_address(url: &Untrusted) -> Option<Self> {
+        url::Url::parse(url.expose()).ok()?.host_str().map(Self::lossy)
+    }
+
     pub(crate) fn address(&self) -> Option<IpAddr> {
         self.0.parse().ok()
     }
@@ -134,6 +140,7 @@ impl Host {
 
 /// One version of one package.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct PackageId {
     /// Where it belongs.

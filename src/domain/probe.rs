@@ -6,6 +6,7 @@ use super::{PackageId, spelled};
 
 /// One way of making code act.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Probe {
@@ -22,6 +23,7 @@ spelled!(Probe, "probe", { Import => "import", Hooks => "hooks", Commands => "co
 
 /// How the cell differs from a laptop today.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Conditions {
     /// The variables of CI services are set.
@@ -38,6 +40,7 @@ impl Conditions {
 
 /// One probe of one unit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ProbeRun {
     /// What was done.

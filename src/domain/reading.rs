@@ -6,6 +6,7 @@ use super::{PackageId, Untrusted, spelled};
 
 /// The protocol of a model's server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Provider {
@@ -59,6 +60,7 @@ spelled!(Flaw, "category", {
 
 /// How sure a model says that it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Confidence {
@@ -73,6 +75,7 @@ spelled!(Confidence, "confidence", { High => "high", Medium => "medium", Low => 
 
 /// What a model said of a finding.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Opinion {
     /// The lower of the two readings'.
@@ -91,6 +94,7 @@ pub struct Concern {
 
 /// What a review asked of a model.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ModelUsage {
     /// The protocol.

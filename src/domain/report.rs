@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Baseline, Boundary, CommitId, Comparison, Coverage, Finding, Level, Selection, Untrusted, Waiver, spelled,
+    Baseline, Boundary, CommitId, Comparison, Component, Coverage, Finding, Level, Selection, Untrusted, Waiver,
+    spelled,
 };
 
 /// The version of `report.json` that this release writes.
@@ -11,6 +12,7 @@ pub const REPORT_FORMAT: u32 = 1;
 
 /// The result of a review.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Report {
     /// The version of this format.
@@ -39,7 +41,10 @@ pub struct Report {
     pub waivers: Vec<Waiver>,
     /// What was and was not looked at.
     pub coverage: Coverage,
-    /// The hash of the last entry that the review wrote to `audit.jsonl`.
+    /// The packages of every unit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub components: Vec<Component>,
+    /// The hash of the last entry of `audit.jsonl`.
     pub audit_head: String,
 }
 
@@ -73,6 +78,7 @@ impl Report {
 
 /// What was reviewed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Reviewed {
     /// The folder, archive, package or URL, without credentials.
@@ -96,6 +102,7 @@ pub struct Reviewed {
 
 /// The lowest level that fails a review.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FailOn {
@@ -124,6 +131,7 @@ impl FailOn {
 
 /// What a review amounts to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Verdict {

@@ -73,6 +73,7 @@ impl Sighting {
 
 /// Something that code is able to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Capability {
@@ -98,6 +99,7 @@ spelled!(Capability, "capability", {
 
 /// What the shipped code of the target or of one dependency is able to do.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Profile {
     /// Nothing for a target that is not a package.
@@ -135,6 +137,7 @@ pub struct Pin {
 
 /// What was read without being run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ScanCoverage {
     /// Nothing was fetched or run.

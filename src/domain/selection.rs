@@ -7,6 +7,7 @@ use super::printable;
 
 /// Globs from the target's top. One that matches a folder holds for everything below it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Selection {
     /// All of the target, if there are none.

@@ -18,6 +18,8 @@ const MAX_BYTES: usize = 4096;
 /// }
 /// ```
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(description = "Text that the reviewed code wrote or could have shaped."))]
 #[serde(from = "String")]
 pub struct Untrusted(String);
 

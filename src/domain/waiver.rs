@@ -6,6 +6,7 @@ use super::Untrusted;
 
 /// A waiver of the policy or a person's approval, and what came of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Waiver {
     /// The [`Finding::id`](super::Finding::id) that it is for.
@@ -25,6 +26,7 @@ pub struct Waiver {
 
 /// What came of a waiver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum WaiverState {

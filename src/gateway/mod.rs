@@ -23,6 +23,7 @@ use std::time::Duration;
 use tokio::sync::{Mutex, Semaphore};
 use tokio::time::Instant;
 
+pub use self::cache::{Cache, Kept};
 use self::download::Downloader;
 use self::route::Route;
 use crate::domain::{Ecosystem, Remote};

@@ -5,11 +5,13 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::{Case, Observed, probes};
 use crate::domain::{
     Actor, Behaviour, Change, CommandClass, DecoyKind, DecoyRef, Delivery, Event, Host, Origin, Phase, Untrusted, Zone,
+    listed,
 };
 use crate::rules::decoys::{self, Decoy};
 use crate::rules::find;
 use crate::wire::MIRROR_HOST;
 
+const NAMES_IN_MESSAGE: usize = 3;
 const METADATA_HOSTS: [&str; 7] = [
     "169.254.169.254",
     "169.254.170.2",
@@ -72,6 +74,11 @@ impl Verdict {
     fn showing(mut self, detail: Option<&Untrusted>) -> Self {
         self.details.extend(detail.cloned());
         self
+    }
+
+    pub fn predicate(&self) -> String {
+        let names = |set: &BTreeSet<String>| listed(&Vec::from_iter(set), NAMES_IN_MESSAGE);
+        self.deed.replace("{decoys}", &names(&self.decoys)).replace("{names}", &names(&self.names))
     }
 
     pub fn absorb(&mut self, other: Self) {

@@ -3,6 +3,8 @@
 mod artifacts;
 pub mod baseline;
 mod classify;
+mod components;
+mod conduct;
 mod dossier;
 mod echoes;
 mod packages;
@@ -11,19 +13,22 @@ mod reach;
 mod sightings;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod traits;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use self::classify::{Context, Verdict};
+pub use self::components::components;
+pub use self::conduct::{Witnessed, witness};
 pub use self::dossier::{Dossier, Intelligence};
 pub use self::packages::DAYS_OLD;
 pub use self::reach::Reach;
 pub use self::sightings::of_concern;
 pub use self::traits::{Knowledge, describer, roster, suspicious};
 use crate::domain::{
-    Attribution, Conditions, Ecosystem, Event, Evidence, Finding, Host, Inventory, Origin, PackageId, Phase, Unit,
-    UnitId, Untrusted, listed, sha256_hex,
+    Attribution, Conditions, Ecosystem, Event, Evidence, Finding, Host, Inventory, Moment, Origin, PackageId, Phase,
+    Unit, UnitId, Untrusted, sha256_hex,
 };
 use crate::ecosystem::download_prefix;
 use crate::rules;
@@ -31,7 +36,6 @@ use crate::rules;
 /// The version of the way in which a finding's identity is computed.
 const IDENTITY: &str = "1";
 const MAX_DETAILS: usize = 8;
-const NAMES_IN_MESSAGE: usize = 3;
 
 /// What is known of one unit, and all that was seen in its cell.
 pub struct Case<'a> {
@@ -48,6 +52,8 @@ pub struct Case<'a> {
 pub struct Observed {
     pub phase: Phase,
     pub conditions: Conditions,
+    /// Since the review began.
+    pub milliseconds: u64,
     pub event: Event,
 }
 
@@ -57,6 +63,7 @@ struct Group<'a> {
     phase: Phase,
     conditions: Conditions,
     verdict: Verdict,
+    moments: Vec<Moment>,
 }
 
 impl Case<'_> {
@@ -72,19 +79,24 @@ pub fn judge(case: &Case) -> Vec<Finding> {
     // A group is blamed as its first event is.
     events.sort_by_key(|seen| matches!(seen.event.actor.origin, Origin::Among(_)));
     let context = Context::new(case, &events);
-    for &Observed { phase, conditions, ref event } in events {
+    for seen @ &Observed { phase, conditions, ref event, .. } in events {
         let Some(verdict) = context.classify(phase, event) else { continue };
-        let id = identity(case, &verdict, phase, &event.actor.origin);
+        let (id, moment) = (identity(case, &verdict, phase, &event.actor.origin), timeline::moment(seen, &verdict));
         match groups.get_mut(&id) {
-            Some(group) => group.verdict.absorb(verdict),
-            None => drop(groups.insert(id, Group { first: event, phase, conditions, verdict })),
+            Some(group) => {
+                group.verdict.absorb(verdict);
+                timeline::add(&mut group.moments, moment);
+            }
+            None => drop(groups.insert(id, Group { first: event, phase, conditions, verdict, moments: vec![moment] })),
         }
     }
     let told_better = |group: &Group| groups.values().any(|other| other.covers(group));
     let report = |(key, group): (&String, &Group)| {
-        let lesser = groups.values().filter(|other| group.covers(other));
-        let details: BTreeSet<_> = lesser.chain([group]).flat_map(|part| &part.verdict.details).collect();
-        finding(case, key, group, details.into_iter().cloned().collect())
+        let lesser: Vec<&Group> = groups.values().filter(|other| group.covers(other)).collect();
+        let details: BTreeSet<_> = lesser.iter().chain([&group]).flat_map(|part| &part.verdict.details).collect();
+        let mut finding = finding(case, key, group, details.into_iter().cloned().collect())?;
+        finding.evidence.timeline = timeline::of(&group.moments, lesser.iter().flat_map(|part| &part.moments));
+        Some(finding)
     };
     groups.iter().filter(|(_, group)| !told_better(group)).filter_map(report).collect()
 }
@@ -166,12 +178,7 @@ fn finding(case: &Case, key: &str, group: &Group, all_details: Vec<Untrusted>) -
         Conditions { later: true, .. } => ", with the clock moved ahead",
         _ => "",
     };
-    let names = |set: &BTreeSet<String>| listed(&Vec::from_iter(set), NAMES_IN_MESSAGE);
-    let what = group
-        .verdict
-        .deed
-        .replace("{decoys}", &names(&group.verdict.decoys))
-        .replace("{names}", &names(&group.verdict.names));
+    let what = group.verdict.predicate();
     let downloads = details.iter().filter(|_| rule.id == "run/network-attempt");
     let prefixes = downloads.filter_map(|request| download_prefix(request.expose().strip_prefix("GET ")?));
     let download_prefixes = prefixes.map(Untrusted::new).collect::<BTreeSet<_>>().into_iter().collect();
@@ -187,7 +194,7 @@ fn finding(case: &Case, key: &str, group: &Group, all_details: Vec<Untrusted>) -
         candidates,
         dependency_path,
         site: site.clone(),
-        evidence: Evidence { chain: group.first.actor.chain.clone(), details },
+        evidence: Evidence { chain: group.first.actor.chain.clone(), details, timeline: Vec::new() },
         digest: None,
         waiver: None,
         download_prefixes,

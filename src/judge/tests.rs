@@ -23,7 +23,7 @@ fn reached(host: &str) -> Behaviour {
 
 fn event(phase: Phase, origin: Origin, behaviour: Behaviour) -> Observed {
     let event = Event { actor: Actor { origin, tool: None, chain: Vec::new() }, behaviour };
-    Observed { phase, conditions: Conditions::LAPTOP, event }
+    Observed { phase, conditions: Conditions::LAPTOP, milliseconds: 0, event }
 }
 
 fn judged(events: &[Observed]) -> Vec<Finding> {

@@ -30,6 +30,7 @@ struct Rule {
 
 /// The `[cells]` table.
 #[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Table {
     image: Option<String>,
@@ -38,6 +39,7 @@ pub(super) struct Table {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 struct UnitEntry {
     path: Option<String>,

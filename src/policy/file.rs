@@ -14,23 +14,33 @@ use crate::domain::{
 const FORMAT: i64 = 1;
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct File {
+    /// The version of this format.
     #[serde(rename = "version")]
+    #[cfg_attr(test, schemars(extend("const" = FORMAT)))]
     _version: i64,
+    /// The lowest level that fails a review.
     #[serde(default)]
     fail_on: FailOn,
+    /// Further steps whose gaps make a review incomplete.
     #[serde(default)]
     require: Vec<Step>,
+    /// Contact only registries and the addresses that are named.
     #[serde(default)]
     registries_only: bool,
+    /// Whether to probe after the tests.
     probes: Option<bool>,
     #[serde(default)]
     model: model::Settings,
+    /// The weakest kind of cell.
     min_boundary: Option<Backend>,
     #[serde(default)]
     cells: cells::Table,
+    /// Further certificate authorities, in PEM form, relative to this file.
     ca_file: Option<PathBuf>,
+    /// Private addresses that a registry may send its downloads to.
     #[serde(default)]
     download_hosts: Vec<String>,
     #[serde(default)]
@@ -39,50 +49,68 @@ struct File {
     registries: Vec<RegistryEntry>,
     #[serde(default)]
     git: Git,
+    /// What hooks, builds and imports may download.
     #[serde(default)]
     downloads: Vec<DownloadEntry>,
     #[serde(default)]
     waivers: Vec<waivers::Entry>,
+    /// The most units that run at once.
     jobs: Option<std::num::NonZeroUsize>,
+    /// A server with OSV's API, a folder in its offline layout, or `off`.
     advisories: Option<String>,
+    /// Names that are no look-alikes, and whose look-alikes are reported.
     #[serde(default)]
     well_known: BTreeMap<Ecosystem, Vec<PackageName>>,
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct RegistryEntry {
     ecosystem: Ecosystem,
     url: String,
+    /// For npm, the scope that it serves.
     scope: Option<String>,
+    /// For Cargo, the name that projects know it by.
     name: Option<String>,
+    /// For PyPI, whether it is a further index.
     #[serde(default)]
     extra: bool,
+    /// The variable that holds its token.
     token_env: Option<String>,
+    /// Sends the token as this user's password.
     username: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 struct Git {
+    /// Where git dependencies may be fetched from anonymously.
     hosts: Option<Vec<String>>,
     #[serde(default)]
     remotes: Vec<RemoteEntry>,
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct RemoteEntry {
     prefix: String,
+    /// Where they are fetched from instead.
     mirror: Option<String>,
+    /// The variable that holds the token.
     token_env: Option<String>,
     username: Option<String>,
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 struct DownloadEntry {
+    /// The start of the addresses.
     prefix: String,
+    /// Where they are fetched from instead.
     mirror: Option<String>,
 }
 
@@ -249,12 +277,31 @@ mod tests {
 
     #[test]
     fn the_documented_policy_loads() {
-        let docs = include_str!("../../docs/policy.md");
-        let example = docs.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
+        let example = include_str!("../../examples/policy.toml");
+        assert!(parse(example, "".as_ref(), &|_| None).is_ok(), "it must work as it stands");
+        let example = &regex::Regex::new(r"(?m)^#([a-z\[])").unwrap().replace_all(example, "$1");
         let policy = parse(example, "".as_ref(), &|_| Some("t0ken\n".into())).unwrap();
         let scoped = policy.registries.iter().find(|registry| registry.role == Role::Scope("@corp".into())).unwrap();
         assert_eq!(scoped.source.credential.as_ref().unwrap().header_value(), "Bearer t0ken");
         assert!(policy.required.contains(&Step::Tests) && policy.required.contains(&Step::Scan));
+    }
+
+    /// `UPDATE_SCHEMAS=1 cargo test schemas` writes them.
+    #[test]
+    fn the_schemas_are_those_of_the_types() {
+        for (name, mut schema) in
+            [("policy", schemars::schema_for!(File)), ("report", schemars::schema_for!(crate::Report))]
+        {
+            schema.insert("title".into(), format!("fumehood {name}").into());
+            let (path, text) = (
+                format!("{}/schemas/{name}.json", env!("CARGO_MANIFEST_DIR")),
+                serde_json::to_string_pretty(&schema).unwrap() + "\n",
+            );
+            if std::env::var_os("UPDATE_SCHEMAS").is_some() {
+                std::fs::write(&path, &text).unwrap();
+            }
+            assert!(std::fs::read_to_string(&path).unwrap() == text, "{path} is out of date");
+        }
     }
 
     #[test]

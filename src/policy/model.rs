@@ -9,6 +9,7 @@ use crate::domain::Provider;
 
 /// The `[model]` table.
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Settings {
     name: Option<String>,

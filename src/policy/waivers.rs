@@ -7,11 +7,14 @@ use crate::domain::{Checksum, Finding, Untrusted, Waiver, WaiverState};
 
 /// A `[[waivers]]` table.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(super) struct Entry {
     finding: String,
     digest: String,
     reason: String,
+    /// The last day on which it holds, in UTC.
+    #[cfg_attr(test, schemars(with = "String"))]
     expires: toml::Value,
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Channel;
 use super::content::Content;
 use crate::audit::{Audit, Entry};
-use crate::domain::sha256_hex;
+use crate::domain::{Untrusted, sha256_hex};
 use crate::github::{Api, Place, Problem, Write, check, comment, pause, scanning};
 
 const ATTEMPTS: u32 = 4;
@@ -75,6 +75,7 @@ impl Courier<'_> {
             let (body_sha256, problem) =
                 (sha256_hex(write.body.to_string().as_bytes()), answer.as_ref().err().map(Problem::to_string));
             audit.record(Entry::Publication {
+                by: &Untrusted::new(login),
                 method: write.method,
                 url: &write.url,
                 body_sha256: &body_sha256,

@@ -29,7 +29,7 @@ pub struct Publication<'a> {
     approvals: Approvals,
     declined: Vec<String>,
     /// Nothing in a dry run.
-    audit: Option<Audit>,
+    audit: Option<&'a Audit>,
 }
 
 pub struct Order<'a> {
@@ -52,7 +52,7 @@ impl<'a> Publication<'a> {
         aim: &Aim,
         mut subject: Subject,
         mut approvals: Approvals,
-        audit: Option<Audit>,
+        audit: Option<&'a Audit>,
     ) -> Result<Self, Error> {
         let (place, mut declined) = (Place::find(api, aim).await?, Vec::new());
         if let Subject::Report(report) = &mut subject {
@@ -101,15 +101,14 @@ impl<'a> Publication<'a> {
             |channel: &Channel| *channel != Channel::Comment || self.place.pull.is_some() || !channels.is_empty();
         let mut wanted: Vec<_> =
             [Channel::Comment, Channel::Check, Channel::Sarif].into_iter().filter(is_wanted).filter(applies).collect();
-        if let Some((audit, proposal)) = self.audit.as_ref().zip(self.proposal(&wanted, &content)) {
+        if let Some((audit, proposal)) = self.audit.zip(self.proposal(&wanted, &content)) {
             let approval = self.approvals.of(&proposal.digest).cloned().or_else(|| ask(&proposal));
             let approval = approval.ok_or_else(|| self.approvals.refusal(&proposal))?;
             audit.record(Entry::Approval { action: "publish", approval: &approval });
         }
 
         let login = self.api.identity().await.map_err(|problem| problem.into_error("tell whose token this is"))?;
-        let courier =
-            Courier { api: self.api, place: &self.place, content: &content, login, name, audit: self.audit.as_ref() };
+        let courier = Courier { api: self.api, place: &self.place, content: &content, login, name, audit: self.audit };
         let mut deliveries = Vec::new();
         wanted.reverse();
         while let Some(channel) = wanted.pop() {
@@ -121,7 +120,7 @@ impl<'a> Publication<'a> {
             );
             deliveries.push((channel, delivery));
         }
-        let logged = self.audit.as_ref().map(Audit::head).transpose();
+        let logged = self.audit.map(Audit::head).transpose();
         logged.map_err(|error| Error::Setup(format!("cannot add to the audit log: {error}")))?;
         Ok(Outcome::new(deliveries, !channels.is_empty()))
     }

@@ -17,21 +17,27 @@ pub fn base(comparison: &Comparison) -> Untrusted {
 
 /// Our own sentences, with validated names.
 pub fn sentences(report: &Report, comparison: &Comparison) -> Vec<String> {
-    let mut lines = vec![format!("{} changed.", counted(comparison.changed_files as usize, "file"))];
-    if let count @ 1.. = comparison.unaffected.len() {
-        lines.push(format!("Not run: {} that the change cannot affect.", counted(count, "unit")));
-    }
+    let mut lines = overall(comparison);
     if let count @ 1.. = report.findings.len() - shown(report).len() {
         lines.push(format!("Not shown: {} that the base has too.", counted(count, "finding")));
     }
-    lines.extend(comparison.packages.iter().take(MAX_PACKAGES).map(package));
+    lines.extend(comparison.packages.iter().take(MAX_PACKAGES).map(|it| format!("{} {}.", it.package, change(it))));
     if let more @ 1.. = comparison.packages.len().saturating_sub(MAX_PACKAGES) {
         lines.push(format!("report.json has {}.", counted(more, "more changed package")));
     }
     lines
 }
 
-fn package(PackageChange { package, previous, capabilities, dependencies, hosts, rules }: &PackageChange) -> String {
+pub fn overall(comparison: &Comparison) -> Vec<String> {
+    let mut lines = vec![format!("{} changed.", counted(comparison.changed_files as usize, "file"))];
+    if let count @ 1.. = comparison.unaffected.len() {
+        lines.push(format!("Not run: {} that the change cannot affect.", counted(count, "unit")));
+    }
+    lines
+}
+
+/// Follows the package's name.
+pub fn change(PackageChange { previous, capabilities, dependencies, hosts, rules, .. }: &PackageChange) -> String {
     let named = |what: &str, names: Vec<String>| (!names.is_empty()).then(|| format!("{what} {}", listed(&names, 6)));
     let parts = [
         named(
@@ -48,5 +54,5 @@ fn package(PackageChange { package, previous, capabilities, dependencies, hosts,
     ];
     let parts: Vec<String> = parts.into_iter().flatten().collect();
     let how = previous.as_ref().map_or("is added".into(), |version| format!("replaces {version}"));
-    format!("{package} {how}: {}.", if parts.is_empty() { "nothing new".into() } else { parts.join("; ") })
+    format!("{how}: {}", if parts.is_empty() { "nothing new".into() } else { parts.join("; ") })
 }

@@ -1,6 +1,9 @@
 //! Renders a report. Every output comes from the same `Report`, and escapes foreign text its own way.
 
+pub mod account;
 mod changes;
+mod cyclonedx;
+mod html;
 mod markdown;
 mod sarif;
 mod span;
@@ -8,7 +11,7 @@ mod stored;
 mod summary;
 mod text;
 
-pub use stored::{FILE, load};
+pub use stored::{FILE, load, move_head};
 
 use crate::domain::{Finding, Report, inert_json, spelled};
 
@@ -25,8 +28,12 @@ pub enum Format {
     Markdown,
     /// The same as `report.json`.
     Json,
+    /// One page for people, which fetches nothing.
+    Html,
+    /// The bill of materials, in CycloneDX 1.6.
+    Cyclonedx,
 }
-spelled!(Format, "format", { Text => "text", Sarif => "sarif", Markdown => "markdown", Json => "json" });
+spelled!(Format, "format", { Text => "text", Sarif => "sarif", Markdown => "markdown", Json => "json", Html => "html", Cyclonedx => "cyclonedx" });
 
 impl Report {
     /// The report in one of the output formats, safe to print.
@@ -35,6 +42,8 @@ impl Report {
             Format::Text => text::render(self, false),
             Format::Markdown => markdown::render(self, None),
             Format::Sarif => json(&sarif::render(self, sarif::WHOLE)),
+            Format::Html => html::render(self),
+            Format::Cyclonedx => json(&cyclonedx::render(self)),
             Format::Json => json(self),
         }
     }

@@ -4,12 +4,15 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::Deserialize;
 
 use crate::domain::{
     Checksum, Error, Finding, MIB, REPORT_FORMAT, Report, Version, WaiverState, decode_text, is_made_of, printable,
 };
+use crate::store;
 
 pub const FILE: &str = "report.json";
 const MAX_BYTES: u64 = 128 * MIB;
@@ -45,6 +48,14 @@ pub fn load(folder: &Path) -> Result<Report, Error> {
     }
     report.settle();
     Ok(report)
+}
+
+/// Notes the audit log's new last entry, and leaves every other byte of the report as it is.
+pub fn move_head(folder: &Path, head: &str) -> io::Result<()> {
+    static HEAD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"([{,]\s*"audit_head"\s*:\s*")\w*"#).expect("a valid pattern"));
+    let path = folder.join(FILE);
+    store::write(&path, HEAD.replace(&read(&path)?, format!("${{1}}{head}")).as_bytes())
 }
 
 fn read(path: &Path) -> io::Result<String> {

@@ -214,15 +214,7 @@ pub fn steps(unit: &UnitCoverage) -> String {
             Outcome::Empty if run.step == Step::Tests => return Some("no tests".into()),
             Outcome::Empty => return None,
             Outcome::Passed if run.step == Step::Probes => return None,
-            Outcome::Passed => "passed".into(),
-            Outcome::Failed(Failure::MissingDependency) => "partly done".into(),
-            Outcome::Failed(Failure::MissingSystemLibrary) => "failed (missing library)".into(),
-            Outcome::Failed(Failure::MissingToolchain) => "failed (missing program)".into(),
-            Outcome::Failed(Failure::MissingService) => "failed (no server)".into(),
-            Outcome::Failed(_) => "failed".into(),
-            Outcome::CutOff(limit) => format!("cut off ({limit})"),
-            Outcome::Abandoned => "stopped early".into(),
-            Outcome::NotRun => "not run".into(),
+            other => outcome(other),
         };
         let hooks = if run.hooks > 0 { format!(" ({})", counted(run.hooks as usize, "hook")) } else { String::new() };
         Some(format!("{} {outcome}{hooks}", run.step))
@@ -234,12 +226,27 @@ pub fn steps(unit: &UnitCoverage) -> String {
     }
 }
 
+pub fn outcome(outcome: Outcome) -> String {
+    match outcome {
+        Outcome::Empty => "had nothing to run".into(),
+        Outcome::Passed => "passed".into(),
+        Outcome::Failed(Failure::MissingDependency) => "partly done".into(),
+        Outcome::Failed(Failure::MissingSystemLibrary) => "failed (missing library)".into(),
+        Outcome::Failed(Failure::MissingToolchain) => "failed (missing program)".into(),
+        Outcome::Failed(Failure::MissingService) => "failed (no server)".into(),
+        Outcome::Failed(_) => "failed".into(),
+        Outcome::CutOff(limit) => format!("cut off ({limit})"),
+        Outcome::Abandoned => "stopped early".into(),
+        Outcome::NotRun => "not run".into(),
+    }
+}
+
 /// The last lines of foreign output that hold anything.
 pub fn last_lines(text: &Untrusted, most: usize) -> Vec<Untrusted> {
     let lines: Vec<_> = text.expose().lines().filter(|line| !line.trim().is_empty()).collect();
     lines[lines.len().saturating_sub(most)..].iter().map(|line| Untrusted::new(line.replace('\t', "  "))).collect()
 }
 
-fn seconds(milliseconds: u64) -> String {
+pub fn seconds(milliseconds: u64) -> String {
     format!("{}.{} s", milliseconds / 1000, milliseconds % 1000 / 100)
 }

@@ -7,13 +7,17 @@ use super::side::Side;
 use super::supply::Supply;
 use super::units::Errand;
 use super::{Context, consent, reading};
-use crate::domain::{Comparison, Coverage, Error, Finding, GapReason, PackageId, Reviewed, Shortfall, Step, Target};
+use crate::domain::{
+    Comparison, Component, Coverage, Error, Finding, GapReason, PackageId, Reviewed, Shortfall, Step, Target,
+};
+use crate::judge;
 use crate::policy::Policy;
 
 pub struct Examined {
     pub reviewed: Reviewed,
     pub findings: Vec<Finding>,
     pub coverage: Coverage,
+    pub components: Vec<Component>,
     pub comparison: Option<Comparison>,
 }
 
@@ -70,6 +74,7 @@ pub async fn examine<'a>(
     }
     let coverage = if static_only { head.ledger.close_static() } else { head.ledger.close() };
     Ok(Examined {
+        components: judge::components(&head.dossier),
         reviewed: head.taken.reviewed,
         findings,
         coverage: Coverage { scan: Some(scan), model, ..coverage },

@@ -1,8 +1,9 @@
 //! Keeps the account of coverage, so that what was not looked at never passes for clean.
 
-use crate::domain::{
-    Coverage, Gap, GapReason, Outcome, Shortfall, Step, StepRun, Unit, UnitCoverage, UnitId, Untrusted,
-};
+use std::collections::BTreeSet;
+
+use crate::domain::{Coverage, Gap, GapReason, Outcome, Shortfall, Step, StepRun, Unit, UnitCoverage, UnitId};
+use crate::judge::Witnessed;
 
 const UNIT_STEPS: [Step; 5] = [Step::Fetch, Step::Hooks, Step::Build, Step::Tests, Step::Probes];
 
@@ -35,6 +36,11 @@ impl<'a> Ledger<'a> {
 
     pub fn gaps(&self) -> &[Gap] {
         &self.coverage.gaps
+    }
+
+    pub fn witness(&mut self, Witnessed { conduct, contacts }: Witnessed) {
+        self.coverage.conduct.extend(conduct);
+        self.coverage.contacts.extend(contacts);
     }
 
     pub fn count_triggers(&mut self, started: u32) {
@@ -71,20 +77,15 @@ impl<'a> Ledger<'a> {
 
     /// Names every step that no one has accounted for.
     pub fn close(mut self) -> Coverage {
+        self.coverage.conduct = BTreeSet::from_iter(self.coverage.conduct).into_iter().collect();
+        self.coverage.contacts = BTreeSet::from_iter(self.coverage.contacts).into_iter().collect();
         if !self.probes && self.required.contains(&Step::Probes) {
             self.gap(None, Shortfall::new(Step::Probes, GapReason::SwitchedOff, ""));
         }
         for unit in (0..=u16::MAX).map(UnitId).take(self.coverage.units.len()) {
             for step in UNIT_STEPS {
                 if !self.unit(unit).steps.iter().any(|run| run.step == step) {
-                    let run = StepRun {
-                        step,
-                        outcome: Outcome::NotRun,
-                        hooks: 0,
-                        milliseconds: 0,
-                        output: Untrusted::default(),
-                    };
-                    self.unit(unit).steps.push(run);
+                    self.unit(unit).steps.push(StepRun::new(step, Outcome::NotRun));
                 }
                 let reason = match self.unit(unit).steps.iter().find(|run| run.step == step).map(|run| run.outcome) {
                     // An operator who has switched them off is told so under what was covered.
@@ -110,7 +111,7 @@ impl<'a> Ledger<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::{Ecosystem, FailOn, Verdict};
+    use crate::domain::{Ecosystem, FailOn, Untrusted, Verdict};
     use crate::ecosystem::Document;
 
     fn ledger(required: &'static [Step], passed: &[Step]) -> Ledger<'static> {
@@ -120,9 +121,7 @@ mod tests {
             false,
             &[Unit { ecosystem: Ecosystem::Npm, folder: Untrusted::default(), site, covers: vec![] }],
         );
-        let run =
-            |&step| StepRun { step, outcome: Outcome::Passed, hooks: 0, milliseconds: 0, output: Untrusted::default() };
-        ledger.unit(UnitId(0)).steps.extend(passed.iter().map(run));
+        ledger.unit(UnitId(0)).steps.extend(passed.iter().map(|&step| StepRun::new(step, Outcome::Passed)));
         ledger
     }
 

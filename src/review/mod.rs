@@ -23,19 +23,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use output::{clear as clear_out, default_out};
+pub use output::{PAGE, clear as clear_out, default_out};
 pub use request::{Cancel, Request};
 
 use self::examine::{Examined, examine};
 use self::supply::Supply;
-use crate::audit::{Audit, Entry};
+use crate::audit::{self, Audit, Entry};
 use crate::brain::Model;
+use crate::cell;
 use crate::cell::toolchain::Search;
-use crate::domain::{Action, Error, REPORT_FORMAT, Report, Step, Target, Untrusted, Verdict, today};
-use crate::gateway::Gateway;
+use crate::domain::{Action, Error, MIB, REPORT_FORMAT, Report, Step, Target, Untrusted, Verdict, today};
+use crate::gateway::{Cache, Gateway};
 use crate::policy::{Gate, Permit, Policy};
 use crate::wire::Revisions;
-use crate::{cell, store};
 
 /// What every stage of one review shares.
 struct Context {
@@ -49,7 +49,7 @@ struct Context {
     started: Instant,
 }
 
-/// Reviews a target, writes `report.json`, `report.sarif` and `audit.jsonl`, and returns the report.
+/// Reviews a target, writes its output folder, and returns the report.
 ///
 /// It blocks until the review ends. From async code, call it in `spawn_blocking`.
 ///
@@ -79,6 +79,7 @@ pub fn review(mut request: Request) -> Result<Report, Error> {
     let result = runtime.block_on(run(&context, &target, against));
     // A name look-up that hangs must not hold up the report.
     runtime.shutdown_background();
+    Cache::keep_within(u64::from(context.policy.limits.cache_mib) * MIB);
     result.inspect_err(|error| context.audit.record(Entry::Failure { error: &error.to_string() }))
 }
 
@@ -92,6 +93,7 @@ async fn run(context: &Context, target: &Target, against: Option<Target>) -> Res
     let tool_version = env!("CARGO_PKG_VERSION");
     context.audit.record(Entry::Request {
         tool_version,
+        by: &Untrusted::new(context.request.asker.clone().unwrap_or_else(audit::login)),
         target: &Untrusted::new(target.name()),
         revision: context.request.revision.as_deref(),
         base: context.request.base.as_deref(),
@@ -117,7 +119,7 @@ async fn run(context: &Context, target: &Target, against: Option<Target>) -> Res
     let (mut supply, first) = Supply::open(context).await?;
     let examined = examine(context, (target, source), base, first, &mut supply).await;
     supply.end_spare().await;
-    let Examined { reviewed, mut findings, coverage, comparison } = examined?;
+    let Examined { reviewed, mut findings, coverage, components, comparison } = examined?;
 
     let waivers = policy.waivers.apply(&mut findings, today());
     waivers.iter().for_each(|waiver| context.audit.record(Entry::Waiver { waiver }));
@@ -134,6 +136,7 @@ async fn run(context: &Context, target: &Target, against: Option<Target>) -> Res
         findings,
         waivers,
         coverage,
+        components,
         audit_head: String::new(),
     };
     for approval in policy.approvals.apply(&mut report) {
@@ -148,7 +151,7 @@ async fn run(context: &Context, target: &Target, against: Option<Target>) -> Res
 
 impl Context {
     fn gateway(&self, policy: &Policy) -> Gateway {
-        Gateway::new(policy, None, store::xdg_folder("XDG_CACHE_HOME", ".cache").as_deref(), &self.out)
+        Gateway::new(policy, None, Cache::usual().as_deref(), &self.out)
     }
 
     /// Puts a planner's choice to the gate, and logs both.

@@ -8,7 +8,14 @@ use crate::domain::{Error, Report};
 use crate::report::{self, Format};
 use crate::store;
 
-const REPORTS: [(&str, Format); 2] = [(report::FILE, Format::Json), ("report.sarif", Format::Sarif)];
+/// `report.json` comes last, so a folder that has it has all.
+const REPORTS: [(&str, Format); 4] = [
+    ("report.sarif", Format::Sarif),
+    (PAGE, Format::Html),
+    ("sbom.cdx.json", Format::Cyclonedx),
+    (report::FILE, Format::Json),
+];
+pub const PAGE: &str = "report.html";
 
 /// A new folder's name, outside the target.
 pub fn default_out(target: &str) -> PathBuf {

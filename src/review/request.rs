@@ -26,6 +26,7 @@ pub struct Request {
     pub(super) cancel: Cancel,
     pub(super) progress: Progress,
     pub(super) ask: Ask,
+    pub(super) asker: Option<String>,
     pub(super) private: bool,
     public_only: bool,
     approvals: Option<PathBuf>,
@@ -76,6 +77,7 @@ impl Request {
             cancel: Cancel::new(),
             progress: Box::new(|_| {}),
             ask: Arc::new(|_| None),
+            asker: None,
             private: false,
             public_only: false,
             approvals: None,
@@ -139,7 +141,7 @@ impl Request {
         Self { image: Some(name.into()), ..self }
     }
 
-    /// Where `report.json`, `report.sarif` and `audit.jsonl` go. By default, a new folder under
+    /// Where the reports, the bill of materials and the audit log go. By default, a new folder under
     /// `$XDG_STATE_HOME/fumehood`.
     pub fn out(self, folder: impl Into<PathBuf>) -> Self {
         Self { out: Some(folder.into()), ..self }
@@ -169,6 +171,11 @@ impl Request {
     /// Whether to leave out every registry, git remote and download that has a credential, and a model that has no key.
     pub fn public_only(self, public_only: bool) -> Self {
         Self { public_only, ..self }
+    }
+
+    /// Who asks for the review, as the audit log names them. By default, this process's user.
+    pub fn by(self, name: impl Into<String>) -> Self {
+        Self { asker: Some(name.into()), ..self }
     }
 
     /// Puts a high-risk action to a person, and may block.

@@ -1,5 +1,6 @@
 //! The brain's end of one cell's stream: it gives an order, and serves the cell until it answers.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::FileExt;
@@ -10,11 +11,11 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter, Ta
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, JoinSet};
 
-use super::Context;
 use super::folder::Lender;
+use super::{Context, milliseconds};
 use crate::audit::{Audit, Entry};
 use crate::cell::{Cell, Life, Stream};
-use crate::domain::{Backend, Event, GapReason, Limit, MIB, PackageId, Scanned, Untrusted};
+use crate::domain::{Backend, Event, GapReason, Host, Limit, MIB, PackageId, Scanned, Untrusted};
 use crate::gateway::{Access, Body, Gateway};
 use crate::net;
 use crate::wire::{self, FILES, Frame, FromCell, Order, Ran, Reply, Request, Response, ToCell};
@@ -44,7 +45,10 @@ pub struct Exchange<'a> {
     pub send: Option<&'a File>,
     /// Where a snapshot from the cell goes.
     pub receive: Option<&'a mut File>,
-    pub events: Vec<Event>,
+    /// Each with the milliseconds since the review began.
+    pub events: Vec<(u64, Event)>,
+    /// The hosts of the addresses that the gateway tried.
+    pub served: BTreeSet<Host>,
     pub scanned: Vec<Scanned>,
     /// Whose hooks have started. Nothing stands for the project.
     pub hooks: Vec<Option<PackageId>>,
@@ -169,7 +173,7 @@ impl<'a> Session<'a> {
                 (Frame::Message(FromCell::Event(event)), ..) if events_left > 0 => {
                     events_left -= 1;
                     audit.record(Entry::Event { cell, event: &event });
-                    exchange.events.push(*event);
+                    exchange.events.push((milliseconds(self.context.started.elapsed()), *event));
                 }
                 (Frame::Message(FromCell::Scanned(scanned)), ..) => {
                     if let Scanned::Sighting(sighting) = &*scanned {
@@ -208,6 +212,7 @@ type Tried = Option<(Untrusted, Option<net::Error>)>;
 impl Exchange<'_> {
     fn note(&mut self, finished: Option<Result<Tried, tokio::task::JoinError>>) {
         let Some((url, problem)) = finished.and_then(Result::ok).flatten() else { return };
+        self.served.extend(Host::of_address(&url));
         self.problems.retain(|(earlier, _)| *earlier != url);
         // A resolver may try any number of names that do not exist. They must not crowd out a real failure.
         let has_room = |problem: &net::Error| {

@@ -13,7 +13,7 @@ use crate::domain::{
     Action, Conditions, Ecosystem, Fact, Finding, GapReason, Host, Inventory, Limit, Outcome, Phase, Scanned,
     Shortfall, Site, Step, Unit, Untrusted,
 };
-use crate::judge::{Case, Observed, judge};
+use crate::judge::{Case, Observed, judge, witness};
 use crate::policy::{Gate, Permit};
 use crate::wire::{Order, Ran};
 
@@ -41,7 +41,7 @@ pub async fn run(
         Err(_) => Err((GapReason::CutOff(Limit::Time), String::new())),
     };
     let outcome = result.as_ref().map_or(Outcome::Abandoned, |ran| ran.outcome);
-    let deeds = exchange.events.iter().map(|event| &event.behaviour).collect();
+    let deeds = exchange.events.iter().map(|(_, event)| &event.behaviour).collect();
     context.audit.record(Entry::Result { fact: Fact::Done { action: Action::RunTriggers, outcome, deeds } });
     match result {
         Ok(ran) => {
@@ -51,11 +51,14 @@ pub async fn run(
         Err((GapReason::Interrupted, _)) => {}
         Err((reason, detail)) => ledger.gap(None, Shortfall::new(Step::Probes, reason, detail)),
     }
-    let observed = |event| Observed { phase: Phase::Open, conditions: Conditions::LAPTOP, event };
+    let observed =
+        |(milliseconds, event)| Observed { phase: Phase::Open, conditions: Conditions::LAPTOP, milliseconds, event };
     let events: Vec<Observed> = exchange.events.into_iter().map(observed).collect();
     // They have no package manager, as a C project has none.
     let unit = Unit { ecosystem: Ecosystem::C, folder: Untrusted::default(), site: first.clone(), covers: Vec::new() };
-    judge(&Case { id: None, unit: &unit, inventory: &Inventory::default(), issuers, events: &events })
+    let case = Case { id: None, unit: &unit, inventory: &Inventory::default(), issuers, events: &events };
+    ledger.witness(witness(&case, &exchange.hooks, &exchange.served));
+    judge(&case)
 }
 
 async fn open(

@@ -79,6 +79,7 @@ pub async fn review_all<'a>(
         seen.gaps.into_iter().chain(dossier.add(Some(id), seen.scanned)).for_each(|gap| ledger.gap(Some(id), gap));
         let coverage = ledger.unit(id);
         (coverage.steps, coverage.notices, coverage.probes) = (seen.steps, seen.notices, seen.probes);
+        ledger.witness(seen.witnessed);
         findings.extend(seen.findings);
     }
     findings

@@ -303,6 +303,7 @@ pub struct Ran {
     pub outcome: Outcome,
     pub hooks: u32,
     pub output: Untrusted,
+    pub log: Untrusted,
     pub shortfalls: Vec<Shortfall>,
     pub notices: Vec<Notice>,
     pub inventory: Option<Inventory>,

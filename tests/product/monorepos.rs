@@ -28,7 +28,7 @@ fn order(review: &Review) -> Vec<u64> {
 
 fn without_times(value: &mut Value) {
     if let Some(object) = value.as_object_mut() {
-        object.retain(|key, _| !["milliseconds", "started", "audit_head"].contains(&key.as_str()));
+        object.retain(|key, _| !["milliseconds", "started", "audit_head", "log"].contains(&key.as_str()));
         object.values_mut().for_each(without_times);
     }
     value.as_array_mut().into_iter().flatten().for_each(without_times);

@@ -3,8 +3,9 @@
 use clap::builder::BoolishValueParser;
 
 use super::Folder;
-use crate::cli::publish::{Channels, Server};
-use crate::cli::{COULD_NOT_REVIEW, approve, block_on, print, tell};
+use crate::cli::audit::Resumed;
+use crate::cli::publish::{Channels, Server, describe};
+use crate::cli::{COULD_NOT_REVIEW, block_on, complain, print};
 use crate::domain::{Error, Level};
 use crate::github::job::{Job, Own};
 use crate::github::runner;
@@ -45,7 +46,7 @@ pub fn run(arguments: &Arguments) -> Result<u8, Error> {
         other => Err(Error::Usage(format!("the report is for commit {other}, and this run for {}", own.commit))),
     });
     let subject = checked.unwrap_or_else(|error| {
-        tell(&format!("error: {error}"));
+        complain(&error);
         Subject::Unreviewed(own.commit.clone())
     });
     block_on(conclude(arguments, (&job, own), subject))?
@@ -54,12 +55,13 @@ pub fn run(arguments: &Arguments) -> Result<u8, Error> {
 async fn conclude(arguments: &Arguments, (job, own): (&Job, &Own), subject: Subject) -> Result<u8, Error> {
     let unaccepted = subject.markdown(None);
     let connected = arguments.server.connect().await;
+    // A failed review may have left no folder. Opening the log says so if none can be made.
+    let _ = std::fs::create_dir_all(&job.out);
+    let log = Resumed::open(&job.out, subject.report());
     let opened = async {
-        // A failed review may have left no folder. Opening the log says so if none can be made.
-        let _ = std::fs::create_dir_all(&job.out);
-        let (approvals, audit) = (Approvals::load(Some(&job.approvals))?, approve::resume(&job.out, subject.report())?);
-        let api = connected.as_ref().map_err(|error| Error::Usage(error.to_string()))?;
-        Publication::open(api, &own.aim, subject, approvals, Some(audit)).await
+        let again = |error: &Error| Error::Usage(error.to_string());
+        let (api, audit) = (connected.as_ref().map_err(again)?, &log.as_ref().map_err(again)?.audit);
+        Publication::open(api, &own.aim, subject, Approvals::load(Some(&job.approvals))?, Some(audit)).await
     };
     let publication = opened.await.or_else(|error| runner::add_summary(&unaccepted).and(Err(error)))?;
     runner::add_summary(&publication.markdown())?;
@@ -72,7 +74,7 @@ async fn conclude(arguments: &Arguments, (job, own): (&Job, &Own), subject: Subj
             None
         }
     };
-    outcome.iter().flat_map(|it| &it.deliveries).for_each(|(channel, delivery)| tell(&delivery.describe(*channel)));
+    outcome.iter().for_each(describe);
     if !outcome.as_ref().is_some_and(|it| it.has_reached(Channel::Check)) {
         print(&runner::annotations(&publication.subject.annotations(), true));
     }

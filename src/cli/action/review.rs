@@ -52,6 +52,7 @@ pub fn run(Arguments { folder, review: mut arguments }: Arguments) -> Result<u8,
             .collect();
     }
     (arguments.policy, arguments.approvals.approvals) = (job.policy, Some(job.approvals));
+    arguments.by = arguments.by.or(variable("GITHUB_TRIGGERING_ACTOR")).or(variable("GITHUB_ACTOR"));
     let report = review::perform(arguments, &job.out).map_err(advised)?;
     print(&runner::shielded(&report.render(Format::Text)));
     Ok(0)

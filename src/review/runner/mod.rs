@@ -4,6 +4,7 @@ mod orders;
 mod probing;
 mod roster;
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use self::probing::Probing;
@@ -13,10 +14,10 @@ use super::{milliseconds, reading};
 use crate::audit::Entry;
 use crate::brain::{ModelPlanner, Planner, Playbook, Purpose};
 use crate::domain::{
-    Action, Excerpt, Fact, Finding, GapReason, Inventory, Limit, Notice, Outcome, PackageId, PackageRef, ProbeRun,
-    Scanned, Shortfall, Step, StepRun, Traits, Trial, Unit, UnitId, Urgency,
+    Action, Excerpt, Fact, Finding, GapReason, Host, Inventory, Limit, Notice, Outcome, PackageId, PackageRef,
+    ProbeRun, Scanned, Shortfall, Step, StepRun, Traits, Trial, Unit, UnitId, Urgency,
 };
-use crate::judge::{self, Case, Knowledge, Observed};
+use crate::judge::{self, Case, Knowledge, Observed, Witnessed};
 use crate::policy::{Gate, Permit, TIME_IS_SPENT};
 use crate::wire::{Aim, Ran, Task};
 
@@ -30,6 +31,7 @@ pub struct Seen {
     pub scanned: Vec<Scanned>,
     pub inventory: Option<Inventory>,
     pub findings: Vec<Finding>,
+    pub witnessed: Witnessed,
 }
 
 struct Runner<'a, 'b> {
@@ -40,6 +42,8 @@ struct Runner<'a, 'b> {
     gate: Gate<'a>,
     facts: Vec<Fact>,
     events: Vec<Observed>,
+    /// The hosts that the gateway served during the fetch.
+    fetched_from: BTreeSet<Host>,
     known: Knowledge,
     /// What each handle stands for, with what the planner was last told of it.
     roster: Vec<(Option<PackageId>, Traits)>,
@@ -52,8 +56,9 @@ struct Runner<'a, 'b> {
 pub async fn review<'a, 'b>(crew: &'b Crew<'a, 'b>, id: UnitId, unit: &'b Unit) -> Seen {
     let (context, facts) = (crew.context, vec![Fact::Unit { unit: id, ecosystem: unit.ecosystem }]);
     let gate = Gate::new(Some(id), &context.policy, context.deadline());
-    let (session, events, known, roster, excerpts, probing, seen) = Default::default();
-    let mut runner = Runner { crew, id, unit, session, gate, facts, events, known, roster, excerpts, probing, seen };
+    let (session, events, fetched_from, known, roster, excerpts, probing, seen) = Default::default();
+    let mut runner =
+        Runner { crew, id, unit, session, gate, facts, events, fetched_from, known, roster, excerpts, probing, seen };
     let (model, last) = match crew.errand {
         Errand::Review(_) => (context.model.as_ref(), Step::Model),
         Errand::Compare(steps) => (None, steps[&id]),
@@ -71,6 +76,7 @@ pub async fn review<'a, 'b>(crew: &'b Crew<'a, 'b>, id: UnitId, unit: &'b Unit) 
         runner.seen.findings.extend(added);
     }
     runner.end_cell().await;
+    runner.seen.witnessed = judge::witness(&runner.case(), &runner.known.hooks, &runner.fetched_from);
     let ((step, probes, gaps), mut seen) = (runner.probing.close(), runner.seen);
     seen.steps.extend(step);
     seen.gaps.extend(gaps);
@@ -141,8 +147,15 @@ impl Runner<'_, '_> {
             }
             self.seen.inventory = Some(inventory);
         }
-        let Ran { outcome, hooks, output, .. } = ran;
-        self.seen.steps.push(StepRun { step, outcome, hooks, milliseconds: milliseconds(began.elapsed()), output });
+        let Ran { outcome, hooks, output, log, .. } = ran;
+        self.seen.steps.push(StepRun {
+            step,
+            outcome,
+            hooks,
+            milliseconds: milliseconds(began.elapsed()),
+            output,
+            log,
+        });
         outcome
     }
 

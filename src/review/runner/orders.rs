@@ -31,8 +31,13 @@ impl Runner<'_, '_> {
         self.seen.scanned.extend(exchange.scanned);
         self.known.hooks.extend(exchange.hooks);
         let conditions = if let Action::Probe(_, trial) = action { trial.conditions } else { Conditions::LAPTOP };
-        let observed =
-            |event: Event| Observed { phase: phase(ecosystem, action, &event.actor.origin), conditions, event };
+        let observed = |(milliseconds, event): (u64, Event)| Observed {
+            phase: phase(ecosystem, action, &event.actor.origin),
+            conditions,
+            milliseconds,
+            event,
+        };
+        self.fetched_from.extend(exchange.served.into_iter().filter(|_| step == Step::Fetch));
         self.events.extend(exchange.events.into_iter().map(observed));
         match result {
             Ok(ran) if step == Step::Probes => ran,

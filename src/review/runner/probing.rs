@@ -1,6 +1,6 @@
 //! The account of one unit's probes, which the report shows as one step.
 
-use crate::domain::{GapReason, Limit, Outcome, Probe, ProbeRun, Shortfall, Step, StepRun, Untrusted};
+use crate::domain::{GapReason, Limit, Outcome, Probe, ProbeRun, Shortfall, Step, StepRun};
 
 #[derive(Default)]
 pub struct Probing {
@@ -24,8 +24,7 @@ impl Probing {
             }
             return self.keep(run);
         }
-        let blank = StepRun { step: Step::Probes, outcome, hooks: 0, milliseconds: 0, output: Untrusted::default() };
-        let step = self.step.get_or_insert(blank);
+        let step = self.step.get_or_insert(StepRun::new(Step::Probes, outcome));
         step.milliseconds += run.milliseconds;
         if matches!(step.outcome, Outcome::Empty | Outcome::Passed) && outcome != Outcome::Empty {
             step.outcome = outcome;

@@ -4,9 +4,11 @@ use super::Bench;
 use crate::domain::{
     Failure, GapReason, Inventory, Notice, Outcome, PackageId, Shortfall, Step, Unit, Untrusted, listed,
 };
-use crate::hands::tracer::Finished;
+use crate::hands::tracer::{Finished, Job};
 use crate::rules;
 use crate::wire::Ran;
+
+const COMMAND_BYTES: usize = 200;
 
 impl Bench {
     pub fn end(&mut self, outcome: Outcome) -> Ran {
@@ -25,6 +27,12 @@ impl Bench {
                 );
             }
         }
+    }
+
+    pub(super) fn keep_log(&mut self, job: &Job, finished: &Finished) {
+        let command = Untrusted::new(job.arguments.join(" ")).cut(COMMAND_BYTES).printable();
+        let earlier = self.account.log.expose();
+        self.account.log = Untrusted::tail(format!("{earlier}\n$ {command}\n{}", finished.output).trim());
     }
 
     /// What a failed command says that the cell lacks, and the line that says so.

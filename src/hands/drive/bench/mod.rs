@@ -197,6 +197,7 @@ impl Bench {
         if self.step == Step::Probes {
             return Ok(finished);
         }
+        self.keep_log(job, &finished);
         self.repeatable.extend(matches!(job.label, Label::Hook(_)).then(|| job.clone()));
         self.repeatable.extend(finished.managed_hooks.iter().cloned());
         for (origin, outcome) in &finished.hooks {

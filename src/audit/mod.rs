@@ -1,13 +1,15 @@
 //! `audit.jsonl`: what was asked, planned, allowed, run and seen, written as it happens.
 //! Each entry holds the hash of the line before it.
 
+mod reader;
+
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::{self, Write};
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use serde::{Deserialize, Serialize};
+pub use reader::Reader;
+use serde::Serialize;
 
 use crate::domain::{
     Action, Approval, Backend, Event, Fact, FailOn, GapReason, Image, Limits, Outcome, Selection, Sighting, Step,
@@ -17,14 +19,13 @@ use crate::domain::{
 /// The version of the log's format that this release writes.
 const FORMAT: u32 = 1;
 pub const FILE: &str = "audit.jsonl";
-/// Far above any entry, since the frames of a cell are capped.
-const MAX_LINE_BYTES: u64 = 64 << 20;
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Entry<'a> {
     Request {
         tool_version: &'a str,
+        by: &'a Untrusted,
         target: &'a Untrusted,
         revision: Option<&'a str>,
         base: Option<&'a str>,
@@ -104,6 +105,7 @@ pub enum Entry<'a> {
     },
     /// One request that changes something on a forge.
     Publication {
+        by: &'a Untrusted,
         method: &'a str,
         url: &'a str,
         body_sha256: &'a str,
@@ -130,14 +132,6 @@ struct Line<'a> {
     entry: Entry<'a>,
 }
 
-/// What ties a stored line to the one before.
-#[derive(Deserialize)]
-struct Link {
-    sequence: u64,
-    previous: String,
-    kind: String,
-}
-
 pub struct Audit(Mutex<Chain>);
 
 struct Chain {
@@ -153,33 +147,18 @@ impl Audit {
         Ok(Self(Mutex::new(Chain::new(File::create_new(folder.join(FILE))?))))
     }
 
-    /// Goes on with a folder's log, which must be one chain that passes through `head`. Where there is no log, it starts one.
+    /// Goes on with a folder's log, which must be one chain that passes through `head`. Only without one may there be no log yet.
     pub fn resume(folder: &Path, head: Option<&str>) -> io::Result<Self> {
-        let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
-        let file = File::options().read(true).append(true).create(true).custom_flags(flags).open(folder.join(FILE))?;
-        if !file.metadata()?.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
-        }
+        let file = reader::open(folder, File::options().read(true).append(true).create(head.is_none()))?;
         file.lock()?;
-        let (mut lines, mut chain) = (BufReader::new(file.try_clone()?), Chain::new(file));
-        let (mut line, mut has_head, mut is_review) = (Vec::new(), false, false);
-        while lines.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? > 0 {
-            let link = line.strip_suffix(b"\n").and_then(|line| serde_json::from_slice::<Link>(line).ok());
-            let Some(link) = link.filter(|link| link.sequence == chain.sequence && link.previous == chain.head) else {
-                return Err(io::Error::other(format!(
-                    "line {} does not follow from the one before",
-                    chain.sequence + 1
-                )));
-            };
-            (chain.sequence, chain.head) = (chain.sequence + 1, sha256_hex(&line[..line.len() - 1]));
-            is_review |= link.kind == "request";
-            has_head |= head.is_none_or(|head| head == chain.head);
-            line.clear();
+        let (mut reader, mut has_head) = (Reader::new(file.try_clone()?), false);
+        while reader.next_entry()?.is_some() {
+            has_head |= head == Some(&reader.head);
         }
-        if is_review && !has_head {
+        if head.is_some() && !has_head {
             return Err(io::Error::other("it is cut off, or is of another review than the report"));
         }
-        Ok(Self(Mutex::new(chain)))
+        Ok(Self(Mutex::new(Chain { sequence: reader.count, head: reader.head, ..Chain::new(file) })))
     }
 
     /// The number that the next cell goes by in the log.
@@ -220,8 +199,15 @@ impl Chain {
             side: if from_cell { "cell" } else { "host" },
             entry,
         })?);
+        tracing::debug!("{line}");
         self.head = sha256_hex(line.as_bytes());
         self.sequence += 1;
         self.file.write_all((line + "\n").as_bytes())
     }
+}
+
+/// The name of this process's user.
+pub fn login() -> String {
+    let id = nix::unistd::getuid();
+    nix::unistd::User::from_uid(id).ok().flatten().map_or_else(|| format!("user {id}"), |user| user.name)
 }

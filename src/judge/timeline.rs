@@ -1,0 +1,33 @@
+//! The steps that led to a finding, in their order.
+
+use super::Observed;
+use super::classify::Verdict;
+use crate::domain::Moment;
+
+/// Of the finding's own steps, and again of those that led up to it.
+const MAX_MOMENTS: usize = 6;
+
+pub(super) fn moment(seen: &Observed, verdict: &Verdict) -> Moment {
+    let (deed, detail) = (verdict.predicate(), verdict.details.first().cloned());
+    Moment { milliseconds: seen.milliseconds, deed, detail, chain: seen.event.actor.chain.clone() }
+}
+
+/// A probe repeats what was done before, which is no further step.
+pub fn add(moments: &mut Vec<Moment>, new: Moment) {
+    if moments.len() < MAX_MOMENTS && !moments.iter().any(|old| (&old.deed, &old.detail) == (&new.deed, &new.detail)) {
+        moments.push(new);
+    }
+}
+
+/// The first of `own` has the finding's chain.
+pub fn of<'a>(own: &[Moment], lesser: impl Iterator<Item = &'a Moment>) -> Vec<Moment> {
+    let (mut lesser, mut all) = (Vec::from_iter(lesser), Vec::new());
+    lesser.sort_by_key(|moment| moment.milliseconds);
+    lesser.into_iter().for_each(|moment| add(&mut all, moment.clone()));
+    all.extend_from_slice(own);
+    all.sort_by_key(|moment| moment.milliseconds);
+    for moment in all.iter_mut().filter(|moment| own.first().is_some_and(|first| first.chain == moment.chain)) {
+        moment.chain.clear();
+    }
+    all
+}
