@@ -40,10 +40,10 @@ inputs:
   report:
     description: The folder of an earlier job's review, to publish in place of a new review
   artifact:
-    description: The name of the artifact that holds the report, or an empty string for none
-    default: fumehood-report
+    description: What follows `name` and a dash in the name of the report's artifact, or an empty string for none
+    default: report
   token:
-    description: The token that publishes. No other step gets it
+    description: The token that publishes, in the last step
     default: ${{ github.token }}
   read-token:
     description: The token that reads the policy, and the code of a private repository
@@ -64,6 +64,9 @@ outputs:
   notes:
     description: The number of notes that count
     value: ${{ steps.conclude.outputs.notes }}
+  pull-request:
+    description: The number of the pull request, if there is one
+    value: ${{ steps.prepare.outputs.pull-request }}
   report:
     description: The folder with the report, its SARIF and the audit log
     value: ${{ steps.prepare.outputs.report }}
@@ -128,6 +131,6 @@ runs:
       if: ${{ !cancelled() && steps.prepare.outputs.job != '' && inputs.artifact != '' }}
       uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
       with:
-        name: ${{ inputs.artifact }}
+        name: ${{ inputs.name }}-${{ inputs.artifact }}
         path: ${{ steps.prepare.outputs.report }}
         overwrite: ${{ inputs.report != '' }}

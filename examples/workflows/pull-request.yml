@@ -4,6 +4,7 @@ name: fumehood
 
 on:
   pull_request:
+    types: [opened, synchronize, reopened, edited] # an edit can change the base
   merge_group:
 
 permissions: {}

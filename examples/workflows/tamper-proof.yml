@@ -1,9 +1,9 @@
 # Redoes the review from the default branch, where the author of a pull request can change nothing, and publishes it
 # for forks too. It uses nothing that the earlier run made. trigger.yml starts it.
 #
-# Limit the environment `fumehood` to the default branch, and require the check `fumehood`. Any workflow can make a
-# check of that name, so to rule out a forged one, keep a GitHub App's key in the environment, give the App's token as
-# `token`, and require the check from that App.
+# Any workflow, a fork's too, can make a check named `fumehood`. So publish as a GitHub App of your own that can write
+# checks, pull requests and code scanning alerts, and require the check from that App. Keep its client id and key in the
+# environment `fumehood`, and limit that to the default branch.
 name: fumehood
 
 on: # zizmor: ignore[dangerous-triggers] The foreign code runs only in a cell, in a job that cannot write.
@@ -20,7 +20,7 @@ concurrency:
 jobs:
   review:
     name: review
-    if: github.event.workflow_run.event == 'pull_request'
+    if: github.event.workflow_run.event == 'pull_request' || github.event.workflow_run.event == 'merge_group'
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     permissions:
@@ -28,6 +28,7 @@ jobs:
       pull-requests: read # the pull request and its comments
     outputs:
       verdict: ${{ steps.review.outputs.verdict }}
+      pull-request: ${{ steps.review.outputs.pull-request }}
     steps:
       - uses: OWNER/fumehood@0000000000000000000000000000000000000000 # put the commit of a release here
         id: review
@@ -41,6 +42,8 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     environment: fumehood
+    concurrency:
+      group: fumehood-publish-${{ needs.review.outputs.pull-request || github.run_id }}
     permissions:
       contents: read # the policy
       pull-requests: write # the comment
@@ -53,6 +56,17 @@ jobs:
         with:
           name: fumehood-report
           path: ${{ runner.temp }}/report
+      - uses: actions/create-github-app-token@1b10c78c7865c340bc4f6099eb2f838309f1e8c3 # v3.1.1
+        id: app
+        if: vars.FUMEHOOD_CLIENT_ID != ''
+        with:
+          client-id: ${{ vars.FUMEHOOD_CLIENT_ID }}
+          private-key: ${{ secrets.FUMEHOOD_PRIVATE_KEY }}
+          permission-contents: read
+          permission-pull-requests: write
+          permission-checks: write
+          permission-security-events: write
       - uses: OWNER/fumehood@0000000000000000000000000000000000000000 # put the commit of a release here
         with:
           report: ${{ runner.temp }}/report
+          token: ${{ steps.app.outputs.token || github.token }}

@@ -38,4 +38,4 @@ jobs:
           target: ${{ matrix.target }}
           rev: ${{ matrix.rev }}
           base: ${{ matrix.base }}
-          artifact: fumehood-${{ matrix.name }}
+          artifact: ${{ matrix.name }}

@@ -82,6 +82,11 @@ pub fn run(Arguments { what, reason, report: folder, until, by, approvals }: Arg
     let accepted = report.as_ref().and_then(|report| {
         report.findings.iter().find(|it| it.acceptance(report.target.commit.as_ref()).as_ref() == Some(&digest))
     });
+    if report.is_some() && accepted.is_none() {
+        return Err(usage(
+            "this digest accepts none of the report's findings; give a finding's id, to be shown the one that does",
+        ));
+    }
     let (by, reason) = (Untrusted::new(by.trim()), Untrusted::new(reason.trim()));
     let approval = Approval { digest, finding: accepted.map(|it| it.id.clone()), by, reason, until, given };
     let audit = folder
@@ -132,9 +137,7 @@ fn confirmed(proposals: &[Proposal]) -> Result<String, Error> {
         return chosen.map(|it| it.digest.clone()).ok_or_else(|| Error::Usage("nothing was approved".into()));
     }
     let command = |Proposal { digest, preview }: &Proposal| {
-        format!(
-            "\n\n{preview}\n\nTo accept it, give its digest in place of its id:\n\n  fumehood approve {digest} --report DIR --reason TEXT"
-        )
+        format!("\n\n{preview}\n\nTo accept it, run:\n\n  fumehood approve {digest} --report DIR --reason TEXT")
     };
     Err(Error::Unapproved(format!(
         "there is no terminal to ask at.{}",

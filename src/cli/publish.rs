@@ -135,7 +135,7 @@ impl Arguments {
                 self.server.adopt(&url).map(|()| Some(Aim::Pull(number)))
             }
             (_, Some(name)) if name.starts_with("refs/heads/") || name.starts_with("refs/tags/") => {
-                Ok(Some(Aim::Reference { name: name.clone(), into: None }))
+                Ok(Some(Aim::Reference(name.clone())))
             }
             (_, Some(_)) => Err(usage("--ref takes a full name: refs/heads/BRANCH or refs/tags/TAG")),
             _ if github::variable("GITHUB_EVENT_NAME").is_some() => Ok(None),
@@ -180,7 +180,7 @@ impl Server {
 
 impl Channels {
     pub fn order(&self) -> Order<'_> {
-        Order { channels: &self.to, name: &self.name, ask: &approve::ask }
+        Order { channels: &self.to, name: &self.name, ask: &approve::ask, is_own_code: false }
     }
 }
 

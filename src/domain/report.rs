@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Baseline, Boundary, CommitId, Comparison, Component, Coverage, Finding, Level, Selection, Untrusted, Waiver,
-    spelled,
+    WaiverState, spelled, today,
 };
 
 /// The version of `report.json` that this release writes.
@@ -67,6 +67,16 @@ impl Report {
     /// Whether it may quote code that must stay secret.
     pub(crate) fn is_private(&self) -> bool {
         self.target.private || self.comparison.as_ref().is_some_and(|comparison| comparison.base.private)
+    }
+
+    /// Takes out what may have ceased to hold since it was stored: all approvals, and the waivers that have expired.
+    pub(crate) fn reopen(&mut self) {
+        self.waivers.truncate(self.waivers.iter().take_while(|waiver| waiver.by.is_none()).count());
+        let has_expired =
+            |waiver: &&mut Waiver| waiver.expires.parse().is_ok_and(|day: jiff::civil::Date| day < today());
+        self.waivers.iter_mut().filter(has_expired).for_each(|waiver| waiver.state = WaiverState::Expired);
+        let holds = |at: &u32| self.waivers.get(*at as usize).is_some_and(|it| it.state == WaiverState::Applied);
+        self.findings.iter_mut().for_each(|finding| finding.waiver = finding.waiver.filter(holds));
     }
 
     /// Brings the findings' order and the verdict in line with the waivers.

@@ -7,7 +7,7 @@ use jiff::civil::Date;
 use super::comment::{self, Comment};
 use super::place::{Pull, User, can_write};
 use super::{Api, Problem};
-use crate::domain::{ACCEPT, Approval, Finding, Proposal, Report, Untrusted, is_made_of};
+use crate::domain::{ACCEPT, Approval, CommitId, Finding, Proposal, Report, Untrusted, is_made_of};
 
 const MAX_DECLINED: usize = 10;
 const FORM: &str = "it is not in the form `/fumehood accept FINDING DIGEST [until YYYY-MM-DD] REASON`";
@@ -31,14 +31,15 @@ pub fn is_command(body: &str) -> bool {
     body.strip_prefix(ACCEPT).is_some_and(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace))
 }
 
-pub async fn read(api: &Api, pull: &Pull, report: &Report) -> Result<Accepted, Problem> {
+/// `commit` is the one that the comments must be for. In a merge queue, the report is of another.
+pub async fn read(api: &Api, (pull, commit): (&Pull, Option<&CommitId>), report: &Report) -> Result<Accepted, Problem> {
     let (mut accepted, mut writers) = (Accepted::default(), HashMap::new());
     for comment in comment::all(api, pull.number).await? {
         let Some(user) = comment.user.as_ref().filter(|user| user.kind == "User") else { continue };
         for line in comment.body.lines().take_while(|line| is_command(line)) {
             let command = parse(line);
             let finding = command.as_ref().ok().map(|command| command.finding.clone());
-            let mut approval = command.and_then(|command| judged(command, (&comment, user), pull, report));
+            let mut approval = command.and_then(|command| judged(command, (&comment, user), (pull, commit), report));
             // Last, so that a stranger's comments cost few requests.
             if approval.is_ok() && !writers.contains_key(&user.id) {
                 writers.insert(user.id, can_write(api, user).await?);
@@ -88,14 +89,13 @@ fn parse(line: &str) -> Result<Command<'_>, &'static str> {
 fn judged(
     Command { finding, digest, until, reason }: Command,
     (comment, user): (&Comment, &User),
-    pull: &Pull,
+    (pull, commit): (&Pull, Option<&CommitId>),
     report: &Report,
 ) -> Result<Approval, &'static str> {
-    let fits =
-        |it: &Finding| it.id == finding && it.acceptance(report.target.commit.as_ref()).as_ref() == Some(&digest);
-    if !report.findings.iter().any(fits) {
-        return Err("it is for another commit or artifact");
-    } else if pull.user.as_ref().is_some_and(|author| author.id == user.id) {
+    let fits = |it: &&Finding| it.id == finding && it.acceptance(commit).as_ref() == Some(&digest);
+    let digest = report.findings.iter().find(fits).and_then(|it| it.acceptance(report.target.commit.as_ref()));
+    let digest = digest.ok_or("it is for another commit or artifact")?;
+    if pull.user.as_ref().is_some_and(|author| author.id == user.id) {
         return Err("the author of a pull request cannot accept its findings");
     } else if comment.updated_at != comment.created_at {
         // Anyone with write permission, the author too, can edit what another has written.

@@ -1,15 +1,16 @@
 //! What the event of a workflow run is about.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::api::escaped;
 use super::comment::Comment;
-use super::place::{Pull, Repository, User, can_write};
+use super::place::{Pull, Repository, User, can_write, queue_entry};
 use super::{Aim, Api, accept, variable};
 use crate::domain::{CommitId, Error, decode_text, printable};
 
 /// A commit, and where its review belongs.
+#[derive(Serialize, Deserialize)]
 pub struct Occasion {
     pub aim: Aim,
     pub commit: CommitId,
@@ -54,7 +55,6 @@ struct Fork {
 struct Group {
     head_sha: CommitId,
     head_ref: String,
-    base_ref: String,
 }
 
 /// The inner error says why there is nothing to review.
@@ -64,11 +64,12 @@ pub async fn occasion(api: &Api, repository: &Repository) -> Result<Result<Occas
         ("issue_comment", Payload { issue: Some(issue), comment: Some(comment), changes, .. }) => {
             commented(api, issue, serde_json::from_value(comment).map_err(unreadable)?, &changes).await?
         }
+        ("workflow_run", Payload { workflow_run: Some(run), .. }) if run.event == "merge_group" => {
+            return queued(format!("refs/heads/{}", run.head_branch.unwrap_or_default()), run.head_sha).map(Ok);
+        }
         ("workflow_run", Payload { workflow_run: Some(run), .. }) => followed(api, run, repository).await?,
-        ("merge_group", Payload { merge_group: Some(Group { head_sha, head_ref, base_ref }), .. }) => {
-            let into = Some(base_ref.strip_prefix("refs/heads/").unwrap_or(&base_ref).to_owned());
-            let aim = Aim::Reference { name: head_ref, into: into.clone() };
-            return Ok(Ok(Occasion { aim, commit: head_sha, into, is_from_fork: false }));
+        ("merge_group", Payload { merge_group: Some(group), .. }) => {
+            return queued(group.head_ref, group.head_sha).map(Ok);
         }
         (_, Payload { pull_request: Some(pull), .. }) => Ok(pull),
         // Falling back to the run's own commit would review the base, and pass.
@@ -81,7 +82,7 @@ pub async fn occasion(api: &Api, repository: &Repository) -> Result<Result<Occas
         _ => {
             let commit =
                 CommitId::parse(&required("GITHUB_SHA")?).ok_or_else(|| unreadable("GITHUB_SHA is no commit"))?;
-            let aim = Aim::Reference { name: required("GITHUB_REF")?, into: None };
+            let aim = Aim::Reference(required("GITHUB_REF")?);
             return Ok(Ok(Occasion { aim, commit, into: None, is_from_fork: false }));
         }
     };
@@ -95,6 +96,12 @@ pub async fn occasion(api: &Api, repository: &Repository) -> Result<Result<Occas
 
 pub fn required(name: &str) -> Result<String, Error> {
     variable(name).ok_or_else(|| Error::Usage(format!("{name} is not set, so this is no step of a GitHub workflow")))
+}
+
+/// Someone with write permission has put it into the queue, so it is no stranger's any more.
+fn queued(reference: String, commit: CommitId) -> Result<Occasion, Error> {
+    let into = queue_entry(&reference).ok_or_else(|| unreadable("its branch is not a merge queue's"))?.0.to_owned();
+    Ok(Occasion { aim: Aim::Reference(reference), commit, into: Some(into), is_from_fork: false })
 }
 
 fn payload() -> Result<Payload, Error> {

@@ -1,6 +1,8 @@
 //! Where a review is published: a pull request or a reference, as it stands now.
 
+use futures_util::future::OptionFuture;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::api::{escaped, escaped_path};
 use super::{Api, Problem};
@@ -9,11 +11,8 @@ use crate::domain::{CommitId, Error, printable};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Aim {
     Pull(u64),
-    /// Such as `refs/heads/main`. A merge queue's branch is on its way `into` another.
-    Reference {
-        name: String,
-        into: Option<String>,
-    },
+    /// Such as `refs/heads/main`.
+    Reference(String),
 }
 
 pub struct Place {
@@ -22,6 +21,8 @@ pub struct Place {
     /// Where the reference points now.
     pub commit: CommitId,
     pub pull: Option<Pull>,
+    /// For a merge queue's branch, the last pull request in it.
+    pub queued: Option<Pull>,
     /// The branch that the commit is proposed for.
     pub into: Option<String>,
 }
@@ -77,16 +78,41 @@ impl Place {
             Aim::Pull(number) => {
                 let pull = Pull::find(api, *number).await?;
                 let (commit, into) = (pull.head.sha.clone(), Some(pull.base.name.clone()));
-                Self { repository, reference: format!("refs/pull/{number}/head"), commit, pull: Some(pull), into }
+                Self {
+                    repository,
+                    reference: format!("refs/pull/{number}/head"),
+                    commit,
+                    pull: Some(pull),
+                    queued: None,
+                    into,
+                }
             }
-            Aim::Reference { name, into } => Self {
-                repository,
-                reference: name.clone(),
-                commit: tip(api, name).await?,
-                pull: None,
-                into: into.clone(),
-            },
+            Aim::Reference(name) => {
+                let (into, number) = queue_entry(name).unzip();
+                let queued = OptionFuture::from(number.map(|number| Pull::find(api, number))).await.transpose()?;
+                let (commit, into) = (tip(api, name).await?, into.map(String::from));
+                Self { repository, reference: name.clone(), commit, pull: None, queued, into }
+            }
         })
+    }
+
+    /// Refuses a base that the pull request's branch does not have, since what that base holds would not count.
+    pub async fn check_base(&self, api: &Api, base: Option<&CommitId>) -> Result<(), Error> {
+        let Some(branch) = self.pull.as_ref().map(|pull| &pull.base.name) else { return Ok(()) };
+        let status = match base {
+            Some(base) => api.get(&format!("/compare/{base}...{}?per_page=1", escaped_path(branch))).await,
+            None => Ok(Value::Null),
+        };
+        match status {
+            Ok(Value::Object(found)) if found.get("status").is_some_and(|it| it == "ahead" || it == "identical") => {
+                Ok(())
+            }
+            Ok(_) | Err(Problem::Refused(404, _)) => Err(Error::Usage(format!(
+                "the report's base is no commit of {}, which the pull request is for; review it again",
+                printable(branch)
+            ))),
+            Err(problem) => Err(problem.into_error("compare the report's base with the pull request's")),
+        }
     }
 
     /// A check belongs to a commit, which anyone can also propose for a branch where it would pass.
@@ -114,6 +140,12 @@ impl Pull {
     pub fn is_from_fork(&self) -> bool {
         self.head.repo != self.base.repo
     }
+}
+
+/// The branch and the pull request that a merge queue's reference is for.
+pub fn queue_entry(reference: &str) -> Option<(&str, u64)> {
+    let (branch, entry) = reference.strip_prefix("refs/heads/gh-readonly-queue/")?.rsplit_once('/')?;
+    Some((branch, entry.strip_prefix("pr-")?.split('-').next()?.parse().ok()?))
 }
 
 /// The commit of a full reference.

@@ -53,6 +53,22 @@ pub async fn analyses(api: &Api, place: &Place, category: &str) -> Result<BTreeS
     Ok(all.iter().filter(is_same).map(|it| it.id).collect())
 }
 
+/// Whether an analysis comes that is not among the `earlier` ones.
+pub async fn await_analysis(
+    api: &Api,
+    place: &Place,
+    category: &str,
+    earlier: &BTreeSet<u64>,
+) -> Result<bool, Problem> {
+    for poll in 0..POLLS - 1 {
+        if !analyses(api, place, category).await?.is_subset(earlier) {
+            return Ok(true);
+        }
+        pause(poll).await;
+    }
+    Ok(!analyses(api, place, category).await?.is_subset(earlier))
+}
+
 /// Whether GitHub has processed the upload by the time that it is given up on.
 pub async fn await_processing(api: &Api, id: &str) -> Result<bool, Problem> {
     for poll in 0..POLLS {

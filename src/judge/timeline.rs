@@ -6,6 +6,8 @@ use crate::domain::Moment;
 
 /// Of the finding's own steps, and again of those that led up to it.
 const MAX_MOMENTS: usize = 6;
+/// In milliseconds. The sink tells of a decoy in a request just before it tells of the request.
+const SAME_ACT: u64 = 500;
 
 pub(super) fn moment(seen: &Observed, verdict: &Verdict) -> Moment {
     let (deed, detail) = (verdict.predicate(), verdict.details.first().cloned());
@@ -24,6 +26,12 @@ pub fn of<'a>(own: &[Moment], lesser: impl Iterator<Item = &'a Moment>) -> Vec<M
     let (mut lesser, mut all) = (Vec::from_iter(lesser), Vec::new());
     lesser.sort_by_key(|moment| moment.milliseconds);
     lesser.into_iter().for_each(|moment| add(&mut all, moment.clone()));
+    for step in &mut all {
+        let is_same_act = |it: &&Moment| {
+            it.chain == step.chain && (it.milliseconds..=it.milliseconds + SAME_ACT).contains(&step.milliseconds)
+        };
+        step.milliseconds = own.iter().find(is_same_act).map_or(step.milliseconds, |it| it.milliseconds);
+    }
     all.extend_from_slice(own);
     all.sort_by_key(|moment| moment.milliseconds);
     for moment in all.iter_mut().filter(|moment| own.first().is_some_and(|first| first.chain == moment.chain)) {

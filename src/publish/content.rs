@@ -1,6 +1,7 @@
 //! What is said on each channel.
 
 use crate::domain::{CommitId, Finding, Gap, GapReason, Report, Verdict, sha256_hex};
+use crate::github::Place;
 use crate::github::check::{Annotation, Check};
 use crate::rules;
 
@@ -41,11 +42,11 @@ impl Subject {
         self.report().iter().flat_map(|report| &report.findings).filter(|it| it.counts()).map(annotation).collect()
     }
 
-    pub(super) fn content(&self, (name, check_name): (&str, String), commit: &CommitId, summary: String) -> Content {
+    pub(super) fn content(&self, name: &str, place: &Place, summary: String) -> Content {
         let report = self.report();
         let check = Check {
-            name: check_name,
-            commit: commit.clone(),
+            name: place.check_name(name),
+            commit: place.commit.clone(),
             has_passed: report.is_some_and(|report| report.verdict == Verdict::Pass),
             title: report.map_or(UNREVIEWED.into(), Report::headline),
             summary,
@@ -53,7 +54,7 @@ impl Subject {
         };
         let whole = report.filter(|report| !report.coverage.gaps.iter().any(may_hide_findings));
         let sarif = whole.map(|report| {
-            let category = category(name, report);
+            let category = category(name, report, place.pull.is_some());
             (category.clone(), report.render_for_upload(&category))
         });
         Content {
@@ -81,13 +82,14 @@ fn may_hide_findings(gap: &Gap) -> bool {
 }
 
 /// An upload closes the alerts that it lacks, but only in its own category. So each scope has one.
-fn category(name: &str, report: &Report) -> String {
+/// A pull request closes none of its branch's, and GitHub looks for the branch's category in it.
+fn category(name: &str, report: &Report, is_pull: bool) -> String {
     let selection = &report.target.selection;
     let part = || format!("part-{}", &sha256_hex(serde_json::json!(selection).to_string().as_bytes())[..8]);
     let scopes = [
         report.coverage.scan.as_ref().is_some_and(|scan| scan.static_only).then(|| "static".into()),
         (!selection.is_everything()).then(part),
-        report.comparison.as_ref().map(|_| "changes".into()),
+        report.comparison.as_ref().filter(|_| !is_pull).map(|_| "changes".into()),
     ];
     [name.to_owned()].into_iter().chain(scopes.into_iter().flatten()).map(|scope| scope + "/").collect()
 }

@@ -57,12 +57,15 @@ impl Courier<'_> {
                 comment::writes(api, pull.number, (login, name), &content.check.summary).await
             }
             (Channel::Check, ..) => check::writes(api, login, &content.check).await,
-            (Channel::Sarif, _, Ok((category, sarif))) => {
-                scanning::analyses(api, place, category).await.and_then(|now| {
-                    let has_arrived = !now.is_subset(earlier.get_or_insert_with(|| now.clone()));
-                    if has_arrived { Ok(Vec::new()) } else { Ok(vec![scanning::write(api, place, sarif)?]) }
-                })
-            }
+            (Channel::Sarif, _, Ok((category, sarif))) => match earlier {
+                Some(earlier) if scanning::await_analysis(api, place, category, earlier).await.map_err(settled)? => {
+                    Ok(Vec::new())
+                }
+                _ => scanning::analyses(api, place, category).await.and_then(|now| {
+                    *earlier = Some(now);
+                    Ok(vec![scanning::write(api, place, sarif)?])
+                }),
+            },
         };
         let writes = writes.map_err(settled)?;
         let Some(audit) = self.audit.filter(|_| !writes.is_empty()) else {

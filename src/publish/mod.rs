@@ -38,6 +38,8 @@ pub struct Order<'a> {
     /// Tells this review from others of the same commit.
     pub name: &'a str,
     pub ask: &'a dyn Fn(&Proposal) -> Option<Approval>,
+    /// Whether both sides of the review are known to have come from this repository.
+    pub is_own_code: bool,
 }
 
 pub struct Outcome {
@@ -56,8 +58,11 @@ impl<'a> Publication<'a> {
     ) -> Result<Self, Error> {
         let (place, mut declined) = (Place::find(api, aim).await?, Vec::new());
         if let Subject::Report(report) = &mut subject {
-            if let Some(pull) = place.pull.as_ref().filter(|_| report.findings.iter().any(|it| it.counts())) {
-                match accept::read(api, pull, report).await {
+            report.reopen();
+            let own = place.pull.as_ref().map(|pull| (pull, report.target.commit.as_ref()));
+            let commented = own.or(place.queued.as_ref().map(|pull| (pull, Some(&pull.head.sha))));
+            if let Some(commented) = commented.filter(|_| report.findings.iter().any(|it| it.counts())) {
+                match accept::read(api, commented, report).await {
                     Ok(accepted) => {
                         approvals.extend(accepted.approvals);
                         declined.extend(accepted.declined.into_iter().map(|(_, sentence)| sentence));
@@ -79,6 +84,11 @@ impl<'a> Publication<'a> {
         self.subject.markdown(self.place.pull.as_ref().map(|_| &*self.declined))
     }
 
+    /// The branch that the commit is proposed for now.
+    pub fn branch(&self) -> Option<&str> {
+        self.place.into.as_deref()
+    }
+
     /// Refuses a review of anything but the commit that is there now.
     pub fn check_commit(&self) -> Result<(), Error> {
         let Place { reference, commit: current, .. } = &self.place;
@@ -92,16 +102,19 @@ impl<'a> Publication<'a> {
         }
     }
 
-    pub async fn send(&self, Order { channels, name, ask }: Order<'_>) -> Result<Outcome, Error> {
+    pub async fn send(&self, Order { channels, name, ask, is_own_code }: Order<'_>) -> Result<Outcome, Error> {
         self.check_commit()?;
+        if let Some(base) = self.subject.report().and_then(|it| Some(&it.comparison.as_ref()?.base)) {
+            self.place.check_base(self.api, base.commit.as_ref().filter(|_| !base.working_files)).await?;
+        }
         let summary = self.markdown() + &github::runner::link().map(|link| format!("\n{link}\n")).unwrap_or_default();
-        let content = self.subject.content((name, self.place.check_name(name)), &self.place.commit, summary);
+        let content = self.subject.content(name, &self.place, summary);
         let is_wanted = |channel: &Channel| channels.is_empty() || channels.contains(channel);
         let applies =
             |channel: &Channel| *channel != Channel::Comment || self.place.pull.is_some() || !channels.is_empty();
         let mut wanted: Vec<_> =
             [Channel::Comment, Channel::Check, Channel::Sarif].into_iter().filter(is_wanted).filter(applies).collect();
-        if let Some((audit, proposal)) = self.audit.zip(self.proposal(&wanted, &content)) {
+        if let Some((audit, proposal)) = self.audit.zip(self.proposal(&wanted, &content, is_own_code)) {
             let approval = self.approvals.of(&proposal.digest).cloned().or_else(|| ask(&proposal));
             let approval = approval.ok_or_else(|| self.approvals.refusal(&proposal))?;
             audit.record(Entry::Approval { action: "publish", approval: &approval });
@@ -126,14 +139,14 @@ impl<'a> Publication<'a> {
     }
 
     /// What a person must approve first, if anything.
-    fn proposal(&self, channels: &[Channel], content: &Content) -> Option<Proposal> {
+    fn proposal(&self, channels: &[Channel], content: &Content, is_own_code: bool) -> Option<Proposal> {
         let (repository, slug) = (&self.place.repository, &self.api.repository);
         let is_own = github::variable("GITHUB_REPOSITORY").is_some_and(|own| slug.is(&own))
             || repository.permissions.as_ref().is_some_and(|may| may.push);
         let risks = [
             (!is_own, "It is someone else's repository."),
             (
-                !repository.private && self.subject.report().is_some_and(|it| it.is_private()),
+                !repository.private && !is_own_code && self.subject.report().is_some_and(|it| it.is_private()),
                 "It is public, and the reviewed code is private.",
             ),
         ];

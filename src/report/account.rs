@@ -26,14 +26,15 @@ pub fn line(entry: &Value) -> String {
 fn sentence(entry: &Value) -> Option<String> {
     let (text, cell) = (|key: &str| entry[key].as_str(), &entry["cell"]);
     let problem = text("problem").map(|problem| format!(", which failed: {}", quoted(problem))).unwrap_or_default();
+    let count = |key: &str, noun| Some(counted(usize::try_from(entry[key].as_u64()?).ok()?, noun));
     Some(match text("kind")? {
         "request" => request(entry)?,
-        "cell" => format!("Started cell {cell}, a {} cell for {}", text("backend")?, text("purpose")?),
+        "cell" => format!("Started cell {cell} ({}, {})", text("backend")?, text("purpose")?),
         "plan" => format!("The planner chose to {}", action(typed(&entry["action"])?)),
         "decision" => {
             let open = if entry["gateway_open"] == true { ", with the gateway open" } else { "" };
-            let word = if entry["allowed"] == true { "allowed" } else { "refused" };
-            format!("The policy {word} to {}{open}: {}", action(typed(&entry["action"])?), text("reason")?)
+            let word = if entry["allowed"] == true { "allowed" } else { "forbade" };
+            format!("The policy {word} it to {}{open}: {}", action(typed(&entry["action"])?), text("reason")?)
         }
         "command" => format!("Ran {}", quoted(&typed::<Vec<String>>(&entry["arguments"])?.join(" "))),
         "exit" => {
@@ -56,9 +57,9 @@ fn sentence(entry: &Value) -> Option<String> {
             )
         }
         "look-up" => format!(
-            "Looked up {} for {} packages, and got {} answers",
+            "Looked up {} for {}, with an answer for {}",
             text("step")?,
-            entry["packages"],
+            count("packages", "package")?,
             entry["answered"]
         ),
         "model" => format!(
@@ -89,7 +90,6 @@ fn sentence(entry: &Value) -> Option<String> {
         ),
         "failure" => format!("The review could not take place: {}", quoted(text("error")?)),
         "verdict" => {
-            let count = |key: &str, noun| Some(counted(usize::try_from(entry[key].as_u64()?).ok()?, noun));
             format!(
                 "The verdict is {}, with {} and {}",
                 text("verdict")?,
@@ -125,6 +125,7 @@ fn approval(action: &str, approval: &Value) -> Option<String> {
     let what = match (action, of("finding")) {
         (_, Some(finding)) => format!("the finding {finding}"),
         ("downloads", _) => "downloads beside private code".into(),
+        ("public-run", _) => "private code in a public run".into(),
         ("publish", _) => "this publication".into(),
         _ => format!("what has the digest {}", of("digest")?),
     };

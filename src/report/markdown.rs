@@ -107,7 +107,7 @@ fn finding(report: &Report, finding: &Finding, can_be_accepted: bool) -> String 
         ("To allow", Some(spans(&mut summary::allowances(finding), ", "))),
         ("Waived", summary::waiver(report, finding).as_ref().map(code)),
         (
-            "Id and digest",
+            if can_be_accepted { "Id and digest for a waiver" } else { "Id and digest" },
             finding
                 .digest
                 .as_ref()

@@ -60,7 +60,9 @@ impl Report {
 
     /// SARIF in a category, with only the findings that count, since GitHub would show the others as open.
     pub(crate) fn render_for_upload(&self, category: &str) -> String {
-        let findings = self.findings.iter().filter(|finding| finding.counts()).cloned().collect();
+        // GitHub repeats a message in a comment.
+        let inert = |finding: &Finding| Finding { message: span::prose(&finding.message), ..finding.clone() };
+        let findings = self.findings.iter().filter(|finding| finding.counts()).map(inert).collect();
         json(&sarif::render(&Self { findings, ..self.clone() }, category))
     }
 

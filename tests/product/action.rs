@@ -8,7 +8,7 @@ use crate::support::github::{Github, READER, WRITER, user};
 use crate::support::registry::Package;
 use crate::support::runner::{Job, yaml};
 use crate::support::server::{Reply, Server};
-use crate::support::{Lab, THEFT, build_script, write};
+use crate::support::{Lab, THEFT, build_script, git, write};
 
 const TOP: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -119,10 +119,25 @@ fn a_review_that_cannot_take_place_replaces_the_earlier_verdict() {
     assert!(github.said()[0].contains("NOT REVIEWED"));
     assert_eq!((github.checks(), github.state().uploads.len()), (vec!["success 1".into(), "failure 0".into()], 1));
 
+    github.state().comments.clear();
     let run = job().input("policy", "none.toml").run();
-    assert!(run.expect(2, "error").log.contains("the policy none.toml is not in commit"));
+    assert!(run.expect(2, "error").log.contains("the policy none.toml is not in commit") && github.said().len() == 1);
     let run = Job::new(&lab, &github, WRITER, ("pull_request", json!({}))).run();
     assert!(run.expect(2, "error").log.contains("cannot read the workflow's event"));
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_pass_under_one_branchs_policy_is_not_published_for_another() {
+    let (lab, github) = hostile(Some("fail-on = 'never'"));
+    github.branch("lax", "main");
+    github.state().base = "lax".into();
+    github.state().is_in_private_mode = true;
+    let first = Job::new(&lab, &github, READER, opened(&github)).input("publish", "false").run();
+    github.state().base = "main".into();
+    let folder = first.expect(0, "pass").artifact.as_ref().unwrap().to_str().unwrap();
+    let second = Job::new(&lab, &github, WRITER, opened(&github)).input("report", folder).run();
+    assert!(second.expect(2, "error").log.contains("reviewed for another branch") && github.writes().is_empty());
 }
 
 #[test]
@@ -132,19 +147,27 @@ fn a_push_a_merge_queue_and_a_vendor_are_each_reviewed_in_their_way() {
     Job::new(&lab, &github, WRITER, ("push", json!({}))).input("static-only", "true").run().expect(0, "pass");
     assert_eq!(github.state().uploads[0]["category"], "fumehood/static");
 
-    let (queue, head) = ("refs/heads/gh-readonly-queue/main/pr-7", github.state().commit("refs/pull/7/head").unwrap());
-    git2::Repository::open(lab.project()).unwrap().reference(queue, head.parse().unwrap(), false, "").unwrap();
-    let group = json!({ "merge_group": { "head_sha": head, "head_ref": queue, "base_ref": "refs/heads/main" } });
+    Job::new(&lab, &github, WRITER, opened(&github)).run().expect(1, "fail");
+    let queue = "gh-readonly-queue/main/pr-7-0";
+    // The queue's commit has the same files as the pull request's.
+    let head = git::commit(&lab.project()).1.to_string();
+    github.branch(queue, &head);
+    let group = json!({ "merge_group": { "head_sha": head, "head_ref": format!("refs/heads/{queue}") } });
     Job::new(&lab, &github, WRITER, ("merge_group", group)).run().expect(1, "fail");
-    assert_eq!((github.checks(), github.said().len()), (vec!["success 0".into(), "failure 1".into()], 0));
+    github.say("maintainer", &github.accept_line("ours"));
+    let earlier = json!({ "workflow_run": { "event": "merge_group", "head_sha": head, "head_branch": queue } });
+    Job::new(&lab, &github, WRITER, ("workflow_run", earlier)).run().expect(0, "pass");
+    assert_eq!(github.checks(), ["success 0", "failure 1", "failure 1", "success 0"]);
 
     let (before, target) = (github.writes().len(), format!("{}/corp/app", github.server.url));
     let vendor =
         || Job::new(&lab, &github, WRITER, ("schedule", json!({}))).input("target", &target).input("rev", &head);
     let run = vendor().run();
     assert!(matches!(run.expect(1, "fail").commands()[..], [only] if only.starts_with("::error title=")));
-    let run = vendor().variable("FUMEHOOD_GIT_TOKEN", "secret").run();
+    github.state().is_in_private_mode = true;
+    let run = vendor().variable("FUMEHOOD_GIT_TOKEN", READER).run();
     assert!(run.expect(2, "error").log.contains("in the public runs of corp/app"), "{}", run.log);
+    assert!(!run.log.contains("credential-read") && run.artifact.unwrap().read_dir().unwrap().next().is_none());
     assert_eq!(github.writes().len(), before);
 }
 

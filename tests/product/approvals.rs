@@ -47,6 +47,8 @@ fn an_approval_holds_for_one_finding_artifact_and_commit_until_its_day() {
         refused.stderr
     );
 
+    assert!(lab.run(approve(&lab, &"a".repeat(64)).arg("--report=out")).stderr.contains("accepts none of"));
+
     write(&lab.path(FILE), "# kept\nversion = 1");
     let done = lab.run(approve(&lab, offered(&refused)).args(["--report=out", "--by=security", "--until=2999-01-31"]));
     assert!(done.code == 0 && done.file("audit.jsonl").contains(r#""until":"2999-01-31""#), "{}", done.stderr);
@@ -57,6 +59,7 @@ fn an_approval_holds_for_one_finding_artifact_and_commit_until_its_day() {
     let stored = fs::read_to_string(lab.path(FILE)).unwrap();
     assert!(stored.starts_with("# kept\n"));
     write(&lab.path(FILE), stored.replace("2999", "2020"));
+    assert_eq!(verdict_after_publishing(&lab, &github), "failure 1", "the stored report still has it waived");
     let late = review(&lab);
     assert!(late.code == 1 && late.stdout.contains("An approval has expired"));
 

@@ -79,7 +79,7 @@ fn it_updates_only_its_own_comment_on_whatever_page_and_a_dry_run_shows_the_same
     assert!(matches!(&github.said()[..], [first, own] if first == other && own.contains("fumehood: PASS")));
     assert_eq!(github.state().comments.iter().filter(|it| it["body"] == mark).count(), 120);
     publish(&lab, &github, WRITER, &["--name=web"], 0);
-    assert_eq!((github.said().len(), &github.state().uploads[2]["category"]), (3, &json!("web/static/changes")));
+    assert_eq!((github.said().len(), &github.state().uploads[2]["category"]), (3, &json!("web/static")));
 }
 
 #[test]
@@ -95,6 +95,8 @@ fn rate_limits_and_lost_answers_post_nothing_twice() {
         fault(("POST", "/comments"), Reply::status(502), true),
         fault(("PATCH", "/check-runs"), Reply::status(504), true),
         fault(("POST", "/sarifs"), Reply::status(502), true),
+        fault(("GET", "/analyses"), Reply::status(404), false),
+        fault(("GET", "/analyses"), Reply::ok("[]"), false),
     ];
     assert!(publish(&lab, &github, WRITER, &[], 0).stderr.ends_with("comment: sent\ncheck: sent\nsarif: sent\n"));
     assert_eq!(
@@ -156,10 +158,11 @@ fn a_partial_review_fails_its_check_and_closes_no_alert_and_waived_results_are_d
 }
 
 #[test]
-fn a_check_for_another_branch_has_another_name() {
-    let (lab, github) = reviewed(0);
-    let head = github.state().commit("refs/pull/7/head").unwrap().parse().unwrap();
-    git2::Repository::open(lab.project()).unwrap().reference("refs/heads/lax", head, false, "").unwrap();
+fn a_review_for_another_branch_has_another_name_and_cannot_pass_for_the_default_ones() {
+    let (lab, github) = reviewed(1);
+    github.branch("lax", "pull/7/head");
+    lab.review_with(&["--static-only", "--rev=pull/7/head", "--base=lax"]);
+    assert!(publish(&lab, &github, WRITER, &[], 2).stderr.contains("base is no commit of main"));
     github.state().base = "lax".into();
     publish(&lab, &github, WRITER, &[], 0);
     assert_eq!(github.state().checks[0]["name"], "fumehood (into lax)");
@@ -219,6 +222,8 @@ fn foreign_text_cannot_mention_link_or_embed_and_a_flood_fits_a_comment() {
     let said = github.said().concat();
     let outside_spans: String = said.lines().skip(1).flat_map(|line| line.split('`').step_by(2)).collect();
     assert!(!["@", "](", "<", "#1", "GH-", "invalid"].iter().any(|it| outside_spans.contains(it)), "{outside_spans}");
+    let alert = github.state().uploads[0]["sarif"]["runs"][0]["results"][0]["message"]["text"].to_string();
+    assert!(alert.starts_with("\"`@all` "), "{alert}");
     assert!(said.contains("more findings") && said.contains("### Not covered"));
     assert_eq!(github.checks(), ["failure 500"]);
 }

@@ -7,10 +7,11 @@ use crate::cli::audit::Resumed;
 use crate::cli::publish::{Channels, Server, describe};
 use crate::cli::{COULD_NOT_REVIEW, block_on, complain, print};
 use crate::domain::{Error, Level};
-use crate::github::job::{Job, Own};
+use crate::github::event::Occasion;
+use crate::github::job::Job;
 use crate::github::runner;
 use crate::policy::Approvals;
-use crate::publish::{Channel, Publication, Subject};
+use crate::publish::{Channel, Order, Publication, Subject};
 use crate::report;
 
 #[derive(clap::Args)]
@@ -34,7 +35,10 @@ pub fn run(arguments: &Arguments) -> Result<u8, Error> {
     let job = arguments.folder.load()?;
     // First, so that it stands if anything below goes wrong.
     runner::set_outputs(&[("verdict", "error".into())])?;
-    let loaded = report::load(&job.out).map(|report| Subject::Report(Box::new(report)));
+    let loaded = match job.out.join(report::FILE).symlink_metadata() {
+        Ok(_) => report::load(&job.out).map(|report| Subject::Report(Box::new(report))),
+        Err(_) => Err(Error::Target("there is no report, since the review did not finish".into())),
+    };
     let Some(own) = &job.own else {
         let subject = loaded?;
         runner::add_summary(&subject.markdown(None))?;
@@ -52,7 +56,7 @@ pub fn run(arguments: &Arguments) -> Result<u8, Error> {
     block_on(conclude(arguments, (&job, own), subject))?
 }
 
-async fn conclude(arguments: &Arguments, (job, own): (&Job, &Own), subject: Subject) -> Result<u8, Error> {
+async fn conclude(arguments: &Arguments, (job, own): (&Job, &Occasion), subject: Subject) -> Result<u8, Error> {
     let unaccepted = subject.markdown(None);
     let connected = arguments.server.connect().await;
     // A failed review may have left no folder. Opening the log says so if none can be made.
@@ -61,14 +65,16 @@ async fn conclude(arguments: &Arguments, (job, own): (&Job, &Own), subject: Subj
     let opened = async {
         let again = |error: &Error| Error::Usage(error.to_string());
         let (api, audit) = (connected.as_ref().map_err(again)?, &log.as_ref().map_err(again)?.audit);
-        Publication::open(api, &own.aim, subject, Approvals::load(Some(&job.approvals))?, Some(audit)).await
+        let approvals = Approvals::load(job.approvals.as_deref().filter(|_| subject.report().is_some()))?;
+        let publication = Publication::open(api, &own.aim, subject, approvals, Some(audit)).await?;
+        job.check_branch(publication.branch()).map(|()| publication)
     };
     let publication = opened.await.or_else(|error| runner::add_summary(&unaccepted).and(Err(error)))?;
     runner::add_summary(&publication.markdown())?;
 
     let outcome = match publication.check_commit() {
         _ if !arguments.publish => None,
-        Ok(()) => Some(publication.send(arguments.channels.order()).await?),
+        Ok(()) => Some(publication.send(Order { is_own_code: true, ..arguments.channels.order() }).await?),
         Err(_) => {
             print(&runner::notice("Nothing was published, since there is a newer commit."));
             None

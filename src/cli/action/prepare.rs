@@ -1,13 +1,13 @@
 //! The Action's first step.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::cell::toolchain::Search;
 use crate::cli::publish::Server;
 use crate::cli::{block_on, image, print, tell};
 use crate::domain::{Backend, Error};
-use crate::github::job::Job;
-use crate::github::{event, runner, variable};
+use crate::github::job::{self, Job};
+use crate::github::{Aim, event, runner, variable};
 use crate::policy::Policy;
 
 #[derive(clap::Args)]
@@ -32,30 +32,36 @@ pub struct Arguments {
 pub fn run(Arguments { policy_path, report, backend, server }: Arguments) -> Result<u8, Error> {
     let made = tempfile::Builder::new().prefix("fumehood-").tempdir_in(event::required("RUNNER_TEMP")?);
     let folder = made.map_err(|error| Error::Setup(format!("cannot make a folder in RUNNER_TEMP: {error}")))?.keep();
-    let has_target = variable("FUMEHOOD_TARGET").is_some();
-    let planned =
-        block_on(async { Job::plan(&server.connect().await?, &folder, policy_path.as_deref(), has_target).await });
-    let mut job = match planned?? {
-        Ok(job) => job,
-        Err(why) => {
-            print(&runner::notice(&format!("Nothing to review: {why}.")));
-            return runner::set_outputs(&[("verdict", "skipped".into())]).map(|()| 0);
-        }
-    };
-    if let Some(earlier) = &report {
-        job.out =
-            std::path::absolute(earlier).map_err(|error| Error::Usage(format!("the report's folder: {error}")))?;
-    }
-    job.save(&folder)?;
-    runner::set_outputs(&[
-        ("job", folder.display().to_string()),
-        ("report", job.out.display().to_string()),
-        ("needs-token", (job.own.is_some() && job.repository_is_private).to_string()),
-    ])?;
+    let out = std::path::absolute(report.clone().unwrap_or_else(|| folder.join("report")));
+    let out = out.map_err(|error| Error::Usage(format!("the report's folder: {error}")))?;
+    let Some(job) = block_on(plan(&server, (&folder, out), policy_path.as_deref()))?? else { return Ok(0) };
     if report.is_none() && runner::is_hosted() {
         ready_runner(&job, backend)?;
     }
     Ok(0)
+}
+
+async fn plan(server: &Server, (folder, out): (&Path, PathBuf), policy: Option<&str>) -> Result<Option<Job>, Error> {
+    let api = server.connect().await?;
+    let mut job = match Job::plan(&api, out, variable("FUMEHOOD_TARGET").is_some()).await? {
+        Ok(job) => job,
+        Err(why) => {
+            print(&runner::notice(&format!("Nothing to review: {why}.")));
+            return runner::set_outputs(&[("verdict", "skipped".into())]).map(|()| None);
+        }
+    };
+    // From here on, the last step can say that the commit was not reviewed.
+    job.save(folder)?;
+    let pull =
+        job.own.as_ref().and_then(|own| if let Aim::Pull(number) = own.aim { Some(number.to_string()) } else { None });
+    runner::set_outputs(&[
+        ("job", folder.display().to_string()),
+        ("report", job.out.display().to_string()),
+        ("pull-request", pull.unwrap_or_default()),
+        ("needs-token", job::needs_token(&job).await?.to_string()),
+    ])?;
+    job.read_base(&api, folder, policy).await?;
+    job.save(folder).map(|()| Some(job))
 }
 
 fn ready_runner(job: &Job, backend: Backend) -> Result<(), Error> {

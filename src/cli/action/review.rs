@@ -1,12 +1,18 @@
 //! The Action's second step.
 
+use std::collections::BTreeSet;
+
 use super::Folder;
+use crate::audit::Entry;
+use crate::cli::audit::Resumed;
 use crate::cli::{print, review};
-use crate::domain::{Error, Proposal, Remote, printable};
-use crate::github::job::{Job, Own};
-use crate::github::{event, runner, variable};
+use crate::domain::{Error, Proposal, Report, printable};
+use crate::github::event::{self, Occasion};
+use crate::github::job::{self, Job};
+use crate::github::{runner, variable};
 use crate::policy::Approvals;
 use crate::report::Format;
+use crate::review::clear_out;
 
 #[derive(clap::Args)]
 #[group(id = "step")]
@@ -30,16 +36,14 @@ pub fn run(Arguments { folder, review: mut arguments }: Arguments) -> Result<u8,
                 "`rev`, `base` and `against` go with `target`; otherwise the event decides".into(),
             ));
         }
-        Some(Own { commit, base, is_from_fork, .. }) => {
+        Some(Occasion { commit, into, is_from_fork, .. }) => {
             arguments.target = own_address()?;
-            (arguments.rev, arguments.base) = (Some(commit.to_string()), base.as_ref().map(ToString::to_string));
+            arguments.rev = Some(commit.to_string());
+            arguments.base = into.as_ref().and(job.trusted.as_ref()).map(ToString::to_string);
             arguments.public_only |= is_from_fork;
             arguments.private |= job.repository_is_private;
         }
-        None => {
-            arguments.target = event::required("FUMEHOOD_TARGET")?.trim().to_owned();
-            check_audience(&job, &arguments).map_err(advised)?;
-        }
+        None => arguments.target = event::required("FUMEHOOD_TARGET")?.trim().to_owned(),
     }
     // An input holds one on each line.
     for globs in [&mut arguments.path, &mut arguments.exclude] {
@@ -51,21 +55,24 @@ pub fn run(Arguments { folder, review: mut arguments }: Arguments) -> Result<u8,
             .map(String::from)
             .collect();
     }
-    (arguments.policy, arguments.approvals.approvals) = (job.policy, Some(job.approvals));
+    (arguments.policy, arguments.approvals.approvals) =
+        (job.policy.clone(), Some(job.approvals.clone().unwrap_or_else(|| folder.job.join("no-approvals"))));
     arguments.by = arguments.by.or(variable("GITHUB_TRIGGERING_ACTOR")).or(variable("GITHUB_ACTOR"));
-    let report = review::perform(arguments, &job.out).map_err(advised)?;
+    let mut reviewed = review::perform(arguments, &job.out);
+    if job.own.is_none() && !job.repository_is_private {
+        reviewed = reviewed.and_then(|report| check_audience(&job, &report).map(|()| report));
+        // The log of a review that failed may quote its code too.
+        reviewed = reviewed.or_else(|error| clear_out(&job.out).and(Err(error)));
+    }
+    let report = reviewed.map_err(advised)?;
+    job.note_branch()?;
     print(&runner::shielded(&report.render(Format::Text)));
     Ok(0)
 }
 
 /// The token is part of the address, and so can go to no other host.
 fn own_address() -> Result<String, Error> {
-    let text = format!(
-        "{}/{}",
-        event::required("GITHUB_SERVER_URL")?.trim_end_matches('/'),
-        event::required("GITHUB_REPOSITORY")?
-    );
-    let mut url = url::Url::parse(&text).map_err(|error| Error::Usage(format!("GITHUB_SERVER_URL: {error}")))?;
+    let mut url = job::clone_address()?;
     if let Some(token) = variable("FUMEHOOD_READ_TOKEN") {
         let _ = url.set_username("x-access-token").and_then(|()| url.set_password(Some(token.trim())));
     }
@@ -73,21 +80,19 @@ fn own_address() -> Result<String, Error> {
 }
 
 /// Anyone can read the log, the summary and the artifacts of a public repository's run.
-fn check_audience(job: &Job, arguments: &review::Arguments) -> Result<(), Error> {
-    let remote = Remote::parse(&arguments.target);
-    let has_credential = match &remote {
-        Some(Remote::Http(url)) => !url.username().is_empty() || variable("FUMEHOOD_GIT_TOKEN").is_some(),
-        other => other.is_some(),
-    };
-    if job.repository_is_private || !(has_credential || arguments.private) {
+fn check_audience(job: &Job, report: &Report) -> Result<(), Error> {
+    let sides = [&report.target].into_iter().chain(report.comparison.as_ref().map(|it| &it.base));
+    let names = BTreeSet::from_iter(sides.filter(|it| it.private).map(|it| it.name.printable()));
+    if names.is_empty() {
         return Ok(());
     }
-    let name = printable(&remote.map_or_else(|| arguments.target.clone(), |remote| remote.name()));
-    let repository = printable(&event::required("GITHUB_REPOSITORY")?);
-    let preview = format!("Quote the private code of {name} in the public runs of {repository}.");
-    let (proposal, approvals) =
-        (Proposal::new("public-run", &[&name, &repository], preview), Approvals::load(Some(&job.approvals))?);
-    approvals.of(&proposal.digest).map(drop).ok_or_else(|| approvals.refusal(&proposal))
+    let (names, repository) = (Vec::from_iter(names).join(" and "), printable(&event::required("GITHUB_REPOSITORY")?));
+    let preview = format!("Quote the private code of {names} in the public runs of {repository}.");
+    let proposal = Proposal::new("public-run", &[&names, &repository], preview);
+    let approvals = Approvals::load(job.approvals.as_deref())?;
+    let approval = approvals.of(&proposal.digest).ok_or_else(|| approvals.refusal(&proposal))?;
+    Resumed::open(&job.out, Some(report))?.audit.record(Entry::Approval { action: "public-run", approval });
+    Ok(())
 }
 
 fn advised(error: Error) -> Error {

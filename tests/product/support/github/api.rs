@@ -63,6 +63,16 @@ impl State {
                 Ok(reply(200, json!({ "permission": if self.writers.contains(name) { "write" } else { "read" } })))
             }
             ("GET", ["contents", path @ ..]) => self.content(&format!("{}:{}", query["ref"], path.join("/"))),
+            ("GET", ["compare", range]) => {
+                let (repository, (base, head)) =
+                    (git2::Repository::open(&self.folder).unwrap(), range.split_once("...").unwrap());
+                let [base, head] =
+                    [base, head].map(|name| self.commit(name).and_then(|id| id.parse::<git2::Oid>().ok()));
+                let (ahead, behind) =
+                    repository.graph_ahead_behind(head.ok_or_else(missing)?, base.ok_or_else(missing)?).unwrap();
+                let status = [["identical", "behind"], ["ahead", "diverged"]][ahead.min(1)][behind.min(1)];
+                Ok(reply(200, json!({ "status": status })))
+            }
             ("GET", ["commits", sha, "check-runs"]) => {
                 let fits = |it: &&Value| it["head_sha"] == *sha && it["name"] == query["check_name"];
                 Ok(page(self.checks.iter().filter(fits).rev().cloned().collect(), &query, Some("check_runs")))

@@ -30,6 +30,8 @@ pub struct Github {
 pub struct State {
     folder: PathBuf,
     pub is_private: bool,
+    /// Git wants a token though the repository is public.
+    pub is_in_private_mode: bool,
     pub is_fork: bool,
     pub scanning_is_off: bool,
     pub base: String,
@@ -68,7 +70,9 @@ impl Github {
             let mut state = shared.lock().unwrap();
             match request.target.starts_with("/api/") {
                 true => state.answer(request),
-                false if state.is_private && !has_git_token(request) => Reply::status(401),
+                false if (state.is_private || state.is_in_private_mode) && !has_git_token(request) => {
+                    Reply::status(401)
+                }
                 false => git::upload_pack(&top, request),
             }
         });
@@ -84,6 +88,17 @@ impl Github {
         let (repository, commit) = git::commit(&self.state().folder);
         repository.reference("refs/pull/7/head", commit, true, "").unwrap();
         commit.to_string()
+    }
+
+    /// Makes a branch at a reference's commit, and returns that.
+    pub fn branch(&self, name: &str, at: &str) -> String {
+        let state = self.state();
+        let commit = state.commit(at).unwrap();
+        Repository::open(&state.folder)
+            .unwrap()
+            .reference(&format!("refs/heads/{name}"), commit.parse().unwrap(), true, "")
+            .unwrap();
+        commit
     }
 
     /// Returns the comment.
