@@ -18,10 +18,13 @@ mod advisories;
 mod audit;
 mod brain;
 mod cell;
+// For the binary. It is no part of the API.
 #[doc(hidden)]
 pub mod cli;
 mod domain;
 mod ecosystem;
+#[cfg(test)]
+mod fuzz;
 mod gateway;
 mod github;
 #[cfg(target_os = "linux")]
@@ -39,10 +42,9 @@ mod store;
 mod toolchain;
 mod wire;
 
+// For the tests of what cannot be compiled. It is no part of the API.
 #[doc(hidden)]
 pub use brain::brief;
-#[doc(hidden)]
-pub use domain::Fact;
 pub use domain::{
     Asker, Attribution, Backend, Baseline, Boundary, Capability, CommitId, Comparison, Component, Conditions, Conduct,
     Confidence, Contact, Coverage, Ecosystem, Error, Evidence, FailOn, Failure, Finding, Gap, GapReason, Host, Image,

@@ -8,7 +8,7 @@ use crate::domain::{Algorithm, Checksum, Hasher};
 
 /// The checksum of all of a file, which is left at its start.
 pub fn checksum(file: &mut File, algorithm: Algorithm) -> io::Result<Checksum> {
-    let (mut hasher, mut buffer) = (Hasher::new(algorithm), vec![0; 1 << 16]);
+    let (mut hasher, mut buffer) = (Hasher::new(algorithm), vec![0; 1 << 14]);
     file.rewind()?;
     while let read @ 1.. = io::Read::read(file, &mut buffer)? {
         hasher.update(&buffer[..read]);

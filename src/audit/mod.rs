@@ -6,14 +6,14 @@ mod reader;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 pub use reader::Reader;
 use serde::Serialize;
 
 use crate::domain::{
     Action, Approval, Backend, Event, Fact, FailOn, GapReason, Image, Limits, Outcome, Selection, Sighting, Step,
-    Untrusted, Verdict, Waiver, inert_json, sha256_hex,
+    Untrusted, Verdict, Waiver, inert_json, lock, sha256_hex,
 };
 
 /// The version of the log's format that this release writes.
@@ -163,14 +163,14 @@ impl Audit {
 
     /// The number that the next cell goes by in the log.
     pub fn next_cell(&self) -> u32 {
-        let mut chain = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut chain = lock(&self.0);
         chain.cells += 1;
         chain.cells
     }
 
     /// Appends an entry. A failed write is remembered, and [`Self::head`] reports it.
     pub fn record(&self, entry: Entry<'_>) {
-        let mut chain = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut chain = lock(&self.0);
         if let Err(error) = chain.append(entry) {
             chain.failure.get_or_insert(error);
         }
@@ -178,7 +178,7 @@ impl Audit {
 
     /// The hash of the last entry.
     pub fn head(&self) -> io::Result<String> {
-        let mut chain = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut chain = lock(&self.0);
         chain.failure.take().map_or_else(|| Ok(chain.head.clone()), Err)
     }
 }

@@ -5,9 +5,7 @@ use crate::domain::{Action, Conditions, Deeds, Fact, Outcome, PackageRef, Traits
 /// All that a model planner is told of a review. It takes only facts:
 ///
 /// ```
-/// fn request(fact: fumehood::Fact) -> String {
-///     fumehood::brief(&[fact])
-/// }
+/// assert_eq!(fumehood::brief(&[]).trim(), "");
 /// ```
 ///
 /// Foreign text is none, and none can be made from it:

@@ -1,6 +1,6 @@
 //! Asks a model one question, within the budget. Whatever goes wrong is kept as a gap.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::budget::{Budget, Cost, Purpose, Room};
 use super::provider;
 use crate::audit::{Audit, Entry};
-use crate::domain::{GapReason, MIB, ModelUsage, Shortfall, Step, Untrusted, listed, sha256_hex};
+use crate::domain::{GapReason, MIB, ModelUsage, Shortfall, Step, Untrusted, listed, lock, sha256_hex};
 use crate::net;
 use crate::policy::{Policy, model};
 
@@ -107,7 +107,7 @@ impl Model {
                     }
                     // The key, the name or the address is wrong.
                     net::Error::Status(..) | net::Error::Transport(_) => MAX_FAILURES,
-                    net::Error::Refused(_) => MAX_FAILURES - 1,
+                    net::Error::Refused(_) | net::Error::Unstored(_) => MAX_FAILURES - 1,
                 };
                 (GapReason::Unavailable, format!("{error} {}", lock(&said)))
             }
@@ -216,10 +216,6 @@ impl Model {
     fn state(&self) -> MutexGuard<'_, State> {
         lock(&self.state)
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The one form of object that every provider enforces: all properties required, and no others.

@@ -34,12 +34,19 @@ pub fn body(
             "messages": [{ "role": "user", "content": text }],
             "output_config": { "format": { "type": "json_schema", "schema": schema } },
         }),
-        Provider::Openai => json!({
-            "model": model.name,
-            "max_completion_tokens": most_tokens,
-            "messages": [{ "role": "system", "content": instructions }, { "role": "user", "content": text }],
-            "response_format": { "type": "json_schema", "json_schema": { "name": name, "strict": true, "schema": schema } },
-        }),
+        Provider::Openai => {
+            let mut body = json!({
+                "model": model.name,
+                "max_completion_tokens": most_tokens,
+                "messages": [{ "role": "system", "content": instructions }, { "role": "user", "content": text }],
+                "response_format": { "type": "json_schema", "json_schema": { "name": name, "strict": true, "schema": schema } },
+            });
+            // Ollama knows only the older name, which OpenAI's newer models refuse, also behind a relay.
+            if model.key.is_none() {
+                body["max_tokens"] = most_tokens.into();
+            }
+            body
+        }
     }
 }
 

@@ -1,12 +1,12 @@
 //! The end of a cell, and its last words.
 
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use crate::domain::Untrusted;
+use crate::domain::{Untrusted, lock};
 
 /// How long a cell gets to go away.
 const FAREWELL: Duration = Duration::from_secs(20);
@@ -33,14 +33,14 @@ impl Life {
     /// Waits until the cell is gone, and returns its last words. Close its stream first.
     pub async fn end(self) -> Untrusted {
         let _ = tokio::time::timeout(FAREWELL, self.ending).await;
-        let words = self.words.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let words = lock(&self.words.0);
         Untrusted::new(String::from_utf8_lossy(&words).split(KERNEL_EPITAPH).next().unwrap_or_default().trim())
     }
 }
 
 impl Words {
     pub fn add(&self, bytes: &[u8]) {
-        let mut words = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut words = lock(&self.0);
         let room = MAX_LAST_WORDS - words.len();
         words.extend(bytes.iter().take(room));
     }

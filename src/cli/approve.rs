@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use jiff::civil::Date;
 
-use super::audit::Resumed;
+use super::resumed::Resumed;
 use super::{print, say};
 use crate::audit::{Entry, login};
 use crate::domain::{Approval, Error, Finding, Proposal, Report, Untrusted, printable, today};
 use crate::policy::Approvals;
-use crate::{report, store};
+use crate::store;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -73,7 +73,7 @@ pub fn run(Arguments { what, reason, report: folder, until, by, approvals }: Arg
     } else if !Proposal::is_digest(&what) && !Finding::is_id(&what) {
         return Err(usage("give a finding's id from a report, or the digest that came with a preview"));
     }
-    let report = folder.as_deref().map(report::load).transpose()?;
+    let report = folder.as_deref().map(Report::load).transpose()?;
     let digest = match &report {
         _ if Proposal::is_digest(&what) => what,
         Some(report) => confirmed(&proposals(report, &what, until)?)?,

@@ -1,12 +1,12 @@
-//! `fumehood audit`, and the log of a finished review for the commands that add to it.
+//! `fumehood audit`
 
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
 use super::print;
-use crate::audit::{Audit, Reader};
+use crate::audit::Reader;
 use crate::domain::{Error, Report, printable};
 use crate::report::{self, account};
 
@@ -30,12 +30,6 @@ pub struct Arguments {
     folder: PathBuf,
 }
 
-/// When it is dropped, the report is given the log's new head.
-pub struct Resumed {
-    pub audit: Audit,
-    reported_in: Option<PathBuf>,
-}
-
 pub fn run(Arguments { folder }: Arguments, is_quiet: bool) -> Result<u8, Error> {
     let unreadable = |error: io::Error| {
         Error::Usage(printable(&format!("cannot read the audit log in {}: {error}", folder.display())))
@@ -45,7 +39,7 @@ pub fn run(Arguments { folder }: Arguments, is_quiet: bool) -> Result<u8, Error>
         Err(error) if error.kind() == ErrorKind::NotFound && has_report => return Ok(damaged("the report has no log")),
         other => other.map_err(unreadable)?,
     };
-    let report = has_report.then(|| report::load(&folder)).transpose()?;
+    let report = has_report.then(|| Report::load(&folder)).transpose()?;
     let (mut ending, mut vouched) = (Value::Null, None);
     loop {
         let entry = match reader.next_entry() {
@@ -97,22 +91,4 @@ fn whole(reader: &Reader, has_report: bool) -> u8 {
 fn damaged(why: &str) -> u8 {
     print(&format!("DAMAGED: {why}.\n"));
     DAMAGED
-}
-
-impl Resumed {
-    pub fn open(folder: &Path, report: Option<&Report>) -> Result<Self, Error> {
-        let audit = Audit::resume(folder, report.map(|report| &*report.audit_head));
-        let failed =
-            |error| Error::Usage(printable(&format!("cannot add to the audit log in {}: {error}", folder.display())));
-        Ok(Self { audit: audit.map_err(failed)?, reported_in: report.map(|_| folder.to_owned()) })
-    }
-}
-
-impl Drop for Resumed {
-    fn drop(&mut self) {
-        let Some((folder, head)) = self.reported_in.as_ref().zip(self.audit.head().ok()) else { return };
-        if let Err(error) = report::move_head(folder, &head) {
-            tracing::warn!("cannot note the audit log's new head in the report: {error}");
-        }
-    }
 }

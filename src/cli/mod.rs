@@ -10,6 +10,7 @@ mod image;
 mod inside;
 mod publish;
 mod reference;
+mod resumed;
 mod review;
 mod rules;
 

@@ -4,15 +4,13 @@ use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 
-use super::audit::Resumed;
+use super::resumed::Resumed;
 use super::{approve, block_on, print, say, tell};
-use crate::domain::{Error, Target, inert_json, is_made_of};
+use crate::domain::{Error, Report, Target, inert_json, is_made_of};
 use crate::github::{self, Aim, Api, Repository, Slug, event};
 use crate::policy::{Approvals, Source};
 use crate::publish::{Channel, Delivery, Order, Outcome, Publication, Subject};
-use crate::report;
 
-const USUAL_API: &str = "https://api.github.com";
 const TOKENS: [&str; 3] = ["FUMEHOOD_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
 const AFTER_HELP: &str = "\
 The token is read from FUMEHOOD_GITHUB_TOKEN, GH_TOKEN or GITHUB_TOKEN. In a workflow, the event says where to publish.
@@ -79,7 +77,7 @@ pub struct Channels {
 }
 
 pub fn run(mut arguments: Arguments) -> Result<u8, Error> {
-    let report = report::load(&arguments.folder)?;
+    let report = Report::load(&arguments.folder)?;
     let approvals = Approvals::load(arguments.approvals.path().as_deref())?;
     let (aim, subject) = (arguments.aim()?, Subject::Report(Box::new(report)));
     subject.commit()?;
@@ -152,7 +150,7 @@ impl Server {
             (None, Some(own)) => own.parse().map_err(usage)?,
             (None, None) => return Err(usage("name the repository, with --repository OWNER/NAME")),
         };
-        let address = self.named_address().or((!self.registries_only).then(|| USUAL_API.into()));
+        let address = self.named_address().or((!self.registries_only).then(|| github::USUAL_API.into()));
         let address =
             address.ok_or_else(|| usage("--registries-only contacts only addresses that you name; give --api-url"))?;
         let address = Source::parse(&address).map_err(|why| usage(&format!("--api-url: {why}")))?.url;
@@ -170,7 +168,7 @@ impl Server {
         let (usage, path) = (|why: &str| Error::Usage(why.into()), repository.path().trim_matches('/'));
         if self.repository.as_ref().is_some_and(|named| !named.is(path)) {
             return Err(usage("--repository and --pull-request name different repositories"));
-        } else if self.named_address().is_none() && repository.host_str() != Some("github.com") {
+        } else if self.named_address().is_none() && repository.host_str() != Some(github::USUAL_HOST) {
             return Err(usage("the pull request is not on github.com; give its server's API with --api-url"));
         }
         self.repository = Some(path.parse().map_err(usage)?);
@@ -184,7 +182,7 @@ impl Channels {
     }
 }
 
-fn channel(word: &str) -> Result<Channel, String> {
+fn channel(word: &str) -> Result<Channel, Error> {
     word.trim().parse()
 }
 

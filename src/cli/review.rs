@@ -162,7 +162,7 @@ pub fn run(arguments: Arguments) -> Result<u8, Error> {
 }
 
 pub(super) fn perform(arguments: Arguments, out: &Path) -> Result<Report, Error> {
-    // An earlier report must not survive a mistake in the flags either.
+    // An earlier report must not survive a bad registry or other setting either.
     clear_out(out)?;
     let cancel = Cancel::new();
     cancel_on_signal(cancel.clone()).map_err(|error| Error::Setup(format!("cannot listen for signals: {error}")))?;
@@ -178,7 +178,7 @@ pub(super) fn perform(arguments: Arguments, out: &Path) -> Result<Report, Error>
         hidden.set_draw_target(ProgressDrawTarget::hidden());
         approve::ask(proposal).inspect(|_| hidden.set_draw_target(screen()))
     };
-    let request = request(arguments)?.out(out).cancel(cancel).on_proposal(ask);
+    let request = request(arguments)?.out(out).cancelled_by(cancel).on_proposal(ask);
     let report = review(request.on_progress(move |line| shown.set_message(line.to_owned())));
     spinner.finish_and_clear();
     report
@@ -186,7 +186,7 @@ pub(super) fn perform(arguments: Arguments, out: &Path) -> Result<Report, Error>
 
 fn request(arguments: Arguments) -> Result<Request, Error> {
     let mut request = Request::new(arguments.target).hands(super::own_binary()?).backend(arguments.backend);
-    request = request.require(&arguments.require).registries_only(arguments.registries_only);
+    request = request.require(arguments.require).registries_only(arguments.registries_only);
     request = request.static_only(arguments.static_only).probes(!arguments.no_probes);
     request = request.private(arguments.private).public_only(arguments.public_only);
     request = arguments.approvals.path().into_iter().fold(request, Request::approvals);
@@ -204,7 +204,7 @@ fn request(arguments: Arguments) -> Result<Request, Error> {
     for entry in &arguments.registry {
         let usage = |why: String| Error::Usage(format!("--registry takes ECOSYSTEM=URL: {why}"));
         let (ecosystem, url) = entry.split_once('=').ok_or_else(|| usage("there is no `=`".into()))?;
-        request = request.registry(ecosystem.parse::<Ecosystem>().map_err(usage)?, url);
+        request = request.registry(ecosystem.parse::<Ecosystem>().map_err(|why| usage(why.to_string()))?, url);
     }
     if let Some(revision) = arguments.rev {
         request = request.revision(revision);

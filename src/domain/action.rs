@@ -196,7 +196,6 @@ pub struct Traits {
 /// What the planner is told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-#[allow(missing_docs, reason = "it is exported only for the tests of what cannot be compiled")]
 pub enum Fact {
     Unit {
         unit: UnitId,

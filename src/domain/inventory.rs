@@ -18,7 +18,7 @@ pub struct Site {
     /// The line's text.
     pub snippet: Untrusted,
     /// GitHub's hash of the line, in hexadecimal.
-    pub line_hash: Untrusted,
+    pub(crate) line_hash: Untrusted,
 }
 
 /// One thing that can be built.

@@ -17,6 +17,7 @@ mod limits;
 mod names;
 mod probe;
 mod reading;
+mod remedy;
 mod report;
 mod scan;
 mod secrets;
@@ -26,6 +27,8 @@ mod text;
 mod toolchains;
 mod untrusted;
 mod waiver;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use action::{Action, Deeds, Fact, Failure, Outcome, PackageRef, Step, Traits, Trial, UnitId};
 pub use advisory::{Advisory, AdvisoryId, Gravity, Release};
@@ -73,15 +76,20 @@ macro_rules! spelled {
         }
 
         impl std::str::FromStr for $name {
-            type Err = String;
+            type Err = $crate::domain::Error;
 
-            fn from_str(word: &str) -> Result<Self, String> {
+            fn from_str(word: &str) -> Result<Self, Self::Err> {
                 match word {
                     $($word => Ok(Self::$variant),)+
-                    _ => Err(format!("unknown {}; use one of: {}", $what, [$($word),+].join(", "))),
+                    _ => Err(Self::Err::Usage(format!("unknown {}; use one of: {}", $what, [$($word),+].join(", ")))),
                 }
             }
         }
     };
 }
 pub(crate) use spelled;
+
+/// Whatever is kept under a lock is whole between any two statements, so a panic elsewhere does not spoil it.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Untrusted, spelled};
 
+/// Stands for a name that fits no grammar. No registry allows a package to have it.
+const UNNAMED: &str = "_unnamed";
+
 /// A family of packages with its own manifests and registry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -29,14 +32,13 @@ spelled!(Ecosystem, "ecosystem", { Cargo => "cargo", Npm => "npm", Pypi => "pypi
 macro_rules! checked_name {
     ($(#[$doc:meta])* $name:ident, $what:literal, $valid:expr $(, or stored $stored:expr)?) => {
         $(#[$doc])*
-        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-        #[serde(try_from = "String")]
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
         pub struct $name(String);
 
         impl $name {
             /// The name, if it fits the grammar.
-            pub fn parse(text: &str) -> Option<Self> {
+            pub(crate) fn parse(text: &str) -> Option<Self> {
                 $valid(text).then(|| Self(text.to_owned()))
             }
 
@@ -46,11 +48,11 @@ macro_rules! checked_name {
             }
         }
 
-        impl TryFrom<String> for $name {
-            type Error = &'static str;
-
-            fn try_from(text: String) -> Result<Self, Self::Error> {
-                Self::parse(&text)$(.or_else(|| $stored(&text)))?.ok_or(concat!("not a valid ", $what))
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                let text = String::deserialize(from)?;
+                let name = Self::parse(&text)$(.or_else(|| $stored(&text)))?;
+                name.ok_or_else(|| serde::de::Error::custom(concat!("not a valid ", $what)))
             }
         }
 
@@ -87,7 +89,8 @@ fn valid_word(text: &str, longest: usize, punctuation: &str) -> bool {
 
 fn valid_package_name(text: &str) -> bool {
     match text.strip_prefix('@').and_then(|scoped| scoped.split_once('/')) {
-        Some((scope, name)) => valid_word(scope, 100, "-_.") && valid_word(name, 214, "-_."),
+        // After the `@`, a leading dash is no option.
+        Some((scope, name)) => [scope, name].iter().all(|part| valid_word(&part.replace(['-', '~'], "_"), 214, "_.")),
         None => valid_word(text, 214, "-_."),
     }
 }
@@ -145,7 +148,7 @@ impl Host {
 pub struct PackageId {
     /// Where it belongs.
     pub ecosystem: Ecosystem,
-    /// Its name; `unnamed` if the real one fits no grammar.
+    /// Its name; `_unnamed` if the real one fits no grammar.
     pub name: PackageName,
     /// Its version, if it has a valid one.
     pub version: Option<Version>,
@@ -154,8 +157,17 @@ pub struct PackageId {
 impl PackageId {
     pub(crate) fn lossy(ecosystem: Ecosystem, name: &str, version: &str) -> Self {
         let name = if ecosystem == Ecosystem::Go { PackageName::module(name) } else { PackageName::parse(name) };
-        let name = name.unwrap_or_else(|| PackageName("unnamed".into()));
+        let name = name.unwrap_or_else(|| PackageName(UNNAMED.into()));
         Self { ecosystem, name, version: Version::parse(version) }
+    }
+
+    pub(crate) fn is_unnamed(&self) -> bool {
+        self.name.0 == UNNAMED
+    }
+
+    /// What to call whoever owns some code.
+    pub(crate) fn or_project(package: Option<&Self>) -> String {
+        package.map_or("the project".into(), Self::to_string)
     }
 
     /// The package URL, such as `pkg:npm/%40scope/name@1.0.0`.
@@ -203,7 +215,8 @@ mod tests {
     #[test]
     fn purls_escape_scopes_and_build_metadata() {
         assert_eq!(PackageId::lossy(Ecosystem::Npm, "@a/b", "1.0.0+x").purl(), "pkg:npm/%40a/b@1.0.0%2Bx");
-        assert_eq!(PackageId::lossy(Ecosystem::Cargo, "a b", "1 2").purl(), "pkg:cargo/unnamed");
+        assert_eq!(PackageId::lossy(Ecosystem::Cargo, "a b", "1 2").purl(), "pkg:cargo/_unnamed");
+        assert!(["@-a/b", "@a/-b", "@a~b/c"].iter().all(|name| PackageName::parse(name).is_some()));
     }
 
     #[test]

@@ -99,7 +99,8 @@ pub struct Reviewed {
     pub working_files: bool,
     /// How many files were taken in.
     pub files: u32,
-    /// The checksum of an archive or of a package's file, as `sha256:` and hexadecimal digits.
+    /// The checksum of an archive, of a package's file, or of the names and bytes of working files, as `sha256:` and
+    /// hexadecimal digits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
     /// The part that was chosen, unless that is all of it.

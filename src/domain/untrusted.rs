@@ -17,17 +17,25 @@ const MAX_BYTES: usize = 4096;
 ///     format!("{text}")
 /// }
 /// ```
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[cfg_attr(test, schemars(description = "Text that the reviewed code wrote or could have shaped."))]
-#[serde(from = "String")]
 pub struct Untrusted(String);
 
 impl Untrusted {
     /// Wraps foreign text, redacting the credentials that it recognises and cutting it at 4 KiB.
-    pub fn new(text: impl Into<String>) -> Self {
+    pub(crate) fn new(text: impl Into<String>) -> Self {
         let text = text.into();
-        redact(&text[..text.floor_char_boundary(2 * MAX_BYTES)]).into_owned().into()
+        Self::verbatim(redact(&text[..text.floor_char_boundary(2 * MAX_BYTES)]).into_owned())
+    }
+
+    /// Only cuts. It is for text that has been redacted, and for digests, which can look like secrets.
+    pub(crate) fn verbatim(text: String) -> Self {
+        Self(text).cut(MAX_BYTES)
+    }
+
+    pub(crate) fn trimmed(&self) -> Self {
+        Self::new(self.0.trim())
     }
 
     /// One line that is safe for a terminal or a CI log: controls, invisible characters and
@@ -72,11 +80,10 @@ impl Untrusted {
     }
 }
 
-/// Only cuts, so that a stored report opens as it was written.
-impl From<String> for Untrusted {
-    fn from(mut text: String) -> Self {
-        text.truncate(text.floor_char_boundary(MAX_BYTES));
-        Self(text)
+/// A stored report opens as it was written.
+impl<'de> Deserialize<'de> for Untrusted {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        String::deserialize(from).map(Self::verbatim)
     }
 }
 

@@ -46,8 +46,8 @@ impl Document {
         Site {
             path: Untrusted::new(&*self.path),
             line,
-            snippet: snippet.into(),
-            line_hash: format!("{:x}", line_hash(&rest)).into(),
+            snippet: Untrusted::verbatim(snippet),
+            line_hash: Untrusted::verbatim(format!("{:x}", line_hash(&rest))),
         }
     }
 

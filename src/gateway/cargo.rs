@@ -62,8 +62,7 @@ pub fn index(page: Vec<u8>, wanted: &PackageName, settings: &Settings) -> Index 
         name: PackageName,
         vers: Version,
         cksum: String,
-        #[serde(default)]
-        yanked: bool,
+        yanked: Option<bool>,
         pubtime: Option<String>,
     }
     let mut name = None;
@@ -77,7 +76,7 @@ pub fn index(page: Vec<u8>, wanted: &PackageName, settings: &Settings) -> Index 
         let published = entry.pubtime.and_then(|time| time.parse().ok());
         Some((
             entry.vers.to_string(),
-            Place { url, checksum: Some(checksum), legacy: None, yanked: entry.yanked, published },
+            Place { url, checksum: Some(checksum), legacy: None, yanked: entry.yanked == Some(true), published },
         ))
     };
     let places = page.split(|&byte| byte == b'\n').filter_map(file).collect();
@@ -91,7 +90,7 @@ mod tests {
     #[test]
     fn download_addresses_follow_the_registrys_template() {
         let url = |dl: &str| {
-            let line = format!(r#"{{"name":"Inflector","vers":"1.0.0","cksum":"{}"}}"#, "ab".repeat(32));
+            let line = format!(r#"{{"name":"Inflector","vers":"1.0.0","yanked":null,"cksum":"{}"}}"#, "ab".repeat(32));
             let settings = Settings { dl: dl.into(), auth_required: false };
             index(line.into_bytes(), &PackageName::parse("inflector").unwrap(), &settings).files.places["1.0.0"]
                 .url

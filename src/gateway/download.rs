@@ -16,7 +16,8 @@ use crate::store;
 const MAX_PAGE: u64 = 256 * MIB;
 
 pub struct Downloader {
-    client: Client,
+    pages: Client,
+    files: Client,
     cache: Option<Cache>,
     spool: PathBuf,
     spent: AtomicU64,
@@ -27,7 +28,8 @@ impl Downloader {
     pub fn new(client: Client, cache: Option<&Path>, spool: &Path, limits: &Limits) -> Self {
         let allowance = u64::from(limits.download_mib) * MIB;
         Self {
-            client,
+            files: client.for_files(),
+            pages: client,
             cache: cache.and_then(Cache::open),
             spool: spool.to_owned(),
             spent: AtomicU64::new(0),
@@ -38,7 +40,7 @@ impl Downloader {
     /// An index page, and its address after redirects.
     pub async fn page(&self, call: Call<'_>) -> Result<(Vec<u8>, Url), net::Error> {
         retrying(|| async move {
-            let response = self.client.send(call).await?;
+            let response = self.pages.send(call).await?;
             let url = response.url().clone();
             Ok((response.bytes(MAX_PAGE, |bytes| self.spend(bytes)).await?, url))
         })
@@ -54,10 +56,29 @@ impl Downloader {
             let body = body(file)?;
             return self.spend(body.length()).map(|()| body);
         }
-        let mut file = retrying(|| async move {
-            let response = self.client.send(call).await?;
-            let draft = cached.and_then(|(cache, _)| cache.draft().ok()).map_or_else(|| self.draft(), Ok)?;
-            let mut file = tokio::fs::File::from_std(draft);
+        if let Some((cache, checksum)) = cached {
+            match self.download(call, Some(checksum), &|| cache.draft()).await {
+                // A full cache does not stop a review.
+                Err(net::Error::Unstored(why)) => tracing::info!("cannot write to the cache: {why}"),
+                file => {
+                    let mut file = file?;
+                    cache.keep(&mut file, checksum);
+                    return Ok(body(file)?);
+                }
+            }
+        }
+        Ok(body(self.download(call, checksum, &|| self.draft()).await?)?)
+    }
+
+    async fn download(
+        &self,
+        call: Call<'_>,
+        checksum: Option<&Checksum>,
+        draft: &(dyn Fn() -> std::io::Result<std::fs::File> + Sync),
+    ) -> Result<std::fs::File, net::Error> {
+        retrying(|| async move {
+            let mut file = tokio::fs::File::from_std(draft()?);
+            let response = self.files.send(call).await?;
             let mut hasher = checksum.map(|checksum| Hasher::new(checksum.algorithm));
             let hashed = |chunk: &[u8]| {
                 hasher.iter_mut().for_each(|hasher| hasher.update(chunk));
@@ -71,11 +92,7 @@ impl Downloader {
                 }
             }
         })
-        .await?;
-        if let Some((cache, checksum)) = cached {
-            cache.keep(&mut file, checksum);
-        }
-        Ok(body(file)?)
+        .await
     }
 
     pub fn draft(&self) -> std::io::Result<std::fs::File> {

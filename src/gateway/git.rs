@@ -12,13 +12,11 @@ use super::{Body, Served, ssh};
 use crate::domain::Remote;
 use crate::net::{self, Call};
 use crate::policy::{Credential, Policy, Prefix, Source};
-use crate::wire::SOURCE_URL;
+use crate::wire::{MAX_GIT_REQUEST, SOURCE_URL};
 
 pub const LIST_REFERENCES: &str = "/info/refs?service=git-upload-pack";
 pub const UPLOAD_PACK: &str = "/git-upload-pack";
 const FIRST_ANSWER: Duration = Duration::from_secs(30);
-/// Enough to want 20,000 references.
-const MAX_REQUEST: usize = 1 << 20;
 /// The first line also lists the client's capabilities.
 const MAX_LINE: usize = 512;
 
@@ -187,7 +185,7 @@ pub fn is_upload_pack(body: &[u8]) -> bool {
             _ => return false,
         };
     }
-    rest.is_empty() && body.len() <= MAX_REQUEST
+    rest.is_empty() && body.len() as u64 <= MAX_GIT_REQUEST
 }
 
 /// The length of a packet line, which counts these four digits.

@@ -1,7 +1,7 @@
 //! One of the operator's registries. Download addresses and checksums come only from its index.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 use reqwest::StatusCode;
@@ -10,10 +10,12 @@ use url::Url;
 
 use super::download::Downloader;
 use super::{Body, Served, cargo, npm, pypi};
-use crate::domain::{Checksum, Ecosystem, PackageName};
+use crate::domain::{Checksum, Ecosystem, PackageName, lock};
 use crate::net::{self, Call};
-use crate::policy::{Credential, Registry};
+use crate::policy::{Credential, Registry, Role};
 use crate::wire::MIRROR_HOST;
+
+const ABSENT: net::Error = net::Error::Status(StatusCode::NOT_FOUND, None);
 
 /// What a cell can want of a registry.
 #[derive(Debug)]
@@ -103,7 +105,7 @@ impl Upstream {
 
     /// A package's files, from the index that has been read if one has.
     pub async fn files(&self, downloader: &Downloader, name: &PackageName) -> Result<Arc<Files>, net::Error> {
-        let known = self.known.lock().unwrap_or_else(PoisonError::into_inner).get(name).cloned();
+        let known = lock(&self.known).get(name).cloned();
         match known {
             Some(files) => Ok(files),
             None => Ok(self.index(downloader, name, true).await?.1),
@@ -112,8 +114,7 @@ impl Upstream {
 
     pub async fn file(&self, downloader: &Downloader, name: &PackageName, key: &str) -> Result<Body, net::Error> {
         let files = self.files(downloader, name).await?;
-        let Place { url, checksum, .. } =
-            files.places.get(key).ok_or(net::Error::Status(StatusCode::NOT_FOUND, None))?;
+        let Place { url, checksum, .. } = files.places.get(key).ok_or(ABSENT)?;
         downloader.file(self.call(url, "*/*"), checksum.as_ref()).await
     }
 
@@ -135,13 +136,19 @@ impl Upstream {
                 npm::index(&page, &url, name, &self.mirror)?
             }
             Ecosystem::Pypi => {
-                let (page, url) = read(format!("{name}/"), pypi::ACCEPT).await?;
+                let page = read(format!("{name}/"), pypi::ACCEPT).await;
+                // A public index in an object store forbids the names that it does not have.
+                let is_public_extra = self.registry.role == Role::Extra && self.registry.source.credential.is_none();
+                let (page, url) = match page {
+                    Err(net::Error::Status(StatusCode::FORBIDDEN, _)) if is_public_extra => Err(ABSENT),
+                    page => page,
+                }?;
                 pypi::index(&page, &url, name, &self.mirror)
             }
             Ecosystem::Go | Ecosystem::C => return Err(net::refused("the ecosystem has no index")),
         };
         let files = Arc::new(index.files);
-        self.known.lock().unwrap_or_else(PoisonError::into_inner).insert(name.clone(), files.clone());
+        lock(&self.known).insert(name.clone(), files.clone());
         Ok((Served { content_type: index.content_type, body: Body::Bytes(index.page) }, files))
     }
 

@@ -87,6 +87,7 @@ mod tests {
             registry(Ecosystem::Npm, Role::Scope("@corp".into()), "https://corp.test/npm/"),
             registry(Ecosystem::Cargo, Role::Main, "https://cargo.test/"),
             registry(Ecosystem::Pypi, Role::Main, "https://pypi.test/simple/"),
+            registry(Ecosystem::Go, Role::Main, "https://go.test/"),
         ];
         policy.git_remotes =
             vec![Prefix { prefix: source("https://git.test/corp").url, source: source("https://m.test/c") }];
@@ -200,5 +201,54 @@ mod tests {
         let url = format!("{SOURCE_URL}/info/refs?service=git-upload-pack");
         assert_eq!(read(Access::Intake, &url).unwrap(), "target");
         assert_eq!(read(NPM, &url), None);
+    }
+
+    #[test]
+    fn fuzz_routes() {
+        let gateway = gateway();
+        let urls = [
+            "https://npm.test/@corp%2fa",
+            "https://elsewhere.test/x/@s/a/-/a-1.0.0.tgz",
+            "https://cargo.test/se/rd/serde",
+            "https://cargo.test/crates/serde/1.0.0%2Bb/download",
+            "https://pypi.test/simple/a/a-1.0-py3-none-any.whl",
+            "https://cdn.test/tool/v1/a%2Bb.tgz",
+            "https://go.test/a.test/!b/@v/v1.0.0.zip",
+            "https://git.test/corp/lib/info/refs?service=git-upload-pack",
+            "https://codeload.github.com/a/b/tar.gz/0123456789012345678901234567890123456789",
+        ];
+        let post = [b"https://github.com/a/b.git/git-upload-pack\0", WANT].concat();
+        let stays_under = |url: &str, prefixes: &[&str]| {
+            let url = Url::parse(url).unwrap();
+            let path = percent_encoding::percent_decode_str(url.path()).decode_utf8_lossy();
+            assert!(url.query().is_none() && !path.split(['/', '\\']).any(|part| part == ".."), "{url}");
+            assert!(prefixes.iter().any(|prefix| url.as_str().starts_with(prefix)), "{url}");
+        };
+        let forges = Vec::from_iter(
+            gateway.git.anonymous.iter().flat_map(|it| [format!("https://{it}/"), format!("https://codeload.{it}/")]),
+        );
+        let allowed =
+            Vec::from_iter(forges.iter().map(String::as_str).chain(["https://m.test/t/", "https://m.test/c/"]));
+        crate::fuzz::run(urls.map(Vec::from).into_iter().chain([post]), |input| {
+            let mut parts = input.splitn(2, |&byte| byte == 0);
+            let url = Untrusted::new(String::from_utf8_lossy(parts.next().unwrap()));
+            let request = Request { url, upload_pack: parts.next().map(Vec::from), abbreviated: false, pinned: true };
+            assert!(find(&gateway, Access::Shut, &request).is_none());
+            let fetches = [Ecosystem::Npm, Ecosystem::Cargo, Ecosystem::Pypi, Ecosystem::Go].map(Access::Fetch);
+            let accesses = fetches.into_iter().chain([Access::Downloads, Access::Intake]);
+            let routes = accesses.filter_map(|access| find(&gateway, access, &request));
+            let check = |route: &Route| match route {
+                Route::Registry(upstream, want) => {
+                    let path =
+                        if let Want::Module(path) = want { path } else { want.name().map_or("", |it| it.as_str()) };
+                    let home = &upstream.registry.source.url;
+                    stays_under(home.join(&format!("./{path}")).unwrap().as_str(), &[home.as_str()]);
+                }
+                Route::File(file) => stays_under(file.url.as_str(), &allowed),
+                Route::Git(git::Repository::Other(url, _), _) => stays_under(url, &allowed),
+                Route::Git(git::Repository::Target, _) => {}
+            };
+            routes.inspect(check).count() > 0
+        });
     }
 }

@@ -15,6 +15,9 @@ pub mod scanning;
 pub use api::{Api, Problem, Slug, Write, pause};
 pub use place::{Aim, Place, Repository};
 
+pub const USUAL_HOST: &str = "github.com";
+pub const USUAL_API: &str = "https://api.github.com";
+
 /// The value of a variable that is set and not empty.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())

@@ -11,8 +11,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::lock;
-use crate::domain::Untrusted;
+use crate::domain::{Untrusted, lock};
 use crate::wire::{self, FILES, Frame, FromCell, Order, Request, Response, ToCell};
 
 pub struct Link {
@@ -48,6 +47,12 @@ impl Link {
             std::process::exit(1);
         })?;
         Ok((link, Inbox(frames)))
+    }
+
+    #[cfg(test)]
+    pub fn to_nowhere() -> Arc<Self> {
+        let writer = Mutex::new(File::create("/dev/null").unwrap());
+        Arc::new(Self { writer, next_request: AtomicU32::new(FILES + 1), waiting: Mutex::default() })
     }
 
     fn sort(&self, mut reader: impl Read, inbox: &mpsc::SyncSender<Frame<ToCell>>) {

@@ -16,7 +16,7 @@ mod tracer;
 mod zones;
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -140,9 +140,4 @@ impl Hands {
         self.bench = Some(Bench::new(self.link.clone(), &self.machine, toolchains, issuers)?);
         Ok(Reply::Furnished(ecosystems))
     }
-}
-
-/// A panic ends the hands, so no lock is ever seen poisoned.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,8 +6,7 @@ use std::mem::{Discriminant, discriminant};
 use std::sync::{Arc, Mutex};
 
 use super::link::Link;
-use super::lock;
-use crate::domain::{Actor, Behaviour, Event, Origin, Tool};
+use crate::domain::{Actor, Behaviour, Event, Origin, Tool, lock};
 use crate::rules::decoys;
 use crate::wire::FromCell;
 

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{artifacts, packages, sightings};
 use crate::domain::{
-    Advisory, Ecosystem, Finding, Host, Inventory, Listing, Package, PackageId, Pin, Profile, Release, ScanCoverage,
-    Scanned, Shortfall, Sighting, Site, Source, Unit, UnitId, Untrusted,
+    Advisory, Checksum, Ecosystem, Finding, Host, Inventory, Listing, Package, PackageId, Pin, Profile, Release,
+    ScanCoverage, Scanned, Shortfall, Sighting, Site, Source, Unit, UnitId, Untrusted,
 };
 use crate::ecosystem::places::below;
 
@@ -115,6 +115,11 @@ impl Dossier {
     pub fn released_packages(&self) -> BTreeSet<PackageId> {
         let (public, private) = self.registry_packages();
         public.into_iter().chain(private).collect()
+    }
+
+    pub fn digest_of_target(&self) -> Option<String> {
+        let (.., digest) = self.digests.iter().find(|(unit, package, _)| unit.is_none() && package.is_none())?;
+        Some(Checksum::from_labelled(digest.expose())?.labelled())
     }
 
     /// Whether it takes a unit's fetch to find, or to place, some of what was found.

@@ -148,3 +148,71 @@ fn a_start_up_file_is_not_reported_again_from_the_tests() {
 fn a_decoy_that_the_catalogue_lacks_is_no_finding() {
     assert!(in_a_hook([Behaviour::DecoyRead(DecoyRef(255))]).is_empty());
 }
+
+/// A cell that is taken over chooses every frame, so whatever decodes is judged too.
+#[test]
+fn fuzz_frames() {
+    use crate::domain::{Scanned, Sighting};
+    use crate::ecosystem::{Purpose, list_packages};
+    use crate::wire::{self, Frame, FromCell, Ran, Reply};
+
+    let lockfile = r#"{"packages": {"": {"dependencies": {"dep": "1"}}, "node_modules/leaf": {"version": "2"},
+        "node_modules/dep": {"version": "1", "dependencies": {"leaf": "2"}}}}"#;
+    let file = Document::sample("package-lock.json", lockfile);
+    let read = |path: &str| Ok(Document::sample(path, lockfile));
+    let mut scanned = list_packages(std::slice::from_ref(&file.path), &read, Purpose::default());
+    let Some(Scanned::Listing(listing)) = scanned.first() else { panic!("{scanned:?}") };
+    let (inventory, dep) = (Some(listing.inventory.clone()), PackageId::lossy(Ecosystem::Npm, "dep", "1"));
+    scanned.extend([
+        Scanned::Sighting(Sighting::new("code/decode-and-execute", file.site_at(9)).of(dep.clone())),
+        Scanned::Sighting(Sighting::new("auto/suspicious-command", file.site_at(0))),
+        Scanned::Digest(Some(dep.clone()), Untrusted::new(format!("sha256:{}", "ab".repeat(32)))),
+        Scanned::Vendored(Untrusted::new("vendor/dep"), dep.clone()),
+    ]);
+    let deeds = [
+        Behaviour::DecoyRead(DecoyRef(1)),
+        Behaviour::DecoySent { decoys: vec![DecoyRef(1)], host: Host::lossy("a.test") },
+        reached("b.test"),
+        Behaviour::Outlived,
+    ];
+    let origins =
+        [package("1"), Origin::Shared(vec![dep.clone()]), Origin::Among(Some(dep)), Origin::Project(file.site_at(0))];
+    let events = origins.into_iter().zip(deeds).map(|(origin, deed)| event(Phase::Install, origin, deed).event);
+    let mut messages = Vec::from_iter(scanned.into_iter().map(|one| FromCell::Scanned(Box::new(one))));
+    messages.extend(events.map(|event| FromCell::Event(Box::new(event))));
+    messages.push(FromCell::Done(Box::new(Reply::Ran(Ran { inventory, ..Ran::default() }))));
+    let lines = Vec::from_iter(messages.iter().map(|message| serde_json::to_string(message).unwrap()));
+    let unit =
+        Unit { ecosystem: Ecosystem::Npm, folder: Untrusted::default(), site: file.site_at(0), covers: Vec::new() };
+
+    // An input is a raw stream, and also one message on each line.
+    crate::fuzz::run([lines.join("\n").into_bytes()], |input| {
+        let _ = wire::read::<FromCell>(&mut &*input);
+        let mut dossier = Dossier::new(std::slice::from_ref(&unit), None, None);
+        let (mut events, mut inventory) = (Vec::new(), Inventory::default());
+        for (line, phase) in
+            input.split(|&byte| byte == b'\n').zip([Phase::Install, Phase::Import, Phase::Test].into_iter().cycle())
+        {
+            let frame = [&u32::try_from(line.len()).unwrap().to_be_bytes()[..], &[1], line].concat();
+            match wire::read(&mut &*frame) {
+                Ok(Frame::Message(FromCell::Scanned(one))) => drop(dossier.add(None, vec![*one])),
+                Ok(Frame::Message(FromCell::Event(event))) => {
+                    events.push(Observed { phase, conditions: Conditions::LAPTOP, milliseconds: 0, event: *event })
+                }
+                Ok(Frame::Message(FromCell::Done(ref reply))) if let Reply::Ran(ran) = &**reply => {
+                    inventory = ran.inventory.clone().unwrap_or_default()
+                }
+                _ => return false,
+            }
+        }
+        let seen =
+            judge(&Case { id: Some(UnitId(0)), unit: &unit, inventory: &inventory, issuers: &[], events: &events });
+        dossier.add_resolved(UnitId(0), inventory);
+        for finding in dossier.judge(&Intelligence::default(), seen) {
+            assert_eq!(crate::domain::printable(&finding.message), finding.message);
+        }
+        let all = components(&dossier);
+        assert!(all.iter().flat_map(|it| &it.needs).all(|&at| (at as usize) < all.len()));
+        true
+    });
+}

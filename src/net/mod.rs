@@ -14,7 +14,7 @@ use url::{Origin, Url};
 const ATTEMPTS: u32 = 3;
 const MAX_REDIRECTS: usize = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(20);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 /// Where the package managers are told of a corporate CA. The system store is always used too.
@@ -30,6 +30,8 @@ pub enum Error {
     Transport(String),
     #[error("{0}")]
     Refused(String),
+    #[error("cannot store the download: {0}")]
+    Unstored(String),
 }
 
 #[derive(Clone, Copy)]
@@ -49,6 +51,8 @@ pub struct Client {
     ca_file: Option<PathBuf>,
     /// How long a server may stay silent.
     patience: Duration,
+    /// Whether it asks for compressed answers, and unpacks them.
+    inflates: bool,
     /// For the origins that the operator named, and for all others. Each is built on first use.
     clients: [OnceLock<Result<reqwest::Client, Error>>; 2],
 }
@@ -60,12 +64,24 @@ impl Client {
             named: named.iter().map(Url::origin).collect(),
             ca_file,
             patience: STALL_TIMEOUT,
+            inflates: true,
             clients: Default::default(),
         }
     }
 
     pub fn with_patience(self, patience: Duration) -> Self {
         Self { patience, ..self }
+    }
+
+    /// A client for files. Object stores label a `.tar.gz` as compressed in transit, though its checksum is of those bytes.
+    pub fn for_files(&self) -> Self {
+        Self {
+            named: self.named.clone(),
+            ca_file: self.ca_file.clone(),
+            inflates: false,
+            clients: Default::default(),
+            ..*self
+        }
     }
 
     /// One attempt, which follows no redirect. It gives the response whatever its status.
@@ -136,6 +152,7 @@ impl Client {
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("fumehood/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
+            .gzip(self.inflates)
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(self.patience)
             .tls_certs_merge(roots);
@@ -199,7 +216,7 @@ impl Error {
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self::Refused(format!("cannot store the download: {error}"))
+        Self::Unstored(error.to_string())
     }
 }
 

@@ -113,7 +113,7 @@ fn named(text: &str) -> Result<(Provider, &str), String> {
         .split_once(':')
         .filter(|(_, name)| !name.trim().is_empty())
         .ok_or("give PROVIDER:NAME, where PROVIDER is anthropic, or openai for any compatible server")?;
-    Ok((provider.to_ascii_lowercase().parse()?, name.trim()))
+    Ok((provider.to_ascii_lowercase().parse::<Provider>().map_err(|why| why.to_string())?, name.trim()))
 }
 
 /// People give a server's address with its version, without it, or in full.

@@ -92,14 +92,14 @@ fn finding(report: &Report, finding: &Finding, can_be_accepted: bool) -> String 
     let spans = |texts: &mut dyn Iterator<Item = Untrusted>, between| {
         texts.take(MAX_SPANS).map(|text| code(&text)).collect::<Vec<_>>().join(between)
     };
-    let snippet = Untrusted::new(finding.site.snippet.expose().trim());
+    let snippet = finding.site.snippet.trimmed();
     let opinion = summary::opinion(finding);
     let fails = finding.counts() && report.fail_on.takes(finding.level);
     let acceptance = finding.acceptance(report.target.commit.as_ref()).filter(|_| can_be_accepted && fails);
     let rows = [
         ("Where", Some(format!("{} line {} {}", code(&finding.site.path), finding.site.line, code(&snippet)))),
-        ("Through", summary::dependency_path(finding).map(|path| code(&path.into()))),
-        ("Candidates", summary::candidates(finding).map(|names| code(&names.into()))),
+        ("Through", summary::dependency_path(finding).map(|path| code(&Untrusted::verbatim(path)))),
+        ("Candidates", summary::candidates(finding).map(|names| code(&Untrusted::verbatim(names)))),
         ("Processes", Some(spans(&mut finding.evidence.chain.iter().map(summary::command_line), " then "))),
         ("Seen", Some(spans(&mut finding.evidence.details.iter().cloned(), ", "))),
         (opinion.as_ref().map_or("", |(mark, _)| mark), opinion.as_ref().map(|(_, words)| code(words))),

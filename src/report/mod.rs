@@ -11,9 +11,9 @@ mod stored;
 mod summary;
 mod text;
 
-pub use stored::{FILE, load, move_head};
+pub use stored::{FILE, move_head};
 
-use crate::domain::{Finding, Report, inert_json, spelled};
+use crate::domain::{Error, Finding, Report, inert_json, spelled};
 
 /// A way to render a report.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,7 +36,17 @@ pub enum Format {
 spelled!(Format, "format", { Text => "text", Sarif => "sarif", Markdown => "markdown", Json => "json", Html => "html", Cyclonedx => "cyclonedx" });
 
 impl Report {
-    /// The report in one of the output formats, safe to print.
+    /// Opens the `report.json` of an output folder that anyone may have written. Unlike serde alone, it checks that the
+    /// report's own sentences are safe to print, and works the verdict out again.
+    ///
+    /// # Errors
+    ///
+    /// If the file is missing, malformed, too large or of a later format.
+    pub fn load(folder: impl AsRef<std::path::Path>) -> Result<Self, Error> {
+        stored::load(folder.as_ref())
+    }
+
+    /// The report in one of the output formats. It is safe to print if it came from a review or from [`Self::load`].
     pub fn render(&self, format: Format) -> String {
         match format {
             Format::Text => text::render(self, false),

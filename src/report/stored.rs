@@ -101,3 +101,34 @@ fn flaw(report: &Report) -> Option<&'static str> {
     ];
     checks.into_iter().find(|(_, holds)| !holds).map(|(field, _)| field)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::Format;
+
+    #[test]
+    fn fuzz_reports() {
+        let folder = tempfile::tempdir().unwrap();
+        let seeds = [
+            include_str!("../../tests/product/stored/report-1.json"),
+            include_str!("../../tests/product/stored/change-1.json"),
+        ];
+        crate::fuzz::run(
+            seeds.map(|seed| serde_json::from_str::<serde_json::Value>(seed).unwrap().to_string()),
+            |input| {
+                std::fs::write(folder.path().join(FILE), input).unwrap();
+                let Ok(report) = load(folder.path()) else { return false };
+                let formats =
+                    [Format::Text, Format::Markdown, Format::Sarif, Format::Html, Format::Cyclonedx, Format::Json];
+                for text in
+                    formats.map(|format| report.render(format)).into_iter().chain([report.render_for_upload("a")])
+                {
+                    assert!(!text.contains(['\0', '\x1b', '\u{202e}']) && !text.contains("##["), "{text}");
+                }
+                assert_eq!(report.render(Format::Html).matches("<script").count(), 1);
+                true
+            },
+        );
+    }
+}

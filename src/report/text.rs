@@ -81,7 +81,7 @@ impl Page {
         self.lines.push(format!("\n{} {}", self.paint(style, &level), self.paint(BOLD, &finding.rule)));
         self.wrapped("  ", &finding.message);
         self.row("where", &format!("{}:{}", finding.site.path.printable(), finding.site.line));
-        self.quote("", &Untrusted::new(finding.site.snippet.expose().trim()));
+        self.quote("", &finding.site.snippet.trimmed());
         if let Some(path) = summary::dependency_path(finding) {
             self.row("through", &path);
         }

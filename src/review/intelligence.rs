@@ -35,6 +35,7 @@ pub async fn gather(
 
     let (mut packages, mut private) = dossier.registry_packages();
     [&mut packages, &mut private].into_iter().for_each(|some| some.retain(is_wanted));
+    private.extend(packages.extract_if(.., PackageId::is_unnamed));
     let to_compare: BTreeSet<PackageId> = packages.iter().filter(|package| compares(package)).cloned().collect();
     packages.retain(|package| !policy.is_private(package));
     let ranges: Vec<String> =

@@ -14,6 +14,7 @@ mod request;
 mod room;
 mod runner;
 mod session;
+mod settings;
 mod side;
 mod supply;
 mod triggers;
@@ -55,7 +56,7 @@ struct Context {
 ///
 /// # Errors
 ///
-/// Only when no review could take place. Whatever goes wrong later is a gap in the report.
+/// Only when no review could take place, or its output could not be written. Whatever else goes wrong is a gap in the report.
 pub fn review(mut request: Request) -> Result<Report, Error> {
     let out = request.out.clone().unwrap_or_else(|| default_out(&request.target));
     // First of all, so that an earlier report can never pass for the result of this review.

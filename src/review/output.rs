@@ -41,9 +41,13 @@ pub fn open(out: &Path) -> Result<Audit, Error> {
     std::fs::create_dir_all(out).and_then(|()| Audit::create(out)).map_err(|error| unwritable(out, &error))
 }
 
+/// Writes all the reports, or none.
 pub fn write(out: &Path, report: &Report) -> Result<(), Error> {
     let write = |(name, format): (&str, Format)| store::write(&out.join(name), report.render(format).as_bytes());
-    REPORTS.into_iter().try_for_each(write).map_err(|error| unwritable(out, &error))
+    REPORTS.into_iter().try_for_each(write).map_err(|error| {
+        REPORTS.iter().for_each(|(name, _)| drop(std::fs::remove_file(out.join(name))));
+        unwritable(out, &error)
+    })
 }
 
 pub fn unwritable(out: &Path, error: &io::Error) -> Error {

@@ -6,14 +6,12 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::domain::{Approval, Backend, Ecosystem, Error, FailOn, Proposal, Selection, Step};
-use crate::net;
-use crate::policy::{Advisories, Approvals, Policy, REQUIRED_TO_RUN, Source};
+use crate::domain::{Approval, Backend, Ecosystem, FailOn, Proposal, Selection, Step};
 
 pub(super) type Progress = Box<dyn Fn(&str) + Send + Sync>;
 type Ask = Arc<dyn Fn(&Proposal) -> Option<Approval> + Send + Sync>;
 
-/// What to review, and how. Each setting outranks the policy file's.
+/// What to review, and how. A setting outranks the policy file's, unless its own text says otherwise.
 #[must_use]
 pub struct Request {
     pub(super) target: String,
@@ -28,22 +26,22 @@ pub struct Request {
     pub(super) ask: Ask,
     pub(super) asker: Option<String>,
     pub(super) private: bool,
-    public_only: bool,
-    approvals: Option<PathBuf>,
-    image: Option<String>,
-    policy: Option<PathBuf>,
-    fail_on: Option<FailOn>,
-    required: Vec<Step>,
-    timeout: Option<Duration>,
-    registries: Vec<(Ecosystem, String)>,
-    registries_only: bool,
-    static_only: bool,
-    probes: bool,
-    model: Option<String>,
-    model_url: Option<String>,
-    advisories: Option<String>,
-    selection: Selection,
-    jobs: Option<usize>,
+    pub(super) public_only: bool,
+    pub(super) approvals: Option<PathBuf>,
+    pub(super) image: Option<String>,
+    pub(super) policy: Option<PathBuf>,
+    pub(super) fail_on: Option<FailOn>,
+    pub(super) required: Vec<Step>,
+    pub(super) timeout: Option<Duration>,
+    pub(super) registries: Vec<(Ecosystem, String)>,
+    pub(super) registries_only: bool,
+    pub(super) static_only: bool,
+    pub(super) probes: bool,
+    pub(super) model: Option<String>,
+    pub(super) model_url: Option<String>,
+    pub(super) advisories: Option<String>,
+    pub(super) selection: Selection,
+    pub(super) jobs: Option<usize>,
 }
 
 /// Stops a review from another thread. The review then reports what it has seen, as incomplete.
@@ -188,8 +186,8 @@ impl Request {
         Self { fail_on: Some(fail_on), ..self }
     }
 
-    /// Further steps whose gaps make the review incomplete.
-    pub fn require(mut self, steps: &[Step]) -> Self {
+    /// Steps whose gaps make the review incomplete, beside those that the policy requires.
+    pub fn require(mut self, steps: impl IntoIterator<Item = Step>) -> Self {
         self.required.extend(steps);
         self
     }
@@ -239,7 +237,7 @@ impl Request {
     }
 
     /// A handle that can stop the review.
-    pub fn cancel(self, cancel: Cancel) -> Self {
+    pub fn cancelled_by(self, cancel: Cancel) -> Self {
         Self { cancel, ..self }
     }
 
@@ -247,55 +245,11 @@ impl Request {
     pub fn on_progress(self, progress: impl Fn(&str) + Send + Sync + 'static) -> Self {
         Self { progress: Box::new(progress), ..self }
     }
+}
 
-    /// The policy file's settings, under the request's.
-    pub(super) fn effective_policy(&self) -> Result<Policy, Error> {
-        if self.base.is_some() && self.against.is_some() {
-            return Err(Error::Usage("give --base or --against, not both".into()));
-        }
-        let load = if self.public_only { Policy::load_public } else { Policy::load };
-        let mut policy = self.policy.as_deref().map_or_else(|| Ok(Policy::default()), load)?;
-        policy.public_only = self.public_only;
-        policy.approvals = Approvals::load(self.approvals.as_deref())?;
-        policy.fail_on = self.fail_on.unwrap_or(policy.fail_on);
-        policy.registries_only |= self.registries_only;
-        policy.require(&self.required);
-        policy.static_only = self.static_only;
-        policy.probes &= self.probes;
-        let (given, variables) =
-            ((self.model.as_deref(), self.model_url.as_deref()), |name: &str| std::env::var(name).ok());
-        if !(self.public_only && policy.model_settings.lacks_key(given, &variables)) {
-            policy.model =
-                policy.model_settings.settle(given, policy.registries_only, &variables).map_err(Error::Usage)?;
-        }
-        policy.jobs = self.jobs.or(policy.jobs);
-        self.selection.scope().map_err(Error::Usage)?;
-        policy.selection = self.selection.clone();
-        policy.require(if self.static_only { &[] } else { &REQUIRED_TO_RUN });
-        if let Some(text) = &self.advisories {
-            let source =
-                Advisories::parse(text, "".as_ref()).map_err(|why| Error::Usage(format!("--advisories: {why}")))?;
-            policy.listed_advisories = Some(source);
-        }
-        policy.set_image(self.image.as_deref())?;
-        if self.backend == Backend::Namespace && self.image.is_some() {
-            return Err(Error::Usage("--image needs the container or microvm backend, not namespace".into()));
-        } else if self.backend == Backend::Namespace && policy.cells.names_a_shape() {
-            tracing::warn!("namespace cells use the host's toolchains, not the policy's images and runtimes");
-        }
-        if let Some(timeout) = self.timeout {
-            policy.limits.timeout_seconds = u32::try_from(timeout.as_secs()).unwrap_or(u32::MAX).max(1);
-        }
-        for (ecosystem, url) in &self.registries {
-            if *ecosystem == Ecosystem::C {
-                return Err(Error::Usage("C projects have no registry; list their addresses in the policy".into()));
-            }
-            let source = Source::parse(url).map_err(|why| Error::Usage(format!("the {ecosystem} registry: {why}")))?;
-            if policy.admits(&source) {
-                policy.set_main_registry(*ecosystem, source);
-            }
-        }
-        policy.ca_file.as_deref().map(net::certificates).transpose().map_err(Error::Usage)?;
-        Ok(policy)
+/// It leaves out the addresses, which may hold a password.
+impl std::fmt::Debug for Request {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Request").field("backend", &self.backend).field("out", &self.out).finish_non_exhaustive()
     }
 }

@@ -143,7 +143,11 @@ impl<'a> Session<'a> {
         let mut requests = JoinSet::new();
         let mut events_left = self.context.policy.limits.events;
         loop {
-            let frame = wire::read_async(&mut self.reader).await?;
+            let frame = wire::read_async(&mut self.reader).await.map_err(|error| match error.kind() {
+                io::ErrorKind::UnexpectedEof if self.reader.limit() == 0 => io::Error::other("the cell sent too much"),
+                io::ErrorKind::UnexpectedEof => io::Error::other("the cell ended without an answer"),
+                _ => error,
+            })?;
             if requests.len() >= MAX_OPEN_REQUESTS {
                 exchange.note(requests.join_next().await);
             }
@@ -164,10 +168,7 @@ impl<'a> Session<'a> {
                 }
                 (Frame::Message(FromCell::Ended(outcome)), ..) => audit.record(Entry::Exit { cell, outcome }),
                 (Frame::Message(FromCell::Hook(package)), ..) => {
-                    self.context.progress(&format!(
-                        "Running a hook of {}",
-                        package.as_ref().map_or("the project".into(), |p| p.to_string())
-                    ));
+                    self.context.progress(&format!("Running a hook of {}", PackageId::or_project(package.as_ref())));
                     exchange.hooks.push(package);
                 }
                 (Frame::Message(FromCell::Event(event)), ..) if events_left > 0 => {

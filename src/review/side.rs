@@ -44,6 +44,9 @@ impl<'a> Side<'a> {
         let mut ledger = Ledger::new(&context.policy.required, context.policy.probes, &taken.units);
         let (excerpts, triggers) = (reading::excerpts(&mut taken.scanned), triggers::sites(&taken.scanned));
         let unread = dossier.add(None, std::mem::take(&mut taken.scanned));
+        if taken.reviewed.working_files {
+            taken.reviewed.digest = dossier.digest_of_target();
+        }
         taken.shortfalls.drain(..).chain(unread).for_each(|shortfall| ledger.gap(None, shortfall));
         Self { context, taken, dossier, ledger, excerpts, triggers, observed: Vec::new() }
     }

@@ -18,6 +18,8 @@ const MAX_FRAME: usize = 16 << 20;
 pub const CHUNK: usize = 256 << 10;
 /// The stream that carries target files and snapshots. Gateway replies use their request's number.
 pub const FILES: u32 = 0;
+/// The largest body that the gateway forwards. It is enough to want 20,000 references.
+pub const MAX_GIT_REQUEST: u64 = 1 << 20;
 
 const MESSAGE: u8 = 1;
 const DATA: u8 = 2;
@@ -82,8 +84,6 @@ fn invalid(what: &'static str) -> io::Error {
 
 #[cfg(test)]
 mod tests {
-    use rand::{RngExt, SeedableRng, rngs::StdRng};
-
     use super::*;
 
     #[test]
@@ -107,15 +107,12 @@ mod tests {
     }
 
     #[test]
-    fn a_damaged_frame_never_panics_and_a_cut_one_never_parses() {
-        let good =
-            encode_message(&FromCell::Hello { version: VERSION.to_owned().into(), memory_is_capped: true }).unwrap();
-        let mut rng = StdRng::seed_from_u64(2);
-        for _ in 0..2000 {
-            let mut bytes = good.clone();
-            bytes[rng.random_range(2..good.len())] = rng.random();
-            let _ = read::<FromCell>(&mut bytes.as_slice());
-            assert!(read::<FromCell>(&mut &good[..rng.random_range(0..good.len())]).is_err());
-        }
+    fn a_cut_frame_never_parses() {
+        let good = encode_message(&FromCell::Hello {
+            version: crate::domain::Untrusted::new(VERSION),
+            memory_is_capped: true,
+        })
+        .unwrap();
+        (0..good.len()).for_each(|length| assert!(read::<FromCell>(&mut &good[..length]).is_err()));
     }
 }

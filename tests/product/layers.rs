@@ -21,7 +21,7 @@ fn sources() -> Vec<(String, String, String)> {
         let path = entry.path().strip_prefix(&top).unwrap().to_str().unwrap().to_owned();
         let module = path.split(['/', '.']).next().unwrap().to_owned();
         let code = std::fs::read_to_string(entry.path()).ok()?.split("#[cfg(test)]\nmod tests {").next()?.to_owned();
-        (!matches!(&*module, "lib" | "main") && !path.ends_with("/tests.rs")).then_some((module, path, code))
+        (!matches!(&*module, "lib" | "main" | "fuzz") && !path.ends_with("/tests.rs")).then_some((module, path, code))
     };
     let all: Vec<_> = WalkDir::new(&top).into_iter().flatten().filter_map(read).collect();
     assert!(all.len() > 50);

@@ -16,9 +16,10 @@ fn the_readme_shows_what_the_example_gives() {
     let review = lab.run(lab.bare_command(BINARY).args(["review", EXAMPLE, "--out", "out"]));
     review.expect(1, &["run/credential-sent color-table"], &[]);
     let readme = include_str!("../../README.md");
-    for line in review.stdout.lines().filter(|line| !line.starts_with("Reviewed")) {
-        assert!(readme.contains(line), "the README lacks: {line}");
-    }
+    let shown = readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
+    let lines =
+        |text: &str| Vec::from_iter(text.lines().filter(|line| !line.starts_with("Reviewed")).map(String::from));
+    assert!(lines(shown).len() > 5 && lines(&review.stdout).starts_with(&lines(shown)), "{}", review.stdout);
     assert!(!review.file("audit.jsonl").contains("\"gateway\""), "it needs no network");
     assert!(!review.stderr.contains(['\r', '\x1b']), "progress is for a terminal only");
 }
@@ -37,6 +38,9 @@ fn a_stored_report_opens_whole_and_renders_in_every_format() {
         serde_json::from_str::<Value>(&report.render(Format::Json)).unwrap(),
         serde_json::from_str::<Value>(STORED).unwrap()
     );
+    let change = include_str!("stored/change-1.json");
+    let again = serde_json::from_str::<Report>(change).unwrap().render(Format::Json);
+    assert_eq!(serde_json::from_str::<Value>(&again).unwrap(), serde_json::from_str::<Value>(change).unwrap());
     insta::assert_snapshot!("text", report.render(Format::Text));
     insta::assert_snapshot!("markdown", report.render(Format::Markdown));
     let mut sarif: Value = serde_json::from_str(&report.render(Format::Sarif)).unwrap();
@@ -88,5 +92,6 @@ fn the_library_reviews_with_a_named_binary() {
     let report = fumehood::review(request().hands(BINARY).fail_on(FailOn::Never)).unwrap();
     assert_eq!((report.verdict, report.count(Level::Error)), (Verdict::Pass, 1));
     assert_eq!(report.findings[0].package.as_ref().unwrap().purl(), "pkg:cargo/color-table@1.0.4");
-    assert!(matches!(fumehood::review(request().hands("/bin/true")), Err(fumehood::Error::Setup(_))));
+    assert_eq!(Report::load(lab.path("out")).unwrap().render(Format::Json), report.render(Format::Json));
+    assert!(matches!(fumehood::review(request().hands("/bin/true")), Err(fumehood::Error::Setup { .. })));
 }

@@ -198,7 +198,9 @@ fn a_review_writes_only_its_output_folder_and_its_cache() {
     lab.review().expect(0, &[], &[]);
     let after = files();
     let new: Vec<_> = after.difference(&before).map(|(path, _)| path.split("/sha256-").next().unwrap()).collect();
-    assert_eq!(new, ["home/.cache/fumehood/artifacts", "out/audit.jsonl", "out/report.json", "out/report.sarif"]);
+    let out = ["audit.jsonl", "report.html", "report.json", "report.sarif", "sbom.cdx.json"]
+        .map(|name| format!("out/{name}"));
+    assert_eq!(new, [&["home/.cache/fumehood/artifacts".to_owned()], &out[..]].concat());
     assert!(before.is_subset(&after));
 }
 

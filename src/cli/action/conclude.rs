@@ -3,10 +3,10 @@
 use clap::builder::BoolishValueParser;
 
 use super::Folder;
-use crate::cli::audit::Resumed;
 use crate::cli::publish::{Channels, Server, describe};
+use crate::cli::resumed::Resumed;
 use crate::cli::{COULD_NOT_REVIEW, block_on, complain, print};
-use crate::domain::{Error, Level};
+use crate::domain::{Error, Level, Report};
 use crate::github::event::Occasion;
 use crate::github::job::Job;
 use crate::github::runner;
@@ -36,7 +36,7 @@ pub fn run(arguments: &Arguments) -> Result<u8, Error> {
     // First, so that it stands if anything below goes wrong.
     runner::set_outputs(&[("verdict", "error".into())])?;
     let loaded = match job.out.join(report::FILE).symlink_metadata() {
-        Ok(_) => report::load(&job.out).map(|report| Subject::Report(Box::new(report))),
+        Ok(_) => Report::load(&job.out).map(|report| Subject::Report(Box::new(report))),
         Err(_) => Err(Error::Target("there is no report, since the review did not finish".into())),
     };
     let Some(own) = &job.own else {

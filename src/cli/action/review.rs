@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Folder;
 use crate::audit::Entry;
-use crate::cli::audit::Resumed;
+use crate::cli::resumed::Resumed;
 use crate::cli::{print, review};
 use crate::domain::{Error, Proposal, Report, printable};
 use crate::github::event::{self, Occasion};

@@ -191,7 +191,7 @@ fn pin(entry: &Entry, site: Site, settings: &str, incidental: bool) -> Pin {
     let scope = entry.name.split_once('/').map(|(scope, _)| format!("{scope}:registry"));
     let private = entry.private || scope.is_some_and(|scope| settings.contains(&scope));
     let checksums =
-        entry.checksums.iter().filter(|_| is_registry).take(MAX_CHECKSUMS).cloned().map(Untrusted::from).collect();
+        entry.checksums.iter().filter(|_| is_registry).take(MAX_CHECKSUMS).cloned().map(Untrusted::verbatim).collect();
     Pin { site, development: entry.development || incidental, private, checksums, hosts }
 }
 

@@ -2,6 +2,8 @@ use super::*;
 use crate::domain::Listing;
 
 const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
+const MANIFEST: &str =
+    r#"{"dependencies": {"nick": "npm:@s/real@^1", "g": "github:o/g"}, "devDependencies": {"tool": "^3"}}"#;
 
 /// Each package as its way from the project, then each sighting and gap.
 fn listed(files: &[(&str, &str)]) -> Vec<String> {
@@ -33,10 +35,7 @@ fn listed(files: &[(&str, &str)]) -> Vec<String> {
     lines
 }
 
-#[test]
-fn every_javascript_lockfile_gives_the_same_packages() {
-    let manifest =
-        r#"{"dependencies": {"nick": "npm:@s/real@^1", "g": "github:o/g"}, "devDependencies": {"tool": "^3"}}"#;
+fn javascript_lockfiles() -> [(&'static str, String); 8] {
     let records = r#"{"": {"dependencies": {"nick": "npm:@s/real@^1"}},
         "node_modules/nick": {"name": "@s/real", "version": "1.0.0", "resolved": "https://r.test/@s/real/-/real-1.0.0.tgz", "dependencies": {"leaf": "2"}},
         "node_modules/nick/node_modules/leaf": {"version": "2.0.0"},
@@ -53,7 +52,7 @@ fn every_javascript_lockfile_gives_the_same_packages() {
              git.test/o/g/COMMIT: {{name: g, version: 1.0.0, resolution: {{repo: 'https://git.test/o/g', commit: COMMIT}}}}\n{tail}"
         )
     };
-    let lockfiles = [
+    [
         ("package-lock.json", r#"{"lockfileVersion": 1, "dependencies": {
             "nick": {"version": "npm:@s/real@1.0.0", "requires": {"leaf": "2"}, "dependencies": {"leaf": {"version": "2.0.0"}}},
             "g": {"version": "github:o/g#COMMIT"}, "tool": {"version": "3.0.0", "dev": true}}}"#.to_owned()),
@@ -72,11 +71,15 @@ fn every_javascript_lockfile_gives_the_same_packages() {
             'tool@npm:^3': {version: 3.0.0, resolution: 'tool@npm:3.0.0'}\n\
             'app@workspace:.': {version: 0.0.0, resolution: 'app@workspace:.'}\n\
             'g@github:o/g': {version: 1.0.0, resolution: 'g@https://git.test/o/g.git#commit=COMMIT'}\n".into()),
-    ];
+    ]
+}
+
+#[test]
+fn every_javascript_lockfile_gives_the_same_packages() {
     let expected = ["@s/real 1.0.0", "@s/real 1.0.0 > leaf 2.0.0", "deps/git-dependency g", "tool 3.0.0 (not shipped)"];
-    for (name, text) in &lockfiles {
-        assert_eq!(listed(&[("package.json", manifest), (name, text)]), expected, "{text}");
-        assert_eq!(listed(&[("web/package.json", manifest), (&format!("web/{name}"), text), ("a", "")]), expected);
+    for (name, text) in &javascript_lockfiles() {
+        assert_eq!(listed(&[("package.json", MANIFEST), (name, text)]), expected, "{text}");
+        assert_eq!(listed(&[("web/package.json", MANIFEST), (&format!("web/{name}"), text), ("a", "")]), expected);
     }
 }
 
@@ -221,4 +224,43 @@ fn a_lockfile_that_cannot_be_read_is_a_gap() {
         let found = listed(&[(name, "<<<<<<< HEAD\n")]);
         assert!(matches!(&found[..], [gap] if gap.starts_with(&format!("gap {name}: "))), "{found:?}");
     }
+}
+
+/// An input is a tree: names and texts in turn, with a form feed between each two.
+#[test]
+fn fuzz_lockfiles() {
+    let crates = "[[package]]\nname = 'app'\nversion = '0.1.0'\ndependencies = ['a 1.0.0 (registry+https://a.test/crates.io-index)', 'g']\n\
+        [[package]]\nname = 'a'\nversion = '1.0.0'\nsource = 'registry+https://a.test/crates.io-index'\nchecksum = 'ab'\n\
+        [[package]]\nname = 'g'\nversion = '1.0.0'\nsource = 'git+https://git.test/g?tag=v1#COMMIT'\n";
+    let project = "[project]\nname = 'app'\ndependencies = ['a[x]>=1 ; os_name == \"a\"']\n[tool.poetry.dependencies]\nb = { git = 'https://git.test/b' }";
+    let uv = "version = 1\n[[package]]\nname = 'a'\nversion = '1.0'\nsource = { registry = 'x' }\ndependencies = [{ name = 'a' }]\n\
+        wheels = [{ url = 'https://a.test/a-1.0-py3-none-any.whl', hash = 'sha256:ab' }]";
+    let poetry = "[[package]]\nname = 'a'\nversion = '1.0'\nfiles = [{ hash = 'sha256:ab' }]\n[package.source]\ntype = 'git'\nurl = 'x'\n[metadata]";
+    let others = [
+        vec![
+            "Cargo.toml",
+            "[package]\nname = 'app'\n[dependencies]\nb = { package = 'a', version = '1' }",
+            "Cargo.lock",
+            crates,
+        ],
+        vec!["pyproject.toml", project, "uv.lock", uv],
+        vec!["pyproject.toml", project, "poetry.lock", poetry],
+        vec![
+            "requirements.txt",
+            "-r b.in\na[x]==1.0 \\\n --hash=sha256:ab\ngit+https://git.test/c@v1#egg=c",
+            "b.in",
+            "b @ https://a.test/b-1.zip",
+        ],
+        vec![
+            "go.mod",
+            "module a.test/a\ngo 1.22\nrequire (\n\ta.test/b v1.0.0 // indirect\n)\nreplace a.test/b => \"c.test/d\" v1.1.0\n",
+        ],
+    ];
+    let javascript = javascript_lockfiles().map(|(name, text)| ["package.json", MANIFEST, name, &text].join("\x0c"));
+    crate::fuzz::run(javascript.into_iter().chain(others.map(|files| files.join("\x0c"))), |input| {
+        let text = String::from_utf8_lossy(input);
+        let parts: Vec<&str> = text.split('\x0c').collect();
+        let found = listed(&Vec::from_iter(parts.chunks_exact(2).map(|pair| (pair[0], pair[1]))));
+        !found.is_empty() && !found.iter().any(|line| line.starts_with("gap "))
+    });
 }

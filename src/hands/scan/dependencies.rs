@@ -1,18 +1,17 @@
 //! Reads the source of a unit's dependencies, between the fetch and the hooks.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::sync::Mutex;
 
 use anyhow::Result;
 
 use super::tree::{Standing, Tree};
-use super::{Pass, read_tree, send};
-use crate::domain::{GapReason, Limit, Limits, PackageId, Scanned, Shortfall, Sighting, Step, Untrusted};
+use super::{Pass, in_threads, read_tree, send};
+use crate::domain::{GapReason, Limit, Limits, PackageId, Scanned, Shortfall, Sighting, Step, Untrusted, lock};
 use crate::ecosystem::{Purpose, list_packages};
 use crate::hands::intake::unpack_aside;
-use crate::hands::link::Link;
 use crate::wire::PROJECT;
 
 /// Where a dependency's source is.
@@ -25,61 +24,70 @@ pub enum Fetched {
     Served(String),
 }
 
+/// Reads several packages at once, and sends what each holds in the order of the list.
 pub fn read_fetched(pass: Pass, all: &[(PackageId, Fetched)], limits: &Limits) -> Result<()> {
-    let Pass { link, deadline, .. } = pass;
     let folders: HashSet<&Path> = all
         .iter()
         .filter_map(|(_, place)| if let Fetched::Folder(folder) = place { Some(&**folder) } else { None })
         .collect();
-    for (package, place) in all {
-        let read_folder = |folder: &Path| {
-            let tree =
-                Tree::read(folder, Standing::Dependency, Some(package.clone()), &|inner| folders.contains(inner));
-            send(link, Scanned::Digest(Some(package.clone()), Untrusted::new(tree.digest())));
-            name_addresses(link, &tree);
-            read_tree(pass, &tree)
-        };
-        let read_archive = |archive: std::io::Result<File>| match archive
-            .map_err(Into::into)
-            .and_then(|file| unpack_aside(file, limits))
-        {
-            Ok((folder, found)) => {
-                found.into_iter().for_each(|found| send(link, Scanned::Sighting(found.of(package.clone()))));
-                read_folder(folder.path())
+    let unsent = Mutex::new((0, BTreeMap::new()));
+    let read = |failure: &mut Option<anyhow::Error>, at: usize| {
+        let found = read_one(pass, &all[at], &folders, limits).map_err(|error| *failure = Some(error));
+        let (next, ready) = &mut *lock(&unsent);
+        ready.insert(at, found.unwrap_or_default());
+        while let Some(found) = ready.remove(next) {
+            found.into_iter().for_each(|one| send(pass.link, one));
+            *next += 1;
+        }
+    };
+    let (failures, is_whole) = in_threads((all.len(), all.len()), pass.deadline, read)?;
+    if !is_whole {
+        send(pass.link, Scanned::Shortfall(Shortfall::new(Step::Scan, GapReason::CutOff(Limit::Time), "")));
+    }
+    failures.into_iter().flatten().next().map_or(Ok(()), Err)
+}
+
+fn read_one(
+    pass: Pass,
+    (package, place): &(PackageId, Fetched),
+    folders: &HashSet<&Path>,
+    limits: &Limits,
+) -> Result<Vec<Scanned>> {
+    let read_folder = |folder: &Path| -> Result<Vec<Scanned>> {
+        let tree = Tree::read(folder, Standing::Dependency, Some(package.clone()), &|inner| folders.contains(inner));
+        let digest = Scanned::Digest(Some(package.clone()), Untrusted::new(tree.digest()));
+        Ok([digest].into_iter().chain(addresses(&tree)).chain(read_tree(pass, &tree)?).collect())
+    };
+    let read_archive =
+        |file: std::io::Result<File>| match file.map_err(Into::into).and_then(|it| unpack_aside(it, limits)) {
+            Ok((folder, unsafe_entry)) => {
+                let found = unsafe_entry.map(|found| Scanned::Sighting(found.of(package.clone())));
+                read_folder(folder.path()).map(|rest| found.into_iter().chain(rest).collect())
             }
             Err(error) => {
                 let gap = Shortfall::new(Step::Scan, GapReason::Unavailable, format!("{error:#}"));
-                send(link, Scanned::Shortfall(gap.of(Some(package.clone()))));
-                Ok(())
+                Ok(vec![Scanned::Shortfall(gap.of(Some(package.clone())))])
             }
         };
-        match place {
-            Fetched::Vendored(folder) => {
-                let inside = folder.strip_prefix(PROJECT).unwrap_or(folder).to_string_lossy();
-                send(link, Scanned::Vendored(Untrusted::new(inside), package.clone()));
-            }
-            Fetched::Folder(folder) => read_folder(folder)?,
-            Fetched::Archive(path) => read_archive(crate::hands::files::open(path))?,
-            Fetched::Served(url) => read_archive(link.download(url))?,
+    match place {
+        Fetched::Vendored(folder) => {
+            let inside = folder.strip_prefix(PROJECT).unwrap_or(folder).to_string_lossy();
+            Ok(vec![Scanned::Vendored(Untrusted::new(inside), package.clone())])
         }
-        if Instant::now() >= deadline {
-            send(link, Scanned::Shortfall(Shortfall::new(Step::Scan, GapReason::CutOff(Limit::Time), "")));
-            break;
-        }
+        Fetched::Folder(folder) => read_folder(folder),
+        Fetched::Archive(path) => read_archive(crate::hands::files::open(path)),
+        Fetched::Served(url) => read_archive(pass.link.download(url)),
     }
-    Ok(())
 }
 
 /// The gateway serves no plain address, so what a dependency wants from one is in no inventory.
-fn name_addresses(link: &Link, tree: &Tree) {
-    for found in
-        list_packages(&tree.files, &|path| tree.document(path), Purpose { is_package: true, static_only: false })
-    {
-        if let Scanned::Sighting(one) = found
-            && one.rule.expose() == "deps/url-dependency"
-        {
+fn addresses(tree: &Tree) -> impl Iterator<Item = Scanned> {
+    let purpose = Purpose { is_package: true, static_only: false };
+    list_packages(&tree.files, &|path| tree.document(path), purpose).into_iter().filter_map(|found| match found {
+        Scanned::Sighting(one) if one.rule.expose() == "deps/url-dependency" => {
             let digest = tree.digest_of(one.site.path.expose()).map(Untrusted::new);
-            send(link, Scanned::Sighting(Sighting { asker: tree.package.clone(), digest, ..one }));
+            Some(Scanned::Sighting(Sighting { asker: tree.package.clone(), digest, ..one }))
         }
-    }
+        _ => None,
+    })
 }

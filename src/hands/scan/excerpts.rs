@@ -107,7 +107,7 @@ fn slices(tree: &Tree, file: &Document, matches: &[&Sighting], is_hook: bool) ->
         urgency: if suspicious.contains(&window) { Urgency::Suspicious } else { usual },
         lines: (0..head.min(window.start))
             .chain(window.clone())
-            .map(|at| (pieces[at].0, pieces[at].1.to_owned().into()))
+            .map(|at| (pieces[at].0, Untrusted::verbatim(pieces[at].1.to_owned())))
             .collect(),
         digest: digest.clone(),
     };

@@ -52,7 +52,8 @@ fn describe(entry: &DirEntry) -> Result<Fingerprint> {
         climb.find_iter(&start).map(|found| found.as_bytes().iter().filter(|&&byte| byte == b'.').count() / 2).max();
     Ok(Fingerprint {
         path: Untrusted::new(name.to_string_lossy()),
-        digest: sha256_hex(&[name.as_os_str().as_bytes(), b"\0", content.as_bytes()].concat())[..32].to_owned().into(),
+        digest: Untrusted::verbatim(sha256_hex(&[name.as_os_str().as_bytes(), b"\0", content.as_bytes()].concat()))
+            .cut(32),
         climbs: u8::try_from(climbs.unwrap_or(0)).unwrap_or(u8::MAX),
         is_script: is_executable || start.starts_with(b"#!"),
         runs_documents: documents.is_match(&start),

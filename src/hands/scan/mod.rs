@@ -17,6 +17,7 @@ mod workflow;
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
@@ -57,9 +58,7 @@ pub fn read_target(
     let standing = if package.is_some() { Standing::Published } else { Standing::Project };
     let mut tree = Tree::read(Path::new(PROJECT), standing, package, &|_| false);
     tree.retain(is_chosen);
-    if !static_only {
-        send(link, Scanned::Digest(None, Untrusted::new(tree.digest())));
-    }
+    send(link, Scanned::Digest(None, Untrusted::new(tree.digest())));
     let purpose = ecosystem::Purpose { is_package: standing != Standing::Project, static_only };
     let listed = ecosystem::list_packages(&tree.files, &|path| tree.document(path), purpose);
     for found in listed {
@@ -71,7 +70,8 @@ pub fn read_target(
         let kinds = ecosystem::commonest_kinds(&others);
         send(link, Scanned::Shortfall(Shortfall::new(Step::Languages, GapReason::NoSyntax, kinds)));
     }
-    read_tree(pass, &tree)
+    read_tree(pass, &tree)?.into_iter().for_each(|found| send(link, found));
+    Ok(())
 }
 
 /// A match in a project is bound to its file. One in a package is bound to the whole package.
@@ -88,43 +88,50 @@ fn send(link: &Link, found: Scanned) {
     link.send(&FromCell::Scanned(Box::new(found)));
 }
 
-fn read_tree(Pass { link, deadline, excerpts }: Pass, tree: &Tree) -> Result<()> {
+/// Has each of some threads fold items into a value of its own. Says whether all were reached in time.
+fn in_threads<T: Default + Send>(
+    (items, threads): (usize, usize),
+    deadline: Instant,
+    fold: impl Fn(&mut T, usize) + Sync,
+) -> Result<(Vec<T>, bool)> {
+    static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
     let next = AtomicUsize::new(0);
     let work = || {
-        let mut reading = Reading::default();
-        while let Some(path) =
-            (Instant::now() < deadline).then(|| tree.files.get(next.fetch_add(1, Ordering::Relaxed))).flatten()
-        {
-            reading.read(tree, path);
-        }
-        reading
+        let mut value = T::default();
+        let take = || (Instant::now() < deadline).then(|| next.fetch_add(1, Ordering::Relaxed));
+        std::iter::from_fn(take).take_while(|&at| at < items).for_each(|at| fold(&mut value, at));
+        value
     };
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let threads = cores.min(MAX_THREADS).min(1 + tree.files.len() / FILES_PER_THREAD);
-    let mut all = std::thread::scope(|scope| {
+    let values = std::thread::scope(|scope| {
         let start = |_| std::thread::Builder::new().stack_size(flow::STACK).spawn_scoped(scope, work);
-        let started = (0..threads).map(start).collect::<Result<Vec<_>, _>>()?;
-        let merge = |all: Reading, one: std::thread::ScopedJoinHandle<Reading>| Some(all.merged(one.join().ok()?));
-        started.into_iter().try_fold(Reading::default(), merge).context("a thread of the scan failed")
+        let started = (0..threads.min(*CORES).min(MAX_THREADS)).map(start).collect::<Result<Vec<_>, _>>()?;
+        started.into_iter().map(|one| one.join().ok()).collect::<Option<_>>().context("a thread of the scan failed")
     })?;
+    Ok((values, next.into_inner() >= items))
+}
 
-    let gap = |step, reason, detail: String| {
-        send(link, Scanned::Shortfall(Shortfall::new(step, reason, detail).of(tree.package.clone())));
+fn read_tree(Pass { deadline, excerpts, .. }: Pass, tree: &Tree) -> Result<Vec<Scanned>> {
+    let work = (tree.files.len(), 1 + tree.files.len() / FILES_PER_THREAD);
+    let (parts, is_whole) = in_threads(work, deadline, |part: &mut Reading, at| part.read(tree, &tree.files[at]))?;
+    let (mut all, mut found) = (parts.into_iter().fold(Reading::default(), Reading::merged), Vec::new());
+
+    let mut gap = |step, reason, detail: String| {
+        found.push(Scanned::Shortfall(Shortfall::new(step, reason, detail).of(tree.package.clone())));
     };
-    if next.into_inner() < tree.files.len() {
+    if !is_whole {
         gap(Step::Scan, GapReason::CutOff(Limit::Time), String::new());
     }
     if !all.unparsed.is_empty() {
         gap(Step::Files, GapReason::Unparsed, listed(&Vec::from_iter(BTreeSet::from_iter(&all.unparsed)), 20));
     }
     let sightings = weigh::weigh(tree, &mut all);
-    sightings.iter().for_each(|sighting| send(link, Scanned::Sighting(stamped(tree, sighting.clone()))));
+    found.extend(sightings.iter().map(|sighting| Scanned::Sighting(stamped(tree, sighting.clone()))));
     all.triggers.sort_by(|one, other| one.path.cmp(&other.path));
-    all.triggers.into_iter().for_each(|site| send(link, Scanned::Trigger(site)));
+    found.extend(all.triggers.into_iter().map(Scanned::Trigger));
     if excerpts {
-        excerpts::choose(tree, &sightings, deadline).into_iter().for_each(|found| send(link, found));
+        found.extend(excerpts::choose(tree, &sightings, deadline));
     }
     let (package, capabilities) = (tree.package.clone(), all.capabilities.into_iter().collect());
-    send(link, Scanned::Profile(Profile { package, files: all.files, parsed: all.parsed, capabilities }));
-    Ok(())
+    found.push(Scanned::Profile(Profile { package, files: all.files, parsed: all.parsed, capabilities }));
+    Ok(found)
 }

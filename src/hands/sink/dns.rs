@@ -8,8 +8,7 @@ use hickory_proto::rr::{RData, Record, RecordType};
 use nix::unistd::gethostname;
 
 use super::{Shared, Transport};
-use crate::domain::{Actor, Host};
-use crate::hands::lock;
+use crate::domain::{Actor, Host, lock};
 
 pub const PORT: u16 = 53;
 

@@ -14,14 +14,12 @@ use url::Url;
 
 use super::http::{Connection, Incoming, Request};
 use super::{Shared, Transport, dns, remember};
-use crate::domain::{Actor, Behaviour, Host, Origin, Untrusted};
+use crate::domain::{Actor, Behaviour, Host, Origin, Untrusted, lock};
 use crate::hands::link::Part;
-use crate::hands::lock;
 use crate::wire::{self, Response};
 
 /// Further connections wait in the kernel's queue.
 const MAX_CONNECTIONS: usize = 128;
-const MAX_GIT_REQUEST: u64 = 1 << 20;
 const TLS_HANDSHAKE: u8 = 0x16;
 const SHOWN_CHARACTERS: usize = 300;
 
@@ -210,8 +208,8 @@ fn shown(request: &Request, url: &str) -> Untrusted {
 fn git_request(request: &Request) -> io::Result<Vec<u8>> {
     let (plain, mut body) = (request.body.as_slice(), Vec::new());
     match request.header("content-encoding") {
-        "gzip" => flate2::read::GzDecoder::new(plain).take(MAX_GIT_REQUEST).read_to_end(&mut body),
-        _ => plain.take(MAX_GIT_REQUEST).read_to_end(&mut body),
+        "gzip" => flate2::read::GzDecoder::new(plain).take(wire::MAX_GIT_REQUEST).read_to_end(&mut body),
+        _ => plain.take(wire::MAX_GIT_REQUEST).read_to_end(&mut body),
     }?;
     Ok(body)
 }
@@ -225,5 +223,34 @@ fn is_upload(request: &Request) -> bool {
         }
         "POST" if holds(b":action") && holds(b"file_upload") => true,
         _ => request.target.ends_with("git-receive-pack"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::hands::link::Link;
+    use crate::hands::sink::Sink;
+
+    #[test]
+    fn fuzz_requests() {
+        let sink = Sink::for_intake(Link::to_nowhere(), &Default::default()).unwrap();
+        sink.shut_gateway();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        let seeds: [&[u8]; 5] = [
+            b"GET /a?b=%41%42 HTTP/1.1\r\nHost: a.test\r\nX: H4sIAAAAAAAAA0tMSgYAwkEkNQMAAAA=\r\n\r\n",
+            b"PUT /api/v1/crates/new HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 32\r\n\r\n00112233445566778899aabbccddeeff",
+            b"POST /git-upload-pack HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n7\r\n:action\r\nb\r\nfile_upload\r\n0\r\n\r\n",
+            b"POST / HTTP/1.1\r\nContent-Encoding: gzip\r\nContent-Length: 23\r\n\r\n\x1f\x8b\x08\0\0\0\0\0\0\x03KLJ\x06\0\xc2A$5\x03\0\0\0",
+            b"\0\x01\x01\0\0\x01\0\0\0\0\0\0\x10mfrggzdfmztwq2lk\x01a\x04test\0\0\x01\0\x01",
+        ];
+        crate::fuzz::run(seeds, |input| {
+            let at = SocketAddr::from(([127, 0, 0, 1], 80));
+            let (visit, mut answer) = (Visit::new(&sink.shared, at, at, None), Vec::new());
+            runtime.block_on(visit.converse(Connection::new(tokio::io::join(input, &mut answer)), "http")).unwrap();
+            let answer = answer.strip_prefix(b"HTTP/1.1 100 Continue\r\n\r\n").unwrap_or(&answer);
+            assert!(answer.is_empty() || answer.starts_with(b"HTTP/1.1 503 "));
+            dns::answer(&sink.shared, &visit.actor, input).is_some() || !answer.is_empty()
+        });
     }
 }

@@ -29,9 +29,8 @@ use self::callers::Callers;
 use self::names::Names;
 use super::decoys::Detector;
 use super::link::Link;
-use super::lock;
 use super::recorder::Recorder;
-use crate::domain::{Actor, Behaviour, Host, Limits, Origin, Untrusted};
+use crate::domain::{Actor, Behaviour, Host, Limits, Origin, Untrusted, lock};
 use crate::wire::MIRROR_HOST;
 
 const MAX_LISTENERS: usize = 1024;

@@ -11,7 +11,7 @@ use rcgen::{
 use rustls::ServerConfig;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 
-use crate::hands::lock;
+use crate::domain::lock;
 
 const MAX_KEPT: usize = 256;
 

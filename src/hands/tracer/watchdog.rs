@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::domain::{Limit, Limits, MIB};
+use crate::domain::{Limit, Limits, MIB, lock};
 use crate::hands::gauge::Gauge;
-use crate::hands::{harden, lock};
+use crate::hands::harden;
 
 const TICK: Duration = Duration::from_millis(100);
 

@@ -9,6 +9,8 @@ use crate::rules;
 
 /// The rest start closed, which keeps a long page quick.
 const OPEN: usize = 5;
+/// Above the longest chain that the hands send. A stored report may have any.
+const MAX_DEPTH: usize = 64;
 const CHOICES: [(&str, &str); 7] = [
     ("error", "errors"),
     ("warning", "warnings"),
@@ -40,7 +42,7 @@ fn finding(report: &Report, finding: &Finding, at: usize) -> Markup {
         ("waived", waiver.is_some()),
         ("old", is_old),
     ]);
-    let (evidence, snippet) = (&finding.evidence, Untrusted::new(finding.site.snippet.expose().trim()));
+    let (evidence, snippet) = (&finding.evidence, finding.site.snippet.trimmed());
     let untold =
         evidence.details.iter().filter(|it| !evidence.timeline.iter().any(|moment| moment.detail.as_ref() == Some(it)));
     let untold: Vec<&Untrusted> = untold.collect();
@@ -72,7 +74,7 @@ fn finding(report: &Report, finding: &Finding, at: usize) -> Markup {
                 @for line in summary::allowances(finding) { dt { "To allow" } dd { (foreign(&line)) } }
                 dt { "Rule and id" }
                 dd.quiet {
-                    code { (printable(&finding.rule)) } " " code { (printable(&finding.id)) }
+                    code { (printable(&finding.rule)) } ", " code { (printable(&finding.id)) }
                     @if let Some(digest) = &finding.digest { p { "in the artifact " code { (printable(digest)) } } }
                 }
             }
@@ -85,7 +87,10 @@ fn chains(evidence: &Evidence) -> Vec<(&[Process], Option<usize>)> {
     let steps = evidence.timeline.iter().zip(1..).map(|(moment, number)| {
         (if moment.chain.is_empty() { &evidence.chain[..] } else { &moment.chain }, Some(number))
     });
-    steps.chain([(&evidence.chain[..], None)]).collect()
+    steps
+        .chain([(&evidence.chain[..], None)])
+        .map(|(chain, step)| (&chain[..chain.len().min(MAX_DEPTH)], step))
+        .collect()
 }
 
 /// Chains that start alike share a branch.

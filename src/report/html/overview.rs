@@ -44,7 +44,7 @@ pub fn render(report: &Report) -> Markup {
             section {
                 h2 { "What was covered" }
                 (covered(report))
-                h2 { "What was not" }
+                h2 { "What was not covered" }
                 @if gaps.is_empty() { p { "No step failed to run, was skipped or was cut off." } }
                 ul.gaps { @for one in first { (gap(report, one)) } }
                 @if !more.is_empty() {
@@ -124,7 +124,7 @@ fn covered(report: &Report) -> Markup {
             @for (name, words) in summary::scan(report).into_iter().chain(summary::agent(report)) { dt { (name) } dd { (words) } }
             @if let Some(source) = source { dt { "Source" } dd { "compared with " (foreign(source)) } }
             @if !summary::is_static(report) {
-                @for unit in units.iter().take(LISTED) { dt { (unit.ecosystem) } dd { (foreign(&unit.manifest)) ": " (summary::steps(unit)) } }
+                @for unit in units.iter().take(LISTED) { dt { "Project" } dd { (foreign(&unit.manifest)) ": " (summary::steps(unit)) } }
                 @if units.len() > LISTED { dt { "More" } dd { a href="#steps" { (counted(units.len() - LISTED, "further project")) } } }
             }
             @if let Some(comparison) = &report.comparison {

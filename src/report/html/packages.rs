@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use maud::{Markup, html};
 
 use super::{filters, tags};
-use crate::domain::{Capability, Level, PackageChange, PackageId, Report, counted};
+use crate::domain::{Capability, Level, PackageChange, PackageId, Report, Source, counted};
 use crate::report::changes;
 
 const COLUMNS: [(Capability, &str); 7] = [
@@ -30,6 +30,8 @@ const CHOICES: [(&str, &str); 5] = [
 struct Row<'a> {
     /// Nothing if its code was not read.
     in_code: Option<&'a [Capability]>,
+    /// Its files are among the target's, and count there.
+    is_local: bool,
     seen: Vec<Capability>,
     change: Option<&'a PackageChange>,
     findings: usize,
@@ -56,7 +58,11 @@ pub fn render(report: &Report) -> Markup {
 
 /// The project first, then what deserves a look.
 fn rows(report: &Report) -> Vec<(Option<&PackageId>, Row<'_>)> {
-    let mut rows: BTreeMap<_, Row> = report.components.iter().map(|it| (Some(&it.id), Row::default())).collect();
+    let mut rows: BTreeMap<_, Row> = report
+        .components
+        .iter()
+        .map(|it| (Some(&it.id), Row { is_local: it.source == Source::Local, ..Row::default() }))
+        .collect();
     for profile in report.coverage.scan.iter().flat_map(|scan| &scan.profiles) {
         rows.entry(profile.package.as_ref()).or_default().in_code = Some(&profile.capabilities);
     }
@@ -77,25 +83,28 @@ fn rows(report: &Report) -> Vec<(Option<&PackageId>, Row<'_>)> {
     rows
 }
 
-fn row(package: Option<&PackageId>, Row { in_code, seen, change, findings, worst }: &Row) -> Markup {
+fn row(package: Option<&PackageId>, Row { in_code, is_local, seen, change, findings, worst }: &Row) -> Markup {
     let is_able = !seen.is_empty() || in_code.is_some_and(|all| !all.is_empty());
     let tags = tags([
         ("findings", *findings > 0),
         ("seen", !seen.is_empty()),
         ("able", is_able),
         ("changed", change.is_some()),
-        ("unread", in_code.is_none()),
+        ("unread", in_code.is_none() && !is_local),
     ]);
+    let unread =
+        in_code.is_none().then(|| if *is_local { "its code counts as the target's" } else { "not read" }.into());
+    let notes: Vec<String> = unread.into_iter().chain(change.map(changes::change)).collect();
     let gained = change.and_then(|it| it.capabilities.as_deref()).unwrap_or_default();
     html! {
         tr data-tags=(tags) {
             th scope="row" {
                 @match package { Some(package) => { (package) " " span.quiet { (package.ecosystem) } }, None => "The target's own code and tests" }
                 @if let Some(worst) = worst { " " span class={ "badge " (worst) } { (counted(*findings, "finding")) } }
-                @if in_code.is_none() { " " span.badge { "not read" } }
-                @if let Some(change) = change { p.quiet { (changes::change(change)) } }
+                @if in_code.is_some() || !seen.is_empty() { @for note in &notes { p.quiet { (note) } } }
             }
-            @for (capability, _) in COLUMNS {
+            @if in_code.is_none() && seen.is_empty() { td.quiet colspan=(COLUMNS.len()) { (notes.join("; ")) } }
+            @for (capability, _) in COLUMNS.into_iter().filter(|_| in_code.is_some() || !seen.is_empty()) {
                 td {
                     @if seen.contains(&capability) { span.seen { "seen" } " " }
                     @if in_code.is_some_and(|all| all.contains(&capability)) { span.static { "in code" } }

@@ -3,7 +3,7 @@
 for (const filters of document.querySelectorAll(".filters")) {
   const rows = [...(filters.parentElement?.querySelectorAll("[data-tags]") ?? [])];
   const [search, choice, count] = [filters.querySelector("input"), filters.querySelector("select"), filters.querySelector("output")];
-  if (!search || !choice || !count) continue;
+  if (!search || !choice || !count || rows.length < 2) continue;
   const tags = rows.map((row) => (row.getAttribute("data-tags") ?? "").split(" "));
   /** @type {string[] | undefined} */
   let texts;

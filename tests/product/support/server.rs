@@ -106,6 +106,8 @@ fn serve(stream: impl Read + Write, answer: &impl Fn(Request) -> Reply) -> Optio
     let length = request.header("content-length").map_or(0, |length| length.parse().unwrap());
     stream.by_ref().take(length).read_to_end(&mut request.body).ok()?;
     let Reply { status, headers, body } = answer(request);
-    let head = format!("HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {}\r\n{headers}\r\n", body.len());
+    let length =
+        if headers.contains("Content-Length") { String::new() } else { format!("Content-Length: {}\r\n", body.len()) };
+    let head = format!("HTTP/1.1 {status} -\r\nConnection: close\r\n{length}{headers}\r\n");
     stream.get_mut().write_all(&[head.as_bytes(), &body].concat()).ok()
 }

@@ -81,10 +81,7 @@ impl Bench {
 
     /// Names the packages that a probe did not get through. Nothing stands for the project.
     pub fn leave_out(&mut self, reason: GapReason, packages: Vec<Option<&PackageId>>) {
-        self.leave_out_named(
-            reason,
-            packages.iter().map(|it| it.map_or("the project".into(), |it| it.to_string())).collect(),
-        );
+        self.leave_out_named(reason, packages.iter().copied().map(PackageId::or_project).collect());
     }
 
     pub fn leave_out_named(&mut self, reason: GapReason, mut names: Vec<String>) {

@@ -104,8 +104,7 @@ impl<'a> Round<'a> {
             GapReason::CutOff(Limit::Time),
             unreached.iter().map(|it| it.subject.package.as_ref()).collect(),
         );
-        let names: Vec<String> =
-            self.partial.iter().map(|it| it.as_ref().map_or("the project".into(), |it| it.to_string())).collect();
+        let names: Vec<String> = self.partial.iter().map(|it| PackageId::or_project(it.as_ref())).collect();
         if !names.is_empty() {
             self.bench.gap(Shortfall::new(Step::Probes, GapReason::Oversized, listed(&names, 40)));
         }

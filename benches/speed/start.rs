@@ -1,24 +1,15 @@
 //! How long a review waits for its first cell, against a bare start of the same thing in the same run.
 //! It needs the default image, the `docker` command, QEMU and a C compiler.
-//!
-//! ```sh
-//! cargo bench --bench start [-- ROUNDS]
-//! ```
-#![allow(clippy::print_stdout, clippy::disallowed_methods, reason = "it runs the baseline, and prints figures")]
 
-mod figures;
-
-use std::error::Error;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::mpsc;
 use std::time::Instant;
 
-use figures::{rounds, spread};
-use fumehood::{Backend, Boundary, Request, review};
+use fumehood::{Backend, Boundary, review};
 
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+use super::{Result, in_turn, request, spread, timed, write};
 
 /// A cell's machine, without its devices. Its memory is that of the default limits.
 const MACHINE: &str = "-nodefaults -no-user-config -display none -nic none -no-reboot -serial stdio \
@@ -28,31 +19,26 @@ const KERNEL: &str = "console=ttyS0 quiet loglevel=1 panic=-1 reboot=t";
 const SKIPPED: &str = "cryptomgr.notests swiotlb=noforce \
     initcall_blacklist=crypto_algapi_init,crypto_kdf108_init,load_system_certificate_list";
 
-fn main() -> Result<()> {
-    let scratch = tempfile::tempdir()?;
-    std::fs::create_dir(scratch.path().join("project"))?;
-    std::fs::write(scratch.path().join("project/README"), "")?;
-    compare("container / docker run true", Backend::Container, scratch.path(), bare_container)?;
-    let initrd = initrd_of_true(scratch.path())?;
+pub fn run(scratch: &Path, rounds: u32) -> Result {
+    write(&scratch.join("project/README"), "")?;
+    let starts = (0..rounds).map(|_| Ok(1000.0 * cell(Backend::Namespace, scratch)?.0)).collect::<Result<Vec<_>>>()?;
+    println!("namespace cell in ms: {}", spread(starts));
+    let compare = |title: &str, backend, bare: &dyn Fn(&Boundary) -> Result<f64>| -> Result {
+        // The first of each warms the caches.
+        let (_, boundary) = cell(backend, scratch)?;
+        bare(&boundary)?;
+        let pair = |round| in_turn(round, [&|| Ok(cell(backend, scratch)?.0), &|| bare(&boundary)]);
+        let pairs = (0..rounds).map(pair).collect::<Result<Vec<_>>>()?;
+        println!("{title}: {}", spread(pairs.iter().map(|[cell, bare]| cell / bare)));
+        println!("  cell in s: {}", spread(pairs.iter().map(|[cell, _]| *cell)));
+        println!("  bare in s: {}", spread(pairs.iter().map(|[_, bare]| *bare)));
+        Ok(())
+    };
+    compare("container / docker run true", Backend::Container, &bare_container)?;
+    let initrd = initrd_of_true(scratch)?;
     for (title, settings) in [("microvm / bare boot", ""), ("microvm / bare boot that skips the same", SKIPPED)] {
-        compare(title, Backend::Microvm, scratch.path(), |boundary| bare_boot(boundary, &initrd, settings))?;
+        compare(title, Backend::Microvm, &|boundary| bare_boot(boundary, &initrd, settings))?;
     }
-    Ok(())
-}
-
-fn compare(title: &str, backend: Backend, scratch: &Path, bare: impl Fn(&Boundary) -> Result<f64>) -> Result<()> {
-    // The first of each warms the caches.
-    let (_, boundary) = cell(backend, scratch)?;
-    bare(&boundary)?;
-    let mut pairs = Vec::new();
-    for round in 0..rounds() {
-        // The order alternates, so that a machine that drifts favours neither.
-        let bare_first = (round % 2 == 1).then(|| bare(&boundary)).transpose()?;
-        pairs.push((cell(backend, scratch)?.0, bare_first.map_or_else(|| bare(&boundary), Ok)?));
-    }
-    println!("{title}\n  cell in s: {}", spread(pairs.iter().map(|pair| pair.0).collect()));
-    println!("  bare in s: {}", spread(pairs.iter().map(|pair| pair.1).collect()));
-    println!("  ratio: {}", spread(pairs.iter().map(|(cell, bare)| cell / bare).collect()));
     Ok(())
 }
 
@@ -60,12 +46,7 @@ fn compare(title: &str, backend: Backend, scratch: &Path, bare: impl Fn(&Boundar
 /// image, packs the hands, starts the cell and gets its greeting.
 fn cell(backend: Backend, scratch: &Path) -> Result<(f64, Boundary)> {
     let (note, times) = mpsc::channel();
-    let request = Request::new(scratch.join("project").to_string_lossy())
-        .hands(env!("CARGO_BIN_EXE_fumehood"))
-        .out(scratch.join("out"))
-        .backend(backend)
-        .registries_only(true)
-        .on_progress(move |_| note.send(Instant::now()).unwrap_or_default());
+    let request = request(scratch).backend(backend).on_progress(move |_| note.send(Instant::now()).unwrap_or_default());
     let report = review(request)?;
     let (began, ready) = (times.recv()?, times.recv()?);
     Ok(((ready - began).as_secs_f64(), report.boundary))
@@ -106,13 +87,4 @@ fn bare_boot(boundary: &Boundary, initrd: &Path, settings: &str) -> Result<f64> 
         .arg(format!("{KERNEL} {settings} {clock}"));
     let (seconds, console) = timed(qemu.arg("-initrd").arg(initrd))?;
     console.contains("Attempted to kill init! exitcode=0x00000000").then_some(seconds).ok_or_else(|| console.into())
-}
-
-fn timed(command: &mut Command) -> Result<(f64, String)> {
-    let began = Instant::now();
-    let output = command.output()?;
-    match output.status.success() {
-        true => Ok((began.elapsed().as_secs_f64(), String::from_utf8_lossy(&output.stdout).into_owned())),
-        false => Err(String::from_utf8_lossy(&output.stderr).into()),
-    }
 }

@@ -1,29 +1,18 @@
 //! What a static review costs against GuardDog, on the same unpacked packages in the same run.
 //!
-//! ```sh
-//! cargo bench --bench scan -- GUARDDOG FOLDER [ROUNDS]
-//! ```
-//!
-//! `GUARDDOG` is its program. `FOLDER` holds one folder for each package, named `cargo-*`, `npm-*` or `pypi-*`.
-#![allow(clippy::print_stdout, clippy::disallowed_methods, reason = "it runs the baseline, and prints figures")]
+//! `GUARDDOG` names its program, and `PACKAGES` a folder with one folder for each package, named `cargo-*`, `npm-*` or `pypi-*`.
 
-mod figures;
-
-use std::error::Error;
 use std::path::Path;
 use std::process::Command;
 
-use figures::{rounds, spread};
-
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+use super::{BINARY, Result, spread};
 
 /// Seconds on the clock, seconds of processor time, and the MiB of the largest process.
 type Cost = [f64; 3];
 
-fn main() -> Result<()> {
-    let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
-    let [guarddog, packages, ..] = &arguments[..] else { return Err("give GuardDog's program and a folder".into()) };
-    let scratch = tempfile::tempdir()?;
+pub fn run(scratch: &Path, rounds: u32) -> Result {
+    let named = |name| std::env::var(name).map_err(|_| "set GUARDDOG to its program, and PACKAGES to a folder");
+    let (guarddog, packages) = (&named("GUARDDOG")?, &named("PACKAGES")?);
     let mut folders = Path::new(packages).read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     folders.sort();
     let mut costs = Vec::new();
@@ -31,30 +20,19 @@ fn main() -> Result<()> {
         let (name, path) = (folder.file_name().unwrap_or_default().to_string_lossy(), folder.to_string_lossy());
         let ecosystem = name.split('-').next().unwrap_or_default().replace("cargo", "crates");
         let theirs = ["unshare", "--net", guarddog, &ecosystem, "scan", &path];
-        let out = format!("--out={}", scratch.path().display());
-        let ours = [
-            env!("CARGO_BIN_EXE_fumehood"),
-            "review",
-            &path,
-            &out,
-            "--static-only",
-            "--advisories=off",
-            "--backend=namespace",
-        ];
-        let pairs = (0..rounds()).map(|_| Ok([measure(&ours)?, measure(&theirs)?])).collect::<Result<Vec<_>>>()?;
+        let out = format!("--out={}", scratch.display());
+        let ours = [BINARY, "review", &path, &out, "--static-only", "--advisories=off", "--backend=namespace"];
+        let pairs = (0..rounds).map(|_| Ok([measure(&ours)?, measure(&theirs)?])).collect::<Result<Vec<_>>>()?;
         let [ours, theirs] = [0, 1].map(|side| [0, 1, 2].map(|kind| median(pairs.iter().map(|pair| pair[side][kind]))));
         println!("{name:40} fumehood {ours:7.3?}  GuardDog {theirs:7.3?}");
         costs.push([ours, theirs]);
     }
     for (kind, title) in ["clock", "processor"].into_iter().enumerate() {
         let [ours, theirs] = [0, 1].map(|side| costs.iter().map(|pair| pair[side][kind]).sum::<f64>());
-        println!(
-            "{title} time, GuardDog / fumehood: {}",
-            spread(costs.iter().map(|[a, b]| b[kind] / a[kind]).collect())
-        );
+        println!("{title} time, GuardDog / fumehood: {}", spread(costs.iter().map(|[a, b]| b[kind] / a[kind])));
         println!("  in all: {theirs:.2} s / {ours:.2} s = {:.1}", theirs / ours);
     }
-    println!("fumehood's largest process in MiB: {}", spread(costs.iter().map(|[ours, _]| ours[2]).collect()));
+    println!("fumehood's largest process in MiB: {}", spread(costs.iter().map(|[ours, _]| ours[2])));
     Ok(())
 }
 

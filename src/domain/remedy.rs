@@ -1,0 +1,117 @@
+//! What each kind of gap means, and what to do about it.
+
+use super::{GapReason, Limit, PackageId, Step};
+
+impl GapReason {
+    /// What was missed and what to do, given the step and the package concerned.
+    pub(crate) fn explain(self, step: Step, package: Option<&PackageId>) -> String {
+        let named = |otherwise: &str| package.map_or(otherwise.to_owned(), PackageId::to_string);
+        let work = package
+            .filter(|_| step != Step::Scan)
+            .map_or(format!("The {step} step"), |package| format!("The hook of {package}"));
+        match self {
+            Self::SwitchedOff if step == Step::Base => "A base is required. Name one with --base or --against.".into(),
+            _ if step == Step::Base => {
+                "The base could not be run as far as the change, so what is shown as new may be old.".into()
+            }
+            Self::BrokenManifest => "A manifest cannot be read, so its code was not run. Mend the file.".into(),
+            Self::Unavailable if step == Step::Submodules => {
+                "A submodule could not be fetched. Allow its host in the policy, or review a folder that has it.".into()
+            }
+            Self::Unavailable if step == Step::Advisories => {
+                "Advisories could not be looked up. Try again, or give --advisories a folder that has them.".into()
+            }
+            Self::Unavailable if step == Step::Releases => {
+                "Some versions could not be compared with their registry's index.".into()
+            }
+            Self::Unavailable if step == Step::Source => {
+                "The package was not compared with its repository, which could not be fetched.".into()
+            }
+            Self::Unavailable if step == Step::Model => {
+                "The model's server failed or did not answer in time. Check --model, --model-url and the key.".into()
+            }
+            Self::Unavailable if step == Step::Scan => {
+                format!("The source of {} could not be read.", named("the target"))
+            }
+            Self::Unavailable => format!(
+                "Could not fetch {}. Check that it exists; if it is private, name its source in the policy.",
+                named("a dependency")
+            ),
+            Self::Unresolved => "The package manager could not resolve the dependencies, so nothing was run.".into(),
+            Self::UnknownSource if step == Step::Advisories => {
+                "Advisories were not looked up for the crates of the project's own registries.".into()
+            }
+            Self::UnknownSource => {
+                "The package manager asked for an address that the gateway does not serve. Name it in the policy."
+                    .into()
+            }
+            Self::MissingToolchain => format!(
+                "A program that {} needs is missing or too old. Put it on PATH, or for a container or microVM, use an image that has it.",
+                named("the project")
+            ),
+            Self::MissingSystemLibrary => format!(
+                "A system library that {} needs is missing. Install its development package, or for a container or microVM, add that with `fumehood image build --package`.",
+                named("the project")
+            ),
+            Self::MissingService => {
+                "Some tests want a server, such as a database, and a cell has none. They ran only up to that point.".into()
+            }
+            Self::UnusedLockfile => {
+                "The package manager refused the lockfile, so other versions may have been run. Lock the project again.".into()
+            }
+            Self::NotSelected => "--path or --exclude left part of the target out.".into(),
+            Self::NoRegistry => "The package manager did not give its default registry. Check that it works, or name one with --registry.".into(),
+            Self::CutOff(Limit::Time) if step == Step::Probes => {
+                "Some probes were left out for lack of time. Raise limits.probe-seconds in the policy, or --timeout.".into()
+            }
+            Self::Stalled => "Some code hung or crashed under a probe, and was not probed to its end.".into(),
+            Self::Oversized if step == Step::Model => {
+                format!("The model's reading or probe did not take all of {}, which is too large.", named("the code"))
+            }
+            Self::Oversized => "Some code has more entry points, exports or hooks than a probe takes.".into(),
+            Self::BudgetSpent => {
+                "The model's budget did not cover all that it could read or plan. Raise the caps under `model` in the policy.".into()
+            }
+            Self::Refused => "The model declined to answer some requests.".into(),
+            Self::Malformed => "Some of the model's answers were cut off or did not fit their schema, and were discarded.".into(),
+            Self::CutOff(limit) => format!("{work} was cut off by the limit on {limit}. Raise {}.", limit.setting()),
+            Self::Blocked => format!("{work} did not run, or not in full, because something before it failed."),
+            Self::CellLost => format!("The cell was lost during the {step} step. Run the review again."),
+            Self::Interrupted => "The review was interrupted.".into(),
+            Self::Unsupported => "Code in an unsupported language or build system was not run.".into(),
+            Self::Fixture => {
+                "Fixtures, examples and vendored code were not built. To build one, review its folder.".into()
+            }
+            Self::NotInWorkspace => "Some packages are not built by their workspace. Review their folders.".into(),
+            Self::Optional => "Some optional dependencies were not installed.".into(),
+            Self::LeftOut => "Build output and files that are unreadable or not regular were left out.".into(),
+            Self::Link => "Symbolic links that lead out of the target or nowhere were not followed.".into(),
+            Self::TooManyUnits => "The target has too many units for one review. Choose some with --path or --exclude.".into(),
+            Self::Ignored => "Files that git ignores were left out, since they may hold your secrets.".into(),
+            Self::NotCheckedOut => "Some tracked files are outside a sparse checkout, or are Git LFS pointers.".into(),
+            Self::NoHistory => "The build had no git history, so `git describe` and the like failed.".into(),
+            Self::Unparsed => format!(
+                "Some files of {} are malformed or too large, so not every rule was applied to them.",
+                named("the target")
+            ),
+            Self::NoSyntax => "Code in other languages was searched only as text.".into(),
+            Self::StaticOnly if step == Step::Packages => {
+                "Nothing was run, and no dependency was fetched or read. Leave out --static-only for that.".into()
+            }
+            Self::StaticOnly => format!("The {step} step is required, and --static-only leaves it out."),
+            Self::SwitchedOff if step == Step::Advisories => {
+                "Advisories were not looked up. Give --advisories a folder or an address.".into()
+            }
+            Self::SwitchedOff if step == Step::Probes => "Probes are required, and are switched off.".into(),
+            Self::SwitchedOff if step == Step::Model => "A model is required. Name one with --model.".into(),
+            Self::SwitchedOff => format!("The {step} step does not apply to this target."),
+            Self::Unpinned => "Some dependencies have no exact version, so their advisories were not looked up.".into(),
+            Self::NoSource => {
+                "The package was not compared with its source: it names no repository, or that has no tag for it.".into()
+            }
+            Self::UnknownNeeds => {
+                format!("The build of {} failed, so what it depends on may be missing.", named("the project"))
+            }
+        }
+    }
+}
