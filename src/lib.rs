@@ -12,6 +12,7 @@
 //! ```
 //!
 //! Cells are run by the `fumehood` binary, which must be on `PATH` or named with [`Request::hands`].
+#![cfg_attr(all(target_os = "linux", not(test)), warn(unused_crate_dependencies))]
 #![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports, reason = "only Linux builds the hands"))]
 
 mod advisories;
@@ -41,6 +42,8 @@ mod seccomp;
 mod store;
 mod toolchain;
 mod wire;
+
+use libz_sys as _;
 
 // For the tests of what cannot be compiled. It is no part of the API.
 #[doc(hidden)]

@@ -28,4 +28,5 @@ jobs:
       - name: Run every check
         run: |
           docker build --tag checks - <.ci/Containerfile
-          docker run --rm --init --privileged --volume "$PWD:/src" --volume /var/tmp --workdir /src checks .ci/run
+          docker run --rm --init --privileged --volume "$PWD:/src" --volume /var/tmp --workdir /src \
+            --env CHECKED_ADVISORIES=https://api.osv.dev checks .ci/run
