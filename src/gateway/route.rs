@@ -222,7 +222,7 @@ mod tests {
             let url = Url::parse(url).unwrap();
             let path = percent_encoding::percent_decode_str(url.path()).decode_utf8_lossy();
             assert!(url.query().is_none() && !path.split(['/', '\\']).any(|part| part == ".."), "{url}");
-            assert!(prefixes.iter().any(|prefix| url.as_str().starts_with(prefix)), "{url}");
+            assert!(prefixes.iter().any(|prefix| format!("{url}/").starts_with(prefix)), "{url}");
         };
         let forges = Vec::from_iter(
             gateway.git.anonymous.iter().flat_map(|it| [format!("https://{it}/"), format!("https://codeload.{it}/")]),
