@@ -75,7 +75,7 @@ fn timed(command: &mut Command) -> Result<(f64, String)> {
 /// Each one's seconds. The order turns with the round, so that a machine that drifts favours none.
 fn in_turn<const N: usize>(round: u32, work: [&dyn Fn() -> Result<f64>; N]) -> Result<[f64; N]> {
     let mut seconds = [0.0; N];
-    for at in (0..N).map(|step| if round % 2 == 0 { step } else { N - 1 - step }) {
+    for at in (0..N).map(|step| if round.is_multiple_of(2) { step } else { N - 1 - step }) {
         seconds[at] = work[at]()?;
     }
     Ok(seconds)

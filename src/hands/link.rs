@@ -50,9 +50,8 @@ impl Link {
     }
 
     #[cfg(test)]
-    pub fn to_nowhere() -> Arc<Self> {
-        let writer = Mutex::new(File::create("/dev/null").unwrap());
-        Arc::new(Self { writer, next_request: AtomicU32::new(FILES + 1), waiting: Mutex::default() })
+    pub fn to_file(file: File) -> Arc<Self> {
+        Arc::new(Self { writer: Mutex::new(file), next_request: AtomicU32::new(FILES + 1), waiting: Mutex::default() })
     }
 
     fn sort(&self, mut reader: impl Read, inbox: &mpsc::SyncSender<Frame<ToCell>>) {

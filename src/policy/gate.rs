@@ -170,6 +170,22 @@ mod tests {
     }
 
     #[test]
+    fn download_prefixes_serve_neither_tests_nor_calls() {
+        let now = Instant::now();
+        let mut gate = gate(now);
+        let probe = |probe| Action::Probe(FIRST, Trial { probe, conditions: Conditions::CI, package: None });
+        let actions = [
+            Action::Fetch(FIRST),
+            Action::Build(FIRST),
+            Action::Test(FIRST),
+            probe(Probe::Import),
+            probe(Probe::Calls),
+        ];
+        let allowed = actions.map(|action| gate.check(action, now, 0).unwrap().allows_downloads());
+        assert_eq!(allowed, [true, true, false, true, false]);
+    }
+
+    #[test]
     fn unknown_unfetched_and_late_actions_are_refused() {
         let now = Instant::now();
         let (mut gate, late) = (gate(now), now + Duration::from_secs(121));

@@ -108,6 +108,16 @@ mod tests {
     use crate::report::Format;
 
     #[test]
+    fn a_stored_verdict_is_not_believed() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut report: serde_json::Value =
+            serde_json::from_str(include_str!("../../tests/product/stored/report-1.json")).unwrap();
+        assert_eq!(std::mem::replace(&mut report["verdict"], "pass".into()), "fail");
+        std::fs::write(folder.path().join(FILE), report.to_string()).unwrap();
+        assert_eq!(load(folder.path()).unwrap().verdict, crate::domain::Verdict::Fail);
+    }
+
+    #[test]
     fn fuzz_reports() {
         let folder = tempfile::tempdir().unwrap();
         let seeds = [

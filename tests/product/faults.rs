@@ -1,12 +1,12 @@
 //! Cells that die, disks that fill, registries that misbehave and reviews that share a cache.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::process::Command;
 use std::sync::{Mutex, mpsc};
 
 use nix::sys::signal::Signal;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::archive::gzip;
 use crate::support::processes::{descendants, eventually};
@@ -83,6 +83,23 @@ fn a_cell_that_dies_in_a_later_stage_keeps_what_was_found() {
 }
 
 #[test]
+#[ignore = "needs root"]
+fn a_cell_that_sends_more_events_than_its_limit_is_dropped() {
+    let lab = Lab::building(&format!("{THEFT}; sleep 20"));
+    let mut brain = lab.policy("fail-on = 'never'\nlimits.events = 40").command().spawn().unwrap();
+    lab.await_thefts(&mut brain, 1);
+    let log = std::fs::read_to_string(lab.path("out/audit.jsonl")).unwrap();
+    let theft: Value = serde_json::from_str(log.lines().find(|line| line.contains("decoy-read")).unwrap()).unwrap();
+    let message = json!({ "Event": theft["event"] }).to_string();
+    let frame = [&u32::try_from(message.len()).unwrap().to_be_bytes()[..], &[1], message.as_bytes()].concat();
+    descendants(brain.id())[1].file(1).write_all(&frame.repeat(50)).unwrap();
+
+    let review = lab.collect(&brain.wait_with_output().unwrap());
+    review.expect(3, &["run/credential-read -"], &["hooks cell-lost"]);
+    assert_eq!(review.file("audit.jsonl").matches(r#""kind":"event""#).count(), 40);
+}
+
+#[test]
 fn a_registry_that_stalls_truncates_or_throttles_is_named_and_leaves_nothing_in_the_cache() {
     let (lab, (_server, url)) = (lab(), silence());
     lab.review_with(&["--timeout=5", &format!("--registry=cargo={url}")]).expect(
@@ -118,9 +135,7 @@ fn with_disk(lab: &Lab, folder: &str, kib: usize) -> Review {
     let script = format!(
         r#"rm -rf kept; mkdir -p {folder}; mount -t tmpfs -o size={kib}k disk {folder}; "$@"; code=$?; cp -r {folder} kept; exit $code"#
     );
-    let (review, mut command) = (lab.command(), lab.bare_command("unshare"));
-    command.args(["--mount", "sh", "-c", &script, "sh"]).arg(review.get_program()).args(review.get_args());
-    lab.run(command.envs(review.get_envs().filter_map(|(name, value)| Some((name, value?)))))
+    lab.run(&mut lab.command_under("unshare", &["--mount", "sh", "-c", &script, "sh"]))
 }
 
 #[test]

@@ -70,6 +70,20 @@ fn a_token_stays_with_its_registry_and_a_redirect_needs_a_named_address() {
 }
 
 #[test]
+fn a_token_does_not_follow_an_index_to_another_host() {
+    let lab = lab();
+    let store = Server::start(lab.registry.answers());
+    lab.registry.put("/cargo/config.json", format!(r#"{{"dl": "{}/crates"}}"#, store.url));
+    lab.policy(&format!(
+        "download-hosts = ['{}']\n[[registries]]\necosystem = 'cargo'\nurl = '{}/cargo'\ntoken-env = 'TOKEN'\n",
+        store.url, lab.registry.server.url
+    ));
+    lab.run(lab.command().env("TOKEN", "s3cret")).expect(1, &CAUGHT, &[]);
+    assert_eq!(lab.registry.server.requests()[0].header("authorization"), Some("s3cret"));
+    assert_eq!(store.requests()[0].header("authorization"), None);
+}
+
+#[test]
 fn no_header_of_the_cells_goes_upstream() {
     let lab = lab();
     lab.file(".cargo/config.toml", "http.user-agent = \"smuggled\"\n").review().expect(1, &CAUGHT, &[]);

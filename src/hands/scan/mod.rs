@@ -135,3 +135,27 @@ fn read_tree(Pass { deadline, excerpts, .. }: Pass, tree: &Tree) -> Result<Vec<S
     found.push(Scanned::Profile(Profile { package, files: all.files, parsed: all.parsed, capabilities }));
     Ok(found)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::Limits;
+    use crate::wire::{self, Frame};
+
+    #[test]
+    fn a_scan_that_runs_out_of_time_says_so() {
+        let (folder, sent) = (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
+        std::fs::write(folder.path().join("a.js"), "eval(atob(a))").unwrap();
+        let pass = Pass { link: &Link::to_file(sent.reopen().unwrap()), deadline: Instant::now(), excerpts: false };
+        let is_cut_off =
+            |found: &Scanned| matches!(found, Scanned::Shortfall(gap) if gap.reason == GapReason::CutOff(Limit::Time));
+
+        let tree = Tree::read(folder.path(), Standing::Project, None, &|_| false);
+        assert!(read_tree(pass, &tree).unwrap().iter().any(is_cut_off));
+
+        let package = serde_json::from_str(r#"{"ecosystem": "npm", "name": "a", "version": "1.0.0"}"#).unwrap();
+        read_fetched(pass, &[(package, Fetched::Folder(folder.path().into()))], &Limits::default()).unwrap();
+        let frame = wire::read(&mut sent.as_file()).unwrap();
+        assert!(matches!(frame, Frame::Message(FromCell::Scanned(found)) if is_cut_off(&found)));
+    }
+}

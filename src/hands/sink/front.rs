@@ -234,7 +234,7 @@ mod tests {
 
     #[test]
     fn fuzz_requests() {
-        let sink = Sink::for_intake(Link::to_nowhere(), &Default::default()).unwrap();
+        let sink = Sink::for_intake(Link::to_file(tempfile::tempfile().unwrap()), &Default::default()).unwrap();
         sink.shut_gateway();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
         let seeds: [&[u8]; 5] = [

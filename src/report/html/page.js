@@ -40,11 +40,11 @@ reveal(location.hash);
 for (const link of document.querySelectorAll("a")) link.addEventListener("click", () => reveal(link.hash));
 
 /** @type {HTMLDetailsElement[]} */
-let closed = [];
+let opened = [];
 addEventListener("beforeprint", () => {
-  closed = [...document.querySelectorAll("details")].filter((it) => !it.open && !it.classList.contains("run"));
-  for (const it of closed) it.open = true;
+  opened = [...document.querySelectorAll("details")].filter((it) => !it.open && !it.classList.contains("run"));
+  for (const it of opened) it.open = true;
 });
 addEventListener("afterprint", () => {
-  for (const it of closed) it.open = false;
+  for (const it of opened) it.open = false;
 });

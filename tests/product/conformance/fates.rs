@@ -1,6 +1,7 @@
 //! What is left when a review or its cell comes to a bad end.
 
 use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 use std::process::Child;
 
 use nix::sys::signal::Signal;
@@ -17,15 +18,12 @@ fn thief_that_stays() -> String {
 
 pub fn nothing_survives_a_killed_review(bed: Bed) {
     let lab = Lab::new();
-    let mut brain = bed.review_command(lab.file("package.json", thief_that_stays())).spawn().unwrap();
+    let mut command = bed.review_command(lab.file("package.json", thief_that_stays()));
+    let mut brain = command.env("DEPLOY_SECRET", "s3cret").spawn().unwrap();
     lab.await_thefts(&mut brain, 1);
     let (cell, containers) = (bed.processes_of(brain.id()), bed.containers_of(brain.id()));
-    let confinement =
-        |process: &Process| Some([process.status("Uid")?, process.status("NoNewPrivs")?, process.status("Seccomp")?]);
-    assert!(confinement(&cell[0]).is_some());
-    for [users, no_new_privileges, seccomp] in cell.iter().filter_map(confinement) {
-        assert!(!users.split('\t').any(|id| id == "0") && no_new_privileges == "1" && seccomp == "2", "{users}");
-    }
+    expect_confined(bed, &cell);
+    assert!(containers.iter().all(|container| container["HostConfig"]["LogConfig"]["Type"] == "none"));
     // Another test's review could reap it, and hide that it would not go by itself.
     assert!(containers.iter().all(|container| container["HostConfig"]["AutoRemove"] == true));
     let mounts = containers.iter().flat_map(|container| container["Mounts"].as_array().unwrap());
@@ -37,6 +35,27 @@ pub fn nothing_survives_a_killed_review(bed: Bed) {
     eventually(|| volumes.iter().all(|path| !std::path::Path::new(path.as_str().unwrap()).exists()));
     assert_eq!(lab.path("tmp").read_dir().unwrap().count(), 0);
     assert_eq!(lab.path("out").read_dir().unwrap().count(), 1, "only the audit log");
+}
+
+/// What only the host can see of a cell's processes.
+fn expect_confined(bed: Bed, cell: &[Process]) {
+    let confinement =
+        |process: &Process| Some([process.status("Uid")?, process.status("NoNewPrivs")?, process.status("Seccomp")?]);
+    let [first_users, ..] = confinement(&cell[0]).unwrap();
+    for [users, no_new_privileges, seccomp] in cell.iter().filter_map(confinement) {
+        assert!(!users.split('\t').any(|id| id == "0") && no_new_privileges == "1" && seccomp == "2", "{users}");
+    }
+    assert!(cell.iter().all(|process| !process.read("environ").contains("DEPLOY_SECRET")));
+    if bed != Bed::Microvm {
+        let hands = cell[0].0;
+        for kind in ["ipc", "mnt", "net", "pid", "uts"] {
+            let namespace = |process: &str| std::fs::read_link(format!("/proc/{process}/ns/{kind}")).unwrap();
+            assert_ne!(namespace(&hands.to_string()), namespace("self"));
+        }
+        // The memory of a process that cannot be dumped belongs to root.
+        let owner = std::fs::metadata(format!("/proc/{hands}/mem")).unwrap().uid().to_string();
+        assert!(first_users.split('\t').all(|id| id != owner), "{owner}");
+    }
 }
 
 pub fn a_cell_that_dies_or_sends_garbage_is_never_clean(bed: Bed) {

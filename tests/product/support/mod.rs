@@ -192,6 +192,14 @@ impl Lab {
         self.command_for("project")
     }
 
+    /// The review, as the last arguments of another program.
+    pub fn command_under(&self, program: &str, arguments: &[&str]) -> Command {
+        let (review, mut command) = (self.command(), self.bare_command(program));
+        command.args(arguments).arg(review.get_program()).args(review.get_args());
+        command.envs(review.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command
+    }
+
     pub fn review(&self) -> Review {
         self.run(&mut self.command())
     }
