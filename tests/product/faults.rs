@@ -9,7 +9,7 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::support::archive::gzip;
-use crate::support::processes::{descendants, eventually};
+use crate::support::processes::{descendants, eventually, hands_of};
 use crate::support::registry::Package;
 use crate::support::server::{Reply, Server};
 use crate::support::{Lab, Review, THEFT, git};
@@ -35,7 +35,7 @@ fn kill_cell(lab: &Lab, command: &mut Command, words: &str, is_under_way: impl F
     assert!(progress.by_ref().lines().any(|line| line.unwrap().contains(words)), "it never said: {words}");
     eventually(|| is_under_way(brain.id()));
     let cell = descendants(brain.id());
-    cell[1].signal(Signal::SIGKILL);
+    hands_of(brain.id()).signal(Signal::SIGKILL);
     let mut stderr = Vec::new();
     progress.read_to_end(&mut stderr).unwrap();
     let review = lab.collect(&std::process::Output { stderr, ..brain.wait_with_output().unwrap() });
@@ -92,7 +92,7 @@ fn a_cell_that_sends_more_events_than_its_limit_is_dropped() {
     let theft: Value = serde_json::from_str(log.lines().find(|line| line.contains("decoy-read")).unwrap()).unwrap();
     let message = json!({ "Event": theft["event"] }).to_string();
     let frame = [&u32::try_from(message.len()).unwrap().to_be_bytes()[..], &[1], message.as_bytes()].concat();
-    descendants(brain.id())[1].file(1).write_all(&frame.repeat(50)).unwrap();
+    hands_of(brain.id()).file(1).write_all(&frame.repeat(50)).unwrap();
 
     let review = lab.collect(&brain.wait_with_output().unwrap());
     review.expect(3, &["run/credential-read -"], &["hooks cell-lost"]);

@@ -59,6 +59,12 @@ pub fn descendants(top: u32) -> Vec<Process> {
     found.split_off(1)
 }
 
+/// The first process of a review's namespace cell. The review has other children at times, which ask for toolchains.
+pub fn hands_of(brain: u32) -> Process {
+    let is_first = |process: &Process| process.status("NSpid").is_some_and(|ids| ids.ends_with("\t1"));
+    descendants(brain).into_iter().find(is_first).unwrap()
+}
+
 #[track_caller]
 pub fn eventually(mut has_happened: impl FnMut() -> bool) {
     let began = Instant::now();
