@@ -18,7 +18,7 @@ pub fn run(first: &str) -> Option<ExitCode> {
         _ => return None,
     };
     let Err(error) = result else { return Some(ExitCode::SUCCESS) };
-    super::tell(&format!("{error:#}"));
+    super::say(&format!("{error:#}"));
     // A microVM stops with its first process, before its console has sent everything.
     let _ = nix::sys::termios::tcdrain(std::io::stderr());
     Some(ExitCode::FAILURE)
