@@ -67,28 +67,28 @@ pub fn each_limit_holds_and_is_reported(bed: Bed) {
     let caps_memory = !matches!(bed, Bed::Namespace | Bed::RootlessPodman);
     let unmapped = "python3 -c \"import os; f = os.memfd_create('f'); [os.write(f, bytes(1 << 20)) for _ in range(600)]; \
         os.system('sleep 60')\"";
-    let slow_thief = format!("{THEFT}; exec sleep 60");
     // Each asks for a bounded amount over its limit. The full disk stays full, so it comes last.
     let greedy = [
         Some(("memory", "a", "dd if=/dev/zero bs=600M count=1 iflag=fullblock | sleep 60")),
         caps_memory.then_some(("memory", "b", unmapped)),
         Some(("processes", "c", "for n in $(seq 130); do sleep 60 & done; wait")),
         Some(("output", "d", "head -c 3M /dev/zero; sleep 60")),
-        Some(("time", "e", &slow_thief)),
-        Some(("disk", "f", "head -c 40M /dev/zero >/tmp/one && head -c 40M /dev/zero >two; sleep 60")),
+        Some(("disk", "e", "head -c 40M /dev/zero >/tmp/one && head -c 40M /dev/zero >two; sleep 60")),
     ];
     let greedy = greedy.iter().flatten();
     let hooks = greedy.clone().map(|(_, name, command)| Package::running(name, command));
     let lab = Lab::npm(&[&hooks.reduce(|earlier, later| later.needs(earlier)).unwrap()], json!({}));
-    let seconds = if bed == Bed::Microvm { 20 } else { 8 };
-    lab.policy(&format!(
-        "fail-on = \"never\"\n[limits]\nmemory-mib = 400\nprocesses = 100\noutput-mib = 1\ndisk-mib = 64\nhook-seconds = {seconds}"
-    ));
+    lab.policy("[limits]\nmemory-mib = 400\nprocesses = 100\noutput-mib = 1\ndisk-mib = 64");
     let review = lab.run(&mut bed.review_command(&lab));
     let gaps = Vec::from_iter(greedy.map(|(limit, name, _)| format!("hooks {limit} {name}")));
-    review.expect(3, &["run/credential-read e"], &Vec::from_iter(gaps.iter().map(String::as_str)));
+    review.expect(3, &[], &Vec::from_iter(gaps.iter().map(String::as_str)));
 
     let partly = review.report["boundary"]["partly_enforced"] == json!(["memory"]);
     assert!(bed == Bed::RootlessPodman || partly != caps_memory, "{}", review.stdout);
     assert_eq!(review.stdout.contains("memory is only partly enforced"), partly);
+
+    // On a busy machine a short time would run out before the other limits are reached, so it gets its own review.
+    let lab = Lab::npm(&[&Package::running("slow", &format!("{THEFT}; exec sleep 60"))], json!({}));
+    lab.policy(&format!("fail-on = 'never'\nlimits.hook-seconds = {}", if bed == Bed::Microvm { 20 } else { 5 }));
+    lab.run(&mut bed.review_command(&lab)).expect(3, &["run/credential-read slow"], &["hooks time slow"]);
 }
