@@ -213,4 +213,6 @@ pub enum GapReason {
     Refused,
     /// The model's answer did not fit its schema.
     Malformed,
+    /// Its program was not found, could not be executed or failed to load, so none of its code ran.
+    NeverStarted,
 }

@@ -109,6 +109,20 @@ impl GapReason {
             Self::NoSource => {
                 "The package was not compared with its source: it names no repository, or that has no tag for it.".into()
             }
+            Self::NeverStarted if step == Step::Hooks => format!(
+                "An install hook of {} never started, so what it does was not seen. Check that its program exists, is executable and names an interpreter that the cell has.",
+                named("the project")
+            ),
+            Self::NeverStarted if step == Step::Tests => {
+                "The tests never started, so what they do was not seen. Check that they build and that their runner is installed.".into()
+            }
+            Self::NeverStarted if step == Step::Probes => format!(
+                "Some code of {} did not start or load under a probe, so what it does was not seen. Check the error that it gave.",
+                named("the project")
+            ),
+            Self::NeverStarted => format!(
+                "The {step} step never started, so what it does was not seen. Check that its program exists and is executable."
+            ),
             Self::UnknownNeeds => {
                 format!("The build of {} failed, so what it depends on may be missing.", named("the project"))
             }
