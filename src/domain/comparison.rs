@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Capability, Host, PackageId, PackageName, Reviewed, Untrusted, Version};
+use super::{Capability, Host, PackageId, PackageName, Reviewed, TreePath, Untrusted, Version};
 
 /// One file of a target, for telling what has changed and whom that can affect.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Fingerprint {
-    pub path: Untrusted,
+    pub path: TreePath,
     /// Of its name, its bytes and whether it is executable.
     pub digest: Untrusted,
     /// How many folders up the paths in it lead.

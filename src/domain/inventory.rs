@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ecosystem, GapReason, PackageId, Step, Untrusted};
+use super::{Ecosystem, GapReason, PackageId, Step, TreePath, Untrusted};
 
 /// A line of a file in the target.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -19,6 +19,9 @@ pub struct Site {
     pub snippet: Untrusted,
     /// GitHub's hash of the line, in hexadecimal.
     pub(crate) line_hash: Untrusted,
+    /// The exact path, where `path` is redacted. It is known only in the process that read the file.
+    #[serde(skip)]
+    pub(crate) file: TreePath,
 }
 
 /// One thing that can be built.
@@ -26,11 +29,11 @@ pub struct Site {
 pub struct Unit {
     pub ecosystem: Ecosystem,
     /// Relative to the target's top; empty for the top itself.
-    pub folder: Untrusted,
+    pub folder: TreePath,
     /// The first line of its manifest.
     pub site: Site,
     /// Folders with manifests of their own that this unit is expected to build.
-    pub covers: Vec<Untrusted>,
+    pub covers: Vec<TreePath>,
 }
 
 impl Unit {
@@ -200,7 +203,7 @@ mod tests {
         let id = |name| PackageId::lossy(Ecosystem::Npm, name, "1");
         let package = |name, needs: &[u32]| Package { id: id(name), source: Source::Registry, needs: needs.to_vec() };
         let none = Untrusted::default;
-        let site = |line| Site { path: none(), line, snippet: none(), line_hash: none() };
+        let site = |line| Site { path: none(), line, snippet: none(), line_hash: none(), file: TreePath::default() };
         let direct = |package, line| Dependency { package, site: site(line), configured: false, development: false };
         let inventory = Inventory {
             packages: vec![package("a", &[1, 99]), package("b", &[0, 3]), package("c", &[3]), package("d", &[])],

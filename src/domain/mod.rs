@@ -15,6 +15,7 @@ mod inventory;
 mod json;
 mod limits;
 mod names;
+mod path;
 mod probe;
 mod reading;
 mod remedy;
@@ -47,6 +48,7 @@ pub use inventory::{Component, Dependency, Inventory, Package, Shortfall, Site, 
 pub use json::inert_json;
 pub use limits::{Limit, Limits, MAX_UNITS, MIB};
 pub use names::{CommitId, Ecosystem, Host, PackageId, PackageName, Version};
+pub use path::{TreePath, escaped_path, path_to_text, text_to_path};
 pub use probe::{Conditions, Probe, ProbeRun};
 pub use reading::{Concern, Confidence, Excerpt, Flaw, ModelUsage, Opinion, Provider, Urgency};
 pub use report::{FailOn, REPORT_FORMAT, Report, Reviewed, Verdict};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Excerpt, Fingerprint, Host, Inventory, Opinion, PackageId, Shortfall, Site, Untrusted, spelled};
+use super::{Excerpt, Fingerprint, Host, Inventory, Opinion, PackageId, Shortfall, Site, TreePath, Untrusted, spelled};
 
 /// One result of a scan. Each travels alone, so a cell that is lost takes none of the earlier ones with it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -14,8 +14,8 @@ pub enum Scanned {
     Vendored(Untrusted, PackageId),
     /// Of all the files of a dependency, or else of the target.
     Digest(Option<PackageId>, Untrusted),
-    /// A file of the target that has auto-run hooks to start.
-    Trigger(Site),
+    /// A file of the target that has auto-run hooks to start, and the first of them.
+    Trigger(TreePath, Site),
     Excerpt(Excerpt),
     Fingerprints(Vec<Fingerprint>),
     Shortfall(Shortfall),

@@ -3,13 +3,13 @@
 use serde_json::json;
 
 use super::{Document, Home};
-use crate::domain::{Ecosystem, PackageId, Survey, Unit, Untrusted};
+use crate::domain::{Ecosystem, PackageId, Survey, TreePath, Unit};
 
 /// The one unit of a package target. It stands at the package's own manifest, which is among `files`.
 pub fn survey(package: &PackageId, files: &[String], read: &dyn Fn(&str) -> Result<Document, String>) -> Survey {
     let path = Home::manifest(package.ecosystem, files).or(files.first().map(String::as_str)).unwrap_or_default();
     let site = read(path).unwrap_or_else(|_| Document { path: path.into(), text: String::new() }).site_at(0);
-    let unit = Unit { ecosystem: package.ecosystem, folder: Untrusted::default(), site, covers: Vec::new() };
+    let unit = Unit { ecosystem: package.ecosystem, folder: TreePath::default(), site, covers: Vec::new() };
     Survey { units: vec![unit], shortfalls: Vec::new() }
 }
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::domain::{Site, Untrusted, redact};
+use crate::domain::{Site, TreePath, Untrusted, redact};
 
 const SNIPPET_CHARACTERS: usize = 200;
 /// Enough for a secret that starts in a snippet.
@@ -12,7 +12,7 @@ const HASHED_UNITS: usize = 100;
 
 #[derive(Clone, Debug)]
 pub struct Document {
-    /// Relative to the target's top.
+    /// Relative to the target's top, as the text of a [`TreePath`].
     pub path: String,
     pub text: String,
 }
@@ -43,8 +43,10 @@ impl Document {
             redacted => redacted,
         };
         let snippet: String = rest.chars().take_while(|c| !matches!(c, '\r' | '\n')).take(SNIPPET_CHARACTERS).collect();
+        let file = TreePath::new(&*self.path);
         Site {
-            path: Untrusted::new(&*self.path),
+            path: file.shown(),
+            file,
             line,
             snippet: Untrusted::verbatim(snippet),
             line_hash: Untrusted::verbatim(format!("{:x}", line_hash(&rest))),

@@ -6,16 +6,16 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::domain::{MIB, decode_text};
+use crate::domain::{MIB, decode_text, text_to_path};
 use crate::ecosystem::Document;
 use crate::wire::PROJECT;
 
 /// The largest manifest or lockfile.
 const MAX_TEXT: u64 = 64 * MIB;
 
-/// The full path of something in the project.
+/// The full path of something in the project, from the text of its [`crate::domain::TreePath`].
 pub fn in_project(relative: &str) -> PathBuf {
-    Path::new(PROJECT).join(relative).components().collect()
+    Path::new(PROJECT).join(text_to_path(relative)).components().collect()
 }
 
 /// A regular file, outside /proc.

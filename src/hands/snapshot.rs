@@ -7,6 +7,7 @@ use anyhow::Result;
 use walkdir::WalkDir;
 
 use super::link::{Inbox, Link};
+use crate::domain::path_to_text;
 use crate::wire::{CHUNK, PROJECT};
 
 pub fn send(link: &Link, top: &Path) -> Result<()> {
@@ -32,7 +33,7 @@ pub fn list() -> Result<Vec<String>> {
     for entry in WalkDir::new(PROJECT).into_iter().filter_entry(|entry| entry.file_name() != ".git") {
         let entry = entry?;
         if !entry.path().is_dir() {
-            files.push(entry.path().strip_prefix(PROJECT)?.to_string_lossy().into_owned());
+            files.push(path_to_text(entry.path().strip_prefix(PROJECT)?));
         }
     }
     files.sort();

@@ -66,7 +66,7 @@ impl Dossier {
                 Scanned::Vendored(folder, package) => self.vendored.push((folder, package)),
                 Scanned::Digest(package, digest) => self.digests.push((unit, package, digest)),
                 // These are work to do, and no evidence.
-                Scanned::Trigger(_) | Scanned::Excerpt(_) | Scanned::Fingerprints(_) => {}
+                Scanned::Trigger(..) | Scanned::Excerpt(_) | Scanned::Fingerprints(_) => {}
                 Scanned::Shortfall(gap) => gaps.push(gap),
             }
         }
@@ -166,7 +166,7 @@ impl Dossier {
     /// The innermost unit that a file lies in.
     pub(super) fn unit_of(&self, path: &Untrusted, package: Option<&PackageId>) -> Option<u16> {
         let holds = |unit: &Unit| {
-            below(path.expose(), unit.folder.expose()).is_some()
+            below(path.expose(), unit.folder.shown().expose()).is_some()
                 && package.is_none_or(|p| p.ecosystem == unit.ecosystem)
         };
         (0..)

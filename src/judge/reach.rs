@@ -2,15 +2,19 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::domain::{Fingerprint, Unit, Untrusted};
+use crate::domain::{Fingerprint, TreePath, Unit};
 use crate::ecosystem::places::{below, is_document, upwards};
 use crate::ecosystem::split;
 
+const WORKFLOWS: &str = ".github/workflows";
+
 pub struct Reach {
     /// Added and removed ones too.
-    pub changed: BTreeSet<Untrusted>,
+    pub changed: BTreeSet<TreePath>,
     /// The changed ones that are no documents.
-    code: BTreeSet<Untrusted>,
+    code: BTreeSet<TreePath>,
+    /// The changed ones that only GitHub runs.
+    workflows: BTreeSet<TreePath>,
     /// The head's that are no documents, sorted.
     files: Vec<Fingerprint>,
 }
@@ -20,11 +24,15 @@ impl Reach {
         let is_code = |file: &Fingerprint| file.is_script || !is_document(file.path.expose());
         let (ours, theirs): (HashSet<_>, HashSet<_>) = (head.iter().collect(), base.iter().collect());
         let differing = ours.symmetric_difference(&theirs);
-        let changed = differing.clone().map(|file| file.path.clone()).collect();
-        let code = differing.filter(|file| is_code(file)).map(|file| file.path.clone()).collect();
+        let changed: BTreeSet<TreePath> = differing.clone().map(|file| file.path.clone()).collect();
+        let code = differing.clone().filter(|file| is_code(file)).map(|file| file.path.clone()).collect();
+        let mut workflows = BTreeSet::clone(&changed);
+        for file in differing.filter(|file| !is_workflow(file)) {
+            workflows.remove(&file.path);
+        }
         head.retain(is_code);
         head.sort_by(|one, other| one.path.cmp(&other.path));
-        Self { changed, code, files: head }
+        Self { changed, code, workflows, files: head }
     }
 
     pub fn is_only_documents(&self) -> bool {
@@ -33,7 +41,7 @@ impl Reach {
 
     /// A change leaves a unit alone only if it lies in another of the `folders` beside it, to which no path in the
     /// unit's files leads.
-    pub fn affects(&self, unit: &Unit, folders: &HashSet<Untrusted>) -> bool {
+    pub fn affects(&self, unit: &Unit, folders: &HashSet<&str>) -> bool {
         let folder = unit.folder.expose();
         let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
         let from = self.files.partition_point(|file| file.path.expose() < &*prefix);
@@ -41,18 +49,25 @@ impl Reach {
         let reached =
             own.clone().map(|file| upwards(split(file.path.expose()).0).nth(file.climbs.into()).unwrap_or(""));
         let ground = reached.chain([folder]).min_by_key(|folder| folder.len()).unwrap_or(folder);
-        let beside = folders.iter().map(Untrusted::expose).filter(|other| below(folder, other).is_none());
-        let beside: HashSet<&str> = beside.collect();
-        let reaches = |path: &str| below(path, ground).is_some() || !upwards(path).any(|outer| beside.contains(outer));
+        let is_beside = |other: &str| folders.contains(other) && below(folder, other).is_none();
+        let reaches = |path: &str| below(path, ground).is_some() || !upwards(path).any(is_beside);
         let changed = if own.clone().any(|file| file.runs_documents) { &self.changed } else { &self.code };
-        changed.iter().map(Untrusted::expose).filter(|path| !path.starts_with(".github/workflows/")).any(reaches)
+        // A unit that lies among the workflows can have settings in YAML there.
+        let is_exempt = |path: &TreePath| self.workflows.contains(path) && folder != WORKFLOWS;
+        changed.iter().filter(|path| !is_exempt(path)).map(TreePath::expose).any(reaches)
     }
+}
+
+/// GitHub reads only the YAML files at the top of the folder. Whatever else lies there is ordinary code.
+fn is_workflow(file: &Fingerprint) -> bool {
+    let (folder, name) = split(file.path.expose());
+    folder == WORKFLOWS && (name.ends_with(".yml") || name.ends_with(".yaml")) && !file.is_script
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::Ecosystem;
+    use crate::domain::{Ecosystem, Untrusted};
     use crate::ecosystem::Document;
 
     #[test]
@@ -61,7 +76,7 @@ mod tests {
             let file = |path: &str| {
                 let is_script = path.starts_with("bin/");
                 Fingerprint {
-                    path: Untrusted::new(path),
+                    path: TreePath::new(path),
                     digest: Untrusted::default(),
                     climbs,
                     is_script,
@@ -70,12 +85,15 @@ mod tests {
             };
             let base = [file("apps/web/src/a.js")];
             let site = Document::sample("apps/web/package.json", "").site_at(0);
-            let unit = Unit { ecosystem: Ecosystem::Npm, folder: Untrusted::new("apps/web"), site, covers: Vec::new() };
-            let folders = ["", "apps/web", "apps/website", "libs/x"].map(Untrusted::new).into();
+            let unit = Unit { ecosystem: Ecosystem::Npm, folder: TreePath::new("apps/web"), site, covers: Vec::new() };
+            let folders = ["", "apps/web", "apps/website", "libs/x"].into();
             Reach::new(vec![base[0].clone(), file(changed)], &base).affects(&unit, &folders)
         };
         for path in ["apps/web/notes.txt", "apps/web/tests/a.png", ".cargo/config.toml", "tools/a.sh", "bin/changelog"]
         {
+            assert!(affects(path, 0, false), "{path}");
+        }
+        for path in [".github/workflows/a.sh", ".github/workflows/scripts/package.json", ".github/workflows/a/b.yml"] {
             assert!(affects(path, 0, false), "{path}");
         }
         for path in ["apps/web/README.md", "apps/website/a.js", "libs/x/a.js", "LICENSE-MIT", ".github/workflows/a.yml"]

@@ -28,7 +28,7 @@ fn event(phase: Phase, origin: Origin, behaviour: Behaviour) -> Observed {
 
 fn judged(events: &[Observed]) -> Vec<Finding> {
     let site = Document::sample("package.json", "{}").site_at(0);
-    let unit = Unit { ecosystem: Ecosystem::Npm, folder: Untrusted::default(), site, covers: Vec::new() };
+    let unit = Unit { ecosystem: Ecosystem::Npm, folder: Default::default(), site, covers: Vec::new() };
     let issuers = [(Ecosystem::Npm, Host::lossy("npm.test"))];
     judge(&Case { id: Some(UnitId(0)), unit: &unit, inventory: &Inventory::default(), issuers: &issuers, events })
 }
@@ -183,7 +183,7 @@ fn fuzz_frames() {
     messages.push(FromCell::Done(Box::new(Reply::Ran(Ran { inventory, ..Ran::default() }))));
     let lines = Vec::from_iter(messages.iter().map(|message| serde_json::to_string(message).unwrap()));
     let unit =
-        Unit { ecosystem: Ecosystem::Npm, folder: Untrusted::default(), site: file.site_at(0), covers: Vec::new() };
+        Unit { ecosystem: Ecosystem::Npm, folder: Default::default(), site: file.site_at(0), covers: Vec::new() };
 
     // An input is a raw stream, and also one message on each line.
     crate::fuzz::run([lines.join("\n").into_bytes()], |input| {

@@ -139,7 +139,7 @@ pub fn check_image(name: &str) -> Result<(), String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::Untrusted;
+    use crate::domain::TreePath;
     use crate::ecosystem::Document;
 
     fn cells(text: &str) -> Result<Cells, String> {
@@ -156,7 +156,7 @@ mod tests {
             ]"#;
         let shape = |ecosystem, folder: &str| {
             let site = Document::sample("manifest", "").site_at(0);
-            let unit = Unit { ecosystem, folder: Untrusted::new(folder), site, covers: vec![] };
+            let unit = Unit { ecosystem, folder: TreePath::new(folder), site, covers: vec![] };
             let Shape { image, runtime } = cells(rules).unwrap().shape_for(&unit);
             format!("{} {}", image.unwrap_or_default(), runtime.unwrap_or_default())
         };

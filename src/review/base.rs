@@ -8,7 +8,9 @@ use super::intake::Taken;
 use super::side::{Outside, Side};
 use super::supply::Supply;
 use super::units::Errand;
-use crate::domain::{Comparison, Finding, GapReason, PackageId, Phase, Shortfall, Step, Unit, UnitId, Untrusted};
+use crate::domain::{
+    Comparison, Finding, GapReason, PackageId, Phase, Shortfall, Step, TreePath, Unit, UnitId, Untrusted,
+};
 use crate::judge::{Intelligence, Reach, baseline};
 
 pub struct Base<'a> {
@@ -23,7 +25,8 @@ impl<'a> Base<'a> {
     /// Takes out of the head the units that the change cannot affect.
     pub fn new(context: &'a Context, base: Taken, head: &mut Taken) -> Self {
         let reach = Reach::new(head.fingerprints(), &base.fingerprints());
-        let folders = head.units.iter().map(|unit| unit.folder.clone()).collect();
+        let folders: Vec<TreePath> = head.units.iter().map(|unit| unit.folder.clone()).collect();
+        let folders = folders.iter().map(TreePath::expose).collect();
         let unaffected =
             head.units.extract_if(.., |unit| !reach.affects(unit, &folders)).map(|unit| unit.site.path).collect();
         if reach.is_only_documents() && head.units.is_empty() {
@@ -37,7 +40,8 @@ impl<'a> Base<'a> {
     /// Leaves the head only the auto-run hooks and the slices of code that the change concerns.
     pub fn narrow(&self, head: &mut Side) {
         head.triggers.retain(|_| !self.reach.is_only_documents());
-        head.excerpts.retain(|excerpt| self.reach.changed.contains(&excerpt.path));
+        let changed: BTreeSet<Untrusted> = self.reach.changed.iter().map(TreePath::shown).collect();
+        head.excerpts.retain(|excerpt| changed.contains(&excerpt.path));
     }
 
     /// Without a change to them, what is known of the packages holds for the base too.

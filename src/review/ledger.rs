@@ -111,7 +111,7 @@ impl<'a> Ledger<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::{Ecosystem, FailOn, Untrusted, Verdict};
+    use crate::domain::{Ecosystem, FailOn, TreePath, Verdict};
     use crate::ecosystem::Document;
 
     fn ledger(required: &'static [Step], passed: &[Step]) -> Ledger<'static> {
@@ -119,7 +119,7 @@ mod tests {
         let mut ledger = Ledger::new(
             required,
             false,
-            &[Unit { ecosystem: Ecosystem::Npm, folder: Untrusted::default(), site, covers: vec![] }],
+            &[Unit { ecosystem: Ecosystem::Npm, folder: TreePath::default(), site, covers: vec![] }],
         );
         ledger.unit(UnitId(0)).steps.extend(passed.iter().map(|&step| StepRun::new(step, Outcome::Passed)));
         ledger

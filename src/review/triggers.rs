@@ -11,7 +11,7 @@ use super::{Context, milliseconds};
 use crate::audit::Entry;
 use crate::domain::{
     Action, Conditions, Ecosystem, Fact, Finding, GapReason, Host, Inventory, Limit, Outcome, Phase, Scanned,
-    Shortfall, Site, Step, Unit, Untrusted,
+    Shortfall, Site, Step, TreePath, Unit,
 };
 use crate::judge::{Case, Observed, judge, witness};
 use crate::policy::{Gate, Permit};
@@ -19,7 +19,11 @@ use crate::wire::{Order, Ran};
 
 /// The first hook of each file that has any.
 pub fn sites(scanned: &[Scanned]) -> Vec<Site> {
-    scanned.iter().filter_map(|one| if let Scanned::Trigger(site) = one { Some(site.clone()) } else { None }).collect()
+    let site = |one: &Scanned| match one {
+        Scanned::Trigger(file, site) => Some(Site { file: file.clone(), ..site.clone() }),
+        _ => None,
+    };
+    scanned.iter().filter_map(site).collect()
 }
 
 pub async fn run(
@@ -55,7 +59,7 @@ pub async fn run(
         |(milliseconds, event)| Observed { phase: Phase::Open, conditions: Conditions::LAPTOP, milliseconds, event };
     let events: Vec<Observed> = exchange.events.into_iter().map(observed).collect();
     // They have no package manager, as a C project has none.
-    let unit = Unit { ecosystem: Ecosystem::C, folder: Untrusted::default(), site: first.clone(), covers: Vec::new() };
+    let unit = Unit { ecosystem: Ecosystem::C, folder: TreePath::default(), site: first.clone(), covers: Vec::new() };
     let case = Case { id: None, unit: &unit, inventory: &Inventory::default(), issuers, events: &events };
     ledger.witness(witness(&case, &exchange.hooks, &exchange.served));
     judge(&case)
@@ -69,7 +73,7 @@ async fn open(
     exchange: &mut Exchange<'_>,
 ) -> Result<Ran, Stopped> {
     let (mut session, _) = supply.furnished(&context.policy.cells.shape, issuers).await.map_err(stopped)?;
-    let files = sites.iter().map(|site| site.path.clone()).collect();
+    let files = sites.iter().map(|site| site.file.clone()).collect();
     let order = Order::Open { files, milliseconds: milliseconds(permit.time()) };
     let answer = session.call(order, (Instant::now() + permit.time()).min(context.deadline()) + GRACE, exchange).await;
     session.end().await;

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::domain::{
     CommitId, Conditions, Ecosystem, Event, Host, Inventory, Limits, Notice, Outcome, PackageId, Probe, Scanned,
-    Selection, Shortfall, Step, Survey, Toolchains, Unit, Untrusted,
+    Selection, Shortfall, Step, Survey, Toolchains, TreePath, Unit, Untrusted,
 };
 
 /// Brain and hands must be of the same release.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/wire-5");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/wire-6");
 /// Where the target's files lie in a cell. It is outside the home folder, so that tools which look
 /// for `.env` or `.npmrc` in parent folders do not stumble on a decoy.
 pub const PROJECT: &str = "/workspace/app";
@@ -100,7 +100,7 @@ pub enum Order {
     },
     /// Unpack the snapshot that follows, and start the auto-run hooks in these files.
     Open {
-        files: Vec<Untrusted>,
+        files: Vec<TreePath>,
         milliseconds: u64,
     },
 }

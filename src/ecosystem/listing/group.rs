@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::Read;
 use crate::domain::{
     Dependency, Ecosystem, Host, Inventory, Listing, Package, PackageId, Pin, Scanned, Sighting, Site, Source,
-    Untrusted,
+    TreePath, Untrusted,
 };
 use crate::ecosystem::lock::{Entry, manifest_key};
 use crate::ecosystem::manifest::{Asked, Manifest};
@@ -90,7 +90,7 @@ impl Group<'_> {
         let pins =
             self.entries.iter().zip(sites).map(|(entry, site)| pin(entry, site, &settings, incidental)).collect();
         let listing =
-            Listing { file: Untrusted::new(&*self.file.path), inventory: Inventory { packages, direct }, pins };
+            Listing { file: TreePath::new(&*self.file.path).shown(), inventory: Inventory { packages, direct }, pins };
         if serde_json::to_vec(&listing).is_ok_and(|frame| frame.len() > MAX_BYTES) {
             return Err("it lists too many packages".into());
         }

@@ -9,7 +9,7 @@ use globset::GlobBuilder;
 
 use super::places::{INSTALLED, below, is_fixture, lies_in};
 use super::{Claims, Document, RECIPES, Recipe, c, join, split};
-use crate::domain::{Ecosystem, GapReason, MAX_UNITS, Scope, Shortfall, Step, Survey, Unit, Untrusted, listed};
+use crate::domain::{Ecosystem, GapReason, MAX_UNITS, Scope, Shortfall, Step, Survey, TreePath, Unit, listed};
 
 /// Files that mark a project which no recipe builds.
 const OTHER_MANIFESTS: [&str; 13] = [
@@ -60,9 +60,9 @@ pub fn survey(files: &[String], read: &dyn Fn(&str) -> Result<Document, String>,
                 let covered = covered_by(candidate, all);
                 survey.units.push(Unit {
                     ecosystem: recipe.ecosystem,
-                    folder: Untrusted::new(candidate.folder),
+                    folder: TreePath::new(candidate.folder),
                     site: candidate.manifest.site_at(0),
-                    covers: covered.iter().copied().map(Untrusted::new).collect(),
+                    covers: covered.iter().copied().map(TreePath::new).collect(),
                 });
                 taken.extend(covered);
             }
@@ -75,7 +75,7 @@ pub fn survey(files: &[String], read: &dyn Fn(&str) -> Result<Document, String>,
             folder if is_fixture(folder) && !only_fixtures => fixtures.push(&file.path),
             folder => survey.units.push(Unit {
                 ecosystem: Ecosystem::C,
-                folder: Untrusted::new(folder),
+                folder: TreePath::new(folder),
                 site: file.site_at(0),
                 covers: Vec::new(),
             }),
@@ -114,7 +114,7 @@ pub fn survey(files: &[String], read: &dyn Fn(&str) -> Result<Document, String>,
 /// Returns the manifests of the rest.
 fn select(units: &mut Vec<Unit>, files: &[&str], scope: &Scope) -> Vec<String> {
     let is_admitted = |unit: &Unit, scope: &Scope| {
-        let manifest = unit.site.path.expose();
+        let manifest = unit.site.file.expose();
         let members = unit.covers.iter().map(|member| format!("{}/{}", member.expose(), split(manifest).1));
         !scope.excludes(manifest) && members.chain([manifest.to_owned()]).any(|path| scope.admits(&path))
     };
@@ -122,9 +122,9 @@ fn select(units: &mut Vec<Unit>, files: &[&str], scope: &Scope) -> Vec<String> {
         units.iter().map(|unit| &unit.folder).filter(|folder| below(path, folder.expose()).is_some()).max().cloned()
     };
     let inner: Vec<Scope> = scope.parts().filter(|part| !units.iter().any(|unit| is_admitted(unit, part))).collect();
-    let holders: BTreeSet<Untrusted> =
+    let holders: BTreeSet<TreePath> =
         files.iter().filter(|path| inner.iter().any(|part| part.admits(path))).filter_map(holder).collect();
-    let is_holder = |unit: &Unit| holders.contains(&unit.folder) && !scope.excludes(unit.site.path.expose());
+    let is_holder = |unit: &Unit| holders.contains(&unit.folder) && !scope.excludes(unit.site.file.expose());
     let rest = units.extract_if(.., |unit| !is_admitted(unit, scope) && !is_holder(unit));
     rest.map(|unit| unit.site.path.expose().to_owned()).collect()
 }

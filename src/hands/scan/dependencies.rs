@@ -9,7 +9,9 @@ use anyhow::Result;
 
 use super::tree::{Standing, Tree};
 use super::{Pass, in_threads, read_tree, send};
-use crate::domain::{GapReason, Limit, Limits, PackageId, Scanned, Shortfall, Sighting, Step, Untrusted, lock};
+use crate::domain::{
+    GapReason, Limit, Limits, PackageId, Scanned, Shortfall, Sighting, Step, TreePath, Untrusted, lock, path_to_text,
+};
 use crate::ecosystem::{Purpose, list_packages};
 use crate::hands::intake::unpack_aside;
 use crate::wire::PROJECT;
@@ -71,8 +73,8 @@ fn read_one(
         };
     match place {
         Fetched::Vendored(folder) => {
-            let inside = folder.strip_prefix(PROJECT).unwrap_or(folder).to_string_lossy();
-            Ok(vec![Scanned::Vendored(Untrusted::new(inside), package.clone())])
+            let inside = TreePath::new(path_to_text(folder.strip_prefix(PROJECT).unwrap_or(folder)));
+            Ok(vec![Scanned::Vendored(inside.shown(), package.clone())])
         }
         Fetched::Folder(folder) => read_folder(folder),
         Fetched::Archive(path) => read_archive(crate::hands::files::open(path)),
@@ -85,7 +87,7 @@ fn addresses(tree: &Tree) -> impl Iterator<Item = Scanned> {
     let purpose = Purpose { is_package: true, static_only: false };
     list_packages(&tree.files, &|path| tree.document(path), purpose).into_iter().filter_map(|found| match found {
         Scanned::Sighting(one) if one.rule.expose() == "deps/url-dependency" => {
-            let digest = tree.digest_of(one.site.path.expose()).map(Untrusted::new);
+            let digest = tree.digest_of(one.site.file.expose()).map(Untrusted::new);
             Some(Scanned::Sighting(Sighting { asker: tree.package.clone(), digest, ..one }))
         }
         _ => None,

@@ -7,7 +7,8 @@ use std::time::Instant;
 use super::tree::{Standing, Tree};
 use super::{content, file};
 use crate::domain::{
-    Capability, Excerpt, GapReason, Level, Scanned, Shortfall, Sighting, Step, Untrusted, Urgency, listed, redact_lines,
+    Capability, Excerpt, GapReason, Level, Scanned, Shortfall, Sighting, Step, TreePath, Untrusted, Urgency, listed,
+    redact_lines,
 };
 use crate::ecosystem::{self, Document, npm, python, split};
 use crate::rules::language::Language;
@@ -34,7 +35,7 @@ pub fn choose(tree: &Tree, sightings: &[Sighting], deadline: Instant) -> Vec<Sca
     let most = if tree.standing == Standing::Dependency { OF_DEPENDENCY } else { OF_TARGET };
     let (mut chosen, mut left_out) = (Vec::<Excerpt>::new(), BTreeSet::new());
     for path in &tree.files {
-        let matches: Vec<&Sighting> = suspicious.iter().copied().filter(|one| one.site.path.expose() == path).collect();
+        let matches: Vec<&Sighting> = suspicious.iter().copied().filter(|one| one.site.file.expose() == path).collect();
         if matches.is_empty() && !hooks.contains(path) && !is_shipped_code(tree, path) {
             continue;
         }
@@ -103,7 +104,7 @@ fn slices(tree: &Tree, file: &Document, matches: &[&Sighting], is_hook: bool) ->
     let (head, is_code) = (fitting(pieces.iter(), CONTEXT_BYTES), is_hook || is_shipped_code(tree, &file.path));
     let excerpt = |window: &Range<usize>| Excerpt {
         package: tree.package.clone(),
-        path: Untrusted::new(&*file.path),
+        path: TreePath::new(&*file.path).shown(),
         urgency: if suspicious.contains(&window) { Urgency::Suspicious } else { usual },
         lines: (0..head.min(window.start))
             .chain(window.clone())

@@ -10,7 +10,7 @@ use regex::bytes::Regex;
 use walkdir::{DirEntry, WalkDir};
 
 use super::send;
-use crate::domain::{Algorithm, Fingerprint, MIB, Scanned, Untrusted, sha256_hex};
+use crate::domain::{Algorithm, Fingerprint, MIB, Scanned, TreePath, Untrusted, path_to_text, sha256_hex};
 use crate::hands::files;
 use crate::hands::link::Link;
 use crate::store;
@@ -21,11 +21,13 @@ const SEARCHED_BYTES: u64 = MIB;
 
 pub fn send_fingerprints(link: &Link) -> Result<()> {
     let history = Path::new(PROJECT).join(".git");
-    let entries = WalkDir::new(PROJECT).into_iter().filter_entry(|entry| entry.path() != history).flatten();
-    let all = entries
-        .filter(|entry| !entry.file_type().is_dir())
-        .map(|entry| describe(&entry))
-        .collect::<Result<Vec<_>>>()?;
+    let mut all = Vec::new();
+    for entry in WalkDir::new(PROJECT).into_iter().filter_entry(|entry| entry.path() != history) {
+        let entry = entry?;
+        if !entry.file_type().is_dir() {
+            all.push(describe(&entry)?);
+        }
+    }
     all.chunks(PAGE).for_each(|page| send(link, Scanned::Fingerprints(page.to_vec())));
     Ok(())
 }
@@ -51,7 +53,7 @@ fn describe(entry: &DirEntry) -> Result<Fingerprint> {
     let climbs =
         climb.find_iter(&start).map(|found| found.as_bytes().iter().filter(|&&byte| byte == b'.').count() / 2).max();
     Ok(Fingerprint {
-        path: Untrusted::new(name.to_string_lossy()),
+        path: TreePath::new(path_to_text(name)),
         digest: Untrusted::verbatim(sha256_hex(&[name.as_os_str().as_bytes(), b"\0", content.as_bytes()].concat()))
             .cut(32),
         climbs: u8::try_from(climbs.unwrap_or(0)).unwrap_or(u8::MAX),

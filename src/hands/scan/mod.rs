@@ -76,7 +76,7 @@ pub fn read_target(
 
 /// A match in a project is bound to its file. One in a package is bound to the whole package.
 fn stamped(tree: &Tree, one: Sighting) -> Sighting {
-    let of_file = || tree.digest_of(one.site.path.expose()).map(Untrusted::new);
+    let of_file = || tree.digest_of(one.site.file.expose()).map(Untrusted::new);
     if tree.standing == Standing::Project {
         Sighting { digest: one.digest.clone().or_else(of_file), ..one }
     } else {
@@ -121,13 +121,16 @@ fn read_tree(Pass { deadline, excerpts, .. }: Pass, tree: &Tree) -> Result<Vec<S
     if !is_whole {
         gap(Step::Scan, GapReason::CutOff(Limit::Time), String::new());
     }
+    if !tree.unlisted.is_empty() {
+        gap(Step::Scan, GapReason::Unavailable, listed(&tree.unlisted, 20));
+    }
     if !all.unparsed.is_empty() {
         gap(Step::Files, GapReason::Unparsed, listed(&Vec::from_iter(BTreeSet::from_iter(&all.unparsed)), 20));
     }
     let sightings = weigh::weigh(tree, &mut all);
     found.extend(sightings.iter().map(|sighting| Scanned::Sighting(stamped(tree, sighting.clone()))));
-    all.triggers.sort_by(|one, other| one.path.cmp(&other.path));
-    found.extend(all.triggers.into_iter().map(Scanned::Trigger));
+    all.triggers.sort_by(|one, other| one.file.cmp(&other.file));
+    found.extend(all.triggers.into_iter().map(|site| Scanned::Trigger(site.file.clone(), site)));
     if excerpts {
         found.extend(excerpts::choose(tree, &sightings, deadline));
     }
@@ -141,6 +144,16 @@ mod tests {
     use super::*;
     use crate::domain::Limits;
     use crate::wire::{self, Frame};
+
+    #[test]
+    fn a_folder_that_cannot_be_listed_is_a_gap() {
+        let (folder, sent) = (tempfile::tempdir().unwrap(), tempfile::tempfile().unwrap());
+        let deadline = Instant::now() + std::time::Duration::from_secs(600);
+        let pass = Pass { link: &Link::to_file(sent), deadline, excerpts: false };
+        let tree = Tree::read(&folder.path().join("gone"), Standing::Dependency, None, &|_| false);
+        let found = read_tree(pass, &tree).unwrap();
+        assert!(found.iter().any(|one| matches!(one, Scanned::Shortfall(gap) if gap.step == Step::Scan)));
+    }
 
     #[test]
     fn a_scan_that_runs_out_of_time_says_so() {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::domain::{Algorithm, Hasher, PackageId};
+use crate::domain::{Algorithm, Hasher, PackageId, escaped_path, path_to_text};
 use crate::ecosystem::{Document, places};
 use crate::hands::files;
 use crate::store;
@@ -25,8 +25,10 @@ pub enum Standing {
 pub struct Tree {
     pub standing: Standing,
     pub package: Option<PackageId>,
-    /// Relative to its top, and sorted.
+    /// Relative to its top and sorted, each as the text of a [`crate::domain::TreePath`].
     pub files: Vec<String>,
+    /// Why some folders could not be listed.
+    pub unlisted: Vec<String>,
     /// Where each one's bytes are, and whether a link leads there.
     places: BTreeMap<String, (PathBuf, bool)>,
     /// The folder that holds all of a project.
@@ -37,12 +39,20 @@ impl Tree {
     /// A link counts only if it stays inside. `is_other` tells the folders of other packages.
     pub fn read(top: &Path, standing: Standing, package: Option<PackageId>, is_other: &dyn Fn(&Path) -> bool) -> Self {
         let (mut found, mut linked) = (BTreeMap::new(), 0);
+        let mut unlisted = Vec::new();
         let history = (standing == Standing::Project).then(|| top.join(".git"));
         let mut open = vec![(top.to_owned(), PathBuf::new())];
         while let Some((folder, shown)) = open.pop() {
             let is_own =
                 |entry: &walkdir::DirEntry| Some(entry.path()) != history.as_deref() && !is_other(entry.path());
-            for entry in WalkDir::new(&folder).min_depth(1).into_iter().filter_entry(is_own).flatten() {
+            for entry in WalkDir::new(&folder).min_depth(1).into_iter().filter_entry(is_own) {
+                let entry = match entry {
+                    Ok(entry) => entry,
+                    Err(error) => {
+                        unlisted.push(error.to_string());
+                        continue;
+                    }
+                };
                 let name = shown.join(entry.path().strip_prefix(&folder).unwrap_or(entry.path()));
                 let is_link = entry.path_is_symlink();
                 let target =
@@ -58,14 +68,12 @@ impl Tree {
                     _ if entry.file_type().is_file() => (entry.into_path(), folder != top),
                     _ => continue,
                 };
-                // Two names that are not UTF-8 must not become one.
-                let escaped = || name.as_os_str().as_encoded_bytes().escape_ascii().to_string();
-                found.insert(name.to_str().map_or_else(escaped, String::from), place);
+                found.insert(path_to_text(&name), place);
             }
         }
         let files: Vec<String> = found.keys().cloned().collect();
         let common = if standing == Standing::Project { places::common_folder(&files) } else { "" }.to_owned();
-        Self { standing, package, files, places: found, common }
+        Self { standing, package, files, unlisted, places: found, common }
     }
 
     pub fn retain(&mut self, is_chosen: &dyn Fn(&str) -> bool) {
@@ -82,8 +90,11 @@ impl Tree {
         let mut hasher = Hasher::new(Algorithm::Sha256);
         let is_checkout = self.standing == Standing::Dependency && self.has(".cargo-ok") && self.has(".git/HEAD");
         let varies = |path: &str| is_checkout && path.starts_with(".git/");
-        for path in self.places.keys().filter(|path| !varies(path)) {
-            hasher.update(format!("{path}\0{}\0", self.digest_of(path).unwrap_or_default()).as_bytes());
+        let mut named: Vec<_> =
+            self.places.keys().filter(|path| !varies(path)).map(|it| (escaped_path(it), it)).collect();
+        named.sort();
+        for (name, path) in named {
+            hasher.update(format!("{name}\0{}\0", self.digest_of(path).unwrap_or_default()).as_bytes());
         }
         hasher.finish().labelled()
     }

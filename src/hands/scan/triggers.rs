@@ -6,7 +6,7 @@ use super::auto;
 use super::commands::{self, Command};
 use super::file::Reading;
 use super::tree::{Standing, Tree};
-use crate::domain::{Site, Untrusted};
+use crate::domain::{Site, TreePath};
 use crate::ecosystem::{Document, split};
 use crate::rules::auto::Kind;
 use crate::rules::language::Language;
@@ -23,7 +23,7 @@ pub struct Trigger {
 }
 
 /// Those in these files of the target, with the ones that need least to start first.
-pub fn triggers(files: &[Untrusted]) -> Vec<Trigger> {
+pub fn triggers(files: &[TreePath]) -> Vec<Trigger> {
     let tree = Tree::read(Path::new(PROJECT), Standing::Project, None, &|_| false);
     let mut all = Vec::new();
     for file in files.iter().filter_map(|path| tree.document(path.expose()).ok()) {

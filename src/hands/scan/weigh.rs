@@ -18,15 +18,15 @@ pub fn weigh(tree: &Tree, reading: &mut Reading) -> Vec<Sighting> {
     all.extend(executables(tree, reading));
     all.retain(|one| {
         one.rule.expose() != "code/download-and-execute"
-            || !reading.started.iter().any(|path| path == one.site.path.expose())
+            || !reading.started.iter().any(|path| path == one.site.file.expose())
     });
-    all.sort_by(|a, b| (&a.site.path, a.site.line, &a.rule).cmp(&(&b.site.path, b.site.line, &b.rule)));
+    all.sort_by(|a, b| (&a.site.file, a.site.line, &a.rule).cmp(&(&b.site.file, b.site.line, &b.rule)));
 
     let aside: BTreeSet<&str> =
-        all.iter().filter(|one| is_aside(tree, one)).map(|one| one.site.path.expose()).collect();
+        all.iter().filter(|one| is_aside(tree, one)).map(|one| one.site.file.expose()).collect();
     let aside = unreferenced(tree, aside);
     let mut kept: Vec<Sighting> = Vec::new();
-    for in_file in all.chunk_by(|a, b| a.site.path == b.site.path) {
+    for in_file in all.chunk_by(|a, b| a.site.file == b.site.file) {
         let absorbs = |one: &Sighting, other: &Sighting| {
             rules::find(one.rule.expose()).is_some_and(|rule| rule.absorbs.iter().any(|id| id == other.rule.expose()))
         };
@@ -36,7 +36,7 @@ pub fn weigh(tree: &Tree, reading: &mut Reading) -> Vec<Sighting> {
             let mut lesser: Vec<_> =
                 kinds.iter().filter(|other| absorbs(one, other)).map(|other| other.rule.expose()).collect();
             lesser.sort_unstable();
-            let incidental = one.incidental || (is_aside(tree, one) && aside.contains(one.site.path.expose()));
+            let incidental = one.incidental || (is_aside(tree, one) && aside.contains(one.site.file.expose()));
             let one = Sighting { package: tree.package.clone(), incidental, ..one.clone() };
             kept.push(lesser.into_iter().fold(one, |one, rule| one.showing(format!("also {rule}"))));
         }
@@ -54,7 +54,7 @@ pub fn weigh(tree: &Tree, reading: &mut Reading) -> Vec<Sighting> {
 
 /// Whether a match lies where nothing runs unless something else calls it.
 fn is_aside(tree: &Tree, one: &Sighting) -> bool {
-    let path = one.site.path.expose();
+    let path = one.site.file.expose();
     // Agents read manuals too.
     let is_read =
         one.rule.expose() == "code/hidden-text" && ["md", "mdc", "mdx", "rst"].contains(&&*content::ending(path));

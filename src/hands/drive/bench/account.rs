@@ -2,7 +2,7 @@
 
 use super::Bench;
 use crate::domain::{
-    Failure, GapReason, Inventory, Notice, Outcome, PackageId, Shortfall, Step, Unit, Untrusted, listed,
+    Failure, GapReason, Inventory, Notice, Outcome, PackageId, Shortfall, Step, TreePath, Unit, Untrusted, listed,
 };
 use crate::hands::tracer::{Finished, Job};
 use crate::rules;
@@ -93,7 +93,7 @@ impl Bench {
 
     /// `built` are the folders, relative to the project, that the package manager turned out to know.
     pub fn take_stock(&mut self, unit: &Unit, inventory: Inventory, built: &dyn Fn(&str) -> bool) {
-        let unbuilt: Vec<&str> = unit.covers.iter().map(Untrusted::expose).filter(|folder| !built(folder)).collect();
+        let unbuilt: Vec<&str> = unit.covers.iter().map(TreePath::expose).filter(|folder| !built(folder)).collect();
         self.name_unbuilt(GapReason::NotInWorkspace, &unbuilt);
         self.watch.layout.close_inventory(&inventory);
         self.inventory.clone_from(&inventory);
