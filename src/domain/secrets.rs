@@ -132,6 +132,22 @@ mod tests {
     }
 
     #[test]
+    fn a_key_is_found_and_hidden_behind_its_headers() {
+        let body = "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL".repeat(2);
+        let pgp = ("PGP PRIVATE KEY BLOCK", "Version: Tool 2\nComment: Zoë <z@a.test>\n");
+        let pem = ("RSA PRIVATE KEY", "Proc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,0A1B\n");
+        for (kind, headers) in [pgp, pem] {
+            for line_end in ["\n", "\r\n", "\\n", "\n    "] {
+                let text = format!("-----BEGIN {kind}-----\n{headers}\n{body}\n{body}\n-----END {kind}-----");
+                let text = text.replace('\n', line_end);
+                assert_eq!(find_secret(&text), text.find(&body).map(|at| ("private key", at)), "{text}");
+                assert!(!redact(&text).contains("aB3dE6"), "{text}");
+            }
+            assert_eq!(find_secret(&format!("-----BEGIN {kind}-----\n{headers}\n...\n-----END {kind}-----")), None);
+        }
+    }
+
+    #[test]
     fn ordinary_text_stays() {
         for text in ["npm_config_registry=x", "task-runner-with-a-very-long-name", "https://user@a.test/x:y@z", ""] {
             assert_eq!(redact(text), text);
