@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::record::{Record, plain_name};
+use super::record::{Record, plain_name, plain_version};
 use super::{Answer, merged, osv_name};
-use crate::domain::{AdvisoryId, Ecosystem, MIB, PackageId, counted};
+use crate::domain::{AdvisoryId, MIB, PackageId, counted};
 use crate::net::{self, Call, Client, retrying};
 use crate::policy::{Credential, Source};
 
@@ -81,8 +81,7 @@ async fn query(
             let PackageId { ecosystem, name, version } = &packages[*at];
             let mut query = json!({ "package": { "ecosystem": osv_name(*ecosystem), "name": plain_name(*ecosystem, name.as_str()) } });
             if let Some(version) = version {
-                query["version"] =
-                    version.as_str().trim_start_matches(if *ecosystem == Ecosystem::Go { "v" } else { "" }).into();
+                query["version"] = plain_version(*ecosystem, version.as_str()).into();
             }
             if let Some(token) = token {
                 query["page_token"] = token.as_str().into();

@@ -62,6 +62,15 @@ pub fn plain_name(ecosystem: Ecosystem, name: &str) -> String {
     if ecosystem == Ecosystem::Pypi { python::normalize(name) } else { name.to_owned() }
 }
 
+/// The release that advisories know a version by. They never name a local build of one.
+pub fn plain_version(ecosystem: Ecosystem, version: &str) -> &str {
+    match ecosystem {
+        Ecosystem::Pypi => python::public_version(version),
+        Ecosystem::Go => version.trim_start_matches('v'),
+        _ => version,
+    }
+}
+
 impl Record {
     /// The names of the packages that it is about.
     pub fn names(&self, ecosystem: Ecosystem) -> impl Iterator<Item = String> {
@@ -131,7 +140,7 @@ impl Affected {
     }
 
     fn holds(&self, ecosystem: Ecosystem, version: &str) -> bool {
-        let own = Rank::of(ecosystem, version);
+        let own = Rank::of(ecosystem, plain_version(ecosystem, version));
         let is_listed = |other: &String| other == version || (own.is_some() && Rank::of(ecosystem, other) == own);
         own.as_ref().is_some_and(|own| self.ranges().any(|range| range.holds(ecosystem, own)))
             || self.ranges().any(Range::is_endless)
@@ -191,6 +200,14 @@ mod tests {
         ];
         assert_eq!(cases.map(|(version, _)| (version, record.affects(&package(version)))), cases);
         assert_eq!(record.advisory(&package("1.0.0")).unwrap().fixed, Version::parse("2.0.1"));
+    }
+
+    #[test]
+    fn a_local_build_is_the_release_that_it_was_built_from() {
+        let record = record("PyPI", json!([{ "introduced": "2.0" }, { "last_affected": "2.6.0" }]));
+        let cases = [("2.6.0+cpu", true), ("7.0+cu124", true), ("2.6.1+cpu", false), ("1.9+cpu", false)];
+        let affects = |version| record.affects(&PackageId::lossy(Ecosystem::Pypi, "some-name", version));
+        assert_eq!(cases.map(|(version, _)| (version, affects(version))), cases);
     }
 
     #[test]
