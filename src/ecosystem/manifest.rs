@@ -15,6 +15,8 @@ pub struct Manifest {
     pub asked: Vec<Asked>,
     /// Further requirements files, relative to its folder.
     pub includes: Vec<String>,
+    /// The files that it names with `-c`, relative to its folder.
+    pub constraints: Vec<String>,
     /// Names whose version it sets anywhere in the tree.
     overridden: Vec<String>,
 }
@@ -60,15 +62,20 @@ pub fn declared(ecosystem: Ecosystem, file: &Document) -> Option<(String, Vec<(S
 
 impl Manifest {
     pub fn read(ecosystem: Ecosystem, document: Document) -> Result<Self, String> {
-        let (mut includes, mut overridden) = (Vec::new(), Vec::new());
+        let (mut includes, mut constraints, mut overridden) = (Vec::new(), Vec::new(), Vec::new());
         let (owner, asked) = match (ecosystem, split(&document.path).1) {
             (Ecosystem::Cargo, _) => of_cargo(&document.tree()?),
             (Ecosystem::Npm, _) => of_npm(&document.tree()?, &mut overridden),
             (_, "pyproject.toml") => of_pyproject(&document.tree()?),
             (_, "METADATA" | "PKG-INFO") => (String::new(), of_wheel(&document)),
-            _ => (String::new(), of_requirements(&document, &mut includes)),
+            _ => (String::new(), of_requirements(&document, &mut includes, &mut constraints)),
         };
-        Ok(Self { ecosystem, document, owner, asked, includes, overridden })
+        Ok(Self { ecosystem, document, owner, asked, includes, constraints, overridden })
+    }
+
+    pub fn is_requirements_file(&self) -> bool {
+        let name = split(&self.document.path).1;
+        self.ecosystem == Ecosystem::Pypi && !matches!(name, "pyproject.toml" | "METADATA" | "PKG-INFO")
     }
 
     /// The names that it sends, anywhere in the tree, to another version, another package or another place.
@@ -129,6 +136,7 @@ impl Asked {
                     || self.exact == version
             }
             Some((range, version)) if is_cargo_range => range.matches(&version),
+            _ if ecosystem == Ecosystem::Pypi => requirements::admits(&self.spec, version),
             _ => true,
         }
     }
@@ -258,7 +266,7 @@ fn of_requirement(text: &str, at: usize, development: bool) -> Option<Asked> {
     Some(asked)
 }
 
-fn of_requirements(file: &Document, includes: &mut Vec<String>) -> Vec<Asked> {
+fn of_requirements(file: &Document, includes: &mut Vec<String>, constraints: &mut Vec<String>) -> Vec<Asked> {
     let development = python::is_for_development(&file.path);
     let mut asked = Vec::new();
     for (at, line) in requirements::parse(file) {
@@ -267,7 +275,8 @@ fn of_requirements(file: &Document, includes: &mut Vec<String>) -> Vec<Asked> {
             Line::Requirement { text, hashes } => {
                 asked.extend(of_requirement(&text, at, development).map(|one| Asked { checksums: hashes, ..one }));
             }
-            Line::Constraints(_) | Line::Setting(_) => {}
+            Line::Constraints(name) => constraints.push(name),
+            Line::Setting(_) => {}
         }
     }
     asked
@@ -288,13 +297,15 @@ fn of_pyproject(tree: &Node) -> (String, Vec<Asked>) {
         project["optional-dependencies"].entries().map(|(name, list)| (list, python::is_for_development(name)));
     let tools =
         tree["dependency-groups"].children().chain([&uv["dev-dependencies"], &tree["build-system"]["requires"]]);
+    let sources: HashMap<String, &Node> =
+        uv["sources"].entries().map(|(name, source)| (python::normalize(name), source)).collect();
     let mut asked = Vec::new();
     for (list, development) in
         [(&project["dependencies"], false)].into_iter().chain(extras).chain(tools.map(|l| (l, true)))
     {
         for one in list.items().iter().filter_map(|item| of_requirement(item.text(), item.at, development)) {
-            let source = uv["sources"].entries().find(|(name, _)| python::normalize(name) == one.name);
-            asked.push(source.map_or(one.clone(), |(_, source)| one.located(source.items().first().unwrap_or(source))));
+            let source = sources.get(&one.name).copied();
+            asked.push(source.map_or(one.clone(), |source| one.located(source.items().first().unwrap_or(source))));
         }
     }
     let groups = poetry["group"].entries().map(|(name, group)| (&group["dependencies"], name != "main"));
@@ -304,7 +315,9 @@ fn of_pyproject(tree: &Node) -> (String, Vec<Asked>) {
         for (name, entry) in table.entries().filter(|(name, _)| *name != "python") {
             let first = entry.items().first().unwrap_or(entry);
             let range = if first.has("version") { first["version"].text() } else { first.text() };
-            let mut one = Asked::new(&python::normalize(name), range, entry.at, development);
+            // Several entries are alternatives, of which the lockfile holds each.
+            let spec = if entry.items().len() > 1 { String::new() } else { super::poetry::specifier(range) };
+            let mut one = Asked::new(&python::normalize(name), &spec, entry.at, development);
             let version = range.trim_start_matches('=');
             one.exact = version.parse::<pep440_rs::Version>().map(|_| version).unwrap_or_default().into();
             asked.push(one.located(first));

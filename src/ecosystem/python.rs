@@ -1,5 +1,6 @@
 //! Python: project files, distribution names and metadata, and the pages of a package index.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -10,6 +11,8 @@ use crate::domain::{Ecosystem, PackageId, Site};
 
 /// The usual names of the extras and groups that hold what the tests need.
 pub const TEST_GROUPS: [&str; 4] = ["test", "tests", "testing", "dev"];
+/// pip takes any name. These are the usual endings, with pip-tools' `.in` and Rye's `.lock`.
+const REQUIREMENTS_ENDINGS: [&str; 4] = [".txt", ".pip", ".in", ".lock"];
 const ARCHIVE_ENDINGS: [&str; 5] = [".tar.gz", ".zip", ".tar.bz2", ".tar.xz", ".tgz"];
 
 pub const RECIPE: Recipe = Recipe {
@@ -24,6 +27,9 @@ pub const RECIPE: Recipe = Recipe {
 };
 
 fn claims(document: &Document, beside: Beside) -> Result<Option<Claims>, String> {
+    if compiled_form(split(&document.path).1).is_some_and(|compiled| beside(&compiled).is_some()) {
+        return Ok(None);
+    }
     if split(&document.path).1 != "pyproject.toml" {
         return Ok(Some(Claims::default()));
     }
@@ -47,15 +53,26 @@ pub fn keys_at<'a>(table: &'a toml::Table, keys: &[&str]) -> impl Iterator<Item 
 /// The folder of the project that a requirements file belongs to.
 pub fn requirements_owner(path: &str) -> Option<&str> {
     let (folder, name) = split(path);
-    let stem = name.strip_suffix(".txt")?;
+    let name = name.to_ascii_lowercase();
+    let stem = REQUIREMENTS_ENDINGS.iter().find_map(|ending| name.strip_suffix(ending))?;
     let named = stem.starts_with("requirements") || stem.ends_with("requirements");
     match split(folder) {
         (project, "requirements") => {
-            (!stem.eq_ignore_ascii_case("readme") && !stem.contains("constraints")).then_some(project)
+            (!matches!(stem, "readme" | "manifest") && !stem.contains("constraints")).then_some(project)
         }
         (project, "test" | "tests") if named => Some(project),
         _ => named.then_some(folder),
     }
+}
+
+/// The file that pip-compile makes of a `.in` file. Where that exists, it is the one that gets installed.
+pub fn compiled_form(path: &str) -> Option<String> {
+    path.strip_suffix(".in").map(|stem| format!("{stem}.txt"))
+}
+
+/// A version without its local label. `2.6.0+cpu` is a build of the release `2.6.0`.
+pub fn public_version(version: &str) -> &str {
+    version.split_once('+').map_or(version, |(public, _)| public)
 }
 
 /// Whether an extra's name, or a requirements file's path, says that it is for tests and tools.
@@ -140,11 +157,18 @@ pub fn metadata_field<'a>(metadata: &'a str, field: &'a str) -> impl Iterator<It
     headers.filter(move |(name, _)| name.eq_ignore_ascii_case(field)).map(|(_, value)| value.trim())
 }
 
-/// The first line of a project file that has a package's name at the start of a line or a string.
-pub fn mention(document: &Document, name: &str) -> Option<Site> {
-    let names_it = |piece: &str| super::requirements::name(piece.trim()).is_some_and(|found| found == name);
-    let asks = |line: &str| !line.trim_start().starts_with('#') && line.split(['"', '\'']).any(names_it);
-    document.lines().find(|(_, line)| asks(line)).map(|(offset, _)| document.site_at(offset))
+/// For each name, the first line of these project files that has it at the start of the line or of a string.
+pub fn mentions(documents: &[Document]) -> HashMap<String, Site> {
+    let mut found = HashMap::new();
+    for document in documents {
+        let locate = document.locator();
+        for (offset, line) in document.lines().filter(|(_, line)| !line.trim_start().starts_with('#')) {
+            for name in line.split(['"', '\'']).filter_map(|piece| super::requirements::name(piece.trim())) {
+                found.entry(name).or_insert_with(|| locate(offset));
+            }
+        }
+    }
+    found
 }
 
 /// Whether Python runs code from this top-level file of `site-packages` each time that it starts.
@@ -257,6 +281,6 @@ mod tests {
     #[test]
     fn a_mention_is_a_whole_name() {
         let document = Document::sample("setup.py", "# six\nsetup(install_requires=['sixteen',\n 'Six>=1'])");
-        assert_eq!(mention(&document, "six").unwrap().line, 3);
+        assert_eq!(mentions(&[document])["six"].line, 3);
     }
 }

@@ -1,8 +1,10 @@
 //! Requirements files, split the way pip splits them. pip itself reads a file first; this reading
 //! finds each package's line, and lets the rest be fetched when one of them fails.
 
+use pep440_rs::VersionSpecifiers;
+
 use super::{Document, python};
-use crate::domain::PackageId;
+use crate::domain::{Ecosystem, PackageId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Line {
@@ -78,12 +80,32 @@ pub fn name(requirement: &str) -> Option<String> {
 
 /// Whether a package is one that a requirement asks for. A range that is not understood admits any version.
 pub fn is_met_by(requirement: &str, package: &PackageId) -> bool {
-    let range =
-        requirement.split([';', '@']).next().and_then(|head| Some(&head[head.find(['<', '>', '=', '!', '~'])?..]));
-    let range = range.and_then(|range| range.trim_end_matches([' ', ')']).parse::<pep440_rs::VersionSpecifiers>().ok());
-    let version = package.version.as_ref().and_then(|version| version.as_str().parse().ok());
     name(requirement).as_deref() == Some(package.name.as_str())
-        && range.zip(version).is_none_or(|(range, version)| range.contains(&version))
+        && package.version.as_ref().is_none_or(|version| admits(requirement, version.as_str()))
+}
+
+/// Whether a version lies in a requirement's range. What is not understood is admitted.
+pub fn admits(requirement: &str, version: &str) -> bool {
+    range(requirement).zip(version.parse().ok()).is_none_or(|(range, version)| range.contains(&version))
+}
+
+fn range(requirement: &str) -> Option<VersionSpecifiers> {
+    let head = requirement.split([';', '@']).next()?;
+    head[head.find(['<', '>', '=', '!', '~'])?..].trim_end_matches([' ', ')']).parse().ok()
+}
+
+/// The one release that a requirement admits, if it admits only one.
+pub fn pinned(requirement: &str) -> Option<PackageId> {
+    let head = requirement.split(';').next().filter(|head| !head.contains(['@', '/']))?;
+    let version = head.split_once("==")?.1.trim_start_matches('=').trim_start().split([',', ')', ' ', '\t']).next()?;
+    let package = PackageId::lossy(Ecosystem::Pypi, &name(requirement)?, version);
+    (package.version.is_some() && !package.is_unnamed()).then_some(package)
+}
+
+/// The condition under which a requirement holds.
+pub fn marker(requirement: &str) -> Option<&str> {
+    let (_, rest) = requirement.split_once(';')?;
+    rest.split(" --hash").next().map(str::trim)
 }
 
 pub fn extras(requirement: &str) -> Vec<String> {

@@ -48,7 +48,8 @@ impl Group<'_> {
         let package = |entry: &Entry| {
             // A member's own manifest says which of its dependencies are for development.
             let needs = entry.needs.iter().filter(|_| entry.source != Source::Local || !members.contains(&*entry.name));
-            let needs = needs.filter_map(|keys| keys.iter().find_map(|key| places.get(key)).map(|all| number(all[0])));
+            let needs = needs.filter_map(|keys| keys.iter().find_map(|key| places.get(key)));
+            let needs = needs.flat_map(|namesakes| namesakes.iter().take(self.forks()).copied().map(number));
             Package {
                 id: PackageId::lossy(self.ecosystem, &entry.name, &entry.version),
                 source: entry.source,
@@ -98,6 +99,11 @@ impl Group<'_> {
         unnamed.map_or(Ok(()), |entry| Err(format!("`{} {}` is no valid name and version", entry.name, entry.version)))
     }
 
+    /// How many entries one request can lead to. A Python lockfile holds a version for each system and interpreter.
+    fn forks(&self) -> usize {
+        if self.ecosystem == Ecosystem::Pypi { MAX_NAMESAKES } else { 1 }
+    }
+
     /// Finds the entry for all that the manifests ask for. What the lockfile does not satisfy gets an entry of its
     /// own, since a package manager would resolve it anew.
     fn link(&mut self, places: &Places, replaced: &HashSet<String>, sites: &mut Vec<Site>) -> Vec<Dependency> {
@@ -125,20 +131,23 @@ impl Group<'_> {
                     (_, Source::Registry) => entry.addresses.contains(&asked.spec),
                     _ => true,
                 };
-                let find = |fits: &dyn Fn(&Entry) -> bool| {
-                    namesakes.iter().take(MAX_NAMESAKES).copied().find(|&at| fits(&self.entries[at]))
+                let find = |fits: &dyn Fn(&Entry) -> bool| -> Vec<usize> {
+                    let tried = namesakes.iter().take(MAX_NAMESAKES).copied();
+                    tried.filter(|&at| fits(&self.entries[at])).take(self.forks()).collect()
                 };
-                let at = match find(&satisfies).or_else(|| find(&stands_in)) {
-                    Some(at) => at,
-                    None if asked.source == Source::Local => continue,
-                    None => {
-                        self.entries.push(unlocked(asked));
-                        sites.push(locate(asked.at));
-                        self.entries.len() - 1
-                    }
-                };
-                compare(asked, &mut self.entries[at], is_replaced);
-                direct.push(dependency(at, locate(asked.at), asked.development));
+                let mut found = find(&satisfies);
+                if found.is_empty() {
+                    found = find(&stands_in);
+                }
+                if found.is_empty() && asked.source != Source::Local {
+                    found.push(self.entries.len());
+                    self.entries.push(unlocked(asked));
+                    sites.push(locate(asked.at));
+                }
+                for at in found {
+                    compare(asked, &mut self.entries[at], is_replaced);
+                    direct.push(dependency(at, locate(asked.at), asked.development));
+                }
             }
         }
         direct

@@ -1,5 +1,6 @@
 //! Finds a tree's lockfiles and manifests, and which lockfile serves which manifest.
 
+mod constraints;
 mod group;
 #[cfg(test)]
 mod tests;
@@ -9,7 +10,7 @@ use std::collections::{BTreeMap, HashSet};
 use self::group::Group;
 use super::manifest::{self, Manifest};
 use super::places::{below, common_folder, is_carried, is_incidental, upwards};
-use super::{Document, join, lock, split};
+use super::{Document, join, lock, python, split};
 use crate::domain::{Ecosystem, GapReason, Scanned, Shortfall, Source, Step};
 
 const MAX_ENTRIES: usize = 20_000;
@@ -46,6 +47,7 @@ pub fn list_packages(files: &[String], read: Read, Purpose { is_package, static_
     if is_package {
         manifests.iter_mut().for_each(|manifest| manifest.asked.retain(|asked| !asked.development));
     }
+    let workspaces = lock::GoWorkspaces::read(&files, read, &mut unparsed);
     let mut groups = Vec::new();
     for &path in &files {
         let has_needs = || {
@@ -54,7 +56,9 @@ pub fn list_packages(files: &[String], read: Read, Purpose { is_package, static_
         let is_described =
             || manifests.iter().any(|other| other.document.path == "PKG-INFO" && !other.asked.is_empty());
         match (lock::reader(path), split(path).1) {
-            (Some((ecosystem, reader)), _) => match read(path).and_then(|file| Ok((reader(&file)?, file))) {
+            (Some((ecosystem, reader)), _) => match read(path)
+                .and_then(|file| Ok((entries_of(&file, reader, &workspaces)?, file)))
+            {
                 Ok((entries, _)) if entries.len() > MAX_ENTRIES => unparsed(path, "it lists too many packages".into()),
                 Ok((mut entries, file)) => {
                     lock::left_out(&file).into_iter().for_each(|what| unparsed(path, what.into()));
@@ -79,7 +83,7 @@ pub fn list_packages(files: &[String], read: Read, Purpose { is_package, static_
             let is_listed =
                 || group.entries.iter().any(|entry| entry.source == Source::Local && entry.name == manifest.owner);
             (group.ecosystem, split(&group.file.path).0) == (manifest.ecosystem, folder)
-                && !path.ends_with(".txt")
+                && !manifest.is_requirements_file()
                 && (!is_incidental(below(path, folder).unwrap_or(path)) || is_listed())
         };
         match upwards(split(path).0).find(|folder| groups[..locked].iter().any(|group| serves(group, folder))) {
@@ -101,9 +105,18 @@ pub fn list_packages(files: &[String], read: Read, Purpose { is_package, static_
     found.into_iter().chain(gaps).collect()
 }
 
+fn entries_of(
+    file: &Document,
+    reader: lock::Reader,
+    workspaces: &lock::GoWorkspaces,
+) -> Result<Vec<lock::Entry>, String> {
+    workspaces.entries(&file.path).map_or_else(|| reader(file), Ok)
+}
+
 fn read_manifests(files: &[&str], read: Read, unparsed: &mut dyn FnMut(&str, String)) -> Vec<Manifest> {
     let mut open: BTreeMap<String, Ecosystem> =
         files.iter().filter_map(|&path| Some((path.to_owned(), manifest::ecosystem_of(path)?))).collect();
+    open.retain(|path, _| python::compiled_form(path).is_none_or(|compiled| read(&compiled).is_err()));
     let (mut manifests, mut seen) = (Vec::new(), HashSet::new());
     while let Some((path, ecosystem)) = open.pop_first() {
         match seen.insert(path.clone()).then(|| read(&path).and_then(|file| Manifest::read(ecosystem, file))) {
@@ -124,6 +137,7 @@ fn read_manifests(files: &[&str], read: Read, unparsed: &mut dyn FnMut(&str, Str
         }
     }
     manifest::inherit(&mut manifests);
+    constraints::apply(&mut manifests, read, unparsed);
     manifests
 }
 

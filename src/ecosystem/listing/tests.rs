@@ -141,6 +141,63 @@ fn go_modules_follow_their_replacements() {
 }
 
 #[test]
+fn a_go_workspace_decides_its_members_versions() {
+    let module = |name: &str, rest: &str| format!("module a.test/{name}\ngo 1.22\n{rest}");
+    let api = module(
+        "api",
+        "require a.test/one v1.4.0\nrequire a.test/two v1.0.0\nrequire a.test/lib v0.1.0\nreplace a.test/one v1.4.0 => a.test/one v1.5.0\n",
+    );
+    let (lib, apart) = (module("lib", "require a.test/two v1.10.0\n"), module("apart", "require a.test/one v1.4.0\n"));
+    let work =
+        "go 1.22\r\nuse (\r\n\t./api // why\r\n\t\"./my lib\"\r\n)\r\nreplace a.test/one => a.test/one v1.1.0\r\n";
+    let files = [("go.work", work), ("api/go.mod", &api), ("my lib/go.mod", &lib), ("apart/go.mod", &apart)];
+    assert_eq!(listed(&files), ["a.test/one v1.1.0", "a.test/one v1.4.0", "a.test/two v1.10.0", "a.test/two v1.10.0"]);
+    assert_eq!(listed(&[("go.work", "use (\n./api\n")]), ["gap go.work: it is cut short"]);
+}
+
+#[test]
+fn constraints_fix_the_versions_of_a_whole_install_and_add_no_package() {
+    let files = [
+        ("requirements.txt", "-r more/base.txt\n-c pins/all.txt\nOne_Lib[x]\nfree\nnewer>=2\n"),
+        ("more/base.txt", "two>=1\n"),
+        ("pins/all.txt", "-c rest.txt\none-lib==1.0\nnewer==1.0\nunused==1.0\n"),
+        ("pins/rest.txt", "two==2.0 ; os_name == 'nt'\ntwo==2.1 ; os_name != 'nt'\n-c all.txt\n"),
+    ];
+    assert_eq!(listed(&files), ["free", "newer", "one-lib 1.0", "two 2.0", "two 2.1"]);
+    let gap = "gap requirements.txt: its constraints in gone.txt cannot be read: absent";
+    assert_eq!(listed(&[("requirements.txt", "-c gone.txt\na\n")]), ["a", gap]);
+}
+
+#[test]
+fn requirements_files_go_by_several_names() {
+    for name in ["requirements.pip", "Requirements.txt", "requirements.in", "requirements.lock", "requirements/a.pip"] {
+        assert_eq!(listed(&[(name, "a==1.0\n")]), ["a 1.0"], "{name}");
+    }
+    assert_eq!(listed(&[("requirements.in", "a\n"), ("requirements.txt", "a==1.0\n")]), ["a 1.0"]);
+}
+
+#[test]
+fn every_fork_of_a_python_dependency_is_shipped() {
+    let project = "[project]\nname = 'app'\ndependencies = ['kit>=1']\n[dependency-groups]\ndev = ['old<2', 'leaf']\n";
+    let package = |name: &str, version: &str, rest: &str| {
+        format!("[[package]]\nname = '{name}'\nversion = '{version}'\nsource = {{ registry = 'x' }}\n{rest}\n")
+    };
+    let lockfile = |head: &str, needs: &str| {
+        let forks = [package("kit", "1.0", ""), package("kit", "2.0", needs), package("old", "1.0", "")];
+        format!("{head}\n{}{}{}", forks.concat(), package("leaf", "1.0", ""), package("leaf", "2.0", ""))
+    };
+    let uv = lockfile(
+        "version = 1",
+        "dependencies = [{ name = 'leaf', version = '1.0' }, { name = 'leaf', version = '2.0' }]",
+    );
+    let poetry = lockfile("[metadata]", "dependencies = { leaf = '*' }");
+    for file in [("uv.lock", &*uv), ("poetry.lock", &poetry)] {
+        let expected = ["kit 1.0", "kit 2.0", "leaf 1.0", "leaf 2.0", "old 1.0 (not shipped)"];
+        assert_eq!(listed(&[("pyproject.toml", project), file]), expected, "{}", file.0);
+    }
+}
+
+#[test]
 fn a_lockfile_that_contradicts_its_manifest_is_reported() {
     let entries = [
         r#"{"version": "1.0.0", "resolved": "https://r.test/other/-/other-1.0.0.tgz"}"#,
@@ -250,6 +307,13 @@ fn fuzz_lockfiles() {
             "-r b.in\na[x]==1.0 \\\n --hash=sha256:ab\ngit+https://git.test/c@v1#egg=c",
             "b.in",
             "b @ https://a.test/b-1.zip",
+        ],
+        vec!["requirements.txt", "-c c.txt\na>=1", "c.txt", "a==1.0\n-r c.txt"],
+        vec![
+            "go.work",
+            "use (\n\t./a\n)\nreplace a.test/b v1.0.0 => a.test/b v1.1.0",
+            "a/go.mod",
+            "module a.test/a\ngo 1.22\nrequire a.test/b v1.0.0",
         ],
         vec![
             "go.mod",

@@ -7,6 +7,7 @@ mod pnpm;
 mod python;
 mod yarn;
 
+pub use self::go::Workspaces as GoWorkspaces;
 use super::{Document, split};
 use crate::domain::{Checksum, Ecosystem, Source};
 
@@ -25,7 +26,7 @@ const FORMATS: [(&str, Ecosystem, Reader); 8] = [
 /// Lockfiles that no reader here takes.
 pub const UNREAD: [&str; 5] = ["bun.lock", "bun.lockb", "Pipfile.lock", "pdm.lock", "pylock.toml"];
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Entry {
     /// The real name, never an alias.
     pub name: String,

@@ -7,7 +7,7 @@ mod locks;
 mod suite;
 mod wheel;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -185,15 +185,16 @@ fn inventory(
 ) -> Inventory {
     let mut needs: BTreeMap<_, &[String]> = built.map(|id| (id, &[][..])).collect();
     needs.extend(wheels.iter().filter(|wheel| !wheel.is_project).map(|wheel| (wheel.id.clone(), &wheel.requires[..])));
-    let numbered = || needs.keys().zip(0u32..);
+    let mut places: HashMap<&str, Vec<u32>> = HashMap::new();
+    for (id, at) in needs.keys().zip(0..) {
+        places.entry(id.name.as_str()).or_default().push(at);
+    }
+    let mentions = python::mentions(declared);
     let mut inventory = Inventory::default();
     for ((id, requires), package) in needs.iter().zip(0..) {
-        let names: Vec<String> = requires.iter().filter_map(|line| ecosystem::requirements::name(line)).collect();
-        let needs = numbered()
-            .filter(|(other, _)| names.iter().any(|name| name == other.name.as_str()))
-            .map(|(_, at)| at)
-            .collect();
-        let site = declared.iter().find_map(|document| python::mention(document, id.name.as_str()));
+        let names = requires.iter().filter_map(|line| ecosystem::requirements::name(line));
+        let needs: BTreeSet<u32> = names.filter_map(|name| places.get(&*name)).flatten().copied().collect();
+        let site = mentions.get(id.name.as_str()).cloned();
         let source = if site.as_ref().is_some_and(|site| site.snippet.expose().contains("git+")) {
             Source::Git
         } else if served.iter().any(|(known, _)| known.name == id.name) {
@@ -201,7 +202,7 @@ fn inventory(
         } else {
             Source::Local
         };
-        inventory.packages.push(Package { id: id.clone(), source, needs });
+        inventory.packages.push(Package { id: id.clone(), source, needs: needs.into_iter().collect() });
         inventory.direct.extend(site.map(|site| {
             let development = python::is_for_development(site.path.expose());
             Dependency { package, site, configured: false, development }

@@ -71,8 +71,8 @@ impl<'a> Gatherer<'a> {
         let folder = self.bench.folder.clone();
         let mut lists: Vec<&String> =
             self.pip.files.iter().filter(|path| python::requirements_owner(path) == Some(&folder)).collect();
-        let is_main =
-            |path: &str| ["requirements.txt", "base.txt", "main.txt", "common.txt"].contains(&ecosystem::split(path).1);
+        lists.retain(|path| python::compiled_form(path).is_none_or(|compiled| !self.pip.files.contains(&compiled)));
+        let is_main = |path: &str| ["requirements", "base", "main", "common"].contains(&&*stem(path));
         lists.sort_by_key(|path| (!is_main(path), path.len(), *path));
         let lists: Vec<(&String, Option<List>)> = lists.into_iter().map(|path| (path, self.read_list(path))).collect();
         self.result.declared.extend(own_files);
@@ -94,12 +94,11 @@ impl<'a> Gatherer<'a> {
         let from_lockfile = self.result.wheels.len();
         for (at, (path, list)) in lists.into_iter().enumerate() {
             // Further lists are for other platforms, documentation or tools, and nobody installs them all.
-            let step =
-                if at == 0 && ((!is_package && locked.is_none()) || ecosystem::split(path).1 == "requirements.txt") {
-                    Step::Fetch
-                } else {
-                    Step::Packages
-                };
+            let step = if at == 0 && ((!is_package && locked.is_none()) || stem(path) == "requirements") {
+                Step::Fetch
+            } else {
+                Step::Packages
+            };
             let Some(list) = list else { continue };
             // pip reads the file itself, so that its hashes hold and nothing hangs on our reading of it.
             let whole = self.wheel(&["-r", &files::in_project(path).display().to_string()])?;
@@ -140,9 +139,9 @@ impl<'a> Gatherer<'a> {
         let extras = extras.chain(locked.iter().flat_map(|locked| locked.names.clone()));
         let absent = Vec::from_iter(extras.filter(|name| !is_here(name)).collect::<BTreeSet<_>>());
         self.bench.name_unbuilt(GapReason::Optional, &absent);
+        let mentions = python::mentions(&self.result.declared);
         let is_pinned = |wheel: &Wheel| {
-            let site =
-                self.result.declared.iter().find_map(|document| python::mention(document, wheel.id.name.as_str()));
+            let site = mentions.get(wheel.id.name.as_str());
             wheel.is_project || site.is_some_and(|site| site.snippet.expose().contains("=="))
         };
         if !self.result.wheels[from_lockfile..].iter().all(is_pinned) {
@@ -225,4 +224,10 @@ impl<'a> Gatherer<'a> {
             wheel.requires.clone()
         }))
     }
+}
+
+/// A file's name without its ending, in lower case.
+fn stem(path: &str) -> String {
+    let name = ecosystem::split(path).1;
+    name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_ascii_lowercase()
 }
