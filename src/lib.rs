@@ -49,11 +49,12 @@ use libz_sys as _;
 #[doc(hidden)]
 pub use brain::brief;
 pub use domain::{
-    Asker, Attribution, Backend, Baseline, Boundary, Capability, CommitId, Comparison, Component, Conditions, Conduct,
-    Confidence, Contact, Coverage, Ecosystem, Error, Evidence, FailOn, Failure, Finding, Gap, GapReason, Host, Image,
-    Level, Limit, ModelUsage, Moment, Notice, Opinion, Outcome, Package, PackageChange, PackageId, PackageName,
-    PassedOver, Phase, Probe, ProbeRun, Process, Profile, Provider, Report, Reviewed, ScanCoverage, Selection, Site,
-    Source, Step, StepRun, UnitCoverage, Untrusted, Verdict, Version, Waiver, WaiverState,
+    AdvisorySource, Asker, Attribution, Backend, Baseline, Boundary, Capability, CommitId, Comparison, Component,
+    Conditions, Conduct, Confidence, Contact, Coverage, Ecosystem, Error, Evidence, FailOn, Failure, Finding, Gap,
+    GapReason, Host, Image, Level, Limit, ModelUsage, Moment, Notice, Opinion, Outcome, Package, PackageChange,
+    PackageId, PackageName, PassedOver, Phase, Probe, ProbeRun, Process, Profile, Provider, Report, Reviewed,
+    ScanCoverage, Selection, Site, Source, Step, StepRun, UnitCoverage, Untrusted, Verdict, Version, Waiver,
+    WaiverState,
 };
 pub use report::Format;
 pub use review::{Cancel, Request, review};

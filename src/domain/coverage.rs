@@ -213,6 +213,14 @@ pub enum GapReason {
     Refused,
     /// The model's answer did not fit its schema.
     Malformed,
+    /// It ran and failed, so the code after the error was not built.
+    Failed,
+    /// It is an archive inside the target, which is not unpacked.
+    Archive,
+    /// A lockfile or a manifest lists it, and belongs to no unit.
+    NotInstalled,
+    /// The survey found it, and no step reported on it.
+    Unaccounted,
     /// Its program was not found, could not be executed or failed to load, so none of its code ran.
     NeverStarted,
 }

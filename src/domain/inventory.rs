@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Ecosystem, GapReason, PackageId, Step, TreePath, Untrusted};
 
+/// How many units the survey may list, before a base has picked those to run.
+pub const MAX_SURVEYED_UNITS: usize = 5000;
+
 /// A line of a file in the target.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -47,6 +50,8 @@ impl Unit {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Survey {
     pub units: Vec<Unit>,
+    /// How many regular files the scan has to read.
+    pub files: u32,
     pub shortfalls: Vec<Shortfall>,
 }
 

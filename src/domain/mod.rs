@@ -4,6 +4,7 @@ mod action;
 mod advisory;
 mod approval;
 mod boundary;
+mod caveats;
 mod comparison;
 mod conduct;
 mod coverage;
@@ -44,7 +45,9 @@ pub use event::{
     Actor, Behaviour, Change, CommandClass, DecoyKind, DecoyRef, Delivery, Event, Origin, Process, Tool, Zone,
 };
 pub use finding::{Attribution, Evidence, Finding, Level, Moment, Phase};
-pub use inventory::{Component, Dependency, Inventory, Package, Shortfall, Site, Source, Survey, Unit};
+pub use inventory::{
+    Component, Dependency, Inventory, MAX_SURVEYED_UNITS, Package, Shortfall, Site, Source, Survey, Unit,
+};
 pub use json::inert_json;
 pub use limits::{Limit, Limits, MAX_UNITS, MIB};
 pub use names::{CommitId, Ecosystem, Host, PackageId, PackageName, Version};
@@ -52,7 +55,9 @@ pub use path::{TreePath, escaped_path, path_to_text, text_to_path};
 pub use probe::{Conditions, Probe, ProbeRun};
 pub use reading::{Concern, Confidence, Excerpt, Flaw, ModelUsage, Opinion, Provider, Urgency};
 pub use report::{FailOn, REPORT_FORMAT, Report, Reviewed, Verdict};
-pub use scan::{Capability, Listing, Pin, Profile, ScanCoverage, Scanned, Sighting};
+pub use scan::{
+    AdvisorySource, Capability, DeclaredHooks, Listing, Pin, Profile, ScanCoverage, Scanned, Sighting, UnreadFile,
+};
 pub use secrets::{find_secret, redact, redact_lines};
 pub use selection::{Scope, Selection};
 pub use target::{Remote, SshLogin, Target};

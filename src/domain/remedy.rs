@@ -30,6 +30,9 @@ impl GapReason {
             Self::Unavailable if step == Step::Model => {
                 "The model's server failed or did not answer in time. Check --model, --model-url and the key.".into()
             }
+            Self::Unavailable if step == Step::Files => {
+                "Some files or folders could not be read. Check their permissions.".into()
+            }
             Self::Unavailable if step == Step::Scan => {
                 format!("The source of {} could not be read.", named("the target"))
             }
@@ -83,8 +86,19 @@ impl GapReason {
                 "Fixtures, examples and vendored code were not built. To build one, review its folder.".into()
             }
             Self::NotInWorkspace => "Some packages are not built by their workspace. Review their folders.".into(),
-            Self::Optional => "Some optional dependencies were not installed.".into(),
-            Self::LeftOut => "Build output and files that are unreadable or not regular were left out.".into(),
+            Self::Optional => {
+                "Some dependencies were not run, since they are optional or for another system or interpreter.".into()
+            }
+            Self::Failed => "The build failed, so the code after the error was not built. Its output says why.".into(),
+            Self::NotInstalled => "Some files list dependencies that no project installs, so those were not run.".into(),
+            Self::Archive => {
+                "Archives in the target were not unpacked, unless they were installed. Review each as a target.".into()
+            }
+            Self::Unaccounted => format!(
+                "The {step} step did not account for all of {}, so that counts as not looked at.",
+                named("the target")
+            ),
+            Self::LeftOut => "Build output and files that are not regular were left out.".into(),
             Self::Link => "Symbolic links that lead out of the target or nowhere were not followed.".into(),
             Self::TooManyUnits => "The target has too many units for one review. Choose some with --path or --exclude.".into(),
             Self::Ignored => "Files that git ignores were left out, since they may hold your secrets.".into(),
@@ -102,7 +116,9 @@ impl GapReason {
             Self::SwitchedOff if step == Step::Advisories => {
                 "Advisories were not looked up. Give --advisories a folder or an address.".into()
             }
-            Self::SwitchedOff if step == Step::Probes => "Probes are required, and are switched off.".into(),
+            Self::SwitchedOff if step == Step::Probes => {
+                "Probes are switched off, so no package was imported or called, and no auto-run hook was started.".into()
+            }
             Self::SwitchedOff if step == Step::Model => "A model is required. Name one with --model.".into(),
             Self::SwitchedOff => format!("The {step} step does not apply to this target."),
             Self::Unpinned => "Some dependencies have no exact version, so their advisories were not looked up.".into(),

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Excerpt, Fingerprint, Host, Inventory, Opinion, PackageId, Shortfall, Site, TreePath, Untrusted, spelled};
+use super::{
+    Ecosystem, Excerpt, Fingerprint, Host, Inventory, Opinion, PackageId, Shortfall, Site, TreePath, Untrusted, spelled,
+};
 
 /// One result of a scan. Each travels alone, so a cell that is lost takes none of the earlier ones with it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -16,9 +18,32 @@ pub enum Scanned {
     Digest(Option<PackageId>, Untrusted),
     /// A file of the target that has auto-run hooks to start, and the first of them.
     Trigger(TreePath, Site),
+    /// Files of the target that hold code which no syntax rule reads, in pages.
+    Unread(Vec<UnreadFile>),
+    Hooks(DeclaredHooks),
     Excerpt(Excerpt),
     Fingerprints(Vec<Fingerprint>),
     Shortfall(Shortfall),
+}
+
+/// An archive, or code in a language that no syntax rule reads.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct UnreadFile {
+    pub path: TreePath,
+    pub is_archive: bool,
+    /// It lies among tests, examples, documentation or vendored code.
+    pub is_aside: bool,
+    /// A unit of one of these ecosystems compiles it, if the file lies in that unit.
+    pub built_by: Vec<Ecosystem>,
+}
+
+/// Code that the scan expects an install or a build to start.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum DeclaredHooks {
+    /// In a fetched dependency.
+    Package(PackageId),
+    /// In the manifest of a folder of the target.
+    Folder(Ecosystem, TreePath),
 }
 
 /// A match of a static rule.
@@ -135,6 +160,18 @@ pub struct Pin {
     pub hosts: Vec<Host>,
 }
 
+/// The advisory database that a review used.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct AdvisorySource {
+    /// The folder, or the server's address without credentials.
+    pub name: Untrusted,
+    /// The day on which a server was asked. For a folder it is the day of the newest record, in the ecosystem where that
+    /// is oldest, and `None` if its records have no dates.
+    pub date: Option<Untrusted>,
+}
+
 /// What was read without being run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -150,6 +187,9 @@ pub struct ScanCoverage {
     pub listed: u32,
     /// How many versions were looked up in the advisory database. Nothing if it was not asked.
     pub advisories: Option<u32>,
+    /// Where the advisories came from, and how new they were.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub advisory_source: Option<AdvisorySource>,
     /// How many versions were compared with their registry's index. Nothing if none was asked.
     pub releases: Option<u32>,
     /// The repository and the revision that a package was compared with.

@@ -50,6 +50,11 @@ pub fn projects(files: &[&str], read: &dyn Fn(&str) -> Result<Document, String>,
     found
 }
 
+pub fn is_build_file(path: &str) -> bool {
+    let name = split(path).1;
+    name == CMAKE || AUTOTOOLS.contains(&name) || MAKEFILES.contains(&name)
+}
+
 /// Any other `CMakeLists.txt` is only included by one.
 pub fn is_cmake_project(file: &Document) -> bool {
     let calls =

@@ -10,7 +10,7 @@ pub fn survey(package: &PackageId, files: &[String], read: &dyn Fn(&str) -> Resu
     let path = Home::manifest(package.ecosystem, files).or(files.first().map(String::as_str)).unwrap_or_default();
     let site = read(path).unwrap_or_else(|_| Document { path: path.into(), text: String::new() }).site_at(0);
     let unit = Unit { ecosystem: package.ecosystem, folder: TreePath::default(), site, covers: Vec::new() };
-    Survey { units: vec![unit], shortfalls: Vec::new() }
+    Survey { units: vec![unit], ..Survey::default() }
 }
 
 /// Each file's path and text. `wheel` is the package's file, if that lies in the project and in no registry.

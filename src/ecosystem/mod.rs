@@ -27,7 +27,7 @@ pub use home::Home;
 pub use listing::{Purpose, list_packages};
 pub use manifest::declared;
 pub use rank::Rank;
-pub use survey::{commonest_kinds, survey};
+pub use survey::{cap_units, commonest_kinds, survey};
 pub use tree::Node;
 
 use crate::domain::{Ecosystem, Untrusted};

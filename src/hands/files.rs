@@ -46,9 +46,14 @@ pub fn text(path: &Path) -> io::Result<String> {
 
 /// A text file of the project, by its relative path.
 pub fn document(relative: &str) -> Result<Document, String> {
-    text(&in_project(relative))
-        .map(|text| Document { path: relative.to_owned(), text })
-        .map_err(|error| error.to_string())
+    let path = in_project(relative);
+    match text(&path) {
+        Ok(text) => Ok(Document { path: relative.to_owned(), text }),
+        Err(_) if path.is_symlink() && !path.exists() => {
+            Err("it is unreadable, not a regular file, or a link that leads nowhere".into())
+        }
+        Err(error) => Err(error.to_string()),
+    }
 }
 
 /// Makes a new file in the place of whatever was there.

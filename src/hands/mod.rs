@@ -76,7 +76,7 @@ impl Hands {
                 if !selection.is_everything() && !files.iter().any(|path| scope.admits(path)) {
                     return Ok(Reply::Rejected(Rejection::NothingSelected, Untrusted::default()));
                 }
-                let survey = match &package {
+                let mut survey = match &package {
                     Some(package) => ecosystem::consumer::survey(package, &files, &files::document),
                     None => ecosystem::survey(&files, &files::document, &scope),
                 };
@@ -84,6 +84,8 @@ impl Hands {
                 let is_units =
                     |path: &str| survey.units.iter().any(|unit| unit.folder.expose() == ecosystem::split(path).0);
                 let is_chosen = |path: &str| scope.admits(path) || (!scope.excludes(path) && is_units(path));
+                let is_regular = |path: &str| files::in_project(path).symlink_metadata().is_ok_and(|it| it.is_file());
+                survey.files = files.iter().filter(|path| is_chosen(path) && is_regular(path)).count().try_into()?;
                 scan::read_target(
                     scan::Pass { link: &self.link, deadline, excerpts },
                     package,

@@ -67,6 +67,7 @@ impl Dossier {
                 Scanned::Digest(package, digest) => self.digests.push((unit, package, digest)),
                 // These are work to do, and no evidence.
                 Scanned::Trigger(..) | Scanned::Excerpt(_) | Scanned::Fingerprints(_) => {}
+                Scanned::Unread(_) | Scanned::Hooks(_) => {}
                 Scanned::Shortfall(gap) => gaps.push(gap),
             }
         }

@@ -62,8 +62,11 @@ fn fitted(mut blocks: impl Iterator<Item = String>, bytes: usize, noun: &str) ->
 fn covered(report: &Report) -> String {
     let row = |(name, sentence): (&str, String)| format!("- {name}: {sentence}\n");
     let source = report.coverage.scan.as_ref().and_then(|scan| scan.source.as_ref());
-    let read =
-        summary::scan(report).into_iter().chain(source.map(|it| ("source", format!("compared with {}", code(it)))));
+    let advisories = summary::advisory_source(report).map(|it| ("advisories", format!("from {}", code(&it))));
+    let read = summary::scan(report)
+        .into_iter()
+        .chain(advisories)
+        .chain(source.map(|it| ("source", format!("compared with {}", code(it)))));
     let details =
         summary::boundary_details(report).into_iter().map(|(label, text)| format!("  - {label}: {}\n", code(&text)));
     let rest = summary::agent(report).into_iter().chain([("Boundary", summary::boundary(report))]);

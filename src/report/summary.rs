@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use super::changes;
 use crate::domain::{
-    Boundary, Failure, Finding, Image, Level, Outcome, PassedOver, Probe, Process, Profile, Report, Step, StepRun,
-    UnitCoverage, Untrusted, Verdict, Waiver, counted, listed,
+    AdvisorySource, Boundary, Failure, Finding, Image, Level, Outcome, PassedOver, Probe, Process, Profile, Report,
+    Step, StepRun, UnitCoverage, Untrusted, Verdict, Waiver, counted, listed,
 };
 use crate::ecosystem::{download_line, split};
 
 const COMMAND_CHARACTERS: usize = 140;
+const MAX_CAVEATS: usize = 8;
 
 /// One word, and the sentence that explains it.
 pub fn verdict(report: &Report) -> (&'static str, String) {
@@ -29,24 +30,35 @@ pub fn verdict(report: &Report) -> (&'static str, String) {
         (false, _) if report.comparison.is_some() => format!("{}, new against the base", listed(&found, 4)),
         (false, _) => listed(&found, 4),
     };
-    let gaps = &report.coverage.gaps;
+    let (gaps, caveats) = (&report.coverage.gaps, report.coverage.caveats());
+    let but = if caveats.is_empty() { String::new() } else { format!(", but {}", listed(&caveats, MAX_CAVEATS)) };
+    let word = if caveats.is_empty() { "PASS" } else { "PASS WITH GAPS" };
     match report.verdict {
         Verdict::Fail if report.is_complete() => ("FAIL", found),
         Verdict::Fail => ("FAIL", format!("{found}; the review is also incomplete")),
         Verdict::Incomplete => ("INCOMPLETE", format!("a required step did not happen; {found}")),
-        Verdict::Pass if is_static(report) => ("PASS", format!("{found}; nothing was run")),
-        Verdict::Pass if report.coverage.units.is_empty() && is_unaffected(report) => {
-            ("PASS", format!("{found}; the change affects no build"))
+        Verdict::Pass if has_no_project(report) => {
+            let word = if report.coverage.auto_run_hooks > Some(0) { "NOTHING BUILT" } else { "NOTHING RUN" };
+            (word, format!("no project of a supported kind was found; {found}{but}"))
         }
-        Verdict::Pass if report.coverage.units.is_empty() && report.coverage.auto_run_hooks > Some(0) => {
-            ("NOTHING BUILT", format!("no project of a supported kind was found; {found}"))
+        Verdict::Pass if report.coverage.units.is_empty() && !is_static(report) => {
+            (word, format!("{found}{but}; the change affects no build"))
         }
-        Verdict::Pass if report.coverage.units.is_empty() => {
-            ("NOTHING RUN", format!("no project of a supported kind was found; {found}"))
-        }
-        Verdict::Pass if gaps.is_empty() => ("PASS", found),
-        Verdict::Pass => ("PASS", format!("{found}; {} in coverage", counted(gaps.len(), "gap"))),
+        Verdict::Pass if gaps.is_empty() || !caveats.is_empty() => (word, found + &but),
+        Verdict::Pass => (word, format!("{found}; {} in coverage", counted(gaps.len(), "gap"))),
     }
+}
+
+fn has_no_project(report: &Report) -> bool {
+    report.coverage.units.is_empty() && !is_static(report) && !is_unaffected(report)
+}
+
+/// Whether the report may be shown in green: it passes, with no error and no step that failed or was skipped.
+pub fn is_clean(report: &Report) -> bool {
+    report.verdict == Verdict::Pass
+        && report.count(Level::Error) == 0
+        && !has_no_project(report)
+        && report.coverage.caveats().is_empty()
 }
 
 /// Whether the target has units that the change cannot affect.
@@ -84,6 +96,13 @@ pub fn scan(report: &Report) -> Vec<(&'static str, String)> {
         rows.push(("packages", format!("{} listed; {advisories}, {releases}", scan.listed)));
     }
     rows
+}
+
+/// The advisory database and its date.
+pub fn advisory_source(report: &Report) -> Option<Untrusted> {
+    let AdvisorySource { name, date } = report.coverage.scan.as_ref()?.advisory_source.as_ref()?;
+    let date = date.as_ref().map_or("of unknown date".into(), |date| format!("as of {}", date.expose()));
+    Some(Untrusted::new(format!("{}, {date}", name.expose())))
 }
 
 /// What was done beside the units: each a label, and a sentence of ours.

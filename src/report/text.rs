@@ -25,11 +25,7 @@ pub fn render(report: &Report, colour: bool) -> String {
     let (word, sentence) = summary::verdict(report);
     let style = match report.verdict {
         Verdict::Fail => RED,
-        Verdict::Pass
-            if !report.coverage.units.is_empty() || summary::is_static(report) || summary::is_unaffected(report) =>
-        {
-            GREEN
-        }
+        _ if summary::is_clean(report) => GREEN,
         _ => YELLOW,
     };
     page.lines.push(format!("{}: {sentence}", page.paint(style, word)));
@@ -120,6 +116,9 @@ impl Page {
     fn covered(&mut self, report: &Report) {
         self.lines.push(format!("\n{}", self.paint(BOLD, "Covered")));
         summary::scan(report).iter().for_each(|(name, sentence)| self.wrapped(&label(name), sentence));
+        if let Some(source) = summary::advisory_source(report) {
+            self.row("advisories", &format!("from {}", source.printable()));
+        }
         if let Some(source) = report.coverage.scan.as_ref().and_then(|scan| scan.source.as_ref()) {
             self.row("source", &format!("compared with {}", source.printable()));
         }

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Context;
 use super::intake::Taken;
+use super::ledger::Census;
 use super::side::{Outside, Side};
 use super::supply::Supply;
 use super::units::Errand;
 use crate::domain::{
-    Comparison, Finding, GapReason, PackageId, Phase, Shortfall, Step, TreePath, Unit, UnitId, Untrusted,
+    Comparison, Finding, GapReason, MAX_UNITS, PackageId, Phase, Shortfall, Step, TreePath, Unit, UnitId, Untrusted,
 };
 use crate::judge::{Intelligence, Reach, baseline};
 
@@ -23,7 +24,7 @@ pub struct Base<'a> {
 
 impl<'a> Base<'a> {
     /// Takes out of the head the units that the change cannot affect.
-    pub fn new(context: &'a Context, base: Taken, head: &mut Taken) -> Self {
+    pub fn new(context: &'a Context, mut base: Taken, head: &mut Taken) -> Self {
         let reach = Reach::new(head.fingerprints(), &base.fingerprints());
         let folders: Vec<TreePath> = head.units.iter().map(|unit| unit.folder.clone()).collect();
         let folders = folders.iter().map(TreePath::expose).collect();
@@ -33,7 +34,13 @@ impl<'a> Base<'a> {
             // A manifest that was broken before stands in the way of nothing that would have run.
             head.shortfalls.retain(|gap| gap.step != Step::Fetch || !base.shortfalls.contains(gap));
         }
-        let side = Side::new(context, base);
+        // The base has the same limit on units, so it keeps those that the head will be compared with.
+        let is_compared =
+            |unit: &Unit| head.units.iter().any(|it| (it.ecosystem, &it.folder) == (unit.ecosystem, &unit.folder));
+        if base.units.len() > MAX_UNITS {
+            base.units.retain(is_compared);
+        }
+        let side = Side::new(context, base, Census::default());
         Self { packages: side.dossier.released_packages(), side, reach, unaffected }
     }
 

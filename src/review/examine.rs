@@ -32,8 +32,9 @@ pub async fn examine<'a>(
     let (static_only, required) = (policy.static_only, &context.policy.required);
     let (mut taken, base) = take_in(context, (target, source), base, (first, supply), &mut policy).await?;
     consent::to_downloads(context, [&taken].into_iter().chain(&base).map(|side| &side.reviewed)).await?;
+    let census = taken.census();
     let mut base = base.map(|base| Base::new(context, base, &mut taken));
-    let mut head = Side::new(context, taken);
+    let mut head = Side::new(context, taken, census);
     base.iter().for_each(|base| base.narrow(&mut head));
 
     let outside = head.settle(policy, supply).await?;

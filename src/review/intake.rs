@@ -11,8 +11,8 @@ use super::session::{Exchange, Lost, Session, within};
 use super::supply::Supply;
 use super::{Context, milliseconds, output, registries};
 use crate::domain::{
-    Algorithm, Error, GapReason, Limit, Limits, MAX_UNITS, MIB, PackageId, Reviewed, Scanned, Shortfall, Step, Survey,
-    Target, Unit, Untrusted, is_made_of, printable,
+    Algorithm, Error, GapReason, Limit, Limits, MAX_SURVEYED_UNITS, MIB, PackageId, Reviewed, Scanned, Shortfall, Step,
+    Survey, Target, Unit, Untrusted, is_made_of, printable,
 };
 use crate::ecosystem::python;
 use crate::gateway::{Access, Gateway};
@@ -25,6 +25,8 @@ pub struct Taken {
     pub snapshot: File,
     pub reviewed: Reviewed,
     pub units: Vec<Unit>,
+    /// How many files the survey expected the scan to read.
+    pub files_to_read: u32,
     pub shortfalls: Vec<Shortfall>,
     pub scanned: Vec<Scanned>,
     /// What the target is, if it is a package or a wheel.
@@ -205,14 +207,14 @@ async fn converse(context: &Context, target: &Target, source: Source, cell: &mut
     };
     // What has been found is kept, even if the cell is then lost.
     let survey = match cell.call(order, context.deadline(), &mut exchange).await {
-        Ok(Reply::Surveyed(survey)) if survey.units.len() <= MAX_UNITS => Ok(survey),
+        Ok(Reply::Surveyed(survey)) if survey.units.len() <= MAX_SURVEYED_UNITS => Ok(survey),
         Ok(Reply::Rejected(Rejection::NothingSelected, _)) if is_base => Ok(Survey::default()),
         Ok(Reply::Rejected(rejection, _)) => return Err(failed(&rejection.to_string())),
         Err(Lost::Interrupted) => return Err(Error::Interrupted),
         other => Err(unanswered(Step::Scan, other)),
     };
     let is_alive = survey.is_ok();
-    let survey = survey.unwrap_or_else(|gap| Survey { units: Vec::new(), shortfalls: vec![gap] });
+    let survey = survey.unwrap_or_else(|gap| Survey { shortfalls: vec![gap], ..Survey::default() });
     let mut shortfalls = [taken.shortfalls, survey.shortfalls].concat();
     let mut compared_with = None;
     if let Some(package) = package.clone().filter(|_| is_alive) {
@@ -242,7 +244,16 @@ async fn converse(context: &Context, target: &Target, source: Source, cell: &mut
         private,
     };
     let scanned = exchange.scanned;
-    Ok(Taken { snapshot, reviewed, units: survey.units, shortfalls, scanned, package, compared_with })
+    Ok(Taken {
+        snapshot,
+        reviewed,
+        units: survey.units,
+        files_to_read: survey.files,
+        shortfalls,
+        scanned,
+        package,
+        compared_with,
+    })
 }
 
 /// A base without files, against which everything is new.
@@ -251,7 +262,7 @@ fn nothing(target: &Target, snapshot: File) -> Taken {
     let reviewed =
         Reviewed { name: Untrusted::new(target.name()), commit, working_files, files, digest, selection, private };
     let (units, shortfalls, scanned, package, compared_with) = Default::default();
-    Taken { snapshot, reviewed, units, shortfalls, scanned, package, compared_with }
+    Taken { snapshot, reviewed, units, files_to_read: 0, shortfalls, scanned, package, compared_with }
 }
 
 fn unanswered(step: Step, answer: Result<Reply, Lost>) -> Shortfall {

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::intake::Taken;
 use super::intelligence::{self, Wanted};
-use super::ledger::Ledger;
+use super::ledger::{Census, Ledger};
 use super::supply::Supply;
 use super::units::{self, Errand};
 use super::{Context, reading, registries, triggers};
-use crate::domain::{Ecosystem, Error, Excerpt, Finding, Fingerprint, Host, ScanCoverage, Scanned, Site};
+use crate::domain::{Ecosystem, Error, Excerpt, Finding, Fingerprint, Host, MAX_UNITS, ScanCoverage, Scanned, Site};
+use crate::ecosystem::cap_units;
 use crate::gateway::Gateway;
 use crate::judge::{Dossier, Intelligence};
 use crate::policy::{Policy, Shape};
@@ -31,6 +32,10 @@ pub struct Outside {
 }
 
 impl Taken {
+    pub fn census(&self) -> Census {
+        Census::new(&self.units, self.files_to_read, &self.scanned)
+    }
+
     pub fn fingerprints(&self) -> Vec<Fingerprint> {
         let pages =
             self.scanned.iter().filter_map(|one| if let Scanned::Fingerprints(page) = one { Some(page) } else { None });
@@ -39,9 +44,11 @@ impl Taken {
 }
 
 impl<'a> Side<'a> {
-    pub fn new(context: &'a Context, mut taken: Taken) -> Self {
+    /// `census` is that of the whole target, from before a base took units out.
+    pub fn new(context: &'a Context, mut taken: Taken, census: Census) -> Self {
+        taken.shortfalls.extend(cap_units(&mut taken.units, MAX_UNITS));
         let mut dossier = Dossier::new(&taken.units, taken.package.clone(), taken.reviewed.digest.clone());
-        let mut ledger = Ledger::new(&context.policy.required, context.policy.probes, &taken.units);
+        let mut ledger = Ledger::new(&context.policy.required, context.policy.probes, &taken.units, census);
         let (excerpts, triggers) = (reading::excerpts(&mut taken.scanned), triggers::sites(&taken.scanned));
         let unread = dossier.add(None, std::mem::take(&mut taken.scanned));
         if taken.reviewed.working_files {

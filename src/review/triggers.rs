@@ -10,10 +10,10 @@ use super::supply::Supply;
 use super::{Context, milliseconds};
 use crate::audit::Entry;
 use crate::domain::{
-    Action, Conditions, Ecosystem, Fact, Finding, GapReason, Host, Inventory, Limit, Outcome, Phase, Scanned,
-    Shortfall, Site, Step, TreePath, Unit,
+    Action, Asker, Conditions, Contact, Ecosystem, Fact, Finding, GapReason, Host, Inventory, Limit, Outcome, Phase,
+    Scanned, Shortfall, Site, Step, TreePath, Unit, listed,
 };
-use crate::judge::{Case, Observed, judge, witness};
+use crate::judge::{Case, Observed, Witnessed, judge, witness};
 use crate::policy::{Gate, Permit};
 use crate::wire::{Order, Ran};
 
@@ -50,7 +50,17 @@ pub async fn run(
     match result {
         Ok(ran) => {
             ledger.count_triggers(ran.probed);
+            // Each of these files has at least one hook.
+            if (ran.probed as usize) < sites.len() && ran.shortfalls.is_empty() {
+                let files: Vec<&str> = sites.iter().map(|site| site.path.expose()).collect();
+                ledger.gap(None, Shortfall::new(Step::Probes, GapReason::Unaccounted, listed(&files, 20)));
+            }
             ran.shortfalls.into_iter().for_each(|gap| ledger.gap(None, gap));
+            let refused = |host| Contact { host, served: false, asker: Asker::Project, phase: Phase::Open };
+            ledger.witness(Witnessed {
+                contacts: ran.excused_hosts.into_iter().map(refused).collect(),
+                ..Witnessed::default()
+            });
         }
         Err((GapReason::Interrupted, _)) => {}
         Err((reason, detail)) => ledger.gap(None, Shortfall::new(Step::Probes, reason, detail)),

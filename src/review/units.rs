@@ -72,13 +72,11 @@ pub async fn review_all<'a>(
 
     let mut findings = Vec::new();
     for (id, seen) in all {
+        ledger.enter(id, &taken.units[usize::from(id.0)], &seen);
         if let Some(inventory) = seen.inventory {
-            ledger.unit(id).packages.clone_from(&inventory.packages);
             dossier.add_resolved(id, inventory);
         }
-        seen.gaps.into_iter().chain(dossier.add(Some(id), seen.scanned)).for_each(|gap| ledger.gap(Some(id), gap));
-        let coverage = ledger.unit(id);
-        (coverage.steps, coverage.notices, coverage.probes) = (seen.steps, seen.notices, seen.probes);
+        dossier.add(Some(id), seen.scanned);
         ledger.witness(seen.witnessed);
         findings.extend(seen.findings);
     }

@@ -307,6 +307,12 @@ pub struct Ran {
     pub shortfalls: Vec<Shortfall>,
     pub notices: Vec<Notice>,
     pub inventory: Option<Inventory>,
+    /// The unit's members that the package manager turned out to know.
+    pub members: Vec<TreePath>,
+    /// Resolved packages with hooks that the build has no use for, such as a crate behind a feature.
+    pub unused: Vec<PackageId>,
+    /// Hosts that were asked for by code whose use of the network is no finding.
+    pub excused_hosts: Vec<Host>,
     /// How many packages or hooks a probe got through, and how many it did not.
     pub probed: u32,
     pub left_out: u32,

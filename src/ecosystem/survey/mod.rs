@@ -1,5 +1,6 @@
 //! Finds the units of a tree at any depth, and names what will not be built.
 
+mod template;
 #[cfg(test)]
 mod tests;
 
@@ -9,7 +10,7 @@ use globset::GlobBuilder;
 
 use super::places::{INSTALLED, below, is_fixture, lies_in};
 use super::{Claims, Document, RECIPES, Recipe, c, join, split};
-use crate::domain::{Ecosystem, GapReason, MAX_UNITS, Scope, Shortfall, Step, Survey, TreePath, Unit, listed};
+use crate::domain::{Ecosystem, GapReason, MAX_SURVEYED_UNITS, Scope, Shortfall, Step, Survey, TreePath, Unit, listed};
 
 /// Files that mark a project which no recipe builds.
 const OTHER_MANIFESTS: [&str; 13] = [
@@ -49,7 +50,7 @@ pub fn survey(files: &[String], read: &dyn Fn(&str) -> Result<Document, String>,
         for candidate in all {
             let is_template = candidate.claims.is_err()
                 && !candidate.folder.is_empty()
-                && ["{{", "<%"].iter().any(|mark| candidate.manifest.text.contains(mark));
+                && template::is_template(&candidate.manifest, |filled| (recipe.read)(filled, &|_| None).is_ok());
             if is_template || (is_fixture(candidate.folder) && !only_fixtures) {
                 fixtures.extend((!taken.contains(candidate.folder)).then_some(&*candidate.manifest.path));
             } else if let Err(why) = &candidate.claims {
@@ -81,6 +82,11 @@ pub fn survey(files: &[String], read: &dyn Fn(&str) -> Result<Document, String>,
             }),
         }
     }
+    for path in files.iter().filter(|path| c::is_build_file(path) && !is_fixture(path) && scope.admits(path)) {
+        if let Err(why) = read(path) {
+            survey.shortfalls.push(Shortfall::new(Step::Fetch, GapReason::BrokenManifest, format!("{path}: {why}")));
+        }
+    }
     let unselected = select(&mut survey.units, &files, scope);
     fixtures.retain(|path| scope.admits(path));
 
@@ -103,11 +109,17 @@ pub fn survey(files: &[String], read: &dyn Fn(&str) -> Result<Document, String>,
     if !fixtures.is_empty() {
         survey.shortfalls.push(Shortfall::new(Step::Packages, GapReason::Fixture, listed(&fixtures, 20)));
     }
-    if survey.units.len() > MAX_UNITS {
-        let left: Vec<_> = survey.units.drain(MAX_UNITS..).map(|unit| unit.site.path.expose().to_owned()).collect();
-        survey.shortfalls.push(Shortfall::new(Step::Fetch, GapReason::TooManyUnits, listed(&left, 20)));
-    }
+    survey.shortfalls.extend(cap_units(&mut survey.units, MAX_SURVEYED_UNITS));
     survey
+}
+
+/// Keeps the first units, and names the rest.
+pub fn cap_units(units: &mut Vec<Unit>, most: usize) -> Option<Shortfall> {
+    if units.len() <= most {
+        return None;
+    }
+    let left: Vec<_> = units.drain(most..).map(|unit| unit.site.path.expose().to_owned()).collect();
+    Some(Shortfall::new(Step::Fetch, GapReason::TooManyUnits, listed(&left, 20)))
 }
 
 /// Keeps the units that have a manifest in the scope. A path that holds no manifest lies inside some, and those are kept.

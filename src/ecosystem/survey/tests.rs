@@ -128,6 +128,32 @@ fn a_broken_manifest_is_named_with_its_line_and_hides_no_other() {
 }
 
 #[test]
+fn a_manifest_is_a_template_only_if_its_placeholders_break_it() {
+    let reason = |path, text| look(&[("package.json", NODE), (path, text)]).1[0].0;
+    for (path, text) in [
+        ("new/package.json", r#"{"name": "a", {{#if lint}} "lint": true {{/if}} }"#),
+        ("new/package.json", r#"{"private": <%= private %>}"#),
+        ("new/package.json", r#"{"name": "{{ name | default("a") }}"}"#),
+        ("new/Cargo.toml", "[package]\n{% if named %}\nname = \"a\"\n{% endif %}\n"),
+    ] {
+        assert_eq!(reason(path, text), GapReason::Fixture, "{text}");
+    }
+    for (path, text) in [
+        ("sub/package.json", r#"{"description": "{{ a }}",, "scripts": {"install": "true"}}"#),
+        ("sub/Cargo.toml", "# {{ a }}\n[package]\nname =\n"),
+    ] {
+        assert_eq!(reason(path, text), GapReason::BrokenManifest, "{text}");
+    }
+}
+
+#[test]
+fn a_build_file_that_cannot_be_read_is_a_broken_manifest() {
+    let read = |path: &str| if path == "package.json" { Ok(Document::sample(path, NODE)) } else { Err("no".into()) };
+    let survey = survey(&["native/Makefile".into(), "package.json".into()], &read, &Scope::default());
+    assert_eq!(survey.shortfalls, [Shortfall::new(Step::Fetch, GapReason::BrokenManifest, "native/Makefile: no")]);
+}
+
+#[test]
 fn a_tree_with_no_unit_says_what_it_holds() {
     assert_eq!(look(&[("pom.xml", "")]).1, [(GapReason::Unsupported, "pom.xml".into())]);
     assert_eq!(look(&[("a.rb", ""), ("b.rb", "")]).1[0].1, "no known manifest among *.rb (2)");

@@ -70,6 +70,15 @@ impl<'a> Tally<'a> {
         self.noted.extend((self.noted.last() != Some(&noted)).then_some(noted));
     }
 
+    /// Names a file that could not be copied, and leaves a link to nowhere in its place. If it is a manifest, the survey
+    /// then reports it as one that cannot be read.
+    pub fn miss_file(&mut self, reason: GapReason, path: &Path) -> Result<()> {
+        self.note(reason, path);
+        let place = self.top.join(path);
+        let _ = fs::remove_file(&place);
+        Ok(std::os::unix::fs::symlink("/nonexistent", place)?)
+    }
+
     /// One gap for each reason. Call it when the project is complete.
     pub fn shortfalls(mut self) -> Vec<Shortfall> {
         let is_stray =
@@ -86,7 +95,7 @@ impl<'a> Tally<'a> {
                 self.noted.iter().filter(|(of, _)| *of == reason).map(|(_, path)| path.to_string_lossy()).collect();
             (!paths.is_empty()).then(|| Shortfall::new(Step::Files, reason, listed(&paths, PATHS_NAMED)))
         };
-        [GapReason::Link, GapReason::LeftOut, GapReason::Ignored, GapReason::NotCheckedOut]
+        [GapReason::Unavailable, GapReason::Link, GapReason::LeftOut, GapReason::Ignored, GapReason::NotCheckedOut]
             .into_iter()
             .filter_map(gap)
             .collect()

@@ -76,7 +76,7 @@ pub fn copy(
         io::copy(bytes, &mut Tally::create(path, *executable)?).map(drop)
     };
     for (path, _) in walk.borrower.files(&walk.wanted, keep)? {
-        walk.tally.note(GapReason::LeftOut, path);
+        walk.tally.miss_file(GapReason::Unavailable, path)?;
     }
     Ok(Submodule::describe(Path::new(""), walk.absent_submodules, None))
 }
@@ -119,7 +119,7 @@ impl Walk<'_, '_, '_> {
 
     fn folder(&mut self, number: u32, path: &Path, ignored: bool) -> Result<()> {
         let Some(entries) = self.borrower.list(number)? else {
-            self.tally.note(GapReason::LeftOut, path);
+            self.tally.note(GapReason::Unavailable, path);
             return Ok(());
         };
         let from_top = self.base.join(path);
@@ -161,7 +161,7 @@ impl Walk<'_, '_, '_> {
                     }
                 }
                 (EntryKind::Link(target), _) => self.tally.link(&inner, target)?,
-                (EntryKind::Special, _) => self.tally.note(GapReason::LeftOut, &inner),
+                (EntryKind::Special, _) => self.tally.miss_file(GapReason::LeftOut, &inner)?,
             }
         }
         self.ignores.truncate(outer_rules);

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use super::sources;
 use crate::ecosystem::split;
 use crate::rules::Pattern;
 use crate::rules::language::Language;
@@ -13,11 +14,6 @@ const MEDIA: [&str; 24] = [
 ];
 /// Endings of files that should be text.
 const TEXT: [&str; 12] = ["txt", "md", "json", "yml", "yaml", "toml", "xml", "css", "html", "csv", "log", "svg"];
-/// Endings of code that no syntax rule reads.
-const OTHER_CODE: [&str; 25] = [
-    "c", "cc", "cpp", "cxx", "h", "hpp", "m", "java", "kt", "scala", "groovy", "rb", "php", "pl", "cs", "swift", "lua",
-    "ps1", "bat", "cmd", "ex", "dart", "zig", "pyx", "m4",
-];
 const LIBRARIES: [&str; 5] = ["node", "so", "dylib", "dll", "pyd"];
 
 pub fn ending(path: &str) -> String {
@@ -25,7 +21,7 @@ pub fn ending(path: &str) -> String {
 }
 
 pub fn is_other_code(path: &str) -> bool {
-    OTHER_CODE.contains(&&*ending(path))
+    sources::kind_of(split(path).1, b"").is_some_and(|kind| !kind.archive)
 }
 
 pub fn is_media(path: &str) -> bool {

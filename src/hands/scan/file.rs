@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use super::flow::Analysis;
 use super::tree::{Standing, Tree};
-use super::{auto, content, unicode, workflow};
-use crate::domain::{Capability, Sighting, Site, find_secret};
-use crate::ecosystem::{Document, npm, python, split};
+use super::{auto, content, hooks, sources, unicode, workflow};
+use crate::domain::{Capability, DeclaredHooks, Sighting, Site, TreePath, UnreadFile, find_secret};
+use crate::ecosystem::places::upwards;
+use crate::ecosystem::{Document, join, split};
 use crate::hands::files;
 use crate::rules::language::Language;
 use crate::rules::{self, text};
@@ -26,6 +27,8 @@ pub struct Reading {
     pub started: Vec<String>,
     /// The first auto-run hook of each file that has one to start.
     pub triggers: Vec<Site>,
+    pub hooks: BTreeSet<DeclaredHooks>,
+    pub unread: Vec<UnreadFile>,
     pub capabilities: BTreeSet<Capability>,
     /// Each with the reason.
     pub unparsed: Vec<String>,
@@ -48,6 +51,8 @@ impl Reading {
         self.executables.extend(other.executables);
         self.started.extend(other.started);
         self.triggers.extend(other.triggers);
+        self.hooks.extend(other.hooks);
+        self.unread.extend(other.unread);
         self.capabilities.extend(other.capabilities);
         self.unparsed.extend(other.unparsed);
         self
@@ -64,6 +69,9 @@ impl Reading {
         let start = files::head(tree.place(path).ok_or("it is gone")?, START).map_err(|error| error.to_string())?;
         let language = Language::of(path, &start);
         let is_shipped = !tree.is_incidental(path);
+        if tree.standing != Standing::Dependency {
+            self.unread.extend(unread(tree, path, &start));
+        }
         if is_shipped && (start.starts_with(b"\0asm") || split(path).1 == "binding.gyp") {
             self.capabilities.insert(Capability::NativeCode);
         }
@@ -88,7 +96,8 @@ impl Reading {
         if !tree.is_echo(path) {
             self.read_text(tree, &file, language);
         }
-        if is_shipped && has_hooks(tree, &file) {
+        self.hooks.extend(hooks::declared(tree, &file));
+        if is_shipped && hooks::has_hooks(tree, &file) {
             self.capabilities.insert(Capability::Hooks);
         }
         if split(path).1 == "package.json" || split(path).1 == "binding.gyp" {
@@ -173,21 +182,16 @@ fn is_bytecode(tree: &Tree, path: &str) -> bool {
     path.strip_suffix(".pyc").is_some_and(|stem| !path.contains("__pycache__/") && !tree.has(&format!("{stem}.py")))
 }
 
-fn has_hooks(tree: &Tree, file: &Document) -> bool {
-    let (folder, name) = split(&file.path);
-    let beside = |name: &str| crate::ecosystem::join(folder, name).is_some_and(|path| tree.has(&path));
-    let is_top = folder.is_empty() || (tree.standing == Standing::Project && !tree.is_carried(&file.path));
-    is_top
-        && match name {
-            "package.json" => {
-                npm::parse(file).is_ok_and(|manifest| !npm::hooks(&manifest, false, beside("binding.gyp")).is_empty())
-            }
-            "Cargo.toml" => file.tree().is_ok_and(|manifest| {
-                let is_macro = ["proc-macro", "proc_macro"].iter().any(|key| manifest["lib"][key].text() == "true");
-                let script = manifest["package"]["build"].text();
-                is_macro || (script != "false" && (!script.is_empty() || beside("build.rs")))
-            }),
-            "setup.py" => true,
-            _ => python::runs_at_start(name) && (!name.ends_with(".pth") || file.text.contains("import")),
-        }
+/// Describes a file whose code no syntax rule reads.
+fn unread(tree: &Tree, path: &str, start: &[u8]) -> Option<UnreadFile> {
+    let (folder, name) = split(path);
+    let kind = sources::kind_of(name, start)?;
+    let lies_above = |name: &String| upwards(folder).any(|outer| join(outer, name).is_some_and(|it| tree.has(&it)));
+    let builders = kind.built_by.iter().filter(|builder| builder.with.as_ref().is_none_or(lies_above));
+    Some(UnreadFile {
+        path: TreePath::new(path),
+        is_archive: kind.archive,
+        is_aside: tree.is_incidental(path) || tree.is_carried(path),
+        built_by: builders.map(|builder| builder.ecosystem).collect(),
+    })
 }

@@ -9,14 +9,13 @@ use anyhow::Result;
 use regex::bytes::Regex;
 use walkdir::{DirEntry, WalkDir};
 
-use super::send;
+use super::{PAGE, send};
 use crate::domain::{Algorithm, Fingerprint, MIB, Scanned, TreePath, Untrusted, path_to_text, sha256_hex};
 use crate::hands::files;
 use crate::hands::link::Link;
 use crate::store;
 use crate::wire::PROJECT;
 
-const PAGE: usize = 1000;
 const SEARCHED_BYTES: u64 = MIB;
 
 pub fn send_fingerprints(link: &Link) -> Result<()> {

@@ -8,7 +8,9 @@ mod excerpts;
 mod file;
 mod fingerprints;
 mod flow;
+mod hooks;
 mod source;
+mod sources;
 mod tree;
 mod triggers;
 mod unicode;
@@ -37,6 +39,8 @@ use crate::wire::{FromCell, PROJECT};
 /// Each thread may hold a file and a syntax tree.
 const MAX_THREADS: usize = 3;
 const FILES_PER_THREAD: usize = 24;
+/// How many files one message describes.
+const PAGE: usize = 1000;
 
 /// One reading of a target or of a unit's dependencies.
 #[derive(Clone, Copy)]
@@ -63,12 +67,6 @@ pub fn read_target(
     let listed = ecosystem::list_packages(&tree.files, &|path| tree.document(path), purpose);
     for found in listed {
         send(link, if let Scanned::Sighting(one) = found { Scanned::Sighting(stamped(&tree, one)) } else { found });
-    }
-    // A review that runs names these languages as ones that it cannot build.
-    let others: Vec<&str> = tree.files.iter().map(String::as_str).filter(|path| content::is_other_code(path)).collect();
-    if static_only && !others.is_empty() {
-        let kinds = ecosystem::commonest_kinds(&others);
-        send(link, Scanned::Shortfall(Shortfall::new(Step::Languages, GapReason::NoSyntax, kinds)));
     }
     read_tree(pass, &tree)?.into_iter().for_each(|found| send(link, found));
     Ok(())
@@ -131,6 +129,9 @@ fn read_tree(Pass { deadline, excerpts, .. }: Pass, tree: &Tree) -> Result<Vec<S
     found.extend(sightings.iter().map(|sighting| Scanned::Sighting(stamped(tree, sighting.clone()))));
     all.triggers.sort_by(|one, other| one.file.cmp(&other.file));
     found.extend(all.triggers.into_iter().map(|site| Scanned::Trigger(site.file.clone(), site)));
+    found.extend(all.hooks.into_iter().map(Scanned::Hooks));
+    all.unread.sort_by(|one, other| one.path.cmp(&other.path));
+    found.extend(all.unread.chunks(PAGE).map(|page| Scanned::Unread(page.to_vec())));
     if excerpts {
         found.extend(excerpts::choose(tree, &sightings, deadline));
     }

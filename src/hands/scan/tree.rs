@@ -103,6 +103,10 @@ impl Tree {
         self.places.contains_key(path)
     }
 
+    pub fn is_wheel(&self) -> bool {
+        self.files.iter().any(|path| path.ends_with(".dist-info/WHEEL") && path.matches('/').count() == 1)
+    }
+
     pub fn place(&self, path: &str) -> Option<&Path> {
         self.places.get(path).map(|(place, _)| &**place)
     }

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::{foreign, quoted, sentence};
-use crate::domain::{Backend, Gap, Level, Report, Reviewed, Untrusted, Verdict, counted, printable};
+use crate::domain::{Backend, Gap, Level, Report, Reviewed, Untrusted, Verdict, counted, listed, printable};
 use crate::report::{changes, summary};
 
 const LEADING_FINDINGS: usize = 3;
@@ -12,11 +12,14 @@ const LISTED: usize = 8;
 pub fn render(report: &Report) -> Markup {
     let (tone, title, advice) = plain_words(report);
     let failing = report.findings.iter().enumerate().filter(|(_, it)| it.counts() && report.fail_on.takes(it.level));
-    let gaps = &report.coverage.gaps;
+    let (gaps, caveats) = (&report.coverage.gaps, report.coverage.caveats());
     let (first, more) = gaps.split_at(gaps.len().min(LISTED));
     html! {
         section class={ "verdict " (tone) } {
             h1 { (title) }
+            @if report.verdict == Verdict::Pass && !caveats.is_empty() {
+                p { strong { "It was not checked in full: " (listed(&caveats, caveats.len())) "." } }
+            }
             p { (advice) }
             ul { @for (at, finding) in failing.take(LEADING_FINDINGS) { li { a href={ "#finding-" (at + 1) } { (sentence(&finding.message)) } } } }
             p.tally { (report.headline()) }
@@ -45,7 +48,8 @@ pub fn render(report: &Report) -> Markup {
                 h2 { "What was covered" }
                 (covered(report))
                 h2 { "What was not covered" }
-                @if gaps.is_empty() { p { "No step failed to run, was skipped or was cut off." } }
+                @if !caveats.is_empty() { p { "In short, " (listed(&caveats, caveats.len())) "." } }
+                @else if gaps.is_empty() { p { "No step failed, was skipped or was cut off." } }
                 ul.gaps { @for one in first { (gap(report, one)) } }
                 @if !more.is_empty() {
                     details { summary { (counted(more.len(), "more gap")) } ul.gaps { @for one in more { (gap(report, one)) } } }
@@ -74,10 +78,15 @@ fn plain_words(report: &Report) -> (&'static str, &'static str, &'static str) {
             "This code has errors, which were set not to fail the review",
             "Do not merge, install or run it until someone has explained what was found.",
         ),
-        Verdict::Pass if has_run || summary::is_unaffected(report) => (
+        Verdict::Pass if summary::is_clean(report) => (
             "pass",
             "This code passed the review",
             "Nothing was found that fails it. That is evidence, not proof: code can wait for a condition that the review did not meet.",
+        ),
+        Verdict::Pass if has_run || (summary::is_unaffected(report) && !summary::is_static(report)) => (
+            "warning",
+            "This code passed, with gaps",
+            "Nothing that fails it was found in the part that was checked. The rest may do things that nobody has seen.",
         ),
         Verdict::Pass => (
             "warning",
@@ -122,6 +131,7 @@ fn covered(report: &Report) -> Markup {
     html! {
         dl {
             @for (name, words) in summary::scan(report).into_iter().chain(summary::agent(report)) { dt { (name) } dd { (words) } }
+            @if let Some(source) = summary::advisory_source(report) { dt { "Advisories" } dd { "from " (foreign(&source)) } }
             @if let Some(source) = source { dt { "Source" } dd { "compared with " (foreign(source)) } }
             @if !summary::is_static(report) {
                 @for unit in units.iter().take(LISTED) { dt { "Project" } dd { (foreign(&unit.manifest)) ": " (summary::steps(unit)) } }

@@ -15,7 +15,7 @@ use crate::audit::Entry;
 use crate::brain::{ModelPlanner, Planner, Playbook, Purpose};
 use crate::domain::{
     Action, Excerpt, Fact, Finding, GapReason, Host, Inventory, Limit, Notice, Outcome, PackageId, PackageRef,
-    ProbeRun, Scanned, Shortfall, Step, StepRun, Traits, Trial, Unit, UnitId, Urgency,
+    ProbeRun, Scanned, Shortfall, Step, StepRun, Traits, TreePath, Trial, Unit, UnitId, Urgency,
 };
 use crate::judge::{self, Case, Knowledge, Observed, Witnessed};
 use crate::policy::{Gate, Permit, TIME_IS_SPENT};
@@ -30,6 +30,12 @@ pub struct Seen {
     pub gaps: Vec<Shortfall>,
     pub scanned: Vec<Scanned>,
     pub inventory: Option<Inventory>,
+    /// Whose hooks have started, once for each start. `None` means the project's own.
+    pub hooks: Vec<Option<PackageId>>,
+    /// The members that the package manager knows.
+    pub members: Vec<TreePath>,
+    /// The packages whose hooks the build has no use for.
+    pub unused: Vec<PackageId>,
     pub findings: Vec<Finding>,
     pub witnessed: Witnessed,
 }
@@ -140,6 +146,8 @@ impl Runner<'_, '_> {
         let ran = self.order(permit, Task::Step(step)).await;
         self.seen.gaps.extend(ran.shortfalls);
         self.seen.notices.extend(ran.notices);
+        self.seen.members.extend(ran.members);
+        self.seen.unused.extend(ran.unused);
         if let Some(mut inventory) = ran.inventory {
             // The project that depends on a package target is ours, and no part of the report.
             if self.crew.taken.package.is_some() {

@@ -29,6 +29,9 @@ impl Runner<'_, '_> {
         let result = self.run(permit, task, &mut exchange).await;
         self.excerpts.extend(reading::excerpts(&mut exchange.scanned));
         self.seen.scanned.extend(exchange.scanned);
+        if step != Step::Probes {
+            self.seen.hooks.extend(exchange.hooks.iter().cloned());
+        }
         self.known.hooks.extend(exchange.hooks);
         let conditions = if let Action::Probe(_, trial) = action { trial.conditions } else { Conditions::LAPTOP };
         let observed = |(milliseconds, event): (u64, Event)| Observed {

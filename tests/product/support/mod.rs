@@ -258,8 +258,17 @@ impl Review {
         self.list(&self.report["findings"]).iter().map(line).collect()
     }
 
-    /// Each gap as its step, its reason and its package's name, if it has one.
+    /// As [`Self::all_gaps`], without those for the advisories and the probes that the lab switches off.
     pub fn gaps(&self) -> Vec<String> {
+        let gaps = self.list(&self.report["coverage"]["gaps"]).iter().zip(self.all_gaps());
+        let is_the_labs = |(gap, line): &(&Value, String)| {
+            gap["required"] == false && ["advisories switched-off", "probes switched-off"].contains(&line.as_str())
+        };
+        gaps.filter(|gap| !is_the_labs(gap)).map(|(_, line)| line).collect()
+    }
+
+    /// Each gap as its step, its reason and its package's name, if it has one.
+    pub fn all_gaps(&self) -> Vec<String> {
         let line = |gap: &Value| {
             let reason = gap["reason"].as_str().or(gap["reason"]["cut-off"].as_str());
             [gap["step"].as_str(), reason, gap["package"]["name"].as_str()]

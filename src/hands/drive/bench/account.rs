@@ -2,7 +2,7 @@
 
 use super::Bench;
 use crate::domain::{
-    Failure, GapReason, Inventory, Notice, Outcome, PackageId, Shortfall, Step, TreePath, Unit, Untrusted, listed,
+    Failure, GapReason, Inventory, Notice, Outcome, PackageId, Shortfall, Step, Unit, Untrusted, listed,
 };
 use crate::hands::tracer::{Finished, Job};
 use crate::rules;
@@ -91,10 +91,14 @@ impl Bench {
         }
     }
 
+    /// Notes a package whose hooks the build has no use for.
+    pub fn note_unused(&mut self, package: PackageId) {
+        self.account.unused.push(package);
+    }
+
     /// `built` are the folders, relative to the project, that the package manager turned out to know.
     pub fn take_stock(&mut self, unit: &Unit, inventory: Inventory, built: &dyn Fn(&str) -> bool) {
-        let unbuilt: Vec<&str> = unit.covers.iter().map(TreePath::expose).filter(|folder| !built(folder)).collect();
-        self.name_unbuilt(GapReason::NotInWorkspace, &unbuilt);
+        self.account.members = unit.covers.iter().filter(|folder| built(folder.expose())).cloned().collect();
         self.watch.layout.close_inventory(&inventory);
         self.inventory.clone_from(&inventory);
         self.account.inventory = Some(inventory);
