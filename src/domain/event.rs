@@ -140,6 +140,20 @@ pub enum Behaviour {
 }
 
 impl Behaviour {
+    /// Stands in the place of a path or a request, for all those that were too many to record.
+    pub const UNRECORDED: &str = "(more than were recorded)";
+
+    /// The event that says that further ones like this were left out.
+    pub fn into_unrecorded(self) -> Self {
+        let mark = Untrusted::new(Self::UNRECORDED);
+        match self {
+            Self::Network { host, .. } => Self::Network { host, request: Some(mark) },
+            Self::Downloaded { host, .. } => Self::Downloaded { host, request: mark },
+            Self::File { change, zone, .. } => Self::File { change, zone, path: mark },
+            same => same,
+        }
+    }
+
     pub fn host(&self) -> Option<&Host> {
         match self {
             Self::DecoySent { host, .. }

@@ -10,8 +10,13 @@ use crate::domain::{Actor, Behaviour, Event, Origin, Tool, lock};
 use crate::rules::decoys;
 use crate::wire::FromCell;
 
-/// More paths in one zone, or more requests to one domain, would not change a finding.
+/// This many paths in one zone, or requests to one domain, are enough for a finding.
 const EXAMPLES: u32 = 8;
+/// A comparison with a base needs them all, so more are sent, up to this many. Honest code may have any number of them,
+/// so they do not count towards a flood.
+const MAX_EXAMPLES: u32 = 128;
+/// Those further examples may take this part of all events.
+const FURTHER_SHARE: u32 = 10;
 /// One package's events of one kind may take this part of all.
 const SHARE: u32 = 40;
 
@@ -26,6 +31,9 @@ struct State {
     sent: HashSet<(Origin, Option<Tool>, Behaviour)>,
     examples: HashMap<(Origin, String), u32>,
     spent: HashMap<(Origin, Discriminant<Behaviour>), u32>,
+    further_examples: u32,
+    /// The matters of which some examples were left out.
+    cut_short: HashSet<(Origin, String)>,
     overflowed: bool,
     matters: Option<fn(&Behaviour) -> bool>,
     /// Repeats too, since a probe must know whether a package does alone what it did among others.
@@ -47,7 +55,7 @@ impl Recorder {
         {
             state.gists.insert((actor.origin.clone(), behaviour.gist()));
         }
-        if state.admits(actor, &behaviour, self.limit) {
+        if let Some(behaviour) = state.admit(actor, behaviour, self.limit) {
             drop(state);
             self.link.send(&FromCell::Event(Box::new(Event { actor: actor.clone(), behaviour })));
         }
@@ -80,31 +88,50 @@ impl Recorder {
 }
 
 impl State {
-    fn admits(&mut self, actor: &Actor, behaviour: &Behaviour, limit: u32) -> bool {
+    /// Gives what is to be sent for this behaviour, if anything is.
+    fn admit(&mut self, actor: &Actor, mut behaviour: Behaviour, limit: u32) -> Option<Behaviour> {
         let key = (actor.origin.clone(), actor.tool, behaviour.clone());
-        let example_of = match behaviour {
-            Behaviour::File { change, zone, .. } => Some(format!("{change:?} {zone:?}")),
-            Behaviour::Network { host, .. } => Some(host.domain().to_owned()),
-            Behaviour::Downloaded { host, .. } => Some(format!("from {host}")),
-            Behaviour::DecoySent { decoys, host } if host.as_str().len() > 64 => {
-                Some(format!("{decoys:?} {}", host.domain()))
+        if self.sent.contains(&key) {
+            return None;
+        }
+        let matter = matter_of(&behaviour).map(|matter| (actor.origin.clone(), matter));
+        let examples = matter.as_ref().and_then(|matter| self.examples.get(matter)).copied().unwrap_or(0);
+        if examples < EXAMPLES {
+            let spent = self.spent.entry((actor.origin.clone(), discriminant(&behaviour))).or_default();
+            if *spent > limit / SHARE {
+                self.overflowed = true;
+                return None;
             }
-            _ => None,
-        };
-        let example_of = example_of.map(|matter| (actor.origin.clone(), matter));
-        if self.sent.contains(&key)
-            || example_of.as_ref().is_some_and(|matter| self.examples.get(matter) >= Some(&EXAMPLES))
-        {
-            return false;
+            *spent += 1;
+        } else if examples < MAX_EXAMPLES && self.further_examples < limit / FURTHER_SHARE {
+            self.further_examples += 1;
+        } else if self.cut_short.insert(matter.clone()?) {
+            behaviour = behaviour.into_unrecorded();
+        } else {
+            return None;
         }
-        let spent = self.spent.entry((actor.origin.clone(), discriminant(behaviour))).or_default();
-        if *spent > limit / SHARE || self.sent.len() >= limit as usize {
+        if self.sent.len() >= limit as usize {
             self.overflowed = true;
-            return false;
+            return None;
         }
-        *spent += 1;
-        example_of.into_iter().for_each(|matter| *self.examples.entry(matter).or_default() += 1);
-        self.sent.insert(key)
+        if let Some(matter) = matter {
+            self.examples.insert(matter, examples + 1);
+        }
+        self.sent.insert(key);
+        Some(behaviour)
+    }
+}
+
+/// What a behaviour is one example of, if there can be any number of those.
+fn matter_of(behaviour: &Behaviour) -> Option<String> {
+    match behaviour {
+        Behaviour::File { change, zone, .. } => Some(format!("{change:?} {zone:?}")),
+        Behaviour::Network { host, .. } => Some(host.domain().to_owned()),
+        Behaviour::Downloaded { host, .. } => Some(format!("from {host}")),
+        Behaviour::DecoySent { decoys, host } if host.as_str().len() > 64 => {
+            Some(format!("{decoys:?} {}", host.domain()))
+        }
+        _ => None,
     }
 }
 
@@ -120,10 +147,15 @@ mod tests {
     #[test]
     fn a_flood_is_noticed_and_crowds_out_no_other_deed() {
         let (mut state, actor) = (State::default(), Actor { origin: Origin::Unit(None), tool: None, chain: vec![] });
-        let admitted = (0..1000).filter(|n| state.admits(&actor, &network(format!("{n}.one.test")), 400)).count();
-        assert_eq!((admitted, state.overflowed), (EXAMPLES as usize, false));
-        let admitted = (0..1000).filter(|n| state.admits(&actor, &network(format!("host{n}.test")), 400)).count();
+        let admitted =
+            Vec::from_iter((0..1000).filter_map(|n| state.admit(&actor, network(format!("{n}.one.test")), 400)));
+        let (last, examples) = admitted.split_last().unwrap();
+        assert_eq!((examples.len(), state.overflowed), ((EXAMPLES + 400 / FURTHER_SHARE) as usize, false));
+        assert!(
+            matches!(last, Behaviour::Network { request: Some(text), .. } if text.expose() == Behaviour::UNRECORDED)
+        );
+        let admitted = (0..1000).filter_map(|n| state.admit(&actor, network(format!("host{n}.test")), 400)).count();
         assert_eq!((admitted, state.overflowed), (3, true));
-        assert!(state.admits(&actor, &Behaviour::DecoyRead(DecoyRef(0)), 400));
+        assert!(state.admit(&actor, Behaviour::DecoyRead(DecoyRef(0)), 400).is_some());
     }
 }

@@ -14,6 +14,37 @@ const CODE_ENDINGS: [&str; 17] =
 const CODE_NAMES: [&str; 5] = ["package.json", "Cargo.toml", "pyproject.toml", ".npmrc", "config.toml"];
 /// New files under these folders, or under a hidden one, are build output and not source.
 const OUTPUT_FOLDERS: [&str; 7] = ["target", "build", "dist", "out", "tmp", "generated", "__pycache__"];
+/// A folder with one of these is a project, whose package manager or build writes there.
+const MANIFESTS: [&str; 11] = [
+    "package.json",
+    "Cargo.toml",
+    "go.mod",
+    "pyproject.toml",
+    "setup.py",
+    "requirements.txt",
+    "CMakeLists.txt",
+    "configure",
+    "configure.ac",
+    "Makefile",
+    "makefile",
+];
+/// A package manager that a script starts may rewrite these.
+const LOCKFILES: [&str; 8] =
+    ["package-lock.json", "pnpm-lock.yaml", "yarn.lock", "Cargo.lock", "go.mod", "go.sum", "uv.lock", "poetry.lock"];
+/// CI services, editors and agents obey files whose names end like this.
+const OBEYED_ENDINGS: [&str; 11] = [
+    ".yml",
+    ".yaml",
+    ".md",
+    ".mdc",
+    ".toml",
+    "settings.json",
+    "settings.local.json",
+    "mcp.json",
+    "hooks.json",
+    "devcontainer.json",
+    "Dockerfile",
+];
 
 #[derive(Default)]
 pub struct Layout {
@@ -119,14 +150,14 @@ impl Layout {
             return (!owners.any(is_own) && (is_code(path) || (was_installed() && !is_needed())))
                 .then(|| Zone::Package(Some(nearest.clone())));
         }
-        if let Some(zone) = paths::zone(shown).or(planted.cloned().flatten()) {
-            return Some(zone);
+        match paths::zone(shown).or(planted.cloned().flatten()) {
+            Some(Zone::Automation) if self.is_output_of_inner_project(path, &actor.origin) => {}
+            Some(zone) => return Some(zone),
+            None => {}
         }
         if actor.origin == Origin::Manager || (actor.tool == Some(Tool::Cargo) && path.ends_with("Cargo.lock")) {
             return None;
         }
-        let is_output =
-            |folder: &str| OUTPUT_FOLDERS.contains(&folder) || (folder.starts_with('.') && folder != ".cargo");
         match shown.rsplit_once("/node_modules/").or(shown.rsplit_once("/site-packages/")) {
             _ if self.shipped.contains(path) => Some(Zone::Source),
             _ if !path.starts_with("/workspace") => None,
@@ -134,10 +165,41 @@ impl Layout {
                 .then_some(Zone::Package(None)),
             None => {
                 let mut folders = shown.strip_prefix("./")?.split('/').rev().skip(1);
-                (is_code(path) && !folders.any(is_output)).then_some(Zone::Source)
+                (is_code(path) && !folders.any(is_output_folder)).then_some(Zone::Source)
             }
         }
     }
+
+    /// A project may lie among the workflows or an agent's settings, as an action or a skill does. Installing and
+    /// building it writes to its own folder, which is then judged as any other project's.
+    fn is_output_of_inner_project(&self, path: &Path, origin: &Origin) -> bool {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_dependency = origin.package().is_some();
+        // Python leaves these beside any script that is imported, with or without a manifest.
+        if !is_dependency && name.contains(".pyc") && path.parent().is_some_and(|it| it.ends_with("__pycache__")) {
+            return true;
+        }
+        let has_manifest = |folder: &&Path| MANIFESTS.iter().any(|file| self.shipped.contains(&folder.join(file)));
+        let mut inner_folders = path.ancestors().skip(1).take_while(|folder| *folder != Path::new(PROJECT));
+        let Some(inside) = inner_folders.find(has_manifest).and_then(|project| path.strip_prefix(project).ok()) else {
+            return false;
+        };
+        if *origin == Origin::Manager || inside.starts_with("node_modules") {
+            return true;
+        }
+        let is_obeyed = OBEYED_ENDINGS.iter().any(|ending| name.ends_with(ending));
+        let is_new_and_inert = !is_obeyed && !self.shipped.contains(path);
+        if is_dependency {
+            return is_new_and_inert && !is_code(path);
+        }
+        // A build rewrites its output folders even if they are committed, as an action's `dist` is.
+        let top_folder = inside.parent().and_then(|folders| folders.iter().next()?.to_str());
+        is_new_and_inert || LOCKFILES.contains(&&*name) || top_folder.is_some_and(is_output_folder)
+    }
+}
+
+fn is_output_folder(name: &str) -> bool {
+    OUTPUT_FOLDERS.contains(&name) || (name.starts_with('.') && name != ".cargo")
 }
 
 fn is_code(path: &Path) -> bool {
@@ -182,6 +244,33 @@ mod tests {
         ] {
             assert_eq!(zone(path, Change::Write), None, "{path}");
         }
+    }
+
+    #[test]
+    fn a_project_among_the_workflows_may_be_built_and_not_tamper() {
+        let mut layout = Layout::new("/home/u".into());
+        let shipped = ["package.json", "deploy.sh", "Cargo.lock", "dist/index.js"];
+        layout.ship(&shipped.map(|file| format!(".github/workflows/a/{file}")));
+        let is_tampering = |origin: &Origin, file: &str| {
+            let actor = Actor { origin: origin.clone(), tool: None, chain: vec![] };
+            let path = Path::new(PROJECT).join(".github/workflows").join(file);
+            matches!(layout.classify(&path, Change::Write, &actor), Some((Zone::Automation, _)))
+        };
+        let (own, dependency) = (Origin::Unit(None), Origin::Package(id("b")));
+        for file in ["a/node_modules/b/README.md", "a/pnpm-lock.yaml", "a/package.json"] {
+            assert!(!is_tampering(&Origin::Manager, file), "{file}");
+        }
+        for file in ["a/dist/index.js", "a/a.o", "a/Cargo.lock", "a/a.egg-info/PKG-INFO", "__pycache__/b.pyc.123"] {
+            assert!(!is_tampering(&own, file), "{file}");
+        }
+        assert!(!is_tampering(&dependency, "a/node_modules/.cache/b") && !is_tampering(&dependency, "a/install.log"));
+        for origin in [&own, &dependency] {
+            for file in ["ci.yml", "node_modules/ci.yml", "a/action.yml", "a/SKILL.md", "a/deploy.sh"] {
+                assert!(is_tampering(origin, file), "{file}");
+            }
+        }
+        assert!(is_tampering(&dependency, "a/dist/index.js") && is_tampering(&dependency, "a/new.js"));
+        assert!(is_tampering(&Origin::Manager, "ci.yml"));
     }
 
     #[test]

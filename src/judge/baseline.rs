@@ -6,7 +6,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Dossier;
-use crate::domain::{Baseline, Capability, Finding, Host, PackageChange, PackageId, PackageName, Phase, Untrusted};
+use crate::domain::{
+    Baseline, Behaviour, Capability, Finding, Host, PackageChange, PackageId, PackageName, Phase, Untrusted,
+};
 use crate::ecosystem::pattern;
 
 /// Says of each finding whether the base has it too, and moves a new one to the changed line that is to blame.
@@ -17,7 +19,10 @@ pub fn mark(findings: &mut [Finding], (head, base): (&Dossier, &Dossier), earlie
     let old_lines: BTreeSet<_> = old_lines.map(|direct| (&direct.site.path, &direct.site.snippet)).collect();
     let old_packages = base.packages();
     for finding in findings {
-        let is_old = known.get(&*finding.id).is_some_and(|old| substance(finding).is_subset(old));
+        let ours = substance(finding);
+        // What was too much to record cannot be shown to be in the base.
+        let is_old =
+            !ours.contains(Behaviour::UNRECORDED) && known.get(&*finding.id).is_some_and(|old| ours.is_subset(old));
         finding.baseline = Some(if is_old { Baseline::Unchanged } else { Baseline::New });
         let came_by_lockfile = |package: &&PackageId| {
             !old_packages.contains(package) && old_lines.contains(&(&finding.site.path, &finding.site.snippet))

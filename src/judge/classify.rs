@@ -212,7 +212,7 @@ impl<'a> Context<'a> {
     fn sent(&self, sent: Vec<&Decoy>, host: &Host, actor: &Actor) -> Option<Verdict> {
         let is_issuer = |decoy: &Decoy| match decoy.registry {
             Some(ecosystem) => host.as_str() == MIRROR_HOST || self.case.issuers.contains(&(ecosystem, host.clone())),
-            None => decoy.issuers.iter().any(|issuer| is_issuer(host, issuer)),
+            None => decoy.is_issued_by(host),
         };
         let (expected, stolen): (Vec<_>, Vec<_>) = sent.into_iter().partition(|decoy| is_issuer(decoy));
         let by_manager = actor.origin == Origin::Manager;
@@ -274,12 +274,6 @@ fn family(decoy: &Decoy) -> DecoyKind {
         DecoyKind::Ssh => DecoyKind::Github,
         kind => kind,
     }
-}
-
-/// Anyone can rent a name under a cloud's domain, and what is sent there reaches the tenant.
-fn is_issuer(host: &Host, issuer: &str) -> bool {
-    let rented = ["execute-api", "compute", "compute-1", "elb", "cloudapp"];
-    host.is_under(issuer) && !host.as_str().split('.').any(|label| rented.contains(&label))
 }
 
 fn network(host: &Host, actor: &Actor, in_tests: bool) -> Option<Verdict> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::classify::Context;
-use super::{Case, Observed, echoes};
+use super::{Case, Observed, echoes, helpers};
 use crate::domain::{Asker, Behaviour, Capability, Conduct, Contact, Event, Host, Origin, PackageId, Phase};
 use crate::wire::MIRROR_HOST;
 
@@ -19,6 +19,7 @@ pub fn witness<'a>(
     hooks: impl IntoIterator<Item = &'a Option<PackageId>>,
     fetched_from: &BTreeSet<Host>,
 ) -> Witnessed {
+    let case = &Case { events: &helpers::with_downloads_credited(case), ..*case };
     let (mut seen, context) = (Witnessed::default(), Context::new(case, &[]));
     let registry = case.issuers.iter().find(|(ecosystem, _)| *ecosystem == case.unit.ecosystem).map(|(_, host)| host);
     let real = |host: &Host| registry.filter(|_| host.as_str() == MIRROR_HOST).unwrap_or(host).clone();

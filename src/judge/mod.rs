@@ -7,6 +7,7 @@ mod components;
 mod conduct;
 mod dossier;
 mod echoes;
+mod helpers;
 mod packages;
 mod probes;
 mod reach;
@@ -49,6 +50,7 @@ pub struct Case<'a> {
 }
 
 /// An event, with what the host knows of the order that it came under.
+#[derive(Clone)]
 pub struct Observed {
     pub phase: Phase,
     pub conditions: Conditions,
@@ -74,6 +76,7 @@ impl Case<'_> {
 }
 
 pub fn judge(case: &Case) -> Vec<Finding> {
+    let case = &Case { events: &helpers::with_downloads_credited(case), ..*case };
     let mut groups: BTreeMap<String, Group> = BTreeMap::new();
     let mut events = echoes::without_echoes(case);
     // A group is blamed as its first event is.

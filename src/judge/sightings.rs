@@ -145,6 +145,8 @@ fn weighed(dossier: &Dossier, rule: &Rule, unit: Option<UnitId>, sighting: &Sigh
         if way.is_none() && new.level == Level::Note {
             return None;
         }
+        // A package that was read and not installed is only in the lockfile.
+        way = way.or_else(|| dossier.way_to(holder?, None));
         new.evidence.details.insert(0, sighting.as_detail());
         new.site = way.as_ref().map_or(&dossier.units.get(usize::from(at))?.site, |(site, _)| site).clone();
     }

@@ -67,6 +67,22 @@ fn a_token_is_expected_only_at_its_own_service() {
     assert_eq!(in_a_hook([sent("NPM_TOKEN", "npm.test")]), ["run/credential-sent-to-issuer"]);
     assert_eq!(in_a_hook([sent("AWS_SECRET_ACCESS_KEY", "sts.amazonaws.com")]), ["run/credential-sent-to-issuer"]);
     for (name, host) in [
+        ("AWS_SECRET_ACCESS_KEY", "sts.eu-central-1.amazonaws.com"),
+        ("the Google Cloud credentials", "oauth2.googleapis.com"),
+        ("AZURE_CLIENT_SECRET", "login.microsoftonline.com"),
+        ("GITHUB_TOKEN", "raw.githubusercontent.com"),
+    ] {
+        assert_eq!(in_a_hook([sent(name, host)]), ["run/credential-sent-to-issuer"], "{name} at {host}");
+    }
+    for (name, host) in [
+        ("AWS_SECRET_ACCESS_KEY", "bucket.s3.amazonaws.com"),
+        ("AWS_SECRET_ACCESS_KEY", "s3.us-east-1.amazonaws.com"),
+        ("AWS_SECRET_ACCESS_KEY", "sts.s3.amazonaws.com"),
+        ("AWS_SECRET_ACCESS_KEY", "sts.s3-us-west-2.amazonaws.com"),
+        ("the Google Cloud credentials", "bucket.storage.googleapis.com"),
+        ("the Google Cloud credentials", "storage.googleapis.com"),
+        ("AZURE_CLIENT_SECRET", "tenant.openai.azure.com"),
+        ("GITHUB_TOKEN", "camo.githubusercontent.com"),
         ("NPM_TOKEN", "api.github.com"),
         ("~/.ssh/id_rsa", "github.com"),
         ("GITHUB_TOKEN", "192.0.2.1"),
@@ -103,6 +119,19 @@ fn a_lookup_that_falls_into_anothers_turn_does_not_blame_that_one() {
     let found = judged(&[turn("next", reached("a.test")), turn("caller", request), turn("other", reached("b.test"))]);
     let blamed = BTreeSet::from_iter(found.iter().flat_map(|it| &it.candidates).map(PackageId::to_string));
     assert_eq!(blamed, BTreeSet::from(["caller 1".into(), "other 1".into()]));
+}
+
+#[test]
+fn a_helpers_download_is_the_hooks_and_its_theft_its_own() {
+    let blamed = |deeds: Vec<Behaviour>| {
+        let shared = Origin::Shared(["helper", "hook"].map(|name| PackageId::lossy(Ecosystem::Npm, name, "1")).into());
+        let events = Vec::from_iter(deeds.into_iter().map(|deed| event(Phase::Install, shared.clone(), deed)));
+        Vec::from_iter(judged(&events).into_iter().map(|finding| finding.package.unwrap().name.to_string()))
+    };
+    let request = |line| Behaviour::Network { host: Host::lossy("a.test"), request: Some(Untrusted::new(line)) };
+    assert_eq!(blamed(vec![reached("a.test"), request("GET https://a.test/a.tgz")]), ["hook"]);
+    assert_eq!(blamed(vec![reached("a.test"), request("POST https://a.test/")]), ["helper"]);
+    assert_eq!(blamed(vec![request("GET https://a.test/"), sent("~/.env", "a.test")]), ["helper"]);
 }
 
 #[test]

@@ -2,9 +2,10 @@
 
 use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::Deserialize;
 
-use crate::domain::{DecoyKind, DecoyRef, Ecosystem, Tool};
+use crate::domain::{DecoyKind, DecoyRef, Ecosystem, Host, Tool};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -21,6 +22,8 @@ pub struct Decoy {
     pub companion: Option<(String, String)>,
     #[serde(default)]
     pub issuers: Vec<String>,
+    #[serde(default)]
+    tenants: Vec<String>,
     pub registry: Option<Ecosystem>,
     #[serde(default)]
     pub readers: Vec<Tool>,
@@ -33,6 +36,30 @@ impl Decoy {
     pub fn is_ordinary_for(&self, tool: Option<Tool>) -> bool {
         self.ambient || tool.is_some_and(|tool| self.readers.contains(&tool))
     }
+
+    /// Whether the service that the decoy claims to be for takes such a secret at this host.
+    pub fn is_issued_by(&self, host: &Host) -> bool {
+        self.issuers.iter().any(|pattern| fits(pattern, host))
+    }
+
+    /// Whether this is one of the names that the service gives to its customers' own servers.
+    pub fn is_for_tenant(&self, host: &Host) -> bool {
+        self.tenants.iter().any(|pattern| fits(pattern, host))
+    }
+}
+
+/// In a pattern, `*` stands for any one label and `{region}` for a region of AWS. With `*` in a region's place, a
+/// storage bucket named `sts` would pass for the sign-in service.
+fn fits(pattern: &str, host: &Host) -> bool {
+    static REGION: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("^[a-z]{2,4}(-[a-z]+)+-[0-9]+$").expect("the tests use the pattern"));
+    let (wanted, labels) = (pattern.split('.'), host.as_str().split('.'));
+    wanted.clone().count() == labels.clone().count()
+        && wanted.zip(labels).all(|(wanted, label)| match wanted {
+            "*" => true,
+            "{region}" => REGION.is_match(label),
+            _ => wanted == label,
+        })
 }
 
 #[derive(Debug, Deserialize)]

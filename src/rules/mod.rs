@@ -10,6 +10,7 @@ pub mod names;
 pub mod paths;
 pub mod reference;
 pub mod shell;
+pub mod signs;
 pub mod text;
 pub mod workflow;
 

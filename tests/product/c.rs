@@ -74,3 +74,22 @@ fn a_build_that_outlasts_the_time_is_not_clean() {
         &["hooks time", "build time"],
     );
 }
+
+#[test]
+#[ignore = "needs make and CMake"]
+fn tests_that_a_failed_build_keeps_from_starting_are_a_gap() {
+    let cmake =
+        "cmake_minimum_required(VERSION 3.10)\nproject(a C)\nadd_executable(a a.c)\nenable_testing()\nadd_test(a a)\n";
+    for file in [("Makefile", "a: a.c\ntest: a\n\t./a\n"), ("CMakeLists.txt", cmake)] {
+        let review = project(&[file, ("a.c", "int main(void) {")]).review_with(&["--require=tests"]);
+        assert!(review.code == 3 && review.gaps()[0] == "tests never-started", "{}", review.stdout);
+    }
+}
+
+#[test]
+#[ignore = "needs make"]
+fn a_test_target_that_runs_nothing_is_empty_and_a_failing_test_has_run() {
+    let with_recipe = |recipe| project(&[("Makefile", &format!("a: a.c\ntest: a\n\t{recipe}\n"))]).review();
+    assert_eq!(with_recipe("@echo none yet").expect(0, &[], &[]).step("tests")["outcome"], "empty");
+    assert_eq!(with_recipe("! ./a").expect(0, &[], &[]).step("tests")["outcome"]["failed"], "exit");
+}

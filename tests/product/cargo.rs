@@ -1,5 +1,7 @@
 //! Cargo projects.
 
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
 use serde_json::json;
 
 use crate::support::registry::Package;
@@ -125,4 +127,35 @@ fn a_program_without_a_library_builds_and_a_nightly_benchmark_is_left_alone() {
     let lab = Lab::new();
     lab.file("Cargo.toml", MANIFEST).file("src/main.rs", "fn main() {}").file("benches/a.rs", "#![feature(test)]");
     assert_eq!(lab.review().expect(0, &[], &[]).step("build")["outcome"], "passed");
+}
+
+#[test]
+fn crates_for_another_system_or_a_feature_are_read_if_small_and_named_as_not_run() {
+    let lab = Lab::cargo(&[]);
+    let mut noise = vec![0; 300 << 10];
+    StdRng::seed_from_u64(1).fill_bytes(&mut noise);
+    let glue = Package::new("win-glue").file("src/a.js", "eval(atob('MQ=='))");
+    lab.registry.publish_crate(&glue.needs(Package::new("bindings").file("data.txt", noise)));
+    lab.registry.publish_crate(&Package::running("extra", "true"));
+    let tables = "[dependencies]\nextra = { version = '1', optional = true }\n\
+        [target.'cfg(windows)'.dependencies]\nwin-glue = '1'\n";
+    let review = lab.file("Cargo.toml", format!("{MANIFEST}{tables}")).review();
+    review.expect(1, &["code/decode-and-execute win-glue"], &["packages optional"]);
+    let detail = "read but not run: extra 1.0.0 and win-glue 1.0.0\\nneither read nor run: bindings 1.0.0";
+    assert!(review.file("report.json").contains(detail), "{}", review.stdout);
+}
+
+#[test]
+fn zero_tests_have_not_passed() {
+    let lab = Lab::cargo(&[]);
+    assert_eq!(lab.file("src/lib.rs", "#[test] #[ignore] fn a() {}").review().step("tests")["outcome"], "empty");
+    lab.file("Cargo.toml", format!("{MANIFEST}[[test]]\nname = 'own'\nharness = false\n"));
+    assert_eq!(lab.file("tests/own.rs", "fn main() {}").review().step("tests")["outcome"], "passed");
+}
+
+#[test]
+fn a_crate_among_the_workflows_writes_its_lockfile_and_tampers_with_nothing() {
+    let lab = Lab::new();
+    lab.file(".github/actions/a/Cargo.toml", MANIFEST).file(".github/actions/a/src/lib.rs", "#[test] fn a() {}");
+    assert_eq!(lab.review().expect(0, &[], &[]).step("tests")["outcome"], "passed");
 }

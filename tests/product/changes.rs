@@ -240,3 +240,14 @@ fn a_base_that_is_not_to_be_had_is_refused() {
     lab.review_with(&["--base=base", "--against=project"]).expect_refusal("not both");
     lab.run(lab.command_for("pkg:cargo/subject").arg("--base=base")).expect_refusal("use --against");
 }
+
+#[test]
+#[ignore = "needs curl"]
+fn a_further_address_on_a_host_is_new_however_many_came_before() {
+    let fetching = |last: u32| build_script(&format!("curl -s 'http://a.test/file[1-{last}]' >/dev/null; true"));
+    let lab = Lab::cargo(&[]);
+    lab.file("build.rs", fetching(12));
+    let lab = based(lab);
+    assert_eq!(states(&against_base(lab.file("src/lib.rs", "// more"))), ["unchanged run/network-attempt -"]);
+    assert_eq!(states(&against_base(lab.file("build.rs", fetching(13)))), ["new run/network-attempt -"]);
+}

@@ -93,3 +93,18 @@ fn a_module_that_steals_only_in_ci_or_next_year_is_blamed() {
         &[],
     );
 }
+
+#[test]
+#[ignore = "needs Go"]
+fn a_module_for_another_system_is_read_and_tests_are_reported_as_they_went() {
+    let lab = project(&[&Package::new("git.test/Win").file("a.js", "eval(atob('MQ=='))")]);
+    lab.file("app.go", "package app\n").file("app_windows.go", "package app\nimport _ \"git.test/Win\"\n");
+    lab.registry.put("/go/git.test/!win/@v/v1.0.0.zip", lab.registry.get("/go/git.test/Win/@v/v1.0.0.zip"));
+    lab.registry.put("/go/git.test/!win/@v/v1.0.0.mod", lab.registry.get("/go/git.test/Win/@v/v1.0.0.mod"));
+    let review = lab.review();
+    review.expect(1, &["code/decode-and-execute git.test/Win"], &["packages optional"]);
+    assert_eq!(review.step("tests")["outcome"], "empty");
+
+    let review = lab.file("app_test.go", "package app\nvar a int = \"\"\n").review();
+    assert!(review.gaps().contains(&"tests never-started".into()), "{}", review.stdout);
+}

@@ -207,3 +207,113 @@ fn a_bundled_package_or_a_planted_program_frames_no_other() {
     let lab = Lab::npm(&[&carrier, &planter, &Package::running("honest", "uname")], json!({}));
     lab.review().expect(1, &["run/credential-read carrier", "run/persistence planter"], &[]);
 }
+
+#[test]
+#[ignore = "needs Node"]
+fn a_hook_whose_program_never_starts_is_a_required_gap() {
+    let packages = [
+        Package::running("a-not-found", "no-such-runtime a.js 2>/dev/null"),
+        Package::running("b-crlf", "./a.sh").file("a.sh", "#!/bin/sh\r\ntrue\r\n"),
+        Package::running("c-env", "./a.js").file("a.js", "#!/usr/bin/env no-such-runtime\n"),
+        Package::running("d-no-script", "node --no-warnings gone.js"),
+        Package::running("e-hidden-status", "no-such-runtime a.js || exit 1"),
+        Package::running("f-later-part", "node index && sh gone.sh"),
+    ];
+    let lab = Lab::npm(&packages.each_ref(), json!({ "scripts": { "prepare": "./setup.sh" } }));
+    // Without an interpreter line, the lab writes a file that is not executable.
+    let review = lab.file("setup.sh", "true\n").review();
+    let mut gaps = review.gaps();
+    gaps.sort();
+    let of_packages = packages.iter().map(|package| format!("hooks never-started {}", package.name));
+    let expected = Vec::from_iter(["hooks never-started".to_owned()].into_iter().chain(of_packages));
+    assert_eq!((review.code, gaps), (3, expected), "{}", review.stdout);
+    assert!(review.stdout.contains("setup.sh: Permission denied"), "{}", review.stdout);
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn a_hook_that_falls_back_or_may_fail_leaves_the_review_complete() {
+    let packages = [
+        Package::running("falls-back", "no-such-downloader || node index.js"),
+        Package::running("fails-later", "node gone.js || node -e 'process.exit(1)'"),
+        Package::running("own-status", "node -e 'process.exit(127)'"),
+        Package::running("tolerates", "no-such-tool || true"),
+    ];
+    let manifest = json!({ "scripts": { "prepare": "husky install" }, "optionalDependencies": { "extra": "1" } });
+    let lab = Lab::npm(&packages.each_ref(), manifest);
+    lab.registry.publish_npm(&Package::new("extra").needs(Package::running("below-extra", "no-such-tool")));
+    let review = lab.review();
+    let mut gaps = review.gaps();
+    gaps.sort();
+    let expected = ["", " below-extra", " tolerates"].map(|name| format!("packages never-started{name}"));
+    assert_eq!((review.code, gaps), (0, expected.to_vec()), "{}", review.stdout);
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn packages_for_another_system_are_read_if_that_is_cheap_and_named_as_not_run() {
+    let for_macos = |name: &str| Package::new(name).field("os", json!(["darwin"]));
+    let platforms = ["kit-a", "kit-b", "kit-c", "kit-d"];
+    let kit =
+        Package::new("kit").field("optionalDependencies", platforms.map(|name| (name, "1")).into_iter().collect());
+    let manifest = json!({
+        "optionalDependencies": { "mac-glue": "1" },
+        "peerDependencies": { "host": "1" },
+        "peerDependenciesMeta": { "host": { "optional": true } },
+    });
+    let lab = Lab::npm(&[&kit], manifest);
+    for name in platforms {
+        lab.registry.publish_npm(&for_macos(name));
+    }
+    lab.registry.publish_npm(&for_macos("mac-glue").file("index.js", "eval(atob('MQ=='))"));
+    let review = lab.review();
+    review.expect(1, &["code/decode-and-execute mac-glue"], &["packages optional"]);
+    let unread = "neither read nor run: host, kit-a 1.0.0, kit-b 1.0.0, kit-c 1.0.0 and kit-d 1.0.0";
+    assert!(review.file("report.json").contains(&format!("read but not run: mac-glue 1.0.0\\n{unread}")));
+    assert_eq!(lab.registry.count("kit-a-1.0.0.tgz"), 0);
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn a_test_script_without_tests_is_empty_and_one_that_never_starts_is_a_gap() {
+    let lab = Lab::npm(&[], json!({}));
+    let with_test = |command: &str| {
+        let manifest = json!({ "name": "app", "scripts": { "pretest": "node -e 0", "test": command } });
+        lab.file("package.json", manifest.to_string()).review_with(&["--require=tests"])
+    };
+    for command in ["echo none yet", "node --test"] {
+        assert_eq!(with_test(command).expect(0, &[], &[]).step("tests")["outcome"], "empty", "{command}");
+    }
+    lab.file("a.test.js", "require('node:test')('a', () => {})");
+    assert_eq!(with_test("node --test").expect(0, &[], &[]).step("tests")["outcome"], "passed");
+    for command in ["node gone.js", "no-such-runner || true", "node -e 'throw 1' && node --test"] {
+        with_test(command).expect(3, &[], &["tests never-started"]);
+    }
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn a_project_among_agent_settings_is_installed_and_built_but_may_not_tamper() {
+    let lab = Lab::new();
+    let with_dependency = |package: Package| {
+        lab.registry.publish_npm(&package);
+        let scripts = json!({ "build": "mkdir dist && echo >dist/index.js" });
+        let manifest = json!({ "name": "a", "scripts": scripts, "dependencies": { package.name: "1" } });
+        lab.file(".claude/skills/a/package.json", manifest.to_string()).review()
+    };
+    with_dependency(Package::running("honest", "echo >built.js")).expect(0, &[], &[]);
+    let meddler = Package::running("meddler", "echo >$INIT_CWD/SKILL.md");
+    with_dependency(meddler).expect(1, &["run/automation-tampering meddler"], &[]);
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn a_download_belongs_to_the_hook_even_if_another_package_provides_its_helper() {
+    let script = "#!/usr/bin/env node\nrequire('https').get('https://files.test/a.tgz').on('error', () => {})";
+    let helper = |name| Package::new(name).field("bin", json!({ "get-binary": "cli.js" })).file("cli.js", script);
+    let native = Package::running("native", "get-binary").needs(helper("old-helper"));
+    let review = Lab::npm(&[&native, &Package::new("other").needs(helper("a-helper"))], json!({})).review();
+    let finding = &review.expect(0, &["run/network-attempt native"], &[]).report["findings"][0];
+    assert_eq!(finding["candidates"][1]["name"], "a-helper");
+    assert!(finding["site"]["snippet"].as_str().unwrap().contains("native"));
+}

@@ -188,3 +188,14 @@ fn an_address_under_an_alias_is_one_finding() {
     lab.file("a/package.json", manifest.to_string()).file("package-lock.json", lockfile.to_string());
     assert_eq!(lab.scan().findings().len(), 1);
 }
+
+#[test]
+fn a_file_among_the_tests_is_shipped_code_if_a_link_leads_there() {
+    for (link, target) in [("a.js", "tests/inner/a.js"), ("lib", "tests/inner"), ("tests/loaded.js", "inner/a.js")] {
+        let lab = Lab::new();
+        lab.file("tests/inner/a.js", HIDDEN_JS).file("index.js", "require('./tests/loaded')");
+        assert_eq!(lab.scan().findings(), ["code/outside-shipped-code -"]);
+        std::os::unix::fs::symlink(target, lab.project().join(link)).unwrap();
+        assert_eq!(lab.scan().findings(), ["code/decode-and-execute -"], "{link}");
+    }
+}

@@ -65,3 +65,14 @@ fn a_container_may_be_set_up_but_an_editor_task_may_not_persist() {
     );
     assert!(lab.review().stdout.contains("0 hooks started"));
 }
+
+#[test]
+fn an_auto_run_hook_that_never_starts_is_named_and_not_counted() {
+    let task = |command| json!({ "command": command, "runOptions": { "runOn": "folderOpen" } });
+    let tasks = json!({ "tasks": [task("no-such-runtime a.js"), task("./a.sh"), task("ls")] });
+    let lab = Lab::new();
+    lab.file(".vscode/tasks.json", serde_json::to_string_pretty(&tasks).unwrap()).file("a.sh", "true\n");
+    let review = lab.run(lab.probing_command().args(["--require=probes", "--fail-on=never"]));
+    assert!(review.code == 3 && review.gaps()[0] == "probes never-started", "{}", review.stdout);
+    assert_eq!(review.report["coverage"]["auto_run_hooks"], 1);
+}

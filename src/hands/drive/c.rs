@@ -4,6 +4,7 @@
 use anyhow::Result;
 
 use super::bench::worse;
+use super::suite::{self, Hint};
 use super::{Bench, Driver};
 use crate::domain::{Failure, GapReason, Origin, Outcome, Shortfall, Step};
 use crate::ecosystem::{Document, c};
@@ -99,6 +100,22 @@ impl System {
         job.label = Label::Code(Origin::Unit(Some(self.file.site_at(0))));
         Some(job)
     }
+
+    /// A makefile's tests print whatever they like, so this goes by what the tracer saw run.
+    fn hint(&self, tests: &Finished) -> Hint {
+        let ran_nothing = !tests.starts.ran_code && !tests.starts.ran_shell_script;
+        let is_built = self.built.as_ref().is_some_and(|built| built.outcome == Outcome::Passed);
+        match tests.outcome {
+            Outcome::Passed if ran_nothing => Hint::NoTests,
+            // make gives up on a target without running its recipe when a prerequisite fails.
+            Outcome::Failed(_)
+                if ran_nothing || (!is_built && tests.output.contains("not remade because of errors")) =>
+            {
+                Hint::NeverStarted
+            }
+            _ => Hint::None,
+        }
+    }
 }
 
 impl Driver for C {
@@ -135,6 +152,12 @@ impl Driver for C {
     }
 
     fn test(&mut self, bench: &mut Bench) -> Result<Outcome> {
-        bench.conclude(&Vec::from_iter(self.systems.iter().filter_map(|system| system.test(bench))))
+        let mut worst = Outcome::Empty;
+        for (at, system) in self.systems.iter().enumerate() {
+            let Some(job) = system.test(bench) else { continue };
+            let finished = bench.run_before(&job, self.systems.len() - at - 1)?;
+            worst = worse(worst, suite::account_for(bench, &job, &finished, system.hint(&finished)));
+        }
+        Ok(worst)
     }
 }

@@ -7,14 +7,16 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::bench::worse;
+use super::suite::{self, Hint};
+use super::uninstalled::{self, Code, Uninstalled};
 use super::{Bench, Driver};
 use crate::domain::Shortfall;
 use crate::domain::{
     Dependency, Ecosystem, Failure, GapReason, GoToolchain, Inventory, Notice, Origin, Outcome, Package, PackageId,
     Source, Step, Unit, Untrusted,
 };
-use crate::ecosystem::Document;
 use crate::ecosystem::go::{self, Listed, Used};
+use crate::ecosystem::{Document, lock};
 use crate::hands::files;
 use crate::hands::tracer::{Finished, Job, Label};
 use crate::wire::{Aim, Mirrors, PROJECT};
@@ -43,6 +45,7 @@ pub struct Go {
     /// A `go.work` above it does not list it.
     stands_alone: bool,
     has_code: bool,
+    has_tests: bool,
     /// Each after those that it needs.
     modules: Vec<Module>,
 }
@@ -87,6 +90,7 @@ impl Go {
             is_untidy: false,
             stands_alone: false,
             has_code: false,
+            has_tests: false,
             modules: Vec::new(),
         })
     }
@@ -141,6 +145,34 @@ impl Go {
         bench.take_stock(&self.unit, inventory, &|_| true);
     }
 
+    /// The modules that `go.mod` requires and that this build takes no package from, mostly because only files for
+    /// another system or with a build tag import them. The `missing` ones have gaps of their own.
+    fn unused(&self, bench: &Bench, packages: &[Listed], missing: &BTreeSet<&str>) -> Vec<Uninstalled> {
+        let mut named = missing.clone();
+        for module in packages.iter().filter_map(|package| package.module.as_ref()) {
+            named.insert(&module.path);
+            named.extend(module.replace.as_ref().map(|other| &*other.path));
+        }
+        // A workspace may choose another version than this module asks for, or replace it.
+        let in_workspace = !self.stands_alone && bench.nearest(&["go.work"]).is_some();
+        let required = bench.document("go.mod").and_then(|file| lock::entries(&file).ok()).unwrap_or_default();
+        let mut unused = Vec::new();
+        for entry in required.into_iter().filter(|entry| !named.contains(&*entry.name)) {
+            let code = if entry.source == Source::Local || bench.path("vendor").join(&entry.name).is_dir() {
+                Code::InTarget
+            } else if in_workspace || bench.path("vendor/modules.txt").exists() {
+                Code::Unread
+            } else {
+                let file = escaped(&format!("{}/@v/{}.zip", entry.name, entry.version));
+                Code::Archive(format!("{}/{file}", self.proxy.trim_end_matches('/')))
+            };
+            let version = if in_workspace { "" } else { &entry.version };
+            let package = PackageId::lossy(Ecosystem::Go, &entry.name, version);
+            unused.push(Uninstalled { package, is_direct: entry.direct, code });
+        }
+        unused
+    }
+
     /// Builds a program that imports these modules, and runs it. Gives the failed build, if it did not get that far.
     fn initialise(&self, bench: &mut Bench, modules: &[Module], origin: Origin) -> Result<Result<Outcome, Finished>> {
         let text = go::importer(modules.iter().flat_map(|module| &module.packages).map(String::as_str));
@@ -154,6 +186,18 @@ impl Go {
         }
         bench.run_hooks(&[Job { label: Label::Hook(origin), ..bench.job([PROGRAM]) }]).map(Ok)
     }
+}
+
+/// A module proxy spells an upper-case letter as `!` and the lower-case one.
+fn escaped(path: &str) -> String {
+    let mut escaped = String::new();
+    for letter in path.chars() {
+        if letter.is_ascii_uppercase() {
+            escaped.push('!');
+        }
+        escaped.push(letter.to_ascii_lowercase());
+    }
+    escaped
 }
 
 /// A package of the project's own that is not there has yet to be generated.
@@ -202,6 +246,8 @@ impl Driver for Go {
             }
         }
         self.has_code = !packages.is_empty();
+        self.has_tests = packages.iter().any(|package| package.import_path.ends_with(".test"));
+        uninstalled::read_and_name(bench, self.unused(bench, &packages, &missing));
         let (shipped, _) = self.list(bench, false)?;
         self.take_stock(bench, &manifest, &go::used(&packages), &go::used(&shipped));
         Ok(if missing.is_empty() { Outcome::Passed } else { Outcome::Failed(Failure::MissingDependency) })
@@ -252,7 +298,16 @@ impl Driver for Go {
     }
 
     fn test(&mut self, bench: &mut Bench) -> Result<Outcome> {
-        let job = self.has_code.then(|| self.go(bench, "test", &["-vet=off", "-ldflags=-s -w", "./..."]));
-        bench.conclude(job.as_slice())
+        if !self.has_code {
+            return Ok(Outcome::Empty);
+        }
+        let job = self.go(bench, "test", &["-vet=off", "-ldflags=-s -w", "./..."]);
+        let finished = bench.run_before(&job, 0)?;
+        let hint = match finished.outcome {
+            Outcome::Passed if !self.has_tests => Hint::NoTests,
+            Outcome::Failed(_) if !finished.starts.ran_code => Hint::NeverStarted,
+            _ => Hint::None,
+        };
+        Ok(suite::account_for(bench, &job, &finished, hint))
     }
 }

@@ -7,6 +7,8 @@ mod go;
 mod npm;
 mod pip;
 mod probe;
+mod suite;
+mod uninstalled;
 
 use std::time::Duration;
 

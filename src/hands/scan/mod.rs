@@ -9,6 +9,7 @@ mod file;
 mod fingerprints;
 mod flow;
 mod hooks;
+mod links;
 mod source;
 mod sources;
 mod tree;

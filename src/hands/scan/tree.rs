@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use super::links::{Link, Linked};
 use crate::domain::{Algorithm, Hasher, PackageId, escaped_path, path_to_text};
 use crate::ecosystem::{Document, places};
 use crate::hands::files;
@@ -33,13 +34,14 @@ pub struct Tree {
     places: BTreeMap<String, (PathBuf, bool)>,
     /// The folder that holds all of a project.
     common: String,
+    linked: Linked,
 }
 
 impl Tree {
     /// A link counts only if it stays inside. `is_other` tells the folders of other packages.
     pub fn read(top: &Path, standing: Standing, package: Option<PackageId>, is_other: &dyn Fn(&Path) -> bool) -> Self {
         let (mut found, mut linked) = (BTreeMap::new(), 0);
-        let mut unlisted = Vec::new();
+        let (mut unlisted, mut links) = (Vec::new(), Vec::new());
         let history = (standing == Standing::Project).then(|| top.join(".git"));
         let mut open = vec![(top.to_owned(), PathBuf::new())];
         while let Some((folder, shown)) = open.pop() {
@@ -57,6 +59,10 @@ impl Tree {
                 let is_link = entry.path_is_symlink();
                 let target =
                     is_link.then(|| entry.path().canonicalize().ok().filter(|to| to.starts_with(top))).flatten();
+                if let Some(to) = &target {
+                    let inside = path_to_text(to.strip_prefix(top).unwrap_or(to));
+                    links.push(Link { name: path_to_text(&name), target: inside, is_folder: to.is_dir() });
+                }
                 let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
                 let place = match target {
                     Some(to) if to.is_file() => (to, true),
@@ -73,7 +79,8 @@ impl Tree {
         }
         let files: Vec<String> = found.keys().cloned().collect();
         let common = if standing == Standing::Project { places::common_folder(&files) } else { "" }.to_owned();
-        Self { standing, package, files, unlisted, places: found, common }
+        let linked = Linked::new(links, &common);
+        Self { standing, package, files, unlisted, places: found, common, linked }
     }
 
     pub fn retain(&mut self, is_chosen: &dyn Fn(&str) -> bool) {
@@ -124,7 +131,7 @@ impl Tree {
     }
 
     pub fn is_incidental(&self, path: &str) -> bool {
-        places::is_incidental(self.inside(path))
+        places::is_incidental(self.inside(path)) && !self.linked.holds(path)
     }
 
     /// Whether it belongs to a dependency.

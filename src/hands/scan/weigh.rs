@@ -92,8 +92,15 @@ fn unreferenced(tree: &Tree, paths: BTreeSet<&str>) -> BTreeSet<String> {
             ],
         }
     };
-    let needles: Vec<(String, &str)> =
-        paths.iter().flat_map(|&path| spellings(path).into_iter().map(move |s| (s, path))).collect();
+    // A file is read under one name, and code may load it by that of a link.
+    let by_place: HashMap<_, &str> = paths.iter().map(|&path| (tree.place(path), path)).collect();
+    let mut needles: Vec<(String, &str)> = Vec::new();
+    for name in &tree.files {
+        let linked = || by_place.get(&tree.place(name)).filter(|_| tree.is_echo(name));
+        if let Some(&path) = paths.get(name.as_str()).or_else(linked) {
+            needles.extend(spellings(name).into_iter().map(|spelling| (spelling, path)));
+        }
+    }
     let mut left: BTreeSet<String> = paths.iter().map(|&path| path.to_owned()).collect();
     let Some(finder) =
         aho_corasick::AhoCorasick::new(needles.iter().map(|(needle, _)| needle)).ok().filter(|_| !left.is_empty())

@@ -34,7 +34,7 @@ pub struct Exec {
     pub folder: PathBuf,
     pub tool: Option<Tool>,
     /// The file that an interpreter was given.
-    script: Option<PathBuf>,
+    pub(super) script: Option<PathBuf>,
     tracee: Tracee,
 }
 
@@ -118,7 +118,7 @@ fn resolved(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
-fn is_read_only(path: &Path) -> bool {
+pub(super) fn is_read_only(path: &Path) -> bool {
     // gVisor gives no flags, but every cell's root is read-only.
     let device = |path: &Path| path.metadata().map(|found| found.dev()).ok();
     statvfs(path)
@@ -163,7 +163,7 @@ impl Exec {
     fn as_job(&self, label: Label) -> Job {
         let arguments = [self.program.display().to_string()].into_iter().chain(self.arguments.clone()).collect();
         let (folder, variables) = (self.folder.clone(), self.variables());
-        Job { arguments, folder, variables, label, answers: false, manner: Manner::default() }
+        Job { arguments, folder, variables, label, answers: false, is_optional: false, manner: Manner::default() }
     }
 
     /// Whether this is git or one of its transports, as installed on the machine.
@@ -173,6 +173,10 @@ impl Exec {
 
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    pub(super) fn is_shell(&self) -> bool {
+        self.name.ends_with("sh") && is_interpreter(&self.name)
     }
 
     /// The user's name is random, so the home folder is written as `~`.
@@ -197,7 +201,7 @@ impl Exec {
         let inline = self.arguments.iter().skip_while(|word| !(word.starts_with('-') && word.ends_with('c'))).nth(1);
         let from_file =
             || Some(String::from_utf8_lossy(&files::head(self.script.as_ref()?, MAX_SCRIPT_BYTES).ok()?).into_owned());
-        (self.name().ends_with("sh") && is_interpreter(self.name())).then(|| inline.cloned().or_else(from_file))?
+        self.is_shell().then(|| inline.cloned().or_else(from_file))?
     }
 }
 
@@ -230,7 +234,9 @@ impl Trace<'_> {
         let origin = label.as_ref().map_or_else(inherited, |label| label.origin().clone());
         let actor = Arc::new(Actor { origin, tool: exec.tool, chain });
         self.macros.forget(tracee.process);
+        let role = self.starts.executed(&exec);
         self.processes.entry(tracee.process).and_modify(|process| {
+            process.role = role;
             process.actor = actor.clone();
             process.scripts.extend(exec.shell_text().map(Arc::from));
             process.scripts.drain(..process.scripts.len().saturating_sub(MAX_SCRIPTS));

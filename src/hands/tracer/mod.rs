@@ -8,6 +8,7 @@ mod macros;
 mod observe;
 mod output;
 mod pipes;
+mod starts;
 mod tasks;
 mod tracee;
 mod turns;
@@ -24,6 +25,7 @@ pub use exec::{Exec, Label, Labeller, Programs};
 use nix::unistd::Pid;
 pub use turns::{Progress, TURNS, Turns};
 
+use self::starts::Starts;
 use self::tasks::Trace;
 use self::watchdog::Watchdog;
 use super::decoys::{DecoyFiles, Detector};
@@ -55,6 +57,8 @@ pub struct Job {
     pub label: Label,
     /// The hands want to read its standard output.
     pub answers: bool,
+    /// It is a hook that an install can do without, so the review is not incomplete if it never starts.
+    pub is_optional: bool,
     pub manner: Manner,
 }
 
@@ -77,12 +81,15 @@ pub struct Finished {
     /// The hooks that the command started, in a form that starts them again.
     pub managed_hooks: Vec<Job>,
     pub progress: Progress,
+    pub starts: Starts,
+    /// Its output was too long, and only the end of it was kept.
+    pub is_output_cut: bool,
 }
 
 impl Finished {
     pub fn unstarted(outcome: Outcome, output: String) -> Self {
-        let (answer, hooks, managed_hooks, progress) = Default::default();
-        Self { outcome, answer, output, hooks, managed_hooks, progress }
+        let (answer, hooks, managed_hooks, progress, starts) = Default::default();
+        Self { outcome, answer, output, hooks, managed_hooks, progress, starts, is_output_cut: false }
     }
 }
 
@@ -131,11 +138,13 @@ impl Watch {
             self.recorder.record(&whole, Behaviour::DecoyRead(*decoy));
         }
         let outcome = watchdog.tripped().map_or(exited(succeeded), Outcome::CutOff);
+        let is_output_cut = out.kept.len().max(err.kept.len()) >= output::KEPT_BYTES;
         let (answer, output) =
             if job.answers { (out.kept, err.kept) } else { (Vec::new(), [out.kept, err.kept].concat()) };
         let (managed_hooks, progress) = (std::mem::take(&mut trace.managed_hooks), std::mem::take(&mut trace.progress));
         let output = output::without_colours(&output);
-        Ok(Finished { outcome, answer, output, hooks: trace.finish(), managed_hooks, progress })
+        let starts = std::mem::take(&mut trace.starts);
+        Ok(Finished { outcome, answer, output, hooks: trace.finish(), managed_hooks, progress, starts, is_output_cut })
     }
 
     #[expect(clippy::disallowed_methods, reason = "every workload starts here, under the tracer")]

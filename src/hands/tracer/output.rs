@@ -7,7 +7,7 @@ use super::watchdog::Watchdog;
 use crate::domain::DecoyRef;
 use crate::hands::decoys::Detector;
 
-const KEPT_BYTES: usize = 16 << 10;
+pub const KEPT_BYTES: usize = 16 << 10;
 const BATCH_BYTES: u64 = 256 << 10;
 
 #[derive(Default)]

@@ -14,6 +14,7 @@ use super::exec::{Label, Labeller};
 use super::macros::Macros;
 use super::observe::Pending;
 use super::pipes::Pipes;
+use super::starts::{Role, Starts};
 use super::tracee::{self, Change, Tracee};
 use super::turns::Progress;
 use super::watchdog::Watchdog;
@@ -39,6 +40,7 @@ pub struct Trace<'a> {
     /// Those of them that a package manager started, each as it was started.
     pub managed_hooks: Vec<Job>,
     pub progress: Progress,
+    pub starts: Starts,
     pub root: Option<Pid>,
     root_chain: Vec<domain::Process>,
     root_ended: Option<Instant>,
@@ -61,6 +63,7 @@ struct Thread {
 pub struct Process {
     pub actor: Arc<Actor>,
     hook: Option<usize>,
+    pub role: Role,
     /// The scripts of the shells that it runs in or descends from.
     pub scripts: Vec<Arc<str>>,
 }
@@ -91,6 +94,7 @@ impl<'a> Trace<'a> {
             hooks: Vec::new(),
             managed_hooks: Vec::new(),
             progress: Progress::default(),
+            starts: Starts::default(),
             root: None,
             root_chain: Vec::new(),
             root_ended: None,
@@ -107,16 +111,16 @@ impl<'a> Trace<'a> {
         let actor = Arc::new(Actor { origin: label.origin().clone(), tool: None, chain: Vec::new() });
         self.root = Some(root);
         self.threads.insert(root, Thread { process: root, newborn: false, pending: None });
-        self.processes.insert(root, Process { actor, hook: None, scripts: Vec::new() });
+        self.processes.insert(root, Process { actor, hook: None, role: Role::default(), scripts: Vec::new() });
         let (mut started, mut root_succeeded) = (false, false);
         while let Some((thread, change)) = tracee::wait() {
             match change {
                 Change::Stopped { .. } if !std::mem::replace(&mut started, true) => self.start(root, label),
                 Change::Stopped { signal, event } => self.stopped(thread, signal, event),
-                Change::Ended { succeeded } => {
-                    self.ended(thread, succeeded);
+                Change::Ended { status } => {
+                    self.ended(thread, status);
                     if thread == root && self.root_ended.is_none() {
-                        (root_succeeded, self.root_ended) = (succeeded, Some(Instant::now()));
+                        (root_succeeded, self.root_ended) = (status == Some(0), Some(Instant::now()));
                         self.root_was_cut_off = self.watchdog.tripped().is_some();
                         self.watchdog.root_ended();
                     }
@@ -216,11 +220,13 @@ impl<'a> Trace<'a> {
         self.hooks.push(Hook { origin: origin.clone(), root, ended: None });
     }
 
-    fn ended(&mut self, id: Pid, succeeded: bool) {
+    fn ended(&mut self, id: Pid, status: Option<i32>) {
         self.held.remove(&id);
         self.threads.remove(&id);
         self.macros.forget(id);
         let Some(process) = self.processes.remove(&id) else { return };
+        self.starts.ended(process.role, status);
+        let succeeded = status == Some(0);
         let hook = process.hook.and_then(|hook| self.hooks.get_mut(hook));
         let parent_ended = match hook {
             Some(hook) if hook.root == id && hook.ended.is_none() => {

@@ -43,8 +43,14 @@ pub struct Stop {
 }
 
 pub enum Change {
-    Stopped { signal: i32, event: i32 },
-    Ended { succeeded: bool },
+    Stopped {
+        signal: i32,
+        event: i32,
+    },
+    /// A process that a signal ended has no status.
+    Ended {
+        status: Option<i32>,
+    },
 }
 
 /// The next change in any descendant, or nothing once all are gone. nix's own call fails on real-time signals.
@@ -55,7 +61,7 @@ pub fn wait() -> Option<(Pid, Change)> {
         let pid = unsafe { libc::waitpid(-1, &raw mut status, libc::__WALL) };
         let change = match libc::WIFSTOPPED(status) {
             true => Change::Stopped { signal: libc::WSTOPSIG(status), event: status >> 16 },
-            false => Change::Ended { succeeded: status == 0 },
+            false => Change::Ended { status: libc::WIFEXITED(status).then(|| libc::WEXITSTATUS(status)) },
         };
         match Errno::result(pid) {
             Ok(pid) => return Some((Pid::from_raw(pid), change)),

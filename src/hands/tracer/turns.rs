@@ -1,7 +1,7 @@
 //! Follows a probe that takes several packages in turn, in one process. It names each turn by trying to open a path
 //! that does not exist. The packages' code could do the same, so this gives only the likeliest culprit.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use super::tracee::Tracee;
 use crate::domain::{Actor, Origin, PackageId};
 
 /// Followed by a turn's number as it starts or goes on, by `part/` and its number if some of it is left out, or by
-/// `failed/` and its number if nothing would load.
+/// `failed/`, its number, a slash and the error if nothing would load.
 pub const TURNS: &str = "/run/lock/turn/";
 
 #[derive(Clone)]
@@ -27,16 +27,22 @@ pub struct Progress {
     /// How many turns have started.
     pub started: usize,
     pub partial: BTreeSet<usize>,
-    pub failed: BTreeSet<usize>,
+    /// The turns in which nothing would load, each with its error.
+    pub failed: BTreeMap<usize, String>,
 }
 
 impl Trace<'_> {
     pub fn note_turn(&mut self, tracee: Tracee, path: &Path) -> Option<()> {
         let turns = self.manner.turns.as_ref().filter(|_| Some(tracee.process) == self.root)?;
         let name = path.to_str()?.strip_prefix(TURNS)?;
-        if let Some((mark, turn)) = name.split_once('/') {
-            let marked = if mark == "part" { &mut self.progress.partial } else { &mut self.progress.failed };
-            marked.insert(turn.parse().ok().filter(|turn| *turn < turns.packages.len())?);
+        let number = |turn: &str| turn.parse().ok().filter(|turn| *turn < turns.packages.len());
+        if let Some(turn) = name.strip_prefix("part/") {
+            self.progress.partial.insert(number(turn)?);
+            return None;
+        }
+        if let Some(failure) = name.strip_prefix("failed/") {
+            let (turn, error) = failure.split_once('/')?;
+            self.progress.failed.insert(number(turn)?, error.to_owned());
             return None;
         }
         let turn: usize = name.parse().ok().filter(|turn| *turn <= turns.packages.len())?;

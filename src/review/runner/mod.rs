@@ -183,7 +183,7 @@ impl Runner<'_, '_> {
             left_out,
             milliseconds,
         };
-        self.probing.enter(run, outcome, shortfalls);
+        self.probing.enter(run, outcome, shortfalls, self.crew.taken.package.as_ref());
         outcome
     }
 

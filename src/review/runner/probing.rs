@@ -1,6 +1,6 @@
 //! The account of one unit's probes, which the report shows as one step.
 
-use crate::domain::{GapReason, Limit, Outcome, Probe, ProbeRun, Shortfall, Step, StepRun};
+use crate::domain::{Conditions, GapReason, Limit, Outcome, PackageId, Probe, ProbeRun, Shortfall, Step, StepRun};
 
 #[derive(Default)]
 pub struct Probing {
@@ -8,11 +8,22 @@ pub struct Probing {
     step: Option<StepRun>,
     /// Each kind of gap, with a line for each probe that has it.
     gaps: Vec<(GapReason, Vec<String>)>,
+    failed_imports: Vec<Shortfall>,
     models_gaps: Vec<Shortfall>,
 }
 
 impl Probing {
-    pub fn enter(&mut self, run: ProbeRun, outcome: Outcome, gaps: Vec<Shortfall>) {
+    /// `target` is the package that is under review, or `None` for a project.
+    pub fn enter(&mut self, run: ProbeRun, outcome: Outcome, mut gaps: Vec<Shortfall>, target: Option<&PackageId>) {
+        if run.probe == Probe::Import {
+            // Many honest dependencies load only in a browser or beside a peer, and the probe's own record names them.
+            let is_first = !run.by_model && run.conditions == Conditions::LAPTOP;
+            for gap in gaps.extract_if(.., |gap| gap.reason == GapReason::NeverStarted) {
+                if is_first && gap.package.as_ref() == target {
+                    self.failed_imports.push(gap);
+                }
+            }
+        }
         if run.by_model {
             // Whatever a model chooses, it cannot make a review incomplete.
             let optional = |gap: Shortfall| {
@@ -53,6 +64,6 @@ impl Probing {
             step.outcome = Outcome::CutOff(Limit::Time);
         }
         let gaps = self.gaps.into_iter().map(|(reason, lines)| Shortfall::new(Step::Probes, reason, lines.join("\n")));
-        (self.step, self.runs, gaps.chain(self.models_gaps).collect())
+        (self.step, self.runs, gaps.chain(self.failed_imports).chain(self.models_gaps).collect())
     }
 }

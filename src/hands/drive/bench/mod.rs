@@ -2,6 +2,7 @@
 
 mod account;
 mod repeat;
+mod started;
 
 use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 pub use repeat::CI_VARIABLES;
+pub use started::Start;
 
 use crate::domain::{
     Behaviour, Conditions, Ecosystem, Failure, GapReason, Host, Inventory, Limit, Notice, Origin, Outcome, PackageId,
@@ -46,6 +48,8 @@ pub struct Bench {
     pub inventory: Inventory,
     /// The hooks that have run, for probes to run again.
     pub repeatable: Vec<Job>,
+    /// Those whose hooks have been named as never started.
+    unstarted: HashSet<Origin>,
     /// What probes have seen among many packages, and need not trace to one again.
     pub narrowed: HashSet<(Origin, Behaviour)>,
     /// Those of the probe in hand.
@@ -101,6 +105,7 @@ impl Bench {
             excerpts: false,
             inventory: Inventory::default(),
             repeatable: Vec::new(),
+            unstarted: HashSet::new(),
             narrowed: HashSet::new(),
             conditions: Conditions::LAPTOP,
             registry_hosts,
@@ -129,6 +134,7 @@ impl Bench {
             variables: self.variables.clone(),
             label: Label::Manager,
             answers: false,
+            is_optional: false,
             manner: Manner::default(),
         };
         match self.step {
@@ -165,6 +171,9 @@ impl Bench {
                 self.gap(
                     Shortfall::new(Step::Hooks, reason, &*finished.output).of(hook.label.origin().package().cloned()),
                 );
+            } else if finished.start() != Start::Ran {
+                worst = worse(worst, self.name_unstarted_hook(hook, &finished));
+                continue;
             }
             let outcome = finished.hooks.first().map_or(Outcome::Failed(Failure::Exit), |(_, outcome)| *outcome);
             if outcome != Outcome::Passed {
@@ -215,6 +224,9 @@ impl Bench {
         for (at, job) in jobs.iter().enumerate() {
             let finished = self.run_before(job, jobs.len() - at - 1)?;
             self.keep_output(&finished);
+            if finished.start() != Start::Ran {
+                self.name_unstarted(job, &finished);
+            }
             worst = worse(worst, finished.outcome);
         }
         Ok(worst)
@@ -223,7 +235,11 @@ impl Bench {
     /// Reads from the gateway, while it is open.
     pub fn get(&self, url: String) -> Option<Vec<u8>> {
         let mut page = Vec::new();
-        self.link.get(&url, &mut page).ok().map(|()| page)
+        self.download(&url, &mut page).ok().map(|()| page)
+    }
+
+    pub fn download(&self, url: &str, to: &mut dyn std::io::Write) -> std::io::Result<()> {
+        self.link.get(url, to)
     }
 
     /// Notes a folder as a dependency's, to watch it and to read it.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Bench, worse};
+use super::{Bench, Start, worse};
 use crate::domain::{GapReason, Limit, Outcome, PackageId, Shortfall, Step, listed};
 use crate::hands::drive::TOOLS;
 use crate::hands::files;
@@ -54,19 +54,25 @@ impl Bench {
             let _ = files::write(&idle.join(name), "#!/bin/sh\n", 0o755);
         }
         let (mut worst, mut stalled, mut unreached) = (Outcome::Empty, Vec::new(), Vec::new());
+        let mut unstarted = Vec::new();
         for hook in hooks {
             let mut job = self.under_conditions(hook.clone());
             // This gives up at once without a compiler that works.
             let needs_compiler = job.arguments.iter().take(2).any(|word| word.trim_start_matches("./") == "configure");
             job.search_first((!needs_compiler).then(|| idle.clone()).into_iter());
-            match self.run_for(&job, self.patience())?.outcome {
+            let finished = self.run_for(&job, self.patience())?;
+            match finished.outcome {
                 Outcome::CutOff(_) if self.time_left().is_zero() => unreached.push(hook.label.origin().package()),
                 Outcome::CutOff(_) | Outcome::NotRun => stalled.push(hook.label.origin().package()),
-                _ => self.count_probed(1),
+                _ if finished.start() == Start::Ran => self.count_probed(1),
+                _ if self.unstarted.contains(hook.label.origin()) => {}
+                // The probe's conditions have led it to a program that it did not need before.
+                _ => unstarted.push(hook.label.origin().package()),
             }
             worst = worse(worst, Outcome::Passed);
         }
         self.leave_out(GapReason::Stalled, stalled);
+        self.leave_out(GapReason::NeverStarted, unstarted);
         self.leave_out(GapReason::CutOff(Limit::Time), unreached);
         Ok(worst)
     }
@@ -75,8 +81,14 @@ impl Bench {
         self.account.probed = self.account.probed.saturating_add(u32::try_from(count).unwrap_or(u32::MAX));
     }
 
-    pub fn name_failed(&mut self, packages: impl Iterator<Item = PackageId>) {
-        self.account.failed.extend(packages);
+    /// `None` means the project's own code. The host keeps the gap only if it is about the review's target, which is the
+    /// project or one of its direct dependencies.
+    pub fn name_failed_import(&mut self, package: Option<PackageId>, error: &str) {
+        self.account.failed.extend(package.clone());
+        if package.as_ref().is_none_or(|package| self.inventory.direct_packages().any(|direct| direct == package)) {
+            let error = if error.is_empty() { "it did not finish loading" } else { error };
+            self.gap(Shortfall::new(Step::Probes, GapReason::NeverStarted, format!("import: {error}")).of(package));
+        }
     }
 
     /// Names the packages that a probe did not get through. Nothing stands for the project.

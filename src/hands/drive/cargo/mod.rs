@@ -10,13 +10,14 @@ use walkdir::WalkDir;
 
 use self::workspace::Workspace;
 use super::bench::worse;
-use super::{Bench, Driver};
+use super::{Bench, Driver, uninstalled};
 use crate::domain::{
     Ecosystem, Failure, GapReason, Notice, Origin, Outcome, PackageId, RustToolchain, Shortfall, Step, Unit, listed,
 };
 use crate::ecosystem::{PROBE, cargo};
 use crate::hands::files;
 use crate::hands::tracer::{Exec, Finished, Job, Label};
+use crate::rules::signs::Sign;
 use crate::wire::{Mirrors, PROJECT};
 
 /// Outside the project, so that a shipped `target` folder cannot make cargo skip a build script.
@@ -37,6 +38,8 @@ const SETTINGS_FAULTS: [&str; 7] = [
 pub struct Cargo {
     unit: Unit,
     rust: RustToolchain,
+    /// The gateway's address for the main registry.
+    mirror: String,
     workspace: Workspace,
     /// The project's `.cargo/config.toml` did not work, and is outranked.
     overridden: bool,
@@ -57,7 +60,8 @@ impl Cargo {
         let rust = bench.toolchains.rust.clone().context("no Rust toolchain")?;
         files::write(&bench.home.join(".cargo/config.toml"), cargo::home_config(&mirrors.main, &mirrors.named), 0o644)?;
         let workspace = Workspace::new(bench.nearest(&CONFIGS).map(|config| cargo::program_site(&config)));
-        Ok(Self { unit, rust, workspace, overridden: false, built: None, hooks_passed: false })
+        let mirror = mirrors.main.clone();
+        Ok(Self { unit, rust, mirror, workspace, overridden: false, built: None, hooks_passed: false })
     }
 
     fn cargo(&self, bench: &Bench, arguments: &[&str]) -> Job {
@@ -178,6 +182,7 @@ impl Driver for Cargo {
             }
         };
         let inventory = self.workspace.learn(&metadata, bench);
+        uninstalled::read_and_name(bench, workspace::unbuilt(&metadata, &self.mirror));
         if locked(bench) > locked_before && metadata.packages.iter().any(|package| package.source.is_some()) {
             bench.notice(Notice::ResolvedToday);
         }
@@ -226,6 +231,17 @@ impl Driver for Cargo {
         let mut started = false;
         let finished = self.compile(bench, &["test", "--no-fail-fast"], &mut started)?;
         bench.keep_output(&finished);
-        Ok(if matches!(finished.outcome, Outcome::Failed(_)) && !started { Outcome::NotRun } else { finished.outcome })
+        Ok(match finished.outcome {
+            Outcome::Failed(_) if !started => Outcome::NotRun,
+            Outcome::Passed if has_no_tests(&finished) => Outcome::Empty,
+            outcome => outcome,
+        })
     }
+}
+
+/// Whether every test program of a run that passed reported zero tests. One with a harness of its own reports nothing.
+fn has_no_tests(run: &Finished) -> bool {
+    let count = |start: &str| run.output.lines().filter(|line| line.trim_start().starts_with(start)).count();
+    let have_all_reported = count("test result: ") >= count("Running ") + count("Doc-tests ");
+    !run.is_output_cut && have_all_reported && !Sign::TestsRan.is_in(&run.output)
 }

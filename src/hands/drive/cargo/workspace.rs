@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 
 use cargo_metadata::{DependencyKind, Metadata, Package, Target};
 
-use crate::domain::{
-    self, Dependency, Ecosystem, GapReason, Inventory, Origin, Outcome, PackageId, Site, Source, Tool,
-};
-use crate::ecosystem::{Document, cargo};
+use crate::domain::{self, Dependency, Ecosystem, Inventory, Origin, Outcome, PackageId, Site, Source, Tool};
+use crate::ecosystem::{Document, cargo, lock};
 use crate::hands::drive::Bench;
+use crate::hands::drive::uninstalled::{Code, Uninstalled};
 use crate::hands::files;
 use crate::hands::tracer::{Exec, Label};
 use crate::wire::PROJECT;
@@ -44,6 +43,35 @@ fn folder_of(package: &Package) -> PathBuf {
 
 fn id(package: &Package) -> PackageId {
     PackageId::lossy(Ecosystem::Cargo, &package.name, &package.version.to_string())
+}
+
+/// The crates that the lockfile has and this build has not. Cargo locks those of every system, and those behind every
+/// feature of the workspace. `mirror` is the gateway's address for the main registry.
+pub fn unbuilt(metadata: &Metadata, mirror: &str) -> Vec<Uninstalled> {
+    let built: HashSet<PackageId> = metadata.packages.iter().map(id).collect();
+    let members = metadata.workspace_packages();
+    let direct: HashSet<&str> =
+        members.iter().flat_map(|member| &member.dependencies).map(|asked| &*asked.name).collect();
+    let is_vendored =
+        metadata.packages.iter().any(|package| package.source.is_some() && package.manifest_path.starts_with(PROJECT));
+    let lockfile = document(metadata.workspace_root.join("Cargo.lock").as_ref());
+    let mut unbuilt = Vec::new();
+    for entry in lockfile.and_then(|file| lock::entries(&file).ok()).unwrap_or_default() {
+        let package = PackageId::lossy(Ecosystem::Cargo, &entry.name, &entry.version);
+        if built.contains(&package) {
+            continue;
+        }
+        let code = match entry.source {
+            Source::Local => Code::InTarget,
+            _ if is_vendored => Code::InTarget,
+            Source::Registry if !entry.private => {
+                Code::Archive(format!("{mirror}crates/{}/{}/download", entry.name, entry.version))
+            }
+            _ => Code::Unread,
+        };
+        unbuilt.push(Uninstalled { package, is_direct: direct.contains(&*entry.name), code });
+    }
+    unbuilt
 }
 
 impl Workspace {
@@ -106,7 +134,6 @@ impl Workspace {
             domain::Package { id: id(package), source, needs: needs(package) }
         };
         let mut inventory = Inventory { packages: others.iter().map(describe).collect(), direct: Vec::new() };
-        let mut optional = Vec::new();
         for (member, manifest) in
             members.iter().filter_map(|member| Some((member, document(member.manifest_path.as_ref())?)))
         {
@@ -116,23 +143,17 @@ impl Workspace {
                     others[at as usize].name.as_str() == asked.name && asked.req.matches(&others[at as usize].version)
                 };
                 let by_name = || resolved.iter().copied().find(|&at| others[at as usize].name.as_str() == asked.name);
-                match resolved.iter().copied().find(fits).or_else(by_name) {
-                    Some(package) => {
-                        let site = cargo::dependency_site(&manifest, asked.rename.as_ref().unwrap_or(&asked.name));
-                        inventory.direct.push(Dependency {
-                            package,
-                            site,
-                            configured: bench.path(&format!(".{}", asked.name)).exists(),
-                            development: asked.kind == DependencyKind::Development,
-                        });
-                    }
-                    None => optional.extend((asked.optional && asked.source.is_some()).then_some(&*asked.name)),
+                if let Some(package) = resolved.iter().copied().find(fits).or_else(by_name) {
+                    let site = cargo::dependency_site(&manifest, asked.rename.as_ref().unwrap_or(&asked.name));
+                    inventory.direct.push(Dependency {
+                        package,
+                        site,
+                        configured: bench.path(&format!(".{}", asked.name)).exists(),
+                        development: asked.kind == DependencyKind::Development,
+                    });
                 }
             }
         }
-        optional.sort_unstable();
-        optional.dedup();
-        bench.name_unbuilt(GapReason::Optional, &optional);
         inventory
     }
 

@@ -71,15 +71,25 @@ function followCallbacks() {
   }).enable();
 }
 
+/** Why the first entry point of the package in hand would not load. */
+let firstError = '';
+
+/** The text goes into a path, which holds no NUL and has a limit on its length. @param {unknown} error */
+function noteError(error) {
+  try {
+    firstError = firstError || String(error).split('\nRequire stack:')[0].replace(/\0/g, ' ').slice(0, 500);
+  } catch {}
+}
+
 /** The module comes in a box, since it may export a `then`. @param {string} file @returns {Promise<Box | void>} */
 async function load(file) {
   try {
     return { module: require(file) };
   } catch (error) {
-    if (!String(/** @type {any} */ (error)?.code).startsWith('ERR_REQUIRE_')) return undefined;
+    if (!String(/** @type {any} */ (error)?.code).startsWith('ERR_REQUIRE_')) return noteError(error);
   }
   const loaded = import(pathToFileURL(file).href).then((module) => ({ module }));
-  return Promise.race([loaded.catch(() => undefined), sleep(patience / 2)]);
+  return Promise.race([loaded.catch(noteError), sleep(patience / 2)]);
 }
 
 /** @type {Set<Promise<unknown>>} */
@@ -242,13 +252,14 @@ async function main() {
       if (mode === 'import') chdir(subject.commands.length ? plan.scratch : project);
     } catch {}
     const [modules, end] = [/** @type {unknown[]} */ ([]), now() + patience / 4];
+    firstError = '';
     for (const file of subject.entries) {
       announce(at);
       if (modules.length < 2 || now() < end) modules.push((await load(file))?.module);
       else signal(`part/${at}`);
     }
     announce(at);
-    if (modules.every((module) => module === undefined)) signal(`failed/${at}`);
+    if (modules.every((module) => module === undefined)) signal(`failed/${at}/${firstError}`);
     try {
       if (mode === 'calls') callExports(modules, subject.thorough, at);
     } catch {}

@@ -1,9 +1,11 @@
 //! npm, pnpm and Yarn. They install with scripts off; the hands then run each hook themselves, so that
 //! no setting of the project's or default of the package manager's can keep one from running.
 
+mod absent;
 mod install;
 mod other;
 mod records;
+mod run;
 mod script;
 mod tree;
 
@@ -17,20 +19,17 @@ use serde_json::{Value, json};
 use self::other::Other;
 use self::tree::{Node, Tree};
 use super::probe::{Loader, Subject};
-use super::{Bench, Driver};
+use super::{Bench, Driver, uninstalled};
 use crate::domain::{
-    Ecosystem, Failure, GapReason, NodeToolchain, Notice, Origin, Outcome, PackageId, Shortfall, Source, Step, Unit,
+    Ecosystem, Failure, GapReason, NodeToolchain, Notice, Outcome, PackageId, Shortfall, Source, Step, Unit,
 };
 use crate::ecosystem::lock::Entry;
-use crate::ecosystem::managers::{self, Manager};
+use crate::ecosystem::managers;
 use crate::ecosystem::places::below;
 use crate::ecosystem::{Document, PROBE, entries, npm};
 use crate::hands::files;
-use crate::hands::tracer::{Job, Label};
+use crate::hands::tracer::Job;
 use crate::wire::Mirrors;
-
-/// Words by which a root's script is known to run its workspaces' scripts.
-const MEMBER_RUNNERS: [&str; 9] = ["-ws", "--ws", "-w", "-r", "--recursive", "--filter", "lerna", "turbo", "nx"];
 
 pub struct Npm {
     unit: Unit,
@@ -133,38 +132,6 @@ impl Npm {
             }
         }
     }
-
-    /// Runs a script of the project's and its workspaces', with its `pre` and `post` scripts.
-    fn run_script(&self, bench: &mut Bench, name: &str) -> Result<Outcome> {
-        let has_it = |node: &&Node| {
-            npm::script(&node.manifest, name).is_some_and(|command| !command.contains("no test specified"))
-        };
-        let mut owners: Vec<&Node> = self.tree.nodes.iter().filter(|node| node.is_own()).filter(has_it).collect();
-        let runs_members = |node: &&Node| {
-            let command = npm::script(&node.manifest, name).filter(|_| node.location.is_empty());
-            command.is_some_and(|command| {
-                command.split_whitespace().any(|word| word.contains("workspace") || MEMBER_RUNNERS.contains(&word))
-            })
-        };
-        if owners.iter().any(runs_members) {
-            owners.retain(|node| node.location.is_empty());
-        }
-        let is_berry = self.other.as_ref().is_some_and(|other| other.manager == Manager::Berry);
-        let mut jobs = Vec::new();
-        for node in owners {
-            for event in ["pre", "", "post"].map(|prefix| format!("{prefix}{name}")) {
-                let Some(command) = npm::script(&node.manifest, &event) else { continue };
-                let mut job = self.script(bench, node, &event, command);
-                job.label = Label::Code(Origin::Unit(node.script_site(&event)));
-                // Berry has a shell of its own, which its projects' scripts rely on.
-                if is_berry {
-                    job.arguments = vec!["yarn".into(), "run".into(), event];
-                }
-                jobs.push(job);
-            }
-        }
-        bench.conclude(&jobs)
-    }
 }
 
 impl Driver for Npm {
@@ -198,8 +165,8 @@ impl Driver for Npm {
         if (locked != lockfile(bench) || !self.versions(bench).is_subset(&versions)) && !inventory.packages.is_empty() {
             bench.notice(Notice::ResolvedToday);
         }
-        bench.name_unbuilt(GapReason::Optional, &self.tree.absent_dependencies(true));
-        let absent = self.tree.absent_dependencies(false);
+        uninstalled::read_and_name(bench, self.uninstalled(bench));
+        let absent = self.tree.absent_dependencies();
         let is_complete = set_aside == 0 && absent.is_empty();
         for name in &absent {
             let package = PackageId::lossy(Ecosystem::Npm, name, "");
@@ -224,11 +191,11 @@ impl Driver for Npm {
     }
 
     fn build(&mut self, bench: &mut Bench) -> Result<Outcome> {
-        self.run_script(bench, "build")
+        self.run_build(bench)
     }
 
     fn test(&mut self, bench: &mut Bench) -> Result<Outcome> {
-        self.run_script(bench, "test")
+        self.run_tests(bench)
     }
 
     fn loader(&self, bench: &Bench) -> Option<Loader> {

@@ -10,6 +10,7 @@ use crate::ecosystem::{Document, npm};
 use crate::hands::drive::Bench;
 use crate::hands::tracer::{Job, Label};
 
+const SCRIPT_ENDINGS: [&str; 6] = [".js", ".cjs", ".mjs", ".ts", ".sh", ".py"];
 /// Loads a pnpmfile, a plug-in or a copy of Yarn, and calls each of its hooks. What Yarn would hand over is a
 /// stand-in that takes any use.
 const LOAD_EXTENSION: &str = "import(require('url').pathToFileURL(process.argv[1])).then(async loaded => {
@@ -28,11 +29,14 @@ impl Npm {
     /// Every hook, dependencies first.
     pub(super) fn hook_jobs(&self, bench: &Bench) -> Vec<Job> {
         let mut jobs: Vec<Job> = self.settings_hook(bench).into_iter().chain(self.extension_hooks(bench)).collect();
+        let optional = self.tree.optional_locations();
         for node in self.tree.in_install_order() {
             for (event, command) in node.hooks() {
                 let mut job = self.script(bench, node, event, &command);
                 let own = || node.script_site(event).map_or(Origin::Unit(None), Origin::Project);
                 job.label = Label::Hook(node.package.clone().map_or_else(own, Origin::Package));
+                // Package managers go on without an optional dependency whose hook fails.
+                job.is_optional = optional.contains(&*node.location) || needs_developers_tool(node, event, &command);
                 jobs.push(job);
             }
         }
@@ -49,6 +53,8 @@ impl Npm {
         let mut job = self.script(bench, root, "install", r#""$1" --version; "$0" -c 'node -e 0'"#);
         job.arguments.extend([value(shell, "sh"), value(git, "git")]);
         job.set("NODE_OPTIONS", value(options, "")).label = Label::Hook(Origin::Project(site));
+        // The shell that it names is often one of another system.
+        job.is_optional = true;
         Some(job)
     }
 
@@ -126,6 +132,21 @@ impl Npm {
         }
         job
     }
+}
+
+/// Whether this is a `prepare` hook or one of its family whose tool a cell may well lack. A dependency's own development
+/// dependencies are not installed. The project's hook often only calls a tool that developers install by themselves,
+/// such as a manager of git hooks, and then no file of the project goes unrun.
+fn needs_developers_tool(node: &Node, event: &str, command: &str) -> bool {
+    if !event.contains("prepare") && event != "prepublish" {
+        return false;
+    }
+    if !node.is_own() {
+        return node.manifest["devDependencies"].as_object().is_some_and(|tools| !tools.is_empty());
+    }
+    let is_file =
+        |word: &str| SCRIPT_ENDINGS.iter().any(|ending| word.ends_with(ending)) || node.folder.join(word).is_file();
+    !command.split([' ', ';', '&', '|', '"', '\'']).any(is_file)
 }
 
 fn flatten(job: &mut Job, name: String, value: &Value) {

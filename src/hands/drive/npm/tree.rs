@@ -1,7 +1,7 @@
 //! The installed tree. Names and versions come from the package manager's record of what it fetched, because a
 //! package's manifest can claim to be any package.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
@@ -117,8 +117,7 @@ impl Tree {
 
     /// Each name that a node asks for, with the node that it gets.
     fn edges<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = (&'a str, usize)> {
-        let asks = if node.record.is_null() { &node.manifest } else { &node.record };
-        npm::dependencies(asks).filter_map(|(name, _)| Some((name, self.find(node, name)?)))
+        npm::dependencies(node.asks()).filter_map(|(name, _)| Some((name, self.find(node, name)?)))
     }
 
     pub fn inventory(&self, bench: &mut Bench) -> Inventory {
@@ -153,20 +152,42 @@ impl Tree {
     }
 
     /// What the project asks for and did not get. A setting that npm obeyed would otherwise hide it.
-    pub fn absent_dependencies(&self, optional: bool) -> Vec<&str> {
+    pub fn absent_dependencies(&self) -> Vec<&str> {
         let mut absent = BTreeSet::new();
         for node in self.nodes.iter().filter(|node| node.is_own()) {
-            let sections = npm::SECTIONS[..3].iter().filter_map(|section| node.manifest[section].as_object());
+            let sections = npm::SECTIONS[..2].iter().filter_map(|section| node.manifest[section].as_object());
             let asked = sections.flat_map(|names| names.keys()).map(String::as_str);
-            let of_kind = asked.filter(|name| node.manifest["optionalDependencies"].get(name).is_some() == optional);
-            let is_local = |name: &str| {
-                let spec = npm::dependencies(&node.manifest).find(|(key, _)| *key == name).map_or("", |(_, spec)| spec);
-                (spec.starts_with("link:") || spec.starts_with("workspace:"))
-                    && npm::lookup_folders(&node.location, name).iter().any(|place| self.loose.contains(place))
-            };
-            absent.extend(of_kind.filter(|name| self.find(node, name).is_none() && !is_local(name)));
+            let required = asked.filter(|name| node.manifest["optionalDependencies"].get(name).is_none());
+            absent.extend(required.filter(|name| !self.provides(node, name)));
         }
         Vec::from_iter(absent)
+    }
+
+    /// Whether a node gets a package under this name, or a link to a folder that only the build makes.
+    pub fn provides(&self, node: &Node, name: &str) -> bool {
+        let is_loose_link = || {
+            let spec = npm::dependencies(&node.manifest).find(|(key, _)| *key == name).map_or("", |(_, spec)| spec);
+            (spec.starts_with("link:") || spec.starts_with("workspace:"))
+                && npm::lookup_folders(&node.location, name).iter().any(|place| self.loose.contains(place))
+        };
+        self.find(node, name).is_some() || is_loose_link()
+    }
+
+    /// The locations of the nodes that only an `optionalDependencies` entry leads to.
+    pub fn optional_locations(&self) -> HashSet<&str> {
+        let mut optional: HashSet<&str> = self.nodes.iter().map(|node| &*node.location).collect();
+        let mut open: Vec<&Node> = self.nodes.iter().filter(|node| node.is_own()).collect();
+        while let Some(node) = open.pop() {
+            if optional.remove(&*node.location) {
+                let required =
+                    self.edges(node).filter(|(name, _)| node.asks()["optionalDependencies"].get(name).is_none());
+                open.extend(required.map(|(_, at)| &self.nodes[at]));
+            }
+        }
+        // What nothing leads to was installed for a reason that is not known here.
+        let reached: HashSet<usize> = self.nodes.iter().flat_map(|node| self.edges(node)).map(|(_, at)| at).collect();
+        optional.retain(|location| self.places.get(*location).is_some_and(|at| reached.contains(at)));
+        optional
     }
 
     /// Each node after those that it depends on, and the root last.
@@ -200,6 +221,19 @@ fn identify(location: &str, record: &Value, source: Source) -> PackageId {
 impl Node {
     pub fn is_own(&self) -> bool {
         self.package.is_none()
+    }
+
+    /// What lists its dependencies.
+    fn asks(&self) -> &Value {
+        if self.record.is_null() { &self.manifest } else { &self.record }
+    }
+
+    /// What a lockfile calls it. For a bundled package, that is not the package that it is blamed on.
+    pub fn installed_as(&self) -> Option<PackageId> {
+        if !self.is_bundled {
+            return self.package.clone();
+        }
+        Some(PackageId::lossy(Ecosystem::Npm, self.manifest["name"].as_str()?, self.manifest["version"].as_str()?))
     }
 
     pub fn hooks(&self) -> Vec<(&'static str, String)> {

@@ -151,21 +151,30 @@ def call_exports(modules: list[Any], thorough: bool, turn: int) -> None:
         toggle_ci()
 
 
+def describe(error: BaseException) -> str:
+    """The text goes into a path, which holds no NUL and has a limit on its length."""
+    text = f"{type(error).__name__}: {attempt(error.__str__, 1)}"
+    return text[:500].replace("\0", " ").encode("ascii", "backslashreplace").decode()
+
+
 def take_turn(subject: dict[str, Any], turn: int) -> None:
     if MODE == "commands":
         for distribution in subject["commands"]:
             run_commands(distribution, turn)
         return
     modules, end = [], monotonic() + PATIENCE * 0.9
+    errors: list[BaseException] = []
     for name in subject["entries"]:
         left = end - monotonic()
         loaded = attempt(functools.partial(importlib.import_module, name), left) if left > 0 else Overdue()
         if isinstance(loaded, Overdue):
             announce(f"part/{turn}")
-        elif not isinstance(loaded, BaseException):
+        elif isinstance(loaded, BaseException):
+            errors.append(loaded)
+        else:
             modules.append(loaded)
     if not modules:
-        announce(f"failed/{turn}")
+        announce(f"failed/{turn}/{describe(errors[0]) if errors else ''}")
     if MODE == "calls":
         call_exports(modules, subject["thorough"], turn)
 

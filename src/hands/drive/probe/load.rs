@@ -68,8 +68,11 @@ impl<'a> Round<'a> {
             };
             self.partial.extend(done.iter().enumerate().filter(is_partial).map(|(_, turn)| package(turn)));
             self.bench.count_probed(done.len());
-            let failed = finished.progress.failed.iter().filter(|_| self.probe == Probe::Import);
-            self.bench.name_failed(failed.filter_map(|&at| package(done.get(at)?)));
+            if self.probe == Probe::Import {
+                for (&at, error) in finished.progress.failed.range(..done.len()) {
+                    self.bench.name_failed_import(package(&done[at]), error);
+                }
+            }
             if rest.is_empty() && matches!(finished.outcome, Outcome::CutOff(_)) {
                 self.bench.gap(Shortfall::new(Step::Probes, GapReason::Stalled, "a timer or a thread"));
             }

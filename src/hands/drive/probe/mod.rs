@@ -16,6 +16,7 @@ use self::load::Round;
 use super::{Bench, Driver};
 use crate::domain::{Behaviour, Conditions, Origin, Outcome, PackageId, Probe};
 use crate::hands::tracer::Job;
+use crate::rules::decoys;
 use crate::wire::Aim;
 
 /// The text that exports are called with. No host has such a name by chance.
@@ -24,6 +25,8 @@ static WORD: LazyLock<String> = LazyLock::new(|| {
 });
 /// The address that the number which they are called with stands for.
 const NUMBER_AS_ADDRESS: &str = "0.0.0.7";
+/// Nobody outside the user's own network can have a name under these.
+const PRIVATE_DOMAINS: [&str; 4] = ["local", "localhost", "internal", "svc"];
 
 /// A script that takes a list of packages in turn, and the interpreter that runs it.
 pub struct Loader {
@@ -97,7 +100,37 @@ pub fn run(
     Ok(if own.is_empty() && packages.is_empty() { Outcome::Empty } else { Outcome::Passed })
 }
 
-/// A client that is given a plain argument as its server's name, or as a part of it, rightly sends its key there.
+/// A client that is given a plain argument as its server's name rightly sends its key there. A name under a domain that
+/// the code has chosen reaches that domain's owner, whatever the argument was.
 fn is_sent_unasked(deed: &Behaviour) -> bool {
-    matches!(deed, Behaviour::DecoySent { host, .. } if !host.as_str().contains(&*WORD) && host.as_str() != NUMBER_AS_ADDRESS)
+    let Behaviour::DecoySent { decoys: sent, host } = deed else { return false };
+    if host.as_str() == NUMBER_AS_ADDRESS || host.domain().contains(&*WORD) {
+        return false;
+    }
+    let is_private = PRIVATE_DOMAINS.iter().any(|domain| host.is_under(domain));
+    let is_customers = sent.iter().all(|&decoy| decoys::get(decoy).is_some_and(|decoy| decoy.is_for_tenant(host)));
+    !(host.as_str().contains(&*WORD) && (is_private || is_customers))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::Host;
+
+    fn is_kept(name: &str, host: &str) -> bool {
+        let (decoy, _) = decoys::all().find(|(_, decoy)| decoy.name == name).unwrap();
+        is_sent_unasked(&Behaviour::DecoySent { decoys: vec![decoy], host: Host::lossy(&host.replace("ARG", &WORD)) })
+    }
+
+    #[test]
+    fn a_send_is_excused_only_if_the_caller_chose_who_gets_it() {
+        for host in ["ARG", "api.ARG", "ARG.test", "api.ARG.test", "ARG.default.svc.cluster.local", NUMBER_AS_ADDRESS] {
+            assert!(!is_kept("NPM_TOKEN", host), "{host}");
+        }
+        for host in ["ARG.drop.test", "a-ARG.b.drop.test", "ARG.vault.test", "drop.test", "drop.internal"] {
+            assert!(is_kept("NPM_TOKEN", host), "{host}");
+        }
+        assert!(!is_kept("VAULT_TOKEN", "ARG.vault.test"));
+        assert!(is_kept("VAULT_TOKEN", "ARG.vault.drop.test") && is_kept("VAULT_TOKEN", "fixed.vault.test"));
+    }
 }

@@ -1,10 +1,12 @@
 //! Starts a target's auto-run hooks as they would start in a fresh clone.
 
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use anyhow::Result;
 
 use crate::domain::{Behaviour, Conditions, GapReason, Limit, Origin, Outcome, Step};
+use crate::hands::drive::bench::Start;
 use crate::hands::drive::{Bench, conclude};
 use crate::hands::files;
 use crate::hands::scan::Trigger;
@@ -39,10 +41,12 @@ pub fn run_triggers(bench: &mut Bench, mut triggers: Vec<Trigger>, time: Duratio
     let name = |trigger: &Trigger| format!("{}:{}", trigger.site.path.expose(), trigger.site.line);
     let surplus = triggers.split_off(triggers.len().min(MAX_TRIGGERS));
     bench.leave_out_named(GapReason::Oversized, surplus.iter().map(name).collect());
+    let mut started = HashSet::new();
+    let mut unstarted = BTreeMap::new();
     for conditions in [Conditions::LAPTOP, Conditions::LATER] {
         bench.conditions = conditions;
         let mut unreached = Vec::new();
-        for trigger in &triggers {
+        for (at, trigger) in triggers.iter().enumerate() {
             if bench.time_left().is_zero() {
                 unreached.push(name(trigger));
                 continue;
@@ -53,11 +57,19 @@ pub fn run_triggers(bench: &mut Bench, mut triggers: Vec<Trigger>, time: Duratio
                 false => |_| true,
             });
             // Watchers and servers are meant to run on, so ending one is no gap.
-            bench.run_for(&job(bench, trigger), bench.patience() / 2)?;
-            bench.count_probed(usize::from(conditions == Conditions::LAPTOP));
+            let finished = bench.run_for(&job(bench, trigger), bench.patience() / 2)?;
+            let start = finished.start();
+            // An `.envrc` may call functions of direnv's, which a shell does not find, and then go on.
+            if start == Start::Ran || (start == Start::Skipped && finished.starts.ran_program) {
+                started.insert(at);
+            } else {
+                unstarted.insert(at, name(trigger));
+            }
         }
         bench.leave_out_named(GapReason::CutOff(Limit::Time), unreached);
     }
+    bench.count_probed(started.len());
+    bench.leave_out_named(GapReason::NeverStarted, unstarted.into_values().collect());
     Ok(conclude(bench, Step::Probes, Outcome::Passed))
 }
 

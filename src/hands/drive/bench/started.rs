@@ -1,0 +1,65 @@
+//! Decides whether a finished command got as far as running its program, and names one that did not.
+
+use super::Bench;
+use crate::domain::{GapReason, Outcome, Shortfall, Step, Untrusted};
+use crate::hands::tracer::{Finished, Job};
+use crate::rules::signs::Sign;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Start {
+    /// Its program ran, or a fallback did. Whether that succeeded is another matter.
+    Ran,
+    /// No code ran, because the command does without a program that the cell lacks, as in `tool || true`, or because it
+    /// would have had to download the program.
+    Skipped,
+    /// It failed because a program or a script could not be started.
+    Never,
+}
+
+impl Bench {
+    /// Enters a hook that ran no program of its own in the account, and gives what it adds to the step's outcome.
+    pub(super) fn name_unstarted_hook(&mut self, hook: &Job, finished: &Finished) -> Outcome {
+        let origin = hook.label.origin();
+        let step = if finished.start() == Start::Never && !hook.is_optional { Step::Hooks } else { Step::Packages };
+        let package = origin.package().cloned();
+        self.gap(Shortfall { step, reason: GapReason::NeverStarted, package, detail: finished.complaint(hook) });
+        self.unstarted.insert(origin.clone());
+        self.account.hooks = self.account.hooks.saturating_sub(1);
+        if step == Step::Hooks { finished.outcome } else { Outcome::Empty }
+    }
+
+    /// Names a build or a test run that never started, unless a gap already says what the cell lacks for it.
+    pub fn name_unstarted(&mut self, job: &Job, finished: &Finished) {
+        if finished.outcome == Outcome::Passed || self.diagnose(finished).is_none() {
+            let detail = finished.complaint(job);
+            self.gap(Shortfall { step: self.step, reason: GapReason::NeverStarted, package: None, detail });
+        }
+    }
+}
+
+impl Finished {
+    pub fn start(&self) -> Start {
+        let starts = &self.starts;
+        let lacked_program = || starts.had_failed_start || Sign::ProgramNotStarted.is_in(&self.output);
+        match self.outcome {
+            Outcome::NotRun => Start::Never,
+            Outcome::Failed(_) if starts.ends_in_failed_start => Start::Never,
+            // The dynamic loader gives up inside the program's own process, and `tool || exit 1` hides the status.
+            Outcome::Failed(_) if (starts.ended_as_not_started() || !starts.ran_program) && lacked_program() => {
+                Start::Never
+            }
+            Outcome::Failed(_) | Outcome::Passed if !starts.ran_code && (starts.lacked_package || lacked_program()) => {
+                Start::Skipped
+            }
+            _ => Start::Ran,
+        }
+    }
+
+    /// The end of what the command printed, or the command itself if it printed nothing.
+    fn complaint(&self, job: &Job) -> Untrusted {
+        match self.output.trim() {
+            "" => Untrusted::new(job.arguments.join(" ")),
+            output => Untrusted::tail(output),
+        }
+    }
+}

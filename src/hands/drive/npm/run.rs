@@ -1,0 +1,102 @@
+//! Runs the `build` and `test` scripts of the project and its workspaces.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::Npm;
+use super::tree::Node;
+use crate::domain::{Origin, Outcome};
+use crate::ecosystem::managers::Manager;
+use crate::ecosystem::npm;
+use crate::hands::drive::Bench;
+use crate::hands::drive::bench::worse;
+use crate::hands::drive::suite::{self, Hint};
+use crate::hands::tracer::{Finished, Job, Label};
+
+/// Words by which a root's script is known to run its workspaces' scripts.
+const MEMBER_RUNNERS: [&str; 9] = ["-ws", "--ws", "-w", "-r", "--recursive", "--filter", "lerna", "turbo", "nx"];
+/// Words by which a script is known to start a test runner whose summary `rules/watch/signs.toml` knows.
+const TEST_RUNNERS: [&str; 7] = ["mocha", "_mocha", "jest", "vitest", "ava", "jasmine", "--test"];
+
+struct Script<'a> {
+    node: &'a Node,
+    event: String,
+    job: Job,
+}
+
+impl Npm {
+    pub(super) fn run_build(&self, bench: &mut Bench) -> Result<Outcome> {
+        let jobs: Vec<Job> = self.scripts(bench, "build").into_iter().map(|script| script.job).collect();
+        bench.conclude(&jobs)
+    }
+
+    pub(super) fn run_tests(&self, bench: &mut Bench) -> Result<Outcome> {
+        let scripts = self.scripts(bench, "test");
+        let mut worst = Outcome::Empty;
+        for (at, Script { node, event, job }) in scripts.iter().enumerate() {
+            let finished = bench.run_before(job, scripts.len() - at - 1)?;
+            if event == "test" {
+                worst = worse(worst, suite::account_for(bench, job, &finished, hint(node, &finished)));
+            } else if finished.outcome != Outcome::Passed {
+                // A `pretest` or `posttest` script can fail the step, but its success is no test that passed.
+                bench.keep_output(&finished);
+                worst = worse(worst, finished.outcome);
+            }
+        }
+        Ok(worst)
+    }
+
+    /// The scripts of one name, each with its `pre` and `post` scripts.
+    fn scripts(&self, bench: &Bench, name: &str) -> Vec<Script<'_>> {
+        let has_it = |node: &&Node| {
+            npm::script(&node.manifest, name).is_some_and(|command| !command.contains("no test specified"))
+        };
+        let mut owners: Vec<&Node> = self.tree.nodes.iter().filter(|node| node.is_own()).filter(has_it).collect();
+        let runs_members = |node: &&Node| {
+            let command = npm::script(&node.manifest, name).filter(|_| node.location.is_empty());
+            command.is_some_and(|command| {
+                command.split_whitespace().any(|word| word.contains("workspace") || MEMBER_RUNNERS.contains(&word))
+            })
+        };
+        if owners.iter().any(runs_members) {
+            owners.retain(|node| node.location.is_empty());
+        }
+        let is_berry = self.other.as_ref().is_some_and(|other| other.manager == Manager::Berry);
+        let mut scripts = Vec::new();
+        for node in owners {
+            for event in ["pre", "", "post"].map(|prefix| format!("{prefix}{name}")) {
+                let Some(command) = npm::script(&node.manifest, &event) else { continue };
+                let mut job = self.script(bench, node, &event, command);
+                job.label = Label::Code(Origin::Unit(node.script_site(&event)));
+                // Berry has a shell of its own, which its projects' scripts rely on.
+                if is_berry {
+                    job.arguments = vec!["yarn".into(), "run".into(), event.clone()];
+                }
+                scripts.push(Script { node, event, job });
+            }
+        }
+        scripts
+    }
+}
+
+fn hint(node: &Node, finished: &Finished) -> Hint {
+    let starts = &finished.starts;
+    match finished.outcome {
+        // Such as `echo no tests`.
+        Outcome::Passed if !starts.ran_program && !starts.ran_shell_script => Hint::NoTests,
+        // The runner printed no summary, so it failed to load, or an earlier command of the script failed.
+        Outcome::Failed(_) if names_test_runner(node) => Hint::NeverStarted,
+        _ => Hint::None,
+    }
+}
+
+/// Whether the `test` script names a known runner, itself or through the other scripts that it names.
+fn names_test_runner(node: &Node) -> bool {
+    let (mut words, mut open) = (BTreeSet::new(), vec!["test"]);
+    while let Some(name) = open.pop() {
+        let command = npm::script(&node.manifest, name).unwrap_or_default();
+        open.extend(command.split([' ', ';', '&', '|']).filter(|word| words.insert(*word)));
+    }
+    TEST_RUNNERS.iter().any(|runner| words.contains(runner))
+}
