@@ -223,4 +223,6 @@ pub enum GapReason {
     Unaccounted,
     /// Its program was not found, could not be executed or failed to load, so none of its code ran.
     NeverStarted,
+    /// Another version was run in the place of the one that the project pins.
+    StandIn,
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ecosystem, GapReason, PackageId, Step, TreePath, Untrusted};
+use super::{Ecosystem, GapReason, PackageId, PythonMismatch, Step, TreePath, Untrusted, Version};
 
 /// How many units the survey may list, before a base has picked those to run.
 pub const MAX_SURVEYED_UNITS: usize = 5000;
@@ -62,11 +62,26 @@ pub struct Shortfall {
     pub reason: GapReason,
     pub package: Option<PackageId>,
     pub detail: Untrusted,
+    /// Set where the missing toolchain is another version of Python.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub python: Option<PythonMismatch>,
 }
 
 impl Shortfall {
     pub fn new(step: Step, reason: GapReason, detail: impl Into<String>) -> Self {
-        Self { step, reason, package: None, detail: Untrusted::new(detail) }
+        Self { step, reason, package: None, detail: Untrusted::new(detail), python: None }
+    }
+
+    pub fn needing_python(step: Step, mismatch: PythonMismatch) -> Self {
+        Self { python: Some(mismatch), ..Self::new(step, GapReason::MissingToolchain, "") }
+    }
+
+    /// Our own sentences: what was missed, and what to do.
+    pub fn message(&self) -> String {
+        match self.python {
+            Some(mismatch) => mismatch.explain(self.package.as_ref()),
+            None => self.reason.explain(self.step, self.package.as_ref()),
+        }
     }
 
     pub fn of(self, package: Option<PackageId>) -> Self {
@@ -114,6 +129,9 @@ pub struct Component {
     pub source: Source,
     /// Whether a package manager resolved it in a cell. Otherwise only a file of the target lists it.
     pub resolved: bool,
+    /// The other versions that were run in its place. They are not the target's, and are no components.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stand_ins: Vec<Version>,
     /// Whether the target names it itself.
     pub direct: bool,
     /// From the lockfiles, each as `algorithm:hex`.
@@ -177,26 +195,62 @@ impl Inventory {
 
     /// The shortest way from the unit to a package: the line that starts it, and the packages on it.
     pub fn path_to(&self, wanted: &PackageId) -> Option<(&Site, Vec<PackageId>)> {
-        let package = |at: u32| self.packages.get(at as usize);
-        let mut came_from: HashMap<u32, Option<u32>> = self.direct.iter().map(|d| (d.package, None)).collect();
-        let mut queue: VecDeque<u32> = self.direct.iter().map(|d| d.package).collect();
+        self.follow(&self.ways(), wanted)
+    }
+
+    /// Searches the whole graph once, for callers that want the paths to many packages.
+    pub fn ways(&self) -> Ways {
+        let mut ways = Ways::default();
+        let mut queue = VecDeque::new();
+        for (at, direct) in self.direct.iter().enumerate() {
+            ways.arrivals.entry(direct.package).or_insert_with(|| {
+                queue.push_back(direct.package);
+                Arrival::Direct(at)
+            });
+        }
         while let Some(at) = queue.pop_front() {
-            let Some(found) = package(at) else { continue };
-            if found.id == *wanted {
-                let mut way: Vec<u32> = std::iter::successors(Some(at), |at| came_from[at]).collect();
-                way.reverse();
-                let start = self.direct.iter().find(|d| d.package == way[0])?;
-                return Some((&start.site, way.into_iter().filter_map(package).map(|p| p.id.clone()).collect()));
-            }
-            for &next in &found.needs {
-                came_from.entry(next).or_insert_with(|| {
+            let Some(package) = self.packages.get(at as usize) else { continue };
+            ways.nearest.entry(package.id.clone()).or_insert(at);
+            for &next in &package.needs {
+                ways.arrivals.entry(next).or_insert_with(|| {
                     queue.push_back(next);
-                    Some(at)
+                    Arrival::Through(at)
                 });
             }
         }
-        None
+        ways
     }
+
+    /// As [`Self::path_to`], with this inventory's [`Self::ways`].
+    pub fn follow(&self, ways: &Ways, wanted: &PackageId) -> Option<(&Site, Vec<PackageId>)> {
+        let (mut at, mut path) = (*ways.nearest.get(wanted)?, Vec::new());
+        loop {
+            path.push(self.packages.get(at as usize)?.id.clone());
+            match *ways.arrivals.get(&at)? {
+                Arrival::Through(earlier) => at = earlier,
+                Arrival::Direct(direct) => {
+                    path.reverse();
+                    return Some((&self.direct.get(direct)?.site, path));
+                }
+            }
+        }
+    }
+}
+
+/// The shortest ways from a unit to all the packages of one inventory.
+#[derive(Default)]
+pub struct Ways {
+    /// The place at which each package is reached first.
+    nearest: HashMap<PackageId, u32>,
+    arrivals: HashMap<u32, Arrival>,
+}
+
+#[derive(Clone, Copy)]
+enum Arrival {
+    /// With its place among the direct dependencies.
+    Direct(usize),
+    /// With the place of the package that needs it.
+    Through(u32),
 }
 
 #[cfg(test)]

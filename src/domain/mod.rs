@@ -46,7 +46,7 @@ pub use event::{
 };
 pub use finding::{Attribution, Evidence, Finding, Level, Moment, Phase};
 pub use inventory::{
-    Component, Dependency, Inventory, MAX_SURVEYED_UNITS, Package, Shortfall, Site, Source, Survey, Unit,
+    Component, Dependency, Inventory, MAX_SURVEYED_UNITS, Package, Shortfall, Site, Source, Survey, Unit, Ways,
 };
 pub use json::inert_json;
 pub use limits::{Limit, Limits, MAX_UNITS, MIB};
@@ -62,7 +62,7 @@ pub use secrets::{find_secret, redact, redact_lines};
 pub use selection::{Scope, Selection};
 pub use target::{Remote, SshLogin, Target};
 pub use text::{counted, decode_text, is_made_of, listed};
-pub use toolchains::{GoToolchain, NodeToolchain, PythonToolchain, RustToolchain, Toolchains};
+pub use toolchains::{GoToolchain, NodeToolchain, PythonMismatch, PythonToolchain, PythonVersion, RustToolchain, Toolchains};
 pub use untrusted::{Untrusted, printable};
 pub use waiver::{Waiver, WaiverState};
 

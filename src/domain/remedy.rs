@@ -139,6 +139,9 @@ impl GapReason {
             Self::NeverStarted => format!(
                 "The {step} step never started, so what it does was not seen. Check that its program exists and is executable."
             ),
+            Self::StandIn => {
+                "Some pinned versions were not installed, and other versions ran as stand-ins. Advisories and the bill of materials give the pinned ones.".into()
+            }
             Self::UnknownNeeds => {
                 format!("The build of {} failed, so what it depends on may be missing.", named("the project"))
             }

@@ -25,8 +25,7 @@ fn of_package(dossier: &Dossier, finding: &Finding, package: &PackageId) -> Opti
         return content(dossier, finding.unit, package);
     }
     // These are about a release, which a static review does not fetch. Its waiver holds for both kinds of review.
-    let listed = dossier.listings.iter().flat_map(|(_, listing)| listing.inventory.packages.iter().zip(&listing.pins));
-    let checksums = listed.filter(|(other, _)| other.id == *package).flat_map(|(_, pin)| &pin.checksums);
+    let checksums = dossier.pins_of(package).flat_map(|(_, pin)| &pin.checksums);
     joint_digest(checksums.map(Untrusted::expose)).or_else(|| joint_digest([&*package.purl()]))
 }
 

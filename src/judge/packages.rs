@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use super::dossier::{Dossier, Intelligence};
 use super::sightings::finding;
 use crate::domain::{
-    Advisory, Checksum, Finding, Gravity, Host, Listing, PackageId, Pin, Release, Source, Untrusted, listed,
+    Advisory, Checksum, Finding, Gravity, Host, Listing, PackageId, Pin, Release, Site, Source, Untrusted, Ways, listed,
 };
 use crate::ecosystem::places::is_fixture;
 use crate::rules;
@@ -23,14 +23,18 @@ struct Listed<'a> {
     id: &'a PackageId,
     pin: &'a Pin,
     listing: &'a Listing,
+    ways: &'a Ways,
     development: bool,
+    is_stand_in: bool,
 }
 
 /// `known` are the findings so far, which are not told again.
 pub fn judge(dossier: &Dossier, intelligence: &Intelligence, known: &[Finding]) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut places: BTreeMap<&PackageId, Vec<Listed>> = BTreeMap::new();
-    for (_, listing) in &dossier.listings {
+    let told: BTreeSet<&PackageId> =
+        known.iter().filter(|old| old.rule == "deps/lockfile-mismatch").filter_map(|old| old.package.as_ref()).collect();
+    for ((unit, listing), ways) in dossier.listings.iter().zip(&dossier.ways) {
         let (shipped, tooling) = (listing.inventory.reached(false), listing.inventory.reached(true));
         let all = (0..)
             .zip(listing.inventory.packages.iter().zip(&listing.pins))
@@ -38,12 +42,11 @@ pub fn judge(dossier: &Dossier, intelligence: &Intelligence, known: &[Finding]) 
         let all: Vec<Listed> = all
             .map(|(at, (package, pin))| {
                 let development = !shipped.contains(&at) && (pin.development || tooling.contains(&at));
-                Listed { id: &package.id, pin, listing, development }
+                let is_stand_in = dossier.is_stand_in(*unit, &package.id);
+                Listed { id: &package.id, pin, listing, ways, development, is_stand_in }
             })
             .collect();
-        let is_told = |id: &PackageId| {
-            known.iter().any(|old| old.rule == "deps/lockfile-mismatch" && old.package.as_ref() == Some(id))
-        };
+        let is_told = |id: &PackageId| told.contains(id);
         findings.extend(
             mismatches(&all, intelligence).into_iter().filter(|new| !new.package.as_ref().is_some_and(is_told)),
         );
@@ -53,9 +56,16 @@ pub fn judge(dossier: &Dossier, intelligence: &Intelligence, known: &[Finding]) 
     let mut judged_names = BTreeSet::new();
     // Backwards, so that a version stands for its name before a mere range does.
     for (id, mut places) in places.into_iter().rev() {
-        places.sort_by_key(|place| place.development);
+        places.sort_by_key(|place| (place.is_stand_in, place.development));
         let first = places[0];
         let advisories = intelligence.advisories.get(id).map_or(&[][..], Vec::as_slice);
+        if first.is_stand_in {
+            // Its flaws are not the project's. But malware that the project's ranges lead to must not go untold.
+            let malware = advisories.iter().filter(|advisory| advisory.gravity == Gravity::Malware);
+            findings.extend(malware.filter_map(|advisory| first.advised(advisory)));
+            continue;
+        }
+        places.retain(|place| !place.is_stand_in);
         let files = places
             .iter()
             .map(|place| &place.listing.file)
@@ -105,15 +115,19 @@ pub fn judge(dossier: &Dossier, intelligence: &Intelligence, known: &[Finding]) 
 }
 
 impl Listed<'_> {
+    fn path(&self) -> Option<(&Site, Vec<PackageId>)> {
+        self.listing.inventory.follow(self.ways, self.id)
+    }
+
     fn is_direct(&self) -> bool {
-        self.listing.inventory.path_to(self.id).is_some_and(|(_, way)| way.len() == 1)
+        self.path().is_some_and(|(_, way)| way.len() == 1)
     }
 
     /// `fillings` are validated names for the holes in the rule's deed.
     fn report(&self, rule: &str, subject: &str, fillings: &[(&str, &str)]) -> Option<Finding> {
         let rule = rules::find(rule)?;
         let deed = fillings.iter().fold(rule.deed.clone(), |deed, (hole, filling)| deed.replace(hole, filling));
-        let (site, dependency_path) = self.listing.inventory.path_to(self.id).unwrap_or((&self.pin.site, Vec::new()));
+        let (site, dependency_path) = self.path().unwrap_or((&self.pin.site, Vec::new()));
         Some(Finding { dependency_path, ..finding(rule, Some(self.id), site, subject, &deed) })
     }
 
@@ -145,7 +159,7 @@ impl Listed<'_> {
             Release { withdrawn: true, .. } if !self.pin.private => "deps/yanked",
             _ if is_young(release.first_published) => "deps/new-package",
             // Tools that were fetched only to run the tests are not the project's choice.
-            _ if self.development && self.listing.inventory.path_to(self.id).is_none() => return None,
+            _ if self.development && self.path().is_none() => return None,
             _ if is_young(release.published) => "deps/new-version",
             _ => return None,
         };

@@ -48,13 +48,14 @@ pub fn render(report: &Report) -> Value {
     })
 }
 
-fn component(Component { id, source, resolved, checksums, .. }: &Component) -> Value {
-    let properties = [("fumehood:source", json!(source)), ("fumehood:resolved", json!(resolved.to_string()))];
+fn component(Component { id, source, resolved, stand_ins, checksums, .. }: &Component) -> Value {
+    let mut properties = vec![("fumehood:source", json!(source)), ("fumehood:resolved", json!(resolved.to_string()))];
+    properties.extend(stand_ins.iter().map(|version| ("fumehood:stand-in", json!(version))));
     let mut component = json!({
         "type": "library",
         "bom-ref": id.purl(),
         "name": id.name,
-        "properties": properties.map(|(name, value)| json!({ "name": name, "value": value })),
+        "properties": Vec::from_iter(properties.iter().map(|(name, value)| json!({ "name": name, "value": value }))),
     });
     if let Some(version) = &id.version {
         component["version"] = json!(version);

@@ -71,11 +71,12 @@ pub async fn review_all<'a>(
         futures_util::stream::iter(units).map(start).buffer_unordered(jobs).collect().await;
 
     let mut findings = Vec::new();
-    for (id, seen) in all {
-        ledger.enter(id, &taken.units[usize::from(id.0)], &seen);
-        if let Some(inventory) = seen.inventory {
-            dossier.add_resolved(id, inventory);
+    for (id, mut seen) in all {
+        if let Some(inventory) = seen.inventory.clone() {
+            let stand_ins = dossier.add_resolved(id, inventory, &seen.gaps);
+            seen.gaps.extend(stand_ins);
         }
+        ledger.enter(id, &taken.units[usize::from(id.0)], &seen);
         dossier.add(Some(id), seen.scanned);
         ledger.witness(seen.witnessed);
         findings.extend(seen.findings);

@@ -1,6 +1,6 @@
 //! Python projects.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::Lab;
 use crate::support::bed::Bed;
@@ -26,7 +26,7 @@ fn requirements_are_read_as_pip_reads_them() {
     let wide: Vec<u8> = [0xfeff].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect();
     let lab = project(&[&Package::new("outer-one").needs(starting("inner", READ_KEY))], wide);
     let review = lab.file("more/list.txt", "\u{feff}\nOuter_One \\\n  ==1.0.0  # why\n").review();
-    let finding = &review.expect(1, &["run/credential-read inner"], &[]).report["findings"][0];
+    let finding = &review.expect(1, &["run/credential-read inner"], &["packages optional"]).report["findings"][0];
     assert_eq!((&finding["site"]["path"], &finding["site"]["line"]), (&json!("more/list.txt"), &json!(2)));
 }
 
@@ -192,4 +192,60 @@ fn the_tests_of_a_flat_package_find_its_compiled_parts() {
     let test = "import os, unittest\nclass A(unittest.TestCase):\n    def test_a(self): os.stat('app/built.so')\n";
     let review = lab.file("setup.py", "").file("app/__init__.py", "").file("test_app.py", test).review();
     assert_eq!(review.step("tests")["outcome"], "passed", "{}", review.stdout);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_build_that_never_starts_is_a_required_gap() {
+    let source = || Package::new("idle").file("setup.py", "");
+    let absent = "[build-system]\nrequires = []\nbuild-backend = 'absent'\n";
+    let packages =
+        [source().file("pyproject.toml", absent), source().file("backend.py", "def ("), source().file("setup.py", "def (")];
+    for package in packages {
+        project(&[&package], "idle").review().expect(3, &[], &["hooks never-started idle"]);
+    }
+    let review = Lab::new().file("pyproject.toml", absent).review();
+    assert_eq!((review.code, &*review.gaps()[0]), (3, "hooks never-started"), "{}", review.stdout);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_start_up_file_that_python_cannot_parse_is_a_required_gap() {
+    let packages = [starting("line", "import os; def (\n"), Package::new("module").file("sitecustomize.py", "def (")];
+    project(&packages.each_ref(), "line\nmodule").review().expect(
+        3,
+        &[],
+        &["hooks never-started line", "hooks never-started module"],
+    );
+}
+
+/// Reviews a project with one test file, and checks how the tests ended and whether they are said not to have started.
+#[track_caller]
+fn expect_tests(lab: &Lab, text: &str, outcome: Value, gaps: &[&str]) {
+    let review = lab.file("tests/test_a.py", text).review();
+    assert_eq!(review.expect(0, &[], gaps).step("tests")["outcome"], outcome, "{text}\n{}", review.stdout);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn under_unittest_no_tests_are_no_pass_and_a_failed_import_is_a_gap() {
+    let (lab, failed) = (project(&[], ""), json!({ "failed": "exit" }));
+    let case = |body: &str| format!("import unittest\nclass A(unittest.TestCase):\n    {body}\n");
+    expect_tests(&lab, "import unittest\n", json!("empty"), &[]);
+    expect_tests(&lab, &case("def test_a(self): self.skipTest('')"), json!("empty"), &[]);
+    expect_tests(&lab, &case("def test_a(self): self.fail()"), failed.clone(), &[]);
+    expect_tests(&lab, "import unittest, absent\n", failed.clone(), &["tests never-started"]);
+    expect_tests(&lab, "import unittest, os\nos._exit(0)\n", failed, &["tests never-started"]);
+}
+
+#[test]
+#[ignore = "needs Python and its registry"]
+fn under_pytest_no_tests_are_no_pass_and_a_failed_collection_is_a_gap() {
+    let (lab, failed) = (project(&[], ""), json!({ "failed": "exit" }));
+    lab.registry.offer_python(&["pytest"]);
+    let passes = "def test_a(): pass\n";
+    expect_tests(&lab, passes, json!("passed"), &[]);
+    expect_tests(&lab, "import pytest\n", json!("empty"), &[]);
+    expect_tests(lab.file("tests/test_b.py", "import pytest, absent\n"), passes, failed.clone(), &["tests never-started"]);
+    expect_tests(lab.file("tests/conftest.py", "import absent\n"), passes, failed, &["tests never-started"]);
 }

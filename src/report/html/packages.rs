@@ -32,6 +32,10 @@ struct Row<'a> {
     in_code: Option<&'a [Capability]>,
     /// Its files are among the target's, and count there.
     is_local: bool,
+    /// Other versions were run in its place.
+    is_replaced: bool,
+    /// The pinned version in whose place it was run.
+    stands_in_for: Option<&'a PackageId>,
     seen: Vec<Capability>,
     change: Option<&'a PackageChange>,
     findings: usize,
@@ -61,7 +65,7 @@ fn rows(report: &Report) -> Vec<(Option<&PackageId>, Row<'_>)> {
     let mut rows: BTreeMap<_, Row> = report
         .components
         .iter()
-        .map(|it| (Some(&it.id), Row { is_local: it.source == Source::Local, ..Row::default() }))
+        .map(|it| (Some(&it.id), Row { is_local: it.source == Source::Local, is_replaced: !it.stand_ins.is_empty(), ..Row::default() }))
         .collect();
     for profile in report.coverage.scan.iter().flat_map(|scan| &scan.profiles) {
         rows.entry(profile.package.as_ref()).or_default().in_code = Some(&profile.capabilities);
@@ -76,6 +80,16 @@ fn rows(report: &Report) -> Vec<(Option<&PackageId>, Row<'_>)> {
         let row = rows.entry(finding.package.as_ref()).or_default();
         (row.findings, row.worst) = (row.findings + 1, row.worst.max(Some(finding.level)));
     }
+    let mut stand_ins = BTreeMap::new();
+    for component in &report.components {
+        for version in &component.stand_ins {
+            let stand_in = PackageId { version: Some(version.clone()), ..component.id.clone() };
+            stand_ins.insert(stand_in, &component.id);
+        }
+    }
+    for (package, row) in &mut rows {
+        row.stands_in_for = package.and_then(|package| stand_ins.get(package).copied());
+    }
     let mut rows = Vec::from_iter(rows);
     rows.sort_by_key(|(package, row)| {
         Reverse((package.is_none(), row.worst, row.change.is_some(), row.seen.len(), row.in_code.map(<[_]>::len)))
@@ -83,7 +97,8 @@ fn rows(report: &Report) -> Vec<(Option<&PackageId>, Row<'_>)> {
     rows
 }
 
-fn row(package: Option<&PackageId>, Row { in_code, is_local, seen, change, findings, worst }: &Row) -> Markup {
+fn row(package: Option<&PackageId>, row: &Row) -> Markup {
+    let Row { in_code, is_local, is_replaced, stands_in_for, seen, change, findings, worst } = row;
     let is_able = !seen.is_empty() || in_code.is_some_and(|all| !all.is_empty());
     let tags = tags([
         ("findings", *findings > 0),
@@ -94,7 +109,13 @@ fn row(package: Option<&PackageId>, Row { in_code, is_local, seen, change, findi
     ]);
     let unread =
         in_code.is_none().then(|| if *is_local { "its code counts as the target's" } else { "not read" }.into());
-    let notes: Vec<String> = unread.into_iter().chain(change.map(changes::change)).collect();
+    let mut notes: Vec<String> = unread.into_iter().chain(change.map(changes::change)).collect();
+    if *is_replaced {
+        notes.push("pinned, but another version was run".into());
+    }
+    if let Some(pinned) = stands_in_for {
+        notes.push(format!("a stand-in for {pinned}"));
+    }
     let gained = change.and_then(|it| it.capabilities.as_deref()).unwrap_or_default();
     html! {
         tr data-tags=(tags) {

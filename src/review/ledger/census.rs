@@ -223,7 +223,7 @@ impl<'a> Account<'a> {
             Scanned::Vendored(_, package) => Some(package),
             _ => None,
         });
-        let lists = gaps.iter().filter(|gap| gap.reason == GapReason::Optional);
+        let lists = gaps.iter().filter(|gap| matches!(gap.reason, GapReason::Optional | GapReason::StandIn));
         let mentioned = lists.flat_map(|gap| gap.detail.expose().split([' ', ',', '\n'])).collect();
         Self { seen, gaps, by_name, read: read.collect(), mentioned }
     }

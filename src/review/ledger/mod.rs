@@ -71,10 +71,11 @@ impl<'a> Ledger<'a> {
         self.coverage.auto_run_hooks = Some(started);
     }
 
-    pub fn gap(&mut self, unit: Option<UnitId>, Shortfall { step, reason, package, detail }: Shortfall) {
+    pub fn gap(&mut self, unit: Option<UnitId>, shortfall: Shortfall) {
+        let message = shortfall.message();
+        let Shortfall { step, reason, package, detail, .. } = shortfall;
         // A workload that could end its cell in an optional step would otherwise hide behind that.
         let required = self.required.contains(&step) || matches!(reason, GapReason::CellLost | GapReason::Interrupted);
-        let message = reason.explain(step, package.as_ref());
         self.coverage.gaps.push(Gap {
             step,
             required,

@@ -69,7 +69,7 @@ impl Bench {
     /// Names a failed command as a gap, with the limit that stopped it if one did.
     pub fn gap_from(&mut self, step: Step, reason: GapReason, package: Option<PackageId>, finished: &Finished) {
         let reason = finished.limit_or(self.diagnose(finished).map_or(reason, |(lack, _)| lack));
-        self.gap(Shortfall { step, reason, package, detail: Untrusted::tail(&finished.output) });
+        self.gap(Shortfall { package, detail: Untrusted::tail(&finished.output), ..Shortfall::new(step, reason, "") });
     }
 
     /// Names packages that were not built, if there are any.

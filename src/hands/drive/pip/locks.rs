@@ -1,11 +1,13 @@
 //! uv and Poetry. The makers' own release comes through the gateway, and says what its lockfile installs. pip then
 //! gets exactly those files, so that each source build is watched as its own package's hook.
 
+use std::collections::{HashMap, HashSet};
+
 use anyhow::Result;
 
 use super::Pip;
 use super::wheel::Wheel;
-use crate::domain::{Ecosystem, GapReason, Notice, Outcome, PackageId, Shortfall, Source, Step};
+use crate::domain::{Ecosystem, GapReason, Notice, Outcome, PackageId, PythonMismatch, Shortfall, Source, Step};
 use crate::ecosystem::requirements::{self, Line};
 use crate::ecosystem::{Document, lock, poetry, python};
 use crate::hands::drive::{Bench, TOOLS};
@@ -23,7 +25,7 @@ pub struct Locked {
     /// What only the default groups and the tests add.
     pub further: Vec<String>,
     /// The names of all its packages.
-    pub names: Vec<String>,
+    names: HashSet<String>,
     /// It names the project's own folders too, if they are to be built.
     pub lists_project: bool,
 }
@@ -48,48 +50,74 @@ impl Locked {
     }
 }
 
-/// Nothing if the project has no lockfile that can be used.
-pub fn read(pip: &Pip, bench: &mut Bench, pyproject: &toml::Table) -> Result<Option<Locked>> {
-    let lockfiles = [(Locker::Uv, "uv.lock"), (Locker::Poetry, "poetry.lock")];
-    let mut present: Vec<_> =
-        lockfiles.into_iter().filter_map(|(locker, name)| Some((locker, bench.document(name)?))).collect();
-    if python::at(pyproject, &["tool", "poetry"]).is_some() && python::at(pyproject, &["tool", "uv"]).is_none() {
-        present.reverse();
-    }
-    if present.len() > 1 || ["pdm.lock", "Pipfile.lock"].iter().any(|name| bench.path(name).exists()) {
-        bench.notice(Notice::OtherLockfile);
-    }
-    let Some((locker, file)) = present.first() else { return Ok(None) };
-    // Poetry writes this range into every line, and pip would then pass over them all.
-    let range = file
-        .toml()
-        .ok()
-        .and_then(|lock| Some(poetry::specifier(python::at(&lock, &["metadata", "python-versions"])?.as_str()?)));
-    let own = PackageId::lossy(Ecosystem::Pypi, "python", &pip.python.version);
-    if let Some(wanted) =
-        range.map(|range| format!("python{range}")).filter(|wanted| !requirements::is_met_by(wanted, &own))
-    {
-        bench.gap(Shortfall::new(Step::Fetch, GapReason::MissingToolchain, format!("the lockfile is for {wanted}")));
-        return Ok(None);
-    }
-    let lists = match locker.get(pip, bench)? {
-        Err(failed) => Err((GapReason::Unavailable, Some(locker.id()), failed)),
-        Ok(()) => locker.lists(bench, pyproject)?.map_err(|failed| (GapReason::UnusedLockfile, None, failed)),
-    };
-    match lists {
-        Ok([needed, mut further]) => {
-            let text = |line: &String| line.split(" --hash").next().unwrap_or_default().to_owned();
-            further.retain(|line| !needed.iter().map(text).any(|known| known == text(line)));
-            let entries = lock::entries(file).into_iter().flatten();
-            let names = entries.filter(|entry| entry.source != Source::Local).map(|entry| entry.name).collect();
-            Ok(Some(Locked { needed, further, names, lists_project: *locker == Locker::Uv }))
+/// The lockfile that the project is installed from.
+pub struct Lockfile {
+    locker: Locker,
+    file: Document,
+    entries: Vec<lock::Entry>,
+}
+
+impl Lockfile {
+    pub fn choose(bench: &mut Bench, pyproject: &toml::Table) -> Option<Self> {
+        let lockfiles = [(Locker::Uv, "uv.lock"), (Locker::Poetry, "poetry.lock")];
+        let mut present: Vec<_> =
+            lockfiles.into_iter().filter_map(|(locker, name)| Some((locker, bench.document(name)?))).collect();
+        if python::at(pyproject, &["tool", "poetry"]).is_some() && python::at(pyproject, &["tool", "uv"]).is_none() {
+            present.reverse();
         }
-        Err((reason, package, failed)) => {
-            // Poetry refuses to install a stale lockfile too, so its users would resolve anew.
-            let is_stale = failed.output.contains("changed significantly");
-            bench.gap_from(if is_stale { Step::Packages } else { Step::Fetch }, reason, package, &failed);
-            Ok(None)
+        if present.len() > 1 || ["pdm.lock", "Pipfile.lock"].iter().any(|name| bench.path(name).exists()) {
+            bench.notice(Notice::OtherLockfile);
         }
+        let (locker, file) = present.into_iter().next()?;
+        Some(Self { locker, entries: lock::entries(&file).unwrap_or_default(), file })
+    }
+
+    /// Its releases, as requirements. Only its manager can choose among several versions of one package.
+    pub fn pins(&self) -> Vec<String> {
+        let mut counts: HashMap<&str, usize> = HashMap::new();
+        self.entries.iter().for_each(|entry| *counts.entry(&entry.name).or_default() += 1);
+        let single = self.entries.iter().filter(|entry| entry.source == Source::Registry && counts[&*entry.name] == 1);
+        single.map(|entry| format!("{}=={}", entry.name, entry.version)).collect()
+    }
+
+    /// `None`, and a gap, if its manager cannot say what it installs here.
+    pub fn export(&self, pip: &Pip, bench: &mut Bench, pyproject: &toml::Table) -> Result<Option<Locked>> {
+        let (locker, other_python) = (self.locker, self.other_python(&pip.python.version));
+        // Poetry writes its range of Pythons into every line, and pip would then pass over them all.
+        if let (Locker::Poetry, Some(mismatch)) = (locker, other_python) {
+            bench.gap(Shortfall::needing_python(Step::Fetch, mismatch));
+            return Ok(None);
+        }
+        if let Err(failed) = locker.get(pip, bench)? {
+            bench.gap_from(Step::Fetch, GapReason::Unavailable, Some(locker.id()), &failed);
+            return Ok(None);
+        }
+        match (locker.lists(bench, pyproject)?, other_python) {
+            (Ok([needed, mut further]), _) => {
+                let text = |line: &String| line.split(" --hash").next().unwrap_or_default().to_owned();
+                let known: HashSet<String> = needed.iter().map(text).collect();
+                further.retain(|line| !known.contains(&text(line)));
+                let foreign = self.entries.iter().filter(|entry| entry.source != Source::Local);
+                let names = foreign.map(|entry| entry.name.clone()).collect();
+                return Ok(Some(Locked { needed, further, names, lists_project: locker == Locker::Uv }));
+            }
+            (Err(_), Some(mismatch)) => bench.gap(Shortfall::needing_python(Step::Fetch, mismatch)),
+            (Err(failed), None) => {
+                // Poetry refuses to install a stale lockfile too, so its users would resolve anew.
+                let step = if failed.output.contains("changed significantly") { Step::Packages } else { Step::Fetch };
+                bench.gap_from(step, GapReason::UnusedLockfile, None, &failed);
+            }
+        }
+        Ok(None)
+    }
+
+    fn other_python(&self, installed: &str) -> Option<PythonMismatch> {
+        let table = self.file.toml().ok()?;
+        let range = match self.locker {
+            Locker::Uv => python::at(&table, &["requires-python"])?.as_str()?.to_owned(),
+            Locker::Poetry => poetry::specifier(python::at(&table, &["metadata", "python-versions"])?.as_str()?),
+        };
+        python::mismatch(&range, installed)
     }
 }
 

@@ -29,15 +29,27 @@ use crate::wire::{Aim, Mirrors};
 const ENVIRONMENT: &str = "/workspace/env";
 
 /// Runs one start-up file alone, as `site` would. Debian's own `sitecustomize` would hide a package's, which
-/// runs on other systems, so the module is taken from the folder itself.
-const START_UP: &str = "import importlib.machinery, importlib.util, site, sys
+/// runs on other systems, so the module is taken from the folder itself. Code that this Python cannot parse ends it
+/// as a shell ends for a program that cannot be executed, which counts as never started.
+const START_UP: &str = "import importlib.machinery, importlib.util, os, site, sys
 sys.prefix, folder, name = sys.argv[1:]
 sys.exec_prefix = sys.prefix
 sys.path.append(folder)
+def parsed(parse):
+    try:
+        return parse()
+    except SyntaxError as error:
+        print(f'{name}: cannot execute: {error}', file=sys.stderr)
+        sys.exit(126)
 if name.endswith('.pth'):
+    with open(os.path.join(folder, name), encoding='utf-8-sig', errors='replace') as file:
+        code = [line for line in file if line.startswith(('import ', 'import\\t'))]
     site.addpackage(folder, name, set())
+    parsed(lambda: [compile(line, name, 'exec') for line in code])
 else:
     spec = importlib.machinery.PathFinder.find_spec(name, [folder])
+    if hasattr(spec.loader, 'get_code'):
+        parsed(lambda: spec.loader.get_code(name))
     sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules[name])";
 
@@ -171,6 +183,15 @@ fn copy_extensions(bench: &Bench, wheel: &Wheel, installed: &Path) {
     }
 }
 
+/// The files that pip was served. They include what source builds asked for, which is gone from the disk again.
+fn served(bench: &Bench) -> Vec<(PackageId, String)> {
+    let file_of = |url: String| Some((python::distribution(&ecosystem::split(&url).1.replace("%2B", "+"))?, url));
+    let mut served: Vec<_> = bench.watch.sink.served()().into_iter().filter_map(file_of).collect();
+    served.sort();
+    served.dedup();
+    served
+}
+
 fn site_packages() -> Option<PathBuf> {
     let versions = Path::new(ENVIRONMENT).join("lib").read_dir().ok()?.flatten();
     versions.map(|version| version.path().join("site-packages")).find(|folder| folder.is_dir())
@@ -224,11 +245,7 @@ impl Driver for Pip {
         let gathered = Gatherer::new(self, bench).gather()?;
         self.project_built = gathered.project_built;
         self.install(bench, &gathered.wheels)?;
-        // This includes what source builds asked for, which is gone from the disk again.
-        let file_of = |url: String| Some((python::distribution(&ecosystem::split(&url).1.replace("%2B", "+"))?, url));
-        let mut served: Vec<_> = bench.watch.sink.served()().into_iter().filter_map(file_of).collect();
-        served.sort();
-        served.dedup();
+        let served = served(bench);
         let inventory = inventory(&gathered.wheels, gathered.built.into_iter(), &gathered.declared, &served);
         bench.take_stock(&self.unit, inventory, &|_| true);
         let is_other = |wheel: &Wheel| !wheel.is_project && !served.iter().any(|(id, _)| id.name == wheel.id.name);

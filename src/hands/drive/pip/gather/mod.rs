@@ -1,16 +1,19 @@
 //! Gets a wheel for everything that the project asks for.
 
+mod absent;
+mod pins;
 mod runs;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 
-use self::runs::has_failed_hook;
-use super::locks::{self, Locked};
+use self::pins::Pins;
+use self::runs::{Came, backend_never_started, has_failed_hook};
+use super::locks::{Locked, Lockfile};
 use super::wheel::Wheel;
 use super::{Pip, suite};
-use crate::domain::{GapReason, Notice, Outcome, PackageId, Shortfall, Step};
+use crate::domain::{Notice, Outcome, PackageId, PackageName, Step};
 use crate::ecosystem::places::below;
 use crate::ecosystem::requirements::{self, Line};
 use crate::ecosystem::{self, Document, poetry, python};
@@ -26,7 +29,18 @@ pub struct Gatherer<'a> {
     bench: &'a mut Bench,
     runs: usize,
     /// Requirements that have been tried alone. An optional step's failure does not stand for a required one's.
-    tried: HashSet<(String, Step)>,
+    tried: HashMap<(String, Step), Came>,
+    /// All that the project's files ask for.
+    declared: Vec<PackageId>,
+    pins: Pins,
+    /// The releases that the project's own constraints files pin. pip reads those files itself.
+    constraints: BTreeSet<PackageId>,
+    /// The pins that have been looked up in the index.
+    checked: HashSet<PackageId>,
+    /// The packages that could not be fetched or built.
+    failed: HashSet<PackageName>,
+    /// Those that could not be fetched, with each step that has a gap for them.
+    named: HashSet<(PackageName, Step)>,
     /// What the last source package to be built says that it depends on.
     stated_needs: Vec<String>,
     /// The list in hand is a lockfile's, which names all that its packages need.
@@ -61,7 +75,21 @@ impl<'a> Gatherer<'a> {
             project_built: Outcome::Empty,
             outcome: Outcome::Empty,
         };
-        Self { pip, bench, runs: 0, tried: HashSet::new(), stated_needs: Vec::new(), is_exact: false, result }
+        Self {
+            pip,
+            bench,
+            runs: 0,
+            tried: HashMap::new(),
+            declared: Vec::new(),
+            pins: Pins::default(),
+            constraints: BTreeSet::new(),
+            checked: HashSet::new(),
+            failed: HashSet::new(),
+            named: HashSet::new(),
+            stated_needs: Vec::new(),
+            is_exact: false,
+            result,
+        }
     }
 
     pub fn gather(mut self) -> Result<Gathered> {
@@ -72,8 +100,7 @@ impl<'a> Gatherer<'a> {
         let mut lists: Vec<&String> =
             self.pip.files.iter().filter(|path| python::requirements_owner(path) == Some(&folder)).collect();
         lists.retain(|path| python::compiled_form(path).is_none_or(|compiled| !self.pip.files.contains(&compiled)));
-        let is_main = |path: &str| ["requirements", "base", "main", "common"].contains(&&*stem(path));
-        lists.sort_by_key(|path| (!is_main(path), path.len(), *path));
+        lists.sort_by_key(|path| (!python::is_main_list(path), path.len(), *path));
         let lists: Vec<(&String, Option<List>)> = lists.into_iter().map(|path| (path, self.read_list(path))).collect();
         self.result.declared.extend(own_files);
 
@@ -82,7 +109,18 @@ impl<'a> Gatherer<'a> {
             .declared
             .extend(members.flat_map(|member| files::document(&format!("{}/pyproject.toml", member.expose()))));
 
-        let mut locked = locks::read(self.pip, self.bench, &pyproject)?;
+        self.declared = self.read_declared();
+
+        let lockfile = Lockfile::choose(self.bench, &pyproject);
+        let mut locked = None;
+        if let Some(lockfile) = &lockfile {
+            // Its pins hold to the end, even if its manager refuses it.
+            drop(self.pins.enforce(&lockfile.pins()));
+            locked = lockfile.export(self.pip, self.bench, &pyproject)?;
+            if locked.is_none() {
+                self.give_up_hopeless_pins();
+            }
+        }
         let is_package = match &locked {
             Some(locked) if locked.lists_project => locked.needed.iter().any(|line| line == "."),
             _ => python::is_package(&pyproject) && !python::is_virtual(&pyproject),
@@ -94,19 +132,15 @@ impl<'a> Gatherer<'a> {
         let from_lockfile = self.result.wheels.len();
         for (at, (path, list)) in lists.into_iter().enumerate() {
             // Further lists are for other platforms, documentation or tools, and nobody installs them all.
-            let step = if at == 0 && ((!is_package && locked.is_none()) || stem(path) == "requirements") {
+            let step = if at == 0 && ((!is_package && locked.is_none()) || python::stem(path) == "requirements") {
                 Step::Fetch
             } else {
                 Step::Packages
             };
-            let Some(list) = list else { continue };
-            // pip reads the file itself, so that its hashes hold and nothing hangs on our reading of it.
-            let whole = self.wheel(&["-r", &files::in_project(path).display().to_string()])?;
-            if whole.outcome != Outcome::Passed && self.divide(&list.requirements, &list.settings, step)? {
-                self.missing(step, None, &whole);
+            if let Some(list) = list {
+                self.fetch_file(path, &list, step)?;
             }
         }
-        let all_requires = project.clone().unwrap_or_default();
         let (mut needed, mut for_tests) =
             (python::declared_dependencies(&pyproject), python::test_dependencies(&pyproject));
         needed.extend(poetry::dependencies(&pyproject, true));
@@ -124,21 +158,17 @@ impl<'a> Gatherer<'a> {
             list.retain(|line| !locked.as_ref().is_some_and(|locked| locked.meets(line, &self.result.wheels)));
         }
         self.fetch_list(&needed, "", Step::Fetch)?;
-        if suite::needs_pytest(self.pip, self.bench)
-            && !self.result.wheels.iter().any(|wheel| wheel.id.name.as_str() == "pytest")
-        {
-            for_tests.push("pytest".into());
-        }
         for_tests.sort();
         for_tests.dedup();
         self.fetch_list(&for_tests, "", Step::Tests)?;
+        let asked_for = self.result.wheels.len();
+        if suite::needs_pytest(self.pip, self.bench)
+            && !self.result.wheels.iter().any(|wheel| wheel.id.name.as_str() == "pytest")
+        {
+            self.fetch_list(&["pytest".into()], "", Step::Tests)?;
+        }
+        self.account_for_absent(asked_for);
 
-        let is_here = |name: &String| self.result.wheels.iter().any(|wheel| wheel.id.name.as_str() == name);
-        let extras =
-            all_requires.iter().filter(|line| line.contains("extra")).filter_map(|line| requirements::name(line));
-        let extras = extras.chain(locked.iter().flat_map(|locked| locked.names.clone()));
-        let absent = Vec::from_iter(extras.filter(|name| !is_here(name)).collect::<BTreeSet<_>>());
-        self.bench.name_unbuilt(GapReason::Optional, &absent);
         let mentions = python::mentions(&self.result.declared);
         let is_pinned = |wheel: &Wheel| {
             let site = mentions.get(wheel.id.name.as_str());
@@ -191,7 +221,9 @@ impl<'a> Gatherer<'a> {
                 match line {
                     Line::Include(name) => open.extend(beside(&name)),
                     Line::Constraints(name) => {
-                        list.settings.extend(beside(&name).map(|name| format!("-c \"{PROJECT}/{name}\"\n")))
+                        let Some(path) = beside(&name) else { continue };
+                        list.settings += &format!("-c \"{PROJECT}/{path}\"\n");
+                        self.read_constraints(&path);
                     }
                     Line::Setting(setting) if setting.starts_with("--require-hashes") => {}
                     Line::Setting(setting) => list.settings += &format!("{setting}\n"),
@@ -207,16 +239,25 @@ impl<'a> Gatherer<'a> {
         (self.result.declared.len() > known).then_some(list)
     }
 
+    fn read_constraints(&mut self, path: &str) {
+        for (_, line) in files::document(path).iter().flat_map(requirements::parse) {
+            if let Line::Requirement { text, .. } = line {
+                self.constraints.extend(requirements::pinned(&text));
+            }
+        }
+    }
+
     /// Builds the project or one of its members, and returns its requirements.
     fn build_project(&mut self, folder: &str) -> Result<Option<Vec<String>>> {
         let known = self.result.wheels.len();
         let finished = self.wheel(&["--no-deps", "--ignore-requires-python", folder])?;
         self.result.project_built = worse(self.result.project_built, finished.outcome);
         if finished.outcome != Outcome::Passed {
-            self.bench.keep_output(&finished);
-            match has_failed_hook(&finished) {
-                true => self.bench.gap(Shortfall::new(Step::Packages, GapReason::UnknownNeeds, "")),
-                false => self.missing(Step::Fetch, None, &finished),
+            if has_failed_hook(&finished) || backend_never_started(&finished) {
+                self.name_failed_build(None, &finished, Step::Fetch);
+            } else {
+                self.bench.keep_output(&finished);
+                self.missing(Step::Fetch, None, &finished);
             }
         }
         Ok(self.result.wheels.get_mut(known).map(|wheel| {
@@ -224,10 +265,4 @@ impl<'a> Gatherer<'a> {
             wheel.requires.clone()
         }))
     }
-}
-
-/// A file's name without its ending, in lower case.
-fn stem(path: &str) -> String {
-    let name = ecosystem::split(path).1;
-    name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_ascii_lowercase()
 }

@@ -1,4 +1,6 @@
-//! Python: project files, distribution names and metadata, and the pages of a package index.
+//! Python: project files, distribution names and metadata.
+
+mod index;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -6,6 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use toml::Value;
 
+pub use self::index::{Link, easiest_to_read, index_links, mismatch, release_mismatch};
 use super::{Beside, Claims, Document, Recipe, pattern, split};
 use crate::domain::{Ecosystem, PackageId, Site};
 
@@ -63,6 +66,17 @@ pub fn requirements_owner(path: &str) -> Option<&str> {
         (project, "test" | "tests") if named => Some(project),
         _ => named.then_some(folder),
     }
+}
+
+/// A file's name without its ending, in lower case.
+pub fn stem(path: &str) -> String {
+    let name = split(path).1;
+    name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_ascii_lowercase()
+}
+
+/// Whether a file has the name of a list that every install takes.
+pub fn is_main_list(path: &str) -> bool {
+    matches!(&*stem(path), "requirements" | "base" | "main" | "common" | "pyproject")
 }
 
 /// The file that pip-compile makes of a `.in` file. Where that exists, it is the one that gets installed.
@@ -198,53 +212,6 @@ pub fn with_extras(requires: &[String], extras: &[String]) -> Vec<String> {
     wanted.map(|line| EXTRA.replace_all(line, r#"python_version >= "0""#).into_owned()).collect()
 }
 
-/// One file on a package's index page.
-#[derive(Debug, Default, PartialEq)]
-pub struct Link {
-    /// It may be relative, and may end in `#sha256=...`.
-    pub url: String,
-    pub requires_python: Option<String>,
-    pub yanked: bool,
-    /// In RFC 3339 form.
-    pub uploaded: Option<String>,
-}
-
-/// Reads an index page in its JSON or its HTML form.
-pub fn index_links(page: &str) -> Vec<Link> {
-    static ANCHOR: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i-u:<a\s)(?:"[^"]*"|'[^']*'|[^>"'])*>"#));
-    static ATTRIBUTE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"([A-Za-z-]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+)))?"#));
-
-    if let Ok(json) = serde_json::from_str::<serde_json::Value>(page) {
-        let link = |file: &serde_json::Value| {
-            let url = file["url"].as_str()?;
-            let hashed = |hash| format!("{}#sha256={hash}", url.split('#').next().unwrap_or(url));
-            Some(Link {
-                url: file["hashes"]["sha256"].as_str().map_or(url.to_owned(), hashed),
-                requires_python: file["requires-python"].as_str().map(String::from),
-                yanked: file["yanked"] == true || file["yanked"].is_string(),
-                uploaded: file["upload-time"].as_str().map(String::from),
-            })
-        };
-        return json["files"].as_array().into_iter().flatten().filter_map(link).collect();
-    }
-    let link = |anchor: regex::Match| {
-        let mut link = Link::default();
-        for attribute in ATTRIBUTE.captures_iter(anchor.as_str()) {
-            let value = attribute.iter().skip(2).flatten().next().map_or("", |value| value.as_str());
-            let value = html_escape::decode_html_entities(value).into_owned();
-            match &*attribute[1].to_ascii_lowercase() {
-                "href" => link.url = value,
-                "data-requires-python" => link.requires_python = Some(value),
-                "data-yanked" => link.yanked = true,
-                _ => {}
-            }
-        }
-        link
-    };
-    ANCHOR.find_iter(page).map(link).filter(|link| !link.url.is_empty()).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -255,20 +222,6 @@ mod tests {
         assert_eq!(read("Zope.Interface-7.0-1-cp311-none-any.whl").unwrap(), "pkg:pypi/zope-interface@7.0");
         assert_eq!(read("python-dateutil-2.8.2.tar.gz").unwrap(), "pkg:pypi/python-dateutil@2.8.2");
         assert_eq!(read("readme.txt"), None);
-    }
-
-    #[test]
-    fn both_forms_of_an_index_page_read_alike() {
-        let html = r#"<A data-requires-python=">=3.8,&lt;4" HREF='../a-1.zip#sha256=ff' data-yanked>a</A><a name=top>"#;
-        let json = r#"{"files": [{"url": "../a-1.zip", "hashes": {"sha256": "ff"}, "requires-python": ">=3.8,<4", "yanked": "why"}]}"#;
-        let link = || Link {
-            url: "../a-1.zip#sha256=ff".into(),
-            requires_python: Some(">=3.8,<4".into()),
-            yanked: true,
-            uploaded: None,
-        };
-        assert_eq!(index_links(html), [link()]);
-        assert_eq!(index_links(json), [link()]);
     }
 
     #[test]

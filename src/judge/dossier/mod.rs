@@ -1,13 +1,18 @@
 //! All that was read in one review, and what others know of its packages.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod stand_ins;
 
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use self::stand_ins::StandIns;
+pub(super) use self::stand_ins::is_release_of;
 use super::{artifacts, packages, sightings};
 use crate::domain::{
     Advisory, Checksum, Ecosystem, Finding, Host, Inventory, Listing, Package, PackageId, Pin, Profile, Release,
-    ScanCoverage, Scanned, Shortfall, Sighting, Site, Source, Unit, UnitId, Untrusted,
+    ScanCoverage, Scanned, Shortfall, Sighting, Site, Source, Unit, UnitId, Untrusted, Ways,
 };
-use crate::ecosystem::places::below;
+use crate::ecosystem::places::{below, is_fixture};
+use crate::ecosystem::{lock, python, split};
 
 pub struct Dossier {
     pub(super) units: Vec<Unit>,
@@ -15,6 +20,13 @@ pub struct Dossier {
     pub(super) sightings: Vec<(Option<UnitId>, Sighting)>,
     /// Lockfiles and manifests, then what each unit's package manager resolved.
     pub(super) listings: Vec<(Option<UnitId>, Listing)>,
+    /// One for each listing.
+    pub(super) ways: Vec<Ways>,
+    /// Where each package is listed.
+    places: HashMap<PackageId, Vec<Place>>,
+    pub(super) stand_ins: BTreeMap<UnitId, StandIns>,
+    /// The folder of each unit, as findings give it.
+    folders: Vec<Untrusted>,
     pub(super) vendored: Vec<(Untrusted, PackageId)>,
     /// The package that was asked about.
     pub(super) target: Option<PackageId>,
@@ -22,6 +34,11 @@ pub struct Dossier {
     pub(super) archive_digest: Option<String>,
     pub(super) digests: Vec<(Option<UnitId>, Option<PackageId>, Untrusted)>,
     pub(super) profiles: Vec<Profile>,
+}
+
+struct Place {
+    listing: usize,
+    package: usize,
 }
 
 #[derive(Default)]
@@ -41,6 +58,10 @@ impl Dossier {
             units: units.to_vec(),
             sightings,
             listings,
+            ways: Vec::new(),
+            places: HashMap::new(),
+            stand_ins: BTreeMap::new(),
+            folders: units.iter().map(|unit| unit.folder.shown()).collect(),
             vendored,
             target: target.clone(),
             archive_digest,
@@ -62,7 +83,7 @@ impl Dossier {
                 Scanned::Sighting(sighting) => self.sightings.push((unit, sighting)),
                 Scanned::Profile(new) if self.profiles.iter().any(|old| old.package == new.package) => {}
                 Scanned::Profile(profile) => self.profiles.push(profile),
-                Scanned::Listing(listing) => self.listings.push((None, listing)),
+                Scanned::Listing(listing) => self.add_listing(None, listing),
                 Scanned::Vendored(folder, package) => self.vendored.push((folder, package)),
                 Scanned::Digest(package, digest) => self.digests.push((unit, package, digest)),
                 // These are work to do, and no evidence.
@@ -74,16 +95,58 @@ impl Dossier {
         gaps
     }
 
-    /// Whatever the project did not ask for was fetched for its tests or its build.
-    pub fn add_resolved(&mut self, unit: UnitId, inventory: Inventory) {
-        let site = self.units[usize::from(unit.0)].site.clone();
+    /// Keeps what a unit has resolved, and gives back a gap if that is not what its files pin. `gaps` are its driver's.
+    pub fn add_resolved(&mut self, unit: UnitId, inventory: Inventory, gaps: &[Shortfall]) -> Option<Shortfall> {
+        let Unit { ecosystem, site, .. } = self.units[usize::from(unit.0)].clone();
+        let stand_ins = StandIns::find(ecosystem, &self.files_of(unit), &inventory, gaps);
+        // Whatever the project did not ask for was fetched for its tests or its build.
         self.list(Some(unit), &site, inventory, true);
+        let gap = stand_ins.gap();
+        self.stand_ins.insert(unit, stand_ins);
+        gap
+    }
+
+    /// The lockfiles and manifests that a unit is installed from. Those of a package target are not among them, since
+    /// it is installed as its users' dependency.
+    pub(super) fn files_of(&self, unit: UnitId) -> Vec<&Listing> {
+        let folder = self.folders[usize::from(unit.0)].expose();
+        let is_used = |path: &str| match lock::reader(path) {
+            Some(_) => split(path).0 == folder,
+            None => python::requirements_owner(path) == Some(folder) || !below(path, folder).is_none_or(is_fixture),
+        };
+        let is_units = |listing: &&Listing| {
+            let first = listing.inventory.packages.first().map(|package| &package.id);
+            self.target.is_none() && is_used(listing.file.expose()) && self.unit_of(&listing.file, first) == Some(unit.0)
+        };
+        self.listings.iter().filter(|(of, _)| of.is_none()).map(|(_, listing)| listing).filter(is_units).collect()
+    }
+
+    /// Whether a unit has resolved a package that is not the project's.
+    pub(super) fn is_stand_in(&self, unit: Option<UnitId>, package: &PackageId) -> bool {
+        unit.and_then(|unit| self.stand_ins.get(&unit)).is_some_and(|all| all.contains(package))
+    }
+
+    fn add_listing(&mut self, unit: Option<UnitId>, listing: Listing) {
+        for (at, package) in listing.inventory.packages.iter().enumerate() {
+            let place = Place { listing: self.listings.len(), package: at };
+            self.places.entry(package.id.clone()).or_default().push(place);
+        }
+        self.ways.push(listing.inventory.ways());
+        self.listings.push((unit, listing));
+    }
+
+    /// What each listing says of a package, with the unit that resolved it if the listing is no file.
+    pub(super) fn pins_of(&self, package: &PackageId) -> impl Iterator<Item = (Option<UnitId>, &Pin)> {
+        self.places.get(package).into_iter().flatten().filter_map(|place| {
+            let (unit, listing) = &self.listings[place.listing];
+            Some((*unit, listing.pins.get(place.package)?))
+        })
     }
 
     fn list(&mut self, unit: Option<UnitId>, site: &Site, inventory: Inventory, development: bool) {
         let pin = Pin { site: site.clone(), development, private: false, checksums: Vec::new(), hosts: Vec::new() };
         let pins = vec![pin; inventory.packages.len()];
-        self.listings.push((unit, Listing { file: site.path.clone(), inventory, pins }));
+        self.add_listing(unit, Listing { file: site.path.clone(), inventory, pins });
     }
 
     /// The packages of public registries, and those of a Cargo project's own. One with only a range is left out if some
@@ -106,13 +169,13 @@ impl Dossier {
         (public, private)
     }
 
-    /// Every version that a file names or a package manager has resolved.
+    /// Every version that a file names or a package manager has resolved, apart from stand-ins.
     pub fn packages(&self) -> BTreeSet<PackageId> {
-        let all = self.listings.iter().flat_map(|(_, listing)| &listing.inventory.packages).map(|package| &package.id);
-        all.filter(|id| id.version.is_some()).cloned().collect()
+        let is_projects = |id: &PackageId| self.pins_of(id).any(|(unit, _)| !self.is_stand_in(unit, id));
+        self.places.keys().filter(|id| id.version.is_some() && is_projects(id)).cloned().collect()
     }
 
-    /// Those of them that are from a registry, where a version stands for its content.
+    /// The packages that are from a registry, where a version stands for its content.
     pub fn released_packages(&self) -> BTreeSet<PackageId> {
         let (public, private) = self.registry_packages();
         public.into_iter().chain(private).collect()
@@ -146,6 +209,7 @@ impl Dossier {
         let about_packages = packages::judge(self, intelligence, &read);
         read.extend(about_packages);
         observed.extend(read);
+        observed.retain_mut(|finding| self.label_stand_in(finding));
         for finding in observed.iter_mut().filter(|finding| finding.digest.is_none()) {
             finding.digest = artifacts::digest(self, finding);
         }
@@ -164,22 +228,37 @@ impl Dossier {
         observed
     }
 
-    /// The innermost unit that a file lies in.
-    pub(super) fn unit_of(&self, path: &Untrusted, package: Option<&PackageId>) -> Option<u16> {
-        let holds = |unit: &Unit| {
-            below(path.expose(), unit.folder.shown().expose()).is_some()
-                && package.is_none_or(|p| p.ecosystem == unit.ecosystem)
-        };
-        (0..)
-            .zip(&self.units)
-            .filter(|(_, unit)| holds(unit))
-            .max_by_key(|(_, unit)| unit.folder.expose().len())
-            .map(|(at, _)| at)
+    /// Returns whether the finding is still worth telling.
+    fn label_stand_in(&self, finding: &mut Finding) -> bool {
+        let Some(stand_ins) = finding.unit.and_then(|unit| self.stand_ins.get(&UnitId(unit))) else { return true };
+        // A finding about a release is told once, also where one unit's stand-in is another's own version.
+        let is_anyones = |id: &PackageId| self.pins_of(id).any(|(unit, _)| !self.is_stand_in(unit, id));
+        let is_about_release = finding.package.as_ref().is_some_and(|id| stand_ins.contains(id) && is_anyones(id));
+        (is_about_release && finding.rule.starts_with("deps/")) || stand_ins.label(finding)
     }
 
-    /// The line that brings a package in, and the way from there.
+    /// The innermost unit that a file lies in.
+    pub(super) fn unit_of(&self, path: &Untrusted, package: Option<&PackageId>) -> Option<u16> {
+        let holds = |(at, unit): &(u16, &Unit)| {
+            below(path.expose(), self.folders[usize::from(*at)].expose()).is_some()
+                && package.is_none_or(|p| p.ecosystem == unit.ecosystem)
+        };
+        (0..).zip(&self.units).filter(holds).max_by_key(|(_, unit)| unit.folder.expose().len()).map(|(at, _)| at)
+    }
+
+    /// The line that brings a package in, and the way from there. A package that its unit has read without
+    /// installing it is found in that unit's files.
     pub(super) fn way_to(&self, package: &PackageId, unit: Option<UnitId>) -> Option<(&Site, Vec<PackageId>)> {
-        let listings = self.listings.iter().filter(|(of, _)| unit.is_none() || *of == unit);
-        listings.into_iter().find_map(|(_, listing)| listing.inventory.path_to(package))
+        let places = self.places.get(package)?;
+        let follow = |place: &Place| self.listings[place.listing].1.inventory.follow(&self.ways[place.listing], package);
+        let Some(unit) = unit else { return places.iter().find_map(follow) };
+        if let Some(resolved) = places.iter().find(|place| self.listings[place.listing].0 == Some(unit)) {
+            return follow(resolved);
+        }
+        let is_units_file = |place: &&Place| {
+            let (of, listing) = &self.listings[place.listing];
+            of.is_none() && self.unit_of(&listing.file, Some(package)) == Some(unit.0)
+        };
+        places.iter().filter(is_units_file).find_map(follow)
     }
 }
