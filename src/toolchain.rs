@@ -104,13 +104,19 @@ fn python(search: &Search) -> Option<(PythonToolchain, Vec<PathBuf>)> {
 
 fn go(search: &Search) -> Option<(GoToolchain, Vec<PathBuf>)> {
     // Whenever go runs, it writes counters to the user's home, so only a shim is asked.
-    let is_root = |root: &PathBuf| root.join("VERSION").exists() && root.join("bin/go").exists();
     let around = which(search.path, "go")?.canonicalize().ok()?.ancestors().nth(2).map(PathBuf::from);
-    let asked = || Path::new(search.ask("go", &["env", "GOROOT"])?.trim()).canonicalize().ok().filter(is_root);
-    let root = around.filter(is_root).or_else(asked)?;
+    let asked = || go_at(Path::new(search.ask("go", &["env", "GOROOT"])?.trim()));
+    let go = around.as_deref().and_then(go_at).or_else(asked)?;
+    let parts = vec![PathBuf::from(&go.root)];
+    Some((go, parts))
+}
+
+/// The Go whose `GOROOT` is this folder, if it is one.
+pub fn go_at(root: &Path) -> Option<GoToolchain> {
+    let root = root.canonicalize().ok().filter(|root| root.join("bin/go").exists())?;
     let version = std::fs::read_to_string(root.join("VERSION")).ok()?;
     let version = version.trim_start_matches("go").split([' ', '-', '\n']).next()?.to_owned();
-    Some((GoToolchain { root: text(&root)?, version }, vec![root]))
+    Some(GoToolchain { root: text(&root)?, version })
 }
 
 fn text(path: &Path) -> Option<String> {

@@ -18,6 +18,9 @@ const MAX_REPLY_BYTES: u64 = MIB;
 const BYTES_PER_TOKEN: u64 = 3;
 /// With less room than this, no answer would fit.
 const LEAST_ANSWER_TOKENS: u64 = 64;
+/// The caps on one answer that are tried in turn, unless the policy has one. Thinking counts towards the cap and
+/// needs the first, but a server refuses a cap that is more than its model can write or hold.
+const ANSWER_TOKENS: [u32; 4] = [25_000, 16_000, 8000, 4096];
 /// After this many failed questions in a row, the server is left alone.
 const MAX_FAILURES: u32 = 3;
 
@@ -44,6 +47,8 @@ struct State {
     budget: Budget,
     slices: u32,
     failures: u32,
+    /// The cap on one answer.
+    answer_tokens: u32,
     /// Each kind of trouble, with what the server said of it.
     gaps: Vec<(GapReason, String)>,
     unread: Vec<String>,
@@ -54,7 +59,15 @@ impl Model {
         let (chosen, caps) = (policy.model.clone()?, policy.model_settings.clone());
         let client = net::Client::new(std::slice::from_ref(&chosen.url), policy.ca_file.clone())
             .with_patience(Duration::from_secs(u64::from(caps.call_seconds) + 1));
-        let state = State { budget: Budget::new(&caps), slices: 0, failures: 0, gaps: Vec::new(), unread: Vec::new() };
+        let answer_tokens = caps.answer_tokens.unwrap_or(ANSWER_TOKENS[0]);
+        let state = State {
+            budget: Budget::new(&caps),
+            slices: 0,
+            failures: 0,
+            answer_tokens,
+            gaps: Vec::new(),
+            unread: Vec::new(),
+        };
         Some(Self {
             chosen,
             caps,
@@ -83,7 +96,7 @@ impl Model {
             () = self.cancel.cancelled() => return Err(GapReason::Interrupted),
             // A pause before another try must not outlast the deadline.
             () = tokio::time::sleep_until((deadline.max(Instant::now()) + Duration::from_secs(1)).into()) => Ok(Err(GapReason::BudgetSpent)),
-            tried = net::retrying(|| self.attempt(question, deadline, &said)) => tried,
+            tried = self.attempts(question, deadline, &said) => tried,
         };
         let mut state = self.state();
         let (reason, detail) = match tried {
@@ -91,23 +104,17 @@ impl Model {
                 state.failures = 0;
                 match answer.and_then(|answer| parse(&answer).ok_or(GapReason::Malformed)) {
                     Ok(parsed) => return Ok(parsed),
-                    Err(reason) => (reason, String::new()),
+                    Err(reason) => (reason, lock(&said).clone()),
                 }
             }
             Err(error) => {
                 state.failures += match &error {
                     // A request that is too long for the model says nothing of the next.
-                    net::Error::Status(status, _) if matches!(status.as_u16(), 400 | 413 | 422) => {
-                        u32::from(state.slices == 0)
-                    }
-                    net::Error::Status(status, _)
-                        if status.is_server_error() || matches!(status.as_u16(), 408 | 429) =>
-                    {
-                        1
-                    }
+                    _ if is_bad_request(&error) => u32::from(state.slices == 0),
+                    _ if error.is_outage() => 1,
                     // The key, the name or the address is wrong.
                     net::Error::Status(..) | net::Error::Transport(_) => MAX_FAILURES,
-                    net::Error::Refused(_) | net::Error::Unstored(_) => MAX_FAILURES - 1,
+                    net::Error::Refused(_) | net::Error::Unstored(_) | net::Error::Corrupt => MAX_FAILURES - 1,
                 };
                 (GapReason::Unavailable, format!("{error} {}", lock(&said)))
             }
@@ -118,6 +125,26 @@ impl Model {
         Err(reason)
     }
 
+    /// Asks again after a passing failure, and with a lower cap for as long as the server objects to the tokens.
+    async fn attempts(
+        &self,
+        question: &Question,
+        deadline: Instant,
+        said: &Mutex<String>,
+    ) -> Result<Result<Value, GapReason>, net::Error> {
+        loop {
+            let tried = net::retrying(|| self.attempt(question, deadline, said)).await;
+            let complaint = lock(said).to_ascii_lowercase();
+            let is_too_much = tried.as_ref().is_err_and(is_bad_request)
+                && (complaint.contains("token") || complaint.contains("context"));
+            let mut state = self.state();
+            match ANSWER_TOKENS.into_iter().find(|cap| *cap < state.answer_tokens) {
+                Some(lower) if is_too_much && self.caps.answer_tokens.is_none() => state.answer_tokens = lower,
+                _ => return tried,
+            }
+        }
+    }
+
     /// One request. The outer error is the connection's or the server's, and may be worth another try.
     async fn attempt(
         &self,
@@ -125,13 +152,15 @@ impl Model {
         deadline: Instant,
         said: &Mutex<String>,
     ) -> Result<Result<Value, GapReason>, net::Error> {
+        lock(said).clear();
         let estimate = |bytes: usize| bytes as u64 / BYTES_PER_TOKEN;
         let input = estimate(question.instructions.len() + question.text.len());
         let fits = |room: &Room| room.tokens >= input + LEAST_ANSWER_TOKENS && Instant::now() < deadline;
         let Some(room) = self.state().budget.room(question.purpose).filter(fits) else {
             return Ok(Err(GapReason::BudgetSpent));
         };
-        let most_tokens = (room.tokens - input).min(self.caps.answer_tokens.into());
+        let cap = u64::from(self.state().answer_tokens);
+        let most_tokens = (room.tokens - input).min(cap);
         let body = provider::body(&self.chosen, question, most_tokens).to_string();
         let (request_sha256, began) = (sha256_hex(body.as_bytes()), Instant::now());
         let (left, patience) =
@@ -144,6 +173,11 @@ impl Model {
                     used_in.unwrap_or(input),
                     used_out.unwrap_or_else(|| estimate(reply.to_string().len()).min(most_tokens)),
                 ];
+                if provider::is_cut_off(&reply) {
+                    let setting = if most_tokens < cap { "model.tokens" } else { "model.answer-tokens" };
+                    *lock(said) =
+                        format!("an answer was cut off at {most_tokens} tokens; raise {setting} in the policy");
+                }
                 (Ok(provider::answer(self.chosen.provider, &reply)), used)
             }
             Ok(Err(error)) => (Err(error), [0, 0]),
@@ -216,6 +250,10 @@ impl Model {
     fn state(&self) -> MutexGuard<'_, State> {
         lock(&self.state)
     }
+}
+
+fn is_bad_request(error: &net::Error) -> bool {
+    matches!(error, net::Error::Status(status, _) if matches!(status.as_u16(), 400 | 413 | 422))
 }
 
 /// The one form of object that every provider enforces: all properties required, and no others.

@@ -59,6 +59,11 @@ pub fn usage(provider: Provider, reply: &Value) -> [Option<u64>; 2] {
     names.map(|name| reply["usage"][name].as_u64())
 }
 
+/// Whether the answer ended because it had used all of its tokens.
+pub fn is_cut_off(reply: &Value) -> bool {
+    reply["stop_reason"] == "max_tokens" || reply["choices"][0]["finish_reason"] == "length"
+}
+
 /// A refusal and an answer that was cut off both come with the status of success.
 pub fn answer(provider: Provider, reply: &Value) -> Result<Value, GapReason> {
     let choice = &reply["choices"][0];

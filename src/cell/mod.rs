@@ -164,7 +164,11 @@ impl<'a> Maker<'a> {
     /// A cell with ordinary, random names.
     fn spec(&self, read_only: &[PathBuf]) -> Spec {
         let pick = |names: &[&str]| names.choose(&mut rand::rng()).copied().unwrap_or_default().to_owned();
-        let limits = self.setup.policy.limits.clone();
+        let limits = match self.kind {
+            #[cfg(target_os = "linux")]
+            Kind::Kvm | Kind::Emulated => microvm::limits(self.setup.policy),
+            _ => self.setup.policy.limits.clone(),
+        };
         Spec {
             user: pick(&USERS),
             hostname: format!("{}-{:04x}", pick(&MACHINES), rand::random::<u16>()),

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::domain::{Ecosystem, GoToolchain};
+use crate::ecosystem::Rank;
 use crate::toolchain::{self, Found};
 
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -56,7 +58,13 @@ impl Search {
             targets.iter().any(|target| folder.starts_with(target)) || folder.ends_with("node_modules/.bin")
         };
         let foreign = |folder: &PathBuf| inside(folder) || folder.canonicalize().is_ok_and(|real| inside(&real));
-        Self(std::env::split_paths(&path).filter(|folder| folder.is_absolute() && !foreign(folder)).collect())
+        let mut folders = Vec::from_iter(std::env::split_paths(&path));
+        folders.retain(|folder| folder.is_absolute() && !foreign(folder));
+        let tool_cache = std::env::var_os("RUNNER_TOOL_CACHE").map(PathBuf::from);
+        if let Some(bin) = tool_cache.and_then(|cache| newer_go(&cache, &folders)).filter(|bin| !foreign(bin)) {
+            folders.insert(0, bin);
+        }
+        Self(folders)
     }
 
     pub fn which(&self, name: impl AsRef<Path>) -> Option<PathBuf> {
@@ -92,7 +100,62 @@ impl Search {
     }
 }
 
+/// The `bin` folder of the newest Go release in a GitHub runner's tool cache, if the Go on `path` is older. The
+/// runners' default is their oldest, and a newer Go builds all that an older one does.
+fn newer_go(tool_cache: &Path, path: &[PathBuf]) -> Option<PathBuf> {
+    let (cached, usual) = (tool_cache.join("go"), toolchain::which(path, "go"));
+    // The default is a link in /usr/bin. A folder of the cache is on the path only if the workflow chose that Go.
+    if usual.as_ref().is_some_and(|usual| usual.starts_with(&cached)) {
+        return None;
+    }
+    let architecture = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+    let rank = |go: &GoToolchain| Rank::of(Ecosystem::Go, &go.version);
+    let complete = std::fs::read_dir(cached)
+        .ok()?
+        .flatten()
+        .map(|version| version.path().join(architecture))
+        .filter(|root| root.with_extension("complete").exists());
+    // A version such as `1.27rc1` has no rank, and so is never the newer one.
+    let newest = complete.filter_map(|root| toolchain::go_at(&root)).max_by_key(rank)?;
+    let to_beat = match usual {
+        Some(usual) => Some(rank(&toolchain::go_at(usual.canonicalize().ok()?.ancestors().nth(2)?)?)?),
+        None => None,
+    };
+    (rank(&newest) > to_beat).then(|| Path::new(&newest.root).join("bin"))
+}
+
 /// The top of the git work tree that a folder lies in.
 pub fn work_tree_of(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|top| top.join(".git").exists())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_newest_go_of_the_tool_cache_replaces_the_default_but_not_a_chosen_one() {
+        let top = tempfile::tempdir().unwrap();
+        let cache = top.path().canonicalize().unwrap();
+        let install = |version: &str| {
+            let root = cache.join("go").join(version).join(if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" });
+            std::fs::create_dir_all(root.join("bin")).unwrap();
+            for file in [root.join("bin/go"), root.join("VERSION"), root.with_extension("complete")] {
+                std::fs::write(file, format!("go{version}\ntime 2030\n")).unwrap();
+            }
+            root.join("bin")
+        };
+        let [old, new, _candidate, unfinished] = ["1.9.7", "1.26.2", "1.27rc1", "1.26.3"].map(install);
+        std::fs::remove_file(unfinished.parent().unwrap().with_extension("complete")).unwrap();
+        let linked = |name: &str, bin: &Path| {
+            std::fs::create_dir(cache.join(name)).unwrap();
+            std::os::unix::fs::symlink(bin.join("go"), cache.join(name).join("go")).unwrap();
+            [cache.join(name)]
+        };
+
+        assert_eq!(newer_go(&cache, &linked("default", &old)).as_ref(), Some(&new));
+        assert_eq!(newer_go(&cache, &[]).as_ref(), Some(&new));
+        assert_eq!(newer_go(&cache, &linked("later", &unfinished)), None);
+        assert_eq!(newer_go(&cache, &[old]), None);
+    }
 }

@@ -23,9 +23,9 @@ pub struct Limits {
     pub probe_seconds: u32,
     /// The wait for a command's surviving children.
     pub linger_seconds: u32,
-    /// A cell's processes.
+    /// A cell's processes. The default is lower on a small machine.
     pub memory_mib: u32,
-    /// A cell's files.
+    /// A cell's files. The default is lower on a small machine.
     pub disk_mib: u32,
     /// Processes and threads in a cell.
     pub processes: u32,
@@ -35,6 +35,8 @@ pub struct Limits {
     pub events: u32,
     /// What the gateway serves.
     pub download_mib: u32,
+    /// The wait for a server that is busy or out of order.
+    pub retry_seconds: u32,
     /// What stays in the cache after a review.
     pub cache_mib: u32,
     /// The target's files, unpacked.
@@ -59,6 +61,7 @@ impl Default for Limits {
             output_mib: 64,
             events: 20_000,
             download_mib: 8192,
+            retry_seconds: 60,
             cache_mib: 4096,
             tree_mib: 2048,
             tree_files: 250_000,

@@ -1,46 +1,92 @@
 //! Brings upstream bytes to the host: retried, capped, verified and cached.
 
+use std::collections::HashMap;
 use std::io::Seek;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
-use url::Url;
+use tokio::io::AsyncWriteExt;
+use url::{Origin, Url};
 
 use super::Body;
 use super::cache::Cache;
-use crate::domain::{Checksum, Hasher, Limits, MIB};
-use crate::net::{self, Call, Client, retrying};
-use crate::store;
+use crate::domain::{Checksum, Hasher, Limits, MIB, lock};
+use crate::net::{self, Call, Client, Patience};
+use crate::{store, wire};
 
 /// The largest index page.
 const MAX_PAGE: u64 = 256 * MIB;
 
 pub struct Downloader {
+    shared: Arc<Shared>,
+    /// No pause before another attempt ends after this.
+    deadline: Option<Instant>,
+}
+
+struct Shared {
     pages: Client,
     files: Client,
     cache: Option<Cache>,
     spool: PathBuf,
     spent: AtomicU64,
     allowance: u64,
+    outage: Duration,
+    servers: Mutex<HashMap<Origin, Health>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Health {
+    Answered,
+    /// It was waited for in vain. Waiting as long for each further request would use up the review's time.
+    GivenUp,
 }
 
 impl Downloader {
     pub fn new(client: Client, cache: Option<&Path>, spool: &Path, limits: &Limits) -> Self {
-        let allowance = u64::from(limits.download_mib) * MIB;
-        Self {
+        let shared = Shared {
             files: client.for_files(),
             pages: client,
             cache: cache.and_then(Cache::open),
             spool: spool.to_owned(),
             spent: AtomicU64::new(0),
-            allowance,
+            allowance: u64::from(limits.download_mib) * MIB,
+            outage: Duration::from_secs(limits.retry_seconds.into()),
+            servers: Mutex::default(),
+        };
+        Self { shared: Arc::new(shared), deadline: None }
+    }
+
+    /// The same downloader, for a caller who needs an answer by this time.
+    pub fn until(&self, deadline: Instant) -> Self {
+        let deadline = self.deadline.map_or(deadline, |own| own.min(deadline));
+        Self { shared: self.shared.clone(), deadline: Some(deadline) }
+    }
+
+    async fn retrying<T, F>(&self, url: &Url, attempt: impl FnMut() -> F) -> Result<T, net::Error>
+    where
+        F: Future<Output = Result<T, net::Error>>,
+    {
+        let health = lock(&self.shared.servers).get(&url.origin()).copied();
+        let outage = if health == Some(Health::GivenUp) { Duration::ZERO } else { self.shared.outage };
+        let result =
+            Patience { outage, has_answered: health.is_some(), deadline: self.deadline }.retrying(attempt).await;
+        let mut servers = lock(&self.shared.servers);
+        match &result {
+            Ok(_) => drop(servers.entry(url.origin()).or_insert(Health::Answered)),
+            Err(error) if error.is_outage() || (health.is_some() && matches!(error, net::Error::Transport(_))) => {
+                servers.insert(url.origin(), Health::GivenUp);
+            }
+            Err(_) => {}
         }
+        result
     }
 
     /// An index page, and its address after redirects.
     pub async fn page(&self, call: Call<'_>) -> Result<(Vec<u8>, Url), net::Error> {
-        retrying(|| async move {
-            let response = self.pages.send(call).await?;
+        self.retrying(call.url, || async move {
+            let response = self.shared.pages.send(call).await?;
             let url = response.url().clone();
             Ok((response.bytes(MAX_PAGE, |bytes| self.spend(bytes)).await?, url))
         })
@@ -49,7 +95,7 @@ impl Downloader {
 
     /// A file. No byte of it goes further before all of it has matched the checksum.
     pub async fn file(&self, call: Call<'_>, checksum: Option<&Checksum>) -> Result<Body, net::Error> {
-        let cached = self.cache.as_ref().zip(checksum);
+        let cached = self.shared.cache.as_ref().zip(checksum);
         if let Some((cache, checksum)) = cached
             && let Some(file) = cache.get(checksum).await
         {
@@ -76,9 +122,9 @@ impl Downloader {
         checksum: Option<&Checksum>,
         draft: &(dyn Fn() -> std::io::Result<std::fs::File> + Sync),
     ) -> Result<std::fs::File, net::Error> {
-        retrying(|| async move {
+        self.retrying(call.url, || async move {
             let mut file = tokio::fs::File::from_std(draft()?);
-            let response = self.files.send(call).await?;
+            let response = self.shared.files.send(call).await?;
             let mut hasher = checksum.map(|checksum| Hasher::new(checksum.algorithm));
             let hashed = |chunk: &[u8]| {
                 hasher.iter_mut().for_each(|hasher| hasher.update(chunk));
@@ -87,20 +133,31 @@ impl Downloader {
             response.copy(&mut file, hashed).await?;
             match hasher.map(Hasher::finish).as_ref() == checksum {
                 true => Ok(file.into_std().await),
-                false => {
-                    Err(net::Error::Transport("the file does not match the checksum in the registry's index".into()))
-                }
+                false => Err(net::Error::Corrupt),
             }
         })
         .await
     }
 
+    /// Moves a large body out of memory, since a cell may take any time to read it.
+    pub async fn spool(&self, answer: Body) -> Result<Body, net::Error> {
+        match answer {
+            Body::Bytes(bytes) if bytes.len() > wire::CHUNK => {
+                let mut file = tokio::fs::File::from_std(self.draft()?);
+                file.write_all(&bytes).await?;
+                file.flush().await?;
+                Ok(body(file.into_std().await)?)
+            }
+            small => Ok(small),
+        }
+    }
+
     pub fn draft(&self) -> std::io::Result<std::fs::File> {
-        store::draft(&self.spool)
+        store::draft(&self.shared.spool)
     }
 
     pub fn spend(&self, bytes: u64) -> Result<(), net::Error> {
-        match self.spent.fetch_add(bytes, Ordering::Relaxed) + bytes > self.allowance {
+        match self.shared.spent.fetch_add(bytes, Ordering::Relaxed) + bytes > self.shared.allowance {
             true => Err(net::refused("the downloads are past limits.download-mib")),
             false => Ok(()),
         }

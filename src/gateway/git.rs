@@ -1,15 +1,17 @@
 //! Read-only git over HTTP: the target's remote with the operator's credential, and dependencies
 //! and submodules from the places that the policy allows.
 
-use std::sync::OnceLock;
-use std::time::Duration;
+use std::collections::HashMap;
+use std::os::unix::fs::FileExt;
+use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
 use reqwest::StatusCode;
 use url::Url;
 
 use super::download::Downloader;
 use super::{Body, Served, ssh};
-use crate::domain::Remote;
+use crate::domain::{Remote, lock};
 use crate::net::{self, Call};
 use crate::policy::{Credential, Policy, Prefix, Source};
 use crate::wire::{MAX_GIT_REQUEST, SOURCE_URL};
@@ -19,6 +21,8 @@ pub const UPLOAD_PACK: &str = "/git-upload-pack";
 const FIRST_ANSWER: Duration = Duration::from_secs(30);
 /// The first line also lists the client's capabilities.
 const MAX_LINE: usize = 512;
+const THROTTLED_TARGET: &str = "the server limits anonymous downloads; try again later, or set FUMEHOOD_GIT_TOKEN";
+const THROTTLED_OTHER: &str = "the server limits anonymous downloads; try again later, or give the repository a token in the policy's git.remotes";
 
 pub enum Repository<'a> {
     Target,
@@ -30,8 +34,18 @@ pub struct Remotes {
     pub anonymous: Vec<String>,
     named: Vec<Prefix>,
     target: Option<Remote>,
-    /// The target's address after redirects, and the credential that opened it.
-    opened: OnceLock<(String, Option<Credential>)>,
+    opened: OnceLock<Opened>,
+    /// Where the listing of a repository other than the target was redirected to. GitLab redirects only that
+    /// request, and git is expected to go on at the new address.
+    moved: Mutex<HashMap<String, String>>,
+}
+
+/// The target, once its references have been listed.
+struct Opened {
+    /// Its address after redirects.
+    address: String,
+    /// The credential that opened it.
+    credential: Option<Credential>,
 }
 
 impl Remotes {
@@ -41,6 +55,7 @@ impl Remotes {
             named: policy.git_remotes.clone(),
             target: target.cloned(),
             opened: OnceLock::new(),
+            moved: Mutex::default(),
         }
     }
 
@@ -52,7 +67,7 @@ impl Remotes {
     /// Over ssh there is always a login, so there is no telling.
     pub fn needed_credential(&self) -> bool {
         matches!(self.target, Some(Remote::Ssh(_)))
-            || self.opened.get().is_some_and(|(_, credential)| credential.is_some())
+            || self.opened.get().is_some_and(|opened| opened.credential.is_some())
     }
 
     pub fn find(&self, repository: &str, intake: bool) -> Option<Repository<'_>> {
@@ -83,10 +98,13 @@ impl Remotes {
         wants: Option<&[u8]>,
     ) -> Result<Served, net::Error> {
         let body = match (repository, &self.target, self.opened.get()) {
-            (Repository::Other(address, credential), ..) => over_http(downloader, &address, credential, wants).await?.0,
-            (Repository::Target, _, Some((address, credential))) => {
-                over_http(downloader, address, credential.as_ref(), wants).await?.0
+            (Repository::Other(address, credential), ..) => {
+                self.serve_other(downloader, address, credential, wants).await?
             }
+            (Repository::Target, Some(Remote::Http(url)), Some(opened)) => match wants {
+                Some(wants) => opened.pack(downloader, url, wants).await?,
+                None => list(downloader, &opened.address, opened.credential.as_ref()).await?.0,
+            },
             (Repository::Target, Some(Remote::Http(url)), None) if wants.is_none() => {
                 self.open_target(downloader, url).await?
             }
@@ -100,12 +118,35 @@ impl Remotes {
         Ok(Served { content_type, body })
     }
 
+    /// The operator did not name this repository as the target, so it gets no token but the policy's.
+    async fn serve_other(
+        &self,
+        downloader: &Downloader,
+        address: String,
+        credential: Option<&Credential>,
+        wants: Option<&[u8]>,
+    ) -> Result<Body, net::Error> {
+        let Some(wants) = wants else {
+            let (body, moved) = list(downloader, &address, credential).await?;
+            lock(&self.moved).insert(address, moved);
+            return Ok(body);
+        };
+        let moved = lock(&self.moved).get(&address).unwrap_or(&address).clone();
+        let credential = credential.filter(|_| is_same_origin(&moved, &address));
+        let answer = pack(downloader, &moved, credential, wants).await;
+        if credential.is_none() && asks_for_login(&answer) {
+            return Err(net::refused(THROTTLED_OTHER));
+        }
+        answer
+    }
+
     /// Like git, asks anonymously first, and looks for a credential only when the server wants one.
     async fn open_target(&self, downloader: &Downloader, url: &Url) -> Result<Body, net::Error> {
         let user = Some(url.username()).filter(|user| !user.is_empty() && url.password().is_none()).map(String::from);
         let Source { url, mut credential } = Source::parse(url.as_str()).map_err(net::Error::Refused)?;
         let list = async |credential: Option<&Credential>| {
-            let listing = over_http(downloader, url.as_str().trim_end_matches('/'), credential, None);
+            let downloader = downloader.until(Instant::now() + FIRST_ANSWER);
+            let listing = list(&downloader, url.as_str().trim_end_matches('/'), credential);
             tokio::time::timeout(FIRST_ANSWER, listing)
                 .await
                 .unwrap_or_else(|_| Err(net::refused("no answer in 30 seconds")))
@@ -114,8 +155,7 @@ impl Remotes {
         let is_private = |answer: &Result<_, _>| matches!(answer, Err(net::Error::Status(StatusCode::UNAUTHORIZED, _)));
         // A name without a password may be a token, or only say whose password to look for.
         if is_private(&answer) && (credential.is_none() || user.is_some()) {
-            let wanted = url.clone();
-            credential = tokio::task::spawn_blocking(move || operators_credential(&wanted, user)).await.ok().flatten();
+            credential = find_credential(url.clone(), user).await;
             if credential.is_some() {
                 answer = list(credential.as_ref()).await;
             }
@@ -126,32 +166,86 @@ impl Remotes {
                 None => "it does not exist, or needs a credential; set FUMEHOOD_GIT_TOKEN or a git credential helper",
             }));
         }
-        let (body, moved) = answer?;
-        let same_origin = Url::parse(&moved).is_ok_and(|moved| moved.origin() == url.origin());
-        let _ = self.opened.set((moved, credential.filter(|_| same_origin)));
+        let (body, address) = answer?;
+        let credential = credential.filter(|_| is_same_origin(&address, url.as_str()));
+        let _ = self.opened.set(Opened { address, credential });
         Ok(body)
     }
 }
 
-/// Also returns the repository's address after redirects.
-async fn over_http(
+impl Opened {
+    /// GitHub may list a public repository's references for anyone, and then want a login for its objects. The
+    /// operator's credential serves for that, and does not make the target a private one.
+    async fn pack(&self, downloader: &Downloader, named: &Url, wants: &[u8]) -> Result<Body, net::Error> {
+        let answer = pack(downloader, &self.address, self.credential.as_ref(), wants).await;
+        if self.credential.is_some() || !asks_for_login(&answer) {
+            return answer;
+        }
+        if !is_same_origin(&self.address, named.as_str()) {
+            return Err(net::refused(
+                "the address redirects to another server, which wants a login; give that address",
+            ));
+        }
+        let credential = find_credential(named.clone(), None).await.ok_or_else(|| net::refused(THROTTLED_TARGET))?;
+        let answer = pack(downloader, &self.address, Some(&credential), wants).await;
+        if asks_for_login(&answer) {
+            return Err(net::refused("the server limits anonymous downloads, and refused the credential"));
+        }
+        answer
+    }
+}
+
+/// A repository's references, and its address after redirects.
+async fn list(
     downloader: &Downloader,
     address: &str,
     credential: Option<&Credential>,
-    wants: Option<&[u8]>,
 ) -> Result<(Body, String), net::Error> {
-    let service = if wants.is_some() { UPLOAD_PACK } else { LIST_REFERENCES };
-    let url = Url::parse(&format!("{address}{service}")).map_err(|_| net::refused("a malformed address"))?;
-    let post = wants.map(|body| ("application/x-git-upload-pack-request", body));
-    let call = Call { url: &url, accept: "*/*", authorization: credential.map(Credential::header_value), post };
-    if wants.is_some() {
-        return Ok((downloader.file(call, None).await?, address.to_owned()));
-    }
+    let url = service_url(address, LIST_REFERENCES)?;
+    let call = Call { url: &url, accept: "*/*", authorization: credential.map(Credential::header_value), post: None };
     let (page, moved) = downloader.page(call).await?;
     if !page.get(4..).is_some_and(|rest| rest.starts_with(b"# service=git-upload-pack")) {
         return Err(net::refused("the address is not a git repository"));
     }
     Ok((Body::Bytes(page), moved.as_str().strip_suffix(LIST_REFERENCES).unwrap_or(address).to_owned()))
+}
+
+async fn pack(
+    downloader: &Downloader,
+    address: &str,
+    credential: Option<&Credential>,
+    wants: &[u8],
+) -> Result<Body, net::Error> {
+    let (url, post) = (service_url(address, UPLOAD_PACK)?, Some(("application/x-git-upload-pack-request", wants)));
+    let call = Call { url: &url, accept: "*/*", authorization: credential.map(Credential::header_value), post };
+    downloader.file(call, None).await
+}
+
+fn service_url(address: &str, service: &str) -> Result<Url, net::Error> {
+    Url::parse(&format!("{address}{service}")).map_err(|_| net::refused("a malformed address"))
+}
+
+fn is_same_origin(one: &str, other: &str) -> bool {
+    matches!((Url::parse(one), Url::parse(other)), (Ok(one), Ok(other)) if one.origin() == other.origin())
+}
+
+/// A server asks with the status 401, or with an error packet in place of the pack.
+fn asks_for_login(answer: &Result<Body, net::Error>) -> bool {
+    match answer {
+        Ok(Body::File(file, _)) => {
+            let mut start = [0; MAX_LINE];
+            let length = file.read_at(&mut start, 0).unwrap_or(0);
+            let text = String::from_utf8_lossy(&start[..length]);
+            text.get(4..).is_some_and(|packet| packet.starts_with("ERR ") && packet.contains("authenticate"))
+        }
+        Ok(Body::Bytes(_)) => false,
+        Err(error) => matches!(error, net::Error::Status(StatusCode::UNAUTHORIZED, _)),
+    }
+}
+
+/// A credential helper is another program, which may take its time.
+async fn find_credential(url: Url, user: Option<String>) -> Option<Credential> {
+    tokio::task::spawn_blocking(move || operators_credential(&url, user)).await.ok().flatten()
 }
 
 fn operators_credential(url: &Url, user: Option<String>) -> Option<Credential> {

@@ -114,19 +114,30 @@ impl Gateway {
         self.git.needed_credential()
     }
 
-    /// Nothing if the request is none of the gateway's routes.
-    pub async fn serve(&self, access: Access, request: &Request) -> Option<Result<Served, net::Error>> {
+    /// `None` if the request is none of the gateway's routes. Retries end before `deadline`.
+    pub async fn serve(
+        &self,
+        access: Access,
+        request: &Request,
+        deadline: std::time::Instant,
+    ) -> Option<Result<Served, net::Error>> {
         let route = route::find(self, access, request)?;
+        Some(self.follow(route, request, &self.downloader.until(deadline)).await)
+    }
+
+    async fn follow(&self, route: Route<'_>, request: &Request, downloader: &Downloader) -> Result<Served, net::Error> {
         if self.requests.fetch_add(1, Ordering::Relaxed) >= MAX_REQUESTS {
-            return Some(Err(net::refused("the review has made too many requests")));
+            return Err(net::refused("the review has made too many requests"));
         }
+        // A page is in memory only while its request holds a slot.
         let _slot = self.slots.acquire().await;
         self.wait_for_turn().await;
-        Some(match route {
-            Route::Registry(upstream, want) => upstream.serve(&self.downloader, want, request.abbreviated).await,
-            Route::File(file) => files::serve(&self.downloader, file).await,
-            Route::Git(repository, body) => self.git.serve(&self.downloader, repository, body).await,
-        })
+        let Served { content_type, body } = match route {
+            Route::Registry(upstream, want) => upstream.serve(downloader, want, request.abbreviated).await?,
+            Route::File(file) => files::serve(downloader, file).await?,
+            Route::Git(repository, body) => self.git.serve(downloader, repository, body).await?,
+        };
+        Ok(Served { content_type, body: downloader.spool(body).await? })
     }
 
     async fn wait_for_turn(&self) {

@@ -24,7 +24,33 @@ pub fn want(path: &str) -> Option<Want> {
 }
 
 pub fn file(path: &str) -> Option<Want> {
-    npm::tarball(path).map(|(name, version)| Want::File(name, version.to_string()))
+    let (name, version) = npm::tarball(path).or_else(|| unusual_tarball(path))?;
+    Some(Want::File(name, version.to_string()))
+}
+
+/// The package in a path of a registry that lays its files out in a way of its own.
+fn unusual_tarball(path: &str) -> Option<(PackageName, Version)> {
+    let path = percent_decode_str(path).decode_utf8().ok()?;
+    let (name, version) = match path.split('/').collect::<Vec<_>>()[..] {
+        // GitHub Packages. The last part is a hash, and the scope may have the capitals of its owner's name.
+        [.., "download", scope, name, version, _] if scope.starts_with('@') => {
+            (format!("{}/{name}", scope.to_ascii_lowercase()), version)
+        }
+        // JSR. The number after `~` is the revision of its conversion for npm.
+        [.., "~", _, "@jsr", name, file] => (format!("@jsr/{name}"), file.strip_suffix(".tgz")?),
+        // cnpm, whose files repeat the package's name, with its scope.
+        [.., "download", scope, file] if scope.starts_with('@') => {
+            let name = path.rsplit_once("/download/")?.0.rsplit('/').next()?;
+            (format!("{scope}/{name}"), version_in(file, name)?)
+        }
+        [.., name, "download", file] => (name.to_owned(), version_in(file, name)?),
+        _ => return None,
+    };
+    PackageName::parse(&name).zip(Version::parse(version))
+}
+
+fn version_in<'a>(file: &'a str, name: &str) -> Option<&'a str> {
+    file.strip_prefix(name)?.strip_prefix('-')?.strip_suffix(".tgz")
 }
 
 /// Points every version's tarball at the mirror, and keeps its checksum.
@@ -81,6 +107,24 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+
+    #[test]
+    fn a_file_is_known_in_each_registrys_layout() {
+        let read = |path| match want(path) {
+            Some(Want::File(name, version)) => format!("{name} {version}"),
+            other => format!("{other:?}"),
+        };
+        assert_eq!(
+            read("download/@Corp/ui/1.2.0-rc.1/6e766187269db2e5f494786adc7c00c62acad006"),
+            "@corp/ui 1.2.0-rc.1"
+        );
+        assert_eq!(read("~/11/@jsr/std__path/1.1.6.tgz"), "@jsr/std__path 1.1.6");
+        assert_eq!(read("/@corp/ui/download/@corp/ui-1.0.0.tgz"), "@corp/ui 1.0.0");
+        assert_eq!(read("left-pad/download/left-pad-1.0.0.tgz"), "left-pad 1.0.0");
+        for path in ["download/@corp/../1.0.0/a", "download/corp/ui/1.0.0/a", "~/11/@jsr/a/1.0.0.json"] {
+            assert_eq!(read(path), "None");
+        }
+    }
 
     #[test]
     fn the_cell_sees_the_mirror_and_never_a_signed_address() {

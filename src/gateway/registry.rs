@@ -97,7 +97,13 @@ impl Upstream {
             Want::File(name, key) => match self.file(downloader, &name, &key).await {
                 Ok(body) => Ok(Served { content_type: "application/octet-stream", body }),
                 // Unlike a name that a resolver tries, a file was promised by an index or a lockfile.
-                Err(error) if error.is_absence() => Err(net::refused("the registry has no such file")),
+                Err(error) if error.is_absence() => {
+                    let mut why = "the registry has no such file".to_owned();
+                    if self.registry.role == Role::Main && name.as_str().starts_with('@') {
+                        why += "; if its scope has a registry of its own, add that to the policy";
+                    }
+                    Err(net::Error::Refused(why))
+                }
                 Err(error) => Err(error),
             },
         }

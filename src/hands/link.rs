@@ -12,7 +12,7 @@ use anyhow::{Result, bail};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use crate::domain::{Untrusted, lock};
-use crate::wire::{self, FILES, Frame, FromCell, Order, Request, Response, ToCell};
+use crate::wire::{self, FILES, Frame, FromCell, Order, Pace, Request, Response, ToCell};
 
 pub struct Link {
     writer: Mutex<File>,
@@ -24,6 +24,14 @@ pub struct Link {
 pub enum Part {
     Head(Response),
     Body(Vec<u8>),
+}
+
+/// The gateway's answer to one request. Dropping it tells the brain that the rest is not wanted.
+pub struct Answer<'a> {
+    link: &'a Link,
+    id: u32,
+    /// The brain puts no more than [`wire::WINDOW`] full chunks here.
+    parts: UnboundedReceiver<Part>,
 }
 
 /// Orders, and the files that follow them.
@@ -66,31 +74,37 @@ impl Link {
         }
     }
 
-    /// A message that cannot be delivered ends the cell, so that nothing is silently lost.
     pub fn send(&self, message: &FromCell) {
-        if wire::encode_message(message).and_then(|frame| lock(&self.writer).write_all(&frame)).is_err() {
+        self.send_frame(wire::encode_message(message));
+    }
+
+    /// A frame that cannot be delivered ends the cell, so that nothing is silently lost.
+    fn send_frame(&self, frame: io::Result<Vec<u8>>) {
+        if frame.and_then(|frame| lock(&self.writer).write_all(&frame)).is_err() {
             std::process::exit(1);
         }
     }
 
-    pub fn fetch(&self, request: Request) -> UnboundedReceiver<Part> {
+    pub fn fetch(&self, request: Request) -> Answer<'_> {
         let (id, (waiter, parts)) = (self.next_request.fetch_add(1, Ordering::Relaxed), unbounded_channel());
         lock(&self.waiting).insert(id, waiter);
         self.send(&FromCell::Fetch { id, request });
-        parts
+        Answer { link: self, id, parts }
     }
 
     /// Copies what the gateway serves at an address, while it is open.
     pub fn get(&self, url: &str, to: &mut dyn Write) -> io::Result<()> {
-        let mut parts =
+        let mut answer =
             self.fetch(Request { url: Untrusted::new(url), upload_pack: None, abbreviated: false, pinned: true });
-        let Some(Part::Head(Response::Served { status: 200, .. })) = parts.blocking_recv() else {
+        let Some(Part::Head(Response::Served { status: 200, bytes, .. })) = answer.blocking_next() else {
             return Err(io::Error::other("the gateway did not serve it"));
         };
-        while let Some(Part::Body(chunk)) = parts.blocking_recv() {
+        let mut received = 0;
+        while let Some(Part::Body(chunk)) = answer.blocking_next() {
+            received += chunk.len() as u64;
             to.write_all(&chunk)?;
         }
-        Ok(())
+        if received == bytes { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
     }
 
     pub fn download(&self, url: &str) -> io::Result<File> {
@@ -101,6 +115,31 @@ impl Link {
     /// The brain drops open requests when a step ends.
     pub fn abandon_requests(&self) {
         lock(&self.waiting).clear();
+    }
+}
+
+impl Answer<'_> {
+    pub async fn next(&mut self) -> Option<Part> {
+        self.parts.recv().await.inspect(|part| self.make_room(part))
+    }
+
+    fn blocking_next(&mut self) -> Option<Part> {
+        self.parts.blocking_recv().inspect(|part| self.make_room(part))
+    }
+
+    fn make_room(&self, taken: &Part) {
+        if matches!(taken, Part::Body(chunk) if chunk.len() == wire::CHUNK) {
+            self.link.send_frame(wire::encode_pace(self.id, Pace::Consumed));
+        }
+    }
+}
+
+impl Drop for Answer<'_> {
+    fn drop(&mut self) {
+        let was_open = lock(&self.link.waiting).remove(&self.id).is_some();
+        if was_open {
+            self.link.send_frame(wire::encode_pace(self.id, Pace::Abandoned));
+        }
     }
 }
 
@@ -120,7 +159,7 @@ impl Inbox {
     pub fn message(&mut self) -> Result<ToCell> {
         match self.0.recv()? {
             Frame::Message(message) => Ok(message),
-            Frame::Data(..) => bail!("file data out of turn"),
+            Frame::Data(..) | Frame::Pace(..) => bail!("a frame out of turn"),
         }
     }
 

@@ -1,20 +1,24 @@
 //! The host's one HTTP client: proxies, corporate CAs, retries, and a check on every redirect.
 
 mod guard;
+mod retry;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use reqwest::header::{ACCEPT, AUTHORIZATION, AsHeaderName, CONTENT_TYPE, HeaderValue, LOCATION, RETRY_AFTER};
+use reqwest::header::{
+    ACCEPT, AUTHORIZATION, AsHeaderName, CONTENT_TYPE, HeaderValue, LOCATION, RETRY_AFTER, USER_AGENT,
+};
 use reqwest::{Certificate, StatusCode};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use url::{Origin, Url};
 
-const ATTEMPTS: u32 = 3;
+pub use self::retry::{Patience, retrying};
+
 const MAX_REDIRECTS: usize = 5;
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// Some forges serve git's protocol only to a client whose name starts with `git/`.
+const GIT_AGENT: &str = concat!("git/2.0 (fumehood ", env!("CARGO_PKG_VERSION"), ")");
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 /// Where the package managers are told of a corporate CA. The system store is always used too.
@@ -30,6 +34,8 @@ pub enum Error {
     Transport(String),
     #[error("{0}")]
     Refused(String),
+    #[error("the file does not match the checksum in the registry's index")]
+    Corrupt,
     #[error("cannot store the download: {0}")]
     Unstored(String),
 }
@@ -110,6 +116,9 @@ impl Client {
             if let Some(value) = call.authorization.filter(|_| url.origin() == call.url.origin()) {
                 request = request.header(AUTHORIZATION, secret_header(value)?);
             }
+            if url.query() == Some("service=git-upload-pack") || url.path().ends_with("/git-upload-pack") {
+                request = request.header(USER_AGENT, GIT_AGENT);
+            }
             let response = Response(request.header(ACCEPT, call.accept).send().await.map_err(transport)?);
             match (response.failure(), response.header(LOCATION)) {
                 (None, _) => return Ok(response),
@@ -166,7 +175,7 @@ impl Client {
 impl Response {
     /// Any status but success.
     pub fn failure(&self) -> Option<Error> {
-        let pause = self.header(RETRY_AFTER).and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
+        let pause = self.header(RETRY_AFTER).and_then(|header| retry::asked_pause(header, jiff::Timestamp::now()));
         (!self.0.status().is_success()).then(|| Error::Status(self.0.status(), pause))
     }
 
@@ -212,27 +221,17 @@ impl Error {
     pub fn is_absence(&self) -> bool {
         matches!(self, Self::Status(status, _) if matches!(status.as_u16(), 404 | 410 | 451))
     }
+
+    /// Whether the server says that it is busy or out of order.
+    pub fn is_outage(&self) -> bool {
+        matches!(self, Self::Status(status, _) if matches!(status.as_u16(), 408 | 429 | 500..))
+    }
 }
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
         Self::Unstored(error.to_string())
     }
-}
-
-/// Repeats an attempt, with growing pauses, while it fails in a way that may pass.
-pub async fn retrying<T, F: Future<Output = Result<T, Error>>>(mut attempt: impl FnMut() -> F) -> Result<T, Error> {
-    for number in 0..ATTEMPTS - 1 {
-        let asked = match attempt().await {
-            Err(Error::Transport(_)) => None,
-            Err(Error::Status(status, pause)) if status.is_server_error() || matches!(status.as_u16(), 408 | 429) => {
-                pause
-            }
-            settled => return settled,
-        };
-        tokio::time::sleep(asked.unwrap_or(FIRST_PAUSE * 4u32.pow(number)).min(LONGEST_PAUSE)).await;
-    }
-    attempt().await
 }
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler, and quickly")]

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::{Advisories, Cells, Credential, Policy, Prefix, Registry, Role, Source, Waivers, cells, model, waivers};
+use super::{
+    Advisories, Cells, Credential, GivenSizes, Policy, Prefix, Registry, Role, Source, Waivers, cells, model, waivers,
+};
 use crate::domain::{
     Backend, Ecosystem, Error, FailOn, Host, Limits, PackageName, Step, decode_text, printable, sha256_hex,
 };
@@ -61,6 +63,13 @@ struct File {
     /// Names that are no look-alikes, and whose look-alikes are reported.
     #[serde(default)]
     well_known: BTreeMap<Ecosystem, Vec<PackageName>>,
+}
+
+/// The same file, read for what [`Limits`] cannot tell: whether a size was given, or is the default.
+#[derive(Deserialize)]
+struct Sizes {
+    #[serde(default)]
+    limits: GivenSizes,
 }
 
 #[derive(Deserialize)]
@@ -151,6 +160,7 @@ fn parse(text: &str, folder: &Path, variables: Variables) -> Result<Policy, Stri
         probes: file.probes.unwrap_or(true),
         model_settings: file.model,
         limits: file.limits,
+        given_sizes: versioned::<Sizes>(text, FORMAT)?.limits,
         jobs: file.jobs.map(usize::from),
         waivers: Waivers::new(file.waivers)?,
         cells: Cells::new(file.min_boundary, file.cells)?,

@@ -5,6 +5,7 @@ mod approvals;
 mod cells;
 mod file;
 mod gate;
+mod memory;
 pub mod model;
 mod waivers;
 
@@ -15,6 +16,7 @@ pub use approvals::Approvals;
 pub use cells::{Cells, Shape, check_image};
 use data_encoding::BASE64;
 pub use gate::{Gate, Permit, TIME_IS_SPENT};
+pub use memory::{GivenSizes, Memory};
 use percent_encoding::percent_decode_str;
 use url::Url;
 pub use waivers::Waivers;
@@ -44,6 +46,7 @@ pub struct Policy {
     /// Names that are no look-alikes, and whose look-alikes are reported.
     pub well_known: Vec<(Ecosystem, String)>,
     pub limits: Limits,
+    pub given_sizes: GivenSizes,
     pub cells: Cells,
     pub registries: Vec<Registry>,
     /// Hosts that git dependencies may be fetched from anonymously, if the operator listed them.
@@ -123,6 +126,7 @@ impl Default for Policy {
             well_known: Vec::new(),
             registries_only: false,
             limits: Limits::default(),
+            given_sizes: GivenSizes::default(),
             cells: Cells::default(),
             registries: Vec::new(),
             listed_git_hosts: None,
@@ -144,6 +148,13 @@ impl Policy {
         self.required.extend(steps);
         self.required.sort();
         self.required.dedup();
+    }
+
+    /// Lowers the limits on memory and disk that the operator did not set, until a cell fits this machine.
+    pub fn fit_to_machine(&mut self) {
+        if let Some(machine) = Memory::of_this_machine() {
+            self.limits = self.given_sizes.for_ram_disk(&self.limits, machine);
+        }
     }
 
     /// Replaces the image of every unit that has none of its own, if one is given.

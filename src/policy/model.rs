@@ -18,7 +18,8 @@ pub struct Settings {
     pub tokens: u32,
     pub seconds: u32,
     pub call_seconds: u32,
-    pub answer_tokens: u32,
+    /// By default 25,000, or less if the server refuses that.
+    pub answer_tokens: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -41,8 +42,8 @@ impl Default for Settings {
             calls: 100,
             tokens: 500_000,
             seconds: 900,
-            call_seconds: 120,
-            answer_tokens: 4096,
+            call_seconds: 300,
+            answer_tokens: None,
         }
     }
 }
@@ -54,7 +55,7 @@ impl Settings {
             ("tokens", self.tokens),
             ("seconds", self.seconds),
             ("call-seconds", self.call_seconds),
-            ("answer-tokens", self.answer_tokens),
+            ("answer-tokens", self.answer_tokens.unwrap_or(1)),
         ];
         if let Some((name, _)) = caps.iter().find(|(_, cap)| *cap == 0) {
             return Err(format!("model.{name} must be at least 1"));

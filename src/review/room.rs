@@ -1,15 +1,14 @@
 //! How many run cells the machine holds at once.
 
 use crate::domain::{Limits, MIB};
+use crate::policy::Memory;
 
 /// More builds than this mostly wait for each other.
 const USUAL_JOBS: usize = 4;
-/// The caps of a container that fumehood itself runs in, under cgroup versions 2 and 1.
-const OWN_CAPS: [&str; 2] = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
 
 pub fn jobs(asked: Option<usize>, limits: &Limits) -> usize {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    match (asked, free_bytes().map(|free| fitting(free, limits))) {
+    match (asked, Memory::of_this_machine().map(|memory| fitting(u64::from(memory.free_mib) * MIB, limits))) {
         (Some(asked), Some(fit)) if asked > fit => {
             tracing::warn!("the free memory holds {fit} of the {asked} jobs; lower limits.memory-mib for more");
             fit
@@ -23,13 +22,6 @@ pub fn jobs(asked: Option<usize>, limits: &Limits) -> usize {
 fn fitting(free: u64, limits: &Limits) -> usize {
     let each = (u64::from(limits.memory_mib) + u64::from(limits.disk_mib) / 4) * MIB;
     usize::try_from(free / each).unwrap_or(usize::MAX).max(1)
-}
-
-fn free_bytes() -> Option<u64> {
-    let read = |path: &str| std::fs::read_to_string(path).ok();
-    let figures = read("/proc/meminfo")?;
-    let kib: u64 = figures.split_once("MemAvailable:")?.1.split_whitespace().next()?.parse().ok()?;
-    OWN_CAPS.iter().filter_map(|cap| read(cap)?.trim().parse().ok()).chain([kib * 1024]).min()
 }
 
 #[cfg(test)]

@@ -13,6 +13,7 @@ impl Request {
         }
         let load = if self.public_only { Policy::load_public } else { Policy::load };
         let mut policy = self.policy.as_deref().map_or_else(|| Ok(Policy::default()), load)?;
+        policy.fit_to_machine();
         policy.public_only = self.public_only;
         policy.approvals = Approvals::load(self.approvals.as_deref())?;
         policy.fail_on = self.fail_on.unwrap_or(policy.fail_on);

@@ -1,7 +1,10 @@
 //! The one byte stream between the brain and a cell.
 //!
-//! A frame is a 4-byte length, a 1-byte kind and a payload: either a JSON message, or a 4-byte
-//! stream number and a chunk of that stream. An empty chunk ends its stream.
+//! A frame is a 4-byte length, a 1-byte kind and a payload: a JSON message, a 4-byte stream number
+//! and a chunk of that stream, or a stream number alone. An empty chunk ends its stream.
+//!
+//! The gateway's answers are paced: the brain sends a few chunks of each, and a further one for each that the cell
+//! has passed on. So a client that stops reading fills no memory, and holds up no other answer.
 
 mod message;
 
@@ -16,6 +19,10 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 const MAX_FRAME: usize = 16 << 20;
 /// The size of the chunks that streams are cut into.
 pub const CHUNK: usize = 256 << 10;
+/// How many full chunks of one answer the brain sends ahead of [`Pace::Consumed`].
+pub const WINDOW: usize = 2;
+/// How many of the workload's requests a cell has open at once.
+pub const MAX_RELAYED: usize = 128;
 /// The stream that carries target files and snapshots. Gateway replies use their request's number.
 pub const FILES: u32 = 0;
 /// The largest body that the gateway forwards. It is enough to want 20,000 references.
@@ -23,11 +30,23 @@ pub const MAX_GIT_REQUEST: u64 = 1 << 20;
 
 const MESSAGE: u8 = 1;
 const DATA: u8 = 2;
+const CONSUMED: u8 = 3;
+const ABANDONED: u8 = 4;
 
 #[derive(Debug, PartialEq)]
 pub enum Frame<M> {
     Message(M),
     Data(u32, Vec<u8>),
+    Pace(u32, Pace),
+}
+
+/// What the reader of a stream tells its writer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pace {
+    /// A full chunk has been passed on, so there is room for another.
+    Consumed,
+    /// The rest is not wanted.
+    Abandoned,
 }
 
 pub fn encode_message(message: &impl Serialize) -> io::Result<Vec<u8>> {
@@ -36,6 +55,10 @@ pub fn encode_message(message: &impl Serialize) -> io::Result<Vec<u8>> {
 
 pub fn encode_data(stream: u32, chunk: &[u8]) -> io::Result<Vec<u8>> {
     encode(DATA, &stream.to_be_bytes(), chunk)
+}
+
+pub fn encode_pace(stream: u32, pace: Pace) -> io::Result<Vec<u8>> {
+    encode(if pace == Pace::Consumed { CONSUMED } else { ABANDONED }, &stream.to_be_bytes(), &[])
 }
 
 fn encode(kind: u8, head: &[u8], body: &[u8]) -> io::Result<Vec<u8>> {
@@ -74,6 +97,8 @@ fn decode<M: DeserializeOwned>(header: [u8; 5], mut payload: Vec<u8>) -> io::Res
             serde_json::from_slice(&payload).map(Frame::Message).map_err(|_| invalid("a malformed message"))
         }
         (DATA, Some(stream)) => Ok(Frame::Data(u32::from_be_bytes(stream), payload.split_off(4))),
+        (CONSUMED, Some(stream)) => Ok(Frame::Pace(u32::from_be_bytes(stream), Pace::Consumed)),
+        (ABANDONED, Some(stream)) => Ok(Frame::Pace(u32::from_be_bytes(stream), Pace::Abandoned)),
         _ => Err(invalid("a malformed frame")),
     }
 }

@@ -1,8 +1,10 @@
 //! Downloads that a hook needs.
 
+use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::support::Lab;
+use crate::support::processes::{Process, descendants, eventually, hands_of};
 use crate::support::registry::Package;
 
 const PREFIX: &str = "https://releases.example.test/tool/v1/";
@@ -44,4 +46,39 @@ fn a_listed_prefix_carries_nothing_out_and_serves_no_tests() {
     let lab = Lab::npm(&[], json!({ "scripts": { "test": format!("curl -s {PREFIX}linux") } }));
     lab.list_download(PREFIX, "linux", "").review().expect(0, &["run/network-in-tests -"], &[]);
     assert_eq!(lab.registry.count("downloads"), 0);
+}
+
+/// Leaves 8 answers unread, reads a ninth to its end, and then waits for the test to look.
+const HOARDER: &str = r#"use std::io::{Read, Write};
+fn main() {
+    let ask = || {
+        let mut stream = std::net::TcpStream::connect("releases.example.test:80").unwrap();
+        stream.write_all(b"GET /v1/large HTTP/1.1\r\nHost: releases.example.test\r\n\r\n").unwrap();
+        stream.read_exact(&mut [0]).unwrap();
+        stream
+    };
+    let unread: Vec<_> = (0..8).map(|_| ask()).collect();
+    let mut buffer = vec![0; 24 << 20];
+    ask().read_exact(&mut buffer).unwrap();
+    std::fs::read(format!("{}/.ssh/id_rsa", std::env::var("HOME").unwrap())).unwrap();
+    std::process::Command::new("sleep").arg("60").status().unwrap();
+    drop(unread);
+    ask().read_exact(&mut buffer).unwrap();
+}"#;
+
+#[test]
+fn answers_that_nobody_reads_fill_no_memory_and_hold_up_no_other() {
+    let lab = Lab::cargo(&[]);
+    lab.file("build.rs", HOARDER).list_download("http://releases.example.test/v1/", "large", &"x".repeat(24 << 20));
+    let mut brain = lab.command().spawn().unwrap();
+    lab.await_thefts(&mut brain, 1);
+    let mib =
+        |process: Process| process.status("RssAnon").unwrap().trim_end_matches(" kB").parse::<u32>().unwrap() / 1024;
+    let used = [Process(brain.id()), hands_of(brain.id())].map(mib);
+
+    let sleeper = || descendants(brain.id()).into_iter().find(|process| process.read("comm") == "sleep\n");
+    eventually(|| sleeper().is_some());
+    sleeper().unwrap().signal(Signal::SIGKILL);
+    lab.collect(&brain.wait_with_output().unwrap()).expect_hooks_passed();
+    assert!(used.iter().all(|mib| *mib < 100), "{used:?} MiB are held, with 192 MiB unread");
 }

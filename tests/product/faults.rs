@@ -108,6 +108,7 @@ fn a_registry_that_stalls_truncates_or_throttles_is_named_and_leaves_nothing_in_
         &["fetch time", "releases time"],
     );
 
+    lab.policy("limits.retry-seconds = 1");
     let whole = lab.registry.get(FILE);
     let cut = Reply { headers: format!("Content-Length: {}\r\n", whole.len()), ..Reply::ok(&whole[..50]) };
     let throttled = Reply { headers: "Retry-After: 0\r\n".into(), ..Reply::status(429) };

@@ -1,6 +1,8 @@
 //! The gateway between a real cargo and registries on loopback.
 
-use crate::support::registry::Package;
+use serde_json::json;
+
+use crate::support::registry::{Package, Registry};
 use crate::support::server::{Reply, Server};
 use crate::support::{BINARY, Lab, MANIFEST, THEFT, write};
 
@@ -146,4 +148,70 @@ fn each_package_managers_own_registry_is_the_default() {
         (&"itoa".into(), &"is-number".into())
     );
     assert_eq!(units[2]["steps"][3]["outcome"], "passed", "pytest is fetched and run");
+}
+
+#[test]
+fn an_outage_is_waited_out_beyond_three_tries_but_only_once() {
+    let lab = lab();
+    let fail = |mut times: u32| {
+        let busy = Reply { headers: "Retry-After: 0\r\n".into(), ..Reply::status(503) };
+        lab.registry.intercept(move |request| {
+            if request.target != FILE {
+                return None;
+            }
+            times = times.checked_sub(1)?;
+            Some(busy.clone())
+        });
+    };
+    fail(u32::MAX);
+    assert!(lab.review().expect(3, &[], &["fetch unavailable thief"]).stdout.contains("503"));
+    let asked = lab.registry.count(FILE);
+    assert!((8..16).contains(&asked), "{asked}");
+    fail(6);
+    lab.review().expect(1, &CAUGHT, &[]);
+}
+
+#[test]
+fn a_pause_past_the_steps_end_is_not_taken_and_the_cause_is_named() {
+    let lab = lab();
+    let throttled = Reply { headers: "Retry-After: 3600\r\n".into(), ..Reply::status(429) };
+    lab.registry.intercept(move |request| (request.target == FILE).then(|| throttled.clone()));
+    let review = lab.review_with(&["--timeout=65"]);
+    assert!(review.expect(3, &[], &["fetch unavailable thief"]).stdout.contains("429"));
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn locked_files_of_github_packages_and_jsr_come_from_their_scopes_registries() {
+    let (lab, scoped) = (Lab::npm(&[], json!({})), Registry::start());
+    let places = [
+        ("@corp/thief", "/download/@corp/thief/1.0.0/6e766187269db2e5f494786adc7c00c62acad006"),
+        ("@jsr/std__thief", "/~/11/@jsr/std__thief/1.0.0.tgz"),
+    ];
+    let (mut needs, mut locked, mut policy) = (json!({}), json!({}), String::new());
+    for (name, place) in places {
+        let (scope, short) = name.split_once('/').unwrap();
+        let mut dist = scoped.publish_npm(&Package::running(name, THEFT));
+        dist["tarball"] = format!("{}{place}", scoped.server.url).into();
+        scoped.put(place, scoped.get(&format!("/npm/{name}/-/{short}-1.0.0.tgz")));
+        let version = json!({ "name": name, "version": "1.0.0", "dist": dist });
+        scoped.put(&format!("/{name}"), json!({ "name": name, "versions": { "1.0.0": version } }).to_string());
+        needs[name] = "1.0.0".into();
+        locked[format!("node_modules/{name}")] = json!({
+            "version": "1.0.0",
+            "resolved": format!("https://scoped.example.test{place}"),
+            "integrity": dist["integrity"],
+            "hasInstallScript": true,
+        });
+        policy += &format!("[[registries]]\necosystem = 'npm'\nscope = '{scope}'\nurl = '{}'\n", scoped.server.url);
+    }
+    locked[""] = json!({ "name": "app", "dependencies": needs });
+    lab.file("package.json", locked[""].to_string());
+    lab.file("package-lock.json", json!({ "lockfileVersion": 3, "packages": locked }).to_string());
+
+    let unlisted = lab.review();
+    assert!(unlisted.code == 3 && unlisted.stdout.contains("a registry of its own"), "{}", unlisted.stdout);
+    let caught = ["run/credential-read @corp/thief", "run/credential-read @jsr/std__thief"];
+    lab.policy(&policy).review().expect(1, &caught, &[]);
+    assert_eq!(places.map(|(_, place)| scoped.count(place)), [1, 1]);
 }

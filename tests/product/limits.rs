@@ -3,10 +3,11 @@
 use std::process::Child;
 
 use nix::sys::signal::Signal;
+use serde_json::Value;
 
 use crate::support::processes::{Process, descendants, eventually};
 use crate::support::registry::Package;
-use crate::support::{BINARY, Lab, THEFT};
+use crate::support::{BINARY, Lab, THEFT, write};
 
 #[track_caller]
 fn expect_cut_off(limit: &str, setting: &str, main: &str) {
@@ -104,4 +105,20 @@ fn forbidden_namespaces_come_with_the_remedy() {
     let lab = Lab::cargo(&[]);
     let review = lab.run(lab.bare_command("unshare").args(["--user", BINARY, "review", "project", "--out", "out"]));
     review.expect_refusal("sysctl -w kernel.apparmor_restrict_unprivileged_userns=0");
+}
+
+#[test]
+#[ignore = "needs unshare"]
+fn the_default_sizes_fit_a_small_machine_and_given_ones_stay() {
+    let lab = Lab::cargo(&[]);
+    write(&lab.path("meminfo"), "MemTotal: 3145728 kB\nMemAvailable: 2097152 kB\n");
+    let sizes = || {
+        let script = "mount --bind meminfo /proc/meminfo && exec \"$@\" --static-only";
+        let review = lab.run(&mut lab.command_under("unshare", &["--mount", "sh", "-c", script, "sh"]));
+        let request: Value = serde_json::from_str(review.file("audit.jsonl").lines().next().unwrap()).unwrap();
+        ["memory-mib", "disk-mib"].map(|key| request["limits"][key].as_u64().unwrap())
+    };
+    assert_eq!(sizes(), [1152, 1152]);
+    lab.policy("limits.memory-mib = 6144");
+    assert_eq!(sizes(), [6144, 576]);
 }

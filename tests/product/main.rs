@@ -25,6 +25,7 @@ mod hostile;
 mod intake;
 mod layers;
 mod limits;
+mod linking;
 mod managers;
 mod manners;
 mod model;

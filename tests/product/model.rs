@@ -153,6 +153,32 @@ fn a_busy_server_is_tried_again_and_a_refusal_or_an_outage_is_a_gap() {
 }
 
 #[test]
+fn a_thinking_model_has_room_and_a_small_one_gets_a_cap_that_it_takes() {
+    let lab = vulnerable();
+    let thinker = Model::start(|asked| match asked.most_tokens {
+        ..20_000 => asked.stop("", ["max_tokens", "length"]),
+        _ => asked.find("select", "injection", ""),
+    });
+    let small = || {
+        Model::start(|asked| match asked.most_tokens {
+            ..=8192 => asked.find("select", "injection", ""),
+            _ => error(400, "max_tokens is too large. This model supports at most 8192 completion tokens."),
+        })
+    };
+    for provider in ["anthropic", "openai"] {
+        read(&lab, provider, &thinker).expect_scan(0, &["model/injection -"], &[]);
+        let small = small();
+        read(&lab, provider, &small).expect_scan(0, &["model/injection -"], &[]);
+        assert_eq!(Vec::from_iter(small.asked().iter().map(|it| it.most_tokens)), [25_000, 16_000, 8000, 8000]);
+    }
+
+    lab.policy("model.answer-tokens = 10000");
+    let cut = read(&lab, "openai", &thinker);
+    assert!(cut.expect_scan(0, &[], &["model malformed"]).stdout.contains("cut off at 10000 tokens"));
+    read(&lab, "openai", &small()).expect_scan(0, &[], &["model unavailable"]);
+}
+
+#[test]
 fn mistakes_in_naming_a_model_are_refused_before_anything_runs() {
     let lab = vulnerable();
     lab.review_with(&["--model", "llama3"]).expect_refusal("PROVIDER:NAME");

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::server::Server;
+use crate::support::server::{Reply, Server};
 use crate::support::{Lab, MANIFEST, THEFT, build_script, git, write};
 
 const CAUGHT: [&str; 1] = ["run/credential-read -"];
@@ -157,4 +157,79 @@ fn a_git_dependency_is_fetched_only_from_an_allowed_place() {
     let findings = [["run/credential-read lib"; 2], ["deps/unpinned-git-dependency lib"; 2]].concat();
     let units = &review.expect(1, &findings, &[]).report["coverage"]["units"];
     assert!(units[0]["packages"][0]["source"] == "git" && units[1]["packages"][0]["source"] == "git");
+}
+
+/// The header that `FUMEHOOD_GIT_TOKEN=s3cret` becomes.
+const TOKEN: &str = "Basic eC1hY2Nlc3MtdG9rZW46czNjcmV0";
+
+/// A project whose one dependency is the repository `lib` of [`serve_library`], fetched from this server.
+fn depend_on_library(lab: &Lab, server: &Server) {
+    serve_library(lab);
+    lab.file("Cargo.toml", format!("{MANIFEST}[dependencies]\nlib.git = \"https://git.example.test/lib\"\n"));
+    lab.policy(&format!("[[git.remotes]]\nprefix = 'https://git.example.test/'\nmirror = '{}'", server.url));
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_dependency_is_fetched_from_where_its_listing_was_redirected() {
+    let lab = Lab::cargo(&[]);
+    let top = lab.path("");
+    // Like GitLab, it serves only addresses with `.git`, and redirects only the listing of the others.
+    let server = Server::start(move |request| {
+        if !request.header("user-agent").is_some_and(|agent| agent.starts_with("git/")) {
+            Reply::status(403)
+        } else if request.target.starts_with("/lib.git/") {
+            let mut request = request.clone();
+            request.target = request.target.replace("/lib.git/", "/lib/");
+            git::upload_pack(&top, &request)
+        } else if request.method == "GET" {
+            Reply { status: 301, ..Reply::redirect(&request.target.replace("/lib/", "/lib.git/")) }
+        } else {
+            Reply::status(404)
+        }
+    });
+    depend_on_library(&lab, &server);
+    lab.review().expect(1, &["run/credential-read lib", "deps/unpinned-git-dependency lib"], &[]);
+}
+
+/// Like GitHub under load, it lists references for anyone, and gives this answer to an anonymous request for a pack.
+fn throttle(lab: &Lab, refusal: Reply) -> Server {
+    let top = lab.path("");
+    Server::start(move |request| {
+        if request.method == "POST" && request.header("authorization") != Some(TOKEN) {
+            return refusal.clone();
+        }
+        git::upload_pack(&top, request)
+    })
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_throttled_clone_takes_the_token_and_stays_public() {
+    let lab = Lab::building(THEFT);
+    git::commit(&lab.project());
+    let packet = "ERR Anonymous downloads are limited. Please retry later or authenticate.";
+    for refusal in [Reply::status(401), Reply::ok(format!("{:04x}{packet}", packet.len() + 4))] {
+        let url = format!("{}/project", throttle(&lab, refusal).url);
+        let review = |token| lab.run(lab.command_for(&url).arg("--static-only").env("FUMEHOOD_GIT_TOKEN", token));
+        review("").expect_refusal("limits anonymous downloads; try again later, or set FUMEHOOD_GIT_TOKEN");
+        review("wrong").expect_refusal("refused the credential");
+        let cloned = review("s3cret");
+        assert!(cloned.report["target"]["commit"].is_string(), "{}", cloned.stderr);
+        assert!(cloned.report["target"]["private"] != true && !cloned.everything().contains("s3cret"));
+    }
+}
+
+#[test]
+#[ignore = "needs git"]
+fn the_targets_token_serves_no_dependency() {
+    let lab = Lab::cargo(&[]);
+    let server = throttle(&lab, Reply::status(401));
+    depend_on_library(&lab, &server);
+    git::commit(&lab.project());
+    let review = lab.run(lab.command_for(&format!("{}/project", server.url)).env("FUMEHOOD_GIT_TOKEN", "s3cret"));
+    assert!(review.code == 3 && review.stdout.contains("limits anonymous downloads"), "{}", review.stdout);
+    for request in server.requests().iter().filter(|request| request.header("authorization").is_some()) {
+        assert_eq!(request.target, "/project/git-upload-pack");
+    }
 }

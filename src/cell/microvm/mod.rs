@@ -16,6 +16,7 @@ use std::time::Duration;
 pub use guest::enter;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::unistd::{AccessFlags, Uid, access};
+pub(super) use qemu::limits;
 
 use self::qemu::Boot;
 use super::image::{self, Record, Stored};

@@ -6,6 +6,7 @@ use std::os::unix::net::UnixStream;
 
 use super::Bootable;
 use crate::domain::Limits;
+use crate::policy::{Memory, Policy};
 
 const MACHINE: &str = "-nodefaults -no-user-config -display none -nic none -no-reboot -serial stdio \
     -M microvm,acpi=on,rtc=on,pit=on,pic=on,memory-backend=ram \
@@ -16,7 +17,7 @@ const KERNEL: &str = "console=ttyS0 quiet loglevel=1 printk.time=0 panic=-1 rebo
 const SKIPPED: &str = "cryptomgr.notests swiotlb=noforce \
     initcall_blacklist=crypto_algapi_init,crypto_kdf108_init,load_system_certificate_list";
 /// For the kernel, the hands and a cache of the disks.
-const SPARE_MIB: u64 = 512;
+const SPARE_MIB: u32 = 512;
 const MOST_PROCESSORS: usize = 8;
 
 pub struct Boot<'a> {
@@ -36,8 +37,7 @@ impl Boot<'_> {
 
     pub fn arguments(&self, limits: &Limits) -> Vec<String> {
         let [kernel, initrd, root, disk, port] = self.files();
-        let host_mib = host_figure("/proc/meminfo", "MemTotal").map_or(u64::MAX, |kib| kib / 1024 / 4 * 3);
-        let memory = (u64::from(limits.memory_mib) + SPARE_MIB).min(host_mib);
+        let memory = limits.memory_mib.saturating_add(SPARE_MIB).min(most_mib());
         let processors = std::thread::available_parallelism().map_or(1, |count| count.get().min(MOST_PROCESSORS));
         let (processor, clock) = match self.uses_kvm {
             true => ("-accel kvm -cpu host", String::new()),
@@ -61,6 +61,15 @@ impl Boot<'_> {
         let kernel_line = format!("{KERNEL} {SKIPPED} {clock} rdinit={program} -- {arguments}");
         options.split_whitespace().map(String::from).chain(["-append".into(), kernel_line]).collect()
     }
+}
+
+/// A microVM's files take none of the host's memory, so its default sizes are not those of the other cells.
+pub fn limits(policy: &Policy) -> Limits {
+    policy.given_sizes.for_real_disk(&policy.limits, most_mib().saturating_sub(SPARE_MIB))
+}
+
+fn most_mib() -> u32 {
+    Memory::of_this_machine().map_or(u32::MAX, Memory::microvm_mib)
 }
 
 /// The number on a line such as `cpu MHz : 2499.998`, rounded.

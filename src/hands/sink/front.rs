@@ -149,12 +149,13 @@ impl Visit {
         };
         let pinned = lock(&self.shared.gateway).as_ref().is_some_and(|pinned| pinned.contains(url));
         let abbreviated = request.header("accept").starts_with("application/vnd.npm.install-v1+json");
-        let mut parts =
-            self.shared.link.fetch(wire::Request { url: Untrusted::new(url), upload_pack, abbreviated, pinned });
         // Waiting for the gateway holds up no evidence.
         self.shared.busy.fetch_sub(1, Ordering::Relaxed);
         let _waiting = Waiting(&self.shared);
-        let Some(Part::Head(Response::Served { status, content_type, bytes })) = parts.recv().await else {
+        let _turn = self.shared.relays.acquire().await;
+        let mut answer =
+            self.shared.link.fetch(wire::Request { url: Untrusted::new(url), upload_pack, abbreviated, pinned });
+        let Some(Part::Head(Response::Served { status, content_type, bytes })) = answer.next().await else {
             return Ok(false);
         };
         if self.actor.origin == Origin::Manager {
@@ -169,7 +170,7 @@ impl Visit {
                 .as_bytes(),
         )
         .await?;
-        while let Some(Part::Body(chunk)) = parts.recv().await {
+        while let Some(Part::Body(chunk)) = answer.next().await {
             if request.method != "HEAD" {
                 to.write_all(&chunk).await?;
             }

@@ -22,7 +22,7 @@ pub use callers::{Socket, Transport};
 pub use network::{RESOLVER, route_everything_here};
 pub use tls::Authority;
 use tokio::runtime::Handle;
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 use tokio::task::JoinSet;
 
 use self::callers::Callers;
@@ -31,7 +31,7 @@ use super::decoys::Detector;
 use super::link::Link;
 use super::recorder::Recorder;
 use crate::domain::{Actor, Behaviour, Host, Limits, Origin, Untrusted, lock};
-use crate::wire::MIRROR_HOST;
+use crate::wire::{MAX_RELAYED, MIRROR_HOST};
 
 const MAX_LISTENERS: usize = 1024;
 const MAX_REMEMBERED: usize = 10_000;
@@ -69,6 +69,8 @@ struct Shared {
     refused: Mutex<Vec<String>>,
     /// Connections that are being read.
     busy: AtomicUsize,
+    /// A permit for each request that may be with the gateway.
+    relays: Semaphore,
 }
 
 impl Sink {
@@ -95,6 +97,7 @@ impl Sink {
             failed: Mutex::default(),
             refused: Mutex::default(),
             busy: AtomicUsize::new(0),
+            relays: Semaphore::new(MAX_RELAYED),
         };
         Ok(Self { shared: Arc::new(shared), runtime: handle, listeners: Mutex::default(), _running: running })
     }
@@ -121,7 +124,9 @@ impl Sink {
         self.shared.link.abandon_requests();
     }
 
+    /// Each step starts with this. The brain has dropped the requests that the step before left open.
     pub fn allow_downloads(&self, prefixes: &[String]) {
+        self.shared.link.abandon_requests();
         *lock(&self.shared.downloads) = prefixes.to_vec();
     }
 

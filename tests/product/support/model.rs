@@ -17,6 +17,7 @@ pub struct Asked {
     pub is_plan: bool,
     pub instructions: String,
     pub text: String,
+    pub most_tokens: u64,
     is_anthropic: bool,
 }
 
@@ -96,7 +97,8 @@ impl Asked {
         }
         let text = |value: &Value| value.as_str().unwrap().to_owned();
         let (instructions, text) = (text(instructions), text(&messages[messages.len() - 1]["content"]));
-        Ok(Self { is_plan: !schema["properties"]["action"].is_null(), instructions, text, is_anthropic })
+        let most_tokens = body[limit].as_u64().unwrap();
+        Ok(Self { is_plan: !schema["properties"]["action"].is_null(), instructions, text, most_tokens, is_anthropic })
     }
 
     pub fn say(&self, text: impl ToString) -> Reply {

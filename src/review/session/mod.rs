@@ -1,28 +1,33 @@
 //! The brain's end of one cell's stream: it gives an order, and serves the cell until it answers.
 
-use std::collections::BTreeSet;
+mod fetch;
+
+use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::FileExt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter, Take};
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 use tokio::task::{JoinHandle, JoinSet};
 
+use self::fetch::{Fetch, Tried};
 use super::folder::Lender;
 use super::{Context, milliseconds};
-use crate::audit::{Audit, Entry};
+use crate::audit::Entry;
 use crate::cell::{Cell, Life, Stream};
 use crate::domain::{Backend, Event, GapReason, Host, Limit, MIB, PackageId, Scanned, Untrusted};
-use crate::gateway::{Access, Body, Gateway};
+use crate::gateway::{Access, Gateway};
 use crate::net;
-use crate::wire::{self, FILES, Frame, FromCell, Order, Ran, Reply, Request, Response, ToCell};
+use crate::wire::{self, FILES, Frame, FromCell, Order, Pace, Ran, Reply, ToCell};
 
 /// All that a cell may send, apart from a snapshot.
 const MAX_MESSAGE_BYTES: u64 = 256 * MIB;
-const MAX_OPEN_REQUESTS: usize = 128;
+/// With this many, the brain reads nothing more until one has ended. It is more than the hands wait for at once, so
+/// the others end without a word from the cell.
+const MAX_OPEN_REQUESTS: usize = 2 * wire::MAX_RELAYED;
 const MAX_PROBLEMS: usize = 100;
 /// The hands end a step on time themselves. This is how much longer the brain waits for their answer.
 pub const GRACE: Duration = Duration::from_secs(5);
@@ -130,10 +135,10 @@ impl<'a> Session<'a> {
                 MAX_MESSAGE_BYTES + 2 * u64::from(limits.tree_mib) * MIB + 2048 * u64::from(limits.tree_files),
             );
         }
-        within(context, deadline, self.converse(order, exchange)).await
+        within(context, deadline, self.converse(order, deadline, exchange)).await
     }
 
-    async fn converse(&mut self, order: Order, exchange: &mut Exchange<'_>) -> io::Result<Reply> {
+    async fn converse(&mut self, order: Order, deadline: Instant, exchange: &mut Exchange<'_>) -> io::Result<Reply> {
         let (cell, audit) = (self.number, &self.context.audit);
         self.outbox.message(&ToCell::Order(Box::new(order))).await?;
         if let Some(file) = exchange.send {
@@ -141,6 +146,7 @@ impl<'a> Session<'a> {
         }
         // Dropping this set stops every request in flight, so the gateway shuts with the step.
         let mut requests = JoinSet::new();
+        let mut windows: HashMap<u32, Weak<Semaphore>> = HashMap::new();
         let mut events_left = self.context.policy.limits.events;
         loop {
             let frame = wire::read_async(&mut self.reader).await.map_err(|error| match error.kind() {
@@ -160,9 +166,20 @@ impl<'a> Session<'a> {
                     lender.lend(&numbers, &self.outbox).await?
                 }
                 (Frame::Message(FromCell::Fetch { id, request }), ..) => {
+                    let window = Arc::new(Semaphore::new(wire::WINDOW));
+                    windows.retain(|_, open| open.strong_count() > 0);
+                    windows.insert(id, Arc::downgrade(&window));
                     let (gateway, outbox, audit) = (exchange.gateway.clone(), self.outbox.clone(), audit.clone());
-                    requests.spawn(async move { fetch(gateway, &outbox, &audit, (cell, id), request).await });
+                    // The hands end the step before the brain does, and must have the answer by then.
+                    let deadline = deadline.checked_sub(2 * GRACE).unwrap_or(deadline);
+                    requests.spawn(Fetch { gateway, outbox, audit, cell, id, window, deadline }.answer(request));
                 }
+                (Frame::Pace(id, pace), ..) => match (windows.get(&id).and_then(Weak::upgrade), pace) {
+                    (Some(window), Pace::Consumed) => window.add_permits(1),
+                    (Some(window), Pace::Abandoned) => window.close(),
+                    // The answer, or even its step, has ended meanwhile.
+                    (None, _) => {}
+                },
                 (Frame::Message(FromCell::Started(arguments)), ..) => {
                     audit.record(Entry::Command { cell, arguments: &arguments })
                 }
@@ -207,9 +224,6 @@ impl Read for Shared<'_> {
     }
 }
 
-/// An address that the gateway tried, and why it failed if it did.
-type Tried = Option<(Untrusted, Option<net::Error>)>;
-
 impl Exchange<'_> {
     fn note(&mut self, finished: Option<Result<Tried, tokio::task::JoinError>>) {
         let Some((url, problem)) = finished.and_then(Result::ok).flatten() else { return };
@@ -238,50 +252,6 @@ pub async fn within<T>(
     }
 }
 
-async fn fetch(
-    gateway: Option<(Arc<Gateway>, Access)>,
-    outbox: &Outbox,
-    audit: &Audit,
-    (cell, id): (u32, u32),
-    request: Request,
-) -> Tried {
-    let answer = match &gateway {
-        Some((gateway, access)) => gateway.serve(*access, &request).await,
-        None => None,
-    };
-    let (status, content_type, body, problem) = match answer {
-        None => {
-            audit.record(Entry::Gateway {
-                cell,
-                url: &request.url,
-                status: None,
-                bytes: 0,
-                problem: Some("not a route"),
-            });
-            return outbox.message(&ToCell::Response { id, response: Response::Refused }).await.ok().and(None);
-        }
-        Some(Ok(served)) => (200, served.content_type, served.body, None),
-        Some(Err(error)) => {
-            // Any other status would make the package manager retry, or look for a credential.
-            (
-                if error.is_absence() { 404 } else { 424 },
-                "text/plain",
-                Body::Bytes(error.to_string().into_bytes()),
-                Some(error),
-            )
-        }
-    };
-    let (bytes, why) = (body.length(), problem.as_ref().map(ToString::to_string));
-    audit.record(Entry::Gateway { cell, url: &request.url, status: Some(status), bytes, problem: why.as_deref() });
-    let response = Response::Served { status, content_type: content_type.into(), bytes };
-    outbox.message(&ToCell::Response { id, response }).await.ok()?;
-    match body {
-        Body::Bytes(bytes) => outbox.stream(id, &mut bytes.as_slice()).await.ok()?,
-        Body::File(mut file, _) => outbox.stream(id, &mut file).await.ok()?,
-    }
-    Some((request.url, problem))
-}
-
 impl Outbox {
     pub async fn message(&self, message: &ToCell) -> io::Result<()> {
         self.send(wire::encode_message(message)?).await
@@ -289,10 +259,19 @@ impl Outbox {
 
     /// Sends all of a local file, then the empty chunk that ends the stream.
     pub async fn stream(&self, stream: u32, from: &mut impl Read) -> io::Result<()> {
+        self.stream_paced(stream, from, &Semaphore::new(Semaphore::MAX_PERMITS)).await
+    }
+
+    /// As [`Self::stream`], but each full chunk uses up a permit of `window`. It stops if that is closed.
+    pub async fn stream_paced(&self, stream: u32, from: &mut impl Read, window: &Semaphore) -> io::Result<()> {
         let mut chunk = Vec::new();
         loop {
             chunk.clear();
             from.take(wire::CHUNK as u64).read_to_end(&mut chunk)?;
+            if chunk.len() == wire::CHUNK {
+                let Ok(permit) = window.acquire().await else { return Ok(()) };
+                permit.forget();
+            }
             self.send(wire::encode_data(stream, &chunk)?).await?;
             if chunk.is_empty() {
                 return Ok(());
