@@ -1,11 +1,14 @@
-# Reviews each pull request, and needs no secret. A fork's run has a token that cannot write, so its result is this
-# job's status, summary and annotations. The author can change this file in the pull request: see tamper-proof.yml.
+# Reviews each pull request and the default branch, and needs no secret. A fork's run has a token that cannot write, so
+# its result is this job's status, summary and annotations. The author can change this file in the pull request: see
+# tamper-proof.yml.
 name: fumehood
 
 on:
   pull_request:
     types: [opened, synchronize, reopened, edited] # an edit can change the base
   merge_group:
+  push:
+    branches: [main] # your default branch, whose analysis code scanning compares pull requests with
 
 permissions: {}
 

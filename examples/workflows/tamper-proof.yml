@@ -10,17 +10,22 @@ on: # zizmor: ignore[dangerous-triggers] The foreign code runs only in a cell, i
   workflow_run:
     workflows: [fumehood trigger]
     types: [completed]
+  push:
+    branches: [main] # your default branch, whose analysis code scanning compares pull requests with
 
 permissions: {}
 
 concurrency:
-  group: fumehood-${{ github.event.workflow_run.head_repository.id }}-${{ github.event.workflow_run.head_branch }}
+  group: fumehood-${{ github.event.workflow_run.head_repository.id }}-${{ github.event.workflow_run.head_branch || github.ref }}
   cancel-in-progress: true
 
 jobs:
   review:
     name: review
-    if: github.event.workflow_run.event == 'pull_request' || github.event.workflow_run.event == 'merge_group'
+    if: >-
+      github.event_name == 'push' ||
+      github.event.workflow_run.event == 'pull_request' ||
+      github.event.workflow_run.event == 'merge_group'
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     permissions:

@@ -1,14 +1,18 @@
 //! `audit.jsonl`: what was asked, planned, allowed, run and seen, written as it happens.
 //! Each entry holds the hash of the line before it.
 
+mod outputs;
 mod reader;
+mod rules;
 
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Mutex;
 
-pub use reader::Reader;
+pub use outputs::{OutputDigest, OutputDigests};
+pub use reader::{Access, Reader};
+pub use rules::rules_sha256;
 use serde::Serialize;
 
 use crate::domain::{
@@ -37,7 +41,14 @@ pub enum Entry<'a> {
         public_only: bool,
         selection: &'a Selection,
         policy_sha256: Option<&'a str>,
+        rules_sha256: &'a str,
         limits: &'a Limits,
+        /// The branch whose policy the Action reviews under.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        branch: Option<&'a str>,
+        /// The head of the earlier review's log that was in the folder.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        replaces: Option<&'a str>,
     },
     Cell {
         cell: u32,
@@ -118,6 +129,7 @@ pub enum Entry<'a> {
         verdict: Verdict,
         findings: usize,
         gaps: usize,
+        outputs: &'a OutputDigests,
     },
 }
 
@@ -134,11 +146,14 @@ struct Line<'a> {
 
 pub struct Audit(Mutex<Chain>);
 
+type OnHead = Box<dyn Fn(&str) -> io::Result<()> + Send>;
+
 struct Chain {
     file: File,
     sequence: u64,
     cells: u32,
     head: String,
+    on_head: OnHead,
     failure: Option<io::Error>,
 }
 
@@ -147,18 +162,11 @@ impl Audit {
         Ok(Self(Mutex::new(Chain::new(File::create_new(folder.join(FILE))?))))
     }
 
-    /// Goes on with a folder's log, which must be one chain that passes through `head`. Only without one may there be no log yet.
-    pub fn resume(folder: &Path, head: Option<&str>) -> io::Result<Self> {
-        let file = reader::open(folder, File::options().read(true).append(true).create(head.is_none()))?;
-        file.lock()?;
-        let (mut reader, mut has_head) = (Reader::new(file.try_clone()?), false);
-        while reader.next_entry()?.is_some() {
-            has_head |= head == Some(&reader.head);
-        }
-        if head.is_some() && !has_head {
-            return Err(io::Error::other("it is cut off, or is of another review than the report"));
-        }
-        Ok(Self(Mutex::new(Chain { sequence: reader.count, head: reader.head, ..Chain::new(file) })))
+    /// Goes on with a log that was opened for appending, and has been read to its end. `on_head` is called after each
+    /// new entry.
+    pub fn resume(log: Reader, on_head: impl Fn(&str) -> io::Result<()> + Send + 'static) -> Self {
+        let (sequence, head) = (log.count, log.head.clone());
+        Self(Mutex::new(Chain { sequence, head, on_head: Box::new(on_head), ..Chain::new(log.into_file()) }))
     }
 
     /// The number that the next cell goes by in the log.
@@ -185,7 +193,7 @@ impl Audit {
 
 impl Chain {
     fn new(file: File) -> Self {
-        Self { file, sequence: 0, cells: 0, head: String::new(), failure: None }
+        Self { file, sequence: 0, cells: 0, head: String::new(), on_head: Box::new(|_| Ok(())), failure: None }
     }
 
     fn append(&mut self, entry: Entry<'_>) -> io::Result<()> {
@@ -202,7 +210,8 @@ impl Chain {
         tracing::debug!("{line}");
         self.head = sha256_hex(line.as_bytes());
         self.sequence += 1;
-        self.file.write_all((line + "\n").as_bytes())
+        self.file.write_all((line + "\n").as_bytes())?;
+        (self.on_head)(&self.head)
     }
 }
 

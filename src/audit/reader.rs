@@ -1,6 +1,6 @@
 //! Reads a stored log, and checks each entry against the one before.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
@@ -20,15 +20,38 @@ pub struct Reader {
     pub head: String,
 }
 
+/// What a log is opened for. It stays locked while it is open, so that only one command at a time adds to it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    /// Waits for a command that is adding to the log.
+    Read,
+    /// Fails with `WouldBlock` if a command is adding to the log.
+    ReadAtOnce,
+    Append,
+    AppendOrCreate,
+}
+
 impl Reader {
-    /// Waits for a command that is adding to a finished review's log.
-    pub fn open(folder: &Path) -> io::Result<Self> {
-        let file = open(folder, File::options().read(true))?;
-        file.lock_shared().map(|()| Self::new(file))
+    pub fn open(folder: &Path, access: Access) -> io::Result<Self> {
+        let file = File::options()
+            .read(true)
+            .append(matches!(access, Access::Append | Access::AppendOrCreate))
+            .create(access == Access::AppendOrCreate)
+            .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
+            .open(folder.join(FILE))?;
+        if !file.metadata()?.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        match access {
+            Access::Read => file.lock_shared()?,
+            Access::ReadAtOnce => file.try_lock_shared()?,
+            Access::Append | Access::AppendOrCreate => file.lock()?,
+        }
+        Ok(Self { lines: BufReader::new(file), count: 0, head: String::new() })
     }
 
-    pub(super) fn new(file: File) -> Self {
-        Self { lines: BufReader::new(file), count: 0, head: String::new() }
+    pub(super) fn into_file(self) -> File {
+        self.lines.into_inner()
     }
 
     /// Damage is an error of the kind `InvalidData`.
@@ -54,9 +77,4 @@ impl Reader {
         (self.count, self.head) = (number, sha256_hex(line));
         Ok(Some(entry))
     }
-}
-
-pub(super) fn open(folder: &Path, options: &mut OpenOptions) -> io::Result<File> {
-    let file = options.custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(folder.join(FILE))?;
-    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
 }

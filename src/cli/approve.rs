@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use jiff::civil::Date;
 
-use super::resumed::Resumed;
 use super::{print, say};
 use crate::audit::{Entry, login};
 use crate::domain::{Approval, Error, Finding, Proposal, Report, Untrusted, printable, today};
 use crate::policy::Approvals;
+use crate::review::stored::StoredReview;
 use crate::store;
 
 const EXAMPLES: &str = "\
@@ -73,7 +73,8 @@ pub fn run(Arguments { what, reason, report: folder, until, by, approvals }: Arg
     } else if !Proposal::is_digest(&what) && !Finding::is_id(&what) {
         return Err(usage("give a finding's id from a report, or the digest that came with a preview"));
     }
-    let report = folder.as_deref().map(Report::load).transpose()?;
+    let (review, audit) = folder.as_deref().map(StoredReview::resume).transpose()?.unzip();
+    let report = review.map(|review| review.report);
     let digest = match &report {
         _ if Proposal::is_digest(&what) => what,
         Some(report) => confirmed(&proposals(report, &what, until)?)?,
@@ -89,13 +90,8 @@ pub fn run(Arguments { what, reason, report: folder, until, by, approvals }: Arg
     }
     let (by, reason) = (Untrusted::new(by.trim()), Untrusted::new(reason.trim()));
     let approval = Approval { digest, finding: accepted.map(|it| it.id.clone()), by, reason, until, given };
-    let audit = folder
-        .as_deref()
-        .zip(report.as_ref())
-        .map(|(folder, report)| Resumed::open(folder, Some(report)))
-        .transpose()?;
     Approvals::save(&file, &approval)?;
-    if let Some(Resumed { audit, .. }) = &audit {
+    if let Some(audit) = &audit {
         audit.record(Entry::Approval { action: "approve", approval: &approval });
         audit.head().map_err(|error| Error::Setup(format!("the approval is saved, but not logged: {error}")))?;
     }

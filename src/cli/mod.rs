@@ -8,14 +8,14 @@ mod doctor;
 mod image;
 #[cfg(target_os = "linux")]
 mod inside;
+mod printing;
 mod publish;
 mod reference;
-mod resumed;
 mod review;
 mod rules;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -26,6 +26,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::time::Uptime;
 use tracing_subscriber::prelude::*;
 
+use self::printing::{complain, print, say, tell};
 use crate::domain::Error;
 
 /// The review could not take place.
@@ -36,7 +37,7 @@ Examples:
   fumehood review . --base origin/main           what a branch adds
   fumehood review drop.tar.gz --out review       a vendor's drop; then open review/report.html
   fumehood review pkg:npm/esbuild@0.28.2         a dependency, before you add it
-  fumehood audit review                          what happened, and whether the log is whole
+  fumehood audit review                          what happened, and whether the folder is whole
   fumehood doctor                                which kinds of cell work here";
 
 /// Runs code you did not write in a disposable cell with fake credentials, and reports what it did.
@@ -99,7 +100,7 @@ pub fn main() -> ExitCode {
         Command::Image(action) => image::run(action),
         Command::Doctor(arguments) => doctor::run(arguments),
     };
-    ExitCode::from(result.unwrap_or_else(|error| {
+    ExitCode::from(result.and_then(printing::finish).unwrap_or_else(|error| {
         complain(&error);
         COULD_NOT_REVIEW
     }))
@@ -129,8 +130,8 @@ fn parse<T: Parser>(words: impl IntoIterator<Item = impl Into<OsString> + Clone>
         };
         command.mut_args(unless_empty).mut_subcommands(without_empty)
     }
-    let matches = without_empty(T::command()).get_matches_from(words);
-    T::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    let parsed = without_empty(T::command()).try_get_matches_from(words).and_then(|it| T::from_arg_matches(&it));
+    parsed.unwrap_or_else(|error| std::process::exit(printing::answer_for_clap(error).into()))
 }
 
 fn own_binary() -> Result<PathBuf, Error> {
@@ -139,30 +140,4 @@ fn own_binary() -> Result<PathBuf, Error> {
 
 fn block_on<T>(work: impl Future<Output = T>) -> Result<T, Error> {
     Ok(crate::review::runtime()?.block_on(work))
-}
-
-/// Writes to standard output, whose reader may have gone.
-fn print(text: &str) {
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            complain(&Error::Setup(format!("cannot print: {error}")))
-        }
-        _ => {}
-    }
-}
-
-/// Writes a line to standard error, unless the operator asked for quiet.
-fn tell(line: &str) {
-    if tracing::enabled!(Level::WARN) {
-        say(line);
-    }
-}
-
-fn complain(error: &Error) {
-    say(&format!("error: {error}"));
-}
-
-/// Standard error may be closed.
-fn say(line: &str) {
-    let _ = writeln!(std::io::stderr(), "{line}");
 }

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 
-use super::resumed::Resumed;
 use super::{approve, block_on, print, say, tell};
-use crate::domain::{Error, Report, Target, inert_json, is_made_of};
+use crate::domain::{Error, Target, inert_json, is_made_of};
 use crate::github::{self, Aim, Api, Repository, Slug, event};
 use crate::policy::{Approvals, Source};
 use crate::publish::{Channel, Delivery, Order, Outcome, Publication, Subject};
+use crate::review::stored::StoredReview;
 
 const TOKENS: [&str; 3] = ["FUMEHOOD_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
 const AFTER_HELP: &str = "\
@@ -77,11 +77,15 @@ pub struct Channels {
 }
 
 pub fn run(mut arguments: Arguments) -> Result<u8, Error> {
-    let report = Report::load(&arguments.folder)?;
+    let (review, audit) = if arguments.dry_run {
+        (StoredReview::load(&arguments.folder)?, None)
+    } else {
+        let (review, audit) = StoredReview::resume(&arguments.folder)?;
+        (review, Some(audit))
+    };
     let approvals = Approvals::load(arguments.approvals.path().as_deref())?;
-    let (aim, subject) = (arguments.aim()?, Subject::Report(Box::new(report)));
+    let (aim, subject) = (arguments.aim()?, Subject::Report(Box::new(review.report)));
     subject.commit()?;
-    let audit = (!arguments.dry_run).then(|| Resumed::open(&arguments.folder, subject.report())).transpose()?;
     let outcome = block_on(async {
         let api = arguments.server.connect().await?;
         let aim = match aim {
@@ -91,10 +95,7 @@ pub fn run(mut arguments: Arguments) -> Result<u8, Error> {
                 occasion.map_err(|why| Error::Usage(format!("the event has no place to publish to: {why}")))?.aim
             }
         };
-        Publication::open(&api, &aim, subject, approvals, audit.as_ref().map(|it| &it.audit))
-            .await?
-            .send(arguments.channels.order())
-            .await
+        Publication::open(&api, &aim, subject, approvals, audit.as_ref()).await?.send(arguments.channels.order()).await
     })??;
 
     describe(&outcome);

@@ -10,7 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing::Level;
 
 use super::approve;
-use crate::domain::{Backend, Ecosystem, Error, FailOn, Proposal, Report, Step};
+use crate::domain::{Backend, Ecosystem, Error, FailOn, Proposal, Report, Step, printable};
 use crate::report::Format;
 use crate::review::{Cancel, PAGE, Request, clear_out, default_out, review};
 
@@ -18,7 +18,7 @@ const AFTER_HELP: &str = "\
 Exit codes:
   0  the required steps ran, and nothing is at or above --fail-on
   1  findings at or above --fail-on
-  2  could not review: usage, target or set-up
+  2  could not review: usage, target or set-up; or could not write the result
   3  a required step did not happen
 
 Examples:
@@ -145,6 +145,10 @@ pub struct Arguments {
     /// Contact only the registries and the addresses that you named
     #[arg(long, env = "FUMEHOOD_REGISTRIES_ONLY", value_parser = BoolishValueParser::new())]
     registries_only: bool,
+
+    /// The branch whose policy the Action reviews under.
+    #[arg(skip)]
+    pub(super) branch: Option<String>,
 }
 
 pub fn run(arguments: Arguments) -> Result<u8, Error> {
@@ -156,16 +160,20 @@ pub fn run(arguments: Arguments) -> Result<u8, Error> {
     super::print(&text);
     super::tell(&format!(
         "\nOpen {} for the whole report. The SARIF, the bill of materials and the audit log are beside it.",
-        out.join(PAGE).display()
+        printable(&out.join(PAGE).to_string_lossy())
     ));
     Ok(report.verdict.exit_code())
 }
 
 pub(super) fn perform(arguments: Arguments, out: &Path) -> Result<Report, Error> {
-    // An earlier report must not survive a bad registry or other setting either.
-    clear_out(out)?;
     let cancel = Cancel::new();
-    cancel_on_signal(cancel.clone()).map_err(|error| Error::Setup(format!("cannot listen for signals: {error}")))?;
+    let listening =
+        cancel_on_signal(cancel.clone()).map_err(|error| Error::Setup(format!("cannot listen for signals: {error}")));
+    let request = match listening.and_then(|()| request(arguments)) {
+        Ok(request) => request,
+        // An earlier report must not survive a bad registry or other setting either.
+        Err(error) => return clear_out(out).and(Err(error)),
+    };
 
     // It draws only on a terminal, and would tangle with a log.
     let is_drawn = tracing::enabled!(Level::WARN) && !tracing::enabled!(Level::INFO);
@@ -178,7 +186,7 @@ pub(super) fn perform(arguments: Arguments, out: &Path) -> Result<Report, Error>
         hidden.set_draw_target(ProgressDrawTarget::hidden());
         approve::ask(proposal).inspect(|_| hidden.set_draw_target(screen()))
     };
-    let request = request(arguments)?.out(out).cancelled_by(cancel).on_proposal(ask);
+    let request = request.out(out).cancelled_by(cancel).on_proposal(ask);
     let report = review(request.on_progress(move |line| shown.set_message(line.to_owned())));
     spinner.finish_and_clear();
     report
@@ -197,6 +205,9 @@ fn request(arguments: Arguments) -> Result<Request, Error> {
     request = arguments.against.into_iter().fold(request, Request::against);
     request = arguments.path.into_iter().fold(request, Request::path);
     request = arguments.exclude.into_iter().fold(request, Request::exclude);
+    if let Some(branch) = arguments.branch {
+        request = request.for_branch(branch);
+    }
     if let Some(jobs) = arguments.jobs {
         request = request.jobs(jobs.into());
     }

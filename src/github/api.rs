@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::domain::{Error, MIB, printable};
+use crate::domain::{Error, MIB, is_made_of, printable};
 use crate::net;
 
 const ATTEMPTS: u32 = 4;
@@ -19,6 +19,7 @@ const MAX_PAGES: u32 = 100;
 /// What GitHub asks for when a rate limit names no time.
 const USUAL_WAIT: Duration = Duration::from_secs(60);
 const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
+const NOT_GITHUBS: &str = "the answer is not in the form of GitHub's API; check --api-url";
 const ACTIONS: &str = "github-actions[bot]";
 
 /// `OWNER/NAME`
@@ -104,10 +105,15 @@ impl Api {
         Write { method: "PATCH", url: self.url(path), body }
     }
 
-    /// It is repeated only after a rate limit, under which nothing has happened.
-    pub async fn send(&self, write: &Write) -> Result<Value, Problem> {
+    /// Returns the id of what was written. It is repeated only after a rate limit, under which nothing has happened.
+    pub async fn send(&self, write: &Write) -> Result<String, Problem> {
         let answer = self.patiently(write.method, &write.url, Some(&write.body)).await?;
-        answer.parsed().map_err(|problem| Problem::Unsure(problem.to_string()))
+        let written: Value = answer.parsed().map_err(|problem| Problem::Unsure(problem.to_string()))?;
+        match written.get("id") {
+            Some(Value::Number(id)) if id.is_u64() => Ok(id.to_string()),
+            Some(Value::String(id)) if is_made_of(id, "-_") => Ok(id.clone()),
+            _ => Err(Problem::Other(NOT_GITHUBS.into())),
+        }
     }
 
     /// The login that the token writes under.
@@ -183,8 +189,7 @@ impl Api {
 
 impl Answer {
     fn parsed<T: DeserializeOwned>(&self) -> Result<T, Problem> {
-        let foreign = |_| Problem::Other("the answer is not in the form of GitHub's API; check --api-url".into());
-        serde_json::from_slice(&self.body).map_err(foreign)
+        serde_json::from_slice(&self.body).map_err(|_| Problem::Other(NOT_GITHUBS.into()))
     }
 }
 

@@ -14,7 +14,7 @@ use crate::domain::{CommitId, Error, printable};
 use crate::net::{self, Call};
 
 const FILE: &str = "job.json";
-/// In the output folder, which travels to a later job: the branch whose policy and code the review was held against.
+/// In an unbound output folder, whose log does not say it: the branch that the review was held against.
 const BRANCH: &str = "base-branch";
 const USUAL_POLICY: &str = ".github/fumehood.toml";
 const APPROVALS: &str = ".github/fumehood-approvals.toml";
@@ -25,7 +25,7 @@ pub struct Job {
     pub own: Option<Occasion>,
     pub repository_is_private: bool,
     /// The branch that the policy is read from, and once that is done, its commit.
-    branch: String,
+    pub branch: String,
     pub trusted: Option<CommitId>,
     pub policy: Option<PathBuf>,
     pub approvals: Option<PathBuf>,
@@ -65,14 +65,11 @@ impl Job {
         Ok(())
     }
 
-    pub fn note_branch(&self) -> Result<(), Error> {
-        std::fs::write(self.out.join(BRANCH), &self.branch).map_err(|error| unusable(&self.out, &error))
-    }
-
-    /// The author can have a pull request reviewed for a lax branch, and then propose it for another.
-    pub fn check_branch(&self, now: Option<&str>) -> Result<(), Error> {
-        match (std::fs::read_to_string(self.out.join(BRANCH)), now) {
-            (Ok(reviewed), Some(now)) if reviewed != now => Err(Error::Usage(format!(
+    /// The author can have a pull request reviewed for a lax branch, and then propose it for another. `logged` is the
+    /// branch that the review's log names.
+    pub fn check_branch(&self, logged: Option<String>, now: Option<&str>) -> Result<(), Error> {
+        match (logged.or_else(|| std::fs::read_to_string(self.out.join(BRANCH)).ok()), now) {
+            (Some(reviewed), Some(now)) if reviewed != now => Err(Error::Usage(format!(
                 "the pull request is for {} now, and was reviewed for another branch",
                 printable(now)
             ))),

@@ -1,6 +1,5 @@
 //! Where a review is published: a pull request or a reference, as it stands now.
 
-use futures_util::future::OptionFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -72,7 +71,8 @@ pub struct User {
 }
 
 impl Place {
-    pub async fn find(api: &Api, aim: &Aim) -> Result<Self, Error> {
+    /// `reviewed` stands in for the commit of a merge queue's branch that GitHub has deleted already.
+    pub async fn find(api: &Api, aim: &Aim, reviewed: &CommitId) -> Result<Self, Error> {
         let repository = Repository::find(api).await?;
         Ok(match aim {
             Aim::Pull(number) => {
@@ -87,11 +87,17 @@ impl Place {
                     into,
                 }
             }
+            Aim::Reference(name) if let Some((into, number)) = queue_entry(name) => {
+                let commit = match commit_of(api, name).await {
+                    Err(Problem::Refused(404 | 422, _)) => reviewed.clone(),
+                    found => found.map_err(|problem| unreadable(name, problem))?,
+                };
+                let queued = Some(Pull::find(api, number).await?);
+                Self { repository, reference: name.clone(), commit, pull: None, queued, into: Some(into.to_owned()) }
+            }
             Aim::Reference(name) => {
-                let (into, number) = queue_entry(name).unzip();
-                let queued = OptionFuture::from(number.map(|number| Pull::find(api, number))).await.transpose()?;
-                let (commit, into) = (tip(api, name).await?, into.map(String::from));
-                Self { repository, reference: name.clone(), commit, pull: None, queued, into }
+                let commit = tip(api, name).await?;
+                Self { repository, reference: name.clone(), commit, pull: None, queued: None, into: None }
             }
         })
     }
@@ -150,13 +156,20 @@ pub fn queue_entry(reference: &str) -> Option<(&str, u64)> {
 
 /// The commit of a full reference.
 pub async fn tip(api: &Api, reference: &str) -> Result<CommitId, Error> {
+    commit_of(api, reference).await.map_err(|problem| unreadable(reference, problem))
+}
+
+async fn commit_of(api: &Api, reference: &str) -> Result<CommitId, Problem> {
     #[derive(Deserialize)]
     struct Commit {
         sha: CommitId,
     }
     let path = format!("/commits/{}?per_page=1", escaped_path(reference.strip_prefix("refs/").unwrap_or(reference)));
-    let failed = |problem: Problem| problem.into_error(&format!("read {}", printable(reference)));
-    Ok(api.get::<Commit>(&path).await.map_err(failed)?.sha)
+    Ok(api.get::<Commit>(&path).await?.sha)
+}
+
+fn unreadable(reference: &str, problem: Problem) -> Error {
+    problem.into_error(&format!("read {}", printable(reference)))
 }
 
 /// Whether someone may push to the repository now.

@@ -13,6 +13,9 @@ use super::api::escaped;
 use super::{Api, Place, Problem, Write, pause};
 use crate::domain::printable;
 
+/// Code scanning adds a check of its own under the tool's name, which passes unless an alert is on a changed line. It
+/// must not meet a branch's requirement of our check, so this is a name that `--name` cannot give.
+pub const TOOL: &str = "fumehood (alerts)";
 /// About a minute in all.
 const POLLS: u32 = 7;
 
@@ -33,13 +36,14 @@ pub fn write(api: &Api, place: &Place, sarif: &str) -> Result<Write, Problem> {
     let mut packer = GzEncoder::new(Vec::new(), Compression::default());
     let packed = packer.write_all(sarif.as_bytes()).and_then(|()| packer.finish());
     let sarif = BASE64.encode(&packed.map_err(|error| Problem::Other(error.to_string()))?);
-    let body = json!({ "commit_sha": place.commit, "ref": place.reference, "sarif": sarif, "tool_name": "fumehood" });
+    let body = json!({ "commit_sha": place.commit, "ref": place.reference, "sarif": sarif, "tool_name": TOOL });
     Ok(api.post("/code-scanning/sarifs", body))
 }
 
 /// The newest analyses of the commit in a category. An upload whose answer was lost shows as one more.
 pub async fn analyses(api: &Api, place: &Place, category: &str) -> Result<BTreeSet<u64>, Problem> {
-    let path = format!("/code-scanning/analyses?tool_name=fumehood&per_page=100&ref={}", escaped(&place.reference));
+    let (tool, reference) = (escaped(TOOL), escaped(&place.reference));
+    let path = format!("/code-scanning/analyses?tool_name={tool}&per_page=100&ref={reference}");
     let all = match api.get::<Vec<Analysis>>(&path).await {
         Err(Problem::Refused(403, words)) if words.contains("enabled") => return Err(Problem::Refused(403, words)),
         // There are none yet, or the token may only upload.

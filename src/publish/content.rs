@@ -1,8 +1,8 @@
 //! What is said on each channel.
 
-use crate::domain::{CommitId, Finding, Gap, GapReason, Report, Verdict, sha256_hex};
-use crate::github::Place;
+use crate::domain::{CommitId, Finding, Gap, GapReason, Report, Step, Verdict, sha256_hex};
 use crate::github::check::{Annotation, Check};
+use crate::github::{Place, scanning};
 use crate::rules;
 
 const UNREVIEWED: &str = "NOT REVIEWED";
@@ -52,15 +52,18 @@ impl Subject {
             summary,
             annotations: self.annotations(),
         };
-        let whole = report.filter(|report| !report.coverage.gaps.iter().any(may_hide_findings));
-        let sarif = whole.map(|report| {
-            let category = category(name, report, place.pull.is_some());
-            (category.clone(), report.render_for_upload(&category))
-        });
-        Content {
-            check,
-            sarif: sarif.ok_or("part of the review is missing, and GitHub would close the alerts of that part"),
+        Content { check, sarif: self.sarif(name, place) }
+    }
+
+    fn sarif(&self, name: &str, place: &Place) -> Result<(String, String), &'static str> {
+        if place.queued.is_some() {
+            return Err("GitHub deletes a merge queue's branch as soon as its checks are in");
         }
+        let whole = self.report().filter(|report| !report.coverage.gaps.iter().any(may_hide_findings));
+        let report = whole.ok_or("part of the review is missing, and GitHub would close the alerts of that part")?;
+        let category = category(name, report, place.pull.is_some());
+        let text = report.render_for_upload(scanning::TOOL, &category);
+        Ok((category, text))
     }
 }
 
@@ -75,9 +78,13 @@ fn annotation(finding: &Finding) -> Annotation {
     }
 }
 
-/// Other gaps are the same in every run, and so hide nothing that an earlier upload had.
+/// Other gaps are the same in every run, and so hide nothing that an earlier upload had. A model's gaps hold back
+/// only the category of its own findings.
 fn may_hide_findings(gap: &Gap) -> bool {
     use GapReason::{BudgetSpent, CutOff, Malformed, Refused, Unavailable};
+    if gap.step == Step::Model {
+        return false;
+    }
     gap.required || matches!(gap.reason, CutOff(_) | Unavailable | BudgetSpent | Refused | Malformed)
 }
 

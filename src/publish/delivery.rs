@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
 use super::Channel;
 use super::content::Content;
 use crate::audit::{Audit, Entry};
@@ -71,9 +69,9 @@ impl Courier<'_> {
         let Some(audit) = self.audit.filter(|_| !writes.is_empty()) else {
             return Ok(if writes.is_empty() { Delivery::UpToDate } else { Delivery::Planned(writes) });
         };
-        let mut id = Value::Null;
+        let mut id = String::new();
         for mut write in writes {
-            write.url = write.url.replace("{id}", &id.as_u64().unwrap_or_default().to_string());
+            write.url = write.url.replace("{id}", &id);
             let answer = api.send(&write).await;
             let (body_sha256, problem) =
                 (sha256_hex(write.body.to_string().as_bytes()), answer.as_ref().err().map(Problem::to_string));
@@ -84,10 +82,9 @@ impl Courier<'_> {
                 body_sha256: &body_sha256,
                 problem: problem.as_deref(),
             });
-            id = answer?["id"].take();
+            id = answer?;
         }
-        let is_pending = channel == Channel::Sarif
-            && !scanning::await_processing(api, id.as_str().unwrap_or_default()).await.map_err(settled)?;
+        let is_pending = channel == Channel::Sarif && !scanning::await_processing(api, &id).await.map_err(settled)?;
         Ok(if is_pending { Delivery::Pending } else { Delivery::Sent })
     }
 }

@@ -56,7 +56,7 @@ impl<'a> Publication<'a> {
         mut approvals: Approvals,
         audit: Option<&'a Audit>,
     ) -> Result<Self, Error> {
-        let (place, mut declined) = (Place::find(api, aim).await?, Vec::new());
+        let (place, mut declined) = (Place::find(api, aim, subject.commit()?).await?, Vec::new());
         if let Subject::Report(report) = &mut subject {
             report.reopen();
             let own = place.pull.as_ref().map(|pull| (pull, report.target.commit.as_ref()));
@@ -135,7 +135,12 @@ impl<'a> Publication<'a> {
         }
         let logged = self.audit.map(Audit::head).transpose();
         logged.map_err(|error| Error::Setup(format!("cannot add to the audit log: {error}")))?;
-        Ok(Outcome::new(deliveries, !channels.is_empty()))
+        // A workflow that names `sarif` runs for its merge queue too, where there is nothing to upload.
+        let is_demanded = |channel| match channel {
+            Channel::Sarif if self.place.queued.is_some() => false,
+            _ => channels.contains(&channel),
+        };
+        Ok(Outcome::new(deliveries, is_demanded))
     }
 
     /// What a person must approve first, if anything.
@@ -178,11 +183,11 @@ impl Subject {
 }
 
 impl Outcome {
-    fn new(deliveries: Vec<(Channel, Delivery)>, are_named: bool) -> Self {
+    fn new(deliveries: Vec<(Channel, Delivery)>, is_demanded: impl Fn(Channel) -> bool) -> Self {
         let mut outcome = Self { deliveries, has_failed: false };
         let is_failure = |(channel, delivery): &(Channel, Delivery)| match delivery {
             Delivery::Failed(problem) if !problem.is_denial() => true,
-            _ if delivery.has_arrived() || !are_named => false,
+            _ if delivery.has_arrived() || !is_demanded(*channel) => false,
             _ => *channel != Channel::Sarif || !outcome.has_reached(Channel::Check),
         };
         outcome.has_failed = outcome.deliveries.iter().any(is_failure);

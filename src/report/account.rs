@@ -91,10 +91,11 @@ fn sentence(entry: &Value) -> Option<String> {
         "failure" => format!("The review could not take place: {}", quoted(text("error")?)),
         "verdict" => {
             format!(
-                "The verdict is {}, with {} and {}",
+                "The verdict is {}, with {} and {}{}",
                 text("verdict")?,
                 count("findings", "finding")?,
-                count("gaps", "gap")?
+                count("gaps", "gap")?,
+                outputs(&entry["outputs"])
             )
         }
         _ => return None,
@@ -107,7 +108,7 @@ fn request(entry: &Value) -> Option<String> {
     let flags = ["static_only", "public_only", "registries_only"].into_iter().filter(|key| entry[key] == true);
     let flags: String = flags.map(|key| format!(", {}", key.replace('_', " "))).collect();
     Some(format!(
-        "{} asked fumehood {} to review {}{}{}{}{flags}; it fails on {}, requires {}, and has {}",
+        "{} asked fumehood {} to review {}{}{}{}{flags}; it fails on {}, requires {}, and has {}{}{}{}",
         quoted(entry["by"].as_str()?),
         entry["tool_version"].as_str()?,
         quoted(entry["target"].as_str()?),
@@ -117,7 +118,16 @@ fn request(entry: &Value) -> Option<String> {
         entry["fail_on"].as_str()?,
         listed(&typed::<Vec<String>>(&entry["required"])?, 20),
         entry["policy_sha256"].as_str().map_or("no policy".into(), |hash| format!("the policy {hash}")),
+        given("rules_sha256", "and the rules"),
+        given("branch", "for the branch"),
+        given("replaces", "in place of the review with the head"),
     ))
+}
+
+fn outputs(digests: &Value) -> String {
+    let Some(digests) = digests.as_object() else { return String::new() };
+    let names: Vec<String> = digests.keys().map(|name| quoted(name)).collect();
+    format!("; it binds {}", listed(&names, 20))
 }
 
 fn approval(action: &str, approval: &Value) -> Option<String> {

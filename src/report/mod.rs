@@ -7,11 +7,9 @@ mod html;
 mod markdown;
 mod sarif;
 mod span;
-mod stored;
+pub mod stored;
 mod summary;
 mod text;
-
-pub use stored::{FILE, move_head};
 
 use crate::domain::{Error, Finding, Report, inert_json, spelled};
 
@@ -37,7 +35,8 @@ spelled!(Format, "format", { Text => "text", Sarif => "sarif", Markdown => "mark
 
 impl Report {
     /// Opens the `report.json` of an output folder that anyone may have written. Unlike serde alone, it checks that the
-    /// report's own sentences are safe to print, and works the verdict out again.
+    /// report's own sentences are safe to print, and works the verdict out again. It does not hold the report against
+    /// the audit log, as `fumehood audit` does.
     ///
     /// # Errors
     ///
@@ -51,7 +50,7 @@ impl Report {
         match format {
             Format::Text => text::render(self, false),
             Format::Markdown => markdown::render(self, None),
-            Format::Sarif => json(&sarif::render(self, sarif::WHOLE)),
+            Format::Sarif => json(&sarif::render(self)),
             Format::Html => html::render(self),
             Format::Cyclonedx => json(&cyclonedx::render(self)),
             Format::Json => json(self),
@@ -69,11 +68,11 @@ impl Report {
     }
 
     /// SARIF in a category, with only the findings that count, since GitHub would show the others as open.
-    pub(crate) fn render_for_upload(&self, category: &str) -> String {
+    pub(crate) fn render_for_upload(&self, tool: &str, category: &str) -> String {
         // GitHub repeats a message in a comment.
         let inert = |finding: &Finding| Finding { message: span::prose(&finding.message), ..finding.clone() };
         let findings = self.findings.iter().filter(|finding| finding.counts()).map(inert).collect();
-        json(&sarif::render(&Self { findings, ..self.clone() }, category))
+        json(&sarif::render_for_upload(&Self { findings, ..self.clone() }, tool, category))
     }
 
     /// One of its findings, in the text format.

@@ -12,18 +12,43 @@ use serde_sarif::sarif::{
 };
 
 use super::summary;
-use crate::domain::{Finding, Gap, Level, PackageId, Report, Site};
+use crate::domain::{Finding, Gap, Level, PackageId, Report, Site, Step};
 use crate::rules::{self, Rule};
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
-pub const WHOLE: &str = "fumehood/";
+const WHOLE: &str = "fumehood/";
 /// GitHub keeps the 5,000 most severe results.
 const MAX_RESULTS: usize = 5000;
 /// GitHub takes 10 MB after compression. Results past this much text lose their process chain.
 const EVIDENCE_BYTES: usize = 6 << 20;
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
-pub fn render(report: &Report, category: &str) -> Sarif {
+pub fn render(report: &Report) -> Sarif {
+    log(vec![run(report, "fumehood", WHOLE)])
+}
+
+/// An upload closes the alerts that it lacks, but only in the categories that it has. So a model's findings have a
+/// category of their own, which is left out if the model did not read all that it was given.
+pub fn render_for_upload(report: &Report, tool: &str, category: &str) -> Sarif {
+    let mut by_rules = report.clone();
+    let model_findings = by_rules.findings.extract_if(.., |finding| is_by_model(&finding.rule)).collect();
+    let model_gaps = by_rules.coverage.gaps.extract_if(.., |gap| gap.step == Step::Model).count();
+    let mut runs = vec![run(&by_rules, tool, category)];
+    if report.coverage.model.is_some() && model_gaps == 0 {
+        runs.push(run(&Report { findings: model_findings, ..by_rules }, tool, &format!("{category}model/")));
+    }
+    log(runs)
+}
+
+fn is_by_model(rule: &str) -> bool {
+    rule.starts_with("model/")
+}
+
+fn log(runs: Vec<Run>) -> Sarif {
+    Sarif::builder().schema(SCHEMA).version("2.1.0").runs(runs).build()
+}
+
+fn run(report: &Report, tool: &str, category: &str) -> Run {
     let mut notifications: Vec<_> = report.coverage.gaps.iter().map(notification).collect();
     notifications.extend(summary::idle_waivers(report).map(|(complaint, waiver)| {
         let properties = bag(json!({ "untrusted": { "waiver": waiver } }));
@@ -40,11 +65,11 @@ pub fn render(report: &Report, category: &str) -> Sarif {
         .tool_execution_notifications(notifications)
         .build();
     let driver = ToolComponent::builder()
-        .name("fumehood")
+        .name(tool)
         .semantic_version(&report.tool_version)
         .rules(rules::all().iter().map(descriptor).collect::<Vec<_>>())
         .build();
-    let run = Run::builder()
+    Run::builder()
         .tool(Tool::builder().driver(driver).build())
         .automation_details(RunAutomationDetails::builder().id(category).build())
         .column_kind("utf16CodeUnits")
@@ -59,8 +84,7 @@ pub fn render(report: &Report, category: &str) -> Sarif {
             "staticOnly": report.coverage.scan.as_ref().map(|scan| scan.static_only),
             "untrusted": { "images": report.boundary.images, "passedOver": report.boundary.passed_over },
         })))
-        .build();
-    Sarif::builder().schema(SCHEMA).version("2.1.0").runs([run]).build()
+        .build()
 }
 
 fn descriptor(rule: &Rule) -> ReportingDescriptor {
@@ -70,7 +94,7 @@ fn descriptor(rule: &Rule) -> ReportingDescriptor {
         Level::Warning => "5.5",
         Level::Note => "2.0",
     };
-    let precision = if rule.id.starts_with("model/") { "low" } else { "high" };
+    let precision = if is_by_model(&rule.id) { "low" } else { "high" };
     ReportingDescriptor::builder()
         .id(&rule.id)
         .short_description(text(&rule.title))

@@ -25,18 +25,17 @@ struct Versioned {
 
 /// The fields that are said to be our own words are checked, and the verdict is worked out again.
 pub fn load(folder: &Path) -> Result<Report, Error> {
-    let path = folder.join(FILE);
-    let failed = |why: String| {
-        let why: String = why.chars().take(200).collect();
-        Error::Usage(printable(&format!("cannot use {}: {why}", path.display())))
-    };
-    let text = read(&path).map_err(|error| match error.raw_os_error() {
-        Some(libc::ENOENT | libc::ENOTDIR) => {
-            failed("there is no such file; name the folder that a review wrote".into())
-        }
-        Some(libc::ELOOP) => failed("it is a symbolic link".into()),
+    load_with_bytes(folder).map(|(report, _)| report)
+}
+
+/// Also returns the bytes that the report was parsed from.
+pub fn load_with_bytes(folder: &Path) -> Result<(Report, Vec<u8>), Error> {
+    let failed = |why: String| unusable(folder, &why);
+    let bytes = read(&folder.join(FILE)).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => missing(folder),
         _ => failed(error.to_string()),
     })?;
+    let text = decode_text(&bytes);
     let malformed = |error: serde_json::Error| failed(format!("it is not a report: {error}"));
     match serde_json::from_str::<Versioned>(&text).map_err(malformed)?.format_version {
         REPORT_FORMAT => {}
@@ -47,7 +46,16 @@ pub fn load(folder: &Path) -> Result<Report, Error> {
         return Err(failed(format!("fumehood never writes such a `{field}`")));
     }
     report.settle();
-    Ok(report)
+    Ok((report, bytes))
+}
+
+pub fn missing(folder: &Path) -> Error {
+    unusable(folder, "there is no such file; name the folder that a review wrote")
+}
+
+fn unusable(folder: &Path, why: &str) -> Error {
+    let why: String = why.chars().take(200).collect();
+    Error::Usage(printable(&format!("cannot use {}: {why}", folder.join(FILE).display())))
 }
 
 /// Notes the audit log's new last entry, and leaves every other byte of the report as it is.
@@ -55,18 +63,23 @@ pub fn move_head(folder: &Path, head: &str) -> io::Result<()> {
     static HEAD: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"([{,]\s*"audit_head"\s*:\s*")\w*"#).expect("a valid pattern"));
     let path = folder.join(FILE);
-    store::write(&path, HEAD.replace(&read(&path)?, format!("${{1}}{head}")).as_bytes())
+    store::write(&path, HEAD.replace(&decode_text(&read(&path)?), format!("${{1}}{head}")).as_bytes())
 }
 
-fn read(path: &Path) -> io::Result<String> {
-    let file = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)?;
+/// One of a folder's outputs, which must be a regular file of a bounded size.
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let opened = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path);
+    let file = opened.map_err(|error| match error.raw_os_error() {
+        Some(libc::ELOOP) => io::Error::other("it is a symbolic link"),
+        _ => error,
+    })?;
     let (about, mut bytes) = (file.metadata()?, Vec::new());
     if !about.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     } else if about.len() > MAX_BYTES {
         return Err(io::Error::other(format!("it is larger than {} MiB", MAX_BYTES / MIB)));
     }
-    file.take(MAX_BYTES).read_to_end(&mut bytes).map(|_| decode_text(&bytes))
+    file.take(MAX_BYTES).read_to_end(&mut bytes).map(|_| bytes)
 }
 
 fn flaw(report: &Report) -> Option<&'static str> {
@@ -132,7 +145,7 @@ mod tests {
                 let formats =
                     [Format::Text, Format::Markdown, Format::Sarif, Format::Html, Format::Cyclonedx, Format::Json];
                 for text in
-                    formats.map(|format| report.render(format)).into_iter().chain([report.render_for_upload("a")])
+                    formats.map(|format| report.render(format)).into_iter().chain([report.render_for_upload("a", "b/")])
                 {
                     assert!(!text.contains(['\0', '\x1b', '\u{202e}']) && !text.contains("##["), "{text}");
                 }

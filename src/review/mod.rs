@@ -16,6 +16,7 @@ mod runner;
 mod session;
 mod settings;
 mod side;
+pub mod stored;
 mod supply;
 mod triggers;
 mod units;
@@ -24,7 +25,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use output::{PAGE, clear as clear_out, default_out};
+pub use output::{PAGE, clear as clear_out, default_out, remove_review};
 pub use request::{Cancel, Request};
 
 use self::examine::{Examined, examine};
@@ -50,38 +51,59 @@ struct Context {
     started: Instant,
 }
 
+/// What a request comes to, before anything is written.
+struct Resolved {
+    policy: Policy,
+    target: Target,
+    against: Option<Target>,
+    search: Search,
+    hands: PathBuf,
+}
+
 /// Reviews a target, writes its output folder, and returns the report.
 ///
 /// It blocks until the review ends. From async code, call it in `spawn_blocking`.
+/// An earlier review in the output folder is replaced, with a warning through `tracing`.
 ///
 /// # Errors
 ///
-/// Only when no review could take place, or its output could not be written. Whatever else goes wrong is a gap in the report.
+/// Only when no review could take place, or its output could not be written, as when another review is using the
+/// folder. Whatever else goes wrong is a gap in the report.
 pub fn review(mut request: Request) -> Result<Report, Error> {
     let out = request.out.clone().unwrap_or_else(|| default_out(&request.target));
-    // First of all, so that an earlier report can never pass for the result of this review.
-    output::clear(&out)?;
+    let Resolved { policy, target, against, search, hands } = match resolve(&mut request) {
+        Ok(resolved) => resolved,
+        // An earlier report must never pass for the result of this review.
+        Err(error) => return output::clear(&out).and(Err(error)),
+    };
+    let (claim, audit) = output::open(&out)?;
+    let audit = Arc::new(audit);
+    let model = Model::new(&policy, audit.clone(), request.cancel.0.clone());
+    let context = Context { request, policy, search, hands, out, audit, model, started: Instant::now() };
+
+    let runtime = runtime()?;
+    let result = runtime.block_on(run(&context, &target, against, claim.replaced.as_deref()));
+    // A name look-up that hangs must not hold up the report.
+    runtime.shutdown_background();
+    Cache::keep_within(u64::from(context.policy.limits.cache_mib) * MIB);
+    result.inspect_err(|error| context.audit.record(Entry::Failure { error: &error.to_string() }))
+}
+
+fn resolve(request: &mut Request) -> Result<Resolved, Error> {
     let policy = request.effective_policy()?;
     let mut target = intake::locate(&request.target)?;
     if let Some((repository, number)) = target.pull_request() {
         target = repository;
         request.revision.get_or_insert(format!("pull/{number}/head"));
-        // The forge's trial merge has the branch that the pull request is for as its first parent.
-        request.base = request.base.or(request.against.is_none().then(|| format!("pull/{number}/merge^1")));
+        if request.base.is_none() && request.against.is_none() {
+            // The forge's trial merge has the branch that the pull request is for as its first parent.
+            request.base = Some(format!("pull/{number}/merge^1"));
+        }
     }
     let against = request.against.as_deref().map(intake::locate).transpose()?;
     let search = Search::new(target.folder().into_iter().chain(against.iter().filter_map(Target::folder)));
     let hands = cell::find_hands(&request.hands, &search)?;
-    let audit = Arc::new(output::open(&out)?);
-    let model = Model::new(&policy, audit.clone(), request.cancel.0.clone());
-    let context = Context { request, policy, search, hands, out, audit, model, started: Instant::now() };
-
-    let runtime = runtime()?;
-    let result = runtime.block_on(run(&context, &target, against));
-    // A name look-up that hangs must not hold up the report.
-    runtime.shutdown_background();
-    Cache::keep_within(u64::from(context.policy.limits.cache_mib) * MIB);
-    result.inspect_err(|error| context.audit.record(Entry::Failure { error: &error.to_string() }))
+    Ok(Resolved { policy, target, against, search, hands })
 }
 
 pub fn runtime() -> Result<tokio::runtime::Runtime, Error> {
@@ -89,7 +111,12 @@ pub fn runtime() -> Result<tokio::runtime::Runtime, Error> {
     runtime.map_err(|error| Error::Setup(format!("cannot start threads: {error}")))
 }
 
-async fn run(context: &Context, target: &Target, against: Option<Target>) -> Result<Report, Error> {
+async fn run(
+    context: &Context,
+    target: &Target,
+    against: Option<Target>,
+    replaces: Option<&str>,
+) -> Result<Report, Error> {
     let (started, policy) = (jiff::Timestamp::now(), &context.policy);
     let tool_version = env!("CARGO_PKG_VERSION");
     context.audit.record(Entry::Request {
@@ -106,7 +133,10 @@ async fn run(context: &Context, target: &Target, against: Option<Target>) -> Res
         public_only: policy.public_only,
         selection: &policy.selection,
         policy_sha256: policy.sha256.as_deref(),
+        rules_sha256: &audit::rules_sha256(),
         limits: &policy.limits,
+        branch: context.request.branch.as_deref(),
+        replaces,
     });
 
     let Request { revision, base, .. } = &context.request;
@@ -143,10 +173,7 @@ async fn run(context: &Context, target: &Target, against: Option<Target>) -> Res
     for approval in policy.approvals.apply(&mut report) {
         context.audit.record(Entry::Approval { action: "accept", approval });
     }
-    let (findings, gaps) = (report.findings.len(), report.coverage.gaps.len());
-    context.audit.record(Entry::Verdict { verdict: report.verdict, findings, gaps });
-    report.audit_head = context.audit.head().map_err(|error| output::unwritable(&context.out, &error))?;
-    output::write(&context.out, &report)?;
+    output::write(&context.out, &context.audit, &mut report)?;
     Ok(report)
 }
 

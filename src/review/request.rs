@@ -25,6 +25,7 @@ pub struct Request {
     pub(super) progress: Progress,
     pub(super) ask: Ask,
     pub(super) asker: Option<String>,
+    pub(super) branch: Option<String>,
     pub(super) private: bool,
     pub(super) public_only: bool,
     pub(super) approvals: Option<PathBuf>,
@@ -76,6 +77,7 @@ impl Request {
             progress: Box::new(|_| {}),
             ask: Arc::new(|_| None),
             asker: None,
+            branch: None,
             private: false,
             public_only: false,
             approvals: None,
@@ -174,6 +176,11 @@ impl Request {
     /// Who asks for the review, as the audit log names them. By default, this process's user.
     pub fn by(self, name: impl Into<String>) -> Self {
         Self { asker: Some(name.into()), ..self }
+    }
+
+    /// The branch whose policy the Action reviews under, for the audit log.
+    pub(crate) fn for_branch(self, name: String) -> Self {
+        Self { branch: Some(name), ..self }
     }
 
     /// Puts a high-risk action to a person, and may block.

@@ -142,6 +142,21 @@ fn a_pass_under_one_branchs_policy_is_not_published_for_another() {
 
 #[test]
 #[ignore = "needs git"]
+fn an_artifact_that_was_changed_is_published_as_not_reviewed_and_is_left_as_it_came() {
+    let (lab, github) = hostile(None);
+    let job = |token| Job::new(&lab, &github, token, opened(&github)).input("static-only", "true");
+    let folder = job(READER).input("publish", "false").run().expect(0, "pass").artifact.clone().unwrap();
+    let log = fs::read(folder.join("audit.jsonl")).unwrap();
+    write(&folder.join("report.html"), "All is well.");
+    let run = job(WRITER).input("report", folder.to_str().unwrap()).run();
+    assert!(run.expect(2, "error").log.contains("report.html is not the file that the review wrote"), "{}", run.log);
+    assert!(github.said()[0].contains("NOT REVIEWED") && github.checks() == ["failure 0"]);
+    assert_eq!(fs::read(folder.join("audit.jsonl")).unwrap(), log);
+    job(WRITER).input("report", folder.to_str().unwrap()).input("target", "drop.zip").run().expect(2, "error");
+}
+
+#[test]
+#[ignore = "needs git"]
 fn a_push_a_merge_queue_and_a_vendor_are_each_reviewed_in_their_way() {
     let (lab, github) = hostile(None);
     Job::new(&lab, &github, WRITER, ("push", json!({}))).input("static-only", "true").run().expect(0, "pass");
@@ -154,10 +169,17 @@ fn a_push_a_merge_queue_and_a_vendor_are_each_reviewed_in_their_way() {
     github.branch(queue, &head);
     let group = json!({ "merge_group": { "head_sha": head, "head_ref": format!("refs/heads/{queue}") } });
     Job::new(&lab, &github, WRITER, ("merge_group", group)).run().expect(1, "fail");
+    assert_eq!(github.state().commit(queue), None, "the check has resolved the queue's entry");
     github.say("maintainer", &github.accept_line("ours"));
+    github.branch(queue, &head);
     let earlier = json!({ "workflow_run": { "event": "merge_group", "head_sha": head, "head_branch": queue } });
-    Job::new(&lab, &github, WRITER, ("workflow_run", earlier)).run().expect(0, "pass");
+    let job = |token| Job::new(&lab, &github, token, ("workflow_run", earlier.clone()));
+    let first = job(READER).input("publish", "false").run();
+    github.state().resolve_queue();
+    let folder = first.artifact.as_ref().unwrap().to_str().unwrap();
+    job(WRITER).input("report", folder).input("to", "check,sarif").run().expect(0, "pass");
     assert_eq!(github.checks(), ["success 0", "failure 1", "failure 1", "success 0"]);
+    assert!(github.writes().iter().all(|it| !String::from_utf8_lossy(&it.body).contains("gh-readonly-queue")));
 
     let (before, target) = (github.writes().len(), format!("{}/corp/app", github.server.url));
     let vendor =
@@ -224,6 +246,9 @@ fn our_workflows_have_no_finding_and_give_the_action_only_inputs_that_it_has() {
         let text = fs::read_to_string(file.path()).unwrap();
         lab.file(&format!(".github/workflows/{}", file.file_name().display()), &text);
         let workflow = yaml(&text);
+        if ["pull-request.yml", "tamper-proof.yml"].iter().any(|name| file.file_name() == *name) {
+            assert_eq!(workflow["on"]["push"]["branches"][0], "main", "the default branch needs an analysis");
+        }
         let steps = workflow["jobs"].as_object().unwrap().values().flat_map(|job| job["steps"].as_array().unwrap());
         for step in steps.filter(|step| step["uses"].as_str().is_some_and(|it| it.contains("/fumehood@"))) {
             assert!(

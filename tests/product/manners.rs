@@ -69,3 +69,54 @@ fn a_review_keeps_the_cache_under_its_cap_by_removing_what_was_used_longest_ago(
     assert!(printed(&lab, "cache prune --keep-mib 1").starts_with("Removed 0 files"));
     assert!(printed(&lab, "cache prune").contains("holds 0 files"));
 }
+
+#[test]
+fn a_full_standard_output_is_an_error_for_every_command() {
+    let lab = Lab::new();
+    lab.file("README", "");
+    let approve = format!("approve {} --reason ours", "a".repeat(64));
+    let review = "review project --out out --static-only";
+    let lines =
+        [review, "audit out", &approve, "rules", "cache", "schema policy", "completions bash", "--help", "--version"];
+    for line in lines {
+        let full = File::options().write(true).open("/dev/full").unwrap();
+        let done = lab.run(lab.bare_command(BINARY).args(line.split(' ')).stdout(full));
+        let complaints = done.stderr.matches("error: cannot write to standard output: No space left").count();
+        assert_eq!((done.code, complaints), (2, 1), "{line}: {}", done.stderr);
+    }
+}
+
+#[test]
+fn no_argument_brings_a_control_character_or_a_line_of_its_own_to_standard_error() {
+    let lab = Lab::new();
+    lab.file("README", "");
+    let review = "review project --static-only";
+    let options = [
+        "--out=",
+        "--out=project/README/",
+        "--rev=",
+        "--base=",
+        "--against=",
+        "--path=",
+        "--exclude=",
+        "--policy=",
+        "--format=",
+        "--jobs=",
+        "--require=",
+        "--registry=",
+        "--advisories=",
+        "--image=",
+        "--model=",
+        "--",
+    ];
+    let others =
+        ["", "review ", "audit ", "rules ", "schema ", "publish ", "publish out --name=", "cache prune --keep-mib="];
+    // The second review into the folder has more to say than the first.
+    let lines = options.iter().chain(&options[..1]).map(|option| format!("{review} {option}"));
+    for line in lines.chain(others.map(String::from)) {
+        let words = line.clone() + "a\x1b[2J\x07\r\u{202e}\nforged\n::error::x##[y]";
+        let told = lab.run(lab.bare_command(BINARY).args(words.split(' '))).stderr;
+        assert!(!told.is_empty() && !told.contains(['\x1b', '\x07', '\r', '\u{202e}']), "{line}: {told:?}");
+        assert!(!told.contains("\nforged") && !told.contains("\n::") && !told.contains("##["), "{line}: {told:?}");
+    }
+}

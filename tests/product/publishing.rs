@@ -4,7 +4,9 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::audit::forge;
 use crate::support::github::{BOT, Fault, Github, MAINTAINER, READER, STRANGER, WRITER};
+use crate::support::model::Model;
 use crate::support::server::Reply;
 use crate::support::{BINARY, Lab, Review, write};
 
@@ -31,12 +33,6 @@ pub fn publish(lab: &Lab, github: &Github, token: &str, arguments: &[&str], code
     let done = lab.run(github.publish(lab, token).args(arguments));
     assert_eq!(done.code, code, "{}", done.stderr);
     done
-}
-
-fn edit(lab: &Lab, change: impl FnOnce(&mut Value)) {
-    let mut report = serde_json::from_slice(&fs::read(lab.path("out/report.json")).unwrap()).unwrap();
-    change(&mut report);
-    write(&lab.path("out/report.json"), report.to_string());
 }
 
 /// Repeats the first finding, each time with an id of its own.
@@ -85,7 +81,7 @@ fn it_updates_only_its_own_comment_on_whatever_page_and_a_dry_run_shows_the_same
 #[test]
 fn rate_limits_and_lost_answers_post_nothing_twice() {
     let (lab, github) = reviewed(1);
-    edit(&lab, |report| multiply(report, 120));
+    forge(&lab, |report| multiply(report, 120));
     let limited = |status, headers: &str| Reply { headers: headers.into(), ..Reply::status(status) };
     let fault = |request, reply, takes_effect| Fault { request, reply, takes_effect };
     github.state().faults = vec![
@@ -151,7 +147,7 @@ fn a_partial_review_fails_its_check_and_closes_no_alert_and_waived_results_are_d
     assert_eq!(github.state().uploads[0]["sarif"]["runs"][0]["results"].as_array().unwrap().len(), 1);
 
     assert_eq!(lab.review_with(&["--static-only", "--rev=pull/7/head", "--base=main", "--require=tests"]).code, 3);
-    edit(&lab, |report| report["verdict"] = "pass".into());
+    forge(&lab, |report| report["verdict"] = "pass".into());
     assert!(publish(&lab, &github, WRITER, &[], 0).stderr.contains("sarif: left out"));
     assert_eq!((github.checks(), github.state().uploads.len()), (vec!["failure 1".into()], 1));
     assert!(github.said()[0].contains("fumehood: INCOMPLETE"));
@@ -176,7 +172,7 @@ fn the_folder_is_untrusted() {
         let told = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.code() == Some(2) && told.contains(words) && told.lines().count() == 1, "{told}");
     };
-    let files = ["out/report.json", "out/audit.jsonl"]
+    let files = ["out/report.json", "out/audit.jsonl", "out/report.html"]
         .map(|name| (lab.path(name), fs::read_to_string(lab.path(name)).unwrap()));
     let restore = || files.iter().for_each(|(path, text)| fs::remove_file(path).map(|()| write(path, text)).unwrap());
     for (pointer, value, words) in [
@@ -186,9 +182,8 @@ fn the_folder_is_untrusted() {
         ("/findings/0/rule", json!("x` @all"), "such a `rule`"),
         ("/findings/0/message", json!("x\n::error::y"), "such a `message`"),
         ("/findings/0/level", json!("\n::error::y"), "it is not a report"),
-        ("/audit_head", json!("0"), "of another review"),
     ] {
-        edit(&lab, |report| *report.pointer_mut(pointer).unwrap() = value);
+        forge(&lab, |report| *report.pointer_mut(pointer).unwrap() = value);
         refused(words);
         restore();
     }
@@ -207,7 +202,7 @@ fn the_folder_is_untrusted() {
 fn foreign_text_cannot_mention_link_or_embed_and_a_flood_fits_a_comment() {
     let (lab, github) = reviewed(1);
     let hostile = "@all [x](https://a.invalid) <img src=b> #1 GH-2 www.c.invalid";
-    edit(&lab, |report| {
+    forge(&lab, |report| {
         let finding = &mut report["findings"][0];
         finding["message"] = hostile.into();
         finding["site"]["path"] = format!("{hostile}\n\n{hostile}").into();
@@ -243,11 +238,69 @@ fn someone_elses_repository_and_private_code_in_public_wait_for_an_approval_of_t
     crate::approvals::follow(&lab, &refused);
     let done = as_stranger();
     assert!(done.code == 0 && done.file("audit.jsonl").contains(r#""action":"publish""#), "{}", done.stderr);
-    edit(&lab, |report| report["findings"][0]["message"] = "Something else.".into());
+    forge(&lab, |report| report["findings"][0]["message"] = "Something else.".into());
     assert_eq!(as_stranger().code, 2);
 
     lab.review_with(&["--static-only", "--rev=pull/7/head", "--private"]);
     assert!(publish(&lab, &github, WRITER, &[], 2).stderr.contains("the reviewed code is private"));
     github.state().is_private = true;
     publish(&lab, &github, WRITER, &[], 0);
+}
+
+#[test]
+fn an_answer_of_any_other_shape_is_an_error_and_no_panic() {
+    let (lab, github) = reviewed(1);
+    let requests = [
+        ("GET", "/repos/"),
+        ("GET", "/pulls/7"),
+        ("GET", "/comments"),
+        ("GET", "/check-runs"),
+        ("GET", "/analyses"),
+        ("GET", "/sarifs/"),
+        ("POST", "/comments"),
+        ("POST", "/check-runs"),
+        ("POST", "/sarifs"),
+    ];
+    for request in requests {
+        for shape in ["[]", "[[]]", "7", "null", r#"{"id": []}"#] {
+            let is_empty_list = shape == "[]" && matches!(request, ("GET", "/comments" | "/analyses"));
+            if is_empty_list {
+                continue;
+            }
+            github.state().comments.clear();
+            github.state().checks.clear();
+            github.state().faults = vec![Fault { request, reply: Reply::ok(shape), takes_effect: false }];
+            let told = publish(&lab, &github, WRITER, &[], 2).stderr;
+            assert!(told.contains("not in the form of GitHub's API"), "{request:?} {shape}: {told}");
+        }
+    }
+}
+
+#[test]
+fn code_scannings_own_check_cannot_have_the_name_of_ours() {
+    let (lab, github) = reviewed(1);
+    publish(&lab, &github, WRITER, &[], 0);
+    let theirs = github.state().scanning_checks[0]["name"].as_str().unwrap().to_owned();
+    assert!(github.state().checks[0]["name"] == "fumehood" && theirs != "fumehood");
+    assert!(publish(&lab, &github, WRITER, &["--name", &theirs], 2).stderr.contains("give up to 60 letters"));
+}
+
+#[test]
+fn a_model_that_stops_short_holds_back_only_its_own_alerts() {
+    let (lab, github) = reviewed(1);
+    lab.file("app.py", "import db\n\n\ndef find(name):\n    return db.run('select ' + name)\n");
+    github.push();
+    let uploaded = |model: &Model, settings: &str| {
+        let mut command = model.give("openai", lab.policy(settings).command());
+        lab.run(command.args(["--static-only", "--rev=pull/7/head"]));
+        github.state().analyses.clear();
+        publish(&lab, &github, WRITER, &["--to=sarif"], 0);
+        let line = |it: &Value| format!("{} {}", it["category"].as_str().unwrap(), it["results_count"]);
+        github.state().analyses.iter().map(line).collect::<Vec<_>>()
+    };
+    let finding = Model::start(|asked| asked.find("select", "injection", ""));
+    assert_eq!(uploaded(&finding, ""), ["fumehood/static 1", "fumehood/static/model 1"]);
+    assert_eq!(uploaded(&finding, "model.calls = 1"), ["fumehood/static 1"]);
+    let cut = Model::start(|asked| asked.stop("{", ["max_tokens", "length"]));
+    assert_eq!(uploaded(&cut, "require = ['model']"), ["fumehood/static 1"]);
 }

@@ -3,16 +3,16 @@
 use clap::builder::BoolishValueParser;
 
 use super::Folder;
+use crate::audit::Audit;
 use crate::cli::publish::{Channels, Server, describe};
-use crate::cli::resumed::Resumed;
 use crate::cli::{COULD_NOT_REVIEW, block_on, complain, print};
-use crate::domain::{Error, Level, Report};
+use crate::domain::{Error, Level};
 use crate::github::event::Occasion;
 use crate::github::job::Job;
 use crate::github::runner;
 use crate::policy::Approvals;
 use crate::publish::{Channel, Order, Publication, Subject};
-use crate::report;
+use crate::review::stored::{self, StoredReview};
 
 #[derive(clap::Args)]
 #[group(id = "conclude")]
@@ -31,43 +31,64 @@ pub struct Arguments {
     channels: Channels,
 }
 
+/// What is to be published, and the log that records it.
+struct Loaded {
+    subject: Subject,
+    /// The branch that the review's log names.
+    branch: Option<String>,
+    audit: Result<Audit, Error>,
+}
+
 pub fn run(arguments: &Arguments) -> Result<u8, Error> {
     let job = arguments.folder.load()?;
     // First, so that it stands if anything below goes wrong.
     runner::set_outputs(&[("verdict", "error".into())])?;
-    let loaded = match job.out.join(report::FILE).symlink_metadata() {
-        Ok(_) => Report::load(&job.out).map(|report| Subject::Report(Box::new(report))),
-        Err(_) => Err(Error::Target("there is no report, since the review did not finish".into())),
-    };
     let Some(own) = &job.own else {
-        let subject = loaded?;
+        require_report(&job)?;
+        let subject = Subject::Report(Box::new(StoredReview::load(&job.out)?.report));
         runner::add_summary(&subject.markdown(None))?;
         print(&runner::annotations(&subject.annotations(), false));
         return verdict(&subject);
     };
-    let checked = loaded.and_then(|subject| match subject.commit()? {
-        reviewed if *reviewed == own.commit => Ok(subject),
-        other => Err(Error::Usage(format!("the report is for commit {other}, and this run for {}", own.commit))),
-    });
-    let subject = checked.unwrap_or_else(|error| {
+    let loaded = load(&job, own).unwrap_or_else(|error| {
         complain(&error);
-        Subject::Unreviewed(own.commit.clone())
+        // A report that was refused stays as it came, with its log.
+        let log_folder = if stored::has_report(&job.out) { &arguments.folder.job } else { &job.out };
+        let audit = stored::resume_unreported(log_folder);
+        Loaded { subject: Subject::Unreviewed(own.commit.clone()), branch: None, audit }
     });
-    block_on(conclude(arguments, (&job, own), subject))?
+    block_on(conclude(arguments, &job, own, loaded))?
 }
 
-async fn conclude(arguments: &Arguments, (job, own): (&Job, &Occasion), subject: Subject) -> Result<u8, Error> {
+fn require_report(job: &Job) -> Result<(), Error> {
+    if stored::has_report(&job.out) {
+        Ok(())
+    } else {
+        Err(Error::Target("there is no report, since the review did not finish".into()))
+    }
+}
+
+fn load(job: &Job, own: &Occasion) -> Result<Loaded, Error> {
+    require_report(job)?;
+    let (review, audit) = StoredReview::resume(&job.out)?;
+    let subject = Subject::Report(Box::new(review.report));
+    let reviewed = subject.commit()?;
+    if *reviewed != own.commit {
+        return Err(Error::Usage(format!("the report is for commit {reviewed}, and this run for {}", own.commit)));
+    }
+    Ok(Loaded { subject, branch: review.branch, audit: Ok(audit) })
+}
+
+async fn conclude(arguments: &Arguments, job: &Job, own: &Occasion, loaded: Loaded) -> Result<u8, Error> {
+    let Loaded { subject, branch, audit } = loaded;
     let unaccepted = subject.markdown(None);
     let connected = arguments.server.connect().await;
-    // A failed review may have left no folder. Opening the log says so if none can be made.
-    let _ = std::fs::create_dir_all(&job.out);
-    let log = Resumed::open(&job.out, subject.report());
     let opened = async {
         let again = |error: &Error| Error::Usage(error.to_string());
-        let (api, audit) = (connected.as_ref().map_err(again)?, &log.as_ref().map_err(again)?.audit);
+        let (api, audit) = (connected.as_ref().map_err(again)?, audit.as_ref().map_err(again)?);
         let approvals = Approvals::load(job.approvals.as_deref().filter(|_| subject.report().is_some()))?;
         let publication = Publication::open(api, &own.aim, subject, approvals, Some(audit)).await?;
-        job.check_branch(publication.branch()).map(|()| publication)
+        job.check_branch(branch, publication.branch()).map(|()| publication)
     };
     let publication = opened.await.or_else(|error| runner::add_summary(&unaccepted).and(Err(error)))?;
     runner::add_summary(&publication.markdown())?;

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use super::Folder;
 use crate::audit::Entry;
-use crate::cli::resumed::Resumed;
 use crate::cli::{print, review};
 use crate::domain::{Error, Proposal, Report, printable};
 use crate::github::event::{self, Occasion};
@@ -12,7 +11,8 @@ use crate::github::job::{self, Job};
 use crate::github::{runner, variable};
 use crate::policy::Approvals;
 use crate::report::Format;
-use crate::review::clear_out;
+use crate::review::remove_review;
+use crate::review::stored::StoredReview;
 
 #[derive(clap::Args)]
 #[group(id = "step")]
@@ -58,14 +58,14 @@ pub fn run(Arguments { folder, review: mut arguments }: Arguments) -> Result<u8,
     (arguments.policy, arguments.approvals.approvals) =
         (job.policy.clone(), Some(job.approvals.clone().unwrap_or_else(|| folder.job.join("no-approvals"))));
     arguments.by = arguments.by.or(variable("GITHUB_TRIGGERING_ACTOR")).or(variable("GITHUB_ACTOR"));
+    arguments.branch = Some(job.branch.clone());
     let mut reviewed = review::perform(arguments, &job.out);
     if job.own.is_none() && !job.repository_is_private {
         reviewed = reviewed.and_then(|report| check_audience(&job, &report).map(|()| report));
         // The log of a review that failed may quote its code too.
-        reviewed = reviewed.or_else(|error| clear_out(&job.out).and(Err(error)));
+        reviewed = reviewed.or_else(|error| remove_review(&job.out).and(Err(error)));
     }
     let report = reviewed.map_err(advised)?;
-    job.note_branch()?;
     print(&runner::shielded(&report.render(Format::Text)));
     Ok(0)
 }
@@ -91,8 +91,9 @@ fn check_audience(job: &Job, report: &Report) -> Result<(), Error> {
     let proposal = Proposal::new("public-run", &[&names, &repository], preview);
     let approvals = Approvals::load(job.approvals.as_deref())?;
     let approval = approvals.of(&proposal.digest).ok_or_else(|| approvals.refusal(&proposal))?;
-    Resumed::open(&job.out, Some(report))?.audit.record(Entry::Approval { action: "public-run", approval });
-    Ok(())
+    let (_, audit) = StoredReview::resume(&job.out)?;
+    audit.record(Entry::Approval { action: "public-run", approval });
+    audit.head().map(drop).map_err(|error| Error::Setup(format!("cannot add to the audit log: {error}")))
 }
 
 fn advised(error: Error) -> Error {

@@ -75,7 +75,8 @@ impl State {
             }
             ("GET", ["commits", sha, "check-runs"]) => {
                 let fits = |it: &&Value| it["head_sha"] == *sha && it["name"] == query["check_name"];
-                Ok(page(self.checks.iter().filter(fits).rev().cloned().collect(), &query, Some("check_runs")))
+                let all = self.checks.iter().chain(&self.scanning_checks);
+                Ok(page(all.filter(fits).rev().cloned().collect(), &query, Some("check_runs")))
             }
             ("GET", ["commits", name @ ..]) => {
                 let sha =
@@ -102,6 +103,9 @@ impl State {
                 ["name", "head_sha", "external_id"].iter().for_each(|key| run[key] = body[key].clone());
                 update(&mut run, &body)?;
                 self.checks.push(run.clone());
+                if run["conclusion"].is_string() {
+                    self.resolve_queue();
+                }
                 Ok(reply(201, run))
             }
             ("PATCH", ["check-runs", id]) => {
@@ -110,12 +114,9 @@ impl State {
                 update(run, &body).map(|()| reply(200, run.clone()))
             }
             ("GET", ["code-scanning", "analyses"]) => {
-                require(!self.uploads.is_empty(), 404, "no analysis found")?;
-                Ok(page(
-                    self.uploads.iter().filter(|it| it["ref"] == query["ref"]).rev().cloned().collect(),
-                    &query,
-                    None,
-                ))
+                require(!self.analyses.is_empty(), 404, "no analysis found")?;
+                let fits = |it: &&Value| it["ref"] == query["ref"] && it["tool"]["name"] == query["tool_name"];
+                Ok(page(self.analyses.iter().filter(fits).rev().cloned().collect(), &query, None))
             }
             ("POST", ["code-scanning", "sarifs"]) => allow(&[WRITER, MAINTAINER]).and_then(|()| self.upload(body)),
             ("GET", ["code-scanning", "sarifs", id]) => {
@@ -125,6 +126,14 @@ impl State {
                 Ok(reply(200, json!({ "processing_status": status, "errors": error.map(|it| [it]) })))
             }
             _ => Err(missing()),
+        }
+    }
+
+    /// A merge queue's branches are deleted as soon as their required check is in.
+    pub fn resolve_queue(&self) {
+        let repository = git2::Repository::open(&self.folder).unwrap();
+        for branch in repository.references_glob("refs/heads/gh-readonly-queue/*").unwrap() {
+            branch.unwrap().delete().unwrap();
         }
     }
 
@@ -142,14 +151,26 @@ impl State {
         flate2::read::GzDecoder::new(&*packed).read_to_string(&mut sarif).map_err(|_| invalid())?;
         require(self.commit(text(&body["ref"], 255)?).as_deref() == body["commit_sha"].as_str(), 404, "ref not found")?;
         body["sarif"] = serde_json::from_str(&sarif).map_err(|_| invalid())?;
-        require(
-            body["sarif"]["runs"][0]["results"].as_array().is_some_and(|all| all.len() <= 25_000),
-            400,
-            "Invalid SARIF",
-        )?;
-        let category =
-            text(&body["sarif"]["runs"][0]["automationDetails"]["id"], 255)?.rsplit_once('/').unwrap().0.to_owned();
-        (body["category"], body["id"]) = (category.into(), (self.uploads.len() + 1).into());
+        let first = self.analyses.len();
+        for run in body["sarif"]["runs"].as_array().ok_or_else(invalid)? {
+            let results = run["results"].as_array().filter(|all| all.len() <= 25_000).ok_or_else(invalid)?;
+            let category = text(&run["automationDetails"]["id"], 255)?.rsplit_once('/').unwrap().0;
+            let tool = text(&run["tool"]["driver"]["name"], 255)?;
+            let is_repeated = self.analyses[first..].iter().any(|it| it["category"] == category);
+            require(!is_repeated, 400, "An upload cannot have several runs of one category")?;
+            self.analyses.push(json!({
+                "id": self.analyses.len() + 1, "ref": body["ref"], "commit_sha": body["commit_sha"],
+                "category": category, "tool": { "name": tool }, "results_count": results.len(),
+            }));
+            if text(&body["ref"], 255)?.starts_with("refs/pull/") {
+                self.scanning_checks.push(json!({
+                    "id": 1000 + self.scanning_checks.len(), "name": tool, "head_sha": body["commit_sha"],
+                    "app": { "slug": "github-advanced-security" }, "output": { "annotations_count": 0 },
+                }));
+            }
+        }
+        body["category"] = self.analyses.get(first).ok_or_else(invalid)?["category"].clone();
+        body["id"] = (self.uploads.len() + 1).into();
         self.uploads.push(body);
         Ok(reply(202, json!({ "id": format!("sarif-{}", self.uploads.len()) })))
     }

@@ -40,6 +40,10 @@ pub struct State {
     pub checks: Vec<Value>,
     /// Each with its SARIF decoded.
     pub uploads: Vec<Value>,
+    /// One for each run of an upload.
+    pub analyses: Vec<Value>,
+    /// The checks that code scanning adds to a pull request, each under the name of an upload's tool.
+    pub scanning_checks: Vec<Value>,
     pub faults: Vec<Fault>,
     /// Processing fails with this.
     pub sarif_error: Option<&'static str>,
