@@ -18,6 +18,7 @@ pub fn look_up(top: &Path, packages: &BTreeSet<PackageId>) -> Answer {
         let name = |package: &PackageId| plain_name(ecosystem, package.name.as_str());
         let mut by_name: HashMap<String, Vec<usize>> = ours().map(|package| (name(package), Vec::new())).collect();
         let (mut records, mut unread, mut count) = (Vec::new(), Vec::new(), 0);
+        let mut newest = None;
         let mut take = |file: &str, content: &mut dyn Read| {
             let mut bytes = Vec::new();
             let read = content.take(MAX_RECORD).read_to_end(&mut bytes);
@@ -25,6 +26,7 @@ pub fn look_up(top: &Path, packages: &BTreeSet<PackageId>) -> Answer {
                 return unread.push(file.to_owned());
             };
             count += 1;
+            newest = newest.max(record.day());
             let wanted: BTreeSet<String> = record.names(ecosystem).filter(|name| by_name.contains_key(name)).collect();
             wanted.iter().for_each(|name| by_name.entry(name.clone()).or_default().push(records.len()));
             records.extend((!wanted.is_empty()).then_some(record));
@@ -42,6 +44,7 @@ pub fn look_up(top: &Path, packages: &BTreeSet<PackageId>) -> Answer {
                 }
             }
         }
+        answer.newest.extend(newest.map(|day| (ecosystem, day)));
         if !unread.is_empty() {
             answer.problems.push(format!("{}: {} cannot be read", folder.display(), listed(&unread, 5)));
         }

@@ -6,8 +6,10 @@ mod record;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::civil::Date;
+
 use self::record::Record;
-use crate::domain::{Advisory, Ecosystem, PackageId};
+use crate::domain::{Advisory, AdvisorySource, Ecosystem, PackageId, Untrusted, today};
 use crate::net;
 use crate::policy::{Advisories, Policy};
 
@@ -17,6 +19,30 @@ pub struct Answer {
     /// Every package that was looked up, also those with no advisory.
     pub known: BTreeMap<PackageId, Vec<Advisory>>,
     pub problems: Vec<String>,
+    /// In a folder, the day of each ecosystem's newest record.
+    newest: BTreeMap<Ecosystem, Date>,
+}
+
+impl Answer {
+    /// Adds a later answer, whose problems take the place of this one's.
+    pub fn followed_by(mut self, later: Self) -> Self {
+        self.known.extend(later.known);
+        self.newest.extend(later.newest);
+        Self { problems: later.problems, ..self }
+    }
+
+    /// Where it came from, unless nothing came.
+    pub fn source(&self, policy: &Policy) -> Option<AdvisorySource> {
+        if self.known.is_empty() {
+            return None;
+        }
+        let (name, date) = match policy.advisories() {
+            Advisories::Off => return None,
+            Advisories::Folder(path) => (path.display().to_string(), self.newest.values().min().copied()),
+            Advisories::Api(source) => (source.url.to_string(), Some(today())),
+        };
+        Some(AdvisorySource { name: Untrusted::new(name), date: date.map(|day| Untrusted::new(day.to_string())) })
+    }
 }
 
 /// For a package without a version, only what holds for every version is found.

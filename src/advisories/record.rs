@@ -12,6 +12,7 @@ const CRITICAL_SCORE: f64 = 9.0;
 #[derive(Deserialize)]
 pub struct Record {
     pub id: String,
+    modified: Option<String>,
     withdrawn: Option<String>,
     aliases: Option<Vec<String>>,
     summary: Option<String>,
@@ -72,6 +73,11 @@ pub fn plain_version(ecosystem: Ecosystem, version: &str) -> &str {
 }
 
 impl Record {
+    /// The day of its last change.
+    pub fn day(&self) -> Option<jiff::civil::Date> {
+        self.modified.as_ref()?.get(..10)?.parse().ok()
+    }
+
     /// The names of the packages that it is about.
     pub fn names(&self, ecosystem: Ecosystem) -> impl Iterator<Item = String> {
         self.affected.iter().flatten().filter_map(move |affected| affected.name(ecosystem))

@@ -149,6 +149,10 @@ pub struct Arguments {
     /// The branch whose policy the Action reviews under.
     #[arg(skip)]
     pub(super) branch: Option<String>,
+
+    /// The Action runs without the repository's usual secrets.
+    #[arg(skip)]
+    pub(super) may_lack_secrets: bool,
 }
 
 pub fn run(arguments: Arguments) -> Result<u8, Error> {
@@ -197,6 +201,7 @@ fn request(arguments: Arguments) -> Result<Request, Error> {
     request = request.require(arguments.require).registries_only(arguments.registries_only);
     request = request.static_only(arguments.static_only).probes(!arguments.no_probes);
     request = request.private(arguments.private).public_only(arguments.public_only);
+    request = request.may_lack_secrets(arguments.may_lack_secrets);
     request = arguments.approvals.path().into_iter().fold(request, Request::approvals);
     request = arguments.by.into_iter().fold(request, Request::by);
     request = arguments.model.into_iter().fold(request, Request::model);

@@ -72,6 +72,7 @@ fn omission(gap: &Gap) -> &'static str {
         (Step::Hooks, _) => "some hooks did not run",
         (Step::Build, _) => "the build did not run in full",
         (Step::Tests, _) => "the tests did not run in full",
+        (Step::Model, GapReason::SwitchedOff) => "no model read the code",
         (Step::Model, _) => "the model did not finish",
     }
 }

@@ -62,7 +62,9 @@ pub use secrets::{find_secret, redact, redact_lines};
 pub use selection::{Scope, Selection};
 pub use target::{Remote, SshLogin, Target};
 pub use text::{counted, decode_text, is_made_of, listed};
-pub use toolchains::{GoToolchain, NodeToolchain, PythonMismatch, PythonToolchain, PythonVersion, RustToolchain, Toolchains};
+pub use toolchains::{
+    GoToolchain, NodeToolchain, PythonMismatch, PythonToolchain, PythonVersion, RustToolchain, Toolchains,
+};
 pub use untrusted::{Untrusted, printable};
 pub use waiver::{Waiver, WaiverState};
 

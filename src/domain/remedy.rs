@@ -119,7 +119,7 @@ impl GapReason {
             Self::SwitchedOff if step == Step::Probes => {
                 "Probes are switched off, so no package was imported or called, and no auto-run hook was started.".into()
             }
-            Self::SwitchedOff if step == Step::Model => "A model is required. Name one with --model.".into(),
+            Self::SwitchedOff if step == Step::Model => "No model read the code. Name one with --model, and set its key.".into(),
             Self::SwitchedOff => format!("The {step} step does not apply to this target."),
             Self::Unpinned => "Some dependencies have no exact version, so their advisories were not looked up.".into(),
             Self::NoSource => {

@@ -21,6 +21,9 @@ pub struct Report {
     pub tool_version: String,
     /// What the findings and gaps amount to under `fail_on`.
     pub verdict: Verdict,
+    /// What failed or was skipped, in a few words each. A pass is a clean one only if there is none.
+    #[serde(default)]
+    pub caveats: Vec<String>,
     /// The lowest level that fails the review.
     pub fail_on: FailOn,
     /// What was reviewed.
@@ -79,10 +82,11 @@ impl Report {
         self.findings.iter_mut().for_each(|finding| finding.waiver = finding.waiver.filter(holds));
     }
 
-    /// Brings the findings' order and the verdict in line with the waivers.
+    /// Brings the findings' order, the verdict and its caveats in line with the waivers and the coverage.
     pub(crate) fn settle(&mut self) {
         self.findings.sort_by_key(|finding| (finding.baseline == Some(Baseline::Unchanged), finding.waiver.is_some()));
         self.verdict = Verdict::of(&self.findings, &self.coverage, self.fail_on);
+        self.caveats = self.coverage.caveats();
     }
 }
 

@@ -49,6 +49,12 @@ pub fn lies_in(path: &str, folders: &[&str]) -> bool {
     path.split('/').any(|part| folders.contains(&part))
 }
 
+/// Whether macOS has put it there, to hold another file's attributes. It is read like any file, but it is no manifest or
+/// test, whatever the rest of its name says.
+pub fn is_macos_sidecar(path: &str) -> bool {
+    split(path).1.starts_with("._")
+}
+
 /// Whether a manifest there describes test data, a sample or other people's code.
 pub fn is_fixture(path: &str) -> bool {
     lies_in(path, &FIXTURES) || lies_in(path, &VENDORED)

@@ -26,11 +26,19 @@ pub struct Annotation {
 pub struct Check {
     pub name: String,
     pub commit: CommitId,
-    pub has_passed: bool,
+    pub conclusion: Conclusion,
     pub title: String,
     /// Markdown.
     pub summary: String,
     pub annotations: Vec<Annotation>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub enum Conclusion {
+    Success,
+    /// It is shown in grey, and meets a branch's requirement as a success does.
+    Neutral,
+    Failure,
 }
 
 #[derive(Deserialize)]
@@ -63,7 +71,11 @@ pub async fn writes(api: &Api, login: &str, check: &Check) -> Result<Vec<Write>,
     let Check { name, commit, title, summary, .. } = check;
     let annotations: Vec<_> = check.annotations.iter().take(MAX_ANNOTATIONS).map(annotation).collect();
     let external_id = format!("{MARK}{}", &sha256_hex(json!(annotations).to_string().as_bytes())[..32]);
-    let conclusion = if check.has_passed { "success" } else { "failure" };
+    let conclusion = match check.conclusion {
+        Conclusion::Success => "success",
+        Conclusion::Neutral => "neutral",
+        Conclusion::Failure => "failure",
+    };
 
     let pages =
         api.pages::<Page>(&format!("/commits/{commit}/check-runs?filter=all&check_name={}", escaped(name))).await?;

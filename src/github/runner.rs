@@ -43,6 +43,10 @@ pub fn notice(text: &str) -> String {
     format!("::notice title=fumehood::{}\n", data(text))
 }
 
+pub fn warning(text: &str) -> String {
+    format!("::warning title=fumehood::{}\n", data(text))
+}
+
 /// They point at files only if those are the repository's own.
 pub fn annotations(all: &[Annotation], in_repository: bool) -> String {
     let command = |word: &str, Annotation { path, line, title, message, .. }: &Annotation| {

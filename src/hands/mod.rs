@@ -26,9 +26,9 @@ use self::drive::{Bench, Driver};
 use self::gauge::Gauge;
 use self::link::{Inbox, Link};
 use self::machine::Machine;
-use crate::domain::{Backend, Ecosystem, Untrusted};
+use crate::domain::{Backend, Ecosystem, Scope, Untrusted};
 use crate::ecosystem;
-use crate::wire::{self, FromCell, Furnishing, Order, PROJECT, Rejection, Reply, Spec};
+use crate::wire::{self, Fingerprinting, FromCell, Furnishing, Order, PROJECT, Rejection, Reply, Spec};
 
 struct Hands {
     link: Arc<Link>,
@@ -65,16 +65,21 @@ impl Hands {
                 let limits = &self.machine.spec.limits;
                 intake::take(&self.link, &mut self.inbox, from, &revisions, will_run, limits)
             }
-            Order::Scan { package, selection, static_only, excerpts, fingerprints, milliseconds } => {
+            Order::Scan { package, selection, static_only, excerpts, fingerprints, is_base, milliseconds } => {
                 let deadline = Instant::now() + Duration::from_millis(milliseconds);
+                if let Some(how) = fingerprints {
+                    let committed = if how == Fingerprinting::AgainstCommit { intake::committed_files() } else { None };
+                    scan::send_fingerprints(&self.link, committed.as_ref())?;
+                }
                 // A manifest could be a link to the repository's settings, with the operator's token in them.
                 files::clear(Path::new("/workspace"), Some(Path::new(PROJECT)))?;
-                if fingerprints {
-                    scan::send_fingerprints(&self.link)?;
-                }
                 let (files, scope) = (snapshot::list()?, selection.scope().map_err(anyhow::Error::msg)?);
                 if !selection.is_everything() && !files.iter().any(|path| scope.admits(path)) {
                     return Ok(Reply::Rejected(Rejection::NothingSelected, Untrusted::default()));
+                }
+                let is_unmatched = |(_, part): &(&String, Scope)| !files.iter().any(|path| part.admits(path));
+                if !is_base && let Some((path, _)) = selection.paths.iter().zip(scope.parts()).find(is_unmatched) {
+                    return Ok(Reply::Rejected(Rejection::UnmatchedPath, Untrusted::new(path)));
                 }
                 let mut survey = match &package {
                     Some(package) => ecosystem::consumer::survey(package, &files, &files::document),

@@ -1,12 +1,12 @@
 //! Sends events to the brain as they happen. Repeats are dropped, and each package has its own
 //! allowance for each kind of event, so a flood can crowd out neither another package nor another deed.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::mem::{Discriminant, discriminant};
 use std::sync::{Arc, Mutex};
 
 use super::link::Link;
-use crate::domain::{Actor, Behaviour, Event, Origin, Tool, lock};
+use crate::domain::{Actor, Behaviour, Event, Host, Origin, Tool, lock};
 use crate::rules::decoys;
 use crate::wire::FromCell;
 
@@ -19,6 +19,7 @@ const MAX_EXAMPLES: u32 = 128;
 const FURTHER_SHARE: u32 = 10;
 /// One package's events of one kind may take this part of all.
 const SHARE: u32 = 40;
+const MAX_EXCUSED_HOSTS: usize = 256;
 
 pub struct Recorder {
     link: Arc<Link>,
@@ -36,6 +37,8 @@ struct State {
     cut_short: HashSet<(Origin, String)>,
     overflowed: bool,
     matters: Option<fn(&Behaviour) -> bool>,
+    /// The hosts that were asked for in behaviour that does not matter.
+    excused_hosts: BTreeSet<Host>,
     /// Repeats too, since a probe must know whether a package does alone what it did among others.
     gists: HashSet<(Origin, Behaviour)>,
 }
@@ -48,6 +51,9 @@ impl Recorder {
     pub fn record(&self, actor: &Actor, behaviour: Behaviour) {
         let mut state = lock(&self.state);
         if state.matters.is_some_and(|matters| !matters(&behaviour)) {
+            if state.excused_hosts.len() < MAX_EXCUSED_HOSTS {
+                state.excused_hosts.extend(behaviour.host().cloned());
+            }
             return;
         }
         let is_ordinary = |decoy| decoys::get(decoy).is_some_and(|decoy| decoy.is_ordinary_for(actor.tool));
@@ -64,6 +70,11 @@ impl Recorder {
     /// Drops all other behaviour, until the step ends or this is called again.
     pub fn keep_only(&self, matters: fn(&Behaviour) -> bool) {
         lock(&self.state).matters = Some(matters);
+    }
+
+    /// The hosts in the behaviour that [`Self::keep_only`] has dropped in this step.
+    pub fn excused_hosts(&self) -> Vec<Host> {
+        lock(&self.state).excused_hosts.iter().cloned().collect()
     }
 
     /// Who has done what since this was last asked.

@@ -8,6 +8,7 @@ use walkdir::WalkDir;
 
 use super::link::{Inbox, Link};
 use crate::domain::path_to_text;
+use crate::ecosystem::places::is_macos_sidecar;
 use crate::wire::{CHUNK, PROJECT};
 
 pub fn send(link: &Link, top: &Path) -> Result<()> {
@@ -27,7 +28,7 @@ pub fn unpack(inbox: &mut Inbox) -> Result<()> {
     Ok(inbox.file(|stream| tar::Archive::new(stream).unpack(PROJECT))?)
 }
 
-/// The project's files, and its links to anything but folders, sorted and without `.git`.
+/// The project's files, and its links to anything but folders, sorted and without `.git` and macOS's sidecars.
 pub fn list() -> Result<Vec<String>> {
     let mut files = Vec::new();
     for entry in WalkDir::new(PROJECT).into_iter().filter_entry(|entry| entry.file_name() != ".git") {
@@ -36,6 +37,7 @@ pub fn list() -> Result<Vec<String>> {
             files.push(path_to_text(entry.path().strip_prefix(PROJECT)?));
         }
     }
+    files.retain(|path| !is_macos_sidecar(path));
     files.sort();
     Ok(files)
 }

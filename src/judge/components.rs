@@ -59,7 +59,8 @@ impl<'a> Bill<'a> {
             let wanted = &inventory.reached(false) | &inventory.reached(true);
             self.add(inventory, false, &|at, id| {
                 let is_release = id.version.is_some() && inventory.packages[at as usize].source == Source::Registry;
-                let is_installed = installed.get(&id.name).is_some_and(|all| all.iter().any(|it| is_release_of(id, it)));
+                let is_installed =
+                    installed.get(&id.name).is_some_and(|all| all.iter().any(|it| is_release_of(id, it)));
                 replaced.contains(id) || (is_release && wanted.contains(&at) && !is_installed)
             });
         }

@@ -32,8 +32,11 @@ struct Listed<'a> {
 pub fn judge(dossier: &Dossier, intelligence: &Intelligence, known: &[Finding]) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut places: BTreeMap<&PackageId, Vec<Listed>> = BTreeMap::new();
-    let told: BTreeSet<&PackageId> =
-        known.iter().filter(|old| old.rule == "deps/lockfile-mismatch").filter_map(|old| old.package.as_ref()).collect();
+    let told: BTreeSet<&PackageId> = known
+        .iter()
+        .filter(|old| old.rule == "deps/lockfile-mismatch")
+        .filter_map(|old| old.package.as_ref())
+        .collect();
     for ((unit, listing), ways) in dossier.listings.iter().zip(&dossier.ways) {
         let (shipped, tooling) = (listing.inventory.reached(false), listing.inventory.reached(true));
         let all = (0..)

@@ -133,6 +133,7 @@ impl Policy {
     /// Needs none of the policy's tokens, and leaves out every source that has one.
     pub fn load_public(path: &Path) -> Result<Self, Error> {
         let mut policy = Self::read(path, &|_| Some("unused".into()))?;
+        policy.public_only = true;
         policy.registries.retain(|registry| registry.source.credential.is_none());
         policy.git_remotes.retain(|remote| remote.source.credential.is_none());
         policy.downloads.retain(|download| download.source.credential.is_none());

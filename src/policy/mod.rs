@@ -37,6 +37,8 @@ pub struct Policy {
     pub static_only: bool,
     /// No source that needs a credential serves the cells.
     pub public_only: bool,
+    /// A model is named, and is left out because this run has no key for it.
+    pub lacks_model_key: bool,
     pub probes: bool,
     pub model_settings: model::Settings,
     /// The one that the operator named.
@@ -119,6 +121,7 @@ impl Default for Policy {
             required: vec![Step::Scan],
             static_only: false,
             public_only: false,
+            lacks_model_key: false,
             probes: true,
             model_settings: model::Settings::default(),
             model: None,

@@ -1,7 +1,7 @@
 //! What is said on each channel.
 
 use crate::domain::{CommitId, Finding, Gap, GapReason, Report, Step, Verdict, sha256_hex};
-use crate::github::check::{Annotation, Check};
+use crate::github::check::{Annotation, Check, Conclusion};
 use crate::github::{Place, scanning};
 use crate::rules;
 
@@ -47,7 +47,11 @@ impl Subject {
         let check = Check {
             name: place.check_name(name),
             commit: place.commit.clone(),
-            has_passed: report.is_some_and(|report| report.verdict == Verdict::Pass),
+            conclusion: match report {
+                Some(report) if report.is_clean() => Conclusion::Success,
+                Some(report) if report.verdict == Verdict::Pass => Conclusion::Neutral,
+                _ => Conclusion::Failure,
+            },
             title: report.map_or(UNREVIEWED.into(), Report::headline),
             summary,
             annotations: self.annotations(),

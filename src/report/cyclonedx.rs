@@ -40,6 +40,7 @@ pub fn render(report: &Report) -> Value {
             "timestamp": report.started,
             "tools": { "components": [{ "type": "application", "name": "fumehood", "version": report.tool_version }] },
             "component": root,
+            "properties": [{ "name": "fumehood:headline", "value": report.headline() }],
         },
         "components": Vec::from_iter(all.iter().filter(|it| !is_target(it)).map(component)),
         "dependencies": dependencies,

@@ -80,6 +80,11 @@ impl Report {
         text::finding(self, finding)
     }
 
+    /// Whether it may be shown in green.
+    pub(crate) fn is_clean(&self) -> bool {
+        summary::is_clean(self)
+    }
+
     /// The verdict, in one line of our own words.
     pub(crate) fn headline(&self) -> String {
         let (word, sentence) = summary::verdict(self);

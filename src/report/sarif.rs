@@ -61,6 +61,7 @@ fn run(report: &Report, tool: &str, category: &str) -> Run {
     let invocation = Invocation::builder()
         .execution_successful(report.is_complete())
         .exit_code(i64::from(report.verdict.exit_code()))
+        .exit_code_description(report.headline())
         .start_time_utc(&report.started)
         .tool_execution_notifications(notifications)
         .build();
@@ -77,6 +78,7 @@ fn run(report: &Report, tool: &str, category: &str) -> Run {
         .results(results(report))
         .properties(bag(json!({
             "verdict": report.verdict,
+            "caveats": report.coverage.caveats(),
             "boundary": report.boundary.backend,
             "emulated": report.boundary.emulated,
             "commit": report.target.commit,

@@ -9,6 +9,7 @@ use super::ledger::Census;
 use super::side::{Outside, Side};
 use super::supply::Supply;
 use super::units::Errand;
+use crate::advisories::Answer;
 use crate::domain::{
     Comparison, Finding, GapReason, MAX_UNITS, PackageId, Phase, Shortfall, Step, TreePath, Unit, UnitId, Untrusted,
 };
@@ -91,7 +92,7 @@ impl<'a> Base<'a> {
             !known.advisories.contains_key(old)
                 && known.advisories.keys().any(|new| new.name == old.name && has_advisory(new))
         };
-        let (earlier, _) = self.side.look_up(outside, [&is_replaced, &|_| false]).await;
+        let (earlier, _) = self.side.look_up(outside, [&is_replaced, &|_| false], Answer::default()).await;
         known.advisories.extend(earlier.advisories);
         let earlier = self.side.judge(&known);
         baseline::mark(findings, (&head.dossier, &self.side.dossier), &earlier);

@@ -1,12 +1,15 @@
 //! The stages in their order: read the target, run its units, ask what is known of its packages, and judge.
 
+use std::collections::BTreeSet;
+
 use super::base::Base;
 use super::intake::{self, Source, Taken};
 use super::session::Session;
 use super::side::Side;
 use super::supply::Supply;
 use super::units::Errand;
-use super::{Context, consent, reading};
+use super::{Context, consent, intelligence, reading};
+use crate::advisories::Answer;
 use crate::domain::{
     Comparison, Component, Coverage, Error, Finding, GapReason, PackageId, Reviewed, Shortfall, Step, Target,
 };
@@ -38,17 +41,23 @@ pub async fn examine<'a>(
     base.iter().for_each(|base| base.narrow(&mut head));
 
     let outside = head.settle(policy, supply).await?;
+    let looks_up = base.as_ref().is_none_or(|base| base.packages_may_differ(&head));
+    let mut early = Answer::default();
     if !static_only {
-        head.run(&outside, supply, Errand::Review(base.as_ref().map(|base| &base.packages))).await;
+        let listed = if looks_up { head.dossier.registry_packages().0 } else { BTreeSet::new() };
+        let errand = Errand::Review(base.as_ref().map(|base| &base.packages));
+        (early, ()) = tokio::join!(
+            intelligence::look_ahead(context, &outside.policy, listed),
+            head.run(&outside, supply, errand)
+        );
     }
     context.progress("Looking the packages up");
-    let looks_up = base.as_ref().is_none_or(|base| base.packages_may_differ(&head));
     // A static review asks a registry only if that was demanded, or if its target came from there.
     let from_registry = head.taken.package.clone().filter(|_| matches!(target, Target::Package(_)));
     let compares = |package: &PackageId| {
         !static_only || required.contains(&Step::Releases) || Some(package) == from_registry.as_ref()
     };
-    let (known, scan) = head.look_up(&outside, [&|_| looks_up, &compares]).await;
+    let (known, scan) = head.look_up(&outside, [&|_| looks_up, &compares], early).await;
     if let Some(base) = base.as_mut().filter(|_| !static_only) {
         base.run(&mut head, &outside, supply).await;
     }
@@ -61,10 +70,11 @@ pub async fn examine<'a>(
         gaps.into_iter().for_each(|gap| head.ledger.gap(None, gap));
         model = Some(usage);
     }
-    for (step, is_on) in [(Step::Model, model.is_some()), (Step::Base, base.is_some())] {
-        if !is_on && required.contains(&step) {
-            head.ledger.gap(None, Shortfall::new(step, GapReason::SwitchedOff, ""));
-        }
+    if model.is_none() && (required.contains(&Step::Model) || context.policy.lacks_model_key) {
+        head.ledger.gap(None, Shortfall::new(Step::Model, GapReason::SwitchedOff, ""));
+    }
+    if base.is_none() && required.contains(&Step::Base) {
+        head.ledger.gap(None, Shortfall::new(Step::Base, GapReason::SwitchedOff, ""));
     }
     let (mut findings, mut comparison) = (head.judge(&known), None);
     if let Some(base) = base {

@@ -17,7 +17,7 @@ use crate::domain::{
 use crate::ecosystem::python;
 use crate::gateway::{Access, Gateway};
 use crate::policy::Policy;
-use crate::wire::{IntakeSource, Order, Rejection, Reply, Revisions};
+use crate::wire::{Fingerprinting, IntakeSource, Order, Rejection, Reply, Revisions};
 use crate::{audit, store};
 
 pub struct Taken {
@@ -197,18 +197,27 @@ async fn converse(context: &Context, target: &Target, source: Source, cell: &mut
     // The hands stop early enough to say what they have not read.
     let left = context.deadline().saturating_duration_since(Instant::now()).mul_f32(0.9);
     let selection = context.policy.selection.clone();
+    let fingerprints = match (&context.request.base, &context.request.against) {
+        (None, None) => None,
+        (Some(_), _) if working_files => Some(Fingerprinting::AgainstCommit),
+        _ => Some(Fingerprinting::Exact),
+    };
     let order = Order::Scan {
         package: package.clone(),
         selection: selection.clone(),
         static_only,
         excerpts: context.model.is_some() && !is_base,
-        fingerprints: context.request.base.is_some() || context.request.against.is_some(),
+        fingerprints,
+        is_base,
         milliseconds: milliseconds(left),
     };
     // What has been found is kept, even if the cell is then lost.
     let survey = match cell.call(order, context.deadline(), &mut exchange).await {
         Ok(Reply::Surveyed(survey)) if survey.units.len() <= MAX_SURVEYED_UNITS => Ok(survey),
         Ok(Reply::Rejected(Rejection::NothingSelected, _)) if is_base => Ok(Survey::default()),
+        Ok(Reply::Rejected(rejection @ Rejection::UnmatchedPath, path)) => {
+            return Err(failed(&format!("{rejection} of {}", path.printable())));
+        }
         Ok(Reply::Rejected(rejection, _)) => return Err(failed(&rejection.to_string())),
         Err(Lost::Interrupted) => return Err(Error::Interrupted),
         other => Err(unanswered(Step::Scan, other)),

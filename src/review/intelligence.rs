@@ -1,13 +1,14 @@
 //! Asks advisory databases and registries about the packages that the review has found.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
 
 use futures_util::StreamExt;
 
 use super::Context;
 use super::ledger::Ledger;
-use super::session::{Lost, within};
-use crate::advisories;
+use super::session::{GRACE, Lost, within};
+use crate::advisories::{self, Answer};
 use crate::audit::Entry;
 use crate::domain::{GapReason, Host, Limit, PackageId, Release, ScanCoverage, Shortfall, Step, listed};
 use crate::gateway::Gateway;
@@ -19,11 +20,41 @@ const PARALLEL: usize = 16;
 /// Which packages are looked up at all, and for which of those the registry may be asked.
 pub type Wanted<'a> = [&'a dyn Fn(&PackageId) -> bool; 2];
 
+/// Looks up the releases that the target's files name, so that their advisories stand even if its units use up the time.
+pub async fn look_ahead(context: &Context, policy: &Policy, mut listed: BTreeSet<PackageId>) -> Answer {
+    listed.retain(|package| package.version.is_some() && !package.is_unnamed() && !policy.is_private(package));
+    let answer = within(context, context.deadline(), async { Ok(advisories::look_up(policy, listed).await) });
+    answer.await.unwrap_or_default()
+}
+
+/// Looks up what the early answer lacks. That answer is kept if this one does not come.
+async fn look_up_rest(
+    context: &Context,
+    policy: &Policy,
+    mut packages: BTreeSet<PackageId>,
+    mut answer: Answer,
+) -> (Answer, Option<Lost>) {
+    answer.known.retain(|package, _| packages.contains(package));
+    // A problem may have passed by now, so everything gets a second try after one.
+    if answer.problems.is_empty() {
+        packages.retain(|package| !answer.known.contains_key(package));
+    }
+    if packages.is_empty() {
+        return (answer, None);
+    }
+    let deadline = context.deadline().max(Instant::now() + GRACE);
+    match within(context, deadline, async { Ok(advisories::look_up(policy, packages).await) }).await {
+        Ok(later) => (answer.followed_by(later), None),
+        Err(lost) => (answer, Some(lost)),
+    }
+}
+
 pub async fn gather(
     context: &Context,
     (policy, gateway): (&Policy, &Gateway),
     dossier: &Dossier,
     [is_wanted, compares]: Wanted<'_>,
+    early: Answer,
     coverage: &mut ScanCoverage,
     ledger: &mut Ledger<'_>,
 ) -> Intelligence {
@@ -48,32 +79,28 @@ pub async fn gather(
             listed(&Vec::from_iter(private.iter().map(PackageId::to_string)), 20),
         );
     }
-    let (advised, compared) = tokio::join!(
-        within(context, context.deadline(), async { Ok(advisories::look_up(policy, packages).await) }),
+    let ((answer, lost), compared) = tokio::join!(
+        look_up_rest(context, policy, packages, early),
         within(context, context.deadline(), async { Ok(releases(gateway, &to_compare, now - DAYS_OLD).await) }),
     );
-    match advised {
-        _ if asked == 0 => coverage.advisories = count(0).filter(|_| !is_off),
-        // An operator who has switched them off is told so under what was covered.
-        _ if is_off && policy.listed_advisories.is_some() && !policy.required.contains(&Step::Advisories) => {}
-        _ if is_off => gap(Step::Advisories, GapReason::SwitchedOff, String::new()),
-        Ok(answer) => {
-            context.audit.record(Entry::LookUp {
-                step: Step::Advisories,
-                packages: asked,
-                answered: answer.known.len(),
-            });
-            if !answer.problems.is_empty() {
-                gap(Step::Advisories, GapReason::Unavailable, answer.problems.join("\n"));
-            }
-            if !ranges.is_empty() {
-                gap(Step::Advisories, GapReason::Unpinned, listed(&ranges, 20));
-            }
-            coverage.advisories = count(answer.known.keys().filter(|package| package.version.is_some()).count());
-            known.advisories = answer.known;
+    if asked == 0 {
+        coverage.advisories = if is_off { None } else { count(0) };
+    } else if is_off {
+        gap(Step::Advisories, GapReason::SwitchedOff, String::new());
+    } else {
+        context.audit.record(Entry::LookUp { step: Step::Advisories, packages: asked, answered: answer.known.len() });
+        if matches!(lost, Some(Lost::Time | Lost::Broken(_))) {
+            gap(Step::Advisories, GapReason::CutOff(Limit::Time), String::new());
         }
-        Err(Lost::Interrupted) => {}
-        Err(_) => gap(Step::Advisories, GapReason::CutOff(Limit::Time), String::new()),
+        if !answer.problems.is_empty() {
+            gap(Step::Advisories, GapReason::Unavailable, answer.problems.join("\n"));
+        }
+        if !ranges.is_empty() {
+            gap(Step::Advisories, GapReason::Unpinned, listed(&ranges, 20));
+        }
+        coverage.advisories = count(answer.known.keys().filter(|package| package.version.is_some()).count());
+        coverage.advisory_source = answer.source(policy);
+        known.advisories = answer.known;
     }
     match compared {
         _ if to_compare.is_empty() => {}

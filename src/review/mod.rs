@@ -158,6 +158,7 @@ async fn run(
         format_version: REPORT_FORMAT,
         tool_version: tool_version.into(),
         verdict: Verdict::of(&findings, &coverage, policy.fail_on),
+        caveats: coverage.caveats(),
         fail_on: policy.fail_on,
         target: reviewed,
         comparison,

@@ -28,6 +28,7 @@ pub struct Request {
     pub(super) branch: Option<String>,
     pub(super) private: bool,
     pub(super) public_only: bool,
+    pub(super) may_lack_secrets: bool,
     pub(super) approvals: Option<PathBuf>,
     pub(super) image: Option<String>,
     pub(super) policy: Option<PathBuf>,
@@ -80,6 +81,7 @@ impl Request {
             branch: None,
             private: false,
             public_only: false,
+            may_lack_secrets: false,
             approvals: None,
             image: None,
             policy: None,
@@ -171,6 +173,11 @@ impl Request {
     /// Whether to leave out every registry, git remote and download that has a credential, and a model that has no key.
     pub fn public_only(self, public_only: bool) -> Self {
         Self { public_only, ..self }
+    }
+
+    /// Whether a missing token has the effect of [`Self::public_only`], and is no error.
+    pub(crate) fn may_lack_secrets(self, may_lack_secrets: bool) -> Self {
+        Self { may_lack_secrets, ..self }
     }
 
     /// Who asks for the review, as the audit log names them. By default, this process's user.

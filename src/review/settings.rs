@@ -11,10 +11,14 @@ impl Request {
         if self.base.is_some() && self.against.is_some() {
             return Err(Error::Usage("give --base or --against, not both".into()));
         }
-        let load = if self.public_only { Policy::load_public } else { Policy::load };
-        let mut policy = self.policy.as_deref().map_or_else(|| Ok(Policy::default()), load)?;
+        let mut policy = match &self.policy {
+            None => Policy::default(),
+            Some(path) if self.public_only => Policy::load_public(path)?,
+            Some(path) if self.may_lack_secrets => Policy::load(path).or_else(|_| Policy::load_public(path))?,
+            Some(path) => Policy::load(path)?,
+        };
         policy.fit_to_machine();
-        policy.public_only = self.public_only;
+        policy.public_only |= self.public_only;
         policy.approvals = Approvals::load(self.approvals.as_deref())?;
         policy.fail_on = self.fail_on.unwrap_or(policy.fail_on);
         policy.registries_only |= self.registries_only;
@@ -23,7 +27,9 @@ impl Request {
         policy.probes &= self.probes;
         let (given, variables) =
             ((self.model.as_deref(), self.model_url.as_deref()), |name: &str| std::env::var(name).ok());
-        if !(self.public_only && policy.model_settings.lacks_key(given, &variables)) {
+        policy.lacks_model_key =
+            (self.public_only || self.may_lack_secrets) && policy.model_settings.lacks_key(given, &variables);
+        if !policy.lacks_model_key {
             policy.model =
                 policy.model_settings.settle(given, policy.registries_only, &variables).map_err(Error::Usage)?;
         }

@@ -8,6 +8,7 @@ use super::ledger::{Census, Ledger};
 use super::supply::Supply;
 use super::units::{self, Errand};
 use super::{Context, reading, registries, triggers};
+use crate::advisories::Answer;
 use crate::domain::{Ecosystem, Error, Excerpt, Finding, Fingerprint, Host, MAX_UNITS, ScanCoverage, Scanned, Site};
 use crate::ecosystem::cap_units;
 use crate::gateway::Gateway;
@@ -26,7 +27,7 @@ pub struct Side<'a> {
 
 /// The way out to the registries, once they are settled.
 pub struct Outside {
-    policy: Policy,
+    pub policy: Policy,
     gateway: Arc<Gateway>,
     issuers: Vec<(Ecosystem, Host)>,
 }
@@ -78,11 +79,19 @@ impl<'a> Side<'a> {
         self.observed.extend(triggers::run(context, (taken, triggers), (supply, &outside.issuers), ledger).await);
     }
 
-    pub async fn look_up(&mut self, outside: &Outside, wanted: Wanted<'_>) -> (Intelligence, ScanCoverage) {
+    /// `early` is what was learned while the units ran.
+    pub async fn look_up(
+        &mut self,
+        outside: &Outside,
+        wanted: Wanted<'_>,
+        early: Answer,
+    ) -> (Intelligence, ScanCoverage) {
         let (static_only, source) = (outside.policy.static_only, self.taken.compared_with.clone());
-        let (mut scan, asked) =
-            (ScanCoverage { static_only, source, ..self.dossier.coverage() }, (&outside.policy, &*outside.gateway));
-        (intelligence::gather(self.context, asked, &self.dossier, wanted, &mut scan, &mut self.ledger).await, scan)
+        let mut scan = ScanCoverage { static_only, source, ..self.dossier.coverage() };
+        let asked = (&outside.policy, &*outside.gateway);
+        let known =
+            intelligence::gather(self.context, asked, &self.dossier, wanted, early, &mut scan, &mut self.ledger).await;
+        (known, scan)
     }
 
     pub fn judge(&mut self, known: &Intelligence) -> Vec<Finding> {

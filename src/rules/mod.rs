@@ -11,6 +11,7 @@ pub mod paths;
 pub mod reference;
 pub mod shell;
 pub mod signs;
+pub mod sources;
 pub mod text;
 pub mod workflow;
 

@@ -79,7 +79,9 @@ pub enum Order {
         /// Also send slices of code, for a model to read.
         excerpts: bool,
         /// Also send each file's, to compare with another target's.
-        fingerprints: bool,
+        fingerprints: Option<Fingerprinting>,
+        /// A base need not have every selected path, since the change may add it.
+        is_base: bool,
         milliseconds: u64,
     },
     /// Compare the package that was taken in with its repository.
@@ -286,6 +288,8 @@ pub enum Rejection {
     NoMergeBase,
     #[error("--path and --exclude leave none of its files")]
     NothingSelected,
+    #[error("a --path selects none of its files; check the spelling")]
+    UnmatchedPath,
     #[error("it could not be cloned")]
     Unreachable,
     #[error(
@@ -318,4 +322,13 @@ pub struct Ran {
     pub left_out: u32,
     /// Those of the first whose import ended with an error.
     pub failed: Vec<PackageId>,
+}
+
+/// What a target's files will be compared with, which decides whether their line endings count.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Fingerprinting {
+    /// The bytes are compared as they are.
+    Exact,
+    /// They are working files, and the other side is a commit of the same repository.
+    AgainstCommit,
 }

@@ -199,8 +199,11 @@ fn the_tests_of_a_flat_package_find_its_compiled_parts() {
 fn a_build_that_never_starts_is_a_required_gap() {
     let source = || Package::new("idle").file("setup.py", "");
     let absent = "[build-system]\nrequires = []\nbuild-backend = 'absent'\n";
-    let packages =
-        [source().file("pyproject.toml", absent), source().file("backend.py", "def ("), source().file("setup.py", "def (")];
+    let packages = [
+        source().file("pyproject.toml", absent),
+        source().file("backend.py", "def ("),
+        source().file("setup.py", "def ("),
+    ];
     for package in packages {
         project(&[&package], "idle").review().expect(3, &[], &["hooks never-started idle"]);
     }
@@ -246,6 +249,11 @@ fn under_pytest_no_tests_are_no_pass_and_a_failed_collection_is_a_gap() {
     let passes = "def test_a(): pass\n";
     expect_tests(&lab, passes, json!("passed"), &[]);
     expect_tests(&lab, "import pytest\n", json!("empty"), &[]);
-    expect_tests(lab.file("tests/test_b.py", "import pytest, absent\n"), passes, failed.clone(), &["tests never-started"]);
+    expect_tests(
+        lab.file("tests/test_b.py", "import pytest, absent\n"),
+        passes,
+        failed.clone(),
+        &["tests never-started"],
+    );
     expect_tests(lab.file("tests/conftest.py", "import absent\n"), passes, failed, &["tests never-started"]);
 }

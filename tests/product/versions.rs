@@ -178,7 +178,7 @@ fn what_is_for_another_system_or_an_extra_is_read_and_named() {
     let review = lab.review();
     assert_eq!(review.findings(), ["code/decode-and-execute mac"], "{}", review.stdout);
     assert_eq!(review.gaps(), ["packages optional"]);
-    let detail = "read, but not run: deep 1.0, mac 1.0 and manual 1.0\nneither read nor run: loose";
+    let detail = "read but not run: deep 1.0, mac 1.0 and manual 1.0\nneither read nor run: loose";
     assert_eq!(gap(&review, "optional")["detail"], detail);
     let site = &review.report["findings"][0]["site"];
     assert_eq!((&site["path"], &site["line"]), (&json!("requirements.txt"), &json!(2)));

@@ -6,7 +6,7 @@ use super::Folder;
 use crate::audit::Audit;
 use crate::cli::publish::{Channels, Server, describe};
 use crate::cli::{COULD_NOT_REVIEW, block_on, complain, print};
-use crate::domain::{Error, Level};
+use crate::domain::{Error, Level, Verdict};
 use crate::github::event::Occasion;
 use crate::github::job::Job;
 use crate::github::runner;
@@ -121,6 +121,11 @@ fn verdict(subject: &Subject) -> Result<u8, Error> {
         ("warnings", count(Level::Warning)),
         ("notes", count(Level::Note)),
     ])?;
-    print(&format!("{}\n", report.headline()));
+    if report.verdict == Verdict::Pass && !report.is_clean() {
+        // The job's own status can only be green or red.
+        print(&runner::warning(&report.headline()));
+    } else {
+        print(&format!("{}\n", report.headline()));
+    }
     Ok(report.verdict.exit_code())
 }

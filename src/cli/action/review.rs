@@ -58,6 +58,8 @@ pub fn run(Arguments { folder, review: mut arguments }: Arguments) -> Result<u8,
     (arguments.policy, arguments.approvals.approvals) =
         (job.policy.clone(), Some(job.approvals.clone().unwrap_or_else(|| folder.job.join("no-approvals"))));
     arguments.by = arguments.by.or(variable("GITHUB_TRIGGERING_ACTOR")).or(variable("GITHUB_ACTOR"));
+    // Its branches are no forks, yet its runs get only the secrets that were stored for Dependabot.
+    arguments.may_lack_secrets = variable("GITHUB_ACTOR").as_deref() == Some("dependabot[bot]");
     arguments.branch = Some(job.branch.clone());
     let mut reviewed = review::perform(arguments, &job.out);
     if job.own.is_none() && !job.repository_is_private {

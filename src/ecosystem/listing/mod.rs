@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use self::group::Group;
 use super::manifest::{self, Manifest};
-use super::places::{below, common_folder, is_carried, is_incidental, upwards};
+use super::places::{below, common_folder, is_carried, is_incidental, is_macos_sidecar, upwards};
 use super::{Document, join, lock, python, split};
 use crate::domain::{Ecosystem, GapReason, Scanned, Shortfall, Source, Step};
 
@@ -30,6 +30,7 @@ pub fn list_packages(files: &[String], read: Read, Purpose { is_package, static_
     let top = common_folder(files);
     let is_aside = |path: &str| is_incidental(below(path, top).unwrap_or(path));
     let is_used = |path: &&String| match (is_package, split(path)) {
+        _ if is_macos_sidecar(path) => false,
         (true, ("", name)) => {
             matches!(name, "Cargo.toml" | "package.json" | "npm-shrinkwrap.json" | "PKG-INFO" | "setup.py")
         }

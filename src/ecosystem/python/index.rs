@@ -109,7 +109,11 @@ pub fn mismatch(range: &str, installed: &str) -> Option<PythonMismatch> {
     // The last number is given only where it makes the difference.
     let is_same_series = (needed.major, needed.minor) == (major, minor);
     Some(PythonMismatch {
-        needed: if needed.patch == Some(0) && !is_same_series { PythonVersion { patch: None, ..needed } } else { needed },
+        needed: if needed.patch == Some(0) && !is_same_series {
+            PythonVersion { patch: None, ..needed }
+        } else {
+            needed
+        },
         installed: PythonVersion { major, minor, patch: is_same_series.then_some(patch) },
     })
 }

@@ -10,7 +10,7 @@ use crate::domain::{GapReason, MIB, PackageId, Shortfall, Step, Untrusted, liste
 use crate::hands::files;
 use crate::hands::scan::Fetched;
 
-const MAX_DOWNLOADS: usize = 64;
+pub const MAX_DOWNLOADS: usize = 64;
 /// The gateway fetches a whole archive before its size is known here, so only a few may turn out too large.
 const MAX_OVERSIZED: usize = 8;
 /// Larger archives are mostly prebuilt programs or generated bindings, which take long to read.

@@ -56,12 +56,17 @@ pub fn unpack(archive: &mut File, used_as: Use, tally: &mut Tally, limits: &Limi
         counted.admit(if let Kind::File { bytes, .. } = kind { bytes } else { 0 })?;
         let parts = safe_parts(name).unwrap_or_default();
         let is_below = parts.len() > 1 || matches!(kind, Kind::Folder);
-        tops.extend(parts.first().map(|&top| Some(top.to_vec()).filter(|top| is_below && !top.starts_with(b"."))));
+        if !is_macos_addition(&parts) {
+            tops.extend(parts.first().map(|&top| Some(top.to_vec()).filter(|top| is_below && !top.starts_with(b"."))));
+        }
         Ok(())
     })?;
-    let skipped = usize::from(used_as == Use::NpmTarget || (tops.len() == 1 && !tops.contains(&None)));
-    let inside =
-        |name: &[u8]| Some(safe_parts(name)?.into_iter().skip(skipped).map(OsStr::from_bytes).collect::<PathBuf>());
+    let has_one_top = tops.len() == 1 && !tops.contains(&None);
+    let inside = |name: &[u8]| {
+        let parts = safe_parts(name)?;
+        let drops_top = used_as == Use::NpmTarget || (has_one_top && !is_macos_addition(&parts));
+        Some(parts.into_iter().skip(usize::from(drops_top)).map(OsStr::from_bytes).collect::<PathBuf>())
+    };
 
     let (mut suspect, mut links) = (Vec::new(), BTreeMap::new());
     each_entry(archive, &mut |name, kind, content| {
@@ -122,6 +127,15 @@ fn safe_parts(name: &[u8]) -> Option<Vec<&[u8]>> {
     let parts: Vec<_> = name.split(|byte| b"/\\".contains(byte)).filter(|part| !matches!(*part, b"" | b".")).collect();
     let is_absolute = matches!(name, [b'/' | b'\\', ..] | [_, b':', b'/' | b'\\', ..]);
     (!is_absolute && !parts.contains(&&b".."[..]) && !name.contains(&0)).then_some(parts)
+}
+
+/// The archivers of macOS put these beside the folder that was packed.
+fn is_macos_addition(parts: &[&[u8]]) -> bool {
+    match parts {
+        [b"__MACOSX", ..] => true,
+        [only] => only.starts_with(b"._"),
+        _ => false,
+    }
 }
 
 fn make_folders(path: &Path, tally: &mut Tally) -> Result<()> {

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use git2::Repository;
+use git2::{Repository, RepositoryOpenFlags};
 
 use super::GIT_DATA;
 use crate::domain::{Limits, MIB};
@@ -92,7 +92,9 @@ impl Borrower<'_> {
             fits &= self.copy_all(layer, Path::new(GIT_DATA), u64::from(limits.tree_mib) * MIB)?;
         }
         Ok(if fits {
-            Repository::open_bare(GIT_DATA).context(Rejection::Damaged)
+            // Unlike `open_bare`, this reads where a shallow clone's history ends.
+            let flags = RepositoryOpenFlags::BARE | RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::NO_DOTGIT;
+            Repository::open_ext(GIT_DATA, flags, [""; 0]).context(Rejection::Damaged)
         } else {
             Err(Rejection::HistoryTooLarge.into())
         })

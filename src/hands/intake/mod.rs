@@ -12,7 +12,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use git2::{Oid, Repository};
+use git2::{Index, Oid, Repository};
 
 pub use self::archive::unpack_aside;
 use self::borrow::Borrower;
@@ -54,6 +54,12 @@ pub fn take(
             None => Err(error),
         },
     }
+}
+
+/// The files of the commit that a folder's working files stand on, for as long as its git data is there.
+pub fn committed_files() -> Option<Index> {
+    let repository = Repository::open_bare(GIT_DATA).ok()?;
+    history::index_of(&repository, resolve(&repository, None).ok()?).ok()
 }
 
 /// What lies beneath a rejection, in the words of whoever found it.

@@ -2,10 +2,10 @@
 
 use std::sync::LazyLock;
 
-use super::sources;
 use crate::ecosystem::split;
 use crate::rules::Pattern;
 use crate::rules::language::Language;
+use crate::rules::sources;
 
 /// Endings of files that people do not open to review.
 const MEDIA: [&str; 24] = [

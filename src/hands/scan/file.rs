@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use super::flow::Analysis;
 use super::tree::{Standing, Tree};
-use super::{auto, content, hooks, sources, unicode, workflow};
+use super::{auto, content, hooks, unicode, workflow};
 use crate::domain::{Capability, DeclaredHooks, Sighting, Site, TreePath, UnreadFile, find_secret};
 use crate::ecosystem::places::upwards;
 use crate::ecosystem::{Document, join, split};
 use crate::hands::files;
 use crate::rules::language::Language;
+use crate::rules::sources;
 use crate::rules::{self, text};
 
 /// Enough to tell what a file is.

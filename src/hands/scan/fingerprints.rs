@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::Result;
+use git2::{Index, ObjectType, Oid};
 use regex::bytes::Regex;
 use walkdir::{DirEntry, WalkDir};
 
@@ -17,21 +18,24 @@ use crate::store;
 use crate::wire::PROJECT;
 
 const SEARCHED_BYTES: u64 = MIB;
+/// A larger file with converted line endings counts as changed.
+const MAX_CONVERTED_BYTES: u64 = 64 * MIB;
 
-pub fn send_fingerprints(link: &Link) -> Result<()> {
+/// `committed` lists the files of the commit that the working files stand on.
+pub fn send_fingerprints(link: &Link, committed: Option<&Index>) -> Result<()> {
     let history = Path::new(PROJECT).join(".git");
     let mut all = Vec::new();
     for entry in WalkDir::new(PROJECT).into_iter().filter_entry(|entry| entry.path() != history) {
         let entry = entry?;
         if !entry.file_type().is_dir() {
-            all.push(describe(&entry)?);
+            all.push(describe(&entry, committed)?);
         }
     }
     all.chunks(PAGE).for_each(|page| send(link, Scanned::Fingerprints(page.to_vec())));
     Ok(())
 }
 
-fn describe(entry: &DirEntry) -> Result<Fingerprint> {
+fn describe(entry: &DirEntry, committed: Option<&Index>) -> Result<Fingerprint> {
     static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         [
             r#"(?m-u)(?:^|[^.\w])(\.\.(?:[/\\]|["'][, "']*|\s*[;&]|\s*$|\s+\w))+"#,
@@ -44,8 +48,13 @@ fn describe(entry: &DirEntry) -> Result<Fingerprint> {
     let (start, content) = match std::fs::read_link(entry.path()) {
         Ok(to) => (to.join("").into_os_string().into_vec(), format!("link {}", sha256_hex(to.as_os_str().as_bytes()))),
         Err(_) => {
-            let checksum = store::checksum(&mut files::open(entry.path())?, Algorithm::Sha256)?.labelled();
-            (files::head(entry.path(), SEARCHED_BYTES)?, format!("{is_executable} {checksum}"))
+            let start = files::head(entry.path(), SEARCHED_BYTES)?;
+            let blob = committed.and_then(|index| index.get_path(name, 0)).map(|entry| entry.id);
+            let checksum = match blob.and_then(|blob| before_checkout(entry.path(), &start, blob)) {
+                Some(bytes) => sha256_hex(&bytes),
+                None => store::checksum(&mut files::open(entry.path())?, Algorithm::Sha256)?.hex(),
+            };
+            (start, format!("{is_executable} {checksum}"))
         }
     };
     let [climb, documents] = &*PATTERNS;
@@ -59,4 +68,15 @@ fn describe(entry: &DirEntry) -> Result<Fingerprint> {
         is_script: is_executable || start.starts_with(b"#!"),
         runs_documents: documents.is_match(&start),
     })
+}
+
+/// The committed bytes of a file that differs from them only by the CRLF that git writes under `eol=crlf` or
+/// `core.autocrlf`.
+fn before_checkout(file: &Path, start: &[u8], blob: Oid) -> Option<Vec<u8>> {
+    static CRLF: LazyLock<Regex> = LazyLock::new(|| Regex::new("\r\n").expect("a valid pattern"));
+    if !CRLF.is_match(start) || file.metadata().ok()?.len() > MAX_CONVERTED_BYTES {
+        return None;
+    }
+    let bytes = CRLF.replace_all(&files::head(file, MAX_CONVERTED_BYTES).ok()?, b"\n").into_owned();
+    if Oid::hash_object(ObjectType::Blob, &bytes).ok()? == blob { Some(bytes) } else { None }
 }

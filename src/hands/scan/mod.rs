@@ -11,7 +11,6 @@ mod flow;
 mod hooks;
 mod links;
 mod source;
-mod sources;
 mod tree;
 mod triggers;
 mod unicode;

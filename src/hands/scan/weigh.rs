@@ -144,10 +144,9 @@ fn executables(tree: &Tree, reading: &mut Reading) -> Vec<Sighting> {
         reading.capabilities.insert(Capability::NativeCode);
     }
     let manifest = || tree.document("package.json").and_then(|file| npm::parse(&file)).unwrap_or_default();
-    let is_wheel = tree.files.iter().any(|path| path.ends_with(".dist-info/WHEEL") && path.matches('/').count() == 1);
     let is_for_platform =
         || tree.standing != Standing::Project && ["os", "cpu"].iter().any(|key| manifest().get(key).is_some());
-    let is_for_machine_code = !reading.executables.is_empty() && (is_wheel || is_for_platform());
+    let is_for_machine_code = !reading.executables.is_empty() && (tree.is_wheel() || is_for_platform());
     let has_hooks = reading.capabilities.contains(&Capability::Hooks);
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     reading.executables.sort();

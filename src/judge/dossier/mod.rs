@@ -116,7 +116,9 @@ impl Dossier {
         };
         let is_units = |listing: &&Listing| {
             let first = listing.inventory.packages.first().map(|package| &package.id);
-            self.target.is_none() && is_used(listing.file.expose()) && self.unit_of(&listing.file, first) == Some(unit.0)
+            self.target.is_none()
+                && is_used(listing.file.expose())
+                && self.unit_of(&listing.file, first) == Some(unit.0)
         };
         self.listings.iter().filter(|(of, _)| of.is_none()).map(|(_, listing)| listing).filter(is_units).collect()
     }
@@ -250,7 +252,8 @@ impl Dossier {
     /// installing it is found in that unit's files.
     pub(super) fn way_to(&self, package: &PackageId, unit: Option<UnitId>) -> Option<(&Site, Vec<PackageId>)> {
         let places = self.places.get(package)?;
-        let follow = |place: &Place| self.listings[place.listing].1.inventory.follow(&self.ways[place.listing], package);
+        let follow =
+            |place: &Place| self.listings[place.listing].1.inventory.follow(&self.ways[place.listing], package);
         let Some(unit) = unit else { return places.iter().find_map(follow) };
         if let Some(resolved) = places.iter().find(|place| self.listings[place.listing].0 == Some(unit)) {
             return follow(resolved);

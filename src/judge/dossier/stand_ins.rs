@@ -79,7 +79,9 @@ impl StandIns {
                 package.clone_from(pinned);
             }
         }
-        let Some((package, role)) = finding.package.as_ref().and_then(|it| self.0.get_key_value(it)) else { return true };
+        let Some((package, role)) = finding.package.as_ref().and_then(|it| self.0.get_key_value(it)) else {
+            return true;
+        };
         let label = match role {
             Role::Replaces(pinned) => format!("a stand-in for the pinned {pinned}"),
             Role::Beside(pinned) => format!("resolved beside the pinned {pinned}"),
@@ -110,7 +112,8 @@ impl<'a> Comparison<'a> {
 
     /// The resolved releases that no file pins, each with the pins that its name has.
     fn unpinned(&self) -> impl Iterator<Item = (&'a PackageId, &[Pinned<'a>])> {
-        let releases = self.resolved.packages.iter().filter(|it| it.source == Source::Registry && it.id.version.is_some());
+        let releases =
+            self.resolved.packages.iter().filter(|it| it.source == Source::Registry && it.id.version.is_some());
         releases
             .map(|package| (&package.id, self.pinned.get(&package.id.name).map_or(&[][..], Vec::as_slice)))
             .filter(|(id, pins)| !pins.iter().any(|pin| is_release_of(pin.id, id)))
@@ -154,8 +157,9 @@ impl<'a> Comparison<'a> {
         let reached: Vec<_> = files.iter().map(|listing| (&listing.file, self.reached_from(names(listing)))).collect();
         let mut found = BTreeMap::new();
         for (id, pins) in self.unpinned() {
-            let is_asked_elsewhere =
-                reached.iter().any(|(file, all)| all.contains(id) && !pins.iter().any(|pin| pin.listing.file == **file));
+            let is_asked_elsewhere = reached
+                .iter()
+                .any(|(file, all)| all.contains(id) && !pins.iter().any(|pin| pin.listing.file == **file));
             let holds = |pin: &&Pinned| {
                 let (is_installed, file) = (self.is_installed(pin.id), &pin.listing.file);
                 let applies = !pin.is_conditional || is_installed || failed.contains(&id.name);
@@ -201,5 +205,6 @@ fn rank(package: &PackageId) -> Option<Rank> {
 pub fn is_release_of(pinned: &PackageId, resolved: &PackageId) -> bool {
     let public = || Rank::of(resolved.ecosystem, python::public_version(resolved.version.as_ref()?.as_str()));
     pinned == resolved
-        || (pinned.name == resolved.name && rank(pinned).is_some_and(|it| [rank(resolved), public()].contains(&Some(it))))
+        || (pinned.name == resolved.name
+            && rank(pinned).is_some_and(|it| [rank(resolved), public()].contains(&Some(it))))
 }

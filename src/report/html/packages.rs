@@ -65,7 +65,12 @@ fn rows(report: &Report) -> Vec<(Option<&PackageId>, Row<'_>)> {
     let mut rows: BTreeMap<_, Row> = report
         .components
         .iter()
-        .map(|it| (Some(&it.id), Row { is_local: it.source == Source::Local, is_replaced: !it.stand_ins.is_empty(), ..Row::default() }))
+        .map(|it| {
+            (
+                Some(&it.id),
+                Row { is_local: it.source == Source::Local, is_replaced: !it.stand_ins.is_empty(), ..Row::default() },
+            )
+        })
         .collect();
     for profile in report.coverage.scan.iter().flat_map(|scan| &scan.profiles) {
         rows.entry(profile.package.as_ref()).or_default().in_code = Some(&profile.capabilities);

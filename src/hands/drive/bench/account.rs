@@ -91,9 +91,9 @@ impl Bench {
         }
     }
 
-    /// Notes a package whose hooks the build has no use for.
-    pub fn note_unused(&mut self, package: PackageId) {
-        self.account.unused.push(package);
+    /// Notes packages whose hooks the build has no use for.
+    pub fn note_unused<'a>(&mut self, packages: impl Iterator<Item = &'a PackageId>) {
+        self.account.unused.extend(packages.cloned());
     }
 
     /// `built` are the folders, relative to the project, that the package manager turned out to know.

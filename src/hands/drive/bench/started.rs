@@ -22,7 +22,7 @@ impl Bench {
         let origin = hook.label.origin();
         let step = if finished.start() == Start::Never && !hook.is_optional { Step::Hooks } else { Step::Packages };
         let package = origin.package().cloned();
-        self.gap(Shortfall { step, reason: GapReason::NeverStarted, package, detail: finished.complaint(hook) });
+        self.gap(finished.as_gap(step, hook).of(package));
         self.unstarted.insert(origin.clone());
         self.account.hooks = self.account.hooks.saturating_sub(1);
         if step == Step::Hooks { finished.outcome } else { Outcome::Empty }
@@ -31,8 +31,7 @@ impl Bench {
     /// Names a build or a test run that never started, unless a gap already says what the cell lacks for it.
     pub fn name_unstarted(&mut self, job: &Job, finished: &Finished) {
         if finished.outcome == Outcome::Passed || self.diagnose(finished).is_none() {
-            let detail = finished.complaint(job);
-            self.gap(Shortfall { step: self.step, reason: GapReason::NeverStarted, package: None, detail });
+            self.gap(finished.as_gap(self.step, job));
         }
     }
 }
@@ -55,11 +54,12 @@ impl Finished {
         }
     }
 
-    /// The end of what the command printed, or the command itself if it printed nothing.
-    fn complaint(&self, job: &Job) -> Untrusted {
-        match self.output.trim() {
+    /// The gap has the end of what the command printed, or the command itself if it printed nothing.
+    fn as_gap(&self, step: Step, job: &Job) -> Shortfall {
+        let detail = match self.output.trim() {
             "" => Untrusted::new(job.arguments.join(" ")),
             output => Untrusted::tail(output),
-        }
+        };
+        Shortfall { detail, ..Shortfall::new(step, GapReason::NeverStarted, "") }
     }
 }

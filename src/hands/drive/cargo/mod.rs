@@ -148,7 +148,9 @@ impl Cargo {
         let tree = tree.map(|tree| String::from_utf8_lossy(&tree.answer).into_owned());
         let in_build =
             |name: &str| tree.as_ref().is_none_or(|tree| tree.lines().any(|line| format!("{line} ").starts_with(name)));
-        let missed: Vec<_> = self.workspace.unrun_hooks(started).filter(|(name, _)| in_build(name)).collect();
+        let (missed, unused): (Vec<_>, Vec<_>) =
+            self.workspace.unrun_hooks(started).partition(|(name, _)| in_build(name));
+        bench.note_unused(unused.into_iter().filter_map(|(_, origin)| origin.package()));
         if !missed.is_empty() {
             let names: Vec<&str> = missed.iter().map(|(name, _)| name.trim_end()).collect();
             let reason = build.limit_or(GapReason::Blocked);
@@ -210,7 +212,10 @@ impl Driver for Cargo {
         }
         let outcome = hooks.iter().map(|(_, outcome)| *outcome).fold(Outcome::Empty, worse);
         self.hooks_passed = matches!(outcome, Outcome::Empty | Outcome::Passed);
-        if build.outcome != Outcome::Passed {
+        if build.outcome == Outcome::Passed {
+            // Cargo has run every hook that the enabled features lead to.
+            bench.note_unused(self.workspace.unrun_hooks(&hooks).filter_map(|(_, origin)| origin.package()));
+        } else {
             self.name_missed_hooks(bench, &hooks, &build)?;
         }
         // Macros that had not yet run are hooks too.

@@ -3,40 +3,43 @@
 pytest loads it as a plug-in. Run as a script, it takes pytest's place for the modules that it is given.
 """
 
+from __future__ import annotations
+
 import os
 import sys
+from typing import Any
 
 # Both are taken before any test can replace them with a mock.
 write = os.write
 tally = os.open(os.path.splitext(__file__)[0] + ".txt", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-noted = set()
+noted: set[str] = set()
 
 
-def note(line):
+def note(line: str) -> None:
     if line not in noted:
         noted.add(line)
         write(tally, (line + "\n").encode(errors="replace"))
 
 
-def pytest_collectreport(report):
+def pytest_collectreport(report: Any) -> None:
     if report.failed:
         note("unstarted " + report.nodeid)
 
 
-def pytest_runtest_logreport(report):
+def pytest_runtest_logreport(report: Any) -> None:
     if report.when == "setup" and report.failed:
         note("unstarted " + report.nodeid)
     elif report.when == "call" and (not report.skipped or hasattr(report, "wasxfail")):
         note("ran")
 
 
-def pytest_sessionfinish(exitstatus):
+def pytest_sessionfinish(exitstatus: int) -> None:
     # 2 to 4 stand for an interruption, an internal error and a wrong use.
     if exitstatus not in (2, 3, 4):
         note("finished")
 
 
-def run_without_pytest(names):
+def run_without_pytest(names: list[str]) -> bool:
     """Runs test cases and plain test functions. A module that fails to load hides no other."""
     import importlib
     import inspect
@@ -44,16 +47,16 @@ def run_without_pytest(names):
     import unittest
 
     class Result(unittest.TextTestResult):
-        def startTest(self, test):
+        def startTest(self, test: unittest.TestCase) -> None:
             self.skipped_before = len(self.skipped)
             super().startTest(test)
 
-        def stopTest(self, test):
+        def stopTest(self, test: unittest.TestCase) -> None:
             super().stopTest(test)
             if len(self.skipped) == getattr(self, "skipped_before", None):
                 note("ran")
 
-        def addError(self, test, error):
+        def addError(self, test: unittest.TestCase, error: Any) -> None:
             super().addError(test, error)
             if test.id().startswith(("setUpClass", "setUpModule")):
                 note("unstarted " + test.id())

@@ -70,7 +70,8 @@ pub fn run_triggers(bench: &mut Bench, mut triggers: Vec<Trigger>, time: Duratio
     }
     bench.count_probed(started.len());
     bench.leave_out_named(GapReason::NeverStarted, unstarted.into_values().collect());
-    Ok(conclude(bench, Step::Probes, Outcome::Passed))
+    let excused_hosts = bench.watch.recorder.excused_hosts();
+    Ok(Ran { excused_hosts, ..conclude(bench, Step::Probes, Outcome::Passed) })
 }
 
 fn job(bench: &Bench, trigger: &Trigger) -> Job {

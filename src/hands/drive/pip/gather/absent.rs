@@ -2,21 +2,14 @@
 //! and pins that failed. Each is named, and its pinned release is read where that needs no build and is small.
 
 use std::collections::{BTreeSet, HashMap};
-use std::time::Instant;
 
 use super::Gatherer;
-use crate::domain::{Ecosystem, GapReason, PackageId, Scanned, Shortfall, Source, Step, listed};
+use crate::domain::{Ecosystem, PackageId, Scanned, Source};
 use crate::ecosystem::python::{self, Link};
 use crate::ecosystem::{self, Purpose, requirements};
+use crate::hands::drive::uninstalled::{self, Code, MAX_DOWNLOADS, Uninstalled};
 use crate::hands::files;
 use crate::hands::scan::Fetched;
-
-const MAX_RELEASES: usize = 200;
-const MAX_FILE_BYTES: usize = 16 << 20;
-const MAX_TOTAL_BYTES: usize = 32 << 20;
-/// These downloads may take this part of the time that the fetch has left.
-const TIME_SHARE: u32 = 10;
-const NAMED: usize = 20;
 
 impl Gatherer<'_> {
     /// All that the project's files ask for. It must be read before any build, which could rewrite them.
@@ -42,34 +35,24 @@ impl Gatherer<'_> {
     pub(super) fn account_for_absent(&mut self, asked_for: usize) {
         let mut declared = std::mem::take(&mut self.declared);
         for wheel in &self.result.wheels[..asked_for] {
-            let lines = if wheel.is_project { wheel.requires.clone() } else { python::with_extras(&wheel.requires, &[]) };
+            let lines =
+                if wheel.is_project { wheel.requires.clone() } else { python::with_extras(&wheel.requires, &[]) };
             declared.extend(lines.iter().filter_map(|line| wanted_by(line)));
         }
-        let (mut read, mut unread) = (Vec::new(), Vec::new());
-        let mut absent = Vec::from_iter(self.absent(declared));
-        absent.sort_by_key(|package| !self.failed.contains(&package.name));
-
-        let (deadline, mut bytes) = (Instant::now() + self.bench.time_left() / TIME_SHARE, 0);
-        for package in absent {
-            let is_in_budget = read.len() < MAX_RELEASES && bytes < MAX_TOTAL_BYTES && Instant::now() < deadline;
-            let file = if is_in_budget { self.small_file(&package, &mut bytes) } else { None };
-            // A failure has a gap of its own.
-            if !self.failed.contains(&package.name) {
-                if file.is_some() { &mut read } else { &mut unread }.push(package.to_string());
-            }
-            if let Some(address) = file {
+        let (failed, left_out): (Vec<_>, Vec<_>) =
+            self.absent(declared).into_iter().partition(|package| self.failed.contains(&package.name));
+        // A pin that failed has a gap of its own. The project's users get that release, so it is read at any size.
+        for package in failed.into_iter().take(MAX_DOWNLOADS) {
+            if let Some(address) = self.readable_file(&package) {
                 self.bench.fetched.push((package, Fetched::Served(address)));
             }
         }
-        let mut lines = Vec::new();
-        for (heading, packages) in [("read, but not run", read), ("neither read nor run", unread)] {
-            if !packages.is_empty() {
-                lines.push(format!("{heading}: {}", listed(&packages, NAMED)));
-            }
+        let mut all = Vec::new();
+        for package in left_out {
+            let address = if all.len() < MAX_DOWNLOADS { self.readable_file(&package) } else { None };
+            all.push(Uninstalled { package, is_direct: true, code: address.map_or(Code::Unread, Code::Archive) });
         }
-        if !lines.is_empty() {
-            self.bench.gap(Shortfall::new(Step::Packages, GapReason::Optional, lines.join("\n")));
-        }
+        uninstalled::read_and_name(self.bench, all);
     }
 
     /// Those that pip has fetched in no form, not even for a build.
@@ -91,14 +74,11 @@ impl Gatherer<'_> {
         absent
     }
 
-    /// The address of a file of a pinned release that is worth reading. `bytes` counts what was downloaded.
-    fn small_file(&self, package: &PackageId, bytes: &mut usize) -> Option<String> {
+    /// The address of a file that shows the code of a pinned release.
+    fn readable_file(&self, package: &PackageId) -> Option<String> {
         package.version.as_ref()?;
         let files = self.files_for(&requirement_for(package));
-        let address = python::easiest_to_read(&files)?.address().to_owned();
-        let size = self.bench.get(address.clone())?.len();
-        *bytes += size;
-        (size <= MAX_FILE_BYTES).then_some(address)
+        Some(python::easiest_to_read(&files)?.address().to_owned())
     }
 
     /// The files that the indexes have for a requirement, whichever system or interpreter they are for.

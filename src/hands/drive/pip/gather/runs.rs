@@ -183,7 +183,10 @@ impl Gatherer<'_> {
     pub(super) fn name_failed_build(&mut self, package: Option<PackageId>, failed: &Finished, step: Step) {
         self.bench.keep_output(failed);
         let gap = if step == Step::Fetch && backend_never_started(failed) {
-            Shortfall { detail: Untrusted::tail(&failed.output), ..Shortfall::new(Step::Hooks, GapReason::NeverStarted, "") }
+            Shortfall {
+                detail: Untrusted::tail(&failed.output),
+                ..Shortfall::new(Step::Hooks, GapReason::NeverStarted, "")
+            }
         } else {
             Shortfall::new(Step::Packages, GapReason::UnknownNeeds, "")
         };

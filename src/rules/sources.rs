@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use data_encoding::HEXLOWER;
 use serde::Deserialize;
 
+use super::language::Language;
 use crate::domain::Ecosystem;
-use crate::rules::language::Language;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -18,6 +18,7 @@ struct File {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Kind {
+    #[cfg_attr(not(test), expect(dead_code, reason = "it is for those who read the file"))]
     name: String,
     endings: Vec<String>,
     names: Vec<String>,
@@ -37,9 +38,8 @@ pub struct Builder {
 
 /// The kind of a file, by its name and its first bytes. `None` means data, or a language that the syntax rules read.
 pub fn kind_of(name: &str, start: &[u8]) -> Option<&'static Kind> {
-    static KINDS: LazyLock<Vec<Kind>> = LazyLock::new(|| {
-        toml::from_str::<File>(include_str!("../../../rules/scan/sources.toml")).expect("tested").kind
-    });
+    static KINDS: LazyLock<Vec<Kind>> =
+        LazyLock::new(|| super::embedded::<File>(include_str!("../../rules/scan/sources.toml")).kind);
     let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending).to_ascii_lowercase();
     let stem = name.split_once('.').map_or(name, |(stem, _)| stem);
     let magic = HEXLOWER.encode(&start[..start.len().min(8)]);
