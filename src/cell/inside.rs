@@ -28,7 +28,7 @@ pub fn read_spec() -> Result<Spec> {
     let mut stream = File::from(io::stdin().as_fd().try_clone_to_owned()?);
     match wire::read(&mut stream).context("reading the cell's description")? {
         Frame::Message(spec) => Ok(spec),
-        Frame::Data(..) => bail!("the brain sent no description of the cell"),
+        Frame::Data(..) | Frame::Pace(..) => bail!("the brain sent no description of the cell"),
     }
 }
 

@@ -8,6 +8,7 @@ use super::{
 
 /// One result of a scan. Each travels alone, so a cell that is lost takes none of the earlier ones with it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "most results are sightings")]
 pub enum Scanned {
     Sighting(Sighting),
     Profile(Profile),

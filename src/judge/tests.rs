@@ -236,7 +236,7 @@ fn fuzz_frames() {
         }
         let seen =
             judge(&Case { id: Some(UnitId(0)), unit: &unit, inventory: &inventory, issuers: &[], events: &events });
-        dossier.add_resolved(UnitId(0), inventory);
+        dossier.add_resolved(UnitId(0), inventory, &[]);
         for finding in dossier.judge(&Intelligence::default(), seen) {
             assert_eq!(crate::domain::printable(&finding.message), finding.message);
         }

@@ -18,7 +18,6 @@ struct File {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Kind {
-    #[cfg_attr(not(test), expect(dead_code, reason = "it is for those who read the file"))]
     name: String,
     endings: Vec<String>,
     names: Vec<String>,

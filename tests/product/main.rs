@@ -43,4 +43,5 @@ mod scan;
 mod support;
 mod tracer;
 mod triggers;
+mod versions;
 mod waivers;

@@ -13,7 +13,7 @@ use super::{Bench, Driver};
 use crate::domain::Shortfall;
 use crate::domain::{
     Dependency, Ecosystem, Failure, GapReason, GoToolchain, Inventory, Notice, Origin, Outcome, Package, PackageId,
-    Source, Step, Unit, Untrusted,
+    Source, Step, Unit,
 };
 use crate::ecosystem::go::{self, Listed, Used};
 use crate::ecosystem::{Document, lock};
@@ -237,12 +237,7 @@ impl Driver for Go {
             let module = go::requirement(&manifest, package).map_or(package, |(module, _)| module);
             let package = Some(PackageId::lossy(Ecosystem::Go, module, ""));
             if missing.insert(module) {
-                bench.gap(Shortfall {
-                    step: Step::Fetch,
-                    reason: GapReason::Unavailable,
-                    package,
-                    detail: Untrusted::new(why),
-                });
+                bench.gap(Shortfall::new(Step::Fetch, GapReason::Unavailable, why).of(package));
             }
         }
         self.has_code = !packages.is_empty();

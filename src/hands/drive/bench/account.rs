@@ -1,9 +1,7 @@
 //! The account of the step in hand: its output, its gaps and its inventory.
 
 use super::Bench;
-use crate::domain::{
-    Failure, GapReason, Inventory, Notice, Outcome, PackageId, Shortfall, Step, Unit, Untrusted, listed,
-};
+use crate::domain::{Failure, GapReason, Inventory, Notice, Outcome, PackageId, Shortfall, Step, Unit, Untrusted};
 use crate::hands::tracer::{Finished, Job};
 use crate::rules;
 use crate::wire::Ran;
@@ -70,13 +68,6 @@ impl Bench {
     pub fn gap_from(&mut self, step: Step, reason: GapReason, package: Option<PackageId>, finished: &Finished) {
         let reason = finished.limit_or(self.diagnose(finished).map_or(reason, |(lack, _)| lack));
         self.gap(Shortfall { package, detail: Untrusted::tail(&finished.output), ..Shortfall::new(step, reason, "") });
-    }
-
-    /// Names packages that were not built, if there are any.
-    pub fn name_unbuilt(&mut self, reason: GapReason, names: &[impl AsRef<str>]) {
-        if !names.is_empty() {
-            self.gap(Shortfall::new(Step::Packages, reason, listed(names, 20)));
-        }
     }
 
     /// Ends a fetch that has installed nothing.
