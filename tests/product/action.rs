@@ -50,11 +50,12 @@ fn a_pull_request_gets_its_comment_check_and_alerts_and_only_the_last_step_can_w
     fs::remove_file(lab.project().join("build.rs")).unwrap();
     let stale = opened(&github);
     github.push();
-    Job::new(&lab, &github, WRITER, opened(&github)).run().expect(0, "pass");
+    let run = Job::new(&lab, &github, WRITER, opened(&github)).run();
+    assert!(run.expect(0, "pass").commands()[0].starts_with("::warning title=fumehood::PASS WITH GAPS"), "{}", run.log);
     let late = Job::new(&lab, &github, WRITER, stale).run();
     assert!(late.expect(1, "fail").log.contains("there is a newer commit"));
     assert!(matches!(&github.said()[..], [only] if only.contains("fumehood: PASS")));
-    assert_eq!(github.checks(), ["failure 1", "success 0"]);
+    assert_eq!(github.checks(), ["failure 1", "neutral 0"]);
 }
 
 #[test]
@@ -105,7 +106,7 @@ fn a_second_job_publishes_a_forks_review_and_a_maintainers_comment_turns_the_che
     let run = in_two_jobs(commented(&github.say("maintainer", &line)));
     let log = fs::read_to_string(run.expect(0, "pass").artifact.as_ref().unwrap().join("audit.jsonl")).unwrap();
     assert!(log.contains(r#""by":"maintainer","reason":"It checks the deploy key.""#) && log.contains("publication"));
-    assert_eq!(github.checks(), ["failure 1", "success 0"]);
+    assert_eq!(github.checks(), ["failure 1", "neutral 0"]);
 }
 
 #[test]
@@ -117,7 +118,7 @@ fn a_review_that_cannot_take_place_replaces_the_earlier_verdict() {
     let run = job().input("path", "$(touch owned)\n").run();
     assert!(run.expect(2, "error").summary.contains("NOT REVIEWED") && !lab.path("owned").exists());
     assert!(github.said()[0].contains("NOT REVIEWED"));
-    assert_eq!((github.checks(), github.state().uploads.len()), (vec!["success 1".into(), "failure 0".into()], 1));
+    assert_eq!((github.checks(), github.state().uploads.len()), (vec!["neutral 1".into(), "failure 0".into()], 1));
 
     github.state().comments.clear();
     let run = job().input("policy", "none.toml").run();
@@ -178,7 +179,7 @@ fn a_push_a_merge_queue_and_a_vendor_are_each_reviewed_in_their_way() {
     github.state().resolve_queue();
     let folder = first.artifact.as_ref().unwrap().to_str().unwrap();
     job(WRITER).input("report", folder).input("to", "check,sarif").run().expect(0, "pass");
-    assert_eq!(github.checks(), ["success 0", "failure 1", "failure 1", "success 0"]);
+    assert_eq!(github.checks(), ["neutral 0", "failure 1", "failure 1", "neutral 0"]);
     assert!(github.writes().iter().all(|it| !String::from_utf8_lossy(&it.body).contains("gh-readonly-queue")));
 
     let (before, target) = (github.writes().len(), format!("{}/corp/app", github.server.url));
@@ -191,6 +192,17 @@ fn a_push_a_merge_queue_and_a_vendor_are_each_reviewed_in_their_way() {
     assert!(run.expect(2, "error").log.contains("in the public runs of corp/app"), "{}", run.log);
     assert!(!run.log.contains("credential-read") && run.artifact.unwrap().read_dir().unwrap().next().is_none());
     assert_eq!(github.writes().len(), before);
+}
+
+#[test]
+#[ignore = "needs git"]
+fn dependabot_is_reviewed_without_the_secrets_that_it_does_not_get() {
+    let registry = "[[registries]]\necosystem = 'npm'\nurl = 'https://npm.test'\ntoken-env = 'NPM_TOKEN'";
+    let (lab, github) = hostile(Some(&format!("model.name = 'anthropic:any'\n{registry}")));
+    let job = |actor| Job::new(&lab, &github, WRITER, opened(&github)).variable("GITHUB_ACTOR", actor);
+    job("maintainer").run().expect(2, "error");
+    let run = job("dependabot[bot]").run();
+    assert!(run.expect(1, "fail").summary.contains("No model read the code"), "{}", run.summary);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::registry::Package;
 use crate::support::server::{Reply, Server};
-use crate::support::{CRATES, Lab, MANIFEST, archive, osv, write};
+use crate::support::{CRATES, Lab, MANIFEST, archive, build_script, osv, write};
 
 fn critical(name: &str) -> Value {
     osv::record(
@@ -145,4 +145,21 @@ fn a_version_that_only_a_fixture_names_is_not_reported_as_removed() {
     assert_eq!(scan(), [""; 0]);
     lab.file("package.json", manifest);
     assert_eq!(scan(), ["deps/yanked subject"]);
+}
+
+#[test]
+fn a_time_out_loses_no_advisory_and_the_report_names_their_source_and_date() {
+    let lab = Lab::locked(&["subject"]);
+    let server = osv::serve(vec![critical("subject")]);
+    let review =
+        lab.file("build.rs", build_script("sleep 600")).review_with(&["--advisories", &server.url, "--timeout=8"]);
+    assert_eq!((review.findings(), &*review.gaps()[0]), (vec!["deps/critical-advisory subject".into()], "hooks time"));
+    let source = &review.report["coverage"]["scan"]["advisory_source"];
+    assert!(source["name"].as_str().unwrap().starts_with(&server.url) && source["date"].is_string(), "{source}");
+
+    let mut record = critical("subject");
+    record["modified"] = "2021-03-04T05:06:07Z".into();
+    write(&lab.path("osv/crates.io/one.json"), record.to_string());
+    let review = lab.review_with(&["--static-only", "--advisories=osv"]);
+    assert!(review.stdout.contains("osv, as of 2021-03-04"), "{}", review.stdout);
 }

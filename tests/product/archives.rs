@@ -96,3 +96,25 @@ fn bombs_and_damage_are_refused_by_name() {
     scan(&lab, &whole[..whole.len() - 12]).expect_refusal("damaged, cut short or encrypted");
     scan(&lab, b"text").expect_refusal("not a zip or tar archive");
 }
+
+#[test]
+fn what_macos_adds_to_an_archive_is_no_project_and_hides_no_code() {
+    let (lab, sidecar) = (Lab::new(), "\0\x05\x16\x07\0\x02\0\0Mac OS X        \0\x02\0\0\0\x09\0\0\0\x32ATTR");
+    let project = [("app/Cargo.toml", MANIFEST), ("app/src/lib.rs", ""), ("app/a.js", "")];
+    let added = [
+        "__MACOSX/._app",
+        "__MACOSX/app/._Cargo.toml",
+        "__MACOSX/app/._a.js",
+        "._app",
+        "app/._requirements.txt",
+        "app/._a.py",
+    ];
+    let mut files = [&project[..], &added.map(|name| (name, sidecar))].concat();
+    write(&lab.path("app.zip"), zip(&files));
+    let review = lab.run(&mut lab.command_for("app.zip"));
+    let units = review.expect(0, &[], &[]).report["coverage"]["units"].as_array().unwrap();
+    assert!(matches!(&units[..], [only] if only["manifest"] == "Cargo.toml"), "{units:?}");
+
+    files.extend([("app/._hidden.js", HIDDEN), ("__MACOSX/app/hidden.js", HIDDEN)]);
+    scan(&lab, &zip(&files)).expect_scan(0, &["code/decode-and-execute -"; 2], &[]);
+}

@@ -251,3 +251,49 @@ fn a_further_address_on_a_host_is_new_however_many_came_before() {
     assert_eq!(states(&against_base(lab.file("src/lib.rs", "// more"))), ["unchanged run/network-attempt -"]);
     assert_eq!(states(&against_base(lab.file("build.rs", fetching(13)))), ["new run/network-attempt -"]);
 }
+
+#[test]
+fn a_change_among_the_workflows_runs_the_project_that_lies_there() {
+    let lab = Lab::new();
+    lab.file(".github/workflows/tool/Cargo.toml", MANIFEST).file(".github/workflows/tool/src/lib.rs", "");
+    let lab = based(lab);
+    assert_eq!(run_cells(&against_base(lab.file(".github/workflows/ci.yml", "on: push\njobs: {}\n"))), 0);
+    let review = against_base(lab.file(".github/workflows/tool/build.rs", build_script(THEFT)));
+    assert_eq!((review.code, states(&review)), (1, vec!["new run/credential-read -".into()]));
+}
+
+#[test]
+fn the_base_picks_among_all_units_before_their_number_is_capped() {
+    let lab = Lab::new();
+    for number in 0..210 {
+        lab.file(&format!("p{number:03}/Cargo.toml"), MANIFEST).file(&format!("p{number:03}/src/lib.rs"), "");
+    }
+    let lab = based(lab);
+    against_base(lab.file("p209/build.rs", build_script(THEFT))).expect(1, &["run/credential-read -"], &[]);
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_shallow_clone_is_compared_with_a_commit_that_it_has() {
+    let lab = Lab::new();
+    for name in ["first.py", "second.py", "third.py"] {
+        write(&lab.path("origin").join(name), HIDDEN);
+        git::commit(&lab.path("origin"));
+    }
+    let origin = format!("file://{}", lab.path("origin").display());
+    succeed(lab.bare_command("git").args(["clone", "-q", "--depth=2", &origin, "project"]));
+    let review = lab.review_with(&["--base=HEAD~1", "--static-only"]);
+    assert_eq!(states(&review).iter().filter(|it| it.starts_with("new")).count(), 1, "{}", review.stdout);
+    lab.review_with(&["--base=HEAD~2", "--static-only"]).expect_refusal("--base");
+}
+
+#[test]
+fn line_endings_that_a_checkout_converted_are_no_change() {
+    let lab = Lab::cargo(&[]);
+    let script = format!("{HIDDEN}print(1)\n");
+    lab.file(".gitattributes", "*.py text eol=crlf\n").file("a.py", &script);
+    let lab = based(lab);
+    let review = against_base(lab.file("a.py", script.replace('\n', "\r\n")));
+    assert_eq!((run_cells(&review), states(&review)), (0, vec!["unchanged code/decode-and-execute -".into()]));
+    assert_eq!(run_cells(&against_base(lab.file("a.py", script.replace('\n', " \r\n")))), 1);
+}

@@ -1,5 +1,6 @@
 //! Folders and local repositories as targets, and bad input.
 
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 
 use crate::support::{BINARY, Lab, MANIFEST, THEFT, build_script, git, write};
@@ -188,4 +189,40 @@ fn a_long_history_does_not_stop_a_review_of_the_files() {
     lab.file(".git/objects/pack/big", vec![0; 2 << 20]).policy("limits.tree-mib = 1");
     lab.review().expect(0, &[], &["files no-history"]);
     lab.review_with(&["--rev", "HEAD"]).expect_refusal("its history is larger");
+}
+
+#[test]
+fn folders_whose_names_are_shown_alike_are_each_run_and_no_token_is_shown() {
+    let lab = Lab::new();
+    let tokens = ["a1B2c3D4e5F6", "z9Y8x7W6v5U4"].map(|part| format!("ghp_{}", part.repeat(3)));
+    for (token, command) in tokens.iter().zip([THEFT, "echo >>~/.bashrc"]) {
+        lab.file(&format!("{token}/Cargo.toml"), MANIFEST).file(&format!("{token}/src/lib.rs"), "");
+        lab.file(&format!("{token}/build.rs"), build_script(command));
+    }
+    let review = lab.review();
+    review.expect(1, &["run/credential-read -", "run/persistence -"], &[]);
+    assert!(tokens.iter().all(|token| !review.everything().contains(token)));
+}
+
+#[test]
+#[ignore = "needs make"]
+fn a_folder_whose_name_is_not_utf8_is_read_and_run() {
+    let lab = Lab::new();
+    let folder = lab.project().join(std::ffi::OsStr::from_bytes(b"caf\xe9"));
+    write(&folder.join("Makefile"), format!("all:\n\t{THEFT}\n"));
+    write(&folder.join("a.c"), "");
+    write(&folder.join("a.js"), "eval(atob('MQ=='))");
+    let review = lab.review();
+    review.expect(1, &["run/credential-read -", "code/decode-and-execute -"], &[]);
+    assert_eq!(review.report["findings"][1]["site"]["path"], r"caf\xe9/a.js");
+}
+
+#[test]
+fn a_manifest_that_cannot_be_read_is_a_required_gap() {
+    let lab = Lab::new();
+    lab.file("app/package.json", b"{\"name\": \"\xff\xfe\0");
+    lab.review().expect(3, &[], &["fetch broken-manifest"]);
+    std::fs::remove_file(lab.project().join("app/package.json")).unwrap();
+    symlink("/nowhere", lab.project().join("app/package.json")).unwrap();
+    assert_eq!(lab.review().code, 3);
 }

@@ -4,6 +4,7 @@
 //! what they need. `cargo test -- --include-ignored` runs them all.
 #![allow(clippy::unwrap_used, clippy::disallowed_methods, reason = "tests start programs, and fail by panicking")]
 
+mod accounting;
 mod action;
 mod advisories;
 mod approvals;
@@ -21,6 +22,7 @@ mod evidence;
 mod faults;
 mod gateway;
 mod go;
+mod headline;
 mod hostile;
 mod intake;
 mod layers;

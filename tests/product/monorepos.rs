@@ -65,5 +65,6 @@ fn what_is_not_selected_is_neither_run_nor_read_and_is_named() {
     assert_eq!(review.report["target"]["selection"], json!({ "paths": ["services"], "excluded": ["*/api"] }));
 
     lab.review_with(&["--path", "servics"]).expect_refusal("leave none of its files");
+    lab.review_with(&["--path", "tools", "--path", "servics"]).expect_refusal("servics");
     lab.review_with(&["--path", "/srv"]).expect_refusal("give a path below the target's top");
 }
