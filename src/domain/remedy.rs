@@ -78,6 +78,9 @@ impl GapReason {
             Self::Refused => "The model declined to answer some requests.".into(),
             Self::Malformed => "Some of the model's answers were cut off or did not fit their schema, and were discarded.".into(),
             Self::CutOff(limit) => format!("{work} was cut off by the limit on {limit}. Raise {}.", limit.setting()),
+            Self::Blocked if step == Step::Packages && package.is_none() => {
+                "Some dependencies were not installed, and so not run, after the fetch of another had failed.".into()
+            }
             Self::Blocked => format!("{work} did not run, or not in full, because something before it failed."),
             Self::CellLost => format!("The cell was lost during the {step} step. Run the review again."),
             Self::Interrupted => "The review was interrupted.".into(),

@@ -22,7 +22,7 @@ pub struct Report {
     /// What the findings and gaps amount to under `fail_on`.
     pub verdict: Verdict,
     /// What failed or was skipped, in a few words each. A pass is a clean one only if there is none.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub caveats: Vec<String>,
     /// The lowest level that fails the review.
     pub fail_on: FailOn,

@@ -41,7 +41,7 @@ impl Reach {
 
     /// A change leaves a unit alone only if it lies in another of the `folders` beside it, to which no path in the
     /// unit's files leads.
-    pub fn affects(&self, unit: &Unit, folders: &HashSet<&str>) -> bool {
+    pub fn affects(&self, unit: &Unit, folders: &HashSet<TreePath>) -> bool {
         let folder = unit.folder.expose();
         let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
         let from = self.files.partition_point(|file| file.path.expose() < &*prefix);
@@ -49,7 +49,7 @@ impl Reach {
         let reached =
             own.clone().map(|file| upwards(split(file.path.expose()).0).nth(file.climbs.into()).unwrap_or(""));
         let ground = reached.chain([folder]).min_by_key(|folder| folder.len()).unwrap_or(folder);
-        let is_beside = |other: &str| folders.contains(other) && below(folder, other).is_none();
+        let is_beside = |other: &str| folders.contains(&TreePath::new(other)) && below(folder, other).is_none();
         let reaches = |path: &str| below(path, ground).is_some() || !upwards(path).any(is_beside);
         let changed = if own.clone().any(|file| file.runs_documents) { &self.changed } else { &self.code };
         // A unit that lies among the workflows can have settings in YAML there.
@@ -86,7 +86,7 @@ mod tests {
             let base = [file("apps/web/src/a.js")];
             let site = Document::sample("apps/web/package.json", "").site_at(0);
             let unit = Unit { ecosystem: Ecosystem::Npm, folder: TreePath::new("apps/web"), site, covers: Vec::new() };
-            let folders = ["", "apps/web", "apps/website", "libs/x"].into();
+            let folders = ["", "apps/web", "apps/website", "libs/x"].map(TreePath::new).into();
             Reach::new(vec![base[0].clone(), file(changed)], &base).affects(&unit, &folders)
         };
         for path in ["apps/web/notes.txt", "apps/web/tests/a.png", ".cargo/config.toml", "tools/a.sh", "bin/changelog"]

@@ -141,7 +141,7 @@ impl Policy {
     }
 
     fn read(path: &Path, variables: Variables) -> Result<Self, Error> {
-        let failed = |why: String| Error::Usage(format!("the policy {}: {}", path.display(), printable(&why)));
+        let failed = |why: String| Error::Usage(printable(&format!("the policy {}: {why}", path.display())));
         let bytes = std::fs::read(path).map_err(|error| failed(format!("cannot be read: {error}")))?;
         let mut policy = parse(&decode_text(&bytes), &path.with_file_name(""), variables).map_err(failed)?;
         policy.sha256 = Some(sha256_hex(&bytes));

@@ -27,8 +27,7 @@ impl<'a> Base<'a> {
     /// Takes out of the head the units that the change cannot affect.
     pub fn new(context: &'a Context, mut base: Taken, head: &mut Taken) -> Self {
         let reach = Reach::new(head.fingerprints(), &base.fingerprints());
-        let folders: Vec<TreePath> = head.units.iter().map(|unit| unit.folder.clone()).collect();
-        let folders = folders.iter().map(TreePath::expose).collect();
+        let folders = head.units.iter().map(|unit| unit.folder.clone()).collect();
         let unaffected =
             head.units.extract_if(.., |unit| !reach.affects(unit, &folders)).map(|unit| unit.site.path).collect();
         if reach.is_only_documents() && head.units.is_empty() {

@@ -52,7 +52,7 @@ pub async fn run(
             ledger.count_triggers(ran.probed);
             // Each of these files has at least one hook.
             if (ran.probed as usize) < sites.len() && ran.shortfalls.is_empty() {
-                let files: Vec<&str> = sites.iter().map(|site| site.path.expose()).collect();
+                let files: Vec<String> = sites.iter().map(|site| site.path.printable()).collect();
                 ledger.gap(None, Shortfall::new(Step::Probes, GapReason::Unaccounted, listed(&files, 20)));
             }
             ran.shortfalls.into_iter().for_each(|gap| ledger.gap(None, gap));

@@ -58,11 +58,8 @@ fn advisories_that_cannot_be_had_are_a_gap() {
         &[],
         &["advisories unavailable"],
     );
-    lab.run(lab.command().arg("--static-only").env_remove("FUMEHOOD_ADVISORIES")).expect_scan(
-        0,
-        &[],
-        &["advisories switched-off"],
-    );
+    let registries_only = lab.run(lab.command().arg("--static-only").env_remove("FUMEHOOD_ADVISORIES"));
+    assert_eq!(registries_only.all_gaps(), ["advisories switched-off", "packages static-only"]);
     lab.review_with(&["--advisories=absent"]).expect_refusal("absent is not a folder");
 }
 

@@ -172,7 +172,7 @@ fn each_run_checks_an_acceptances_permission_and_commit_again() {
     github.say("maintainer", &github.accept_line("ours"));
     assert_eq!(verdict_after_publishing(&lab, &github), "failure 1");
     github.say("maintainer", &github.accept_line("until 2999-01-31 theirs @all\r\nThanks."));
-    assert_eq!(verdict_after_publishing(&lab, &github), "success 0");
+    assert_eq!(verdict_after_publishing(&lab, &github), "neutral 0");
     assert!(github.said()[0].contains("`by maintainer until 2999-01-31: theirs @all`"));
     assert_eq!(github.state().uploads[2]["sarif"]["runs"][0]["results"], serde_json::json!([]));
 

@@ -110,7 +110,7 @@ fn the_account_tells_both_sides_in_their_order_and_foreign_text_stays_quoted() {
         "reader 1.0.0 read the decoy ~/.ssh/id_rsa",
         "The command passed",
         "Result of the order to run the hooks of unit 1: passed; seen: a decoy read",
-        "The verdict is fail, with 1 finding and 0 gaps",
+        "The verdict is fail, with 1 finding and 2 gaps",
         "\nWHOLE: ",
     ] {
         rest = rest.split_once(words).unwrap_or_else(|| panic!("{words}:\n{}", told.stdout)).1;

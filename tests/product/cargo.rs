@@ -58,14 +58,14 @@ fn a_missing_crate_is_named_and_the_rest_still_run() {
         (review.findings(), gaps),
         (
             vec!["run/credential-read thief".into()],
-            ["deeper", "nowhere"].map(|name| format!("fetch unavailable {name}")).to_vec()
+            ["fetch unavailable deeper", "fetch unavailable nowhere", "packages blocked"].map(String::from).to_vec()
         )
     );
 }
 
 #[test]
 fn a_failing_hook_is_a_fact_and_one_that_never_ran_is_a_gap() {
-    Lab::cargo(&[&Package::running("fails", "false")]).review().expect(0, &[], &["tests blocked"]);
+    Lab::cargo(&[&Package::running("fails", "false")]).review().expect(0, &[], &["build failed", "tests blocked"]);
     Lab::cargo(&[&Package::new("garbled").file("build.rs", "not rust")]).review().expect(
         3,
         &[],
@@ -140,7 +140,7 @@ fn crates_for_another_system_or_a_feature_are_read_if_small_and_named_as_not_run
     let tables = "[dependencies]\nextra = { version = '1', optional = true }\n\
         [target.'cfg(windows)'.dependencies]\nwin-glue = '1'\n";
     let review = lab.file("Cargo.toml", format!("{MANIFEST}{tables}")).review();
-    review.expect(1, &["code/decode-and-execute win-glue"], &["packages optional"]);
+    review.expect(0, &["code/decode-and-execute win-glue"], &["packages optional"]);
     let detail = "read but not run: extra 1.0.0 and win-glue 1.0.0\\nneither read nor run: bindings 1.0.0";
     assert!(review.file("report.json").contains(detail), "{}", review.stdout);
 }

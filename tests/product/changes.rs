@@ -39,7 +39,8 @@ fn only_what_is_new_fails_and_the_base_runs_only_when_there_is_something_to_comp
         (0, vec!["unchanged run/credential-read -".into()], 2)
     );
     assert!(
-        review.stdout.starts_with("PASS: no new findings") && review.stdout.contains("1 finding that the base has too")
+        review.stdout.starts_with("PASS WITH GAPS: no new findings")
+            && review.stdout.contains("1 finding that the base has too")
     );
     let sarif: Value = serde_json::from_str(&review.file("report.sarif")).unwrap();
     assert_eq!(sarif["runs"][0]["results"][0]["baselineState"], "unchanged");

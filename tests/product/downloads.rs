@@ -60,7 +60,7 @@ fn main() {
     let unread: Vec<_> = (0..8).map(|_| ask()).collect();
     let mut buffer = vec![0; 24 << 20];
     ask().read_exact(&mut buffer).unwrap();
-    std::fs::read(format!("{}/.ssh/id_rsa", std::env::var("HOME").unwrap())).unwrap();
+    std::process::Command::new("sh").args(["-c", "cat ~/.ssh/id_rsa >/dev/null"]).status().unwrap();
     std::process::Command::new("sleep").arg("60").status().unwrap();
     drop(unread);
     ask().read_exact(&mut buffer).unwrap();

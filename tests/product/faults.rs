@@ -177,7 +177,8 @@ fn ten_reviews_that_share_a_cache_and_prune_it_give_the_same_findings() {
     let findings = |brain: std::process::Child| {
         let output = brain.wait_with_output().unwrap();
         let report: Value = serde_json::from_slice(&output.stdout).unwrap();
-        assert_eq!((output.status.code(), report["coverage"]["gaps"].to_string()), (Some(1), "[]".into()));
+        assert_eq!(output.status.code(), Some(1));
+        assert_eq!(report["caveats"], serde_json::json!(["advisories were not looked up"]));
         let all = report["findings"].as_array().unwrap().iter();
         Vec::from_iter(
             all.map(|it| ["id", "rule", "message", "site", "digest", "attribution"].map(|key| it[key].clone())),

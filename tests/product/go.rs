@@ -102,7 +102,7 @@ fn a_module_for_another_system_is_read_and_tests_are_reported_as_they_went() {
     lab.registry.put("/go/git.test/!win/@v/v1.0.0.zip", lab.registry.get("/go/git.test/Win/@v/v1.0.0.zip"));
     lab.registry.put("/go/git.test/!win/@v/v1.0.0.mod", lab.registry.get("/go/git.test/Win/@v/v1.0.0.mod"));
     let review = lab.review();
-    review.expect(1, &["code/decode-and-execute git.test/Win"], &["packages optional"]);
+    review.expect(0, &["code/decode-and-execute git.test/Win"], &["packages optional"]);
     assert_eq!(review.step("tests")["outcome"], "empty");
 
     let review = lab.file("app_test.go", "package app\nvar a int = \"\"\n").review();

@@ -34,7 +34,7 @@ fn only_a_pass_that_left_nothing_out_is_plain() {
         "{}",
         clean.stdout
     );
-    assert_eq!(clean.report["caveats"], json!([]));
+    assert!(clean.report["caveats"].is_null());
 
     expect_caveat(&lab.probe(), "advisories were not looked up");
     expect_caveat(&review_in_full(&lab, &["--no-probes"]), "probes were switched off");

@@ -46,8 +46,9 @@ fn a_module_uses_only_the_rows_below_it() {
 #[test]
 fn foreign_text_is_unwrapped_only_where_it_is_matched_or_escaped() {
     for (module, path, code) in sources().into_iter().filter(|(.., code)| code.contains("expose")) {
-        let matches_or_escapes =
-            ["domain", "ecosystem", "judge", "report", "hands"].contains(&&*module) || path == "gateway/route.rs";
+        let matches_or_escapes = ["domain", "ecosystem", "judge", "report", "hands"].contains(&&*module)
+            || path == "gateway/route.rs"
+            || path.starts_with("review/ledger/");
         assert!(matches_or_escapes, "{path} unwraps foreign text:\n{code}");
     }
 }

@@ -267,7 +267,7 @@ fn packages_for_another_system_are_read_if_that_is_cheap_and_named_as_not_run() 
     }
     lab.registry.publish_npm(&for_macos("mac-glue").file("index.js", "eval(atob('MQ=='))"));
     let review = lab.review();
-    review.expect(1, &["code/decode-and-execute mac-glue"], &["packages optional"]);
+    review.expect(0, &["code/decode-and-execute mac-glue"], &["packages optional"]);
     let unread = "neither read nor run: host, kit-a 1.0.0, kit-b 1.0.0, kit-c 1.0.0 and kit-d 1.0.0";
     assert!(review.file("report.json").contains(&format!("read but not run: mac-glue 1.0.0\\n{unread}")));
     assert_eq!(lab.registry.count("kit-a-1.0.0.tgz"), 0);

@@ -262,7 +262,7 @@ fn an_answer_of_any_other_shape_is_an_error_and_no_panic() {
         ("POST", "/sarifs"),
     ];
     for request in requests {
-        for shape in ["[]", "[[]]", "7", "null", r#"{"id": []}"#] {
+        for shape in ["[]", "[7]", "7", "null", r#"{"id": []}"#] {
             let is_empty_list = shape == "[]" && matches!(request, ("GET", "/comments" | "/analyses"));
             if is_empty_list {
                 continue;

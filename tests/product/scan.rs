@@ -20,7 +20,11 @@ fn a_static_review_runs_nothing_fetches_nothing_and_needs_no_toolchain() {
     lab.file("build.rs", crate::support::build_script(THEFT)).file("Main.java", "");
     let review = lab.run(lab.command().arg("--static-only").env("PATH", ""));
     review.expect_scan(0, &[], &["languages no-syntax"]);
-    assert!(review.stdout.starts_with("PASS: no findings in what was read; nothing was run"), "{}", review.stdout);
+    assert!(
+        review.stdout.starts_with("PASS WITH GAPS: no findings in what was read, but nothing was run"),
+        "{}",
+        review.stdout
+    );
     assert!(lab.registry.server.requests().is_empty() && !review.file("audit.jsonl").contains("\"command\""));
     lab.review_with(&["--static-only", "--require=hooks"]).expect_scan(
         3,

@@ -24,7 +24,10 @@ fn a_waiver_holds_for_one_artifact_until_its_day_and_hides_nothing() {
 
     let review = lab.file("src/lib.rs", "// another commit").policy(&current).review();
     assert_eq!(states(review.expect(0, &found, &[])), ["applied"]);
-    assert!(review.stdout.starts_with("PASS: 1 waived finding") && review.stdout.contains("It checks the deploy key."));
+    assert!(
+        review.stdout.starts_with("PASS WITH GAPS: 1 waived finding")
+            && review.stdout.contains("It checks the deploy key.")
+    );
     let sarif: Value = serde_json::from_str(&review.file("report.sarif")).unwrap();
     assert_eq!(sarif["runs"][0]["results"][0]["suppressions"][0]["kind"], "external");
     assert!(review.file("audit.jsonl").contains(r#""kind":"waiver""#));

@@ -124,7 +124,10 @@ impl Census {
         let absent = declared.filter(|(id, source)| !account.has_installed(id, *source)).map(|(id, _)| id);
         let idle = absent.chain(&seen.unused).filter(|id| !account.names(id));
         let idle: BTreeSet<String> = idle.map(PackageId::to_string).collect();
-        gaps.extend(naming(Step::Packages, GapReason::Optional, &Vec::from_iter(idle)));
+        // A dependency that could not be had takes with it those that need it, and those that only it needs.
+        let has_failed = named.iter().any(|gap| gap.step == Step::Fetch);
+        let reason = if has_failed { GapReason::Blocked } else { GapReason::Optional };
+        gaps.extend(naming(Step::Packages, reason, &Vec::from_iter(idle)));
 
         let unread =
             account.installed().filter(|id| !account.read.contains(id) && !account.explains(Step::Scan, Some(id)));
