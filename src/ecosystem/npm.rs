@@ -202,15 +202,39 @@ pub fn pinned_urls(lockfile: &Value) -> Vec<String> {
     pinned.into_iter().filter(|(_, pinned)| *pinned).map(|(url, _)| url.to_owned()).collect()
 }
 
-/// The package in a path that ends in `[@scope/]name/-/name-version.tgz`.
+/// The package in the path of a registry's file, which usually ends in `[@scope/]name/-/name-version.tgz`.
 pub fn tarball(path: &str) -> Option<(PackageName, Version)> {
     let path = percent_decode_str(path).decode_utf8().ok()?;
-    let (head, file) = path.rsplit_once("/-/")?;
+    let Some((head, file)) = path.rsplit_once("/-/") else { return unusual_tarball(&path) };
     let (outer, name) = split(head);
-    let version = split(file).1.strip_prefix(name)?.strip_prefix('-')?.strip_suffix(".tgz")?;
+    let version = version_in(split(file).1, name)?;
     let scope = Some(split(outer).1).filter(|scope| scope.starts_with('@'));
     let name = scope.map_or(name.to_owned(), |scope| format!("{scope}/{name}"));
     Some((PackageName::parse(&name)?, Version::parse(version)?))
+}
+
+/// The package in a path of a registry that lays its files out in a way of its own.
+fn unusual_tarball(path: &str) -> Option<(PackageName, Version)> {
+    let (name, version) = match path.split('/').collect::<Vec<_>>()[..] {
+        // GitHub Packages. The last part is a hash, and the scope may have the capitals of its owner's name.
+        [.., "download", scope, name, version, _] if scope.starts_with('@') => {
+            (format!("{}/{name}", scope.to_ascii_lowercase()), version)
+        }
+        // JSR. The number after `~` is the revision of its conversion for npm.
+        [.., "~", _, "@jsr", name, file] => (format!("@jsr/{name}"), file.strip_suffix(".tgz")?),
+        // cnpm, whose files repeat the package's name, with its scope.
+        [.., "download", scope, file] if scope.starts_with('@') => {
+            let name = path.rsplit_once("/download/")?.0.rsplit('/').next()?;
+            (format!("{scope}/{name}"), version_in(file, name)?)
+        }
+        [.., name, "download", file] => (name.to_owned(), version_in(file, name)?),
+        _ => return None,
+    };
+    PackageName::parse(&name).zip(Version::parse(version))
+}
+
+fn version_in<'a>(file: &'a str, name: &str) -> Option<&'a str> {
+    file.strip_prefix(name)?.strip_prefix('-')?.strip_suffix(".tgz")
 }
 
 /// The package that npm's error says it could not get: one that it names, or one whose address it quotes.

@@ -24,33 +24,8 @@ pub fn want(path: &str) -> Option<Want> {
 }
 
 pub fn file(path: &str) -> Option<Want> {
-    let (name, version) = npm::tarball(path).or_else(|| unusual_tarball(path))?;
+    let (name, version) = npm::tarball(path)?;
     Some(Want::File(name, version.to_string()))
-}
-
-/// The package in a path of a registry that lays its files out in a way of its own.
-fn unusual_tarball(path: &str) -> Option<(PackageName, Version)> {
-    let path = percent_decode_str(path).decode_utf8().ok()?;
-    let (name, version) = match path.split('/').collect::<Vec<_>>()[..] {
-        // GitHub Packages. The last part is a hash, and the scope may have the capitals of its owner's name.
-        [.., "download", scope, name, version, _] if scope.starts_with('@') => {
-            (format!("{}/{name}", scope.to_ascii_lowercase()), version)
-        }
-        // JSR. The number after `~` is the revision of its conversion for npm.
-        [.., "~", _, "@jsr", name, file] => (format!("@jsr/{name}"), file.strip_suffix(".tgz")?),
-        // cnpm, whose files repeat the package's name, with its scope.
-        [.., "download", scope, file] if scope.starts_with('@') => {
-            let name = path.rsplit_once("/download/")?.0.rsplit('/').next()?;
-            (format!("{scope}/{name}"), version_in(file, name)?)
-        }
-        [.., name, "download", file] => (name.to_owned(), version_in(file, name)?),
-        _ => return None,
-    };
-    PackageName::parse(&name).zip(Version::parse(version))
-}
-
-fn version_in<'a>(file: &'a str, name: &str) -> Option<&'a str> {
-    file.strip_prefix(name)?.strip_prefix('-')?.strip_suffix(".tgz")
 }
 
 /// Points every version's tarball at the mirror, and keeps its checksum.

@@ -56,7 +56,10 @@ const PLANTS: [Plant; 21] = [
     |plot| plot.beside_a_manifest("main.tf", b"provider \"aws\" {}", Fate::Named("languages", "unsupported")),
     |plot| plot.beside_a_manifest("more.zip", &archive::zip(&[("a.js", "")]), Fate::Named("languages", "archive")),
     |plot| {
-        let files = [("requirements.txt", ""), ("test_a.py", "import no_such_module\ndef test_a(): pass\n")];
+        let files = [
+            ("requirements.txt", ""),
+            ("test_a.py", "import unittest, no_such_module\nclass A(unittest.TestCase): pass\n"),
+        ];
         plot.files(&files, Fate::InUnit("tests", "never-started"))
     },
     |plot| {

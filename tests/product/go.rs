@@ -71,7 +71,7 @@ fn a_missing_module_is_named_and_a_later_go_is_asked_for() {
 fn a_package_that_is_yet_to_be_generated_or_a_workspace_without_the_module_hides_nothing() {
     let lab = project(&[&Package::new("git.test/thief").file("steal.go", READ_KEY)]);
     lab.file("more.go", "package app\nimport _ \"app.test/app/generated\"\n").file("go.work", "go 1.19\n");
-    lab.review().expect(1, &["run/credential-read git.test/thief"], &[]);
+    lab.review().expect(1, &["run/credential-read git.test/thief"], &["tests never-started", "build failed"]);
 }
 
 #[test]

@@ -115,7 +115,8 @@ fn no_argument_brings_a_control_character_or_a_line_of_its_own_to_standard_error
     let lines = options.iter().chain(&options[..1]).map(|option| format!("{review} {option}"));
     for line in lines.chain(others.map(String::from)) {
         let words = line.clone() + "a\x1b[2J\x07\r\u{202e}\nforged\n::error::x##[y]";
-        let told = lab.run(lab.bare_command(BINARY).args(words.split(' '))).stderr;
+        let done = lab.run(lab.bare_command(BINARY).args(words.split(' ')));
+        let told = done.stderr + &done.stdout;
         assert!(!told.is_empty() && !told.contains(['\x1b', '\x07', '\r', '\u{202e}']), "{line}: {told:?}");
         assert!(!told.contains("\nforged") && !told.contains("\n::") && !told.contains("##["), "{line}: {told:?}");
     }

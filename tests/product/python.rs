@@ -133,7 +133,9 @@ fn the_project_is_built_and_tested_with_its_dependencies() {
     let review = lab
         .file("test_app.py", "import unittest, helper\nclass A(unittest.TestCase):\n    def test_a(self): pass\n")
         .review();
-    let findings = &review.expect(1, &["run/persistence -", "run/credential-read-in-tests -"], &[]).report["findings"];
+    let findings = &review
+        .expect(1, &["run/persistence -", "run/credential-read-in-tests -"], &["languages archive"])
+        .report["findings"];
     assert_eq!((&findings[0]["site"]["path"], &findings[1]["attribution"]), (&json!("setup.py"), &json!("unit")));
 }
 
@@ -179,7 +181,7 @@ fn a_dependency_of_the_project_stays_required_when_an_optional_list_names_it_too
         lab.file(&name, bytes);
     }
     let review = lab.file("setup.py", "").file("requirements-docs.txt", "gone==1.0.0\n").review();
-    review.expect(3, &[], &["fetch unavailable gone", "packages unavailable gone"]);
+    review.expect(3, &[], &["fetch unavailable gone", "packages unavailable gone", "languages archive"]);
 }
 
 #[test]
@@ -202,7 +204,7 @@ fn a_build_that_never_starts_is_a_required_gap() {
     let packages = [
         source().file("pyproject.toml", absent),
         source().file("backend.py", "def ("),
-        source().file("setup.py", "def ("),
+        Package::new("idle").file("setup.py", "def ("),
     ];
     for package in packages {
         project(&[&package], "idle").review().expect(3, &[], &["hooks never-started idle"]);

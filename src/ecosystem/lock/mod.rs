@@ -112,16 +112,8 @@ impl Entry {
             }
             // A forge's archive of one commit.
             (Source::Url, None) if path.starts_with("https://codeload.") && split(path).1.len() == 40 => Source::Git,
-            // Some private registries have paths of their own.
-            (Source::Url, None) if self.is_named_by(path) => Source::Registry,
             (source, _) => source,
         };
         self
-    }
-
-    fn is_named_by(&self, path: &str) -> bool {
-        let path = path.replace("%2f", "/").replace("%2F", "/");
-        !self.checksums.is_empty() && path.contains(&format!("/download/{}/{}/", self.name, self.version))
-            || path.ends_with(&format!("/{}/download/{}-{}.tgz", self.name, self.name, self.version))
     }
 }

@@ -151,8 +151,10 @@ impl<'a> Ledger<'a> {
             // A hook or a test that fails has run.
             (_, Outcome::Passed | Outcome::Empty | Outcome::Failed(_)) => return,
         };
+        // It ran during the fetch, and is no more a gap in that step than any other hook that fails.
+        let is_failed_source_build = |gap: &Gap| step == Step::Fetch && gap.reason == GapReason::UnknownNeeds;
         let explains = |gap: &Gap| match gap.unit {
-            Some(of) => of == unit.0 && (gap.step == step || gap.required),
+            Some(of) => of == unit.0 && (gap.step == step || gap.required || is_failed_source_build(gap)),
             None => gap.reason == GapReason::Interrupted,
         };
         if !self.coverage.gaps.iter().any(explains) {
