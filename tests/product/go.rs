@@ -47,6 +47,20 @@ fn a_module_that_steals_as_it_starts_is_blamed_whether_fetched_or_vendored() {
 
 #[test]
 #[ignore = "needs Go"]
+fn a_module_that_an_old_manifest_does_not_name_is_started_too() {
+    let outer = Package::new("git.test/outer").needs(Package::new("git.test/thief").file("steal.go", READ_KEY));
+    let lab = project(&[&outer]);
+    lab.file("go.mod", "module app.test/app\n\ngo 1.15\n\nrequire git.test/outer v1.0.0\n");
+    for (command, gaps) in [("tidy", &["files unparsed"][..]), ("vendor", &["packages fixture", "files unparsed"])] {
+        go(&lab, &["mod", command]);
+        let review = lab.review();
+        review.expect(1, &["run/credential-read git.test/thief"], gaps);
+        assert_eq!(review.report["findings"][0]["attribution"], "exact");
+    }
+}
+
+#[test]
+#[ignore = "needs Go"]
 fn a_module_that_differs_from_its_checksum_is_named() {
     let lab = project(&[&Package::new("git.test/lib")]);
     go(&lab, &["mod", "tidy"]);

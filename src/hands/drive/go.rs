@@ -176,9 +176,12 @@ impl Go {
     /// Builds a program that imports these modules, and runs it. Gives the failed build, if it did not get that far.
     fn initialise(&self, bench: &mut Bench, modules: &[Module], origin: Origin) -> Result<Result<Outcome, Finished>> {
         let text = go::importer(modules.iter().flat_map(|module| &module.packages).map(String::as_str));
-        let job = self.go(bench, "build", &["-ldflags=-s -w", "-o", PROGRAM, &format!("./{IMPORTER}")]);
+        // A package of the project may import only what `go.mod` names, and before Go 1.17 that leaves out indirect
+        // dependencies. A file that is given by its name is no such package.
+        let source = format!("{IMPORTER}/main.go");
+        let job = self.go(bench, "build", &["-ldflags=-s -w", "-o", PROGRAM, &source]);
         let built = bench.with_replaced(&[(IMPORTER, None)], |bench| {
-            files::write(&bench.path(IMPORTER).join("main.go"), text, 0o644)?;
+            files::write(&bench.path(&source), text, 0o644)?;
             bench.run(&job)
         })?;
         if built.outcome != Outcome::Passed {
