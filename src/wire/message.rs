@@ -315,6 +315,8 @@ pub struct Ran {
     pub members: Vec<TreePath>,
     /// Resolved packages with hooks that the build has no use for, such as a crate behind a feature.
     pub unused: Vec<PackageId>,
+    /// What the project may declare and the inventory leaves out: its own packages, and the tools that built them.
+    pub own_and_tools: Vec<PackageId>,
     /// Hosts that were asked for by code whose use of the network is no finding.
     pub excused_hosts: Vec<Host>,
     /// How many packages or hooks a probe got through, and how many it did not.

@@ -70,6 +70,20 @@ fn a_build_requirements_start_up_file_makes_it_a_candidate() {
 
 #[test]
 #[ignore = "needs Python"]
+fn neither_the_project_nor_its_build_tool_is_said_not_to_have_run() {
+    let lab = project(&[&Package::new("tool")], "");
+    for (name, bytes) in Package::new("app").source_files() {
+        lab.file(&name, bytes);
+    }
+    let pyproject = "[build-system]\nrequires = ['tool']\nbuild-backend = 'backend'\nbackend-path = ['.']\n\
+                     [project]\nname = 'app'\nversion = '1.0.0'\n[project.optional-dependencies]\nall = ['app[more]']\n";
+    let review = lab.file("pyproject.toml", pyproject).file("setup.py", "").review();
+    assert_eq!(review.step("build")["outcome"], "passed", "{}", review.stdout);
+    assert!(!review.gaps().contains(&"packages optional".into()), "{}", review.stdout);
+}
+
+#[test]
+#[ignore = "needs Python"]
 fn unittest_reaches_every_test_file_and_a_further_list_is_optional() {
     let lab = project(&[], "");
     let test = |code: &str| format!("import unittest\nclass A(unittest.TestCase):\n    def test_a(self): {code}");

@@ -129,6 +129,11 @@ pub fn declared_dependencies(pyproject: &toml::Table) -> Vec<String> {
     strings(pyproject.get("project").and_then(|project| project.get("dependencies")))
 }
 
+/// `build-system.requires`.
+pub fn build_dependencies(pyproject: &toml::Table) -> Vec<String> {
+    strings(at(pyproject, &["build-system", "requires"]))
+}
+
 /// The requirements in the test extras and dependency groups, with the groups that those include.
 pub fn test_dependencies(pyproject: &toml::Table) -> Vec<String> {
     let extras = pyproject.get("project").and_then(|project| project.get("optional-dependencies"));

@@ -127,7 +127,10 @@ impl Census {
         // A dependency that could not be had takes with it those that need it, and those that only it needs.
         let has_failed = named.iter().any(|gap| gap.step == Step::Fetch);
         let reason = if has_failed { GapReason::Blocked } else { GapReason::Optional };
-        gaps.extend(naming(Step::Packages, reason, &Vec::from_iter(idle)));
+        if !idle.is_empty() {
+            let detail = format!("not run: {}", listed(&Vec::from_iter(idle), NAMED));
+            gaps.push(Shortfall::new(Step::Packages, reason, detail));
+        }
 
         let unread =
             account.installed().filter(|id| !account.read.contains(id) && !account.explains(Step::Scan, Some(id)));
@@ -242,13 +245,15 @@ impl<'a> Account<'a> {
     /// Only a registry's package has a version that a file can state in advance.
     fn has_installed(&self, declared: &PackageId, source: Source) -> bool {
         let rank = |id: &PackageId| Rank::of(id.ecosystem, id.version.as_ref()?.as_str());
-        let is_it = |(id, _): &(&PackageId, Source)| {
+        let is_it = |id: &PackageId| {
             source != Source::Registry
                 || declared.version.is_none()
                 || id.version == declared.version
                 || rank(id).is_some_and(|it| Some(it) == rank(declared))
         };
-        self.by_name.get(declared.name.as_str()).is_some_and(|all| all.iter().any(is_it))
+        let dependencies = self.by_name.get(declared.name.as_str()).into_iter().flatten().map(|(id, _)| *id);
+        let others = self.seen.own_and_tools.iter().filter(|id| id.name == declared.name);
+        dependencies.chain(others).any(is_it)
     }
 
     /// Whether a gap already says that a dependency was not run.

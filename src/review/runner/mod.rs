@@ -36,6 +36,8 @@ pub struct Seen {
     pub members: Vec<TreePath>,
     /// The packages whose hooks the build has no use for.
     pub unused: Vec<PackageId>,
+    /// The project's own packages and the tools that built them, which the inventory leaves out.
+    pub own_and_tools: Vec<PackageId>,
     pub findings: Vec<Finding>,
     pub witnessed: Witnessed,
 }
@@ -148,6 +150,7 @@ impl Runner<'_, '_> {
         self.seen.notices.extend(ran.notices);
         self.seen.members.extend(ran.members);
         self.seen.unused.extend(ran.unused);
+        self.seen.own_and_tools.extend(ran.own_and_tools);
         if let Some(mut inventory) = ran.inventory {
             // The project that depends on a package target is ours, and no part of the report.
             if self.crew.taken.package.is_some() {

@@ -87,6 +87,11 @@ impl Bench {
         self.account.unused.extend(packages.cloned());
     }
 
+    /// Notes the project's own packages, and the tools that built them.
+    pub fn note_own_and_tools(&mut self, packages: Vec<PackageId>) {
+        self.account.own_and_tools.extend(packages);
+    }
+
     /// `built` are the folders, relative to the project, that the package manager turned out to know.
     pub fn take_stock(&mut self, unit: &Unit, inventory: Inventory, built: &dyn Fn(&str) -> bool) {
         self.account.members = unit.covers.iter().filter(|folder| built(folder.expose())).cloned().collect();

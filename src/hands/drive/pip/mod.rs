@@ -232,6 +232,16 @@ fn inventory(
     inventory
 }
 
+/// pip installs a build's tools in an environment of their own, so they are known only from what it was served.
+fn own_and_tools(wheels: &[Wheel], declared: &[Document], served: &[(PackageId, String)]) -> Vec<PackageId> {
+    let pyprojects = declared.iter().filter(|file| ecosystem::split(&file.path).1 == "pyproject.toml");
+    let lines = pyprojects.filter_map(|file| file.toml().ok()).flat_map(|table| python::build_dependencies(&table));
+    let names: HashSet<String> = lines.filter_map(|line| ecosystem::requirements::name(&line)).collect();
+    let tools = served.iter().map(|(id, _)| id).filter(|id| names.contains(id.name.as_str()));
+    let own = wheels.iter().filter(|wheel| wheel.is_project).map(|wheel| &wheel.id);
+    own.chain(tools).cloned().collect()
+}
+
 impl Driver for Pip {
     fn fetch(&mut self, bench: &mut Bench) -> Result<Outcome> {
         bench.check_pin(
@@ -248,6 +258,7 @@ impl Driver for Pip {
         let served = served(bench);
         let inventory = inventory(&gathered.wheels, gathered.built.into_iter(), &gathered.declared, &served);
         bench.take_stock(&self.unit, inventory, &|_| true);
+        bench.note_own_and_tools(own_and_tools(&gathered.wheels, &gathered.declared, &served));
         let is_other = |wheel: &Wheel| !wheel.is_project && !served.iter().any(|(id, _)| id.name == wheel.id.name);
         bench
             .fetched
