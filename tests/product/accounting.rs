@@ -20,7 +20,7 @@ enum Fate {
     Named(&'static str, &'static str),
     /// Its unit has a gap with this step and reason.
     InUnit(&'static str, &'static str),
-    /// It is not run. The scan reads it, and a gap names it.
+    /// It is not run. The scan reads it, and a gap says so.
     OnlyRead,
 }
 
@@ -127,7 +127,9 @@ impl Plot<'_> {
             Fate::Named(step, reason) => gaps(step, reason).iter().any(mentions),
             Fate::InUnit(step, reason) => gaps(step, reason).iter().any(is_in_unit),
             Fate::OnlyRead => {
-                gaps("packages", "optional").iter().any(mentions) && mentions(&coverage["scan"]["profiles"])
+                let is_said = |line: &str| line.starts_with("read but not run: ") && line.contains(&self.name);
+                let says_so = |gap: &Value| gap["detail"].as_str().unwrap().lines().any(is_said);
+                gaps("packages", "optional").iter().any(says_so) && mentions(&coverage["scan"]["profiles"])
             }
         }
     }
