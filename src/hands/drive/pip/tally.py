@@ -67,7 +67,7 @@ def run_without_pytest(names: list[str]) -> bool:
             module = importlib.import_module(name)
         except unittest.SkipTest:
             continue
-        except BaseException:
+        except BaseException:  # noqa: BLE001 - foreign code may end in any way
             traceback.print_exc()
             note("unstarted " + name)
             continue
@@ -75,7 +75,9 @@ def run_without_pytest(names: list[str]) -> bool:
         for key, test in inspect.getmembers(module, inspect.isfunction):
             if key.startswith("test") and not inspect.signature(test).parameters:
                 suite.addTest(unittest.FunctionTestCase(test))
-    result = unittest.TextTestRunner(resultclass=Result).run(suite)
+    # The type stubs ask for a class that is generic in its stream, which the real one cannot be.
+    result_class: Any = Result
+    result = unittest.TextTestRunner(resultclass=result_class).run(suite)
     note("finished")
     return result.wasSuccessful()
 
