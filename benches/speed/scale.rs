@@ -1,4 +1,4 @@
-//! Ten times the files, packages and events, and the brain's memory under them. It needs Node.
+//! Ten times the files, packages, events and findings, and the brain's memory under them. It needs Node.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -11,11 +11,12 @@ use super::{BINARY, Result, spread, write};
 type Maker = fn(&Path, usize) -> Result;
 
 /// What grows, its usual number, and how it is reviewed.
-const KINDS: [(&str, usize, Maker, &str); 4] = [
+const KINDS: [(&str, usize, Maker, &str); 5] = [
     ("files", 2000, files, "--static-only"),
     ("locked packages", 1000, locked, "--static-only"),
     ("installed packages", 100, installed, "--fail-on=never"),
     ("events", 500, events, "--no-probes"),
+    ("findings in one manifest", 1000, addresses, "--static-only"),
 ];
 
 pub fn run(scratch: &Path, rounds: u32) -> Result {
@@ -68,6 +69,13 @@ fn locked(folder: &Path, count: usize) -> Result {
     let packages = Map::from_iter((0..count).map(entry).chain([(String::new(), manifest.clone())]));
     write(&folder.join("package-lock.json"), format!("{:#}", json!({ "lockfileVersion": 3, "packages": packages })))?;
     write(&folder.join("package.json"), manifest.to_string())
+}
+
+/// Each dependency is asked for by an address of its own, which is a finding.
+fn addresses(folder: &Path, count: usize) -> Result {
+    let entry = |at: usize| (format!("sample-{at}"), format!("https://files.invalid/sample-{at}.tgz").into());
+    let needs = Map::from_iter((0..count).map(entry));
+    write(&folder.join("package.json"), format!("{:#}", json!({ "dependencies": needs })))
 }
 
 fn installed(folder: &Path, count: usize) -> Result {

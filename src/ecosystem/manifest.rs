@@ -89,8 +89,10 @@ impl Manifest {
 pub fn inherit(manifests: &mut [Manifest]) {
     let mut shared = HashMap::new();
     for manifest in manifests.iter().filter(|manifest| manifest.ecosystem == Ecosystem::Cargo) {
-        let own =
-            manifest.asked.iter().filter(|asked| !asked.inherited && manifest.document.text.contains("[workspace"));
+        if !manifest.document.text.contains("[workspace") {
+            continue;
+        }
+        let own = manifest.asked.iter().filter(|asked| !asked.inherited);
         shared.extend(
             own.rev().map(|asked| ((split(&manifest.document.path).0.to_owned(), asked.key.clone()), asked.clone())),
         );

@@ -1,6 +1,6 @@
 //! Static matches as findings: one for each cause, and none for what the trace has already shown.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::dossier::Dossier;
 use super::{MAX_DETAILS, hashed};
@@ -13,6 +13,7 @@ use crate::ecosystem::{Document, split};
 use crate::rules::{self, Rule};
 
 const INCIDENTAL: &str = "code/outside-shipped-code";
+const URL_DEPENDENCY: &str = "deps/url-dependency";
 
 /// A finding that comes from reading. `subject` keeps two of one rule and one package or file apart.
 pub fn finding(rule: &Rule, package: Option<&PackageId>, site: &Site, subject: &str, deed: &str) -> Finding {
@@ -57,6 +58,8 @@ pub fn of_concern(excerpt: &Excerpt, Concern { flaw, line, opinion }: Concern) -
 pub fn judge(dossier: &Dossier, observed: &mut [Finding]) -> Vec<Finding> {
     // Two versions of one package stay two findings, with one identity.
     let mut findings: BTreeMap<(String, Option<PackageId>), Finding> = BTreeMap::new();
+    // The identity of the first finding about each address.
+    let mut addresses = HashMap::new();
     for (unit, sighting) in &dossier.sightings {
         let Some(rule) = rules::find(sighting.rule.expose()).filter(|rule| !rule.deed.is_empty()) else { continue };
         let Some(mut new) = weighed(dossier, rule, *unit, sighting) else { continue };
@@ -75,19 +78,15 @@ pub fn judge(dossier: &Dossier, observed: &mut [Finding]) -> Vec<Finding> {
                 seen
             }
             None => {
-                // A manifest does not know the version that a lockfile gives the same address.
-                let is_same_address = |old: &&Finding| {
-                    old.rule == new.rule
-                        && new.evidence.details.last().is_some_and(|url| old.evidence.details.contains(url))
-                };
-                // Nor the name, under an alias.
-                if rule.id == "deps/url-dependency"
-                    && let Some(old) = findings.values().find(is_same_address)
-                {
-                    new.id.clone_from(&old.id);
+                // A manifest does not know the version that a lockfile gives the same address, nor the name under an alias.
+                let address = new.evidence.details.last().filter(|_| rule.id == URL_DEPENDENCY);
+                let address = address.map(|address| (new.rule.clone(), address.clone()));
+                if let Some(first) = address.as_ref().and_then(|address| addresses.get(address)) {
+                    new.id.clone_from(first);
                 }
-                let key = (new.id.clone(), new.package.clone().filter(|_| rule.id != "deps/url-dependency"));
+                let key = (new.id.clone(), new.package.clone().filter(|_| rule.id != URL_DEPENDENCY));
                 let Some(first) = findings.get_mut(&key) else {
+                    addresses.extend(address.map(|address| (address, new.id.clone())));
                     findings.insert(key, new);
                     continue;
                 };

@@ -1,7 +1,8 @@
 //! The files of a project or of one package.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use walkdir::WalkDir;
 
@@ -35,6 +36,8 @@ pub struct Tree {
     /// The folder that holds all of a project.
     common: String,
     linked: Linked,
+    /// The digests that have been asked for. One manifest may have thousands of findings, and each carries its digest.
+    digests: Mutex<HashMap<String, Option<String>>>,
 }
 
 impl Tree {
@@ -80,7 +83,7 @@ impl Tree {
         let files: Vec<String> = found.keys().cloned().collect();
         let common = if standing == Standing::Project { places::common_folder(&files) } else { "" }.to_owned();
         let linked = Linked::new(links, &common);
-        Self { standing, package, files, unlisted, places: found, common, linked }
+        Self { standing, package, files, unlisted, places: found, common, linked, digests: Mutex::default() }
     }
 
     pub fn retain(&mut self, is_chosen: &dyn Fn(&str) -> bool) {
@@ -89,6 +92,11 @@ impl Tree {
 
     /// Of one file's bytes.
     pub fn digest_of(&self, path: &str) -> Option<String> {
+        let mut digests = self.digests.lock().unwrap_or_else(PoisonError::into_inner);
+        digests.entry(path.to_owned()).or_insert_with(|| self.hash_file(path)).clone()
+    }
+
+    fn hash_file(&self, path: &str) -> Option<String> {
         Some(store::checksum(&mut files::open(self.place(path)?).ok()?, Algorithm::Sha256).ok()?.labelled())
     }
 
@@ -101,7 +109,7 @@ impl Tree {
             self.places.keys().filter(|path| !varies(path)).map(|it| (escaped_path(it), it)).collect();
         named.sort();
         for (name, path) in named {
-            hasher.update(format!("{name}\0{}\0", self.digest_of(path).unwrap_or_default()).as_bytes());
+            hasher.update(format!("{name}\0{}\0", self.hash_file(path).unwrap_or_default()).as_bytes());
         }
         hasher.finish().labelled()
     }
