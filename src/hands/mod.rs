@@ -115,12 +115,14 @@ impl Hands {
             Order::Run { task, milliseconds } => {
                 let (bench, driver) =
                     self.bench.as_mut().zip(self.driver.as_deref_mut()).context("no unit is loaded")?;
-                drive::run(bench, driver, &task, Duration::from_millis(milliseconds)).map(Reply::Ran)
+                drive::run(bench, driver, &task, Duration::from_millis(milliseconds)).map(Box::new).map(Reply::Ran)
             }
             Order::Open { files, milliseconds } => {
                 let (shipped, bench) = (self.unpack()?, self.bench.as_mut().context(UNFURNISHED)?);
                 bench.watch.layout.ship(&shipped);
-                drive::run_triggers(bench, scan::triggers(&files), Duration::from_millis(milliseconds)).map(Reply::Ran)
+                drive::run_triggers(bench, scan::triggers(&files), Duration::from_millis(milliseconds))
+                    .map(Box::new)
+                    .map(Reply::Ran)
             }
         }
     }

@@ -209,7 +209,7 @@ fn fuzz_frames() {
     let events = origins.into_iter().zip(deeds).map(|(origin, deed)| event(Phase::Install, origin, deed).event);
     let mut messages = Vec::from_iter(scanned.into_iter().map(|one| FromCell::Scanned(Box::new(one))));
     messages.extend(events.map(|event| FromCell::Event(Box::new(event))));
-    messages.push(FromCell::Done(Box::new(Reply::Ran(Ran { inventory, ..Ran::default() }))));
+    messages.push(FromCell::Done(Box::new(Reply::Ran(Box::new(Ran { inventory, ..Ran::default() })))));
     let lines = Vec::from_iter(messages.iter().map(|message| serde_json::to_string(message).unwrap()));
     let unit =
         Unit { ecosystem: Ecosystem::Npm, folder: Default::default(), site: file.site_at(0), covers: Vec::new() };

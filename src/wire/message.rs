@@ -252,7 +252,7 @@ pub enum Reply {
     /// The repository and the revision, if there was one to compare with.
     Compared(Option<Untrusted>),
     Registry(Option<Untrusted>),
-    Ran(Ran),
+    Ran(Box<Ran>),
     /// The target cannot be taken in.
     Rejected(Rejection, Untrusted),
     /// The hands could not carry the order out.

@@ -121,7 +121,7 @@ impl Plot<'_> {
         let gaps = |step: &str, reason: &str| {
             Vec::from_iter(all(&coverage["gaps"]).into_iter().filter(|it| it["step"] == step && it["reason"] == reason))
         };
-        let is_in_unit = |gap: &Value| mentions(&coverage["units"][gap["unit"].as_u64().unwrap() as usize]["manifest"]);
+        let is_in_unit = |gap: &Value| mentions(coverage.pointer(&format!("/units/{}/manifest", gap["unit"])).unwrap());
         match *fate {
             Fate::Caught => review.findings().contains(&format!("run/credential-read {}", self.name)),
             Fate::Named(step, reason) => gaps(step, reason).iter().any(mentions),

@@ -85,7 +85,7 @@ pub fn answered(answer: Result<Reply, Lost>) -> Result<Reply, Stopped> {
 }
 
 pub fn ran(reply: Reply) -> Result<Ran, Stopped> {
-    if let Reply::Ran(ran) = reply { Ok(ran) } else { Err((GapReason::CellLost, "an answer out of turn".into())) }
+    if let Reply::Ran(ran) = reply { Ok(*ran) } else { Err((GapReason::CellLost, "an answer out of turn".into())) }
 }
 
 pub fn stopped(lost: Lost) -> Stopped {
