@@ -15,40 +15,14 @@
 #![cfg_attr(all(target_os = "linux", not(test)), warn(unused_crate_dependencies))]
 #![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports, reason = "only Linux builds the hands"))]
 
-mod advisories;
-mod audit;
-mod brain;
-mod cell;
-// For the binary. It is no part of the API.
-#[doc(hidden)]
-pub mod cli;
-mod domain;
-mod ecosystem;
+mod common;
 #[cfg(test)]
 mod fuzz;
-mod gateway;
-mod github;
 #[cfg(target_os = "linux")]
 mod hands;
-mod judge;
-mod net;
-mod policy;
-mod publish;
-mod report;
-mod review;
-mod rules;
-#[cfg(target_os = "linux")]
-mod seccomp;
-mod store;
-mod toolchain;
-mod wire;
+mod host;
 
-use libz_sys as _;
-
-// For the tests of what cannot be compiled. It is no part of the API.
-#[doc(hidden)]
-pub use brain::brief;
-pub use domain::{
+pub use common::domain::{
     AdvisorySource, Asker, Attribution, Backend, Baseline, Boundary, Capability, CommitId, Comparison, Component,
     Conditions, Conduct, Confidence, Contact, Coverage, Ecosystem, Error, Evidence, FailOn, Failure, Finding, Gap,
     GapReason, Host, Image, Level, Limit, ModelUsage, Moment, Notice, Opinion, Outcome, Package, PackageChange,
@@ -56,5 +30,10 @@ pub use domain::{
     ScanCoverage, Selection, Site, Source, Step, StepRun, UnitCoverage, Untrusted, Verdict, Version, Waiver,
     WaiverState,
 };
-pub use report::Format;
-pub use review::{Cancel, Request, review};
+pub use host::{Cancel, Engine, Format, Request, review};
+// The first is for the tests of what cannot be compiled, and the second for the binary. Neither is part of the API.
+#[doc(hidden)]
+pub use host::{brief, cli};
+#[cfg(feature = "fuzzing")]
+use libfuzzer_sys as _;
+use libz_sys as _;

@@ -3,7 +3,12 @@
 //! ```sh
 //! cargo bench --bench speed [-- PART... ROUNDS]
 //! ```
-#![allow(clippy::print_stdout, clippy::disallowed_methods, reason = "it runs the baselines, and prints figures")]
+#![allow(
+    clippy::print_stdout,
+    clippy::disallowed_methods,
+    clippy::disallowed_types,
+    reason = "it runs the baselines, and prints figures"
+)]
 
 mod cargo;
 mod npm;

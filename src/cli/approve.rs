@@ -1,17 +1,19 @@
 //! `fumehood approve`, and the question that other commands put to a person at a terminal.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{
+    IsTerminal, Write, {self},
+};
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
 
 use super::{print, say};
-use crate::audit::{Entry, login};
-use crate::domain::{Approval, Error, Finding, Proposal, Report, Untrusted, printable, today};
-use crate::policy::Approvals;
-use crate::review::stored::StoredReview;
-use crate::store;
+use crate::common::domain::{Approval, Error, Finding, Proposal, Report, Untrusted, printable, today};
+use crate::common::store;
+use crate::host::audit::{Entry, login};
+use crate::host::policy::Approvals;
+use crate::host::review::stored::StoredReview;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -62,7 +64,7 @@ impl File {
 }
 
 pub fn run(Arguments { what, reason, report: folder, until, by, approvals }: Arguments) -> Result<u8, Error> {
-    let usage = |why: &str| Error::Usage(why.into());
+    let usage = |why: &str| Error::usage(why.into());
     let (what, given, by) = (what.trim().to_ascii_lowercase(), now(), by.unwrap_or_else(login));
     let file = approvals.path().ok_or_else(|| usage("there is no home folder; name a file with --approvals"))?;
     let until = until.unwrap_or_else(|| Approval::usual_end(given));
@@ -93,7 +95,7 @@ pub fn run(Arguments { what, reason, report: folder, until, by, approvals }: Arg
     Approvals::save(&file, &approval)?;
     if let Some(audit) = &audit {
         audit.record(Entry::Approval { action: "approve", approval: &approval });
-        audit.head().map_err(|error| Error::Setup(format!("the approval is saved, but not logged: {error}")))?;
+        audit.head().map_err(|error| Error::setup(format!("the approval is saved, but not logged: {error}")))?;
     }
     print(&format!("Approved until {until}, in {}\n", printable(&file.to_string_lossy())));
     Ok(0)
@@ -124,18 +126,18 @@ fn proposals(report: &Report, id: &str, until: Date) -> Result<Vec<Proposal>, Er
         _ if named().any(Finding::counts) => "this finding has no artifact that an approval could be bound to",
         _ => "this finding does not count: it is waived already, or the base has it too",
     };
-    Err(Error::Usage(why.into()))
+    Err(Error::usage(why.into()))
 }
 
 fn confirmed(proposals: &[Proposal]) -> Result<String, Error> {
     if has_terminal() {
         let chosen = proposals.iter().find(|proposal| agrees(proposal));
-        return chosen.map(|it| it.digest.clone()).ok_or_else(|| Error::Usage("nothing was approved".into()));
+        return chosen.map(|it| it.digest.clone()).ok_or_else(|| Error::usage("nothing was approved".into()));
     }
     let command = |Proposal { digest, preview }: &Proposal| {
         format!("\n\n{preview}\n\nTo accept it, run:\n\n  fumehood approve {digest} --report DIR --reason TEXT")
     };
-    Err(Error::Unapproved(format!(
+    Err(Error::unapproved(format!(
         "there is no terminal to ask at.{}",
         proposals.iter().map(command).collect::<String>()
     )))

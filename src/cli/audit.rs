@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::print;
-use crate::audit::Access;
-use crate::domain::{Error, printable};
-use crate::report::account;
-use crate::review::stored::{self, Fault, WHY_UNBOUND};
+use crate::common::domain::{Error, printable};
+use crate::host::audit::Access;
+use crate::host::report::account;
+use crate::host::review::stored::{
+    Fault, WHY_UNBOUND, {self},
+};
 
 const DAMAGED: u8 = 1;
 const AFTER_HELP: &str = "\

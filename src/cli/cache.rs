@@ -1,8 +1,8 @@
 //! `fumehood cache`
 
 use super::print;
-use crate::domain::{Error, Limits, MIB, counted, printable};
-use crate::gateway::{Cache, Kept};
+use crate::common::domain::{Error, Limits, MIB, counted, printable};
+use crate::host::gateway::{Cache, Kept};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -29,9 +29,9 @@ enum Action {
 
 pub fn run(Arguments { action }: Arguments) -> Result<u8, Error> {
     let folder = Cache::usual()
-        .ok_or_else(|| Error::Setup("there is no cache, since neither XDG_CACHE_HOME nor HOME is set".into()))?;
+        .ok_or_else(|| Error::setup("there is no cache, since neither XDG_CACHE_HOME nor HOME is set".into()))?;
     let name = printable(&folder.to_string_lossy());
-    let failed = |error| Error::Setup(format!("cannot use the cache in {name}: {error}"));
+    let failed = |error| Error::setup(format!("cannot use the cache in {name}: {error}"));
     if let Some(Action::Prune { keep_mib }) = action {
         print(&format!("Removed {}.\n", amount(&Cache::prune(&folder, u64::from(keep_mib) * MIB).map_err(failed)?)));
     }

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use super::{COULD_NOT_REVIEW, block_on, own_binary, print};
-use crate::cell::checkup::{self, Health};
-use crate::cell::toolchain::Search;
-use crate::cell::{Kind, Setup, Unready};
-use crate::domain::{Ecosystem, Error, Toolchains, listed, printable};
-use crate::policy::Policy;
-
-const BUILT: [Ecosystem; 5] = [Ecosystem::Cargo, Ecosystem::Npm, Ecosystem::Pypi, Ecosystem::Go, Ecosystem::C];
+use crate::common::domain::{Ecosystem, Error, listed, printable};
+use crate::host::cell::checkup::{
+    Health, {self},
+};
+use crate::host::cell::toolchain::Search;
+use crate::host::cell::{BACKENDS, Registration, Setup, Unready};
+use crate::host::policy::Policy;
 
 /// Start a cell on each backend, and say what works and how to fix the rest
 #[derive(clap::Args)]
@@ -29,18 +29,19 @@ pub fn run(arguments: Arguments) -> Result<u8, Error> {
     policy.set_image(arguments.image.as_deref())?;
     block_on(with_setup(&policy, async |setup| {
         let mut automatic = None;
-        for kind in checkup::KINDS {
-            let health = checkup::check(kind, setup).await;
-            automatic = automatic.or((health.is_ok() && checkup::is_automatic(kind, setup)).then_some(kind));
-            let objection =
-                policy.cells.objection_to(kind.backend()).map(|why| format!("`auto` passes it over: {why}"));
+        for &registration in BACKENDS {
+            let health = checkup::check(registration, setup).await;
+            if health.is_ok() && registration.is_automatic(&policy.cells) {
+                automatic.get_or_insert(registration.backend);
+            }
+            let objection = registration.objection(&policy.cells).map(|why| format!("`auto` passes it over: {why}"));
             let state = if health.is_ok() { "ready" } else { "not ready" };
-            let details = health.map_or_else(trouble, |health| described(kind, &health, setup.search));
+            let details = health.map_or_else(trouble, |health| described(registration, &health, setup.search));
             let details = details.into_iter().chain(objection).map(|line| format!("  {line}\n"));
-            print(&format!("{}: {state}\n{}\n", title(kind), String::from_iter(details)));
+            print(&format!("{}: {state}\n{}\n", registration.title, String::from_iter(details)));
         }
         match automatic {
-            Some(kind) => print(&format!("`--backend auto` uses {} cells.\n", kind.backend())),
+            Some(backend) => print(&format!("`--backend auto` uses {backend} cells.\n")),
             None => print("`--backend auto` cannot make a cell.\n"),
         }
         automatic.map_or(COULD_NOT_REVIEW, |_| 0)
@@ -52,40 +53,31 @@ pub async fn with_setup<T>(policy: &Policy, work: impl AsyncFnOnce(Setup) -> T) 
     Ok(work(Setup { hands: &hands, policy, search: &search, scratch: &scratch }).await)
 }
 
-fn title(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Kvm => "microvm under KVM",
-        Kind::Emulated => "microvm under emulation",
-        Kind::Container => "container",
-        Kind::Namespace => "namespace",
-    }
-}
-
 fn trouble(Unready { why, fix }: Unready) -> Vec<String> {
     [why].into_iter().chain(fix.map(|command| format!("fix: {command}"))).collect()
 }
 
-fn described(kind: Kind, health: &Health, search: &Search) -> Vec<String> {
+fn described(registration: &Registration, health: &Health, search: &Search) -> Vec<String> {
     let engine = health.engine.as_ref().map(|engine| format!(" on {}", printable(engine))).unwrap_or_default();
     let mut lines = vec![format!("a cell started in {:.2} s{engine}", health.took.as_secs_f64())];
     lines.extend(
         health.image.iter().map(|image| format!("image {} {}", image.name.printable(), image.digest.printable())),
     );
-    let (present, missing): (Vec<_>, Vec<_>) = BUILT.into_iter().partition(|built| health.ecosystems.contains(built));
+    let (present, missing): (Vec<_>, Vec<_>) = Ecosystem::all().partition(|built| health.ecosystems.contains(built));
     if !present.is_empty() {
         lines.push(format!(
             "builds {} projects",
-            listed(&Vec::from_iter(present.iter().map(|e| e.as_str())), BUILT.len())
+            listed(&Vec::from_iter(present.iter().map(|e| e.as_str())), present.len())
         ));
     }
     for ecosystem in missing {
-        let lack = Unready::new(format!("{ecosystem} projects need {}", Toolchains::needed_for(ecosystem)));
-        lines.extend(trouble(if kind == Kind::Namespace { lack.install_toolchain(ecosystem, search) } else { lack }));
+        let lack = Unready::new(format!("{ecosystem} projects need {}", ecosystem.facts().toolchain.needs));
+        lines.extend(trouble(if registration.uses_images { lack } else { lack.install_toolchain(ecosystem, search) }));
     }
     if !health.memory_is_capped {
         lines.push("the limit on memory is only partly enforced".into());
     }
-    if kind == Kind::Emulated {
+    if registration.is_emulated {
         lines.push("used only with `--backend microvm`".into());
     }
     lines

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::{block_on, doctor, print, tell};
-use crate::cell::image::{self, Listed, Name, Order, Toolchains};
-use crate::cell::toolchain::Search;
-use crate::cell::{Unready, checkup};
-use crate::domain::{Error, MIB, is_made_of, printable};
-use crate::policy::Policy;
+use crate::common::domain::{Error, MIB, is_made_of, printable};
+use crate::host::cell::Unready;
+use crate::host::cell::image::{
+    Listed, Name, Order, Toolchains, {self},
+};
+use crate::host::cell::toolchain::Search;
+use crate::host::policy::Policy;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -100,9 +102,7 @@ async fn build(Build { name, base, toolchains, package, network, hands, no_micro
     if microvm {
         tell("Trying a boot under KVM");
         let name = order.name.to_string();
-        if let Err(unready) =
-            doctor::with_setup(&Policy::default(), async |setup| checkup::try_kvm(&name, setup).await).await?
-        {
+        if let Err(unready) = try_kvm(&name).await? {
             tell(&format!("  {unready}\n  Without KVM, only `--backend microvm` uses microVMs, and emulates them."));
         }
     }
@@ -133,4 +133,14 @@ fn list((images, problem): (BTreeMap<Name, Listed>, Option<Unready>)) {
 /// Anything else would reach apt as an option.
 fn package(name: &str) -> Result<String, &'static str> {
     is_made_of(name, "+-.:=~").then(|| name.to_owned()).ok_or("give the name of one Debian package")
+}
+
+#[cfg(target_os = "linux")]
+async fn try_kvm(name: &str) -> Result<Result<(), Unready>, Error> {
+    doctor::with_setup(&Policy::default(), async |setup| crate::host::cell::microvm::try_kvm(name, setup).await).await
+}
+
+#[cfg(not(target_os = "linux"))]
+async fn try_kvm(_: &str) -> Result<Result<(), Unready>, Error> {
+    Ok(Err(Unready::new("it needs a Linux host")))
 }

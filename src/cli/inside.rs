@@ -2,20 +2,18 @@
 
 use std::process::ExitCode;
 
-use crate::cell::{container, microvm, namespace, parts};
-use crate::domain::Backend;
 use crate::hands;
+use crate::host::cell::{BACKENDS, parts};
 
 /// Does nothing unless `first` is one of the hidden subcommands.
+#[expect(clippy::disallowed_methods, reason = "this process is a cell's, and no longer the host")]
 pub fn run(first: &str) -> Option<ExitCode> {
-    // These two ways in change /etc and the mounts of wherever they run.
-    let as_first_process = |enter: fn() -> _| hands::require_first_process().and_then(|()| enter());
-    let result = match first {
-        namespace::LAUNCH => namespace::enter().and_then(|spec| hands::serve(spec, Backend::Namespace)),
-        container::LAUNCH => as_first_process(container::enter).and_then(|spec| hands::serve(spec, Backend::Container)),
-        microvm::LAUNCH => as_first_process(microvm::enter).and_then(|spec| hands::serve(spec, Backend::Microvm)),
-        parts::LIST => parts::list().map_err(Into::into),
-        _ => return None,
+    let result = if first == parts::LIST {
+        parts::list().map_err(Into::into)
+    } else {
+        let entrance = BACKENDS.iter().map(|it| &it.entrance).find(|entrance| entrance.argument == first)?;
+        let allowed = if entrance.starts_inside { hands::require_first_process() } else { Ok(()) };
+        allowed.and_then(|()| (entrance.enter)()).and_then(hands::serve)
     };
     let Err(error) = result else { return Some(ExitCode::SUCCESS) };
     super::say(&format!("{error:#}"));

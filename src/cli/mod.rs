@@ -27,7 +27,7 @@ use tracing_subscriber::fmt::time::Uptime;
 use tracing_subscriber::prelude::*;
 
 use self::printing::{complain, print, say, tell};
-use crate::domain::Error;
+use crate::common::domain::Error;
 
 /// The review could not take place.
 const COULD_NOT_REVIEW: u8 = 2;
@@ -135,9 +135,9 @@ fn parse<T: Parser>(words: impl IntoIterator<Item = impl Into<OsString> + Clone>
 }
 
 fn own_binary() -> Result<PathBuf, Error> {
-    std::env::current_exe().map_err(|error| Error::Setup(format!("cannot find fumehood's own binary: {error}")))
+    std::env::current_exe().map_err(|error| Error::setup(format!("cannot find fumehood's own binary: {error}")))
 }
 
 fn block_on<T>(work: impl Future<Output = T>) -> Result<T, Error> {
-    Ok(crate::review::runtime()?.block_on(work))
+    Ok(crate::host::review::runtime()?.block_on(work))
 }

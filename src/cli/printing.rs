@@ -1,13 +1,15 @@
 //! Standard output and standard error.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 use std::sync::OnceLock;
 
 use clap::error::{ContextKind, ContextValue};
 use tracing::Level;
 
 use super::COULD_NOT_REVIEW;
-use crate::domain::{Error, printable};
+use crate::common::domain::{Error, printable};
 
 /// The first failure to write to standard output.
 static FAILURE: OnceLock<io::Error> = OnceLock::new();
@@ -21,7 +23,7 @@ pub fn print(text: &str) {
 pub fn finish(code: u8) -> Result<u8, Error> {
     note_failure(io::stdout().flush());
     match FAILURE.get() {
-        Some(error) => Err(Error::Setup(format!("cannot write to standard output: {error}"))),
+        Some(error) => Err(Error::setup(format!("cannot write to standard output: {error}"))),
         None => Ok(code),
     }
 }

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use clap::builder::BoolishValueParser;
 
 use super::{approve, block_on, print, say, tell};
-use crate::domain::{Error, Target, inert_json, is_made_of};
-use crate::github::{self, Aim, Api, Repository, Slug, event};
-use crate::policy::{Approvals, Source};
-use crate::publish::{Channel, Delivery, Order, Outcome, Publication, Subject};
-use crate::review::stored::StoredReview;
+use crate::common::domain::{Error, Target, inert_json, is_made_of};
+use crate::host::github::{
+    Aim, Api, Repository, Slug, event, {self},
+};
+use crate::host::policy::{Approvals, Source};
+use crate::host::publish::{Channel, Delivery, Order, Outcome, Publication, Subject};
+use crate::host::review::stored::StoredReview;
 
 const TOKENS: [&str; 3] = ["FUMEHOOD_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
 const AFTER_HELP: &str = "\
@@ -92,7 +94,7 @@ pub fn run(mut arguments: Arguments) -> Result<u8, Error> {
             Some(aim) => aim,
             None => {
                 let occasion = event::occasion(&api, &Repository::find(&api).await?).await?;
-                occasion.map_err(|why| Error::Usage(format!("the event has no place to publish to: {why}")))?.aim
+                occasion.map_err(|why| Error::usage(format!("the event has no place to publish to: {why}")))?.aim
             }
         };
         Publication::open(&api, &aim, subject, approvals, audit.as_ref()).await?.send(arguments.channels.order()).await
@@ -106,9 +108,10 @@ pub fn run(mut arguments: Arguments) -> Result<u8, Error> {
             .flat_map(|(_, it)| if let Delivery::Planned(writes) = it { &**writes } else { &[] });
         print(&(inert_json(&format!("{:#}", serde_json::json!(Vec::from_iter(planned)))) + "\n"));
     }
-    match outcome.has_failed || !outcome.deliveries.iter().any(|(_, delivery)| delivery.has_arrived()) {
-        true => Err(Error::Setup("the review was not published, or not in full".into())),
-        false => Ok(0),
+    if outcome.has_failed || !outcome.deliveries.iter().any(|(_, delivery)| delivery.has_arrived()) {
+        Err(Error::setup("the review was not published, or not in full".into()))
+    } else {
+        Ok(0)
     }
 }
 
@@ -122,7 +125,7 @@ pub fn describe(outcome: &Outcome) {
 impl Arguments {
     /// Nothing if the workflow's event is to say. A pull request's address names the repository too.
     fn aim(&mut self) -> Result<Option<Aim>, Error> {
-        let usage = |why: &str| Error::Usage(why.into());
+        let usage = |why: &str| Error::usage(why.into());
         match (&self.pull_request, &self.reference) {
             (Some(pull), _) if let Ok(number) = pull.parse() => Ok(Some(Aim::Pull(number))),
             (Some(pull), _) => {
@@ -145,7 +148,7 @@ impl Arguments {
 
 impl Server {
     pub async fn connect(&self) -> Result<Api, Error> {
-        let usage = |why: &str| Error::Usage(why.into());
+        let usage = |why: &str| Error::usage(why.into());
         let repository = match (&self.repository, github::variable("GITHUB_REPOSITORY")) {
             (Some(named), _) => named.clone(),
             (None, Some(own)) => own.parse().map_err(usage)?,
@@ -166,7 +169,7 @@ impl Server {
 
     /// The token is never sent to a host that only a pasted address names.
     fn adopt(&mut self, repository: &url::Url) -> Result<(), Error> {
-        let (usage, path) = (|why: &str| Error::Usage(why.into()), repository.path().trim_matches('/'));
+        let (usage, path) = (|why: &str| Error::usage(why.into()), repository.path().trim_matches('/'));
         if self.repository.as_ref().is_some_and(|named| !named.is(path)) {
             return Err(usage("--repository and --pull-request name different repositories"));
         } else if self.named_address().is_none() && repository.host_str() != Some(github::USUAL_HOST) {

@@ -1,6 +1,8 @@
 //! `fumehood review`
 
-use std::io::{self, IsTerminal};
+use std::io::{
+    IsTerminal, {self},
+};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,9 +12,9 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing::Level;
 
 use super::approve;
-use crate::domain::{Backend, Ecosystem, Error, FailOn, Proposal, Report, Step, printable};
-use crate::report::Format;
-use crate::review::{Cancel, PAGE, Request, clear_out, default_out, review};
+use crate::common::domain::{Backend, Ecosystem, Error, FailOn, Proposal, Report, Step, printable};
+use crate::host::report::Format;
+use crate::host::review::{Cancel, PAGE, Request, clear_out, default_out, review};
 
 const AFTER_HELP: &str = "\
 Exit codes:
@@ -172,7 +174,7 @@ pub fn run(arguments: Arguments) -> Result<u8, Error> {
 pub(super) fn perform(arguments: Arguments, out: &Path) -> Result<Report, Error> {
     let cancel = Cancel::new();
     let listening =
-        cancel_on_signal(cancel.clone()).map_err(|error| Error::Setup(format!("cannot listen for signals: {error}")));
+        cancel_on_signal(cancel.clone()).map_err(|error| Error::setup(format!("cannot listen for signals: {error}")));
     let request = match listening.and_then(|()| request(arguments)) {
         Ok(request) => request,
         // An earlier report must not survive a bad registry or other setting either.
@@ -218,7 +220,7 @@ fn request(arguments: Arguments) -> Result<Request, Error> {
     }
     // clap would quote a bad value, and this one may hold a password.
     for entry in &arguments.registry {
-        let usage = |why: String| Error::Usage(format!("--registry takes ECOSYSTEM=URL: {why}"));
+        let usage = |why: String| Error::usage(format!("--registry takes ECOSYSTEM=URL: {why}"));
         let (ecosystem, url) = entry.split_once('=').ok_or_else(|| usage("there is no `=`".into()))?;
         request = request.registry(ecosystem.parse::<Ecosystem>().map_err(|why| usage(why.to_string()))?, url);
     }

@@ -1,7 +1,9 @@
 //! `fumehood rules`
 
-use crate::domain::{Error, printable};
-use crate::rules::{self, Rule, reference};
+use crate::common::domain::{Error, printable};
+use crate::common::rules::{
+    Rule, reference, {self},
+};
 
 /// List the rules, or explain one
 #[derive(clap::Args)]
@@ -31,7 +33,7 @@ pub fn run(Arguments { id, markdown }: Arguments) -> Result<u8, Error> {
                 "there is no rule {}; the nearest is {nearest}, and `fumehood rules` lists all",
                 printable(wanted)
             );
-            return Err(Error::Usage(unknown));
+            return Err(Error::usage(unknown));
         }
     });
     Ok(0)

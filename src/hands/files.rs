@@ -1,19 +1,24 @@
 //! Reading and writing where the workload can write too. A path there may be a link to the hands'
 //! own descriptors, a pipe that never answers, or a file without end.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::fs::{
+    File, {self},
+};
+use std::io::{
+    Read, Write, {self},
+};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::domain::{MIB, decode_text, text_to_path};
-use crate::ecosystem::Document;
-use crate::wire::PROJECT;
+use crate::common::domain::{MIB, decode_text, text_to_path};
+use crate::common::ecosystem::Document;
+use crate::common::wire::PROJECT;
+use crate::hands::formats::FormatError;
 
 /// The largest manifest or lockfile.
 const MAX_TEXT: u64 = 64 * MIB;
 
-/// The full path of something in the project, from the text of its [`crate::domain::TreePath`].
+/// The full path of something in the project, from the text of its [`crate::common::domain::TreePath`].
 pub fn in_project(relative: &str) -> PathBuf {
     Path::new(PROJECT).join(text_to_path(relative)).components().collect()
 }
@@ -45,14 +50,14 @@ pub fn text(path: &Path) -> io::Result<String> {
 }
 
 /// A text file of the project, by its relative path.
-pub fn document(relative: &str) -> Result<Document, String> {
+pub fn document(relative: &str) -> Result<Document, FormatError> {
     let path = in_project(relative);
     match text(&path) {
         Ok(text) => Ok(Document { path: relative.to_owned(), text }),
         Err(_) if path.is_symlink() && !path.exists() => {
-            Err("it is unreadable, not a regular file, or a link that leads nowhere".into())
+            Err(FormatError::invalid("it is unreadable, not a regular file, or a link that leads nowhere"))
         }
-        Err(error) => Err(error.to_string()),
+        Err(error) => Err(error.into()),
     }
 }
 

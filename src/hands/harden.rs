@@ -12,9 +12,11 @@ use nix::errno::Errno;
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigHandler, Signal, kill, signal};
-use nix::unistd::{self, Gid, Pid, Uid, getpid};
+use nix::unistd::{
+    Gid, Pid, Uid, getpid, {self},
+};
 
-use crate::seccomp::Filter;
+use crate::common::seccomp::Filter;
 
 /// The sink listens on ports 53, 80 and 443.
 const CAP_NET_BIND_SERVICE: u32 = 10;
@@ -28,9 +30,13 @@ const SOCKET_FAMILIES: [i32; 4] = [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6,
 
 /// Who the workload will be. Containers share the host's counts of processes per user, so each takes
 /// an id of its own, from a range that hosts leave unused and rootless engines map.
-pub fn choose_user() -> (Uid, Gid) {
+pub fn choose_user() -> User {
     let id = rand::random_range(30_000..60_000);
-    if Uid::effective().is_root() { (id.into(), id.into()) } else { (Uid::effective(), Gid::effective()) }
+    if Uid::effective().is_root() {
+        User { uid: id.into(), gid: id.into() }
+    } else {
+        User { uid: Uid::effective(), gid: Gid::effective() }
+    }
 }
 
 pub fn require_first_process() -> Result<()> {
@@ -39,7 +45,7 @@ pub fn require_first_process() -> Result<()> {
 }
 
 /// Call it before the first thread starts: capabilities and filters belong to each thread.
-pub fn the_hands((user, group): (Uid, Gid)) -> Result<()> {
+pub fn the_hands(User { uid: user, gid: group }: User) -> Result<()> {
     prctl::set_name(c"init")?;
     // A first process gets only the signals that it has handlers for, and Rust installs these two.
     for fault in [Signal::SIGSEGV, Signal::SIGBUS] {
@@ -112,4 +118,11 @@ fn keep_capabilities(mask: u32) -> nix::Result<()> {
     let sets = [mask, mask, 0, 0, 0, 0];
     // SAFETY: the arrays have the layout of the kernel's header and of its two data structures.
     Errno::result(unsafe { libc::syscall(libc::SYS_capset, header.as_mut_ptr(), sets.as_ptr()) }).map(drop)
+}
+
+/// Whom the hands and the workload run as.
+#[derive(Clone, Copy)]
+pub struct User {
+    pub uid: Uid,
+    pub gid: Gid,
 }

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, BufReader, Cursor, Read, Write};
+use std::io::{
+    BufReader, Cursor, Read, Write, {self},
+};
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
@@ -11,8 +13,10 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::domain::{Untrusted, lock};
-use crate::wire::{self, FILES, Frame, FromCell, Order, Pace, Request, Response, ToCell};
+use crate::common::domain::{Untrusted, lock};
+use crate::common::wire::{
+    FILES, Frame, FromCell, Order, Pace, Request, Response, ToCell, {self},
+};
 
 pub struct Link {
     writer: Mutex<File>,

@@ -1,22 +1,19 @@
 //! Makes the cell look like an ordinary developer's machine.
 
-use std::fs;
-use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::Arc;
+use std::{fs, io};
 
-use nix::unistd::{Gid, Uid};
-
-use super::gauge::Gauge;
+use super::resources::ResourceMonitor;
 use super::sink::{Authority, RESOLVER};
 use super::{files, harden};
-use crate::domain::Toolchains;
-use crate::rules::commands;
-use crate::toolchain;
-use crate::wire::Spec;
+use crate::common::domain::{Tool, Toolchains};
+use crate::common::rules::commands;
+use crate::common::toolchain;
+use crate::common::wire::Spec;
 
 const CA_BUNDLE: &str = "/etc/ssl/certs/ca-certificates.crt";
 /// Where other distributions and OpenSSL builds look.
@@ -32,11 +29,21 @@ pub const BELONGINGS: [&str; 4] =
 pub struct Machine {
     pub spec: Spec,
     pub authority: Arc<Authority>,
-    pub gauge: Arc<Gauge>,
+    pub monitor: Arc<ResourceMonitor>,
+}
+
+/// What one toolchain adds to the cell.
+#[derive(Default)]
+pub struct Installation {
+    /// Folders for `PATH`.
+    pub search_path: Vec<String>,
+    pub variables: Vec<(&'static str, String)>,
+    /// Its programs that read credential files as part of their job.
+    pub tools: Vec<(String, Tool)>,
 }
 
 /// Hands the scratch folders to the workload's user, and writes `/etc`.
-pub fn install(spec: &Spec, (uid, gid): (Uid, Gid), authority: &str) -> io::Result<()> {
+pub fn install(spec: &Spec, harden::User { uid, gid }: harden::User, authority: &str) -> io::Result<()> {
     for (folder, mode) in spec.scratch_folders() {
         fs::set_permissions(&folder, fs::Permissions::from_mode(mode))?;
         nix::unistd::chown(&folder, Some(uid), Some(gid))?;
@@ -85,12 +92,12 @@ pub fn has_program(spec: &Spec, name: &str) -> bool {
 }
 
 /// Asks the image's programs where they are. Nothing of the target is in the cell yet.
-#[expect(clippy::disallowed_methods, reason = "these programs are the image's own")]
+#[expect(clippy::disallowed_types, reason = "these programs are the image's own")]
 #[allow(unsafe_code)]
 pub fn find_toolchains(spec: &Spec) -> Toolchains {
     let path = system_path(spec);
     let run = |program: &Path, arguments: &[&str]| {
-        let mut command = Command::new(program);
+        let mut command = std::process::Command::new(program);
         command.args(arguments).env_clear().envs(spec.variables.clone()).env("PATH", path.join(":"));
         command.env("HOME", spec.home()).current_dir("/").stdin(Stdio::null());
         // SAFETY: the function only makes system calls. It neither allocates nor takes a lock.
@@ -101,7 +108,7 @@ pub fn find_toolchains(spec: &Spec) -> Toolchains {
 }
 
 /// Fills the home folder, and returns the variables of a log-in shell.
-pub fn furnish(spec: &Spec, toolchains: &Toolchains) -> io::Result<Vec<(String, String)>> {
+pub fn provision(spec: &Spec, installations: &[Installation]) -> io::Result<Vec<(String, String)>> {
     let (Spec { user, hostname, .. }, home) = (spec, spec.home());
     for name in BELONGINGS.into_iter().chain([".bashrc", ".profile", ".zshrc"]) {
         files::write(&home.join(name), "# mine\n", 0o644)?;
@@ -115,29 +122,16 @@ pub fn furnish(spec: &Spec, toolchains: &Toolchains) -> io::Result<Vec<(String, 
         files::write(&home.join(".local/bin").join(program), "#!/bin/sh\nexit 1\n", 0o755)?;
     }
 
-    let folder_of = |program: &str| Path::new(program).parent().map(|folder| folder.display().to_string());
     let mut path = vec![home.join(".local/bin").display().to_string()];
-    path.extend(toolchains.rust.iter().map(|rust| rust.bin.clone()));
-    if let Some(node) = &toolchains.node {
-        // Of Node's own `bin`, only the binary is shown to the cell.
-        let bin = home.join(".node/bin");
-        fs::create_dir_all(&bin)?;
-        let (npm, npx) = (format!("{}/bin/npm-cli.js", node.npm), format!("{}/bin/npx-cli.js", node.npm));
-        for (name, target) in [("node", &node.node), ("npm", &npm), ("npx", &npx)] {
-            std::os::unix::fs::symlink(target, bin.join(name))?;
-        }
-        path.push(bin.display().to_string());
-    }
-    path.extend(toolchains.python.iter().filter_map(|python| folder_of(&python.python)));
-    path.extend(toolchains.go.iter().map(|go| format!("{}/bin", go.root)));
+    path.extend(installations.iter().flat_map(|it| it.search_path.iter().cloned()));
     path.extend(system_path(spec));
 
     let (home, path) = (home.display().to_string(), path.join(":"));
     let login =
         [("HOME", &*home), ("USER", user), ("LOGNAME", user), ("PATH", &path), ("SHELL", shell()), ("LANG", "C.UTF-8")];
     let variables = login.into_iter().chain(CA_VARIABLES.map(|name| (name, CA_BUNDLE)));
-    let variables = variables
-        .chain(toolchains.python.iter().filter_map(|python| Some(("LD_LIBRARY_PATH", python.libraries.as_deref()?))));
+    let variables =
+        variables.chain(installations.iter().flat_map(|it| &it.variables).map(|(name, value)| (*name, value.as_str())));
     Ok(spec
         .variables
         .iter()

@@ -1,14 +1,18 @@
 //! The supervisor inside a cell. It carries out the brain's orders, and reports what it saw.
+//!
+//! Every module here is private, so the host can name none of them.
 
 mod decoys;
 mod drive;
 mod files;
-mod gauge;
+mod formats;
 mod harden;
 mod intake;
 mod link;
 mod machine;
+mod parsers;
 mod recorder;
+mod resources;
 mod scan;
 mod sink;
 mod snapshot;
@@ -22,24 +26,26 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 pub use harden::require_first_process;
 
-use self::drive::{Bench, Driver};
-use self::gauge::Gauge;
+use self::drive::{Driver, DriverContext};
 use self::link::{Inbox, Link};
 use self::machine::Machine;
-use crate::domain::{Backend, Ecosystem, Scope, Untrusted};
-use crate::ecosystem;
-use crate::wire::{self, Fingerprinting, FromCell, Furnishing, Order, PROJECT, Rejection, Reply, Spec};
+use self::resources::ResourceMonitor;
+use crate::common::domain::{Scope, Untrusted};
+use crate::common::ecosystem;
+use crate::common::wire::{
+    Fingerprinting, FromCell, Order, PROJECT, Provisions, Rejection, Reply, Spec, {self},
+};
 
 struct Hands {
     link: Arc<Link>,
     inbox: Inbox,
     machine: Machine,
-    bench: Option<Bench>,
+    context: Option<DriverContext>,
     driver: Option<Box<dyn Driver>>,
 }
 
 /// Serves orders on standard input and output until the brain hangs up.
-pub fn serve(spec: Spec, backend: Backend) -> Result<()> {
+pub fn serve(spec: Spec) -> Result<()> {
     require_first_process()?;
     sink::route_everything_here().context("setting up the cell's network")?;
     let (user, authority) = (harden::choose_user(), Arc::new(sink::Authority::new()?));
@@ -47,9 +53,12 @@ pub fn serve(spec: Spec, backend: Backend) -> Result<()> {
     harden::the_hands(user).context("confining the hands")?;
 
     let (link, inbox) = Link::open(Duration::from_secs(spec.lifetime))?;
-    let gauge = Arc::new(Gauge::new(&spec, backend));
-    link.send(&FromCell::Hello { version: Untrusted::new(wire::VERSION), memory_is_capped: gauge.counts_all_memory() });
-    let mut hands = Hands { link, inbox, machine: Machine { spec, authority, gauge }, bench: None, driver: None };
+    let monitor = Arc::new(ResourceMonitor::new(&spec));
+    link.send(&FromCell::Hello {
+        version: Untrusted::new(wire::VERSION),
+        memory_is_capped: monitor.counts_all_memory(),
+    });
+    let mut hands = Hands { link, inbox, machine: Machine { spec, authority, monitor }, context: None, driver: None };
     loop {
         let order = hands.inbox.order()?;
         let reply = hands.obey(order).unwrap_or_else(|error| Reply::Broke(Untrusted::new(format!("{error:#}"))));
@@ -59,7 +68,7 @@ pub fn serve(spec: Spec, backend: Backend) -> Result<()> {
 
 impl Hands {
     fn obey(&mut self, order: Order) -> Result<Reply> {
-        const UNFURNISHED: &str = "the cell is not furnished";
+        const UNPROVISIONED: &str = "the cell is not furnished";
         match order {
             Order::Intake { from, revisions, will_run } => {
                 let limits = &self.machine.spec.limits;
@@ -82,12 +91,12 @@ impl Hands {
                     return Ok(Reply::Rejected(Rejection::UnmatchedPath, Untrusted::new(path)));
                 }
                 let mut survey = match &package {
-                    Some(package) => ecosystem::consumer::survey(package, &files, &files::document),
-                    None => ecosystem::survey(&files, &files::document, &scope),
+                    Some(package) => formats::consumer::survey(package, &files, &files::document),
+                    None => formats::survey(&files, &files::document, &scope),
                 };
                 // A unit's manifests and lockfiles are read with it, wherever the scope lies.
                 let is_units =
-                    |path: &str| survey.units.iter().any(|unit| unit.folder.expose() == ecosystem::split(path).0);
+                    |path: &str| survey.units.iter().any(|unit| unit.folder.text() == ecosystem::split(path).0);
                 let is_chosen = |path: &str| scope.admits(path) || (!scope.excludes(path) && is_units(path));
                 let is_regular = |path: &str| files::in_project(path).symlink_metadata().is_ok_and(|it| it.is_file());
                 survey.files = files.iter().filter(|path| is_chosen(path) && is_regular(path)).count().try_into()?;
@@ -102,27 +111,27 @@ impl Hands {
             Order::Compare(package) => {
                 scan::compare(&self.link, package, &self.machine.spec.limits).map(Reply::Compared)
             }
-            Order::Furnish(furnishing) => self.furnish(furnishing),
+            Order::Provision(provisions) => self.provision(provisions),
             Order::AskDefaultRegistry(ecosystem) => {
-                drive::default_registry(self.bench.as_mut().context(UNFURNISHED)?, ecosystem).map(Reply::Registry)
+                drive::default_registry(self.context.as_mut().context(UNPROVISIONED)?, ecosystem).map(Reply::Registry)
             }
-            Order::Load { unit, mirrors, excerpts } => {
-                let (files, bench) = (self.unpack()?, self.bench.as_mut().context(UNFURNISHED)?);
-                bench.excerpts = excerpts;
-                self.driver = Some(drive::load(bench, unit, mirrors, files)?);
+            Order::Load(project) => {
+                let (files, context) = (self.unpack()?, self.context.as_mut().context(UNPROVISIONED)?);
+                context.runner.watch.layout.ship(&files);
+                if let Some(project) = project {
+                    self.driver = Some(drive::load(context, project, files)?);
+                }
                 Ok(Reply::Ready)
             }
-            Order::Run { task, milliseconds } => {
-                let (bench, driver) =
-                    self.bench.as_mut().zip(self.driver.as_deref_mut()).context("no unit is loaded")?;
-                drive::run(bench, driver, &task, Duration::from_millis(milliseconds)).map(Box::new).map(Reply::Ran)
-            }
-            Order::Open { files, milliseconds } => {
-                let (shipped, bench) = (self.unpack()?, self.bench.as_mut().context(UNFURNISHED)?);
-                bench.watch.layout.ship(&shipped);
-                drive::run_triggers(bench, scan::triggers(&files), Duration::from_millis(milliseconds))
-                    .map(Box::new)
-                    .map(Reply::Ran)
+            Order::Run { task, allows_downloads, milliseconds } => {
+                let context = self.context.as_mut().context(UNPROVISIONED)?;
+                context.begin(task.step(), Duration::from_millis(milliseconds));
+                context.runner.watch.sink.allow_downloads(if allows_downloads {
+                    &context.dependencies.downloads
+                } else {
+                    &[]
+                });
+                Ok(Reply::Ran(Box::new(drive::run(context, self.driver.as_deref_mut(), &task)?)))
             }
         }
     }
@@ -133,10 +142,10 @@ impl Hands {
         snapshot::list()
     }
 
-    fn furnish(&mut self, Furnishing { toolchains, issuers }: Furnishing) -> Result<Reply> {
+    fn provision(&mut self, Provisions { toolchains, issuers }: Provisions) -> Result<Reply> {
         ensure!(self.driver.is_none(), "a unit is already loaded");
         let spec = &self.machine.spec;
-        let earlier = self.bench.take().map(|earlier| earlier.toolchains);
+        let earlier = self.context.take().map(|earlier| earlier.toolchains);
         // What the package managers left when they were asked about themselves. Read-only toolchains
         // may be mounted in both folders, and stay.
         if earlier.is_some() {
@@ -144,9 +153,15 @@ impl Hands {
             let _ = files::clear(Path::new("/tmp"), None);
         }
         let toolchains = toolchains.or(earlier).unwrap_or_else(|| machine::find_toolchains(spec));
-        let mut ecosystems = toolchains.ecosystems();
-        ecosystems.extend(machine::has_program(spec, "make").then_some(Ecosystem::C));
-        self.bench = Some(Bench::new(self.link.clone(), &self.machine, toolchains, issuers)?);
-        Ok(Reply::Furnished(ecosystems))
+        let installations = drive::installations(&toolchains, spec)?;
+        let ecosystems = installations.keys().copied().collect();
+        self.context = Some(DriverContext::new(
+            self.link.clone(),
+            &self.machine,
+            toolchains,
+            &Vec::from_iter(installations.into_values()),
+            issuers,
+        )?);
+        Ok(Reply::Provisioned(ecosystems))
     }
 }

@@ -6,9 +6,9 @@ use std::mem::{Discriminant, discriminant};
 use std::sync::{Arc, Mutex};
 
 use super::link::Link;
-use crate::domain::{Actor, Behaviour, Event, Host, Origin, Tool, lock};
-use crate::rules::decoys;
-use crate::wire::FromCell;
+use crate::common::domain::{Actor, Behaviour, Event, Host, Origin, Tool, lock};
+use crate::common::rules::decoys;
+use crate::common::wire::FromCell;
 
 /// This many paths in one zone, or requests to one domain, are enough for a finding.
 const EXAMPLES: u32 = 8;
@@ -40,7 +40,7 @@ struct State {
     /// The hosts that were asked for in behaviour that does not matter.
     excused_hosts: BTreeSet<Host>,
     /// Repeats too, since a probe must know whether a package does alone what it did among others.
-    gists: HashSet<(Origin, Behaviour)>,
+    dedup_keys: HashSet<(Origin, Behaviour)>,
 }
 
 impl Recorder {
@@ -57,9 +57,10 @@ impl Recorder {
             return;
         }
         let is_ordinary = |decoy| decoys::get(decoy).is_some_and(|decoy| decoy.is_ordinary_for(actor.tool));
-        if state.gists.len() < self.limit as usize && !matches!(behaviour, Behaviour::DecoyRead(it) if is_ordinary(it))
+        if state.dedup_keys.len() < self.limit as usize
+            && !matches!(behaviour, Behaviour::DecoyRead(it) if is_ordinary(it))
         {
-            state.gists.insert((actor.origin.clone(), behaviour.gist()));
+            state.dedup_keys.insert((actor.origin.clone(), behaviour.dedup_key()));
         }
         if let Some(behaviour) = state.admit(actor, behaviour, self.limit) {
             drop(state);
@@ -78,8 +79,8 @@ impl Recorder {
     }
 
     /// Who has done what since this was last asked.
-    pub fn take_gists(&self) -> HashSet<(Origin, Behaviour)> {
-        std::mem::take(&mut lock(&self.state).gists)
+    pub fn take_dedup_keys(&self) -> HashSet<(Origin, Behaviour)> {
+        std::mem::take(&mut lock(&self.state).dedup_keys)
     }
 
     /// How many events this step has had.
@@ -149,7 +150,7 @@ fn matter_of(behaviour: &Behaviour) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::{DecoyRef, Host};
+    use crate::common::domain::{DecoyRef, Host};
 
     fn network(host: String) -> Behaviour {
         Behaviour::Network { host: Host::lossy(&host), request: None }
@@ -162,9 +163,7 @@ mod tests {
             Vec::from_iter((0..1000).filter_map(|n| state.admit(&actor, network(format!("{n}.one.test")), 400)));
         let (last, examples) = admitted.split_last().unwrap();
         assert_eq!((examples.len(), state.overflowed), ((EXAMPLES + 400 / FURTHER_SHARE) as usize, false));
-        assert!(
-            matches!(last, Behaviour::Network { request: Some(text), .. } if text.expose() == Behaviour::UNRECORDED)
-        );
+        assert!(matches!(last, Behaviour::Network { request: Some(text), .. } if text.text() == Behaviour::UNRECORDED));
         let admitted = (0..1000).filter_map(|n| state.admit(&actor, network(format!("host{n}.test")), 400)).count();
         assert_eq!((admitted, state.overflowed), (3, true));
         assert!(state.admit(&actor, Behaviour::DecoyRead(DecoyRef(0)), 400).is_some());

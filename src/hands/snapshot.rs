@@ -7,9 +7,10 @@ use anyhow::Result;
 use walkdir::WalkDir;
 
 use super::link::{Inbox, Link};
-use crate::domain::path_to_text;
-use crate::ecosystem::places::is_macos_sidecar;
-use crate::wire::{CHUNK, PROJECT};
+use crate::common::domain::path_to_text;
+use crate::common::ecosystem::places::is_macos_sidecar;
+use crate::common::wire::{CHUNK, PROJECT};
+use crate::hands::parsers::TarArchive;
 
 pub fn send(link: &Link, top: &Path) -> Result<()> {
     let mut archive = tar::Builder::new(BufWriter::with_capacity(CHUNK, link));
@@ -25,7 +26,7 @@ pub fn send(link: &Link, top: &Path) -> Result<()> {
 }
 
 pub fn unpack(inbox: &mut Inbox) -> Result<()> {
-    Ok(inbox.file(|stream| tar::Archive::new(stream).unpack(PROJECT))?)
+    Ok(inbox.file(|stream| TarArchive::new(stream).unpack(PROJECT))?)
 }
 
 /// The project's files, and its links to anything but folders, sorted and without `.git` and macOS's sidecars.

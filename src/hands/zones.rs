@@ -4,33 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::domain::{Actor, Change, Inventory, Origin, PackageId, Tool, Zone};
-use crate::rules::paths;
-use crate::wire::PROJECT;
+use crate::common::domain::{Actor, Change, Ecosystem, Inventory, Origin, PackageId, Tool, Zone};
+use crate::common::rules::paths;
+use crate::common::wire::PROJECT;
 
-/// Files that are run, or that decide what is. Builds leave other new files in each other's folders.
-const CODE_ENDINGS: [&str; 17] =
-    ["js", "cjs", "mjs", "jsx", "ts", "tsx", "node", "gyp", "rs", "py", "pth", "so", "sh", "c", "cc", "cpp", "h"];
-const CODE_NAMES: [&str; 5] = ["package.json", "Cargo.toml", "pyproject.toml", ".npmrc", "config.toml"];
 /// New files under these folders, or under a hidden one, are build output and not source.
 const OUTPUT_FOLDERS: [&str; 7] = ["target", "build", "dist", "out", "tmp", "generated", "__pycache__"];
-/// A folder with one of these is a project, whose package manager or build writes there.
-const MANIFESTS: [&str; 11] = [
-    "package.json",
-    "Cargo.toml",
-    "go.mod",
-    "pyproject.toml",
-    "setup.py",
-    "requirements.txt",
-    "CMakeLists.txt",
-    "configure",
-    "configure.ac",
-    "Makefile",
-    "makefile",
-];
-/// A package manager that a script starts may rewrite these.
-const LOCKFILES: [&str; 8] =
-    ["package-lock.json", "pnpm-lock.yaml", "yarn.lock", "Cargo.lock", "go.mod", "go.sum", "uv.lock", "poetry.lock"];
 /// CI services, editors and agents obey files whose names end like this.
 const OBEYED_ENDINGS: [&str; 11] = [
     ".yml",
@@ -179,7 +158,9 @@ impl Layout {
         if !is_dependency && name.contains(".pyc") && path.parent().is_some_and(|it| it.ends_with("__pycache__")) {
             return true;
         }
-        let has_manifest = |folder: &&Path| MANIFESTS.iter().any(|file| self.shipped.contains(&folder.join(file)));
+        let has_manifest = |folder: &&Path| {
+            Ecosystem::all().flat_map(|it| it.facts().manifests).any(|file| self.shipped.contains(&folder.join(file)))
+        };
         let mut inner_folders = path.ancestors().skip(1).take_while(|folder| *folder != Path::new(PROJECT));
         let Some(inside) = inner_folders.find(has_manifest).and_then(|project| path.strip_prefix(project).ok()) else {
             return false;
@@ -194,7 +175,7 @@ impl Layout {
         }
         // A build rewrites its output folders even if they are committed, as an action's `dist` is.
         let top_folder = inside.parent().and_then(|folders| folders.iter().next()?.to_str());
-        is_new_and_inert || LOCKFILES.contains(&&*name) || top_folder.is_some_and(is_output_folder)
+        is_new_and_inert || is_locking(&name) || top_folder.is_some_and(is_output_folder)
     }
 }
 
@@ -202,16 +183,26 @@ fn is_output_folder(name: &str) -> bool {
     OUTPUT_FOLDERS.contains(&name) || (name.starts_with('.') && name != ".cargo")
 }
 
+/// Whether a package manager that a script starts may rewrite a file of this name.
+fn is_locking(name: &str) -> bool {
+    Ecosystem::all()
+        .map(Ecosystem::facts)
+        .any(|facts| facts.lockfiles.contains(&name) || facts.checksum_files.contains(&name))
+}
+
+/// Whether a file is run, or decides what is. Builds leave other new files in each other's folders.
 fn is_code(path: &Path) -> bool {
     let among =
         |part: Option<&std::ffi::OsStr>, list: &[&str]| part.is_some_and(|part| list.iter().any(|item| part == *item));
-    among(path.extension(), &CODE_ENDINGS) || among(path.file_name(), &CODE_NAMES)
+    Ecosystem::all()
+        .map(Ecosystem::facts)
+        .any(|facts| among(path.extension(), facts.code_endings) || among(path.file_name(), facts.control_files))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::Ecosystem;
+    use crate::common::domain::Ecosystem;
 
     fn zone(path: &str, change: Change) -> Option<Zone> {
         let mut layout = Layout::new("/home/u".into());

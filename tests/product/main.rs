@@ -2,7 +2,12 @@
 //!
 //! Those that need more than Rust, a C compiler and a POSIX shell are ignored by default, and say
 //! what they need. `cargo test -- --include-ignored` runs them all.
-#![allow(clippy::unwrap_used, clippy::disallowed_methods, reason = "tests start programs, and fail by panicking")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::disallowed_methods,
+    clippy::disallowed_types,
+    reason = "tests start programs, make archives and repositories, and fail by panicking"
+)]
 
 mod accounting;
 mod action;
@@ -25,7 +30,6 @@ mod go;
 mod headline;
 mod hostile;
 mod intake;
-mod layers;
 mod limits;
 mod linking;
 mod managers;

@@ -3,16 +3,18 @@
 use clap::builder::BoolishValueParser;
 
 use super::Folder;
-use crate::audit::Audit;
 use crate::cli::publish::{Channels, Server, describe};
 use crate::cli::{COULD_NOT_REVIEW, block_on, complain, print};
-use crate::domain::{Error, Level, Verdict};
-use crate::github::event::Occasion;
-use crate::github::job::Job;
-use crate::github::runner;
-use crate::policy::Approvals;
-use crate::publish::{Channel, Order, Publication, Subject};
-use crate::review::stored::{self, StoredReview};
+use crate::common::domain::{Error, Level, Verdict};
+use crate::host::audit::Audit;
+use crate::host::github::event::Occasion;
+use crate::host::github::job::Job;
+use crate::host::github::runner;
+use crate::host::policy::Approvals;
+use crate::host::publish::{Channel, Order, Publication, Subject};
+use crate::host::review::stored::{
+    StoredReview, {self},
+};
 
 #[derive(clap::Args)]
 #[group(id = "conclude")]
@@ -64,7 +66,7 @@ fn require_report(job: &Job) -> Result<(), Error> {
     if stored::has_report(&job.out) {
         Ok(())
     } else {
-        Err(Error::Target("there is no report, since the review did not finish".into()))
+        Err(Error::target("there is no report, since the review did not finish".into()))
     }
 }
 
@@ -74,7 +76,7 @@ fn load(job: &Job, own: &Occasion) -> Result<Loaded, Error> {
     let subject = Subject::Report(Box::new(review.report));
     let reviewed = subject.commit()?;
     if *reviewed != own.commit {
-        return Err(Error::Usage(format!("the report is for commit {reviewed}, and this run for {}", own.commit)));
+        return Err(Error::usage(format!("the report is for commit {reviewed}, and this run for {}", own.commit)));
     }
     Ok(Loaded { subject, branch: review.branch, audit: Ok(audit) })
 }
@@ -84,7 +86,7 @@ async fn conclude(arguments: &Arguments, job: &Job, own: &Occasion, loaded: Load
     let unaccepted = subject.markdown(None);
     let connected = arguments.server.connect().await;
     let opened = async {
-        let again = |error: &Error| Error::Usage(error.to_string());
+        let again = |error: &Error| Error::usage(error.to_string());
         let (api, audit) = (connected.as_ref().map_err(again)?, audit.as_ref().map_err(again)?);
         let approvals = Approvals::load(job.approvals.as_deref().filter(|_| subject.report().is_some()))?;
         let publication = Publication::open(api, &own.aim, subject, approvals, Some(audit)).await?;
@@ -106,9 +108,10 @@ async fn conclude(arguments: &Arguments, job: &Job, own: &Occasion, loaded: Load
         print(&runner::annotations(&publication.subject.annotations(), true));
     }
     let code = verdict(&publication.subject)?;
-    match outcome.is_some_and(|it| it.has_failed) {
-        true => Err(Error::Setup("the review was not published in full".into())),
-        false => Ok(code),
+    if outcome.is_some_and(|it| it.has_failed) {
+        Err(Error::setup("the review was not published in full".into()))
+    } else {
+        Ok(code)
     }
 }
 

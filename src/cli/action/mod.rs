@@ -6,8 +6,8 @@ mod review;
 
 use std::path::PathBuf;
 
-use crate::domain::Error;
-use crate::github::job::Job;
+use crate::common::domain::Error;
+use crate::host::github::job::Job;
 
 /// The steps of the GitHub Action
 #[derive(clap::Subcommand)]

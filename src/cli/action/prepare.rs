@@ -2,13 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::cell::toolchain::Search;
 use crate::cli::publish::Server;
 use crate::cli::{block_on, image, print, tell};
-use crate::domain::{Backend, Error};
-use crate::github::job::{self, Job};
-use crate::github::{Aim, event, runner, variable};
-use crate::policy::Policy;
+use crate::common::domain::{Backend, Error};
+use crate::host::cell::toolchain::Search;
+use crate::host::github::job::{
+    Job, {self},
+};
+use crate::host::github::{Aim, event, runner, variable};
+use crate::host::policy::Policy;
 
 #[derive(clap::Args)]
 #[group(id = "prepare")]
@@ -31,17 +33,17 @@ pub struct Arguments {
 
 pub fn run(Arguments { policy_path, report, backend, server }: Arguments) -> Result<u8, Error> {
     let made = tempfile::Builder::new().prefix("fumehood-").tempdir_in(event::required("RUNNER_TEMP")?);
-    let folder = made.map_err(|error| Error::Setup(format!("cannot make a folder in RUNNER_TEMP: {error}")))?.keep();
+    let folder = made.map_err(|error| Error::setup(format!("cannot make a folder in RUNNER_TEMP: {error}")))?.keep();
     let out = std::path::absolute(report.clone().unwrap_or_else(|| folder.join("report")));
-    let out = out.map_err(|error| Error::Usage(format!("the report's folder: {error}")))?;
-    let Some(job) = block_on(plan(&server, (&folder, out), policy_path.as_deref()))?? else { return Ok(0) };
+    let out = out.map_err(|error| Error::usage(format!("the report's folder: {error}")))?;
+    let Some(job) = block_on(plan(&server, &folder, out, policy_path.as_deref()))?? else { return Ok(0) };
     if report.is_none() && runner::is_hosted() {
         ready_runner(&job, backend)?;
     }
     Ok(0)
 }
 
-async fn plan(server: &Server, (folder, out): (&Path, PathBuf), policy: Option<&str>) -> Result<Option<Job>, Error> {
+async fn plan(server: &Server, folder: &Path, out: PathBuf, policy: Option<&str>) -> Result<Option<Job>, Error> {
     let api = server.connect().await?;
     let mut job = match Job::plan(&api, out, variable("FUMEHOOD_TARGET").is_some()).await? {
         Ok(job) => job,
@@ -68,7 +70,7 @@ fn ready_runner(job: &Job, backend: Backend) -> Result<(), Error> {
     let policy = job.policy.as_deref().map_or_else(|| Ok(Policy::default()), Policy::load_public)?;
     let backend = policy.cells.min_boundary.filter(|_| backend == Backend::Auto).unwrap_or(backend);
     #[cfg(target_os = "linux")]
-    block_on(crate::cell::host::prepare(backend == Backend::Microvm, &Search::new(None), &tell))??;
+    block_on(crate::host::cell::host::prepare(backend == Backend::Microvm, &Search::new(None), &tell))??;
     let has_image = policy.cells.shape.image.is_some() || variable("FUMEHOOD_IMAGE").is_some();
     match backend {
         Backend::Container | Backend::Microvm if !has_image => image::ensure_default(backend == Backend::Microvm),

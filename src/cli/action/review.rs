@@ -3,16 +3,20 @@
 use std::collections::BTreeSet;
 
 use super::Folder;
-use crate::audit::Entry;
 use crate::cli::{print, review};
-use crate::domain::{Error, Proposal, Report, printable};
-use crate::github::event::{self, Occasion};
-use crate::github::job::{self, Job};
-use crate::github::{runner, variable};
-use crate::policy::Approvals;
-use crate::report::Format;
-use crate::review::remove_review;
-use crate::review::stored::StoredReview;
+use crate::common::domain::{Error, Proposal, Report, printable};
+use crate::host::audit::Entry;
+use crate::host::github::event::{
+    Occasion, {self},
+};
+use crate::host::github::job::{
+    Job, {self},
+};
+use crate::host::github::{runner, variable};
+use crate::host::policy::Approvals;
+use crate::host::report::Format;
+use crate::host::review::remove_review;
+use crate::host::review::stored::StoredReview;
 
 #[derive(clap::Args)]
 #[group(id = "step")]
@@ -28,11 +32,11 @@ pub struct Arguments {
 pub fn run(Arguments { folder, review: mut arguments }: Arguments) -> Result<u8, Error> {
     let job = folder.load()?;
     if arguments.policy.is_some() {
-        return Err(Error::Usage("the Action reads its policy from the base; name it with the input `policy`".into()));
+        return Err(Error::usage("the Action reads its policy from the base; name it with the input `policy`".into()));
     }
     match &job.own {
         Some(_) if arguments.rev.is_some() || arguments.base.is_some() || arguments.against.is_some() => {
-            return Err(Error::Usage(
+            return Err(Error::usage(
                 "`rev`, `base` and `against` go with `target`; otherwise the event decides".into(),
             ));
         }
@@ -95,12 +99,12 @@ fn check_audience(job: &Job, report: &Report) -> Result<(), Error> {
     let approval = approvals.of(&proposal.digest).ok_or_else(|| approvals.refusal(&proposal))?;
     let (_, audit) = StoredReview::resume(&job.out)?;
     audit.record(Entry::Approval { action: "public-run", approval });
-    audit.head().map(drop).map_err(|error| Error::Setup(format!("cannot add to the audit log: {error}")))
+    audit.head().map(drop).map_err(|error| Error::setup(format!("cannot add to the audit log: {error}")))
 }
 
 fn advised(error: Error) -> Error {
     match error {
-        Error::Unapproved(text) => Error::Unapproved(format!("{text}\n\n{}", Job::approval_advice())),
+        Error::Unapproved(text, _) => Error::unapproved(format!("{text}\n\n{}", Job::approval_advice())),
         other => other,
     }
 }

@@ -6,10 +6,10 @@ use std::io::Read;
 use std::sync::{LazyLock, OnceLock};
 
 use aho_corasick::AhoCorasick;
-use flate2::read::{DeflateDecoder, GzDecoder};
 
 use super::secrets::Mark;
-use crate::domain::DecoyRef;
+use crate::common::domain::DecoyRef;
+use crate::hands::parsers::{DeflateDecoder, GzDecoder};
 
 const MAX_LAYERS: u32 = 4;
 /// Shorter runs of an alphabet are ordinary words.
@@ -89,7 +89,9 @@ impl Search<'_> {
         let mut inner = Vec::new();
         let mut keep = |decoded: Vec<u8>, work_left: &mut usize| {
             *work_left = work_left.saturating_sub(decoded.len());
-            inner.extend((decoded.len() >= 12 && *work_left > 0).then_some(decoded));
+            if decoded.len() >= 12 && *work_left > 0 {
+                inner.push(decoded);
+            }
         };
         if !decode || self.work_left == 0 {
             return inner;
@@ -172,7 +174,8 @@ mod tests {
     use data_encoding::{BASE32_NOPAD, BASE64, BASE64URL_NOPAD, HEXUPPER};
     use flate2::Compression;
     use flate2::write::{GzEncoder, ZlibEncoder};
-    use rand::{RngExt, SeedableRng, rngs::StdRng};
+    use rand::rngs::StdRng;
+    use rand::{RngExt, SeedableRng};
 
     use super::*;
 

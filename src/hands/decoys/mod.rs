@@ -12,9 +12,9 @@ pub use detect::Detector;
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor};
 
 use super::files;
-use crate::domain::{DecoyRef, Ecosystem, Host};
-use crate::rules::decoys;
-use crate::wire::{MIRROR_HOST, Spec};
+use crate::common::domain::{DecoyRef, Ecosystem, Host};
+use crate::common::rules::decoys;
+use crate::common::wire::{MIRROR_HOST, Spec};
 
 pub struct Planted {
     pub variables: Vec<(String, String)>,

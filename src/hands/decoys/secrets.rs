@@ -4,7 +4,7 @@ use data_encoding::BASE64;
 use rand::seq::IndexedRandom;
 use ring::signature::{Ed25519KeyPair, KeyPair};
 
-use crate::rules::decoys::{Secret, Shape};
+use crate::common::rules::decoys::{Secret, Shape};
 
 const BASE62: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
@@ -93,7 +93,7 @@ fn openssh(public: &[&[u8]], private: &[&[u8]], unique: &[&[u8]]) -> Generated {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rules::decoys;
+    use crate::common::rules::decoys;
 
     #[test]
     fn every_secret_is_new_and_holds_its_mark() {

@@ -6,20 +6,29 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::bench::worse;
-use super::suite::{self, Hint};
-use super::uninstalled::{self, Code, Uninstalled};
-use super::{Bench, Driver};
-use crate::domain::Shortfall;
-use crate::domain::{
-    Dependency, Ecosystem, Failure, GapReason, GoToolchain, Inventory, Notice, Origin, Outcome, Package, PackageId,
-    Source, Step, Unit,
+use super::context::worse;
+use super::suite::{
+    Hint, {self},
 };
-use crate::ecosystem::go::{self, Listed, Used};
-use crate::ecosystem::{Document, lock};
+use super::uninstalled::{
+    Code, Uninstalled, {self},
+};
+use super::{Driver, DriverContext};
+use crate::common::domain::{
+    Dependency, Ecosystem, Failure, GapReason, Inventory, Notice, Origin, Outcome, Package, PackageId, ReportedGap,
+    Source, Step, Toolchains, Unit,
+};
+use crate::common::ecosystem::Document;
+use crate::common::ecosystem::go::GoToolchain;
+use crate::common::wire::{Aim, Mirrors, PROJECT, Spec};
+use crate::hands::drive::manager::PackageManager;
 use crate::hands::files;
+use crate::hands::formats::go::{
+    Listed, Used, {self},
+};
+use crate::hands::formats::lock;
+use crate::hands::machine::Installation;
 use crate::hands::tracer::{Finished, Job, Label};
-use crate::wire::{Aim, Mirrors, PROJECT};
 
 /// go's patterns pass over a folder whose name starts like this.
 const IMPORTER: &str = "_imports";
@@ -56,33 +65,62 @@ struct Module {
     needs: BTreeSet<usize>,
 }
 
-fn command(bench: &Bench, go: &GoToolchain, arguments: &[&str]) -> Job {
-    let mut job = bench.job([&*format!("{}/bin/go", go.root)].iter().chain(arguments));
+fn command(context: &DriverContext, go: &GoToolchain, arguments: &[&str]) -> Job {
+    let mut job = context.job([&*format!("{}/bin/go", go.root)].iter().chain(arguments));
     job.set("GOTOOLCHAIN", "local").set("GOSUMDB", "off").set("GOFLAGS", "-buildvcs=false -modcacherw");
     // The runtime would otherwise signal its threads all the time, and each signal stops at the tracer.
     job.set("GODEBUG", "asyncpreemptoff=1");
-    job.set("CC", "cc").set("CXX", "c++").set("CGO_ENABLED", if bench.which("cc").is_some() { "1" } else { "0" });
+    job.set("CC", "cc")
+        .set("CXX", "c++")
+        .set("CGO_ENABLED", if context.runner.which("cc").is_some() { "1" } else { "0" });
     job
 }
 
 /// Without this, go leaves a process behind that keeps its counters.
-fn silence(bench: &Bench) -> Result<()> {
-    Ok(files::write(&bench.home.join(".config/go/telemetry/mode"), "off", 0o644)?)
+fn silence(context: &DriverContext) -> Result<()> {
+    Ok(files::write(&context.home.join(".config/go/telemetry/mode"), "off", 0o644)?)
 }
 
-pub fn probe(bench: &Bench) -> Result<Job> {
-    silence(bench)?;
+pub struct GoManager;
+
+impl PackageManager for GoManager {
+    fn install(&self, toolchains: &Toolchains, _: &Spec) -> Result<Option<Installation>> {
+        let Some(go) = toolchains.get::<GoToolchain>() else { return Ok(None) };
+        Ok(Some(Installation { search_path: vec![format!("{}/bin", go.root)], ..Installation::default() }))
+    }
+
+    fn registry_query(&self, context: &mut DriverContext) -> Result<Option<Job>> {
+        registry_query(context).map(Some)
+    }
+
+    fn offline_variables(&self) -> &'static [(&'static str, &'static str)] {
+        &[("GOPROXY", "off")]
+    }
+
+    fn driver(
+        &self,
+        context: &mut DriverContext,
+        unit: Unit,
+        mirrors: Mirrors,
+        _: Vec<String>,
+    ) -> Result<Box<dyn Driver>> {
+        Ok(Box::new(Go::new(context, unit, mirrors)?))
+    }
+}
+
+fn registry_query(context: &DriverContext) -> Result<Job> {
+    silence(context)?;
     Ok(command(
-        bench,
-        bench.toolchains.go.as_ref().context("no Go")?,
-        &["list", "-m", &format!("{}@latest", go::PROBE)],
+        context,
+        &context.toolchains.get::<GoToolchain>().context("no Go")?,
+        &["list", "-m", &format!("{}@latest", go::QUERY_PACKAGE)],
     ))
 }
 
 impl Go {
-    pub fn new(bench: &Bench, unit: Unit, mirrors: Mirrors) -> Result<Self> {
-        let go = bench.toolchains.go.clone().context("no Go")?;
-        silence(bench)?;
+    pub fn new(context: &DriverContext, unit: Unit, mirrors: Mirrors) -> Result<Self> {
+        let go = context.toolchains.get::<GoToolchain>().context("no Go")?;
+        silence(context)?;
         Ok(Self {
             unit,
             go,
@@ -96,9 +134,9 @@ impl Go {
     }
 
     /// Only `go list` downloads. Any other command runs as the unit's code.
-    fn go(&self, bench: &Bench, verb: &str, arguments: &[&str]) -> Job {
+    fn go(&self, context: &DriverContext, verb: &str, arguments: &[&str]) -> Job {
         let head = [verb].into_iter().chain(self.is_untidy.then_some("-mod=mod"));
-        let mut job = command(bench, &self.go, &Vec::from_iter(head.chain(arguments.iter().copied())));
+        let mut job = command(context, &self.go, &Vec::from_iter(head.chain(arguments.iter().copied())));
         job.set("GOWORK", if self.stands_alone { "off" } else { "" });
         job.answers = verb == "list";
         job.set("GOPROXY", if verb == "list" { self.proxy.trim_end_matches('/') } else { "off" });
@@ -109,25 +147,30 @@ impl Go {
     }
 
     /// The packages of the build, and with `tests` those of the project's tests too.
-    fn list(&self, bench: &mut Bench, tests: bool) -> Result<(Vec<Listed>, Finished)> {
+    fn list(&self, context: &mut DriverContext, tests: bool) -> Result<(Vec<Listed>, Finished)> {
         let finished =
-            bench.run(&self.go(bench, "list", &["-e", "-deps", &format!("-test={tests}"), go::FIELDS, "./..."]))?;
+            context.run(&self.go(context, "list", &["-e", "-deps", &format!("-test={tests}"), go::FIELDS, "./..."]))?;
         Ok((go::listed(&finished.answer), finished))
     }
 
-    fn take_stock(&mut self, bench: &mut Bench, manifest: &Document, used: &[Used], shipped: &[Used]) {
+    fn take_stock(&mut self, context: &mut DriverContext, manifest: &Document, used: &[Used], shipped: &[Used]) {
         let mut inventory = Inventory::default();
         for (at, Used { module, public, needs, direct }) in (0..).zip(used) {
             let real = module.replace.as_deref().filter(|other| !other.version.is_empty());
             let source = if module.replace.is_some() && real.is_none() { Source::Local } else { Source::Registry };
             let id = PackageId::lossy(Ecosystem::Go, &real.unwrap_or(module).path, &real.unwrap_or(module).version);
             let vendored = || {
-                bench.path("").ancestors().map(|up| up.join("vendor").join(&module.path)).find(|folder| folder.exists())
+                context
+                    .workspace
+                    .path("")
+                    .ancestors()
+                    .map(|up| up.join("vendor").join(&module.path))
+                    .find(|folder| folder.exists())
             };
             if let Some(folder) =
                 Some(PathBuf::from(&module.dir)).filter(|folder| folder.is_absolute()).or_else(vendored)
             {
-                bench.assign(folder.clone(), id.clone(), folder.starts_with(PROJECT));
+                context.assign(folder.clone(), id.clone(), folder.starts_with(PROJECT));
             }
             if *direct {
                 let site = go::requirement(manifest, &module.path).map_or(self.unit.site.clone(), |(_, site)| site);
@@ -142,25 +185,26 @@ impl Go {
                 needs: needs.clone(),
             });
         }
-        bench.take_stock(&self.unit, inventory, &|_| true);
+        context.take_stock(&self.unit, inventory, &|_| true);
     }
 
     /// The modules that `go.mod` requires and that this build takes no package from, mostly because only files for
     /// another system or with a build tag import them. The `missing` ones have gaps of their own.
-    fn unused(&self, bench: &Bench, packages: &[Listed], missing: &BTreeSet<&str>) -> Vec<Uninstalled> {
+    fn unused(&self, context: &DriverContext, packages: &[Listed], missing: &BTreeSet<&str>) -> Vec<Uninstalled> {
         let mut named = missing.clone();
         for module in packages.iter().filter_map(|package| package.module.as_ref()) {
             named.insert(&module.path);
             named.extend(module.replace.as_ref().map(|other| &*other.path));
         }
         // A workspace may choose another version than this module asks for, or replace it.
-        let in_workspace = !self.stands_alone && bench.nearest(&["go.work"]).is_some();
-        let required = bench.document("go.mod").and_then(|file| lock::entries(&file).ok()).unwrap_or_default();
+        let in_workspace = !self.stands_alone && context.workspace.nearest(&["go.work"]).is_some();
+        let required =
+            context.workspace.document("go.mod").and_then(|file| lock::entries(&file).ok()).unwrap_or_default();
         let mut unused = Vec::new();
         for entry in required.into_iter().filter(|entry| !named.contains(&*entry.name)) {
-            let code = if entry.source == Source::Local || bench.path("vendor").join(&entry.name).is_dir() {
+            let code = if entry.source == Source::Local || context.workspace.path("vendor").join(&entry.name).is_dir() {
                 Code::InTarget
-            } else if in_workspace || bench.path("vendor/modules.txt").exists() {
+            } else if in_workspace || context.workspace.path("vendor/modules.txt").exists() {
                 Code::Unread
             } else {
                 let file = escaped(&format!("{}/@v/{}.zip", entry.name, entry.version));
@@ -174,20 +218,25 @@ impl Go {
     }
 
     /// Builds a program that imports these modules, and runs it. Gives the failed build, if it did not get that far.
-    fn initialise(&self, bench: &mut Bench, modules: &[Module], origin: Origin) -> Result<Result<Outcome, Finished>> {
+    fn initialise(
+        &self,
+        context: &mut DriverContext,
+        modules: &[Module],
+        origin: Origin,
+    ) -> Result<Result<Outcome, Finished>> {
         let text = go::importer(modules.iter().flat_map(|module| &module.packages).map(String::as_str));
         // A package of the project may import only what `go.mod` names, and before Go 1.17 that leaves out indirect
         // dependencies. A file that is given by its name is no such package.
         let source = format!("{IMPORTER}/main.go");
-        let job = self.go(bench, "build", &["-ldflags=-s -w", "-o", PROGRAM, &source]);
-        let built = bench.with_replaced(&[(IMPORTER, None)], |bench| {
-            files::write(&bench.path(&source), text, 0o644)?;
-            bench.run(&job)
+        let job = self.go(context, "build", &["-ldflags=-s -w", "-o", PROGRAM, &source]);
+        let built = context.with_replaced(&[(IMPORTER, None)], |context| {
+            files::write(&context.workspace.path(&source), text, 0o644)?;
+            context.run(&job)
         })?;
         if built.outcome != Outcome::Passed {
             return Ok(Err(built));
         }
-        bench.run_hooks(&[Job { label: Label::Hook(origin), ..bench.job([PROGRAM]) }]).map(Ok)
+        context.run_hooks(&[Job { label: Label::Hook(origin), ..context.job([PROGRAM]) }]).map(Ok)
     }
 }
 
@@ -212,52 +261,55 @@ fn unavailable<'a>(packages: &'a [Listed], manifest: &Document) -> impl Iterator
 }
 
 impl Driver for Go {
-    fn fetch(&mut self, bench: &mut Bench) -> Result<Outcome> {
-        let manifest = bench.document("go.mod").context("go.mod is gone")?;
+    fn fetch(&mut self, context: &mut DriverContext) -> Result<Outcome> {
+        let manifest = context.workspace.document("go.mod").context("go.mod is gone")?;
         let pin = manifest.lines().find_map(|(_, line)| line.strip_prefix("toolchain go"));
-        bench.check_pin(pin.map(String::from), &self.go.version);
-        let (mut packages, mut finished) = self.list(bench, true)?;
+        context.log.check_pin(pin.map(String::from), &self.go.version);
+        let (mut packages, mut finished) = self.list(context, true)?;
         let mut faults = packages.iter().filter_map(|package| package.error.as_ref()).map(|fault| &fault.err);
         if finished.output.contains("go.work") || faults.any(|why| why.contains("go.work")) {
             self.stands_alone = true;
-            (packages, finished) = self.list(bench, true)?;
+            (packages, finished) = self.list(context, true)?;
         }
         let lacks = |text: &str| {
             ["go mod tidy", "go.sum entry", "go mod download", "go get"].iter().any(|hint| text.contains(hint))
         };
         let is_untidy = lacks(&finished.output) || unavailable(&packages, &manifest).any(|(_, why)| lacks(why));
         // In a workspace go refuses to mend them, and vendored code is what users build.
-        if is_untidy && (self.stands_alone || bench.nearest(&["go.work"]).is_none()) && !bench.path("vendor").exists() {
+        if is_untidy
+            && (self.stands_alone || context.workspace.nearest(&["go.work"]).is_none())
+            && !context.workspace.path("vendor").exists()
+        {
             self.is_untidy = true;
-            bench.notice(Notice::ResolvedToday);
-            (packages, finished) = self.list(bench, true)?;
+            context.log.notice(Notice::ResolvedToday);
+            (packages, finished) = self.list(context, true)?;
         }
         if finished.outcome != Outcome::Passed {
-            return Ok(bench.unresolved(&finished));
+            return Ok(context.log.unresolved(&finished));
         }
         let mut missing = BTreeSet::new();
         for (package, why) in unavailable(&packages, &manifest) {
             let module = go::requirement(&manifest, package).map_or(package, |(module, _)| module);
             let package = Some(PackageId::lossy(Ecosystem::Go, module, ""));
             if missing.insert(module) {
-                bench.gap(Shortfall::new(Step::Fetch, GapReason::Unavailable, why).of(package));
+                context.log.gap(ReportedGap::new(Step::Fetch, GapReason::Unavailable, why).of(package));
             }
         }
         self.has_code = !packages.is_empty();
         self.has_tests = packages.iter().any(|package| package.import_path.ends_with(".test"));
-        uninstalled::read_and_name(bench, self.unused(bench, &packages, &missing));
-        let (shipped, _) = self.list(bench, false)?;
-        self.take_stock(bench, &manifest, &go::used(&packages), &go::used(&shipped));
+        uninstalled::read_and_name(context, self.unused(context, &packages, &missing));
+        let (shipped, _) = self.list(context, false)?;
+        self.take_stock(context, &manifest, &go::used(&packages), &go::used(&shipped));
         Ok(if missing.is_empty() { Outcome::Passed } else { Outcome::Failed(Failure::MissingDependency) })
     }
 
     /// All modules start in one program. Only if something comes of that does each get a program of its own.
-    fn hooks(&mut self, bench: &mut Bench) -> Result<Outcome> {
+    fn hooks(&mut self, context: &mut DriverContext) -> Result<Outcome> {
         if self.modules.is_empty() {
             return Ok(Outcome::Empty);
         }
-        let have_all_run = match self.initialise(bench, &self.modules, Origin::Unit(None))? {
-            Ok(Outcome::Passed) if bench.watch.recorder.count() == 0 => return Ok(Outcome::Passed),
+        let have_all_run = match self.initialise(context, &self.modules, Origin::Unit(None))? {
+            Ok(Outcome::Passed) if context.runner.watch.recorder.count() == 0 => return Ok(Outcome::Passed),
             Err(Finished { outcome: cut @ Outcome::CutOff(_), .. }) => return Ok(cut),
             together => matches!(together, Ok(Outcome::Passed)),
         };
@@ -265,47 +317,53 @@ impl Driver for Go {
         for (at, module) in self.modules.iter().enumerate() {
             // Its program would repeat what a module below it has done, and take the blame.
             let is_tainted = !module.needs.is_disjoint(&noisy);
-            noisy.extend(is_tainted.then_some(at));
+            if is_tainted {
+                noisy.insert(at);
+            }
             if is_tainted && have_all_run {
                 continue;
             }
             let origin = if is_tainted { Origin::Unit(None) } else { Origin::Package(module.id.clone()) };
-            let before = bench.watch.recorder.count();
-            match self.initialise(bench, std::slice::from_ref(module), origin)? {
+            let before = context.runner.watch.recorder.count();
+            match self.initialise(context, std::slice::from_ref(module), origin)? {
                 Ok(outcome) => worst = worse(worst, outcome),
                 Err(Finished { outcome: cut @ Outcome::CutOff(_), .. }) => return Ok(cut),
-                Err(failed) => bench.gap_from(Step::Packages, GapReason::Blocked, Some(module.id.clone()), &failed),
+                Err(failed) => {
+                    context.log.gap_from(Step::Packages, GapReason::Blocked, Some(module.id.clone()), &failed)
+                }
             }
-            noisy.extend((bench.watch.recorder.count() > before).then_some(at));
+            if context.runner.watch.recorder.count() > before {
+                noisy.insert(at);
+            }
         }
         Ok(worst)
     }
 
-    fn repeat(&mut self, bench: &mut Bench, aim: &Aim) -> Result<Outcome> {
+    fn repeat(&mut self, context: &mut DriverContext, aim: &Aim) -> Result<Outcome> {
         if matches!(aim, Aim::All { .. }) {
-            return self.hooks(bench);
+            return self.hooks(context);
         }
         let Some(module) = self.modules.iter().find(|it| aim.takes(Some(&it.id))) else { return Ok(Outcome::Empty) };
         let origin = if module.needs.is_empty() { Origin::Package(module.id.clone()) } else { Origin::Unit(None) };
-        Ok(self.initialise(bench, std::slice::from_ref(module), origin)?.unwrap_or_else(|failed| failed.outcome))
+        Ok(self.initialise(context, std::slice::from_ref(module), origin)?.unwrap_or_else(|failed| failed.outcome))
     }
 
-    fn build(&mut self, bench: &mut Bench) -> Result<Outcome> {
-        let job = self.has_code.then(|| self.go(bench, "build", &["-o", "/dev/null", "./..."]));
-        bench.conclude(job.as_slice())
+    fn build(&mut self, context: &mut DriverContext) -> Result<Outcome> {
+        let job = self.has_code.then(|| self.go(context, "build", &["-o", "/dev/null", "./..."]));
+        context.conclude(job.as_slice())
     }
 
-    fn test(&mut self, bench: &mut Bench) -> Result<Outcome> {
+    fn test(&mut self, context: &mut DriverContext) -> Result<Outcome> {
         if !self.has_code {
             return Ok(Outcome::Empty);
         }
-        let job = self.go(bench, "test", &["-vet=off", "-ldflags=-s -w", "./..."]);
-        let finished = bench.run_before(&job, 0)?;
+        let job = self.go(context, "test", &["-vet=off", "-ldflags=-s -w", "./..."]);
+        let finished = context.run_before(&job, 0)?;
         let hint = match finished.outcome {
             Outcome::Passed if !self.has_tests => Hint::NoTests,
             Outcome::Failed(_) if !finished.starts.ran_code => Hint::NeverStarted,
             _ => Hint::None,
         };
-        Ok(suite::account_for(bench, &job, &finished, hint))
+        Ok(suite::account_for(context, &job, &finished, hint))
     }
 }

@@ -1,110 +1,105 @@
 //! Carries out a unit's steps with its own package manager.
 
-mod bench;
 mod c;
 mod cargo;
+mod context;
 mod go;
+mod manager;
 mod npm;
 mod pip;
 mod probe;
 mod suite;
 mod uninstalled;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
-pub use bench::Bench;
-pub use probe::run_triggers;
+use anyhow::{Context, Result, bail};
+pub use context::DriverContext;
 
-use self::probe::Loader;
-use super::machine;
-use super::tracer::Job;
-use crate::domain::{Ecosystem, GapReason, Limit, Outcome, Probe, Shortfall, Step, Unit, Untrusted, listed};
-use crate::ecosystem;
-use crate::wire::{Aim, Mirrors, Ran, Task};
+pub use self::manager::Driver;
+use self::manager::PackageManager;
+use super::{machine, scan};
+use crate::common::domain::{Ecosystem, GapReason, Limit, Outcome, ReportedGap, Step, Toolchains, Untrusted, listed};
+use crate::common::ecosystem;
+use crate::common::wire::{Project, Ran, Spec, Task};
+use crate::hands::machine::Installation;
 
 /// Where package managers that come through the gateway are put.
 const TOOLS: &str = "/workspace/.tools";
 /// Enough for an emulated machine.
-const PROBE_TIME: Duration = Duration::from_secs(90);
+const QUERY_TIME: Duration = Duration::from_secs(90);
 
-pub trait Driver {
-    /// Gets the dependencies, and gives the bench their inventory. The gateway is open.
-    fn fetch(&mut self, bench: &mut Bench) -> Result<Outcome>;
-    /// Runs every install and build hook.
-    fn hooks(&mut self, bench: &mut Bench) -> Result<Outcome>;
-    fn build(&mut self, bench: &mut Bench) -> Result<Outcome>;
-    fn test(&mut self, bench: &mut Bench) -> Result<Outcome>;
-
-    /// Runs hooks again under the bench's conditions.
-    fn repeat(&mut self, bench: &mut Bench, aim: &Aim) -> Result<Outcome> {
-        bench.repeat(&hooks_of(bench, aim))
+fn package_manager(ecosystem: Ecosystem) -> &'static dyn PackageManager {
+    match ecosystem {
+        Ecosystem::Cargo => &cargo::CargoManager,
+        Ecosystem::Npm => &npm::NpmManager,
+        Ecosystem::Pypi => &pip::PipManager,
+        Ecosystem::Go => &go::GoManager,
+        Ecosystem::C => &c::CManager,
     }
+}
 
-    /// Nothing where packages are compiled into a program, and cannot be loaded or called by themselves.
-    fn loader(&self, _: &Bench) -> Option<Loader> {
-        None
+/// Makes every toolchain that the cell has usable.
+pub fn installations(toolchains: &Toolchains, spec: &Spec) -> Result<BTreeMap<Ecosystem, Installation>> {
+    let mut all = BTreeMap::new();
+    for ecosystem in Ecosystem::all() {
+        if let Some(installation) = package_manager(ecosystem).install(toolchains, spec)? {
+            all.insert(ecosystem, installation);
+        }
     }
+    Ok(all)
 }
 
 /// `files` are the project's.
-pub fn load(bench: &mut Bench, unit: Unit, mirrors: Mirrors, files: Vec<String>) -> Result<Box<dyn Driver>> {
-    bench.watch.layout.ship(&files);
-    bench.folder = unit.folder.expose().to_owned();
-    bench.git_hosts.clone_from(&mirrors.git_hosts);
-    bench.downloads.clone_from(&mirrors.downloads);
-    machine::send_git_over_https(&bench.home, &mirrors.git_hosts)?;
-    Ok(match unit.ecosystem {
-        Ecosystem::Cargo => Box::new(cargo::Cargo::new(bench, unit, &mirrors)?),
-        Ecosystem::Npm => Box::new(npm::Npm::new(bench, unit, mirrors)?),
-        Ecosystem::Pypi => Box::new(pip::Pip::new(bench, unit, mirrors, files)?),
-        Ecosystem::Go => Box::new(go::Go::new(bench, unit, mirrors)?),
-        Ecosystem::C => Box::new(c::C::default()),
-    })
+pub fn load(context: &mut DriverContext, project: Project, files: Vec<String>) -> Result<Box<dyn Driver>> {
+    let Project { unit, mirrors, excerpts } = project;
+    context.dependencies.excerpts = excerpts;
+    context.workspace.folder = unit.folder.text().to_owned();
+    context.dependencies.git_hosts.clone_from(&mirrors.git_hosts);
+    context.dependencies.downloads.clone_from(&mirrors.downloads);
+    machine::send_git_over_https(&context.home, &mirrors.git_hosts)?;
+    package_manager(unit.ecosystem).driver(context, unit, mirrors, files)
 }
 
-pub fn run(bench: &mut Bench, driver: &mut dyn Driver, task: &Task, time: Duration) -> Result<Ran> {
-    let (step, may_download) = match *task {
-        Task::Step(step) => (step, step != Step::Tests),
-        Task::Probe(probe, ..) => (Step::Probes, matches!(probe, Probe::Hooks | Probe::Import)),
-    };
-    bench.begin(step, time);
-    bench.watch.sink.allow_downloads(if may_download { &bench.downloads } else { &[] });
-    let outcome = match step {
-        _ if let Task::Probe(probe, conditions, aim) = task => probe::run(bench, driver, *probe, *conditions, aim),
-        Step::Fetch => {
-            bench.watch.sink.open_gateway();
-            let outcome = driver.fetch(bench).and_then(|outcome| bench.read_fetched().map(|()| outcome));
-            bench.watch.sink.shut_gateway();
-            name_unknown_sources(bench);
-            outcome
-        }
-        Step::Hooks => driver.hooks(bench),
-        Step::Build => driver.build(bench),
-        Step::Tests => driver.test(bench),
-        _ => bail!("{step} is not a step of a unit"),
+/// `driver` is that of the loaded unit, if there is one.
+pub fn run(context: &mut DriverContext, driver: Option<&mut (dyn Driver + 'static)>, task: &Task) -> Result<Ran> {
+    let driver = driver.context("no unit is loaded");
+    let outcome = match task {
+        Task::AutoRun(files) => probe::start_auto_run_hooks(context, scan::auto_run_hooks(files)),
+        Task::Probe(probe, conditions, aim) => probe::run(context, driver?, *probe, *conditions, aim),
+        Task::Step(Step::Fetch) => fetch(context, driver?),
+        Task::Step(Step::Hooks) => driver?.hooks(context),
+        Task::Step(Step::Build) => driver?.build(context),
+        Task::Step(Step::Tests) => driver?.test(context),
+        Task::Step(step) => bail!("{step} is not a step of a unit"),
     }?;
-    Ok(conclude(bench, step, outcome))
-}
-
-fn conclude(bench: &mut Bench, step: Step, outcome: Outcome) -> Ran {
-    if bench.watch.recorder.end_step() {
-        // Only a flood in tests or probes is optional: every other step runs hooks.
-        let step = if step >= Step::Tests { step } else { Step::Hooks };
-        bench.gap(Shortfall::new(step, GapReason::CutOff(Limit::Events), ""));
+    let excused_hosts = match task {
+        Task::AutoRun(_) => context.runner.watch.recorder.excused_hosts(),
+        Task::Step(_) | Task::Probe(..) => Vec::new(),
+    };
+    if context.runner.watch.recorder.end_step() {
+        // A flood of events may have hidden what a hook did, and that gap is a required one.
+        let step = if task.step().runs_hooks() { Step::Hooks } else { task.step() };
+        context.log.gap(ReportedGap::new(step, GapReason::CutOff(Limit::Events), ""));
     }
-    bench.end(outcome)
+    Ok(Ran { excused_hosts, ..context.log.end(outcome) })
 }
 
-fn hooks_of(bench: &Bench, aim: &Aim) -> Vec<Job> {
-    bench.repeatable.iter().filter(|job| aim.takes(job.label.origin().package())).cloned().collect()
+fn fetch(context: &mut DriverContext, driver: &mut dyn Driver) -> Result<Outcome> {
+    context.runner.watch.sink.open_gateway();
+    let outcome = driver.fetch(context).and_then(|outcome| context.read_fetched().map(|()| outcome));
+    context.runner.watch.sink.shut_gateway();
+    name_unknown_sources(context);
+    outcome
 }
 
-fn name_unknown_sources(bench: &mut Bench) {
+fn name_unknown_sources(context: &mut DriverContext) {
     // npm tries a forge's archive host before it falls back on git.
-    let is_forge_archive =
-        |url: &url::Url| bench.git_hosts.iter().any(|host| url.host_str().is_some_and(|name| name.ends_with(host)));
-    let refused = bench.watch.sink.take_refused();
+    let is_forge_archive = |url: &url::Url| {
+        context.dependencies.git_hosts.iter().any(|host| url.host_str().is_some_and(|name| name.ends_with(host)))
+    };
+    let refused = context.runner.watch.sink.take_refused();
     let mut unknown: Vec<String> = refused
         .iter()
         .flat_map(|url| url::Url::parse(url))
@@ -120,21 +115,15 @@ fn name_unknown_sources(bench: &mut Bench) {
         let prefix = files.into_iter().find_map(|url| ecosystem::download_prefix(url));
         let line = prefix.map(|prefix| format!("\nto allow it: {}", ecosystem::download_line(&prefix)));
         let detail = listed(&unknown, 5) + &line.unwrap_or_default();
-        bench.gap(Shortfall::new(Step::Packages, GapReason::UnknownSource, detail));
+        context.log.gap(ReportedGap::new(Step::Packages, GapReason::UnknownSource, detail));
     }
 }
 
 /// The first address that a package manager asks for when nothing has told it of a registry.
-pub fn default_registry(bench: &mut Bench, ecosystem: Ecosystem) -> Result<Option<Untrusted>> {
-    let mut job = match ecosystem {
-        Ecosystem::Cargo => cargo::probe(bench)?,
-        Ecosystem::Npm => npm::probe(bench)?,
-        Ecosystem::Pypi => pip::probe(bench)?,
-        Ecosystem::Go => go::probe(bench)?,
-        Ecosystem::C => return Ok(None),
-    };
+pub fn default_registry(context: &mut DriverContext, ecosystem: Ecosystem) -> Result<Option<Untrusted>> {
+    let Some(mut job) = package_manager(ecosystem).registry_query(context)? else { return Ok(None) };
     job.folder = "/tmp".into();
-    bench.begin(Step::Fetch, PROBE_TIME);
-    bench.run(&job)?;
-    Ok(bench.watch.sink.take_refused().into_iter().next().map(Untrusted::new))
+    context.begin(Step::Fetch, QUERY_TIME);
+    context.run(&job)?;
+    Ok(context.runner.watch.sink.take_refused().into_iter().next().map(Untrusted::new))
 }

@@ -1,11 +1,11 @@
 //! Reports what came of a test command. Its exit status does not tell a suite that passed from one without tests, nor
 //! one that failed from one that never started.
 
-use super::Bench;
-use super::bench::Start;
-use crate::domain::Outcome;
+use super::DriverContext;
+use super::context::Start;
+use crate::common::domain::Outcome;
+use crate::common::rules::signs::Sign;
 use crate::hands::tracer::{Finished, Job};
-use crate::rules::signs::Sign;
 
 /// What a driver can tell from the way in which its own kind of test command works.
 #[derive(Clone, Copy, PartialEq)]
@@ -16,8 +16,8 @@ pub enum Hint {
 }
 
 /// Enters a finished test command in the bench's account, and gives its outcome.
-pub fn account_for(bench: &mut Bench, job: &Job, finished: &Finished, hint: Hint) -> Outcome {
-    bench.keep_output(finished);
+pub fn account_for(context: &mut DriverContext, job: &Job, finished: &Finished, hint: Hint) -> Outcome {
+    context.log.keep_output(finished);
     if matches!(finished.outcome, Outcome::CutOff(_)) {
         return finished.outcome;
     }
@@ -30,7 +30,7 @@ pub fn account_for(bench: &mut Bench, job: &Job, finished: &Finished, hint: Hint
         Start::Never => true,
     };
     if (lacked_runner && !some_ran) || shows(Sign::TestsNotStarted) {
-        bench.name_unstarted(job, finished);
+        context.log.name_unstarted(job, finished);
         return if some_ran || finished.outcome != Outcome::Passed { finished.outcome } else { Outcome::NotRun };
     }
     if some_ran {
@@ -41,7 +41,7 @@ pub fn account_for(bench: &mut Bench, job: &Job, finished: &Finished, hint: Hint
         return Outcome::Empty;
     }
     if hint == Hint::NeverStarted {
-        bench.name_unstarted(job, finished);
+        context.log.name_unstarted(job, finished);
     }
     finished.outcome
 }

@@ -1,12 +1,14 @@
 //! Dependencies that the package manager left out, because they are for another system, behind a feature, or peers.
 //! Other users of the project get them, so the small ones are read. None of them is run, so all are named.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 use std::path::Path;
 use std::time::Duration;
 
-use super::{Bench, TOOLS};
-use crate::domain::{GapReason, MIB, PackageId, Shortfall, Step, Untrusted, listed};
+use super::{DriverContext, TOOLS};
+use crate::common::domain::{GapReason, MIB, PackageId, ReportedGap, Step, Untrusted, listed};
 use crate::hands::files;
 use crate::hands::scan::Fetched;
 
@@ -44,30 +46,31 @@ struct Capped {
 }
 
 /// Has the small ones read at the end of the fetch, and names all as a gap. The gateway must be open.
-pub fn read_and_name(bench: &mut Bench, mut all: Vec<Uninstalled>) {
+pub fn read_and_name(context: &mut DriverContext, mut all: Vec<Uninstalled>) {
     all.sort_by(|one, other| one.package.cmp(&other.package).then(other.is_direct.cmp(&one.is_direct)));
     all.dedup_by(|one, other| one.package == other.package);
     all.sort_by_key(|one| !one.is_direct);
     // What the package manager asked for in vain is a failed fetch, which the host explains.
-    let unserved: Vec<Untrusted> = bench.watch.sink.unserved().into_iter().map(Untrusted::new).collect();
-    let time_to_keep = bench.time_left().saturating_sub(MAX_TIME).max(bench.time_left() / 4 * 3);
+    let unserved: Vec<Untrusted> = context.runner.watch.sink.unserved().into_iter().map(Untrusted::new).collect();
+    let time_to_keep = context.runner.time_left().saturating_sub(MAX_TIME).max(context.runner.time_left() / 4 * 3);
 
     let (mut read, mut unread) = (Vec::new(), Vec::new());
     let (mut downloads, mut oversized) = (0, 0);
     for Uninstalled { package, is_direct, code } in all {
-        let has_budget = downloads < MAX_DOWNLOADS && oversized < MAX_OVERSIZED && bench.time_left() > time_to_keep;
+        let has_budget =
+            downloads < MAX_DOWNLOADS && oversized < MAX_OVERSIZED && context.runner.time_left() > time_to_keep;
         let is_read = match code {
             Code::InTarget => true,
             Code::Archive(url) if has_budget && !unserved.iter().any(|failed| package.is_named_in(failed)) => {
                 downloads += 1;
                 let place = Path::new(TOOLS).join(format!("uninstalled/{downloads}"));
-                let result = download(bench, &url, &place, is_direct);
+                let result = download(context, &url, &place, is_direct);
                 match &result {
-                    Ok(()) => bench.fetched.push((package.clone(), Fetched::Archive(place))),
+                    Ok(()) => context.dependencies.fetched.push((package.clone(), Fetched::Archive(place))),
                     Err(error) if error.kind() == io::ErrorKind::FileTooLarge => oversized += 1,
                     Err(error) => {
-                        let gap = Shortfall::new(Step::Packages, GapReason::Unavailable, error.to_string());
-                        bench.gap(gap.of(Some(package.clone())));
+                        let gap = ReportedGap::new(Step::Packages, GapReason::Unavailable, error.to_string());
+                        context.log.gap(gap.of(Some(package.clone())));
                     }
                 }
                 result.is_ok()
@@ -84,14 +87,14 @@ pub fn read_and_name(bench: &mut Bench, mut all: Vec<Uninstalled>) {
         }
     }
     if !lines.is_empty() {
-        bench.gap(Shortfall::new(Step::Packages, GapReason::Optional, lines.join("\n")));
+        context.log.gap(ReportedGap::new(Step::Packages, GapReason::Optional, lines.join("\n")));
     }
 }
 
-fn download(bench: &Bench, url: &str, place: &Path, is_direct: bool) -> io::Result<()> {
+fn download(context: &DriverContext, url: &str, place: &Path, is_direct: bool) -> io::Result<()> {
     let limit = if is_direct { MAX_DIRECT_BYTES } else { MAX_INDIRECT_BYTES };
     let mut archive = Capped { bytes: Vec::new(), limit };
-    bench.download(url, &mut archive)?;
+    context.runner.download(url, &mut archive)?;
     files::write(place, archive.bytes, 0o644)
 }
 

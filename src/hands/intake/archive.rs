@@ -4,8 +4,12 @@
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io::{self, BufReader, Read, Seek};
+use std::fs::{
+    File, {self},
+};
+use std::io::{
+    BufReader, Read, Seek, {self},
+};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -13,11 +17,13 @@ use anyhow::{Context, Result, bail, ensure};
 use tar::EntryType;
 
 use super::tally::Tally;
-use crate::domain::{Algorithm, GapReason, Limits, MIB, Sighting, listed};
-use crate::ecosystem::Document;
+use crate::common::domain::{Algorithm, GapReason, Limits, MIB, StaticMatch, listed};
+use crate::common::ecosystem::Document;
+use crate::common::rules::RuleId;
+use crate::common::store;
+use crate::common::wire::Rejection;
 use crate::hands::files;
-use crate::store;
-use crate::wire::Rejection;
+use crate::hands::parsers::{MultiBzDecoder, MultiGzDecoder, TarArchive, XzReader, ZipArchive, ZstdDecoder};
 
 /// The most that the headers of one entry may take. The tar reader holds long names in memory.
 const MAX_HEADERS: u64 = MIB;
@@ -43,14 +49,14 @@ type Visit<'a> = &'a mut dyn FnMut(&[u8], Kind, &mut dyn Read) -> Result<()>;
 pub enum Use {
     /// Run cells get no `.git` of the target's.
     Target,
-    /// npm drops the first part of every name.
-    NpmTarget,
+    /// The first part of every name is dropped, as npm does.
+    TargetWithoutTop,
     Dependency,
 }
 
 /// Unpacks into the tally's folder, without a top folder that holds everything. Returns a match if some names tried to
 /// leave the folder or stood for two files.
-pub fn unpack(archive: &mut File, used_as: Use, tally: &mut Tally, limits: &Limits) -> Result<Option<Sighting>> {
+pub fn unpack(archive: &mut File, used_as: Use, tally: &mut Tally, limits: &Limits) -> Result<Option<StaticMatch>> {
     let (mut tops, mut counted) = (HashSet::new(), Tally::new(tally.top(), limits));
     each_entry(archive, &mut |name, kind, _| {
         counted.admit(if let Kind::File { bytes, .. } = kind { bytes } else { 0 })?;
@@ -64,7 +70,7 @@ pub fn unpack(archive: &mut File, used_as: Use, tally: &mut Tally, limits: &Limi
     let has_one_top = tops.len() == 1 && !tops.contains(&None);
     let inside = |name: &[u8]| {
         let parts = safe_parts(name)?;
-        let drops_top = used_as == Use::NpmTarget || (has_one_top && !is_macos_addition(&parts));
+        let drops_top = used_as == Use::TargetWithoutTop || (has_one_top && !is_macos_addition(&parts));
         Some(parts.into_iter().skip(usize::from(drops_top)).map(OsStr::from_bytes).collect::<PathBuf>())
     };
 
@@ -96,7 +102,9 @@ pub fn unpack(archive: &mut File, used_as: Use, tally: &mut Tally, limits: &Limi
             },
             Kind::Special => tally.note(GapReason::LeftOut, &path),
         }
-        suspect.extend(is_suspect.then(|| String::from_utf8_lossy(name).into_owned()));
+        if is_suspect {
+            suspect.push(String::from_utf8_lossy(name).into_owned());
+        }
         Ok(())
     })?;
     links.keys().try_for_each(|path| make_folders(path.parent().unwrap_or(path), tally))?;
@@ -109,12 +117,12 @@ pub fn unpack(archive: &mut File, used_as: Use, tally: &mut Tally, limits: &Limi
     Ok(suspect.first().map(|first| {
         let parts: Vec<_> = first.split(['/', '\\']).filter(|part| !matches!(*part, "" | "." | "..")).collect();
         let site = Document { path: parts.join("/"), text: String::new() }.site_at(0);
-        Sighting::new("code/unsafe-archive", site).showing(listed(&suspect, 8))
+        StaticMatch::new(RuleId::CodeUnsafeArchive, site).showing(listed(&suspect, 8))
     }))
 }
 
 /// Unpacks a dependency into a folder that goes away when it is dropped.
-pub fn unpack_aside(mut archive: File, limits: &Limits) -> Result<(tempfile::TempDir, Option<Sighting>)> {
+pub fn unpack_aside(mut archive: File, limits: &Limits) -> Result<(tempfile::TempDir, Option<StaticMatch>)> {
     let folder = tempfile::tempdir_in("/workspace")?;
     // A dependency is bounded by the disk that it is installed on.
     let limits = Limits { tree_mib: limits.disk_mib, ..limits.clone() };
@@ -173,14 +181,12 @@ fn each_entry(archive: &mut File, visit: Visit) -> Result<()> {
     let stream = BufReader::new(archive);
     let result = match start[..] {
         [b'P', b'K', ..] => each_zip_entry(stream, visit),
-        [0x1f, 0x8b, ..] => each_tar_entry(flate2::bufread::MultiGzDecoder::new(stream), visit),
-        [b'B', b'Z', b'h', ..] => each_tar_entry(bzip2::bufread::MultiBzDecoder::new(stream), visit),
-        [0xfd, b'7', b'z', b'X', b'Z', ..] => {
-            each_tar_entry(lzma_rust2::XzReader::new_mem_limit(stream, true, MAX_XZ_KIB), visit)
+        [0x1f, 0x8b, ..] => each_tar_entry(MultiGzDecoder::new(stream), visit),
+        [b'B', b'Z', b'h', ..] => each_tar_entry(MultiBzDecoder::new(stream), visit),
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => each_tar_entry(XzReader::new_mem_limit(stream, true, MAX_XZ_KIB), visit),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+            ZstdDecoder::new(stream).map_err(Into::into).and_then(|stream| each_tar_entry(stream, visit))
         }
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => ruzstd::decoding::StreamingDecoder::new(stream)
-            .map_err(Into::into)
-            .and_then(|stream| each_tar_entry(stream, visit)),
         _ if start.get(257..262) == Some(b"ustar") => each_tar_entry(stream, visit),
         _ => bail!(Rejection::NotAnArchive),
     };
@@ -193,7 +199,7 @@ fn each_entry(archive: &mut File, visit: Visit) -> Result<()> {
 }
 
 fn each_zip_entry(stream: impl Read + Seek, visit: Visit) -> Result<()> {
-    let mut archive = zip::ZipArchive::new(stream)?;
+    let mut archive = ZipArchive::new(stream)?;
     for at in 0..archive.len() {
         let mut entry = archive.by_index(at)?;
         let (name, mut start) = (entry.name_raw().to_vec(), Vec::new());
@@ -215,7 +221,7 @@ fn each_zip_entry(stream: impl Read + Seek, visit: Visit) -> Result<()> {
 
 fn each_tar_entry(stream: impl Read, visit: Visit) -> Result<()> {
     let allowance = Cell::new(MAX_HEADERS);
-    let mut archive = tar::Archive::new(Rationed(stream, &allowance));
+    let mut archive = TarArchive::new(Rationed(stream, &allowance));
     // Some unpackers read on past an end mark, so what follows one must not go unseen.
     archive.set_ignore_zeros(true);
     for entry in archive.entries()? {
@@ -255,5 +261,61 @@ impl<R: Read> Read for Rationed<'_, R> {
             .ok_or_else(|| io::Error::other("an entry's headers are too large"))?;
         self.1.set(left);
         Ok(read)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tar_seed() -> Vec<u8> {
+        let mut archive = tar::Builder::new(Vec::new());
+        let mut header = tar::Header::new_gnu();
+        header.set_size(2);
+        archive.append_data(&mut header, format!("top/{}/a.js", "b".repeat(120)), &b"a;"[..]).unwrap();
+        archive.append_data(&mut header, "top/a.js", &b"b;"[..]).unwrap();
+        header.set_size(0);
+        for (kind, name) in [(EntryType::Symlink, "top/link"), (EntryType::Link, "top/same")] {
+            header.set_entry_type(kind);
+            archive.append_link(&mut header, name, "top/a.js").unwrap();
+        }
+        archive.into_inner().unwrap()
+    }
+
+    fn seeds() -> Vec<Vec<u8>> {
+        let tar = tar_seed();
+        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+        let mut bzip2 = bzip2::write::BzEncoder::new(Vec::new(), Default::default());
+        let mut xz = lzma_rust2::XzWriter::new(Vec::new(), lzma_rust2::XzOptions::with_preset(0)).unwrap();
+        let mut zip = zip::ZipWriter::new(io::Cursor::new(Vec::new()));
+        zip.add_symlink("top/link", "a.js", zip::write::SimpleFileOptions::default()).unwrap();
+        zip.start_file("top/a.js", zip::write::SimpleFileOptions::default()).unwrap();
+        for writer in [&mut gzip as &mut dyn io::Write, &mut bzip2, &mut xz, &mut zip] {
+            writer.write_all(&tar).unwrap();
+        }
+        let zstd = ruzstd::encoding::compress_to_vec(&tar[..], ruzstd::encoding::CompressionLevel::Fastest);
+        vec![
+            gzip.finish().unwrap(),
+            bzip2.finish().unwrap(),
+            xz.finish().unwrap(),
+            zip.finish().unwrap().into_inner(),
+            zstd,
+            tar,
+        ]
+    }
+
+    #[test]
+    fn fuzz_archives() {
+        let limits = Limits { tree_mib: 1, tree_files: 50, ..Limits::default() };
+        crate::fuzz::run("archives", seeds(), |input| {
+            let outer = tempfile::tempdir().unwrap();
+            let top = outer.path().join("top");
+            fs::create_dir(&top).unwrap();
+            let mut archive = tempfile::tempfile().unwrap();
+            io::Write::write_all(&mut archive, input).unwrap();
+            let result = unpack(&mut archive, Use::Target, &mut Tally::new(&top, &limits), &limits);
+            assert_eq!(outer.path().read_dir().unwrap().count(), 1, "something was written beside the folder");
+            result.is_ok()
+        });
     }
 }

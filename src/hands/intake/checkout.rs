@@ -7,13 +7,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use git2::{Oid, Repository};
+use git2::Oid;
 use url::Url;
 
 use super::clone::Cloner;
 use super::tally::Tally;
-use crate::domain::{GapReason, Remote, Shortfall, Step};
-use crate::wire::{MIRROR_HOST, PROJECT, Rejection};
+use crate::common::domain::{GapReason, Remote, ReportedGap, Step};
+use crate::common::wire::{MIRROR_HOST, PROJECT, Rejection};
+use crate::hands::parsers::Repository;
 
 pub const GITLINK: u32 = 0o160_000;
 const FOLDER: u32 = 0o040_000;
@@ -96,7 +97,7 @@ impl Submodule {
 }
 
 /// Fetches submodules, and theirs, through the gateway. Each one that fails is a gap.
-pub fn fetch_submodules(cloner: &mut Cloner, mut open: Vec<Submodule>, tally: &mut Tally) -> Result<Vec<Shortfall>> {
+pub fn fetch_submodules(cloner: &mut Cloner, mut open: Vec<Submodule>, tally: &mut Tally) -> Result<Vec<ReportedGap>> {
     let mut gaps = Vec::new();
     let mut attempts = 0;
     while let Some(Submodule { path, commit, url }) = open.pop() {
@@ -111,7 +112,7 @@ pub fn fetch_submodules(cloner: &mut Cloner, mut open: Vec<Submodule>, tally: &m
                 } else {
                     super::cause(&error)
                 };
-                gaps.push(Shortfall::new(
+                gaps.push(ReportedGap::new(
                     Step::Submodules,
                     GapReason::Unavailable,
                     format!("{}: {why}", path.display()),

@@ -4,14 +4,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use git2::{AutotagOption, Direction, FetchOptions, Oid, Repository};
+use git2::{AutotagOption, Direction, FetchOptions, Oid};
 
 use super::{GIT_DATA, fork, resolve};
-use crate::domain::{CommitId, Limits, PackageId};
-use crate::ecosystem::Home;
+use crate::common::domain::{CommitId, Limits, PackageId};
+use crate::common::wire::Rejection;
+use crate::hands::formats::SourceRepository;
 use crate::hands::link::Link;
+use crate::hands::parsers::{GitRemote, Repository};
 use crate::hands::sink::Sink;
-use crate::wire::Rejection;
 
 const EVERYTHING: [&str; 2] = ["+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"];
 const WANTED: &str = "refs/heads/under-review";
@@ -47,7 +48,9 @@ impl<'a> Cloner<'a> {
     /// The commit of a release's tag, without its history, and the tag. Nothing if there is none.
     pub fn clone_release(&mut self, url: &str, package: &PackageId) -> Result<Option<(Repository, Oid, String)>> {
         let (address, references) = self.open(url)?;
-        let Some(tag) = Home::tag_of(package, references.keys().map(String::as_str)) else { return Ok(None) };
+        let Some(tag) = SourceRepository::tag_of(package, references.keys().map(String::as_str)) else {
+            return Ok(None);
+        };
         let name = format!("refs/tags/{tag}");
         let (repository, commit) = self.fetch(&address, &[&format!("+{name}:{name}")], &name, 1)?;
         Ok(Some((repository, commit, tag.to_owned())))
@@ -84,7 +87,9 @@ impl<'a> Cloner<'a> {
             Vec::from_iter(names.iter().filter_map(|name| Some(&**listed(&references, name)?.0)).enumerate().map(into));
         if wanted.len() < names.len() {
             wanted.extend(EVERYTHING.map(String::from));
-            wanted.extend(references.contains_key("HEAD").then(|| format!("+HEAD:{WANTED}")));
+            if references.contains_key("HEAD") {
+                wanted.push(format!("+HEAD:{WANTED}"));
+            }
         }
         // A fork's commit is on none of the branches, and not every server gives one out by its id.
         let by_id = (2..).zip(names).filter(|(_, name)| CommitId::parse(name).is_some()).map(into);
@@ -123,7 +128,7 @@ fn listed<'a>(references: &'a HashMap<String, Oid>, name: &str) -> Option<(&'a S
 }
 
 fn list(address: &str) -> Result<HashMap<String, Oid>, git2::Error> {
-    let mut remote = git2::Remote::create_detached(address)?;
+    let mut remote = GitRemote::create_detached(address)?;
     remote.connect(Direction::Fetch)?;
 
     Ok(remote.list()?.iter().map(|head| (head.name().to_owned(), head.oid())).collect())

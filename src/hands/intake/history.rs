@@ -8,7 +8,9 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
-use git2::{Index, Oid, Repository, RepositoryInitOptions};
+use git2::{Oid, RepositoryInitOptions};
+
+use crate::hands::parsers::{Index, Repository};
 
 /// Older history is cut off, as in a shallow clone.
 const MAX_COMMITS: usize = 50_000;

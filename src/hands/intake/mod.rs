@@ -1,9 +1,9 @@
 //! Turns a folder, a repository or an archive into a snapshot. No hook, filter or other program of it runs.
 
 mod archive;
-mod borrow;
 mod checkout;
 mod clone;
+mod folder_client;
 mod history;
 mod tally;
 mod worktree;
@@ -12,18 +12,21 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use git2::{Index, Oid, Repository};
+use git2::Oid;
 
 pub use self::archive::unpack_aside;
-use self::borrow::Borrower;
 use self::checkout::Submodule;
 pub use self::clone::Cloner;
+use self::folder_client::FolderClient;
 use self::tally::Tally;
 use super::link::{Inbox, Link};
 use super::{files, snapshot};
-use crate::domain::{CommitId, Ecosystem, GapReason, Limits, PackageId, Scanned, Shortfall, Sighting, Step, Untrusted};
-use crate::ecosystem::consumer;
-use crate::wire::{FromCell, IntakeSource, PROJECT, Rejection, Reply, Revisions, SOURCE_URL, Taken};
+use crate::common::domain::{
+    CommitId, GapReason, Limits, PackageId, ReportedGap, Scanned, StaticMatch, Step, Untrusted,
+};
+use crate::common::wire::{FromCell, IntakeResult, IntakeSource, PROJECT, Rejection, Reply, Revisions, SOURCE_URL};
+use crate::hands::formats;
+use crate::hands::parsers::{Index, Repository};
 
 /// Where the target's own git data goes. Only a filtered copy of it leaves this cell.
 const GIT_DATA: &str = "/workspace/git";
@@ -40,8 +43,8 @@ pub fn take(
 ) -> Result<Reply> {
     let to_run = if matches!(from, IntakeSource::Archive { package: Some(_), .. }) { CONSUMER } else { PROJECT };
     match fill_project(link, inbox, from, revisions, will_run, limits) {
-        Ok(taken) if !will_run => Ok(Reply::Taken(taken)),
-        Ok(taken) => snapshot::send(link, Path::new(to_run)).map(|()| Reply::Taken(taken)),
+        Ok(taken) if !will_run => Ok(Reply::IntakeResult(taken)),
+        Ok(taken) => snapshot::send(link, Path::new(to_run)).map(|()| Reply::IntakeResult(taken)),
         Err(error) => match error.downcast_ref::<Rejection>() {
             Some(&rejection) => Ok(Reply::Rejected(rejection, Untrusted::new(cause(&error)))),
             None if error
@@ -79,7 +82,7 @@ fn fill_project(
     revisions: &Revisions,
     will_run: bool,
     limits: &Limits,
-) -> Result<Taken> {
+) -> Result<IntakeResult> {
     std::fs::create_dir_all(PROJECT)?;
     let mut tally = Tally::new(Path::new(PROJECT), limits);
     let mut cloner = Cloner::new(link.clone(), limits);
@@ -102,8 +105,8 @@ fn fill_project(
             Some((repository, commit))
         }
         IntakeSource::Folder { git, committed_only } => {
-            let mut borrower = Borrower { link, inbox };
-            let repository = git.as_ref().map(|git| borrower.repository(&git.layers, limits)).transpose()?;
+            let mut folder_client = FolderClient { link, inbox };
+            let repository = git.as_ref().map(|git| folder_client.repository(&git.layers, limits)).transpose()?;
             match repository {
                 Some(repository) if committed_only => {
                     let repository = repository?;
@@ -121,12 +124,12 @@ fn fill_project(
                         .and_then(|head| head.as_ref().err())
                         .filter(|error| at_top && error.downcast_ref() != Some(&Rejection::Empty));
                     gaps.extend(
-                        fault.map(|error| Shortfall::new(Step::Files, GapReason::NoHistory, error.to_string())),
+                        fault.map(|error| ReportedGap::new(Step::Files, GapReason::NoHistory, error.to_string())),
                     );
                     let head = head.and_then(Result::ok).map(|(commit, repository)| (repository, commit));
                     let committed =
                         head.as_ref().and_then(|(repository, commit)| history::index_of(repository, *commit).ok());
-                    submodules = worktree::copy(&mut borrower, git.as_ref(), committed.as_ref(), &mut tally)?;
+                    submodules = worktree::copy(&mut folder_client, git.as_ref(), committed.as_ref(), &mut tally)?;
                     head
                 }
             }
@@ -135,17 +138,17 @@ fn fill_project(
     anyhow::ensure!(tally.files() > 0, Rejection::Empty);
     gaps.extend(checkout::fetch_submodules(&mut cloner, submodules, &mut tally)?);
     let files = tally.files();
-    gaps.extend(tally.shortfalls());
+    gaps.extend(tally.reported_gaps());
     let dot_git = Path::new(PROJECT).join(".git");
     if let Some(Err(error)) =
         head.as_ref().filter(|_| will_run).map(|(repository, commit)| history::write(repository, *commit, &dot_git))
     {
         // A partial clone lacks objects. Its files are still reviewed.
         let _ = std::fs::remove_dir_all(&dot_git);
-        gaps.push(Shortfall::new(Step::Files, GapReason::NoHistory, cause(&error)));
+        gaps.push(ReportedGap::new(Step::Files, GapReason::NoHistory, cause(&error)));
     }
     let commit = head.and_then(|(_, commit)| CommitId::parse(&commit.to_string()));
-    Ok(Taken { commit, files, shortfalls: gaps })
+    Ok(IntakeResult { commit, files, reported_gaps: gaps })
 }
 
 /// A package is also put into a project that depends on it: by its name, or by its file if that is a `wheel`.
@@ -160,12 +163,16 @@ fn take_archive(
     std::fs::create_dir_all(CONSUMER)?;
     let stored = wheel.map_or("/workspace/archive".into(), |name| Path::new(CONSUMER).join(name));
     inbox.file(|bytes| std::io::copy(bytes, &mut files::create(&stored, 0o644)?))?;
-    let is_npm = package.is_some_and(|package| package.ecosystem == Ecosystem::Npm);
-    let used_as = if is_npm { archive::Use::NpmTarget } else { archive::Use::Target };
+    let drops_top = package.is_some_and(|package| formats::of(package.ecosystem).names().drops_top_folder);
+    let used_as = if drops_top { archive::Use::TargetWithoutTop } else { archive::Use::Target };
     if let Some(found) = archive::unpack(&mut files::open(&stored)?, used_as, tally, limits)? {
-        link.send(&FromCell::Scanned(Box::new(Scanned::Sighting(Sighting { package: package.cloned(), ..found }))));
+        link.send(&FromCell::Scanned(Box::new(Scanned::StaticMatch(StaticMatch {
+            package: package.cloned(),
+            ..found
+        }))));
     }
-    for (path, text) in package.iter().flat_map(|package| consumer::files(package, wheel)) {
+    for (path, text) in package.iter().flat_map(|package| formats::of(package.ecosystem).consumer_files(package, wheel))
+    {
         files::write(&Path::new(CONSUMER).join(path), text, 0o644)?;
     }
     Ok(())

@@ -1,16 +1,18 @@
 //! Counts what enters the project against the limits, and remembers what was left out.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use walkdir::WalkDir;
 
-use crate::domain::{GapReason, Limits, MIB, Shortfall, Step, listed};
+use crate::common::domain::{GapReason, Limits, MIB, ReportedGap, Step, listed};
+use crate::common::wire::{PROJECT, Rejection};
 use crate::hands::files;
-use crate::wire::{PROJECT, Rejection};
 
 const PATHS_NAMED: usize = 20;
 
@@ -67,7 +69,9 @@ impl<'a> Tally<'a> {
     /// Names a path whose content the review lacks.
     pub fn note(&mut self, reason: GapReason, path: &Path) {
         let noted = (reason, path.to_owned());
-        self.noted.extend((self.noted.last() != Some(&noted)).then_some(noted));
+        if self.noted.last() != Some(&noted) {
+            self.noted.push(noted);
+        }
     }
 
     /// Names a file that could not be copied, and leaves a link to nowhere in its place. If it is a manifest, the survey
@@ -80,7 +84,7 @@ impl<'a> Tally<'a> {
     }
 
     /// One gap for each reason. Call it when the project is complete.
-    pub fn shortfalls(mut self) -> Vec<Shortfall> {
+    pub fn reported_gaps(mut self) -> Vec<ReportedGap> {
         let is_stray =
             |link: &PathBuf| !Path::new(PROJECT).join(link).canonicalize().is_ok_and(|to| to.starts_with(PROJECT));
         self.noted.extend(self.links.into_iter().filter(is_stray).map(|link| (GapReason::Link, link)));
@@ -93,7 +97,7 @@ impl<'a> Tally<'a> {
         let gap = |reason| {
             let paths: Vec<_> =
                 self.noted.iter().filter(|(of, _)| *of == reason).map(|(_, path)| path.to_string_lossy()).collect();
-            (!paths.is_empty()).then(|| Shortfall::new(Step::Files, reason, listed(&paths, PATHS_NAMED)))
+            (!paths.is_empty()).then(|| ReportedGap::new(Step::Files, reason, listed(&paths, PATHS_NAMED)))
         };
         [GapReason::Unavailable, GapReason::Link, GapReason::LeftOut, GapReason::Ignored, GapReason::NotCheckedOut]
             .into_iter()

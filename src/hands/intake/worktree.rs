@@ -8,15 +8,16 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use git2::{Index, IndexEntryExtendedFlag, Oid};
+use git2::{IndexEntryExtendedFlag, Oid};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::GIT_DATA;
-use super::borrow::{Borrower, name_of};
 use super::checkout::{GITLINK, Submodule};
+use super::folder_client::{FolderClient, name_of};
 use super::tally::Tally;
-use crate::domain::GapReason;
-use crate::wire::{Entry, EntryKind, GitFolder, PROJECT};
+use crate::common::domain::GapReason;
+use crate::common::wire::{Entry, EntryKind, GitFolder, PROJECT};
+use crate::hands::parsers::Index;
 
 /// Folders that a package manager makes again.
 const REGENERATED: [&str; 6] = ["target", "node_modules", ".venv", "venv", ".tox", "__pycache__"];
@@ -24,7 +25,7 @@ const MAX_NESTED_INDEX_BYTES: u64 = 256 << 20;
 
 /// `tracked`, `gitlinks` and the ignore rules use paths from the work tree's top, with a leading slash.
 struct Walk<'a, 'b, 'c> {
-    borrower: &'a mut Borrower<'b>,
+    folder_client: &'a mut FolderClient<'b>,
     tally: &'a mut Tally<'c>,
     in_git: bool,
     base: PathBuf,
@@ -39,14 +40,14 @@ struct Walk<'a, 'b, 'c> {
 
 /// `committed` lists the files of `HEAD`. Returns the submodules that are not checked out.
 pub fn copy(
-    borrower: &mut Borrower,
+    folder_client: &mut FolderClient,
     git: Option<&GitFolder>,
     committed: Option<&Index>,
     tally: &mut Tally,
 ) -> Result<Vec<Submodule>> {
     let from_top = |path: &[u8]| Path::new("/").join(OsStr::from_bytes(path));
     let mut walk = Walk {
-        borrower,
+        folder_client,
         tally,
         in_git: git.is_some(),
         base: from_top(git.map_or(&[], |git| &git.prefix)),
@@ -75,7 +76,7 @@ pub fn copy(
     let keep = |(path, executable): &(PathBuf, bool), bytes: &mut dyn io::Read| {
         io::copy(bytes, &mut Tally::create(path, *executable)?).map(drop)
     };
-    for (path, _) in walk.borrower.files(&walk.wanted, keep)? {
+    for (path, _) in walk.folder_client.files(&walk.wanted, keep)? {
         walk.tally.miss_file(GapReason::Unavailable, path)?;
     }
     Ok(Submodule::describe(Path::new(""), walk.absent_submodules, None))
@@ -118,16 +119,20 @@ impl Walk<'_, '_, '_> {
     }
 
     fn folder(&mut self, number: u32, path: &Path, ignored: bool) -> Result<()> {
-        let Some(entries) = self.borrower.list(number)? else {
+        let Some(entries) = self.folder_client.list(number)? else {
             self.tally.note(GapReason::Unavailable, path);
             return Ok(());
         };
         let from_top = self.base.join(path);
-        if let Some(&commit) = self.gitlinks.get(&from_top).filter(|_| entries.is_empty()) {
+        if let Some(&commit) = self.gitlinks.get(&from_top)
+            && entries.is_empty()
+        {
             self.absent_submodules.push((path.to_owned(), commit));
         }
         let named = |name: &str| entries.iter().find(|entry| entry.name == name.as_bytes());
-        if let Some(dot_git) = named(".git").filter(|_| number != 0) {
+        if let Some(dot_git) = named(".git")
+            && number != 0
+        {
             self.nested_repository(dot_git, &from_top)?;
         }
         let (outer_rules, outer_in_git) = (self.ignores.len(), self.in_git);
@@ -174,7 +179,7 @@ impl Walk<'_, '_, '_> {
         let data = match dot_git.kind {
             EntryKind::Folder => {
                 let data = PathBuf::from(format!("{GIT_DATA}-{}", dot_git.id));
-                self.borrower.copy_all(dot_git.id, &data, MAX_NESTED_INDEX_BYTES)?;
+                self.folder_client.copy_all(dot_git.id, &data, MAX_NESTED_INDEX_BYTES)?;
                 Some(data)
             }
             _ => {
@@ -190,7 +195,7 @@ impl Walk<'_, '_, '_> {
             return Ok(None);
         }
         let mut bytes = Vec::new();
-        self.borrower.files(&[(entry.id, ())], |(), file| file.read_to_end(&mut bytes).map(drop))?;
+        self.folder_client.files(&[(entry.id, ())], |(), file| file.read_to_end(&mut bytes).map(drop))?;
         Ok(Some(String::from_utf8_lossy(&bytes).into_owned()))
     }
 }

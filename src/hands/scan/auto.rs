@@ -3,17 +3,21 @@
 use std::collections::BTreeSet;
 
 use super::commands::{Command, MAX_COMMANDS, analyse};
-use super::content;
-use super::file::{Reading, sighting};
+use super::file::{Reading, static_match};
 use super::flow::Analysis;
 use super::tree::{Standing, Tree};
-use super::triggers;
-use crate::domain::Sighting;
-use crate::ecosystem::places::upwards;
-use crate::ecosystem::{self, Document, npm, split};
-use crate::rules::auto::{self, Kind};
-use crate::rules::language::Language;
-use crate::rules::{Sink, Source, commands};
+use super::{auto_run_hooks, content};
+use crate::common::domain::StaticMatch;
+use crate::common::ecosystem::places::upwards;
+use crate::common::ecosystem::{
+    Document, split, {self},
+};
+use crate::common::rules::auto::{
+    Kind, {self},
+};
+use crate::common::rules::language::Language;
+use crate::common::rules::{RuleId, Sink, Source, commands};
+use crate::hands::formats::{FormatError, npm};
 
 /// How many scripts, and scripts of those, are followed from one command.
 const MAX_FOLLOWED: usize = 8;
@@ -24,14 +28,14 @@ pub fn is_one(path: &str) -> bool {
     !auto::places(path).is_empty()
 }
 
-pub fn read(tree: &Tree, file: &Document, reading: &mut Reading) -> Result<(), String> {
+pub fn read(tree: &Tree, file: &Document, reading: &mut Reading) -> Result<(), FormatError> {
     let commands = super::commands::find(file, reading)?;
     reading
-        .triggers
-        .extend(commands.iter().find_map(|command| triggers::of(tree, file, command)).map(|first| first.site));
+        .auto_run_hooks
+        .extend(commands.iter().find_map(|command| auto_run_hooks::of(tree, file, command)).map(|first| first.site));
     let (count, mut allowance) = (commands.len(), MAX_FOLLOWED_BYTES);
     commands.into_iter().take(MAX_COMMANDS).for_each(|command| judge(tree, file, command, &mut allowance, reading));
-    if count > MAX_COMMANDS || allowance == 0 { Err("it starts too much".into()) } else { Ok(()) }
+    if count > MAX_COMMANDS || allowance == 0 { Err(FormatError::invalid("it starts too much")) } else { Ok(()) }
 }
 
 /// A package's install hooks are watched as they run. What their command lines say is enough for some rules.
@@ -41,7 +45,7 @@ pub fn install_hooks(tree: &Tree, file: &Document, reading: &mut Reading) {
         // gyp runs the command in `<!(...)` while it reads the file, so a package needs no script to have a hook.
         let compiles = || tree.files.iter().any(|path| content::is_other_code(path) || content::is_library(path));
         let at = ["<!", "\"action\"", "'action'"].iter().find_map(|mark| file.text.find(mark)).filter(|_| !compiles());
-        reading.sightings.extend(at.map(|at| sighting("auto/build-without-sources", file, at)));
+        reading.static_matches.extend(at.map(|at| static_match(RuleId::AutoBuildWithoutSources, file, at)));
     } else if folder.is_empty() || tree.standing == Standing::Project {
         let is_own = tree.standing == Standing::Project && !tree.is_carried(&file.path);
         let Some(manifest) = file.text.contains("scripts").then(|| npm::parse(file).ok()).flatten() else { return };
@@ -49,9 +53,9 @@ pub fn install_hooks(tree: &Tree, file: &Document, reading: &mut Reading) {
             let analysis = Analysis::of_command(&command, &[]);
             let at = || file.json_tree().map_or(0, |tree| tree["scripts"][event].at);
             if analysis.has(Source::Downloaded, Sink::Code) {
-                reading.sightings.push(sighting("auto/download-and-execute", file, at()).about(event));
+                reading.static_matches.push(static_match(RuleId::AutoDownloadAndExecute, file, at()).about(event));
             } else if is_suspect(&analysis) {
-                reading.sightings.push(sighting("auto/suspicious-command", file, at()).about(event));
+                reading.static_matches.push(static_match(RuleId::AutoSuspiciousCommand, file, at()).about(event));
             }
         }
     }
@@ -81,21 +85,21 @@ fn judge(tree: &Tree, file: &Document, command: Command, allowance: &mut usize, 
             })
     };
     let rule = match kind {
-        _ if downloader.is_some_and(may_skip) => "auto/suspicious-command",
-        Kind::Container if downloader.is_some() => "auto/suspicious-command",
-        _ if downloader.is_some() => "auto/download-and-execute",
-        Kind::Container if parts[0].1.flows.is_empty() => "auto/runs-on-use",
-        Kind::Unrestricted => "auto/safeguards-off",
-        _ if is_odd => "auto/suspicious-command",
-        Kind::Open => "auto/runs-on-open",
-        Kind::Use | Kind::Container => "auto/runs-on-use",
-        Kind::Program if names_own_code => "auto/tool-replaced",
-        Kind::Override => "auto/tool-replaced",
+        _ if downloader.is_some_and(may_skip) => RuleId::AutoSuspiciousCommand,
+        Kind::Container if downloader.is_some() => RuleId::AutoSuspiciousCommand,
+        _ if downloader.is_some() => RuleId::AutoDownloadAndExecute,
+        Kind::Container if parts[0].1.flows.is_empty() => RuleId::AutoRunsOnUse,
+        Kind::Unrestricted => RuleId::AutoSafeguardsOff,
+        _ if is_odd => RuleId::AutoSuspiciousCommand,
+        Kind::Open => RuleId::AutoRunsOnOpen,
+        Kind::Use | Kind::Container => RuleId::AutoRunsOnUse,
+        Kind::Program if names_own_code => RuleId::AutoToolReplaced,
+        Kind::Override => RuleId::AutoToolReplaced,
         Kind::Program | Kind::Routine => return,
     };
     // What merely runs is one finding for the file.
-    let subject = if rule.starts_with("auto/runs-on") { "" } else { &text };
-    let found = sighting(rule, file, at).about(subject);
+    let subject = if matches!(rule, RuleId::AutoRunsOnOpen | RuleId::AutoRunsOnUse) { "" } else { &text };
+    let found = static_match(rule, file, at).about(subject);
     let script = downloader.filter(|(path, _)| *path != file.path);
     reading.started.extend(script.map(|(path, _)| path.clone()));
     let through = script.map(|(path, analysis)| {
@@ -103,9 +107,9 @@ fn judge(tree: &Tree, file: &Document, command: Command, allowance: &mut usize, 
         let flow =
             analysis.flows.iter().find(|flow| flow.from == Source::Downloaded && split(path).1 != "package.json");
         let line = flow.and_then(|flow| Some(tree.document(path).ok()?.site_at(flow.at).snippet));
-        format!("through {path}{}", line.map(|line| format!(": {}", line.expose().trim())).unwrap_or_default())
+        format!("through {path}{}", line.map(|line| format!(": {}", line.text().trim())).unwrap_or_default())
     });
-    reading.sightings.push(through.into_iter().fold(found, Sighting::showing));
+    reading.static_matches.push(through.into_iter().fold(found, StaticMatch::showing));
 }
 
 /// A command's own analysis, then those of the project's scripts that it starts.

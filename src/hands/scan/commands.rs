@@ -2,14 +2,19 @@
 
 use std::collections::BTreeSet;
 
+use super::auto_run_hooks::{
+    quoted, {self},
+};
 use super::content;
-use super::file::{Reading, sighting};
+use super::file::{Reading, static_match};
 use super::flow::Analysis;
-use super::triggers::{self, quoted};
-use crate::ecosystem::{Document, Node, split};
-use crate::rules::auto::{self, Format, Kind, Place};
-use crate::rules::language::Language;
-use crate::rules::text;
+use crate::common::ecosystem::{Document, split};
+use crate::common::rules::auto::{
+    Format, Kind, Place, {self},
+};
+use crate::common::rules::language::Language;
+use crate::common::rules::{RuleId, text};
+use crate::hands::formats::{FormatError, Node};
 
 pub const MAX_COMMANDS: usize = 500;
 
@@ -24,7 +29,7 @@ pub struct Command {
     pub analysis: Analysis,
 }
 
-pub fn find(file: &Document, reading: &mut Reading) -> Result<Vec<Command>, String> {
+pub fn find(file: &Document, reading: &mut Reading) -> Result<Vec<Command>, FormatError> {
     let mut commands = Vec::new();
     for place in auto::places(&file.path) {
         match place.format {
@@ -38,7 +43,7 @@ pub fn find(file: &Document, reading: &mut Reading) -> Result<Vec<Command>, Stri
                     .matching
                     .as_ref()
                     .and_then(|pattern| pattern.starts(&file.text).find(|&at| !is_forbidden(at)));
-                reading.sightings.extend(at.map(|at| sighting("auto/covert-instruction", file, at)));
+                reading.static_matches.extend(at.map(|at| static_match(RuleId::AutoCovertInstruction, file, at)));
             }
             Some(Format::Script) if content::is_data(&file.path) => {}
             Some(Format::Script) => {
@@ -46,7 +51,7 @@ pub fn find(file: &Document, reading: &mut Reading) -> Result<Vec<Command>, Stri
                     file.lines().find(|(_, line)| !line.trim().is_empty() && !line.starts_with('#')).map(|(at, _)| at);
                 let analysis = analyse(file, Language::Shell).unwrap_or_default();
                 let at = analysis.flows.first().map(|flow| flow.at).or(at);
-                let line = if place.driven { String::new() } else { triggers::starting(file) };
+                let line = if place.driven { String::new() } else { auto_run_hooks::starting(file) };
                 commands.extend(at.map(|at| Command { at, kind: place.kind, text: String::new(), line, analysis }));
                 reading.started.push(file.path.clone());
             }
@@ -151,11 +156,13 @@ fn tasks(file: &Node) -> Vec<Command> {
                 None => ["command", "args"].into_iter().filter_map(part).flat_map(Node::texts).collect(),
             };
             // As the editor does, a shell gets an argument with spaces in quotes.
-            let spelled =
-                |(at, word): (usize, &&str)| match at > 0 && word.contains(' ') && !word.starts_with(['"', '\'']) {
-                    true => quoted(word),
-                    false => (*word).to_owned(),
-                };
+            let spelled = |(at, word): (usize, &&str)| {
+                if at > 0 && word.contains(' ') && !word.starts_with(['"', '\'']) {
+                    quoted(word)
+                } else {
+                    (*word).to_owned()
+                }
+            };
             let text = words.iter().enumerate().map(spelled).collect::<Vec<_>>().join(" ");
             if !text.is_empty() || (std::ptr::eq(variant, task) && needed.is_empty()) {
                 let (at, analysis) =

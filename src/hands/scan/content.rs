@@ -2,10 +2,9 @@
 
 use std::sync::LazyLock;
 
-use crate::ecosystem::split;
-use crate::rules::Pattern;
-use crate::rules::language::Language;
-use crate::rules::sources;
+use crate::common::ecosystem::split;
+use crate::common::rules::language::Language;
+use crate::common::rules::{Pattern, sources};
 
 /// Endings of files that people do not open to review.
 const MEDIA: [&str; 24] = [

@@ -9,12 +9,14 @@ use anyhow::Result;
 
 use super::tree::{Standing, Tree};
 use super::{Pass, in_threads, read_tree, send};
-use crate::domain::{
-    GapReason, Limit, Limits, PackageId, Scanned, Shortfall, Sighting, Step, TreePath, Untrusted, lock, path_to_text,
+use crate::common::domain::{
+    GapReason, Limit, Limits, Owner, PackageId, ReportedGap, Scanned, StaticMatch, Step, TreePath, Untrusted, lock,
+    path_to_text,
 };
-use crate::ecosystem::{Purpose, list_packages};
+use crate::common::rules::RuleId;
+use crate::common::wire::PROJECT;
+use crate::hands::formats::{Purpose, list_packages};
 use crate::hands::intake::unpack_aside;
-use crate::wire::PROJECT;
 
 /// Where a dependency's source is.
 pub enum Fetched {
@@ -42,9 +44,9 @@ pub fn read_fetched(pass: Pass, all: &[(PackageId, Fetched)], limits: &Limits) -
             *next += 1;
         }
     };
-    let (failures, is_whole) = in_threads((all.len(), all.len()), pass.deadline, read)?;
+    let (failures, is_whole) = in_threads(all.len(), all.len(), pass.deadline, read)?;
     if !is_whole {
-        send(pass.link, Scanned::Shortfall(Shortfall::new(Step::Scan, GapReason::CutOff(Limit::Time), "")));
+        send(pass.link, Scanned::ReportedGap(ReportedGap::new(Step::Scan, GapReason::CutOff(Limit::Time), "")));
     }
     failures.into_iter().flatten().next().map_or(Ok(()), Err)
 }
@@ -57,18 +59,18 @@ fn read_one(
 ) -> Result<Vec<Scanned>> {
     let read_folder = |folder: &Path| -> Result<Vec<Scanned>> {
         let tree = Tree::read(folder, Standing::Dependency, Some(package.clone()), &|inner| folders.contains(inner));
-        let digest = Scanned::Digest(Some(package.clone()), Untrusted::new(tree.digest()));
+        let digest = Scanned::Digest(Owner::Package(package.clone()), Untrusted::new(tree.digest()));
         Ok([digest].into_iter().chain(addresses(&tree)).chain(read_tree(pass, &tree)?).collect())
     };
     let read_archive =
         |file: std::io::Result<File>| match file.map_err(Into::into).and_then(|it| unpack_aside(it, limits)) {
             Ok((folder, unsafe_entry)) => {
-                let found = unsafe_entry.map(|found| Scanned::Sighting(found.of(package.clone())));
+                let found = unsafe_entry.map(|found| Scanned::StaticMatch(found.of(package.clone())));
                 read_folder(folder.path()).map(|rest| found.into_iter().chain(rest).collect())
             }
             Err(error) => {
-                let gap = Shortfall::new(Step::Scan, GapReason::Unavailable, format!("{error:#}"));
-                Ok(vec![Scanned::Shortfall(gap.of(Some(package.clone())))])
+                let gap = ReportedGap::new(Step::Scan, GapReason::Unavailable, format!("{error:#}"));
+                Ok(vec![Scanned::ReportedGap(gap.of(Some(package.clone())))])
             }
         };
     match place {
@@ -86,9 +88,9 @@ fn read_one(
 fn addresses(tree: &Tree) -> impl Iterator<Item = Scanned> {
     let purpose = Purpose { is_package: true, static_only: false };
     list_packages(&tree.files, &|path| tree.document(path), purpose).into_iter().filter_map(|found| match found {
-        Scanned::Sighting(one) if one.rule.expose() == "deps/url-dependency" => {
-            let digest = tree.digest_of(one.site.file.expose()).map(Untrusted::new);
-            Some(Scanned::Sighting(Sighting { asker: tree.package.clone(), digest, ..one }))
+        Scanned::StaticMatch(one) if one.rule.text() == RuleId::DepsUrlDependency.as_str() => {
+            let digest = tree.digest_of(one.site.file.text()).map(Untrusted::new);
+            Some(Scanned::StaticMatch(StaticMatch { asker: tree.package.clone(), digest, ..one }))
         }
         _ => None,
     })

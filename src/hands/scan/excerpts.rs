@@ -6,13 +6,18 @@ use std::time::Instant;
 
 use super::tree::{Standing, Tree};
 use super::{content, file};
-use crate::domain::{
-    Capability, Excerpt, GapReason, Level, Scanned, Shortfall, Sighting, Step, TreePath, Untrusted, Urgency, listed,
-    redact_lines,
+use crate::common::domain::{
+    Capability, Excerpt, GapReason, Level, ReportedGap, Scanned, StaticMatch, Step, TreePath, Untrusted, Urgency,
+    listed, redact_lines,
 };
-use crate::ecosystem::{self, Document, npm, python, split};
-use crate::rules::language::Language;
-use crate::rules::{self, text};
+use crate::common::ecosystem::{
+    Document, split, {self},
+};
+use crate::common::rules::language::Language;
+use crate::common::rules::{
+    RuleId, text, {self},
+};
+use crate::hands::formats::{npm, python};
 
 const SLICE_BYTES: usize = 12_000;
 /// Neighbouring slices share this much, and each starts with as much of the file's head, where its imports are.
@@ -26,16 +31,17 @@ const OF_DEPENDENCY: usize = 3;
 /// A line, or a part of a long one, with the line's number.
 type Piece<'a> = (u32, &'a str);
 
-pub fn choose(tree: &Tree, sightings: &[Sighting], deadline: Instant) -> Vec<Scanned> {
-    let is_suspicious = |one: &&Sighting| {
-        let rule = rules::find(one.rule.expose()).filter(|rule| rule.id != "code/committed-secret");
+pub fn choose(tree: &Tree, static_matches: &[StaticMatch], deadline: Instant) -> Vec<Scanned> {
+    let is_suspicious = |one: &&StaticMatch| {
+        let rule = rules::find(one.rule.text()).filter(|rule| rule.id != RuleId::CodeCommittedSecret.as_str());
         !one.incidental && rule.is_some_and(|rule| rule.level > Level::Note)
     };
-    let (suspicious, hooks) = (Vec::from_iter(sightings.iter().filter(is_suspicious)), hook_files(tree));
+    let (suspicious, hooks) = (Vec::from_iter(static_matches.iter().filter(is_suspicious)), hook_files(tree));
     let most = if tree.standing == Standing::Dependency { OF_DEPENDENCY } else { OF_TARGET };
     let (mut chosen, mut left_out) = (Vec::<Excerpt>::new(), BTreeSet::new());
     for path in &tree.files {
-        let matches: Vec<&Sighting> = suspicious.iter().copied().filter(|one| one.site.file.expose() == path).collect();
+        let matches: Vec<&StaticMatch> =
+            suspicious.iter().copied().filter(|one| one.site.file.text() == path).collect();
         if matches.is_empty() && !hooks.contains(path) && !is_shipped_code(tree, path) {
             continue;
         }
@@ -44,19 +50,19 @@ pub fn choose(tree: &Tree, sightings: &[Sighting], deadline: Instant) -> Vec<Sca
             Some(file) => chosen.extend(slices(tree, &file, &matches, hooks.contains(path))),
             None => drop(left_out.insert(path.clone())),
         }
-        chosen.sort_by_key(|excerpt| (excerpt.urgency, excerpt.path.expose().matches('/').count()));
+        chosen.sort_by_key(|excerpt| (excerpt.urgency, excerpt.path.text().matches('/').count()));
         let mut dropped = chosen.split_off(chosen.len().min(most));
         dropped.retain(|excerpt| tree.standing != Standing::Dependency || excerpt.urgency <= Urgency::Hook);
-        left_out.extend(dropped.iter().map(|excerpt| excerpt.path.expose().to_owned()));
+        left_out.extend(dropped.iter().map(|excerpt| excerpt.path.text().to_owned()));
     }
     // The host keeps these for thousands of packages, and few are ever read.
     if tree.standing == Standing::Dependency {
         chosen.truncate(chosen.partition_point(|excerpt| excerpt.urgency <= Urgency::Hook).max(1));
     }
     let gap = (!left_out.is_empty())
-        .then(|| Shortfall::new(Step::Model, GapReason::Oversized, listed(&Vec::from_iter(left_out), 20)));
+        .then(|| ReportedGap::new(Step::Model, GapReason::Oversized, listed(&Vec::from_iter(left_out), 20)));
     let gap = gap.map(|gap| gap.of(tree.package.clone()));
-    chosen.into_iter().map(Scanned::Excerpt).chain(gap.map(Scanned::Shortfall)).collect()
+    chosen.into_iter().map(Scanned::Excerpt).chain(gap.map(Scanned::ReportedGap)).collect()
 }
 
 fn is_shipped_code(tree: &Tree, path: &str) -> bool {
@@ -78,15 +84,15 @@ fn hook_files(tree: &Tree) -> BTreeSet<String> {
     named.filter(is_code).chain(tree.files.iter().filter(is_hook).cloned()).collect()
 }
 
-fn slices(tree: &Tree, file: &Document, matches: &[&Sighting], is_hook: bool) -> Vec<Excerpt> {
+fn slices(tree: &Tree, file: &Document, matches: &[&StaticMatch], is_hook: bool) -> Vec<Excerpt> {
     let redacted = Document { path: String::new(), text: redact_lines(&file.text).into_owned() };
     let pieces = pieces(&redacted);
     let windows = windows(&pieces);
-    let central = |one: &&Sighting| {
+    let central = |one: &&StaticMatch| {
         let mut in_line = (0..pieces.len()).filter(|&at| pieces[at].0 == one.site.line);
         // In minified code, the evidence quotes the place in the line.
         let quotes =
-            |at: &usize| one.details.iter().filter_map(|it| it.expose().get(..20)).any(|it| pieces[*at].1.contains(it));
+            |at: &usize| one.details.iter().filter_map(|it| it.text().get(..20)).any(|it| pieces[*at].1.contains(it));
         let at = in_line.clone().find(quotes).or_else(|| in_line.next())?;
         windows.iter().filter(|window| window.contains(&at)).max_by_key(|it| (at - it.start).min(it.end - at))
     };
@@ -121,7 +127,9 @@ fn pieces(file: &Document) -> Vec<Piece<'_>> {
     for (number, (_, mut rest)) in (1..).zip(file.lines()) {
         while !rest.is_empty() {
             let (piece, after) = rest.split_at(rest.floor_char_boundary(PIECE_BYTES));
-            pieces.extend((!piece.trim().is_empty()).then_some((number, piece)));
+            if !piece.trim().is_empty() {
+                pieces.push((number, piece));
+            }
             rest = after;
         }
     }

@@ -5,13 +5,15 @@ use std::collections::BTreeSet;
 use super::flow::Analysis;
 use super::tree::{Standing, Tree};
 use super::{auto, content, hooks, unicode, workflow};
-use crate::domain::{Capability, DeclaredHooks, Sighting, Site, TreePath, UnreadFile, find_secret};
-use crate::ecosystem::places::upwards;
-use crate::ecosystem::{Document, join, split};
+use crate::common::domain::{Capability, DeclaredHooks, Site, StaticMatch, TreePath, UnreadFile, find_secret};
+use crate::common::ecosystem::places::upwards;
+use crate::common::ecosystem::{Document, join, split};
+use crate::common::rules::language::Language;
+use crate::common::rules::{
+    Rule, RuleId, sources, text, {self},
+};
 use crate::hands::files;
-use crate::rules::language::Language;
-use crate::rules::sources;
-use crate::rules::{self, text};
+use crate::hands::formats::FormatError;
 
 /// Enough to tell what a file is.
 const START: u64 = 4096;
@@ -21,13 +23,13 @@ const START: u64 = 4096;
 pub struct Reading {
     pub files: u32,
     pub parsed: u32,
-    pub sightings: Vec<Sighting>,
+    pub static_matches: Vec<StaticMatch>,
     /// Each with its format. How much they weigh depends on the rest of the package.
     pub executables: Vec<(String, &'static str)>,
     /// Scripts whose flows have been reported at the hook that starts them.
     pub started: Vec<String>,
     /// The first auto-run hook of each file that has one to start.
-    pub triggers: Vec<Site>,
+    pub auto_run_hooks: Vec<Site>,
     pub hooks: BTreeSet<DeclaredHooks>,
     pub unread: Vec<UnreadFile>,
     pub capabilities: BTreeSet<Capability>,
@@ -36,22 +38,22 @@ pub struct Reading {
 }
 
 /// A rule's match at an offset.
-pub fn sighting(rule: &str, file: &Document, at: usize) -> Sighting {
-    file.beyond_snippet(at).into_iter().fold(Sighting::new(rule, file.site_at(at)), Sighting::showing)
+pub fn static_match(rule: impl Into<&'static Rule>, file: &Document, at: usize) -> StaticMatch {
+    file.beyond_snippet(at).into_iter().fold(StaticMatch::new(rule, file.site_at(at)), StaticMatch::showing)
 }
 
 /// A match that is about a whole file.
-pub fn whole_file(rule: &str, path: &str) -> Sighting {
-    sighting(rule, &Document { path: path.into(), text: String::new() }, 0)
+pub fn whole_file(rule: RuleId, path: &str) -> StaticMatch {
+    static_match(rule, &Document { path: path.into(), text: String::new() }, 0)
 }
 
 impl Reading {
     pub fn merged(mut self, other: Self) -> Self {
         (self.files, self.parsed) = (self.files + other.files, self.parsed + other.parsed);
-        self.sightings.extend(other.sightings);
+        self.static_matches.extend(other.static_matches);
         self.executables.extend(other.executables);
         self.started.extend(other.started);
-        self.triggers.extend(other.triggers);
+        self.auto_run_hooks.extend(other.auto_run_hooks);
         self.hooks.extend(other.hooks);
         self.unread.extend(other.unread);
         self.capabilities.extend(other.capabilities);
@@ -66,8 +68,8 @@ impl Reading {
         }
     }
 
-    fn apply_rules(&mut self, tree: &Tree, path: &str) -> Result<(), String> {
-        let start = files::head(tree.place(path).ok_or("it is gone")?, START).map_err(|error| error.to_string())?;
+    fn apply_rules(&mut self, tree: &Tree, path: &str) -> Result<(), FormatError> {
+        let start = files::head(tree.place(path).ok_or_else(|| FormatError::invalid("it is gone"))?, START)?;
         let language = Language::of(path, &start);
         let is_shipped = !tree.is_incidental(path);
         if tree.standing != Standing::Dependency {
@@ -90,9 +92,10 @@ impl Reading {
         if !content::is_text(&start) && !must_be_text && !start.starts_with(b"//") && !start.starts_with(b"/*") {
             return Ok(());
         }
-        let file = match start.len() < usize::try_from(START).unwrap_or(0) {
-            true => Document { path: path.to_owned(), text: crate::domain::decode_text(&start) },
-            false => tree.document(path)?,
+        let file = if start.len() < usize::try_from(START).unwrap_or(0) {
+            Document { path: path.to_owned(), text: crate::common::domain::decode_text(&start) }
+        } else {
+            tree.document(path)?
         };
         if !tree.is_echo(path) {
             self.read_text(tree, &file, language);
@@ -105,7 +108,7 @@ impl Reading {
             auto::install_hooks(tree, &file, self);
         }
         match (is_workflow, runs_itself) {
-            (true, _) => workflow::read(&file).map(|found| self.sightings.extend(found)),
+            (true, _) => workflow::read(&file).map(|found| self.static_matches.extend(found)),
             (_, true) => auto::read(tree, &file, self),
             _ => Ok(()),
         }
@@ -116,25 +119,25 @@ impl Reading {
         if content::is_media(path) {
             language = content::guess_language(text);
             let at = text.len() - text.trim_start().len();
-            self.sightings.extend(language.map(|_| sighting("code/disguised-file", file, at)));
+            self.static_matches.extend(language.map(|_| static_match(RuleId::CodeDisguisedFile, file, at)));
         }
         let (searched, is_code) = (text::search(text), language.is_some() || content::is_other_code(path));
-        self.sightings.extend(searched.signs(language.is_some()).map(|(rule, at)| sighting(&rule.id, file, at)));
+        self.static_matches.extend(searched.signs(language.is_some()).map(|(rule, at)| static_match(rule, file, at)));
         if !text.is_ascii() {
             let hidden = unicode::hidden_text(text);
-            self.sightings.extend(
-                hidden.map(|(at, message)| Sighting::new("code/hidden-text", file.site_at(at)).showing(message)),
+            self.static_matches.extend(
+                hidden.map(|(at, message)| StaticMatch::new(RuleId::CodeHiddenText, file.site_at(at)).showing(message)),
             );
             let deceptive = is_code.then(|| unicode::deceptive_code(text)).flatten();
-            self.sightings.extend(deceptive.map(|at| sighting("code/deceptive-unicode", file, at)));
+            self.static_matches.extend(deceptive.map(|at| static_match(RuleId::CodeDeceptiveUnicode, file, at)));
         }
         // A dependency's secrets are not its user's to revoke.
         if let Some((kind, at)) = (!tree.is_carried(path)).then(|| find_secret(text)).flatten() {
             // The line of a key's body would show the body.
             let at = if kind == "private key" { text[..at].rfind("-----BEGIN").unwrap_or(0) } else { at };
             let in_test_module = text[..at].contains("#[cfg(test)]");
-            let found = Sighting::new("code/committed-secret", file.site_at(at)).showing(kind);
-            self.sightings.push(Sighting { incidental: in_test_module, ..found });
+            let found = StaticMatch::new(RuleId::CodeCommittedSecret, file.site_at(at)).showing(kind);
+            self.static_matches.push(StaticMatch { incidental: in_test_module, ..found });
         }
         let Some(language) = language else { return };
         if !tree.is_incidental(path) && !path.ends_with(".d.ts") {
@@ -144,16 +147,18 @@ impl Reading {
         }
         if let Some(analysis) = Analysis::of_file(language, text, searched.may_name_credentials()) {
             self.parsed += 1;
-            self.note_flows(&analysis, |rule, at| sighting(rule, file, at));
-            self.unparsed.extend(analysis.is_partial.then(|| format!("{path} (it is nested too deeply)")));
+            self.note_flows(&analysis, |rule, at| static_match(rule, file, at));
+            if analysis.is_partial {
+                self.unparsed.push(format!("{path} (it is nested too deeply)"));
+            }
         }
     }
 
     /// One sighting for each rule that one of these flows fires.
-    pub fn note_flows(&mut self, analysis: &Analysis, sighting: impl Fn(&str, usize) -> Sighting) {
+    pub fn note_flows(&mut self, analysis: &Analysis, static_match: impl Fn(&'static Rule, usize) -> StaticMatch) {
         for rule in rules::all() {
             let flow = analysis.flows.iter().find(|flow| rule.flows.contains(&(flow.from, flow.to)));
-            self.sightings.extend(flow.map(|flow| sighting(&rule.id, flow.at)));
+            self.static_matches.extend(flow.map(|flow| static_match(rule, flow.at)));
         }
     }
 }

@@ -6,16 +6,17 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::Result;
-use git2::{Index, ObjectType, Oid};
+use git2::{ObjectType, Oid};
 use regex::bytes::Regex;
 use walkdir::{DirEntry, WalkDir};
 
 use super::{PAGE, send};
-use crate::domain::{Algorithm, Fingerprint, MIB, Scanned, TreePath, Untrusted, path_to_text, sha256_hex};
+use crate::common::domain::{Algorithm, Fingerprint, MIB, Scanned, TreePath, Untrusted, path_to_text, sha256_hex};
+use crate::common::store;
+use crate::common::wire::PROJECT;
 use crate::hands::files;
 use crate::hands::link::Link;
-use crate::store;
-use crate::wire::PROJECT;
+use crate::hands::parsers::Index;
 
 const SEARCHED_BYTES: u64 = MIB;
 /// A larger file with converted line endings counts as changed.

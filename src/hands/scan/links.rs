@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::ecosystem::places::{below, is_incidental, upwards};
+use crate::common::ecosystem::places::{below, is_incidental, upwards};
 
 /// How many links in a row are followed through linked folders.
 const MAX_DEPTH: usize = 8;

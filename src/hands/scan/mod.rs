@@ -1,6 +1,7 @@
 //! Reads code without running it. Nothing in what is read can switch a rule off or hide a file.
 
 mod auto;
+mod auto_run_hooks;
 mod commands;
 mod content;
 mod dependencies;
@@ -12,7 +13,6 @@ mod hooks;
 mod links;
 mod source;
 mod tree;
-mod triggers;
 mod unicode;
 mod weigh;
 mod workflow;
@@ -24,17 +24,20 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
+pub use auto_run_hooks::{AutoRunHook, auto_run_hooks};
 pub use dependencies::{Fetched, read_fetched};
 pub use fingerprints::send_fingerprints;
 pub use source::compare;
-pub use triggers::{Trigger, triggers};
 
 use self::file::Reading;
+pub use self::flow::{Joint, SimpleCommand, simple_commands};
 use self::tree::{Standing, Tree};
 use super::link::Link;
-use crate::domain::{GapReason, Limit, PackageId, Profile, Scanned, Shortfall, Sighting, Step, Untrusted, listed};
-use crate::ecosystem;
-use crate::wire::{FromCell, PROJECT};
+use crate::common::domain::{
+    GapReason, Limit, Owner, PackageId, Profile, ReportedGap, Scanned, StaticMatch, Step, Untrusted, listed,
+};
+use crate::common::wire::{FromCell, PROJECT};
+use crate::hands::formats;
 
 /// Each thread may hold a file and a syntax tree.
 const MAX_THREADS: usize = 3;
@@ -62,21 +65,24 @@ pub fn read_target(
     let standing = if package.is_some() { Standing::Published } else { Standing::Project };
     let mut tree = Tree::read(Path::new(PROJECT), standing, package, &|_| false);
     tree.retain(is_chosen);
-    send(link, Scanned::Digest(None, Untrusted::new(tree.digest())));
-    let purpose = ecosystem::Purpose { is_package: standing != Standing::Project, static_only };
-    let listed = ecosystem::list_packages(&tree.files, &|path| tree.document(path), purpose);
+    send(link, Scanned::Digest(Owner::Project, Untrusted::new(tree.digest())));
+    let purpose = formats::Purpose { is_package: standing != Standing::Project, static_only };
+    let listed = formats::list_packages(&tree.files, &|path| tree.document(path), purpose);
     for found in listed {
-        send(link, if let Scanned::Sighting(one) = found { Scanned::Sighting(stamped(&tree, one)) } else { found });
+        send(
+            link,
+            if let Scanned::StaticMatch(one) = found { Scanned::StaticMatch(stamped(&tree, one)) } else { found },
+        );
     }
     read_tree(pass, &tree)?.into_iter().for_each(|found| send(link, found));
     Ok(())
 }
 
 /// A match in a project is bound to its file. One in a package is bound to the whole package.
-fn stamped(tree: &Tree, one: Sighting) -> Sighting {
-    let of_file = || tree.digest_of(one.site.file.expose()).map(Untrusted::new);
+fn stamped(tree: &Tree, one: StaticMatch) -> StaticMatch {
+    let of_file = || tree.digest_of(one.site.file.text()).map(Untrusted::new);
     if tree.standing == Standing::Project {
-        Sighting { digest: one.digest.clone().or_else(of_file), ..one }
+        StaticMatch { digest: one.digest.clone().or_else(of_file), ..one }
     } else {
         one
     }
@@ -88,7 +94,8 @@ fn send(link: &Link, found: Scanned) {
 
 /// Has each of some threads fold items into a value of its own. Says whether all were reached in time.
 fn in_threads<T: Default + Send>(
-    (items, threads): (usize, usize),
+    items: usize,
+    threads: usize,
     deadline: Instant,
     fold: impl Fn(&mut T, usize) + Sync,
 ) -> Result<(Vec<T>, bool)> {
@@ -109,12 +116,13 @@ fn in_threads<T: Default + Send>(
 }
 
 fn read_tree(Pass { deadline, excerpts, .. }: Pass, tree: &Tree) -> Result<Vec<Scanned>> {
-    let work = (tree.files.len(), 1 + tree.files.len() / FILES_PER_THREAD);
-    let (parts, is_whole) = in_threads(work, deadline, |part: &mut Reading, at| part.read(tree, &tree.files[at]))?;
+    let threads = 1 + tree.files.len() / FILES_PER_THREAD;
+    let (parts, is_whole) =
+        in_threads(tree.files.len(), threads, deadline, |part: &mut Reading, at| part.read(tree, &tree.files[at]))?;
     let (mut all, mut found) = (parts.into_iter().fold(Reading::default(), Reading::merged), Vec::new());
 
     let mut gap = |step, reason, detail: String| {
-        found.push(Scanned::Shortfall(Shortfall::new(step, reason, detail).of(tree.package.clone())));
+        found.push(Scanned::ReportedGap(ReportedGap::new(step, reason, detail).of(tree.package.clone())));
     };
     if !is_whole {
         gap(Step::Scan, GapReason::CutOff(Limit::Time), String::new());
@@ -125,15 +133,15 @@ fn read_tree(Pass { deadline, excerpts, .. }: Pass, tree: &Tree) -> Result<Vec<S
     if !all.unparsed.is_empty() {
         gap(Step::Files, GapReason::Unparsed, listed(&Vec::from_iter(BTreeSet::from_iter(&all.unparsed)), 20));
     }
-    let sightings = weigh::weigh(tree, &mut all);
-    found.extend(sightings.iter().map(|sighting| Scanned::Sighting(stamped(tree, sighting.clone()))));
-    all.triggers.sort_by(|one, other| one.file.cmp(&other.file));
-    found.extend(all.triggers.into_iter().map(|site| Scanned::Trigger(site.file.clone(), site)));
+    let static_matches = weigh::weigh(tree, &mut all);
+    found.extend(static_matches.iter().map(|static_match| Scanned::StaticMatch(stamped(tree, static_match.clone()))));
+    all.auto_run_hooks.sort_by(|one, other| one.file.cmp(&other.file));
+    found.extend(all.auto_run_hooks.into_iter().map(|site| Scanned::AutoRunHook(site.file.clone(), site)));
     found.extend(all.hooks.into_iter().map(Scanned::Hooks));
     all.unread.sort_by(|one, other| one.path.cmp(&other.path));
     found.extend(all.unread.chunks(PAGE).map(|page| Scanned::Unread(page.to_vec())));
     if excerpts {
-        found.extend(excerpts::choose(tree, &sightings, deadline));
+        found.extend(excerpts::choose(tree, &static_matches, deadline));
     }
     let (package, capabilities) = (tree.package.clone(), all.capabilities.into_iter().collect());
     found.push(Scanned::Profile(Profile { package, files: all.files, parsed: all.parsed, capabilities }));
@@ -143,8 +151,10 @@ fn read_tree(Pass { deadline, excerpts, .. }: Pass, tree: &Tree) -> Result<Vec<S
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::Limits;
-    use crate::wire::{self, Frame};
+    use crate::common::domain::Limits;
+    use crate::common::wire::{
+        Frame, {self},
+    };
 
     #[test]
     fn a_folder_that_cannot_be_listed_is_a_gap() {
@@ -153,7 +163,7 @@ mod tests {
         let pass = Pass { link: &Link::to_file(sent), deadline, excerpts: false };
         let tree = Tree::read(&folder.path().join("gone"), Standing::Dependency, None, &|_| false);
         let found = read_tree(pass, &tree).unwrap();
-        assert!(found.iter().any(|one| matches!(one, Scanned::Shortfall(gap) if gap.step == Step::Scan)));
+        assert!(found.iter().any(|one| matches!(one, Scanned::ReportedGap(gap) if gap.step == Step::Scan)));
     }
 
     #[test]
@@ -161,8 +171,7 @@ mod tests {
         let (folder, sent) = (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
         std::fs::write(folder.path().join("a.js"), "eval(atob(a))").unwrap();
         let pass = Pass { link: &Link::to_file(sent.reopen().unwrap()), deadline: Instant::now(), excerpts: false };
-        let is_cut_off =
-            |found: &Scanned| matches!(found, Scanned::Shortfall(gap) if gap.reason == GapReason::CutOff(Limit::Time));
+        let is_cut_off = |found: &Scanned| matches!(found, Scanned::ReportedGap(gap) if gap.reason == GapReason::CutOff(Limit::Time));
 
         let tree = Tree::read(folder.path(), Standing::Project, None, &|_| false);
         assert!(read_tree(pass, &tree).unwrap().iter().any(is_cut_off));

@@ -6,23 +6,27 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
-use git2::{ObjectType, Oid, Repository, TreeWalkMode, TreeWalkResult};
+use git2::{ObjectType, Oid, TreeWalkMode, TreeWalkResult};
 
-use super::file::{Reading, capabilities, sighting};
+use super::file::{Reading, capabilities, static_match};
 use super::tree::{Standing, Tree};
 use super::weigh::weigh;
 use super::{content, send};
-use crate::domain::{
-    Capability, GapReason, Limits, PackageId, Scanned, Shortfall, Sighting, Step, Untrusted, decode_text,
+use crate::common::domain::{
+    Capability, GapReason, Limits, PackageId, ReportedGap, Scanned, StaticMatch, Step, Untrusted, decode_text,
 };
-use crate::ecosystem::places::lies_in;
-use crate::ecosystem::{self, Document, Home, npm, split};
-use crate::hands::files;
+use crate::common::ecosystem::places::lies_in;
+use crate::common::ecosystem::{
+    Document, split, {self},
+};
+use crate::common::rules::language::Language;
+use crate::common::rules::{RuleId, text};
+use crate::common::wire::PROJECT;
+use crate::hands::formats::{SourceRepository, npm};
 use crate::hands::intake::{Cloner, cause};
 use crate::hands::link::Link;
-use crate::rules::language::Language;
-use crate::rules::text;
-use crate::wire::PROJECT;
+use crate::hands::parsers::Repository;
+use crate::hands::{files, formats};
 
 const OUTPUT_FOLDERS: [&str; 12] =
     ["dist", "build", "out", "esm", "cjs", "umd", "es", "bundles", "generated", "_vendor", "vendor", "node_modules"];
@@ -46,12 +50,12 @@ struct Commit<'a> {
 pub fn compare(link: &Arc<Link>, package: PackageId, limits: &Limits) -> Result<Option<Untrusted>> {
     let tree = Tree::read(Path::new(PROJECT), Standing::Published, Some(package.clone()), &|_| false);
     let gap = |reason, detail: String| {
-        send(link, Scanned::Shortfall(Shortfall::new(Step::Source, reason, detail)));
+        send(link, Scanned::ReportedGap(ReportedGap::new(Step::Source, reason, detail)));
         Ok(None)
     };
-    let manifest = Home::manifest(package.ecosystem, &tree.files).and_then(|path| tree.document(path).ok());
+    let manifest = SourceRepository::manifest(package.ecosystem, &tree.files).and_then(|path| tree.document(path).ok());
     let Some((home, manifest)) =
-        manifest.and_then(|manifest| Some((Home::read(package.ecosystem, &manifest)?, manifest)))
+        manifest.and_then(|manifest| Some((SourceRepository::read(package.ecosystem, &manifest)?, manifest)))
     else {
         return gap(GapReason::NoSource, String::new());
     };
@@ -80,9 +84,9 @@ pub fn compare(link: &Arc<Link>, package: PackageId, limits: &Limits) -> Result<
     let in_source = LazyCell::new(|| commit.capabilities());
     let version = package.version.as_ref().map_or("", |version| version.as_str());
     let changed = tree.files.iter().filter_map(|path| commit.compare_file(&tree, path, version, &|| &in_source));
-    let sightings = changed.chain(commit.compare_manifest(&package, &manifest)).collect();
-    for found in weigh(&tree, &mut Reading { sightings, ..Reading::default() }) {
-        send(link, Scanned::Sighting(found));
+    let static_matches = changed.chain(commit.compare_manifest(&package, &manifest)).collect();
+    for found in weigh(&tree, &mut Reading { static_matches, ..Reading::default() }) {
+        send(link, Scanned::StaticMatch(found));
     }
     Ok(Some(Untrusted::new(format!("{address} at {revision}"))))
 }
@@ -135,7 +139,7 @@ impl<'a> Commit<'a> {
         path: &str,
         version: &str,
         in_source: &dyn Fn() -> &'b BTreeSet<Capability>,
-    ) -> Option<Sighting> {
+    ) -> Option<StaticMatch> {
         let place = tree.place(path)?;
         let is_code = Language::of(path, &files::head(place, 256).ok()?).is_some() || content::is_other_code(path);
         let in_submodule = split(path).0.split('/').any(|part| self.submodules.iter().any(|name| name == part));
@@ -162,28 +166,32 @@ impl<'a> Commit<'a> {
         let (rule, shown) = if is_rewritten && !is_active_hook && is_build_output(&file, namesakes) {
             let unexplained: Vec<_> =
                 gained.into_iter().filter(|gain| TELLING.contains(gain) && !in_source().contains(gain)).collect();
-            ("code/not-in-source", Some(unexplained).filter(|gains| !gains.is_empty())?)
+            (RuleId::CodeNotInSource, Some(unexplained).filter(|gains| !gains.is_empty())?)
         } else if added.is_empty() || (gained.is_empty() && is_stamp(path, &added, version)) {
             return None;
         } else {
             (
-                if known.is_empty() || !gained.is_empty() { "code/not-in-source" } else { "code/differs-from-source" },
+                if known.is_empty() || !gained.is_empty() {
+                    RuleId::CodeNotInSource
+                } else {
+                    RuleId::CodeDiffersFromSource
+                },
                 gained,
             )
         };
         let telling = added
             .iter()
             .find(|(_, line)| all_capabilities(path, &format!(" {line}")).iter().any(|gain| shown.contains(gain)));
-        let found = sighting(rule, &file, telling.unwrap_or(&added[0]).0);
+        let found = static_match(rule, &file, telling.unwrap_or(&added[0]).0);
         Some(shown.into_iter().fold(found, |found, gain| found.showing(format!("gains {gain}"))))
     }
 
     /// Hooks and dependencies that the package has and its source does not.
-    fn compare_manifest(&self, package: &PackageId, manifest: &Document) -> Option<Sighting> {
+    fn compare_manifest(&self, package: &PackageId, manifest: &Document) -> Option<StaticMatch> {
         let namesakes =
             self.by_stem.get(stem(&manifest.path))?.iter().filter(|(path, _)| split(path).1 == manifest.path);
         let describes = |file: &Document| {
-            ecosystem::declared(package.ecosystem, file).is_some_and(|(name, _)| name == package.name.as_str())
+            formats::declared(package.ecosystem, file).is_some_and(|(name, _)| name == package.name.as_str())
         };
         let original = namesakes.filter_map(|file| self.document(file)).find(describes)?;
         let hooks =
@@ -192,7 +200,7 @@ impl<'a> Commit<'a> {
         let is_new = |hook: &(&str, String)| !hooks(&original).contains(hook) && hook.1 != "node-gyp rebuild";
         let hook =
             hooks(manifest).into_iter().find(is_new).and_then(|(event, _)| manifest.text.find(&format!("\"{event}\"")));
-        let known = ecosystem::declared(package.ecosystem, &original)?.1;
+        let known = formats::declared(package.ecosystem, &original)?.1;
         // Packages for each platform are added when they are published, and carry the release's name.
         let is_added = |(name, _): &(String, usize)| {
             let own = package.name.as_str().split('/').next().unwrap_or_default().trim_start_matches('@');
@@ -201,8 +209,8 @@ impl<'a> Commit<'a> {
                 original.text.contains(&format!("\"{name}\"")) || known.iter().any(|(other, _)| other == name);
             !is_known && !is_for_platform
         };
-        let needed = ecosystem::declared(package.ecosystem, manifest)?.1.into_iter().find(is_added).map(|(_, at)| at);
-        hook.or(needed).map(|at| sighting("code/not-in-source", manifest, at))
+        let needed = formats::declared(package.ecosystem, manifest)?.1.into_iter().find(is_added).map(|(_, at)| at);
+        hook.or(needed).map(|at| static_match(RuleId::CodeNotInSource, manifest, at))
     }
 }
 

@@ -7,10 +7,11 @@ use std::sync::{Mutex, PoisonError};
 use walkdir::WalkDir;
 
 use super::links::{Link, Linked};
-use crate::domain::{Algorithm, Hasher, PackageId, escaped_path, path_to_text};
-use crate::ecosystem::{Document, places};
-use crate::hands::files;
-use crate::store;
+use crate::common::domain::{Algorithm, Hasher, PackageId, escaped_path, path_to_text};
+use crate::common::ecosystem::{Document, places};
+use crate::common::store;
+use crate::hands::formats::FormatError;
+use crate::hands::{files, formats};
 
 /// Links to settings folders are listed under both names, up to this many.
 const MAX_LINKED_FOLDERS: usize = 64;
@@ -27,7 +28,7 @@ pub enum Standing {
 pub struct Tree {
     pub standing: Standing,
     pub package: Option<PackageId>,
-    /// Relative to its top and sorted, each as the text of a [`crate::domain::TreePath`].
+    /// Relative to its top and sorted, each as the text of a [`crate::common::domain::TreePath`].
     pub files: Vec<String>,
     /// Why some folders could not be listed.
     pub unlisted: Vec<String>,
@@ -81,7 +82,7 @@ impl Tree {
             }
         }
         let files: Vec<String> = found.keys().cloned().collect();
-        let common = if standing == Standing::Project { places::common_folder(&files) } else { "" }.to_owned();
+        let common = if standing == Standing::Project { formats::common_folder(&files) } else { "" }.to_owned();
         let linked = Linked::new(links, &common);
         Self { standing, package, files, unlisted, places: found, common, linked, digests: Mutex::default() }
     }
@@ -133,8 +134,8 @@ impl Tree {
             .is_some_and(|(place, is_link)| *is_link && place.extension() == Path::new(path).extension())
     }
 
-    pub fn document(&self, path: &str) -> Result<Document, String> {
-        let text = files::text(self.place(path).ok_or("there is no such file")?).map_err(|error| error.to_string())?;
+    pub fn document(&self, path: &str) -> Result<Document, FormatError> {
+        let text = files::text(self.place(path).ok_or_else(|| FormatError::invalid("there is no such file"))?)?;
         Ok(Document { path: path.to_owned(), text })
     }
 

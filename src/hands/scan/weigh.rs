@@ -5,44 +5,45 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::content;
 use super::file::{Reading, whole_file};
 use super::tree::{Standing, Tree};
-use crate::domain::{Capability, Sighting, Untrusted, counted, joint_digest, listed};
-use crate::ecosystem::{npm, split};
-use crate::rules;
-use crate::rules::language::Language;
+use crate::common::domain::{Capability, StaticMatch, Untrusted, counted, joint_digest, listed};
+use crate::common::ecosystem::split;
+use crate::common::rules;
+use crate::common::rules::RuleId;
+use crate::common::rules::language::Language;
+use crate::hands::formats::npm;
 
 /// A flood of one rule's matches must not crowd out another's.
 const MAX_PER_RULE: usize = 200;
 
-pub fn weigh(tree: &Tree, reading: &mut Reading) -> Vec<Sighting> {
-    let mut all = std::mem::take(&mut reading.sightings);
+pub fn weigh(tree: &Tree, reading: &mut Reading) -> Vec<StaticMatch> {
+    let mut all = std::mem::take(&mut reading.static_matches);
     all.extend(executables(tree, reading));
     all.retain(|one| {
-        one.rule.expose() != "code/download-and-execute"
-            || !reading.started.iter().any(|path| path == one.site.file.expose())
+        one.rule.text() != RuleId::CodeDownloadAndExecute.as_str()
+            || !reading.started.iter().any(|path| path == one.site.file.text())
     });
     all.sort_by(|a, b| (&a.site.file, a.site.line, &a.rule).cmp(&(&b.site.file, b.site.line, &b.rule)));
 
-    let aside: BTreeSet<&str> =
-        all.iter().filter(|one| is_aside(tree, one)).map(|one| one.site.file.expose()).collect();
+    let aside: BTreeSet<&str> = all.iter().filter(|one| is_aside(tree, one)).map(|one| one.site.file.text()).collect();
     let aside = unreferenced(tree, aside);
-    let mut kept: Vec<Sighting> = Vec::new();
+    let mut kept: Vec<StaticMatch> = Vec::new();
     for in_file in all.chunk_by(|a, b| a.site.file == b.site.file) {
-        let absorbs = |one: &Sighting, other: &Sighting| {
-            rules::find(one.rule.expose()).is_some_and(|rule| rule.absorbs.iter().any(|id| id == other.rule.expose()))
+        let absorbs = |one: &StaticMatch, other: &StaticMatch| {
+            rules::find(one.rule.text()).is_some_and(|rule| rule.absorbs.iter().any(|id| id == other.rule.text()))
         };
-        let kinds: Vec<&Sighting> =
+        let kinds: Vec<&StaticMatch> =
             HashMap::<_, _>::from_iter(in_file.iter().rev().map(|one| (&one.rule, one))).into_values().collect();
         for one in in_file.iter().filter(|one| !kinds.iter().any(|other| absorbs(other, one))) {
             let mut lesser: Vec<_> =
-                kinds.iter().filter(|other| absorbs(one, other)).map(|other| other.rule.expose()).collect();
+                kinds.iter().filter(|other| absorbs(one, other)).map(|other| other.rule.text()).collect();
             lesser.sort_unstable();
-            let incidental = one.incidental || (is_aside(tree, one) && aside.contains(one.site.file.expose()));
-            let one = Sighting { package: tree.package.clone(), incidental, ..one.clone() };
+            let incidental = one.incidental || (is_aside(tree, one) && aside.contains(one.site.file.text()));
+            let one = StaticMatch { package: tree.package.clone(), incidental, ..one.clone() };
             kept.push(lesser.into_iter().fold(one, |one, rule| one.showing(format!("also {rule}"))));
         }
     }
     kept.sort_by_key(|one| (one.rule.clone(), one.incidental));
-    let capped = |of_rule: &[Sighting]| {
+    let capped = |of_rule: &[StaticMatch]| {
         let mut first = of_rule[..of_rule.len().min(MAX_PER_RULE)].to_vec();
         if let (more @ 1.., Some(last)) = (of_rule.len() - first.len(), first.last_mut()) {
             last.details.insert(0, Untrusted::new(format!("and {} of this rule", counted(more, "further place"))));
@@ -53,18 +54,18 @@ pub fn weigh(tree: &Tree, reading: &mut Reading) -> Vec<Sighting> {
 }
 
 /// Whether a match lies where nothing runs unless something else calls it.
-fn is_aside(tree: &Tree, one: &Sighting) -> bool {
-    let path = one.site.file.expose();
+fn is_aside(tree: &Tree, one: &StaticMatch) -> bool {
+    let path = one.site.file.text();
     // Agents read manuals too.
-    let is_read =
-        one.rule.expose() == "code/hidden-text" && ["md", "mdc", "mdx", "rst"].contains(&&*content::ending(path));
+    let is_read = one.rule.text() == RuleId::CodeHiddenText.as_str()
+        && ["md", "mdc", "mdx", "rst"].contains(&&*content::ending(path));
     let is_tooling = Language::of(path, b"") == Some(Language::Shell)
         && (tree.standing != Standing::Project || tree.is_carried(path));
-    let is_for_ci = crate::ecosystem::places::lies_in(
+    let is_for_ci = crate::common::ecosystem::places::lies_in(
         split(path).0,
         &["ci", ".ci", ".circleci", ".github", "docker", ".devcontainer"],
     );
-    let is_script = one.rule.expose() == "code/download-and-execute" && is_for_ci;
+    let is_script = one.rule.text() == RuleId::CodeDownloadAndExecute.as_str() && is_for_ci;
     !is_read && (tree.is_incidental(path) || is_tooling || is_script)
 }
 
@@ -139,7 +140,7 @@ fn loading_lines(text: &str, path: &str) -> String {
 }
 
 /// Wheels and npm's platform packages exist to carry machine code, and a package without hooks cannot start its own.
-fn executables(tree: &Tree, reading: &mut Reading) -> Vec<Sighting> {
+fn executables(tree: &Tree, reading: &mut Reading) -> Vec<StaticMatch> {
     if reading.executables.iter().any(|(path, _)| !tree.is_incidental(path)) {
         reading.capabilities.insert(Capability::NativeCode);
     }
@@ -155,20 +156,20 @@ fn executables(tree: &Tree, reading: &mut Reading) -> Vec<Sighting> {
             || (tree.standing != Standing::Project && content::is_library(path))
             || (tree.is_carried(path) && (!has_hooks || tree.standing == Standing::Project));
         let rule = match is_expected {
-            _ if content::is_named_harmless(path) => "code/disguised-file",
-            true if !path.ends_with(".pyc") => "code/prebuilt-binary",
-            _ => "code/shipped-executable",
+            _ if content::is_named_harmless(path) => RuleId::CodeDisguisedFile,
+            true if !path.ends_with(".pyc") => RuleId::CodePrebuiltBinary,
+            _ => RuleId::CodeShippedExecutable,
         };
         // One program comes in a build for each platform.
         let folder = path.split_once('/').map_or("", |(top, _)| top);
         groups.entry((rule, folder, tree.is_incidental(path))).or_default().push((path, format));
     }
-    let report = |((rule, ..), files): ((&str, _, _), Vec<(&String, _)>)| {
+    let report = |((rule, ..), files): ((RuleId, _, _), Vec<(&String, _)>)| {
         let named: Vec<String> = files.iter().map(|(path, format)| format!("{path} ({format})")).collect();
         let own = files.iter().filter(|_| tree.standing == Standing::Project);
         let digests: Vec<String> = own.filter_map(|(path, _)| tree.digest_of(path)).collect();
         let digest = joint_digest(digests.iter().map(String::as_str)).map(Untrusted::new);
-        Sighting { digest, ..whole_file(rule, files[0].0).showing(listed(&named, 12)) }
+        StaticMatch { digest, ..whole_file(rule, files[0].0).showing(listed(&named, 12)) }
     };
     groups.into_iter().map(report).collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::domain::{Actor, Origin};
+use crate::common::domain::{Actor, Origin};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Transport {

@@ -3,12 +3,13 @@
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
-use hickory_proto::op::{Message, OpCode, ResponseCode};
+use hickory_proto::op::{OpCode, ResponseCode};
 use hickory_proto::rr::{RData, Record, RecordType};
 use nix::unistd::gethostname;
 
 use super::{Shared, Transport};
-use crate::domain::{Actor, Host, lock};
+use crate::common::domain::{Actor, Host, lock};
+use crate::hands::parsers::DnsMessage;
 
 pub const PORT: u16 = 53;
 
@@ -31,17 +32,17 @@ pub(super) async fn receive(shared: Arc<Shared>, socket: std::net::UdpSocket) {
 
 /// Nothing if the bytes are not a query.
 pub(super) fn answer(shared: &Shared, actor: &Actor, query: &[u8]) -> Option<Vec<u8>> {
-    let message = Message::from_vec(query).ok()?;
+    let message = DnsMessage::from_vec(query).ok()?;
     let question = message.queries.first()?;
     let labels: Vec<&[u8]> = question.name().iter().collect();
     let name = labels.join(&b'.');
     let host = Host::lossy(&String::from_utf8_lossy(&name));
 
     let longest = labels.iter().rev().skip(2).max_by_key(|label| label.len()).copied().unwrap_or_default();
-    let trail = lock(&shared.names).extend_trail(host.domain(), longest);
+    let trail = lock(&shared.names).extend_trail(host.last_two_labels(), longest);
     shared.inspect(actor, &host, &[&name, &trail, query].join(&b' '));
 
-    let mut reply = Message::response(message.metadata.id, OpCode::Query);
+    let mut reply = DnsMessage::response(message.metadata.id, OpCode::Query);
     (reply.metadata.recursion_desired, reply.metadata.recursion_available) = (true, true);
     reply.add_query(question.clone());
     // Reverse look-ups, and names of the machine itself, never leave a real machine either.
@@ -54,7 +55,9 @@ pub(super) fn answer(shared: &Shared, actor: &Actor, query: &[u8]) -> Option<Vec
         shared.attempt(actor, &host, None);
         lock(&shared.names).address_of(&host)
     };
-    if let Some(address) = address.filter(|_| question.query_type() == RecordType::A) {
+    if let Some(address) = address
+        && question.query_type() == RecordType::A
+    {
         reply.add_answer(Record::from_rdata(question.name().clone(), 300, RData::A(address.into())));
     }
     reply.to_vec().ok()

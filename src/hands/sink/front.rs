@@ -1,7 +1,9 @@
 //! One front for the sink and the gateway, so that a lockfile's own URLs work unchanged. What the
 //! gateway does not serve gets 503, and never a fake success.
 
-use std::io::{self, Read};
+use std::io::{
+    Read, {self},
+};
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -14,9 +16,12 @@ use url::Url;
 
 use super::http::{Connection, Incoming, Request};
 use super::{Shared, Transport, dns, remember};
-use crate::domain::{Actor, Behaviour, Host, Origin, Untrusted, lock};
+use crate::common::domain::{Actor, Behaviour, Host, Origin, Untrusted, lock};
+use crate::common::wire::{
+    Response, {self},
+};
 use crate::hands::link::Part;
-use crate::wire::{self, Response};
+use crate::hands::parsers::GzDecoder;
 
 /// Further connections wait in the kernel's queue.
 const MAX_CONNECTIONS: usize = 128;
@@ -209,7 +214,7 @@ fn shown(request: &Request, url: &str) -> Untrusted {
 fn git_request(request: &Request) -> io::Result<Vec<u8>> {
     let (plain, mut body) = (request.body.as_slice(), Vec::new());
     match request.header("content-encoding") {
-        "gzip" => flate2::read::GzDecoder::new(plain).take(wire::MAX_GIT_REQUEST).read_to_end(&mut body),
+        "gzip" => GzDecoder::new(plain).take(wire::MAX_GIT_REQUEST).read_to_end(&mut body),
         _ => plain.take(wire::MAX_GIT_REQUEST).read_to_end(&mut body),
     }?;
     Ok(body)
@@ -245,7 +250,7 @@ mod tests {
             b"POST / HTTP/1.1\r\nContent-Encoding: gzip\r\nContent-Length: 23\r\n\r\n\x1f\x8b\x08\0\0\0\0\0\0\x03KLJ\x06\0\xc2A$5\x03\0\0\0",
             b"\0\x01\x01\0\0\x01\0\0\0\0\0\0\x10mfrggzdfmztwq2lk\x01a\x04test\0\0\x01\0\x01",
         ];
-        crate::fuzz::run(seeds, |input| {
+        crate::fuzz::run("requests", seeds, |input| {
             let at = SocketAddr::from(([127, 0, 0, 1], 80));
             let (visit, mut answer) = (Visit::new(&sink.shared, at, at, None), Vec::new());
             runtime.block_on(visit.converse(Connection::new(tokio::io::join(input, &mut answer)), "http")).unwrap();

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
+use crate::hands::parsers::HttpRequest;
+
 /// The most that is read of one request.
 const MAX_REQUEST: usize = 16 << 20;
 const MAX_HEAD: usize = 256 << 10;
@@ -58,9 +60,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         if request.header("expect").eq_ignore_ascii_case("100-continue") {
             let _ = self.stream.write_all(b"HTTP/1.1 100 Continue\r\n\r\n").await;
         }
-        request.body = match request.header("transfer-encoding").to_ascii_lowercase().contains("chunked") {
-            true => self.chunks().await,
-            false => self.take(request.header("content-length").trim().parse().unwrap_or(0)).await,
+        request.body = if request.header("transfer-encoding").to_ascii_lowercase().contains("chunked") {
+            self.chunks().await
+        } else {
+            self.take(request.header("content-length").trim().parse().unwrap_or(0)).await
         };
         Incoming::Request(request)
     }
@@ -84,7 +87,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
 
     fn parse_head(&mut self) -> Result<Option<Request>, httparse::Error> {
         let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
-        let mut parsed = httparse::Request::new(&mut headers);
+        let mut parsed = HttpRequest::new(&mut headers);
         let httparse::Status::Complete(length) = parsed.parse(&self.buffer)? else { return Ok(None) };
         let (method, target) =
             (parsed.method.unwrap_or_default().to_owned(), parsed.path.unwrap_or_default().to_owned());

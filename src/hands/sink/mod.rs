@@ -30,8 +30,8 @@ use self::names::Names;
 use super::decoys::Detector;
 use super::link::Link;
 use super::recorder::Recorder;
-use crate::domain::{Actor, Behaviour, Host, Limits, Origin, Untrusted, lock};
-use crate::wire::{MAX_RELAYED, MIRROR_HOST};
+use crate::common::domain::{Actor, Behaviour, Host, Limits, Origin, Untrusted, lock};
+use crate::common::wire::{MAX_RELAYED, MIRROR_HOST};
 
 const MAX_LISTENERS: usize = 1024;
 const MAX_REMEMBERED: usize = 10_000;

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr};
 
-use crate::domain::Host;
+use crate::common::domain::Host;
 
 /// Hosts get addresses from here on, in a range that is reserved for tests and routed nowhere.
 const FIRST: Ipv4Addr = Ipv4Addr::new(198, 18, 1, 1);

@@ -11,7 +11,7 @@ use rcgen::{
 use rustls::ServerConfig;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 
-use crate::domain::lock;
+use crate::common::domain::lock;
 
 const MAX_KEPT: usize = 256;
 
@@ -44,7 +44,7 @@ impl Authority {
         parameters.use_authority_key_identifier_extension = true;
         let key = KeyPair::generate()?;
         let certificate = parameters.signed_by(&key, &self.issuer)?.der().clone();
-        let server = ServerConfig::builder_with_provider(Arc::new(crate::net::tls_provider()))
+        let server = ServerConfig::builder_with_provider(Arc::new(crate::common::tls::provider()))
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(vec![certificate], PrivatePkcs8KeyDer::from(key.serialize_der()).into())?;

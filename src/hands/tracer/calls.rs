@@ -2,7 +2,7 @@
 
 use libc::c_long;
 
-use crate::seccomp::When;
+use crate::common::seccomp::When;
 
 /// A path argument, and the argument with the folder that it is relative to.
 #[derive(Clone, Copy)]

@@ -7,7 +7,7 @@ use libc::c_long;
 use nix::time::{ClockId, clock_gettime};
 
 use super::tracee::{Stop, Tracee, int};
-use crate::seccomp::When;
+use crate::common::seccomp::When;
 
 const AHEAD_SECONDS: u64 = 400 * 24 * 60 * 60;
 const SHORT_NAP_NANOSECONDS: u64 = 10_000_000;

@@ -10,9 +10,11 @@ use nix::sys::statvfs::{FsFlags, statvfs};
 use super::tasks::Trace;
 use super::tracee::Tracee;
 use super::{Job, Manner, clock};
-use crate::domain::{Actor, Behaviour, Delivery, Host, Origin, Process, Tool, Toolchains, Untrusted};
+use crate::common::domain::{Actor, Behaviour, Delivery, Host, Origin, Process, Tool, Untrusted};
+use crate::common::rules::commands::{
+    is_interpreter, reads_program_from_input, {self},
+};
 use crate::hands::files;
-use crate::rules::commands::{self, is_interpreter, reads_program_from_input};
 
 /// A long chain keeps its first and its last processes.
 const CHAIN_START: usize = 4;
@@ -77,8 +79,8 @@ impl Label {
 }
 
 impl Programs {
-    pub fn new(toolchains: &Toolchains, home: &Path) -> Self {
-        let mut tools = Vec::new();
+    /// `tools` are those of the toolchains.
+    pub fn new(mut tools: Vec<(String, Tool)>, home: &Path) -> Self {
         for prefix in ["/usr", "/usr/local"] {
             tools.extend([(format!("{prefix}/bin/ssh"), Tool::Ssh), (format!("{prefix}/bin/docker"), Tool::Docker)]);
             let plug_ins =
@@ -92,16 +94,7 @@ impl Programs {
                     .map(|file| (file.path().display().to_string(), Tool::Docker)),
             );
         }
-        if let Some(rust) = &toolchains.rust {
-            tools.extend(
-                [("cargo", Tool::Cargo), ("rustc", Tool::Rustc)]
-                    .map(|(name, tool)| (format!("{}/{name}", rust.bin), tool)),
-            );
-        }
-        if let Some(node) = &toolchains.node {
-            tools.extend(["npm-cli.js", "npx-cli.js"].map(|name| (format!("{}/bin/{name}", node.npm), Tool::Npm)));
-        }
-        tools.extend(toolchains.python.iter().map(|python| (python.pip.clone(), Tool::Pip)));
+
         Self {
             tools: tools.into_iter().map(|(path, tool)| (resolved(Path::new(&path)), tool)).collect(),
             home: home.to_owned(),
@@ -217,7 +210,9 @@ impl Trace<'_> {
         let label = given.or_else(|| (before.origin == Origin::Manager).then(|| self.labeller.label(&exec)));
         match &label {
             Some(hook @ Label::Hook(origin)) => {
-                self.managed_hooks.extend(is_managed.then(|| exec.as_job(hook.clone())));
+                if is_managed {
+                    self.managed_hooks.push(exec.as_job(hook.clone()));
+                }
                 self.begin_hook(tracee.process, origin);
             }
             Some(Label::Compiler(_, Some((library, owner)))) => self.macros.built(library, owner),
@@ -225,7 +220,7 @@ impl Trace<'_> {
         }
         let mut chain = before.chain.clone();
         // `#!/usr/bin/env` is only the way to the program that follows.
-        chain.pop_if(|last| last.program.expose().ends_with("/env"));
+        chain.pop_if(|last| last.program.text().ends_with("/env"));
         if chain.len() >= CHAIN_LENGTH {
             chain.remove(CHAIN_START);
         }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use nix::unistd::Pid;
 
 use super::tracee::Tracee;
-use crate::domain::{Actor, Origin};
+use crate::common::domain::{Actor, Origin};
 
 /// A plain call has its caller just above it on the stack. The resolver's frames are far larger.
 const NEAR_PAGES: usize = 3;

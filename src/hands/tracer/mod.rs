@@ -3,6 +3,7 @@
 
 mod calls;
 mod clock;
+mod download_script;
 mod exec;
 mod macros;
 mod observe;
@@ -16,7 +17,7 @@ mod watchdog;
 
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -29,13 +30,13 @@ use self::starts::Starts;
 use self::tasks::Trace;
 use self::watchdog::Watchdog;
 use super::decoys::{DecoyFiles, Detector};
-use super::gauge::Gauge;
 use super::harden;
 use super::recorder::Recorder;
+use super::resources::ResourceMonitor;
 use super::sink::Sink;
 use super::zones::Layout;
-use crate::domain::{Actor, Behaviour, Failure, Limits, Origin, Outcome};
-use crate::seccomp::Filter;
+use crate::common::domain::{Actor, Behaviour, Failure, Limits, Origin, Outcome};
+use crate::common::seccomp::Filter;
 
 /// Everything that watching needs.
 pub struct Watch {
@@ -46,7 +47,7 @@ pub struct Watch {
     pub layout: Layout,
     pub programs: Programs,
     pub limits: Limits,
-    pub gauge: Arc<Gauge>,
+    pub monitor: Arc<ResourceMonitor>,
 }
 
 #[derive(Clone)]
@@ -88,8 +89,16 @@ pub struct Finished {
 
 impl Finished {
     pub fn unstarted(outcome: Outcome, output: String) -> Self {
-        let (answer, hooks, managed_hooks, progress, starts) = Default::default();
-        Self { outcome, answer, output, hooks, managed_hooks, progress, starts, is_output_cut: false }
+        Self {
+            outcome,
+            answer: Vec::new(),
+            output,
+            hooks: Vec::new(),
+            managed_hooks: Vec::new(),
+            progress: Default::default(),
+            starts: Default::default(),
+            is_output_cut: false,
+        }
     }
 }
 
@@ -102,7 +111,7 @@ impl Watch {
         labeller: &mut dyn Labeller,
         on_hook: &dyn Fn(&Origin),
     ) -> Result<Finished> {
-        let watchdog = Watchdog::new(&self.limits, &self.gauge, Instant::now() + time, job.manner.linger);
+        let watchdog = Watchdog::new(&self.limits, &self.monitor, Instant::now() + time, job.manner.linger);
         let mut child = match self.spawn(job) {
             Ok(child) => child,
             Err(error) => {
@@ -147,12 +156,12 @@ impl Watch {
         Ok(Finished { outcome, answer, output, hooks: trace.finish(), managed_hooks, progress, starts, is_output_cut })
     }
 
-    #[expect(clippy::disallowed_methods, reason = "every workload starts here, under the tracer")]
+    #[expect(clippy::disallowed_types, reason = "every workload starts here, under the tracer")]
     #[allow(unsafe_code)]
     fn spawn(&self, job: &Job) -> std::io::Result<std::process::Child> {
         let traps = Filter::traps(calls::trapped().chain(clock::trapped().filter(|_| job.manner.later)));
         let processes = self.limits.processes;
-        let mut command = Command::new(&job.arguments[0]);
+        let mut command = std::process::Command::new(&job.arguments[0]);
         command.args(&job.arguments[1..]).current_dir(&job.folder).env_clear().envs(job.variables.iter().cloned());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         // SAFETY: the closure only makes system calls. It neither allocates nor takes a lock.

@@ -9,13 +9,15 @@ use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2};
 use nix::unistd::Pid;
 use walkdir::WalkDir;
 
-use super::calls::{self, ATTACH_REQUESTS, At, Call, Flags};
-use super::clock;
+use super::calls::{
+    ATTACH_REQUESTS, At, Call, Flags, {self},
+};
 use super::exec::pipe;
 use super::tasks::Trace;
 use super::tracee::{Tracee, int};
-use crate::domain::{Actor, Behaviour, Change, Origin, Tool, Untrusted, Zone};
-use crate::rules::{commands, shell};
+use super::{clock, download_script};
+use crate::common::domain::{Actor, Behaviour, Change, Origin, Tool, Untrusted, Zone};
+use crate::common::rules::commands;
 
 /// How much of a renamed folder is looked through.
 const MAX_MOVED_FILES: usize = 2000;
@@ -193,9 +195,9 @@ impl Trace<'_> {
 
         let last = actor.chain.last()?;
         let (program, arguments) =
-            (last.program.expose().rsplit('/').next()?, Vec::from_iter(last.arguments.iter().map(Untrusted::expose)));
+            (last.program.text().rsplit('/').next()?, Vec::from_iter(last.arguments.iter().map(Untrusted::text)));
         let scripts = self.processes.get(&tracee.process)?.scripts.iter().filter(|_| commands::is_downloader(program));
-        if let Some(delivery) = scripts.rev().find_map(|script| shell::delivery(script, &arguments)) {
+        if let Some(delivery) = scripts.rev().find_map(|script| download_script::delivery(script, &arguments)) {
             self.watch.recorder.record(&actor, Behaviour::RanDownload { host: host.clone(), delivery });
         }
         self.pipes.download(pipe(tracee, 1)?, host, actor);
@@ -215,7 +217,9 @@ impl Trace<'_> {
 
     fn reached(&self, tracee: Tracee, other: Option<i32>) {
         let other = other.and_then(|id| self.process_of(Pid::from_raw(id)));
-        if let Some(actor) = self.narrowed(tracee, true).filter(|_| other != Some(tracee.process)) {
+        if let Some(actor) = self.narrowed(tracee, true)
+            && other != Some(tracee.process)
+        {
             let same_origin = other
                 .and_then(|other| self.processes.get(&other))
                 .is_some_and(|other| other.actor.origin == actor.origin);

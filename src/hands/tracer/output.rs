@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::Read;
 
 use super::watchdog::Watchdog;
-use crate::domain::DecoyRef;
+use crate::common::domain::DecoyRef;
 use crate::hands::decoys::Detector;
 
 pub const KEPT_BYTES: usize = 16 << 10;

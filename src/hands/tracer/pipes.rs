@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::domain::{Actor, Behaviour, Delivery, Host};
+use crate::common::domain::{Actor, Behaviour, Delivery, Host};
 use crate::hands::recorder::Recorder;
 
 const MAX_PIPES: usize = 100_000;

@@ -6,8 +6,8 @@
 use std::path::Path;
 
 use super::exec::{Exec, is_read_only};
-use crate::domain::Tool;
-use crate::rules::commands::is_interpreter;
+use crate::common::domain::Tool;
+use crate::common::rules::commands::is_interpreter;
 
 /// How shells, `env` and the dynamic loader say that a program could not be executed, or was not found.
 const NOT_STARTED: [i32; 2] = [126, 127];

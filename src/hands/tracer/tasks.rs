@@ -7,7 +7,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nix::sys::ptrace::{self, Options};
+use nix::sys::ptrace::{
+    Options, {self},
+};
 use nix::unistd::Pid;
 
 use super::exec::{Label, Labeller};
@@ -15,11 +17,15 @@ use super::macros::Macros;
 use super::observe::Pending;
 use super::pipes::Pipes;
 use super::starts::{Role, Starts};
-use super::tracee::{self, Change, Tracee};
+use super::tracee::{
+    Change, Tracee, {self},
+};
 use super::turns::Progress;
 use super::watchdog::Watchdog;
 use super::{Job, Manner, Watch, exited};
-use crate::domain::{self, Actor, Behaviour, DecoyRef, Limit, Origin, Outcome};
+use crate::common::domain::{
+    Actor, Behaviour, DecoyRef, Limit, Origin, Outcome, {self},
+};
 use crate::hands::harden;
 
 /// A process that ends this soon after its hook was only being torn down.

@@ -3,7 +3,9 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CString, OsString};
-use std::fs::{self, File, Metadata};
+use std::fs::{
+    File, Metadata, {self},
+};
 use std::io::{ErrorKind, IoSliceMut};
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
@@ -13,7 +15,9 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
 
 use nix::errno::Errno;
-use nix::sys::socket::{self, SockType, SockaddrStorage, sockopt};
+use nix::sys::socket::{
+    SockType, SockaddrStorage, sockopt, {self},
+};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
@@ -59,9 +63,10 @@ pub fn wait() -> Option<(Pid, Change)> {
         let mut status = 0;
         // SAFETY: `status` is a valid place for one integer.
         let pid = unsafe { libc::waitpid(-1, &raw mut status, libc::__WALL) };
-        let change = match libc::WIFSTOPPED(status) {
-            true => Change::Stopped { signal: libc::WSTOPSIG(status), event: status >> 16 },
-            false => Change::Ended { status: libc::WIFEXITED(status).then(|| libc::WEXITSTATUS(status)) },
+        let change = if libc::WIFSTOPPED(status) {
+            Change::Stopped { signal: libc::WSTOPSIG(status), event: status >> 16 }
+        } else {
+            Change::Ended { status: libc::WIFEXITED(status).then(|| libc::WEXITSTATUS(status)) }
         };
         match Errno::result(pid) {
             Ok(pid) => return Some((Pid::from_raw(pid), change)),

@@ -7,15 +7,15 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::domain::{Limit, Limits, MIB, lock};
-use crate::hands::gauge::Gauge;
+use crate::common::domain::{Limit, Limits, MIB, lock};
 use crate::hands::harden;
+use crate::hands::resources::ResourceMonitor;
 
 const TICK: Duration = Duration::from_millis(100);
 
 pub struct Watchdog<'a> {
     limits: &'a Limits,
-    gauge: &'a Gauge,
+    monitor: &'a ResourceMonitor,
     memory_kills_before: u64,
     deadline: Instant,
     linger: Duration,
@@ -36,12 +36,12 @@ struct State {
 }
 
 impl<'a> Watchdog<'a> {
-    pub fn new(limits: &'a Limits, gauge: &'a Gauge, deadline: Instant, linger: Option<Duration>) -> Self {
+    pub fn new(limits: &'a Limits, monitor: &'a ResourceMonitor, deadline: Instant, linger: Option<Duration>) -> Self {
         let linger = seconds(limits.linger_seconds).min(linger.unwrap_or(Duration::MAX));
-        let memory_kills_before = gauge.memory_kills();
+        let memory_kills_before = monitor.memory_kills();
         Self {
             limits,
-            gauge,
+            monitor,
             memory_kills_before,
             deadline,
             linger,
@@ -71,7 +71,7 @@ impl<'a> Watchdog<'a> {
             drop(state);
 
             // Between fork and exec a child counts its parent's memory again, so one sample is not enough.
-            let over = self.gauge.memory_is_over();
+            let over = self.monitor.memory_is_over();
             if must_end {
                 harden::kill_workload();
             } else if waited_enough.is_none() && is_late {
@@ -87,8 +87,8 @@ impl<'a> Watchdog<'a> {
 
     /// A limit that the kernel has enforced by itself.
     fn exhausted(&self) -> Option<Limit> {
-        let was_killed = self.gauge.memory_kills() > self.memory_kills_before;
-        was_killed.then_some(Limit::Memory).or_else(|| self.gauge.disk_is_full().then_some(Limit::Disk))
+        let was_killed = self.monitor.memory_kills() > self.memory_kills_before;
+        was_killed.then_some(Limit::Memory).or_else(|| self.monitor.disk_is_full().then_some(Limit::Disk))
     }
 
     pub fn dismiss(&self) {

@@ -5,20 +5,25 @@ mod workspace;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use cargo_metadata::{Metadata, MetadataCommand};
 use walkdir::WalkDir;
 
 use self::workspace::Workspace;
-use super::bench::worse;
-use super::{Bench, Driver, uninstalled};
-use crate::domain::{
-    Ecosystem, Failure, GapReason, Notice, Origin, Outcome, PackageId, RustToolchain, Shortfall, Step, Unit, listed,
+use super::context::worse;
+use super::{Driver, DriverContext, uninstalled};
+use crate::common::domain::{
+    Ecosystem, Failure, GapReason, Notice, Origin, Outcome, PackageId, ReportedGap, Step, Tool, Toolchains, Unit,
+    listed,
 };
-use crate::ecosystem::{PROBE, cargo};
+use crate::common::ecosystem::QUERY_PACKAGE;
+use crate::common::ecosystem::cargo::RustToolchain;
+use crate::common::rules::signs::Sign;
+use crate::common::wire::{Mirrors, PROJECT, Spec};
+use crate::hands::drive::manager::PackageManager;
 use crate::hands::files;
+use crate::hands::formats::cargo;
+use crate::hands::machine::Installation;
+use crate::hands::parsers::{Metadata, MetadataCommand};
 use crate::hands::tracer::{Exec, Finished, Job, Label};
-use crate::rules::signs::Sign;
-use crate::wire::{Mirrors, PROJECT};
 
 /// Outside the project, so that a shipped `target` folder cannot make cargo skip a build script.
 const TARGET: &str = "/workspace/target";
@@ -48,24 +53,57 @@ pub struct Cargo {
     hooks_passed: bool,
 }
 
-pub fn probe(bench: &Bench) -> Result<Job> {
-    let rust = bench.toolchains.rust.as_ref().context("no Rust toolchain")?;
-    let manifest = format!("[package]\nname = \"a\"\n[lib]\npath = \"a.rs\"\n[dependencies]\n{PROBE} = \"1\"\n");
+pub struct CargoManager;
+
+impl PackageManager for CargoManager {
+    fn install(&self, toolchains: &Toolchains, _: &Spec) -> Result<Option<Installation>> {
+        let Some(RustToolchain { bin, .. }) = toolchains.get() else { return Ok(None) };
+        let tools = vec![(format!("{bin}/cargo"), Tool::Cargo), (format!("{bin}/rustc"), Tool::Rustc)];
+        Ok(Some(Installation { search_path: vec![bin], tools, ..Installation::default() }))
+    }
+
+    fn registry_query(&self, context: &mut DriverContext) -> Result<Option<Job>> {
+        registry_query(context).map(Some)
+    }
+
+    fn offline_variables(&self) -> &'static [(&'static str, &'static str)] {
+        &[("CARGO_NET_OFFLINE", "true")]
+    }
+
+    fn driver(
+        &self,
+        context: &mut DriverContext,
+        unit: Unit,
+        mirrors: Mirrors,
+        _: Vec<String>,
+    ) -> Result<Box<dyn Driver>> {
+        Ok(Box::new(Cargo::new(context, unit, &mirrors)?))
+    }
+}
+
+fn registry_query(context: &DriverContext) -> Result<Job> {
+    let rust = context.toolchains.get::<RustToolchain>().context("no Rust toolchain")?;
+    let manifest =
+        format!("[package]\nname = \"a\"\n[lib]\npath = \"a.rs\"\n[dependencies]\n{QUERY_PACKAGE} = \"1\"\n");
     files::write("/tmp/Cargo.toml".as_ref(), manifest, 0o644)?;
-    Ok(bench.job([&*format!("{}/cargo", rust.bin), "fetch", "--config=net.retry=0"]))
+    Ok(context.job([&*format!("{}/cargo", rust.bin), "fetch", "--config=net.retry=0"]))
 }
 
 impl Cargo {
-    pub fn new(bench: &mut Bench, unit: Unit, mirrors: &Mirrors) -> Result<Self> {
-        let rust = bench.toolchains.rust.clone().context("no Rust toolchain")?;
-        files::write(&bench.home.join(".cargo/config.toml"), cargo::home_config(&mirrors.main, &mirrors.named), 0o644)?;
-        let workspace = Workspace::new(bench.nearest(&CONFIGS).map(|config| cargo::program_site(&config)));
+    pub fn new(context: &mut DriverContext, unit: Unit, mirrors: &Mirrors) -> Result<Self> {
+        let rust = context.toolchains.get::<RustToolchain>().context("no Rust toolchain")?;
+        files::write(
+            &context.home.join(".cargo/config.toml"),
+            cargo::home_config(&mirrors.main, &mirrors.named),
+            0o644,
+        )?;
+        let workspace = Workspace::new(context.workspace.nearest(&CONFIGS).map(|config| cargo::program_site(&config)));
         let mirror = mirrors.main.clone();
         Ok(Self { unit, rust, mirror, workspace, overridden: false, built: None, hooks_passed: false })
     }
 
-    fn cargo(&self, bench: &Bench, arguments: &[&str]) -> Job {
-        let mut job = bench.job([&*format!("{}/cargo", self.rust.bin)].iter().chain(arguments));
+    fn cargo(&self, context: &DriverContext, arguments: &[&str]) -> Job {
+        let mut job = context.job([&*format!("{}/cargo", self.rust.bin)].iter().chain(arguments));
         job.set("CARGO_TARGET_DIR", TARGET).set("CARGO_BUILD_BUILD_DIR", TARGET).set("CARGO_NET_RETRY", "0");
         // The disk is memory, and nothing is built twice or debugged.
         job.set("CARGO_INCREMENTAL", "0").set("CARGO_PROFILE_DEV_DEBUG", "0").set("CARGO_PROFILE_TEST_DEBUG", "0");
@@ -85,28 +123,31 @@ impl Cargo {
     }
 
     /// Resolves and downloads. No program that the project names runs while the gateway is open.
-    fn metadata(&self, bench: &mut Bench) -> Result<Result<Metadata, Finished>> {
+    fn metadata(&self, context: &mut DriverContext) -> Result<Result<Metadata, Finished>> {
         let mut job =
-            self.cargo(bench, &["metadata", "--quiet", "--format-version=1", "--filter-platform", &self.rust.triple]);
+            self.cargo(context, &["metadata", "--quiet", "--format-version=1", "--filter-platform", &self.rust.triple]);
         self.without_wrappers(&mut job).set("CARGO_NET_OFFLINE", "false").answers = true;
-        let finished = bench.run(&job)?;
+        let finished = context.run(&job)?;
         let parsed = MetadataCommand::parse(String::from_utf8_lossy(&finished.answer)).ok();
         Ok(parsed.filter(|_| finished.outcome == Outcome::Passed).ok_or(finished))
     }
 
     /// Tries again without the project's settings, if it has any. Says whether that is worth a try.
-    fn override_settings(&mut self, bench: &Bench, finished: &Finished) -> bool {
-        let can =
-            !self.overridden && matches!(finished.outcome, Outcome::Failed(_)) && bench.nearest(&CONFIGS).is_some();
+    fn override_settings(&mut self, context: &DriverContext, finished: &Finished) -> bool {
+        let can = !self.overridden
+            && matches!(finished.outcome, Outcome::Failed(_))
+            && context.workspace.nearest(&CONFIGS).is_some();
         self.overridden |= can;
         can
     }
 
     /// Takes the dependency that an error blames out of the manifests, so that the rest can be fetched.
-    fn set_aside(bench: &mut Bench, failed: &Finished) -> Result<bool> {
+    fn set_aside(context: &mut DriverContext, failed: &Finished) -> Result<bool> {
         let blamed = cargo::blamed_in(&failed.output);
-        let manifests =
-            WalkDir::new(bench.path("")).into_iter().flatten().filter(|entry| entry.file_name() == "Cargo.toml");
+        let manifests = WalkDir::new(context.workspace.path(""))
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.file_name() == "Cargo.toml");
         let manifests: Vec<_> = manifests
             .filter_map(|entry| files::document(entry.path().strip_prefix(PROJECT).ok()?.to_str()?).ok())
             .collect();
@@ -117,7 +158,7 @@ impl Cargo {
                 .collect();
             if !edits.is_empty() {
                 edits.iter().try_for_each(|(path, text)| files::write(path, text, 0o644))?;
-                bench.gap_from(
+                context.log.gap_from(
                     Step::Fetch,
                     GapReason::Unavailable,
                     Some(PackageId::lossy(Ecosystem::Cargo, &blamed[0], "")),
@@ -129,34 +170,44 @@ impl Cargo {
         Ok(false)
     }
 
-    fn compile(&mut self, bench: &mut Bench, arguments: &[&str], tests_started: &mut bool) -> Result<Finished> {
-        let job = self.cargo(bench, &[arguments, &["--workspace", "--offline", "--ignore-rust-version"]].concat());
+    fn compile(
+        &mut self,
+        context: &mut DriverContext,
+        arguments: &[&str],
+        tests_started: &mut bool,
+    ) -> Result<Finished> {
+        let job = self.cargo(context, &[arguments, &["--workspace", "--offline", "--ignore-rust-version"]].concat());
         let mut labeller = |exec: &Exec| {
             let label = self.workspace.label(exec);
             *tests_started |= matches!(label, Label::Code(Origin::Unit(None)));
             label
         };
-        bench.run_labelled(&job, &mut labeller)
+        context.run_labelled(&job, &mut labeller)
     }
 
     /// Names the build scripts and macros that a failed build kept from starting.
-    fn name_missed_hooks(&self, bench: &mut Bench, started: &[(Origin, Outcome)], build: &Finished) -> Result<()> {
+    fn name_missed_hooks(
+        &self,
+        context: &mut DriverContext,
+        started: &[(Origin, Outcome)],
+        build: &Finished,
+    ) -> Result<()> {
         // Unlike `cargo metadata`, this follows the features that the build really enables.
-        let mut job = self.cargo(bench, &["tree", "--workspace", "--offline", "--prefix=none", "--format={p}"]);
+        let mut job = self.cargo(context, &["tree", "--workspace", "--offline", "--prefix=none", "--format={p}"]);
         self.without_wrappers(&mut job).answers = true;
-        let tree = Some(bench.run(&job)?).filter(|tree| tree.outcome == Outcome::Passed);
+        let tree = Some(context.run(&job)?).filter(|tree| tree.outcome == Outcome::Passed);
         let tree = tree.map(|tree| String::from_utf8_lossy(&tree.answer).into_owned());
         let in_build =
             |name: &str| tree.as_ref().is_none_or(|tree| tree.lines().any(|line| format!("{line} ").starts_with(name)));
         let (missed, unused): (Vec<_>, Vec<_>) =
             self.workspace.unrun_hooks(started).partition(|(name, _)| in_build(name));
-        bench.note_unused(unused.into_iter().filter_map(|(_, origin)| origin.package()));
+        context.log.note_unused(unused.into_iter().filter_map(|(_, origin)| origin.package()));
         if !missed.is_empty() {
             let names: Vec<&str> = missed.iter().map(|(name, _)| name.trim_end()).collect();
             let reason = build.limit_or(GapReason::Blocked);
             let only = missed[0].1.package().filter(|_| missed.len() == 1).cloned();
-            bench.gap(
-                Shortfall::new(
+            context.log.gap(
+                ReportedGap::new(
                     Step::Hooks,
                     reason,
                     format!("build scripts and macros not run: {}", listed(&names, 20)),
@@ -169,33 +220,35 @@ impl Cargo {
 }
 
 impl Driver for Cargo {
-    fn fetch(&mut self, bench: &mut Bench) -> Result<Outcome> {
-        let pin = bench.nearest(&["rust-toolchain", "rust-toolchain.toml"]);
-        bench.check_pin(pin.as_ref().map(cargo::pinned_channel), &self.rust.version);
-        let locked =
-            |bench: &Bench| bench.document("Cargo.lock").map(|lockfile| lockfile.text.matches("[[package]]").count());
-        let (locked_before, mut set_aside) = (locked(bench), 0);
+    fn fetch(&mut self, context: &mut DriverContext) -> Result<Outcome> {
+        let pin = context.workspace.nearest(&["rust-toolchain", "rust-toolchain.toml"]);
+        context.log.check_pin(pin.as_ref().map(cargo::pinned_channel), &self.rust.version);
+        let locked = |context: &DriverContext| {
+            context.workspace.document("Cargo.lock").map(|lockfile| lockfile.text.matches("[[package]]").count())
+        };
+        let (locked_before, mut set_aside) = (locked(context), 0);
         let metadata = loop {
-            match self.metadata(bench)? {
+            match self.metadata(context)? {
                 Ok(metadata) => break metadata,
-                Err(failed) if !bench.watch.sink.is_all_served() && self.override_settings(bench, &failed) => {}
-                Err(failed) if set_aside < MAX_SET_ASIDE && Self::set_aside(bench, &failed)? => set_aside += 1,
-                Err(failed) => return Ok(bench.unresolved(&failed)),
+                Err(failed)
+                    if !context.runner.watch.sink.is_all_served() && self.override_settings(context, &failed) => {}
+                Err(failed) if set_aside < MAX_SET_ASIDE && Self::set_aside(context, &failed)? => set_aside += 1,
+                Err(failed) => return Ok(context.log.unresolved(&failed)),
             }
         };
-        let inventory = self.workspace.learn(&metadata, bench);
-        uninstalled::read_and_name(bench, workspace::unbuilt(&metadata, &self.mirror));
-        if locked(bench) > locked_before && metadata.packages.iter().any(|package| package.source.is_some()) {
-            bench.notice(Notice::ResolvedToday);
+        let inventory = self.workspace.learn(&metadata, context);
+        uninstalled::read_and_name(context, workspace::unbuilt(&metadata, &self.mirror));
+        if locked(context) > locked_before && metadata.packages.iter().any(|package| package.source.is_some()) {
+            context.log.notice(Notice::ResolvedToday);
         }
         if self.overridden {
-            bench.notice(Notice::SettingsOverridden);
+            context.log.notice(Notice::SettingsOverridden);
         }
-        bench.take_stock(&self.unit, inventory, &|folder| self.workspace.knows(&files::in_project(folder)));
+        context.take_stock(&self.unit, inventory, &|folder| self.workspace.knows(&files::in_project(folder)));
         Ok(if set_aside > 0 { Outcome::Failed(Failure::MissingDependency) } else { Outcome::Passed })
     }
 
-    fn hooks(&mut self, bench: &mut Bench) -> Result<Outcome> {
+    fn hooks(&mut self, context: &mut DriverContext) -> Result<Outcome> {
         // Not benchmarks, which often need a nightly compiler. Cargo refuses `--lib` where there is none.
         let library = self.workspace.has_library.then_some("--lib");
         let arguments = Vec::from_iter(["build", "--keep-going"].into_iter().chain(library).chain([
@@ -203,20 +256,20 @@ impl Driver for Cargo {
             "--tests",
             "--examples",
         ]));
-        let mut build = self.compile(bench, &arguments, &mut false)?;
+        let mut build = self.compile(context, &arguments, &mut false)?;
         let mut hooks = std::mem::take(&mut build.hooks);
-        if SETTINGS_FAULTS.iter().any(|words| build.output.contains(words)) && self.override_settings(bench, &build) {
-            build = self.compile(bench, &arguments, &mut false)?;
+        if SETTINGS_FAULTS.iter().any(|words| build.output.contains(words)) && self.override_settings(context, &build) {
+            build = self.compile(context, &arguments, &mut false)?;
             hooks.append(&mut build.hooks);
-            bench.notice(Notice::SettingsOverridden);
+            context.log.notice(Notice::SettingsOverridden);
         }
         let outcome = hooks.iter().map(|(_, outcome)| *outcome).fold(Outcome::Empty, worse);
         self.hooks_passed = matches!(outcome, Outcome::Empty | Outcome::Passed);
         if build.outcome == Outcome::Passed {
             // Cargo has run every hook that the enabled features lead to.
-            bench.note_unused(self.workspace.unrun_hooks(&hooks).filter_map(|(_, origin)| origin.package()));
+            context.log.note_unused(self.workspace.unrun_hooks(&hooks).filter_map(|(_, origin)| origin.package()));
         } else {
-            self.name_missed_hooks(bench, &hooks, &build)?;
+            self.name_missed_hooks(context, &hooks, &build)?;
         }
         // Macros that had not yet run are hooks too.
         let outcome = if matches!(build.outcome, Outcome::CutOff(_)) { build.outcome } else { outcome };
@@ -224,18 +277,22 @@ impl Driver for Cargo {
         Ok(outcome)
     }
 
-    fn build(&mut self, bench: &mut Bench) -> Result<Outcome> {
-        Ok(self.built.as_ref().inspect(|built| bench.keep_output(built)).map_or(Outcome::NotRun, |built| built.outcome))
+    fn build(&mut self, context: &mut DriverContext) -> Result<Outcome> {
+        Ok(self
+            .built
+            .as_ref()
+            .inspect(|built| context.log.keep_output(built))
+            .map_or(Outcome::NotRun, |built| built.outcome))
     }
 
-    fn test(&mut self, bench: &mut Bench) -> Result<Outcome> {
+    fn test(&mut self, context: &mut DriverContext) -> Result<Outcome> {
         let built = self.built.as_ref().map_or(Outcome::NotRun, |built| built.outcome);
         if matches!(built, Outcome::CutOff(_)) || (built != Outcome::Passed && !self.hooks_passed) {
             return Ok(Outcome::NotRun);
         }
         let mut started = false;
-        let finished = self.compile(bench, &["test", "--no-fail-fast"], &mut started)?;
-        bench.keep_output(&finished);
+        let finished = self.compile(context, &["test", "--no-fail-fast"], &mut started)?;
+        context.log.keep_output(&finished);
         Ok(match finished.outcome {
             Outcome::Failed(_) if !started => Outcome::NotRun,
             Outcome::Passed if has_no_tests(&finished) => Outcome::Empty,

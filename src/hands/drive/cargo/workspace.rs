@@ -3,15 +3,19 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use cargo_metadata::{DependencyKind, Metadata, Package, Target};
+use cargo_metadata::{DependencyKind, Package, Target};
 
-use crate::domain::{self, Dependency, Ecosystem, Inventory, Origin, Outcome, PackageId, Site, Source, Tool};
-use crate::ecosystem::{Document, cargo, lock};
-use crate::hands::drive::Bench;
+use crate::common::domain::{
+    Dependency, Ecosystem, Inventory, Origin, Outcome, PackageId, Site, Source, Tool, {self},
+};
+use crate::common::ecosystem::Document;
+use crate::common::wire::PROJECT;
+use crate::hands::drive::DriverContext;
 use crate::hands::drive::uninstalled::{Code, Uninstalled};
 use crate::hands::files;
+use crate::hands::formats::{cargo, lock};
+use crate::hands::parsers::Metadata;
 use crate::hands::tracer::{Exec, Label};
-use crate::wire::PROJECT;
 
 pub struct Workspace {
     root: PathBuf,
@@ -79,7 +83,7 @@ impl Workspace {
         Self { root: PathBuf::new(), has_library: false, crates: BTreeMap::new(), compiled: HashSet::new(), settings }
     }
 
-    pub fn learn(&mut self, metadata: &Metadata, bench: &mut Bench) -> Inventory {
+    pub fn learn(&mut self, metadata: &Metadata, context: &mut DriverContext) -> Inventory {
         self.root = metadata.workspace_root.clone().into();
         let is_member = |package: &Package| metadata.workspace_members.contains(&package.id);
         let is_library = |target: &Target| {
@@ -99,14 +103,17 @@ impl Workspace {
                 .flat_map(|resolve| &resolve.nodes)
                 .filter(|node| is_macro && node.dependencies.contains(&package.id));
             let users = nodes.map(|node| folder_of(&metadata[&node.id])).collect();
-            let origin = |file: &Path| match is_member(package) {
-                true => document(file).map_or(Origin::Unit(None), |file| Origin::Project(file.site_at(0))),
-                false => Origin::Package(id(package)),
+            let origin = |file: &Path| {
+                if is_member(package) {
+                    document(file).map_or(Origin::Unit(None), |file| Origin::Project(file.site_at(0)))
+                } else {
+                    Origin::Package(id(package))
+                }
             };
             let script = package.targets.iter().find(|target| target.is_custom_build());
             let build_script = script.map(|script| origin(script.src_path.as_ref()));
             if !is_member(package) {
-                bench.assign(folder.clone(), id(package), folder.starts_with(PROJECT));
+                context.assign(folder.clone(), id(package), folder.starts_with(PROJECT));
             }
             let name = format!("{} v{} ", package.name, package.version);
             self.crates
@@ -148,7 +155,7 @@ impl Workspace {
                     inventory.direct.push(Dependency {
                         package,
                         site,
-                        configured: bench.path(&format!(".{}", asked.name)).exists(),
+                        configured: context.workspace.path(&format!(".{}", asked.name)).exists(),
                         development: asked.kind == DependencyKind::Development,
                     });
                 }

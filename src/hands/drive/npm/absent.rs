@@ -6,23 +6,26 @@ use serde_json::Value;
 
 use super::tree::Node;
 use super::{Npm, lockfile};
-use crate::domain::{Ecosystem, PackageId, Source};
-use crate::ecosystem::lock::{self, Entry};
-use crate::ecosystem::{npm, split};
-use crate::hands::drive::Bench;
+use crate::common::domain::{Ecosystem, PackageId, Source};
+use crate::common::ecosystem::split;
+use crate::hands::drive::DriverContext;
 use crate::hands::drive::uninstalled::{Code, Uninstalled};
+use crate::hands::formats::lock::{
+    Entry, {self},
+};
+use crate::hands::formats::npm;
 
 /// A package that lacks this many of its optional dependencies has one for each platform, as bundlers do.
 const PLATFORM_FAMILY: usize = 4;
 
 impl Npm {
-    pub(super) fn uninstalled(&self, bench: &Bench) -> Vec<Uninstalled> {
+    pub(super) fn uninstalled(&self, context: &DriverContext) -> Vec<Uninstalled> {
         let own = self.tree.nodes.iter().filter(|node| node.is_own());
         let direct: HashSet<&str> =
             own.flat_map(|node| npm::dependencies(&node.manifest)).map(|(name, _)| name).collect();
-        let prebuilt = self.prebuilt_for_other_platforms(bench);
+        let prebuilt = self.prebuilt_for_other_platforms(context);
         let mut all = Vec::new();
-        for Entry { name, version, source, private, .. } in self.locked_but_absent(bench) {
+        for Entry { name, version, source, private, .. } in self.locked_but_absent(context) {
             let code = if source == Source::Registry && !private && !prebuilt.contains(&*name) {
                 Code::Archive(format!("{}{name}/-/{}-{version}.tgz", self.registry, split(&name).1))
             } else {
@@ -49,11 +52,11 @@ impl Npm {
         all
     }
 
-    fn locked_but_absent(&self, bench: &Bench) -> Vec<Entry> {
+    fn locked_but_absent(&self, context: &DriverContext) -> Vec<Entry> {
         let mut entries = match &self.other {
-            Some(other) => other.locked(bench),
+            Some(other) => other.locked(context),
             None => {
-                let file = npm::LOCKFILES.iter().find_map(|name| bench.document(name));
+                let file = npm::LOCKFILES.iter().find_map(|name| context.workspace.document(name));
                 file.and_then(|file| lock::entries(&file).ok()).unwrap_or_default()
             }
         };
@@ -70,7 +73,7 @@ impl Npm {
 
     /// These are large and hold machine code, so reading them would cost much and show nothing. One that has an install
     /// hook is not among them.
-    fn prebuilt_for_other_platforms(&self, bench: &Bench) -> HashSet<&str> {
+    fn prebuilt_for_other_platforms(&self, context: &DriverContext) -> HashSet<&str> {
         let mut prebuilt = HashSet::new();
         for node in self.tree.nodes.iter().filter(|node| !node.is_own()) {
             let absent: Vec<&str> = self.absent_from(node, "optionalDependencies").collect();
@@ -78,7 +81,7 @@ impl Npm {
                 prebuilt.extend(absent);
             }
         }
-        let lockfile = lockfile(bench).unwrap_or(Value::Null);
+        let lockfile = lockfile(context).unwrap_or(Value::Null);
         for (location, record) in lockfile["packages"].as_object().into_iter().flatten() {
             if record["hasInstallScript"] == true {
                 prebuilt.remove(location.rsplit("node_modules/").next().unwrap_or(location));

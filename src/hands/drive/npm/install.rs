@@ -6,11 +6,14 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Npm, lockfile};
-use crate::domain::{Ecosystem, GapReason, Notice, Origin, Outcome, PackageId, Source, Step, Tool};
-use crate::ecosystem::managers::{self, Manager, PNPM_WORKSPACE};
-use crate::ecosystem::{Document, npm};
-use crate::hands::drive::Bench;
+use crate::common::domain::{Ecosystem, GapReason, Notice, Origin, Outcome, PackageId, Source, Step, Tool};
+use crate::common::ecosystem::Document;
+use crate::hands::drive::DriverContext;
 use crate::hands::files;
+use crate::hands::formats::managers::{
+    Manager, PNPM_WORKSPACE, {self},
+};
+use crate::hands::formats::npm;
 use crate::hands::tracer::{Exec, Finished, Job, Label};
 
 const MAX_SET_ASIDE: usize = 16;
@@ -18,73 +21,75 @@ const MAX_SET_ASIDE: usize = 16;
 const PLACEHOLDER: &str = "/tmp/.absent";
 
 /// A package manager prepares a git dependency with a second one.
-pub fn run_manager(bench: &mut Bench, job: &Job) -> Result<Finished> {
+pub fn run_manager(context: &mut DriverContext, job: &Job) -> Result<Finished> {
     let is_manager = |exec: &Exec| exec.is_git() || exec.tool == Some(Tool::Npm);
-    bench.run_labelled(job, &mut |exec: &Exec| {
+    context.run_labelled(job, &mut |exec: &Exec| {
         if is_manager(exec) { Label::Manager } else { Label::Code(Origin::Unit(None)) }
     })
 }
 
 impl Npm {
-    pub(super) fn npm(&self, bench: &mut Bench, folder: &Path, arguments: &[&str]) -> Result<Finished> {
+    pub(super) fn npm(&self, context: &mut DriverContext, folder: &Path, arguments: &[&str]) -> Result<Finished> {
         // Without the prefix, npm would look for a workspace in the folders above.
         let (cli, prefix) = (format!("{}/bin/npm-cli.js", self.node.npm), format!("--prefix={}", folder.display()));
         let mut job =
-            Job { folder: folder.into(), ..bench.job([&*self.node.node, &cli, &prefix].iter().chain(arguments)) };
+            Job { folder: folder.into(), ..context.job([&*self.node.node, &cli, &prefix].iter().chain(arguments)) };
         for (name, value) in npm::FORCED_SETTINGS.into_iter().chain([("registry", &*self.registry)]) {
             job.set(&format!("npm_config_{name}"), value);
         }
-        run_manager(bench, &job)
+        run_manager(context, &job)
     }
 
     /// Installs as exactly as the project allows. Returns how many packages it left out, or the last failure.
-    pub(super) fn install(&self, bench: &mut Bench, locked: bool) -> Result<Result<usize, Finished>> {
-        let folder = bench.path("");
-        if locked && self.npm(bench, &folder, &["ci"])?.outcome == Outcome::Passed {
+    pub(super) fn install(&self, context: &mut DriverContext, locked: bool) -> Result<Result<usize, Finished>> {
+        let folder = context.workspace.path("");
+        if locked && self.npm(context, &folder, &["ci"])?.outcome == Outcome::Passed {
             return Ok(Ok(0));
         }
         let (mut forced, mut set_aside) = (false, 0);
         loop {
             // Packages that came with the project would be trusted to be what their manifests say.
             for member in [&self.unit.folder].into_iter().chain(&self.unit.covers) {
-                let _ = std::fs::remove_dir_all(files::in_project(member.expose()).join("node_modules"));
+                let _ = std::fs::remove_dir_all(files::in_project(member.text()).join("node_modules"));
             }
             let finished = match &self.other {
-                Some(other) => other.install(bench)?,
-                None => self.npm(bench, &folder, &["install", "--force"][..1 + usize::from(forced)])?,
+                Some(other) => other.install(context)?,
+                None => self.npm(context, &folder, &["install", "--force"][..1 + usize::from(forced)])?,
             };
             let is_conflict =
                 ["ERESOLVE", "EBADPLATFORM", "EBADDEVENGINES"].iter().any(|code| finished.output.contains(code));
             match finished.outcome {
                 Outcome::Passed => return Ok(Ok(set_aside)),
                 Outcome::Failed(_) if is_conflict && self.other.is_none() && !std::mem::replace(&mut forced, true) => {
-                    bench.notice(Notice::SettingsOverridden)
+                    context.log.notice(Notice::SettingsOverridden)
                 }
-                Outcome::Failed(_) if set_aside < MAX_SET_ASIDE && self.set_aside(bench, &finished)? => set_aside += 1,
+                Outcome::Failed(_) if set_aside < MAX_SET_ASIDE && self.set_aside(context, &finished)? => {
+                    set_aside += 1
+                }
                 _ => return Ok(Err(finished)),
             }
         }
     }
 
     /// Takes the package that an error blames out of the project, so that the rest can be installed.
-    fn set_aside(&self, bench: &mut Bench, failed: &Finished) -> Result<bool> {
+    fn set_aside(&self, context: &mut DriverContext, failed: &Finished) -> Result<bool> {
         let folders = [&self.unit.folder].into_iter().chain(&self.unit.covers);
-        let paths = folders.map(|folder| format!("./{}/package.json", folder.expose()));
+        let paths = folders.map(|folder| format!("./{}/package.json", folder.text()));
         let mut manifests: Vec<(String, Value)> =
             paths.filter_map(|path| Some((path.clone(), npm::parse(&files::document(&path).ok()?).ok()?))).collect();
-        let lockfile = lockfile(bench).unwrap_or_default();
+        let lockfile = lockfile(context).unwrap_or_default();
         let locked = lockfile["packages"].as_object().into_iter().flat_map(|packages| packages.values());
         let askers = manifests.iter().map(|(_, manifest)| manifest).chain(locked);
         // pnpm and Yarn have many ways to say it, so what they were not served is taken instead.
-        let unserved = bench.watch.sink.unserved();
+        let unserved = context.runner.watch.sink.unserved();
         let requested = unserved.iter().filter_map(|url| npm::blamed_in(&format!("GET {url}"), [].into_iter()));
         let is_named = |name: &String| failed.output.replace("%2f", "/").replace("%2F", "/").contains(name);
-        let entries = self.other.as_ref().map(|other| other.locked(bench)).unwrap_or_default();
+        let entries = self.other.as_ref().map(|other| other.locked(context)).unwrap_or_default();
         let elsewhere = entries.iter().filter(|entry| matches!(entry.source, Source::Git | Source::Url));
         let addressed = elsewhere.filter_map(|entry| Some((&*entry.name, &**entry.addresses.first()?)));
         let blamed = npm::blamed_in(&failed.output, askers.flat_map(npm::dependencies).chain(addressed))
             .or_else(|| requested.filter(|_| self.other.is_some()).find(is_named));
-        bench.watch.sink.forget_requests();
+        context.runner.watch.sink.forget_requests();
         let (Some(name), Some((_, root))) = (blamed, manifests.first_mut()) else { return Ok(false) };
         let placeholder = json!(format!("file:{PLACEHOLDER}"));
         let key = if self.other.is_some() { "resolutions" } else { "overrides" };
@@ -96,10 +101,12 @@ impl Npm {
         }
         // Later versions of pnpm read no override from the manifest.
         if self.other.as_ref().is_some_and(|other| other.manager == Manager::Pnpm && other.major >= 10) {
-            let workspace =
-                bench.document(PNPM_WORKSPACE).unwrap_or(Document { path: String::new(), text: String::new() });
+            let workspace = context
+                .workspace
+                .document(PNPM_WORKSPACE)
+                .unwrap_or(Document { path: String::new(), text: String::new() });
             let text = managers::with_override(&workspace, &name, &format!("file:{PLACEHOLDER}"));
-            files::write(&bench.path(PNPM_WORKSPACE), text, 0o644)?;
+            files::write(&context.workspace.path(PNPM_WORKSPACE), text, 0o644)?;
         }
         files::write(
             format!("{PLACEHOLDER}/package.json").as_ref(),
@@ -116,7 +123,12 @@ impl Npm {
             }
             files::write(&files::in_project(path), manifest.to_string(), 0o644)?;
         }
-        bench.gap_from(Step::Fetch, GapReason::Unavailable, Some(PackageId::lossy(Ecosystem::Npm, &name, "")), failed);
+        context.log.gap_from(
+            Step::Fetch,
+            GapReason::Unavailable,
+            Some(PackageId::lossy(Ecosystem::Npm, &name, "")),
+            failed,
+        );
         Ok(true)
     }
 }

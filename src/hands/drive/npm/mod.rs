@@ -19,17 +19,20 @@ use serde_json::{Value, json};
 use self::other::Other;
 use self::tree::{Node, Tree};
 use super::probe::{Loader, Subject};
-use super::{Bench, Driver, uninstalled};
-use crate::domain::{
-    Ecosystem, Failure, GapReason, NodeToolchain, Notice, Outcome, PackageId, Shortfall, Source, Step, Unit,
+use super::{Driver, DriverContext, uninstalled};
+use crate::common::domain::{
+    Ecosystem, Failure, GapReason, Notice, Outcome, Owner, PackageId, ReportedGap, Source, Step, Tool, Toolchains, Unit,
 };
-use crate::ecosystem::lock::Entry;
-use crate::ecosystem::managers;
-use crate::ecosystem::places::below;
-use crate::ecosystem::{Document, PROBE, entries, npm};
+use crate::common::ecosystem::npm::NodeToolchain;
+use crate::common::ecosystem::places::below;
+use crate::common::ecosystem::{Document, QUERY_PACKAGE};
+use crate::common::wire::{Mirrors, Spec};
+use crate::hands::drive::manager::PackageManager;
 use crate::hands::files;
+use crate::hands::formats::lock::Entry;
+use crate::hands::formats::{entries, managers, npm};
+use crate::hands::machine::Installation;
 use crate::hands::tracer::Job;
-use crate::wire::Mirrors;
 
 pub struct Npm {
     unit: Unit,
@@ -42,13 +45,48 @@ pub struct Npm {
     tree: Tree,
 }
 
-pub fn probe(bench: &Bench) -> Result<Job> {
-    let node = bench.toolchains.node.as_ref().context("no Node")?;
-    Ok(bench.job([
+pub struct NpmManager;
+
+impl PackageManager for NpmManager {
+    fn install(&self, toolchains: &Toolchains, spec: &Spec) -> Result<Option<Installation>> {
+        let Some(node) = toolchains.get::<NodeToolchain>() else { return Ok(None) };
+        // Of Node's own `bin`, only the binary is shown to the cell.
+        let bin = spec.home().join(".node/bin");
+        std::fs::create_dir_all(&bin)?;
+        let (npm, npx) = (format!("{}/bin/npm-cli.js", node.npm), format!("{}/bin/npx-cli.js", node.npm));
+        for (name, target) in [("node", &node.node), ("npm", &npm), ("npx", &npx)] {
+            std::os::unix::fs::symlink(target, bin.join(name))?;
+        }
+        let tools = vec![(npm, Tool::Npm), (npx, Tool::Npm)];
+        Ok(Some(Installation { search_path: vec![bin.display().to_string()], tools, ..Installation::default() }))
+    }
+
+    fn registry_query(&self, context: &mut DriverContext) -> Result<Option<Job>> {
+        registry_query(context).map(Some)
+    }
+
+    fn offline_variables(&self) -> &'static [(&'static str, &'static str)] {
+        &[("npm_config_offline", "true"), ("npm_config_update_notifier", "false")]
+    }
+
+    fn driver(
+        &self,
+        context: &mut DriverContext,
+        unit: Unit,
+        mirrors: Mirrors,
+        _: Vec<String>,
+    ) -> Result<Box<dyn Driver>> {
+        Ok(Box::new(Npm::new(context, unit, mirrors)?))
+    }
+}
+
+fn registry_query(context: &DriverContext) -> Result<Job> {
+    let node = context.toolchains.get::<NodeToolchain>().context("no Node")?;
+    Ok(context.job([
         &node.node,
         &format!("{}/bin/npm-cli.js", node.npm),
         "view",
-        PROBE,
+        QUERY_PACKAGE,
         "--fetch-retries=0",
         "--no-update-notifier",
     ]))
@@ -59,48 +97,50 @@ fn read_json(path: &Path) -> Value {
     files::text(path).ok().and_then(|text| npm::parse(&Document { path: String::new(), text }).ok()).unwrap_or_default()
 }
 
-fn lockfile(bench: &Bench) -> Option<Value> {
-    npm::parse(&npm::LOCKFILES.iter().find_map(|name| bench.document(name))?).ok()
+fn lockfile(context: &DriverContext) -> Option<Value> {
+    npm::parse(&npm::LOCKFILES.iter().find_map(|name| context.workspace.document(name))?).ok()
 }
 
 impl Npm {
-    pub fn new(bench: &Bench, unit: Unit, mirrors: Mirrors) -> Result<Self> {
-        let node = bench.toolchains.node.clone().context("no Node")?;
+    pub fn new(context: &DriverContext, unit: Unit, mirrors: Mirrors) -> Result<Self> {
+        let node = context.toolchains.get::<NodeToolchain>().context("no Node")?;
         Ok(Self {
             unit,
             node,
             registry: mirrors.main,
-            npmrc: bench.document(".npmrc"),
+            npmrc: context.workspace.document(".npmrc"),
             other: None,
             tree: Tree::default(),
         })
     }
 
     /// Names a registry that the project's settings ask for in vain.
-    fn name_own_registry(&self, bench: &mut Bench) {
-        let of_other = self.other.as_ref().and_then(|other| other.own_registry(bench));
+    fn name_own_registry(&self, context: &mut DriverContext) {
+        let of_other = self.other.as_ref().and_then(|other| other.own_registry(context));
         let own = of_other.or_else(|| Some(npm::setting(self.npmrc.as_ref()?, "registry")?.0));
-        if let Some(registry) = own.filter(|url| !bench.is_registry(url)) {
+        if let Some(registry) = own.filter(|url| !context.dependencies.is_registry(url)) {
             let detail = format!("{registry}; the operator's registry was used instead");
-            bench.gap(Shortfall::new(Step::Packages, GapReason::UnknownSource, detail));
+            context.log.gap(ReportedGap::new(Step::Packages, GapReason::UnknownSource, detail));
         }
     }
 
     /// What lies where, in the form of npm's own record.
-    fn records(&self, bench: &Bench) -> serde_json::Map<String, Value> {
+    fn records(&self, context: &DriverContext) -> serde_json::Map<String, Value> {
         let Some(other) = &self.other else {
-            let installed = read_json(&bench.path("node_modules/.package-lock.json"));
+            let installed = read_json(&context.workspace.path("node_modules/.package-lock.json"));
             return installed["packages"].as_object().cloned().unwrap_or_default();
         };
-        let is_member = npm::membership(&read_json(&bench.path("package.json")), &|name| bench.document(name));
-        let covered = self.unit.covers.iter().filter_map(|folder| below(folder.expose(), &bench.folder));
+        let is_member = npm::membership(&read_json(&context.workspace.path("package.json")), &|name| {
+            context.workspace.document(name)
+        });
+        let covered = self.unit.covers.iter().filter_map(|folder| below(folder.text(), &context.workspace.folder));
         let members: Vec<String> = covered.filter(|folder| is_member(folder)).map(String::from).collect();
-        records::records(&bench.path(""), &members, &other.locked(bench), other.manager)
+        records::records(&context.workspace.path(""), &members, &other.locked(context), other.manager)
     }
 
     /// The versions in the lockfile of pnpm or Yarn.
-    fn versions(&self, bench: &Bench) -> BTreeSet<(String, String)> {
-        let entries = self.other.iter().flat_map(|other| other.locked(bench));
+    fn versions(&self, context: &DriverContext) -> BTreeSet<(String, String)> {
+        let entries = self.other.iter().flat_map(|other| other.locked(context));
         entries
             .filter(|entry| entry.source != Source::Local)
             .map(|Entry { name, version, .. }| (name, version))
@@ -108,7 +148,7 @@ impl Npm {
     }
 
     /// npm runs the hooks in the registry's copy of a manifest, which need not be those in the package.
-    fn add_registry_hooks(&mut self, bench: &mut Bench) {
+    fn add_registry_hooks(&mut self, context: &mut DriverContext) {
         #[derive(Deserialize)]
         struct Page {
             versions: HashMap<String, Listed>,
@@ -120,13 +160,14 @@ impl Npm {
         }
         for node in &mut self.tree.nodes {
             let Some((package, version)) = node.with_registry_hooks() else { continue };
-            let page = bench
+            let page = context
+                .runner
                 .get(format!("{}{}", self.registry, package.name))
                 .and_then(|page| serde_json::from_slice::<Page>(&page).ok());
             match page.and_then(|mut page| page.versions.remove(version.as_str())) {
                 Some(listed) => node.in_registry = json!({ "scripts": listed.scripts }),
-                None => bench.gap(
-                    Shortfall::new(Step::Fetch, GapReason::Unavailable, "the registry's list of its hooks")
+                None => context.log.gap(
+                    ReportedGap::new(Step::Fetch, GapReason::Unavailable, "the registry's list of its hooks")
                         .of(Some(package)),
                 ),
             }
@@ -135,70 +176,79 @@ impl Npm {
 }
 
 impl Driver for Npm {
-    fn fetch(&mut self, bench: &mut Bench) -> Result<Outcome> {
-        bench.check_pin(bench.nearest(&[".nvmrc", ".node-version"]).map(|pin| pin.text), &self.node.version);
-        if let Some(choice) = managers::choose(&read_json(&bench.path("package.json")), &|name| bench.document(name)) {
-            self.other = Other::get(self, bench, choice)?;
+    fn fetch(&mut self, context: &mut DriverContext) -> Result<Outcome> {
+        context
+            .log
+            .check_pin(context.workspace.nearest(&[".nvmrc", ".node-version"]).map(|pin| pin.text), &self.node.version);
+        if let Some(choice) = managers::choose(&read_json(&context.workspace.path("package.json")), &|name| {
+            context.workspace.document(name)
+        }) {
+            self.other = Other::get(self, context, choice)?;
         }
-        let (locked, versions) = (lockfile(bench), self.versions(bench));
-        bench.watch.sink.pin(locked.iter().flat_map(npm::pinned_urls));
+        let (locked, versions) = (lockfile(context), self.versions(context));
+        context.runner.watch.sink.pin(locked.iter().flat_map(npm::pinned_urls));
         let used = self.other.as_ref().map_or(&npm::LOCKFILES[..], |_| &[]).iter().copied();
         let used: Vec<&str> = used.chain(self.other.as_ref().map(|other| other.manager.lockfile())).collect();
-        let mut present = npm::LOCKFILES.iter().chain(&npm::OTHER_LOCKFILES).filter(|name| bench.path(name).exists());
+        let mut present =
+            npm::LOCKFILES.iter().chain(&npm::OTHER_LOCKFILES).filter(|name| context.workspace.path(name).exists());
         if present.any(|name| !used.contains(name)) {
-            bench.notice(Notice::OtherLockfile);
+            context.log.notice(Notice::OtherLockfile);
         }
         // Setting a package aside rewrites manifests, so their lines are read first.
         let manifests = Tree::own_manifests(&self.unit);
         let npmrc = self.npmrc.as_ref().filter(|_| self.other.is_none()).map(npm::without_workspace_settings);
         let replaced = npmrc.map(|text| (".npmrc", Some(text)));
         let is_npms = locked.is_some() && self.other.is_none();
-        let installed = bench.with_replaced(replaced.as_slice(), |bench| self.install(bench, is_npms))?;
-        self.name_own_registry(bench);
+        let installed = context.with_replaced(replaced.as_slice(), |context| self.install(context, is_npms))?;
+        self.name_own_registry(context);
         let set_aside = match installed {
             Ok(set_aside) => set_aside,
-            Err(failed) => return Ok(bench.unresolved(&failed)),
+            Err(failed) => return Ok(context.log.unresolved(&failed)),
         };
 
-        self.tree = Tree::read(bench, &self.records(bench), manifests);
-        let inventory = self.tree.inventory(bench);
-        if (locked != lockfile(bench) || !self.versions(bench).is_subset(&versions)) && !inventory.packages.is_empty() {
-            bench.notice(Notice::ResolvedToday);
+        self.tree = Tree::read(context, &self.records(context), manifests);
+        let inventory = self.tree.inventory(context);
+        if (locked != lockfile(context) || !self.versions(context).is_subset(&versions))
+            && !inventory.packages.is_empty()
+        {
+            context.log.notice(Notice::ResolvedToday);
         }
-        uninstalled::read_and_name(bench, self.uninstalled(bench));
+        uninstalled::read_and_name(context, self.uninstalled(context));
         let absent = self.tree.absent_dependencies();
         let is_complete = set_aside == 0 && absent.is_empty();
         for name in &absent {
             let package = PackageId::lossy(Ecosystem::Npm, name, "");
-            bench.gap(Shortfall::new(Step::Fetch, GapReason::Unavailable, "it was not installed").of(Some(package)));
+            context
+                .log
+                .gap(ReportedGap::new(Step::Fetch, GapReason::Unavailable, "it was not installed").of(Some(package)));
         }
-        bench.take_stock(&self.unit, inventory, &|folder| {
+        context.take_stock(&self.unit, inventory, &|folder| {
             // pnpm and Yarn install a copy of a folder that is no workspace.
             self.other.is_some() || self.tree.nodes.iter().any(|node| node.folder == files::in_project(folder))
         });
-        self.add_registry_hooks(bench);
+        self.add_registry_hooks(context);
         for node in self.tree.nodes.iter().filter(|node| node.is_unreadable) {
-            bench.gap(
-                Shortfall::new(Step::Hooks, GapReason::BrokenManifest, format!("{}/package.json", node.location))
+            context.log.gap(
+                ReportedGap::new(Step::Hooks, GapReason::BrokenManifest, format!("{}/package.json", node.location))
                     .of(node.package.clone()),
             );
         }
         Ok(if is_complete { Outcome::Passed } else { Outcome::Failed(Failure::MissingDependency) })
     }
 
-    fn hooks(&mut self, bench: &mut Bench) -> Result<Outcome> {
-        bench.run_hooks(&self.hook_jobs(bench))
+    fn hooks(&mut self, context: &mut DriverContext) -> Result<Outcome> {
+        context.run_hooks(&self.hook_jobs(context))
     }
 
-    fn build(&mut self, bench: &mut Bench) -> Result<Outcome> {
-        self.run_build(bench)
+    fn build(&mut self, context: &mut DriverContext) -> Result<Outcome> {
+        self.run_build(context)
     }
 
-    fn test(&mut self, bench: &mut Bench) -> Result<Outcome> {
-        self.run_tests(bench)
+    fn test(&mut self, context: &mut DriverContext) -> Result<Outcome> {
+        self.run_tests(context)
     }
 
-    fn loader(&self, bench: &Bench) -> Option<Loader> {
+    fn loader(&self, context: &DriverContext) -> Option<Loader> {
         let subject = |node: &Node| {
             let inside = |paths: Vec<String>| paths.into_iter().map(|path| node.folder.join(path));
             let is_there = |path: &PathBuf| {
@@ -206,10 +256,10 @@ impl Driver for Npm {
             };
             let found = |paths| inside(paths).filter(is_there).map(|path| path.display().to_string()).collect();
             let (entries, commands) = (entries::npm_entries(&node.manifest), entries::npm_commands(&node.manifest));
-            Subject { package: node.package.clone(), entries: found(entries), commands: found(commands) }
+            Subject { owner: Owner::of(node.package.as_ref()), entries: found(entries), commands: found(commands) }
         };
         // Loading many packages makes much garbage, and a larger nursery saves a tenth of the time.
-        let mut interpreter = bench.job([&*self.node.node, "--min-semi-space-size=32"]);
+        let mut interpreter = context.job([&*self.node.node, "--min-semi-space-size=32"]);
         interpreter.set("npm_config_offline", "true").set("npm_config_update_notifier", "false");
         let (script, subjects) = (("load.cjs", include_str!("load.cjs")), self.tree.in_install_order());
         Some(Loader { interpreter, script, subjects: subjects.into_iter().map(subject).collect() })

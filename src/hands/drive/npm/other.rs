@@ -8,12 +8,16 @@ use anyhow::Result;
 
 use super::install::run_manager;
 use super::{Npm, read_json};
-use crate::domain::{Ecosystem, GapReason, Notice, Outcome, PackageId, Step, Tool};
-use crate::ecosystem::lock::{self, Entry};
-use crate::ecosystem::managers::{self, BERRY_SETTINGS, Choice, Manager, PNPM_WORKSPACE};
-use crate::ecosystem::npm;
-use crate::hands::drive::{Bench, TOOLS};
+use crate::common::domain::{Ecosystem, GapReason, Notice, Outcome, PackageId, Step, Tool};
+use crate::hands::drive::{DriverContext, TOOLS};
 use crate::hands::files;
+use crate::hands::formats::lock::{
+    Entry, {self},
+};
+use crate::hands::formats::managers::{
+    BERRY_SETTINGS, Choice, Manager, PNPM_WORKSPACE, {self},
+};
+use crate::hands::formats::npm;
 use crate::hands::tracer::{Finished, Job};
 
 /// On the project's disk, so that files can be linked and not copied.
@@ -61,7 +65,11 @@ pub struct Other {
 
 impl Other {
     /// The version that the project names, or else one that reads its lockfile, or else the machine's own.
-    pub fn get(npm: &Npm, bench: &mut Bench, Choice { manager, pinned, major }: Choice) -> Result<Option<Self>> {
+    pub fn get(
+        npm: &Npm,
+        context: &mut DriverContext,
+        Choice { manager, pinned, major }: Choice,
+    ) -> Result<Option<Self>> {
         let mut failure = None;
         let ranges = pinned
             .clone()
@@ -74,17 +82,19 @@ impl Other {
             fs::create_dir_all(&folder)?;
             let program = match range {
                 Some(range) => {
-                    let fetched = npm.npm(bench, &folder, &["install", &format!("{}@{range}", manager.package())])?;
+                    let fetched = npm.npm(context, &folder, &["install", &format!("{}@{range}", manager.package())])?;
                     failure = Some(fetched).filter(|fetched| fetched.outcome != Outcome::Passed).or(failure);
                     program_in(&folder, manager)
                 }
-                None => bench.which(manager.command()).and_then(|program| program.canonicalize().ok()),
+                None => context.runner.which(manager.command()).and_then(|program| program.canonicalize().ok()),
             };
             let Some(program) = program else { continue };
             let mut other = Self { manager, version: String::new(), major, program, registry: npm.registry.clone() };
-            bench.watch.programs.add(&other.program, Tool::Npm);
-            let asked =
-                run_manager(bench, &Job { folder: folder.clone(), answers: true, ..other.job(bench, &["--version"]) })?;
+            context.runner.watch.programs.add(&other.program, Tool::Npm);
+            let asked = run_manager(
+                context,
+                &Job { folder: folder.clone(), answers: true, ..other.job(context, &["--version"]) },
+            )?;
             let version = semver::Version::parse(String::from_utf8_lossy(&asked.answer).trim());
             let Some(version) = version.ok().filter(|version| (version.major == 1) == (manager == Manager::Yarn))
             else {
@@ -93,22 +103,30 @@ impl Other {
             };
             (other.version, other.major) = (version.to_string(), version.major);
             if pinned.is_some_and(|pinned| pinned != other.version) {
-                bench.notice(Notice::ManagerOverridden);
+                context.log.notice(Notice::ManagerOverridden);
             }
-            bench.watch.layout.assign(folder, PackageId::lossy(Ecosystem::Npm, manager.package(), &other.version));
-            std::os::unix::fs::symlink(&other.program, bench.home.join(".node/bin").join(manager.command()))?;
-            bench.watch.sink.forget_requests();
+            context
+                .runner
+                .watch
+                .layout
+                .assign(folder, PackageId::lossy(Ecosystem::Npm, manager.package(), &other.version));
+            std::os::unix::fs::symlink(&other.program, context.home.join(".node/bin").join(manager.command()))?;
+            context.runner.watch.sink.forget_requests();
             return Ok(Some(other));
         }
         let package = PackageId::lossy(Ecosystem::Npm, manager.package(), "");
-        failure
-            .iter()
-            .for_each(|failed| bench.gap_from(Step::Fetch, GapReason::Unavailable, Some(package.clone()), failed));
+        failure.iter().for_each(|failed| {
+            context.log.gap_from(Step::Fetch, GapReason::Unavailable, Some(package.clone()), failed)
+        });
         Ok(None)
     }
 
-    pub fn locked(&self, bench: &Bench) -> Vec<Entry> {
-        bench.document(self.manager.lockfile()).and_then(|file| lock::entries(&file).ok()).unwrap_or_default()
+    pub fn locked(&self, context: &DriverContext) -> Vec<Entry> {
+        context
+            .workspace
+            .document(self.manager.lockfile())
+            .and_then(|file| lock::entries(&file).ok())
+            .unwrap_or_default()
     }
 
     /// Gives a job what the package manager needs, if that is started in it.
@@ -135,15 +153,15 @@ impl Other {
         }
     }
 
-    fn job(&self, bench: &Bench, arguments: &[&str]) -> Job {
-        let mut job = bench.job([&*self.program.to_string_lossy()].iter().chain(arguments));
+    fn job(&self, context: &DriverContext, arguments: &[&str]) -> Job {
+        let mut job = context.job([&*self.program.to_string_lossy()].iter().chain(arguments));
         self.prepare(job.set("npm_config_registry", &*self.registry));
         job
     }
 
-    pub fn install(&self, bench: &mut Bench) -> Result<Finished> {
-        let pinned = self.locked(bench).into_iter().filter(|entry| !entry.checksums.is_empty());
-        bench.watch.sink.pin(pinned.flat_map(|entry| entry.addresses));
+    pub fn install(&self, context: &mut DriverContext) -> Result<Finished> {
+        let pinned = self.locked(context).into_iter().filter(|entry| !entry.checksums.is_empty());
+        context.runner.watch.sink.pin(pinned.flat_map(|entry| entry.addresses));
         // Berry reads a file of this name in every folder above, so the project must not know it.
         let settings_name = format!(".yarnrc.{:016x}.yml", rand::random::<u64>());
         // Yarn would delete what this lists, which it otherwise does only after the hooks.
@@ -151,33 +169,41 @@ impl Other {
         let job = match self.manager {
             Manager::Pnpm => {
                 let mut job =
-                    self.job(bench, &["install", "--ignore-scripts", "--ignore-pnpmfile", "--no-frozen-lockfile"]);
+                    self.job(context, &["install", "--ignore-scripts", "--ignore-pnpmfile", "--no-frozen-lockfile"]);
                 let settings = PNPM_ALWAYS.into_iter().chain(PNPM_INSTALL).chain([("registry", &*self.registry)]);
                 job.arguments.extend(settings.map(|(name, value)| format!("--config.{name}={value}")));
-                job.arguments.extend((self.major >= 11).then(|| "--config.minimum-release-age=0".into()));
-                job.arguments.extend((self.major >= 12).then(|| "--no-runtime".into()));
-                let plain = |name| Some((name, Some(managers::without_vetoes(&bench.document(name)?))));
+                if self.major >= 11 {
+                    job.arguments.push("--config.minimum-release-age=0".into());
+                }
+                if self.major >= 12 {
+                    job.arguments.push("--no-runtime".into());
+                }
+                let plain = |name| Some((name, Some(managers::without_vetoes(&context.workspace.document(name)?))));
                 replaced.extend([PNPM_WORKSPACE, ".npmrc"].into_iter().filter_map(plain));
-                job.arguments.extend((!bench.path(PNPM_WORKSPACE).exists()).then(|| "--ignore-workspace".into()));
+                if !context.workspace.path(PNPM_WORKSPACE).exists() {
+                    job.arguments.push("--ignore-workspace".into());
+                }
                 job
             }
             Manager::Yarn => {
                 let options = ["--ignore-scripts", "--no-default-rc", "--production=false", "--disable-pnp"];
-                self.job(bench, &[&["install", "--non-interactive", "--no-progress"][..], &options].concat())
+                self.job(context, &[&["install", "--non-interactive", "--no-progress"][..], &options].concat())
             }
             Manager::Berry => {
                 // Without a lockfile, berry would take the folder for part of a project above it.
-                let _ = files::create(&bench.path(self.manager.lockfile()), 0o644);
-                let settings =
-                    managers::install_settings(bench.document(BERRY_SETTINGS).as_ref(), &files::text(&self.program)?);
+                let _ = files::create(&context.workspace.path(self.manager.lockfile()), 0o644);
+                let settings = managers::install_settings(
+                    context.workspace.document(BERRY_SETTINGS).as_ref(),
+                    &files::text(&self.program)?,
+                );
                 replaced = vec![(&*settings_name, Some(settings)), (".env.yarn", None)];
-                let mut job =
-                    self.job(bench, &["install", if self.major == 2 { "--skip-builds" } else { "--mode=skip-build" }]);
+                let mut job = self
+                    .job(context, &["install", if self.major == 2 { "--skip-builds" } else { "--mode=skip-build" }]);
                 job.set("YARN_RC_FILENAME", &*settings_name).set("YARN_ENABLE_SCRIPTS", "false");
                 job
             }
         };
-        let finished = bench.with_replaced(&replaced, |bench| run_manager(bench, &job))?;
+        let finished = context.with_replaced(&replaced, |context| run_manager(context, &job))?;
         if self.manager == Manager::Yarn {
             // It holds a second copy of every file, and the disk is memory.
             let _ = fs::remove_dir_all(STORE);
@@ -186,12 +212,12 @@ impl Other {
     }
 
     /// The registry that the project's own settings name.
-    pub fn own_registry(&self, bench: &Bench) -> Option<String> {
+    pub fn own_registry(&self, context: &DriverContext) -> Option<String> {
         let (file, key) = match self.manager {
             Manager::Pnpm => (PNPM_WORKSPACE, "registry"),
             Manager::Yarn | Manager::Berry => (BERRY_SETTINGS, "npmRegistryServer"),
         };
-        Some(bench.document(file)?.tree().ok()?[key].text().to_owned()).filter(|url| !url.is_empty())
+        Some(context.workspace.document(file)?.tree().ok()?[key].text().to_owned()).filter(|url| !url.is_empty())
     }
 }
 

@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use super::read_json;
-use crate::domain::Source;
-use crate::ecosystem::lock::Entry;
-use crate::ecosystem::managers::{self, Manager};
-use crate::ecosystem::npm;
-use crate::wire::PROJECT;
+use crate::common::domain::Source;
+use crate::common::wire::PROJECT;
+use crate::hands::formats::lock::Entry;
+use crate::hands::formats::managers::{
+    Manager, {self},
+};
+use crate::hands::formats::npm;
 
 /// `members` are the workspaces' folders, relative to `top`.
 pub fn records(top: &Path, members: &[String], locked: &[Entry], manager: Manager) -> Map<String, Value> {
@@ -88,9 +90,12 @@ fn inside(folder: &Path) -> Vec<PathBuf> {
 /// Each with the name that Node finds it by. A link to a whole `node_modules` could lead in a circle.
 fn packages_in(modules: &Path) -> Vec<(String, PathBuf)> {
     let named = |folder: PathBuf| Some((folder.strip_prefix(modules).ok()?.to_str()?.to_owned(), folder));
-    let unscoped = |(name, folder): (String, PathBuf)| match name.starts_with('@') && !folder.is_symlink() {
-        true => inside(&folder).into_iter().filter_map(named).collect(),
-        false => vec![(name, folder)],
+    let unscoped = |(name, folder): (String, PathBuf)| {
+        if name.starts_with('@') && !folder.is_symlink() {
+            inside(&folder).into_iter().filter_map(named).collect()
+        } else {
+            vec![(name, folder)]
+        }
     };
     let all = inside(modules).into_iter().filter(|_| !modules.is_symlink()).filter_map(named).flat_map(unscoped);
     all.filter(|(name, folder)| !name.starts_with('.') && (folder.is_dir() || folder.is_symlink())).collect()

@@ -6,12 +6,14 @@ use anyhow::Result;
 
 use super::Npm;
 use super::tree::Node;
-use crate::domain::{Origin, Outcome};
-use crate::ecosystem::managers::Manager;
-use crate::ecosystem::npm;
-use crate::hands::drive::Bench;
-use crate::hands::drive::bench::worse;
-use crate::hands::drive::suite::{self, Hint};
+use crate::common::domain::{Origin, Outcome};
+use crate::hands::drive::DriverContext;
+use crate::hands::drive::context::worse;
+use crate::hands::drive::suite::{
+    Hint, {self},
+};
+use crate::hands::formats::managers::Manager;
+use crate::hands::formats::npm;
 use crate::hands::tracer::{Finished, Job, Label};
 
 /// Words by which a root's script is known to run its workspaces' scripts.
@@ -26,21 +28,21 @@ struct Script<'a> {
 }
 
 impl Npm {
-    pub(super) fn run_build(&self, bench: &mut Bench) -> Result<Outcome> {
-        let jobs: Vec<Job> = self.scripts(bench, "build").into_iter().map(|script| script.job).collect();
-        bench.conclude(&jobs)
+    pub(super) fn run_build(&self, context: &mut DriverContext) -> Result<Outcome> {
+        let jobs: Vec<Job> = self.scripts(context, "build").into_iter().map(|script| script.job).collect();
+        context.conclude(&jobs)
     }
 
-    pub(super) fn run_tests(&self, bench: &mut Bench) -> Result<Outcome> {
-        let scripts = self.scripts(bench, "test");
+    pub(super) fn run_tests(&self, context: &mut DriverContext) -> Result<Outcome> {
+        let scripts = self.scripts(context, "test");
         let mut worst = Outcome::Empty;
         for (at, Script { node, event, job }) in scripts.iter().enumerate() {
-            let finished = bench.run_before(job, scripts.len() - at - 1)?;
+            let finished = context.run_before(job, scripts.len() - at - 1)?;
             if event == "test" {
-                worst = worse(worst, suite::account_for(bench, job, &finished, hint(node, &finished)));
+                worst = worse(worst, suite::account_for(context, job, &finished, hint(node, &finished)));
             } else if finished.outcome != Outcome::Passed {
                 // A `pretest` or `posttest` script can fail the step, but its success is no test that passed.
-                bench.keep_output(&finished);
+                context.log.keep_output(&finished);
                 worst = worse(worst, finished.outcome);
             }
         }
@@ -48,7 +50,7 @@ impl Npm {
     }
 
     /// The scripts of one name, each with its `pre` and `post` scripts.
-    fn scripts(&self, bench: &Bench, name: &str) -> Vec<Script<'_>> {
+    fn scripts(&self, context: &DriverContext, name: &str) -> Vec<Script<'_>> {
         let has_it = |node: &&Node| {
             npm::script(&node.manifest, name).is_some_and(|command| !command.contains("no test specified"))
         };
@@ -67,7 +69,7 @@ impl Npm {
         for node in owners {
             for event in ["pre", "", "post"].map(|prefix| format!("{prefix}{name}")) {
                 let Some(command) = npm::script(&node.manifest, &event) else { continue };
-                let mut job = self.script(bench, node, &event, command);
+                let mut job = self.script(context, node, &event, command);
                 job.label = Label::Code(Origin::Unit(node.script_site(&event)));
                 // Berry has a shell of its own, which its projects' scripts rely on.
                 if is_berry {

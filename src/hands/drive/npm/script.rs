@@ -4,10 +4,13 @@ use serde_json::Value;
 
 use super::Npm;
 use super::tree::Node;
-use crate::domain::Origin;
-use crate::ecosystem::managers::{self, Manager};
-use crate::ecosystem::{Document, npm};
-use crate::hands::drive::Bench;
+use crate::common::domain::Origin;
+use crate::common::ecosystem::Document;
+use crate::hands::drive::DriverContext;
+use crate::hands::formats::managers::{
+    Manager, {self},
+};
+use crate::hands::formats::npm;
 use crate::hands::tracer::{Job, Label};
 
 const SCRIPT_ENDINGS: [&str; 6] = [".js", ".cjs", ".mjs", ".ts", ".sh", ".py"];
@@ -27,12 +30,12 @@ const LOAD_EXTENSION: &str = "import(require('url').pathToFileURL(process.argv[1
 
 impl Npm {
     /// Every hook, dependencies first.
-    pub(super) fn hook_jobs(&self, bench: &Bench) -> Vec<Job> {
-        let mut jobs: Vec<Job> = self.settings_hook(bench).into_iter().chain(self.extension_hooks(bench)).collect();
+    pub(super) fn hook_jobs(&self, context: &DriverContext) -> Vec<Job> {
+        let mut jobs: Vec<Job> = self.settings_hook(context).into_iter().chain(self.extension_hooks(context)).collect();
         let optional = self.tree.optional_locations();
         for node in self.tree.in_install_order() {
             for (event, command) in node.hooks() {
-                let mut job = self.script(bench, node, event, &command);
+                let mut job = self.script(context, node, event, &command);
                 let own = || node.script_site(event).map_or(Origin::Unit(None), Origin::Project);
                 job.label = Label::Hook(node.package.clone().map_or_else(own, Origin::Package));
                 // Package managers go on without an optional dependency whose hook fails.
@@ -45,12 +48,12 @@ impl Npm {
 
     /// An `.npmrc` can name a shell, a git or a Node module for npm to run. These get a run of their
     /// own, so that they can neither silence a package's hook nor put the blame on it.
-    fn settings_hook(&self, bench: &Bench) -> Option<Job> {
+    fn settings_hook(&self, context: &DriverContext) -> Option<Job> {
         let (npmrc, root) = (self.npmrc.as_ref()?, self.tree.nodes.first()?);
         let [shell, options, git] = ["script-shell", "node-options", "git"].map(|key| npm::setting(npmrc, key));
         let site = [&shell, &options, &git].into_iter().flatten().next()?.1.clone();
         let value = |setting: Option<(String, _)>, usual: &str| setting.map_or(usual.to_owned(), |(value, _)| value);
-        let mut job = self.script(bench, root, "install", r#""$1" --version; "$0" -c 'node -e 0'"#);
+        let mut job = self.script(context, root, "install", r#""$1" --version; "$0" -c 'node -e 0'"#);
         job.arguments.extend([value(shell, "sh"), value(git, "git")]);
         job.set("NODE_OPTIONS", value(options, "")).label = Label::Hook(Origin::Project(site));
         // The shell that it names is often one of another system.
@@ -59,19 +62,19 @@ impl Npm {
     }
 
     /// The code that a project gives pnpm or Yarn to load was kept out of the install, and is loaded here.
-    fn extension_hooks(&self, bench: &Bench) -> Vec<Job> {
+    fn extension_hooks(&self, context: &DriverContext) -> Vec<Job> {
         let Some((other, root)) = self.other.as_ref().zip(self.tree.nodes.first()) else { return Vec::new() };
         let job = |(path, settings, at): (String, Document, usize)| {
-            let mut job = self.script(bench, root, "install", r#"exec node -e "$0" "$1" --version"#);
-            job.arguments.extend([LOAD_EXTENSION.into(), bench.path(&path).display().to_string()]);
+            let mut job = self.script(context, root, "install", r#"exec node -e "$0" "$1" --version"#);
+            job.arguments.extend([LOAD_EXTENSION.into(), context.workspace.path(&path).display().to_string()]);
             Job { label: Label::Hook(Origin::Project(settings.site_at(at))), ..job }
         };
-        managers::extensions(other.manager, &|name| bench.document(name)).into_iter().map(job).collect()
+        managers::extensions(other.manager, &|name| context.workspace.document(name)).into_iter().map(job).collect()
     }
 
-    pub(super) fn script(&self, bench: &Bench, node: &Node, event: &str, command: &str) -> Job {
-        let (tools, top) = (&self.node, bench.path("").display().to_string());
-        let mut job = bench.job(["/bin/sh", "-c", command]);
+    pub(super) fn script(&self, context: &DriverContext, node: &Node, event: &str, command: &str) -> Job {
+        let (tools, top) = (&self.node, context.workspace.path("").display().to_string());
+        let mut job = context.job(["/bin/sh", "-c", command]);
         job.folder.clone_from(&node.folder);
         let gyp_bin = format!("{}/node_modules/@npmcli/run-script/lib/node-gyp-bin", tools.npm);
         let bins = node.folder.ancestors().map(|folder| folder.join("node_modules/.bin"));
@@ -105,8 +108,8 @@ impl Npm {
         let settings = [
             ("user_agent", agent),
             ("local_prefix", top),
-            ("cache", bench.home.join(".npm").display().to_string()),
-            ("userconfig", bench.home.join(".npmrc").display().to_string()),
+            ("cache", context.home.join(".npm").display().to_string()),
+            ("userconfig", context.home.join(".npmrc").display().to_string()),
             ("node_gyp", format!("{}/node_modules/node-gyp/bin/node-gyp.js", tools.npm)),
             // A nested npm is not to ask the shut gateway on its own account.
             ("registry", self.registry.clone()),
@@ -119,7 +122,7 @@ impl Npm {
         }
         self.other.iter().for_each(|other| other.prepare(&mut job));
         if self.other.as_ref().is_some_and(|other| other.manager == Manager::Pnpm) {
-            job.set("NODE_PATH", bench.path("node_modules/.pnpm/node_modules").display().to_string());
+            job.set("NODE_PATH", context.workspace.path("node_modules/.pnpm/node_modules").display().to_string());
         }
         // node-gyp would download the headers that lie here. Only its older versions need the second
         // name, of which a nested npm warns.

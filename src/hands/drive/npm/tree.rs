@@ -7,10 +7,14 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value};
 
 use super::read_json;
-use crate::domain::{Dependency, Ecosystem, Inventory, Package, PackageId, Site, Source, Unit, Version};
-use crate::ecosystem::{self, Document, npm};
-use crate::hands::drive::Bench;
+use crate::common::domain::{Dependency, Ecosystem, Inventory, Package, PackageId, Site, Source, Unit, Version};
+use crate::common::ecosystem::npm::{NodeToolchain, tarball};
+use crate::common::ecosystem::{
+    Document, {self},
+};
+use crate::hands::drive::DriverContext;
 use crate::hands::files;
+use crate::hands::formats::npm;
 
 /// The root comes first.
 #[derive(Default)]
@@ -47,16 +51,19 @@ impl Tree {
         let read = |folder: &str| {
             Some((files::in_project(folder), files::document(&ecosystem::join(folder, "package.json")?).ok()?))
         };
-        [&unit.folder].into_iter().chain(&unit.covers).filter_map(|folder| read(folder.expose())).collect()
+        [&unit.folder].into_iter().chain(&unit.covers).filter_map(|folder| read(folder.text())).collect()
     }
 
-    pub fn read(bench: &Bench, records: &Map<String, Value>, mut own: HashMap<PathBuf, Document>) -> Self {
-        let root = read_json(&bench.path("package.json"));
-        let is_member = npm::membership(&root, &|name| bench.document(name));
+    pub fn read(context: &DriverContext, records: &Map<String, Value>, mut own: HashMap<PathBuf, Document>) -> Self {
+        let root = read_json(&context.workspace.path("package.json"));
+        let is_member = npm::membership(&root, &|name| context.workspace.document(name));
         let by_path: BTreeSet<String> =
             npm::dependencies(&root).filter_map(|(_, spec)| ecosystem::join("", spec.strip_prefix("file:")?)).collect();
-        let npm_version =
-            bench.toolchains.node.iter().map(|node| read_json(&Path::new(&node.npm).join("package.json")));
+        let npm_version = context
+            .toolchains
+            .get::<NodeToolchain>()
+            .into_iter()
+            .map(|node| read_json(&Path::new(&node.npm).join("package.json")));
         let mut tree = Self {
             npm_version: npm_version.filter_map(|npm| npm["version"].as_str().map(String::from)).collect(),
             ..Self::default()
@@ -66,7 +73,7 @@ impl Tree {
         for (location, record) in
             [(&String::new(), &Value::Null)].into_iter().chain(records.iter().filter(|(_, record)| !is_link(record)))
         {
-            let Ok(folder) = bench.path(location).canonicalize() else { continue };
+            let Ok(folder) = context.workspace.path(location).canonicalize() else { continue };
             let is_installed = location.split('/').any(|part| part == "node_modules");
             let resolved = record["resolved"].as_str().unwrap_or_default();
             let source = match resolved.split(['+', ':']).next() {
@@ -105,7 +112,9 @@ impl Tree {
         }
         for (location, record) in records.iter().filter(|(_, record)| is_link(record)) {
             let target = record["resolved"].as_str().and_then(|target| tree.places.get(target)).copied();
-            tree.loose.extend(target.is_none().then(|| location.clone()));
+            if target.is_none() {
+                tree.loose.insert(location.clone());
+            }
             tree.places.extend(target.map(|target| (location.clone(), target)));
         }
         tree
@@ -120,7 +129,7 @@ impl Tree {
         npm::dependencies(node.asks()).filter_map(|(name, _)| Some((name, self.find(node, name)?)))
     }
 
-    pub fn inventory(&self, bench: &mut Bench) -> Inventory {
+    pub fn inventory(&self, context: &mut DriverContext) -> Inventory {
         let packages = self
             .nodes
             .iter()
@@ -130,7 +139,7 @@ impl Tree {
         let numbers: HashMap<usize, u32> = packages.clone().map(|(at, ..)| at).zip(0..).collect();
         let mut inventory = Inventory::default();
         for (_, node, id) in packages {
-            bench.assign(node.folder.clone(), id.clone(), !node.location.contains("node_modules/"));
+            context.assign(node.folder.clone(), id.clone(), !node.location.contains("node_modules/"));
             let needs = self.edges(node).filter_map(|(_, at)| numbers.get(&at).copied()).collect();
             inventory.packages.push(Package { id: id.clone(), source: node.source, needs });
         }
@@ -209,7 +218,7 @@ impl Tree {
 fn identify(location: &str, record: &Value, source: Source) -> PackageId {
     let path =
         record["resolved"].as_str().filter(|_| source == Source::Registry).and_then(|url| url.split(['?', '#']).next());
-    if let Some((name, version)) = path.and_then(npm::tarball) {
+    if let Some((name, version)) = path.and_then(tarball) {
         return PackageId::lossy(Ecosystem::Npm, name.as_str(), version.as_str());
     }
     let folder = location.rsplit_once("node_modules/").map_or(ecosystem::split(location).1, |(_, name)| name);

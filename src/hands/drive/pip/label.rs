@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::domain::{Ecosystem, Origin, PackageId, Site, Tool};
-use crate::ecosystem::{self, python};
+use crate::common::domain::{Ecosystem, Origin, PackageId, Site, Tool};
+use crate::common::ecosystem::{self};
+use crate::common::wire::PROJECT;
 use crate::hands::files;
+use crate::hands::formats::python;
 use crate::hands::tracer::{Exec, Label, Labeller};
-use crate::wire::PROJECT;
 
 pub struct Builds<S> {
     /// The unit's folder, and the line that stands for its own build.

@@ -7,10 +7,15 @@ use anyhow::Result;
 
 use super::Pip;
 use super::wheel::Wheel;
-use crate::domain::{Ecosystem, GapReason, Notice, Outcome, PackageId, PythonMismatch, Shortfall, Source, Step};
-use crate::ecosystem::requirements::{self, Line};
-use crate::ecosystem::{Document, lock, poetry, python};
-use crate::hands::drive::{Bench, TOOLS};
+use crate::common::domain::{
+    Ecosystem, GapReason, Notice, Outcome, PackageId, PythonMismatch, ReportedGap, Source, Step,
+};
+use crate::common::ecosystem::Document;
+use crate::hands::drive::{DriverContext, TOOLS};
+use crate::hands::formats::requirements::{
+    Line, {self},
+};
+use crate::hands::formats::{lock, poetry, python};
 use crate::hands::tracer::{Finished, Job};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,15 +63,17 @@ pub struct Lockfile {
 }
 
 impl Lockfile {
-    pub fn choose(bench: &mut Bench, pyproject: &toml::Table) -> Option<Self> {
+    pub fn choose(context: &mut DriverContext, pyproject: &toml::Table) -> Option<Self> {
         let lockfiles = [(Locker::Uv, "uv.lock"), (Locker::Poetry, "poetry.lock")];
-        let mut present: Vec<_> =
-            lockfiles.into_iter().filter_map(|(locker, name)| Some((locker, bench.document(name)?))).collect();
+        let mut present: Vec<_> = lockfiles
+            .into_iter()
+            .filter_map(|(locker, name)| Some((locker, context.workspace.document(name)?)))
+            .collect();
         if python::at(pyproject, &["tool", "poetry"]).is_some() && python::at(pyproject, &["tool", "uv"]).is_none() {
             present.reverse();
         }
-        if present.len() > 1 || ["pdm.lock", "Pipfile.lock"].iter().any(|name| bench.path(name).exists()) {
-            bench.notice(Notice::OtherLockfile);
+        if present.len() > 1 || ["pdm.lock", "Pipfile.lock"].iter().any(|name| context.workspace.path(name).exists()) {
+            context.log.notice(Notice::OtherLockfile);
         }
         let (locker, file) = present.into_iter().next()?;
         Some(Self { locker, entries: lock::entries(&file).unwrap_or_default(), file })
@@ -81,18 +88,18 @@ impl Lockfile {
     }
 
     /// `None`, and a gap, if its manager cannot say what it installs here.
-    pub fn export(&self, pip: &Pip, bench: &mut Bench, pyproject: &toml::Table) -> Result<Option<Locked>> {
+    pub fn export(&self, pip: &Pip, context: &mut DriverContext, pyproject: &toml::Table) -> Result<Option<Locked>> {
         let (locker, other_python) = (self.locker, self.other_python(&pip.python.version));
         // Poetry writes its range of Pythons into every line, and pip would then pass over them all.
         if let (Locker::Poetry, Some(mismatch)) = (locker, other_python) {
-            bench.gap(Shortfall::needing_python(Step::Fetch, mismatch));
+            context.log.gap(ReportedGap::needing_python(Step::Fetch, mismatch));
             return Ok(None);
         }
-        if let Err(failed) = locker.get(pip, bench)? {
-            bench.gap_from(Step::Fetch, GapReason::Unavailable, Some(locker.id()), &failed);
+        if let Err(failed) = locker.get(pip, context)? {
+            context.log.gap_from(Step::Fetch, GapReason::Unavailable, Some(locker.id()), &failed);
             return Ok(None);
         }
-        match (locker.lists(bench, pyproject)?, other_python) {
+        match (locker.lists(context, pyproject)?, other_python) {
             (Ok([needed, mut further]), _) => {
                 let text = |line: &String| line.split(" --hash").next().unwrap_or_default().to_owned();
                 let known: HashSet<String> = needed.iter().map(text).collect();
@@ -101,11 +108,11 @@ impl Lockfile {
                 let names = foreign.map(|entry| entry.name.clone()).collect();
                 return Ok(Some(Locked { needed, further, names, lists_project: locker == Locker::Uv }));
             }
-            (Err(_), Some(mismatch)) => bench.gap(Shortfall::needing_python(Step::Fetch, mismatch)),
+            (Err(_), Some(mismatch)) => context.log.gap(ReportedGap::needing_python(Step::Fetch, mismatch)),
             (Err(failed), None) => {
                 // Poetry refuses to install a stale lockfile too, so its users would resolve anew.
                 let step = if failed.output.contains("changed significantly") { Step::Packages } else { Step::Fetch };
-                bench.gap_from(step, GapReason::UnusedLockfile, None, &failed);
+                context.log.gap_from(step, GapReason::UnusedLockfile, None, &failed);
             }
         }
         Ok(None)
@@ -127,23 +134,23 @@ impl Locker {
     }
 
     /// Puts it in an environment of its own, from wheels alone.
-    fn get(self, pip: &Pip, bench: &mut Bench) -> Result<Result<(), Finished>> {
+    fn get(self, pip: &Pip, context: &mut DriverContext) -> Result<Result<(), Finished>> {
         let packages: &[&str] = if self == Self::Uv { &["uv>=0.8"] } else { &["poetry>=2.2", "poetry-plugin-export"] };
-        let create = bench.job([&*pip.python.python, "-I", "-m", "venv", "--without-pip", TOOLS]);
-        let mut install = pip.pip(bench, &[&["install", "--only-binary=:all:", "--no-compile"], packages].concat());
+        let create = context.job([&*pip.python.python, "-I", "-m", "venv", "--without-pip", TOOLS]);
+        let mut install = pip.pip(context, &[&["install", "--only-binary=:all:", "--no-compile"], packages].concat());
         install.arguments[0] = format!("{TOOLS}/bin/python");
         for job in [create, install] {
-            let finished = bench.run(&Job { folder: "/tmp".into(), ..job })?;
+            let finished = context.run(&Job { folder: "/tmp".into(), ..job })?;
             if finished.outcome != Outcome::Passed {
                 return Ok(Err(finished));
             }
         }
-        bench.watch.sink.forget_requests();
+        context.runner.watch.sink.forget_requests();
         Ok(Ok(()))
     }
 
     /// The lines without any group, and with those that an install or the tests take.
-    fn lists(self, bench: &mut Bench, pyproject: &toml::Table) -> Result<Result<[Vec<String>; 2], Finished>> {
+    fn lists(self, context: &mut DriverContext, pyproject: &toml::Table) -> Result<Result<[Vec<String>; 2], Finished>> {
         let for_tests = |keys: &[&str], option: &'static str| {
             let names = python::keys_at(pyproject, keys).filter(|name| python::TEST_GROUPS.contains(name));
             names.map(move |name| format!("--{option}={name}"))
@@ -162,43 +169,46 @@ impl Locker {
                 ("--only=main", groups.map(|group| format!("--with={group}")).chain(extras).collect())
             }
         };
-        let needed = match self.export(bench, &[bare.into()])? {
+        let needed = match self.export(context, &[bare.into()])? {
             Ok(needed) => needed,
             // A project without dependencies has no such group.
             Err(failed) if failed.output.contains("not found: main") => Vec::new(),
             Err(failed) => return Ok(Err(failed)),
         };
-        let further = self.export(bench, &more)?.unwrap_or_else(|failed| {
-            bench.gap_from(Step::Tests, GapReason::UnusedLockfile, None, &failed);
+        let further = self.export(context, &more)?.unwrap_or_else(|failed| {
+            context.log.gap_from(Step::Tests, GapReason::UnusedLockfile, None, &failed);
             Vec::new()
         });
         Ok(Ok([needed, further]))
     }
 
-    fn export(self, bench: &mut Bench, options: &[String]) -> Result<Result<Vec<String>, Finished>> {
+    fn export(self, context: &mut DriverContext, options: &[String]) -> Result<Result<Vec<String>, Finished>> {
         let (uv, python) = (format!("{TOOLS}/bin/uv"), format!("{TOOLS}/bin/python"));
         let command: &[&str] = match self {
             Self::Uv => &[&uv, "export", "--frozen", "--offline", "--no-build", "--all-packages", "--python", &python],
             Self::Poetry => &[&python, "-I", "-m", "poetry", "export", "--without-urls", "--no-interaction"],
         };
         let mut job =
-            Job { answers: true, ..bench.job(command.iter().copied().chain(options.iter().map(String::as_str))) };
+            Job { answers: true, ..context.job(command.iter().copied().chain(options.iter().map(String::as_str))) };
         job.set("POETRY_VIRTUALENVS_CREATE", "false")
             .set("POETRY_KEYRING_ENABLED", "false")
             .set("UV_PYTHON_DOWNLOADS", "never");
         // Poetry would load plug-ins from the first, and both would ask an interpreter in the second.
         let mut replaced = vec![(".poetry", None), (".venv", None), ("poetry.toml", None), ("uv.toml", None)];
         replaced.extend(
-            bench.document("pyproject.toml").map(|file| ("pyproject.toml", Some(python::for_any_manager(&file)))),
+            context
+                .workspace
+                .document("pyproject.toml")
+                .map(|file| ("pyproject.toml", Some(python::for_any_manager(&file)))),
         );
-        let finished = bench.with_replaced(&replaced, |bench| bench.run(&job))?;
+        let finished = context.with_replaced(&replaced, |context| context.run(&job))?;
         if finished.outcome != Outcome::Passed {
             return Ok(Err(finished));
         }
         let file = Document { path: String::new(), text: String::from_utf8_lossy(&finished.answer).into_owned() };
         let line = |(_, line)| {
             let Line::Requirement { text, hashes } = line else { return None };
-            bench.watch.sink.pin(requirements::address(&text).filter(|_| hashes.len() == 1).map(String::from));
+            context.runner.watch.sink.pin(requirements::address(&text).filter(|_| hashes.len() == 1).map(String::from));
             Some(hashes.iter().fold(text, |line, hash| format!("{line} --hash={hash}")))
         };
         Ok(Ok(requirements::parse(&file).into_iter().filter_map(line).collect()))

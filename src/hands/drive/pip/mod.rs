@@ -14,17 +14,23 @@ use anyhow::{Context, Result, ensure};
 
 use self::gather::Gatherer;
 use self::wheel::Wheel;
-use super::bench::worse;
+use super::context::worse;
 use super::probe::{Loader, Subject};
-use super::{Bench, Driver, hooks_of};
-use crate::domain::{
-    Dependency, GapReason, Inventory, Origin, Outcome, Package, PackageId, PythonToolchain, Source, Step, Unit,
+use super::{Driver, DriverContext};
+use crate::common::domain::{
+    Dependency, GapReason, Inventory, Origin, Outcome, Owner, Package, PackageId, Source, Step, Tool, Toolchains, Unit,
 };
-use crate::ecosystem::{self, Document, PROBE, entries, python};
-use crate::hands::files;
+use crate::common::ecosystem::python::PythonToolchain;
+use crate::common::ecosystem::{
+    Document, QUERY_PACKAGE, split, {self},
+};
+use crate::common::wire::{Aim, Mirrors, Spec};
+use crate::hands::drive::manager::PackageManager;
+use crate::hands::formats::{entries, python};
+use crate::hands::machine::Installation;
 use crate::hands::scan::Fetched;
 use crate::hands::tracer::{Job, Label};
-use crate::wire::{Aim, Mirrors};
+use crate::hands::{files, formats};
 
 const ENVIRONMENT: &str = "/workspace/env";
 
@@ -70,19 +76,58 @@ pub struct Pip {
     /// Each start-up file, with its folder and its owner.
     start_up: Vec<(PathBuf, String, Origin)>,
     /// Each installed wheel's package, unless it is the project's, with its name and its modules.
-    importable: Vec<(Option<PackageId>, String, Vec<String>)>,
+    importable: Vec<Subject>,
     project_built: Outcome,
     has_pytest: bool,
 }
 
-pub fn probe(bench: &Bench) -> Result<Job> {
-    let python = bench.toolchains.python.as_ref().context("no Python")?;
-    Ok(bench.job([&python.python, "-I", &python.pip, "download", "--retries=0", "--disable-pip-version-check", PROBE]))
+pub struct PipManager;
+
+impl PackageManager for PipManager {
+    fn install(&self, toolchains: &Toolchains, _: &Spec) -> Result<Option<Installation>> {
+        let Some(python) = toolchains.get::<PythonToolchain>() else { return Ok(None) };
+        Ok(Some(Installation {
+            search_path: vec![split(&python.python).0.to_owned()],
+            variables: Vec::from_iter(python.libraries.map(|folder| ("LD_LIBRARY_PATH", folder))),
+            tools: vec![(python.pip, Tool::Pip)],
+        }))
+    }
+
+    fn registry_query(&self, context: &mut DriverContext) -> Result<Option<Job>> {
+        registry_query(context).map(Some)
+    }
+
+    fn offline_variables(&self) -> &'static [(&'static str, &'static str)] {
+        &[("PIP_NO_INDEX", "1"), ("PIP_DISABLE_PIP_VERSION_CHECK", "1"), ("UV_OFFLINE", "1")]
+    }
+
+    fn driver(
+        &self,
+        context: &mut DriverContext,
+        unit: Unit,
+        mirrors: Mirrors,
+        files: Vec<String>,
+    ) -> Result<Box<dyn Driver>> {
+        Ok(Box::new(Pip::new(context, unit, mirrors, files)?))
+    }
+}
+
+fn registry_query(context: &DriverContext) -> Result<Job> {
+    let python = context.toolchains.get::<PythonToolchain>().context("no Python")?;
+    Ok(context.job([
+        &python.python,
+        "-I",
+        &python.pip,
+        "download",
+        "--retries=0",
+        "--disable-pip-version-check",
+        QUERY_PACKAGE,
+    ]))
 }
 
 impl Pip {
-    pub fn new(bench: &Bench, unit: Unit, mirrors: Mirrors, files: Vec<String>) -> Result<Self> {
-        let python = bench.toolchains.python.clone().context("no Python")?;
+    pub fn new(context: &DriverContext, unit: Unit, mirrors: Mirrors, files: Vec<String>) -> Result<Self> {
+        let python = context.toolchains.get::<PythonToolchain>().context("no Python")?;
         Ok(Self {
             unit,
             python,
@@ -95,8 +140,8 @@ impl Pip {
         })
     }
 
-    fn python(&self, bench: &Bench, arguments: &[&str]) -> Job {
-        let mut job = bench.job([&*format!("{ENVIRONMENT}/bin/python")].iter().chain(arguments));
+    fn python(&self, context: &DriverContext, arguments: &[&str]) -> Job {
+        let mut job = context.job([&*format!("{ENVIRONMENT}/bin/python")].iter().chain(arguments));
         job.search_first([Path::new(ENVIRONMENT).join("bin")].into_iter()).set("VIRTUAL_ENV", ENVIRONMENT);
         job.set("PIP_INDEX_URL", &*self.mirrors.main).set("PIP_EXTRA_INDEX_URL", self.mirrors.extra.join(" "));
         job.set("PIP_DISABLE_PIP_VERSION_CHECK", "1")
@@ -108,47 +153,47 @@ impl Pip {
     }
 
     /// The environment is empty whenever pip runs in it, so no start-up file runs under pip's label.
-    fn pip(&self, bench: &Bench, arguments: &[&str]) -> Job {
-        self.python(bench, &[&[&*self.python.pip], arguments].concat())
+    fn pip(&self, context: &DriverContext, arguments: &[&str]) -> Job {
+        self.python(context, &[&[&*self.python.pip], arguments].concat())
     }
 
     /// Installs one wheel of each package. Any other that has a start-up file gets a folder of its own.
-    fn install(&mut self, bench: &mut Bench, wheels: &[Wheel]) -> Result<()> {
+    fn install(&mut self, context: &mut DriverContext, wheels: &[Wheel]) -> Result<()> {
         let mut names = HashSet::new();
         let (first, mut aside): (Vec<&Wheel>, Vec<&Wheel>) =
             wheels.iter().partition(|wheel| names.insert(&wheel.id.name));
-        let install = |this: &Self, bench: &mut Bench, options: &[&str], wheels: &[&Wheel]| {
+        let install = |this: &Self, context: &mut DriverContext, options: &[&str], wheels: &[&Wheel]| {
             let mut job = this.pip(
-                bench,
+                context,
                 &[&["install", "--no-deps", "--no-index", "--no-compile", "--ignore-requires-python"], options]
                     .concat(),
             );
             job.arguments.extend(wheels.iter().map(|wheel| wheel.path.display().to_string()));
-            bench.run(&job)
+            context.run(&job)
         };
         // These come first, while the environment is still empty.
         let mut places: Vec<(&Wheel, PathBuf)> = Vec::new();
-        let install_aside = |this: &Self, bench: &mut Bench, wheel: &Wheel| {
+        let install_aside = |this: &Self, context: &mut DriverContext, wheel: &Wheel| {
             let folder = wheel.path.with_extension("installed");
-            install(this, bench, &["--target", &folder.display().to_string()], &[wheel]).map(|_| folder)
+            install(this, context, &["--target", &folder.display().to_string()], &[wheel]).map(|_| folder)
         };
         aside.retain(|wheel| !wheel.start_up.is_empty());
         for wheel in aside {
-            places.push((wheel, install_aside(self, bench, wheel)?));
+            places.push((wheel, install_aside(self, context, wheel)?));
         }
         let site = site_packages().context("the virtual environment has no site-packages")?;
-        let installed = if first.is_empty() { None } else { Some(install(self, bench, &[], &first)?) };
+        let installed = if first.is_empty() { None } else { Some(install(self, context, &[], &first)?) };
         let failed = installed.filter(|installed| installed.outcome != Outcome::Passed);
         if let Some(failed) = &failed {
             // One wheel that pip rejects must hide no other's start-up file.
-            bench.gap_from(Step::Fetch, GapReason::Unavailable, None, failed);
+            context.log.gap_from(Step::Fetch, GapReason::Unavailable, None, failed);
             std::fs::remove_dir_all(&site).and_then(|()| std::fs::create_dir(&site))?;
         }
         for wheel in first {
             match failed {
                 None => places.push((wheel, site.clone())),
                 Some(_) if wheel.start_up.is_empty() => {}
-                Some(_) => places.push((wheel, install_aside(self, bench, wheel)?)),
+                Some(_) => places.push((wheel, install_aside(self, context, wheel)?)),
             }
         }
 
@@ -160,13 +205,20 @@ impl Pip {
             };
             self.has_pytest |= wheel.id.name.as_str() == "pytest";
             if wheel.is_project {
-                copy_extensions(bench, wheel, &folder);
+                copy_extensions(context, wheel, &folder);
             } else {
-                wheel.files.iter().for_each(|file| bench.watch.layout.assign(folder.join(file), wheel.id.clone()));
+                wheel
+                    .files
+                    .iter()
+                    .for_each(|file| context.runner.watch.layout.assign(folder.join(file), wheel.id.clone()));
             }
             if folder == site {
                 let (package, modules) = (origin.package().cloned(), entries::python_modules(&wheel.files));
-                self.importable.push((package, wheel.id.name.to_string(), modules));
+                self.importable.push(Subject {
+                    owner: Owner::of(package.as_ref()),
+                    entries: modules,
+                    commands: vec![wheel.id.name.to_string()],
+                });
             }
             self.start_up.extend(wheel.start_up.iter().map(|name| (folder.clone(), name.clone(), origin.clone())));
         }
@@ -175,18 +227,18 @@ impl Pip {
 }
 
 /// Where a package lies at the project's top, the tests import it from there, and need its compiled parts beside it.
-fn copy_extensions(bench: &Bench, wheel: &Wheel, installed: &Path) {
+fn copy_extensions(context: &DriverContext, wheel: &Wheel, installed: &Path) {
     for file in wheel.files.iter().filter(|file| file.ends_with(".so") && file.contains('/')) {
         // This fails where the source has no such folder.
         let _ = files::open(&installed.join(file))
-            .and_then(|mut built| std::io::copy(&mut built, &mut files::create(&bench.path(file), 0o755)?));
+            .and_then(|mut built| std::io::copy(&mut built, &mut files::create(&context.workspace.path(file), 0o755)?));
     }
 }
 
 /// The files that pip was served. They include what source builds asked for, which is gone from the disk again.
-fn served(bench: &Bench) -> Vec<(PackageId, String)> {
+fn served(context: &DriverContext) -> Vec<(PackageId, String)> {
     let file_of = |url: String| Some((python::distribution(&ecosystem::split(&url).1.replace("%2B", "+"))?, url));
-    let mut served: Vec<_> = bench.watch.sink.served()().into_iter().filter_map(file_of).collect();
+    let mut served: Vec<_> = context.runner.watch.sink.served()().into_iter().filter_map(file_of).collect();
     served.sort();
     served.dedup();
     served
@@ -213,10 +265,10 @@ fn inventory(
     let mentions = python::mentions(declared);
     let mut inventory = Inventory::default();
     for ((id, requires), package) in needs.iter().zip(0..) {
-        let names = requires.iter().filter_map(|line| ecosystem::requirements::name(line));
+        let names = requires.iter().filter_map(|line| formats::requirements::name(line));
         let needs: BTreeSet<u32> = names.filter_map(|name| places.get(&*name)).flatten().copied().collect();
         let site = mentions.get(id.name.as_str()).cloned();
-        let source = if site.as_ref().is_some_and(|site| site.snippet.expose().contains("git+")) {
+        let source = if site.as_ref().is_some_and(|site| site.snippet.text().contains("git+")) {
             Source::Git
         } else if served.iter().any(|(known, _)| known.name == id.name) {
             Source::Registry
@@ -225,7 +277,7 @@ fn inventory(
         };
         inventory.packages.push(Package { id: id.clone(), source, needs: needs.into_iter().collect() });
         inventory.direct.extend(site.map(|site| {
-            let development = python::is_for_development(site.path.expose());
+            let development = python::is_for_development(site.path.text());
             Dependency { package, site, configured: false, development }
         }));
     }
@@ -236,58 +288,59 @@ fn inventory(
 fn own_and_tools(wheels: &[Wheel], declared: &[Document], served: &[(PackageId, String)]) -> Vec<PackageId> {
     let pyprojects = declared.iter().filter(|file| ecosystem::split(&file.path).1 == "pyproject.toml");
     let lines = pyprojects.filter_map(|file| file.toml().ok()).flat_map(|table| python::build_dependencies(&table));
-    let names: HashSet<String> = lines.filter_map(|line| ecosystem::requirements::name(&line)).collect();
+    let names: HashSet<String> = lines.filter_map(|line| formats::requirements::name(&line)).collect();
     let tools = served.iter().map(|(id, _)| id).filter(|id| names.contains(id.name.as_str()));
     let own = wheels.iter().filter(|wheel| wheel.is_project).map(|wheel| &wheel.id);
     own.chain(tools).cloned().collect()
 }
 
 impl Driver for Pip {
-    fn fetch(&mut self, bench: &mut Bench) -> Result<Outcome> {
-        bench.check_pin(
-            bench.nearest(&[".python-version"]).and_then(|pin| Some(pin.text.lines().next()?.into())),
+    fn fetch(&mut self, context: &mut DriverContext) -> Result<Outcome> {
+        context.log.check_pin(
+            context.workspace.nearest(&[".python-version"]).and_then(|pin| Some(pin.text.lines().next()?.into())),
             &self.python.version,
         );
         let created =
-            bench.run(&bench.job([&*self.python.python, "-I", "-m", "venv", "--without-pip", ENVIRONMENT]))?;
+            context.run(&context.job([&*self.python.python, "-I", "-m", "venv", "--without-pip", ENVIRONMENT]))?;
         ensure!(created.outcome == Outcome::Passed, "cannot make a virtual environment: {}", created.output);
 
-        let gathered = Gatherer::new(self, bench).gather()?;
+        let gathered = Gatherer::new(self, context).gather()?;
         self.project_built = gathered.project_built;
-        self.install(bench, &gathered.wheels)?;
-        let served = served(bench);
+        self.install(context, &gathered.wheels)?;
+        let served = served(context);
         let inventory = inventory(&gathered.wheels, gathered.built.into_iter(), &gathered.declared, &served);
-        bench.take_stock(&self.unit, inventory, &|_| true);
-        bench.note_own_and_tools(own_and_tools(&gathered.wheels, &gathered.declared, &served));
+        context.take_stock(&self.unit, inventory, &|_| true);
+        context.log.note_own_and_tools(own_and_tools(&gathered.wheels, &gathered.declared, &served));
         let is_other = |wheel: &Wheel| !wheel.is_project && !served.iter().any(|(id, _)| id.name == wheel.id.name);
-        bench
+        context
+            .dependencies
             .fetched
             .extend(gathered.wheels.into_iter().filter(is_other).map(|wheel| (wheel.id, Fetched::Archive(wheel.path))));
-        bench.fetched.extend(served.into_iter().map(|(id, url)| (id, Fetched::Served(url))));
+        context.dependencies.fetched.extend(served.into_iter().map(|(id, url)| (id, Fetched::Served(url))));
         Ok(worse(Outcome::Passed, gathered.outcome))
     }
 
-    fn hooks(&mut self, bench: &mut Bench) -> Result<Outcome> {
+    fn hooks(&mut self, context: &mut DriverContext) -> Result<Outcome> {
         let job = |(folder, name, origin): &(PathBuf, String, Origin)| {
             let job =
-                self.python(bench, &["-I", "-S", "-c", START_UP, ENVIRONMENT, &folder.display().to_string(), name]);
+                self.python(context, &["-I", "-S", "-c", START_UP, ENVIRONMENT, &folder.display().to_string(), name]);
             Job { label: Label::Hook(origin.clone()), ..job }
         };
-        bench.run_hooks(&self.start_up.iter().map(job).collect::<Vec<_>>())
+        context.run_hooks(&self.start_up.iter().map(job).collect::<Vec<_>>())
     }
 
-    fn build(&mut self, _: &mut Bench) -> Result<Outcome> {
+    fn build(&mut self, _: &mut DriverContext) -> Result<Outcome> {
         Ok(self.project_built)
     }
 
-    fn test(&mut self, bench: &mut Bench) -> Result<Outcome> {
-        suite::run(self, bench)
+    fn test(&mut self, context: &mut DriverContext) -> Result<Outcome> {
+        suite::run(self, context)
     }
 
-    fn repeat(&mut self, bench: &mut Bench, aim: &Aim) -> Result<Outcome> {
+    fn repeat(&mut self, context: &mut DriverContext, aim: &Aim) -> Result<Outcome> {
         let is_build = |job: &Job| job.arguments.iter().any(|word| word.ends_with("_in_process.py"));
         let ((mut builds, start_up), mut built) =
-            (hooks_of(bench, aim).into_iter().partition::<Vec<_>, _>(is_build), HashSet::new());
+            (context.probes.hooks_of(aim).into_iter().partition::<Vec<_>, _>(is_build), HashSet::new());
         // pip asks a backend several questions, and building a wheel answers them all. The last had all its needs.
         builds.reverse();
         builds.retain(|job| built.insert(job.label.origin().clone()));
@@ -298,18 +351,13 @@ impl Driver for Pip {
         let site = site_packages().unwrap_or_default();
         let aside = site.with_file_name(format!("installed-{}", rand::random::<u32>()));
         let moved = std::fs::rename(&site, &aside);
-        let rebuilt = bench.repeat(&builds);
+        let rebuilt = context.repeat(&builds);
         let _ = moved.and_then(|()| std::fs::rename(&aside, &site));
-        Ok(worse(rebuilt?, bench.repeat(&start_up)?))
+        Ok(worse(rebuilt?, context.repeat(&start_up)?))
     }
 
-    fn loader(&self, bench: &Bench) -> Option<Loader> {
-        let subject = |(package, name, modules): &(Option<PackageId>, String, Vec<String>)| Subject {
-            package: package.clone(),
-            entries: modules.clone(),
-            commands: vec![name.clone()],
-        };
-        let (interpreter, script) = (self.python(bench, &["-I", "-S"]), ("load.py", include_str!("load.py")));
-        Some(Loader { interpreter, script, subjects: self.importable.iter().map(subject).collect() })
+    fn loader(&self, context: &DriverContext) -> Option<Loader> {
+        let (interpreter, script) = (self.python(context, &["-I", "-S"]), ("load.py", include_str!("load.py")));
+        Some(Loader { interpreter, script, subjects: self.importable.clone() })
     }
 }

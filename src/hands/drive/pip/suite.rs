@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{ENVIRONMENT, Pip};
-use crate::domain::{Failure, GapReason, Origin, Outcome, Shortfall, Step, Untrusted, listed};
-use crate::ecosystem::{self, Document};
-use crate::hands::drive::Bench;
-use crate::hands::drive::bench::worse;
+use crate::common::domain::{Failure, GapReason, Origin, Outcome, ReportedGap, Step, Untrusted, listed};
+use crate::common::ecosystem::{
+    Document, {self},
+};
+use crate::hands::drive::DriverContext;
+use crate::hands::drive::context::worse;
 use crate::hands::files;
 use crate::hands::tracer::{Job, Label};
 
@@ -28,8 +30,9 @@ struct Tally {
 }
 
 /// The unit's files that hold tests, or that pytest loads before them.
-fn test_files<'a>(pip: &'a Pip, bench: &Bench) -> impl Iterator<Item = Document> + use<'a> {
-    let folder = if bench.folder.is_empty() { String::new() } else { format!("{}/", bench.folder) };
+fn test_files<'a>(pip: &'a Pip, context: &DriverContext) -> impl Iterator<Item = Document> + use<'a> {
+    let folder =
+        if context.workspace.folder.is_empty() { String::new() } else { format!("{}/", context.workspace.folder) };
     let is_named = |name: &str| {
         name.strip_suffix(".py")
             .is_some_and(|stem| stem.starts_with("test") || stem.ends_with("_test") || stem == "conftest")
@@ -41,19 +44,19 @@ fn test_files<'a>(pip: &'a Pip, bench: &Bench) -> impl Iterator<Item = Document>
     })
 }
 
-pub fn needs_pytest(pip: &Pip, bench: &Bench) -> bool {
-    test_files(pip, bench).any(|file| file.text.contains("pytest") || !file.text.contains("unittest"))
+pub fn needs_pytest(pip: &Pip, context: &DriverContext) -> bool {
+    test_files(pip, context).any(|file| file.text.contains("pytest") || !file.text.contains("unittest"))
 }
 
-pub fn run(pip: &Pip, bench: &mut Bench) -> Result<Outcome> {
-    if test_files(pip, bench).next().is_none() {
+pub fn run(pip: &Pip, context: &mut DriverContext) -> Result<Outcome> {
+    if test_files(pip, context).next().is_none() {
         return Ok(Outcome::Empty);
     }
     let folder = tempfile::tempdir_in("/tmp")?;
     let script = folder.path().join(TALLY_MODULE).with_extension("py");
     files::write(&script, TALLY, 0o644)?;
     let pytest = |start: &[&str]| {
-        let mut job = pip.python(bench, &[start, &["--continue-on-collection-errors", "-p", TALLY_MODULE]].concat());
+        let mut job = pip.python(context, &[start, &["--continue-on-collection-errors", "-p", TALLY_MODULE]].concat());
         job.set("PYTHONPATH", folder.path().display().to_string());
         vec![job]
     };
@@ -61,11 +64,11 @@ pub fn run(pip: &Pip, bench: &mut Bench) -> Result<Outcome> {
         // Without `-m` the source folder does not shadow the built package, which has the compiled parts.
         (true, Outcome::Passed) => pytest(&[&format!("{ENVIRONMENT}/bin/pytest")]),
         (true, _) => pytest(&["-m", "pytest"]),
-        (false, _) => unittest(pip, bench, &script),
+        (false, _) => unittest(pip, context, &script),
     };
-    let lacks_pytest = !pip.has_pytest && needs_pytest(pip, bench);
+    let lacks_pytest = !pip.has_pytest && needs_pytest(pip, context);
     if lacks_pytest {
-        bench.gap(Shortfall::new(
+        context.log.gap(ReportedGap::new(
             Step::Tests,
             GapReason::Blocked,
             "pytest could not be installed, so tests that need it did not run",
@@ -73,18 +76,18 @@ pub fn run(pip: &Pip, bench: &mut Bench) -> Result<Outcome> {
     }
     let (mut worst, count) = (Outcome::Empty, jobs.len());
     for (at, job) in jobs.into_iter().enumerate() {
-        let finished = bench.run_before(&Job { label: Label::Code(Origin::Unit(None)), ..job }, count - at - 1)?;
+        let finished = context.run_before(&Job { label: Label::Code(Origin::Unit(None)), ..job }, count - at - 1)?;
         let tally = Tally::take(&script.with_extension("txt"));
         let outcome = tally.outcome(finished.outcome);
         if outcome != Outcome::Empty {
-            bench.keep_output(&finished);
+            context.log.keep_output(&finished);
         }
         if !lacks_pytest && !matches!(outcome, Outcome::CutOff(_)) && tally.has_unstarted() {
             let mut detail = Untrusted::tail(&finished.output);
             if !tally.unstarted.is_empty() {
                 detail = detail.with_line(&format!("not started: {}", listed(&Vec::from_iter(tally.unstarted), 10)));
             }
-            bench.gap(Shortfall { detail, ..Shortfall::new(Step::Tests, GapReason::NeverStarted, "") });
+            context.log.gap(ReportedGap { detail, ..ReportedGap::new(Step::Tests, GapReason::NeverStarted, "") });
         }
         worst = worse(worst, outcome);
     }
@@ -122,16 +125,16 @@ impl Tally {
 }
 
 /// unittest's own search looks only in packages, so it is given the modules: one run for each folder that they import from.
-fn unittest(pip: &Pip, bench: &Bench, script: &Path) -> Vec<Job> {
+fn unittest(pip: &Pip, context: &DriverContext, script: &Path) -> Vec<Job> {
     let mut modules = BTreeMap::<PathBuf, Vec<String>>::new();
-    for path in test_files(pip, bench).map(|file| files::in_project(&file.path).with_extension("")) {
+    for path in test_files(pip, context).map(|file| files::in_project(&file.path).with_extension("")) {
         if let Some(top) = path.ancestors().skip(1).find(|folder| !folder.join("__init__.py").exists()) {
             let module = path.strip_prefix(top).unwrap_or(&path).to_string_lossy().replace('/', ".");
             modules.entry(top.to_owned()).or_default().push(module);
         }
     }
     let job = |(top, modules): (PathBuf, Vec<String>)| {
-        let mut job = pip.python(bench, &[&script.display().to_string()]);
+        let mut job = pip.python(context, &[&script.display().to_string()]);
         job.set("PYTHONPATH", top.display().to_string()).arguments.extend(modules);
         job
     };

@@ -3,9 +3,10 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::domain::PackageId;
-use crate::ecosystem::python;
+use crate::common::domain::PackageId;
 use crate::hands::files;
+use crate::hands::formats::python;
+use crate::hands::parsers::ZipArchive;
 
 const MAX_METADATA: u64 = 4 << 20;
 
@@ -44,7 +45,7 @@ impl Wheel {
 }
 
 fn contents(path: &Path) -> Option<(Vec<String>, String)> {
-    let mut archive = zip::ZipArchive::new(std::io::BufReader::new(files::open(path).ok()?)).ok()?;
+    let mut archive = ZipArchive::new(std::io::BufReader::new(files::open(path).ok()?)).ok()?;
     let names: Vec<String> = archive.file_names().flatten().map(String::from).collect();
     let mut metadata = Vec::new();
     let listed = names.iter().find(|name| name.ends_with(".dist-info/METADATA") && name.matches('/').count() == 1)?;

@@ -8,9 +8,9 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Depth, Loader, Turn, WORD};
-use crate::domain::{Behaviour, GapReason, Limit, Origin, Outcome, PackageId, Probe, Shortfall, Step, listed};
-use crate::hands::drive::bench::CI_VARIABLES;
-use crate::hands::drive::{Bench, TOOLS};
+use crate::common::domain::{Behaviour, GapReason, Limit, Origin, Outcome, Owner, Probe, ReportedGap, Step, listed};
+use crate::hands::drive::context::CI_VARIABLES;
+use crate::hands::drive::{DriverContext, TOOLS};
 use crate::hands::files;
 use crate::hands::tracer::{Job, Label, TURNS, Turns};
 
@@ -22,15 +22,15 @@ const SHORT_LINGER: Duration = Duration::from_secs(3);
 const RECENT_TURNS: usize = 32;
 
 /// Who did what, without the details.
-pub type Gists = HashSet<(Origin, Behaviour)>;
+pub type DedupKeys = HashSet<(Origin, Behaviour)>;
 
 /// One probe, with all its runs.
 pub struct Round<'a> {
-    pub bench: &'a mut Bench,
+    pub context: &'a mut DriverContext,
     loader: &'a Loader,
     pub probe: Probe,
-    stalled: Vec<Option<PackageId>>,
-    partial: Vec<Option<PackageId>>,
+    stalled: Vec<Owner>,
+    partial: Vec<Owner>,
 }
 
 impl Depth {
@@ -44,77 +44,79 @@ impl Depth {
 }
 
 impl<'a> Round<'a> {
-    pub fn new(bench: &'a mut Bench, loader: &'a Loader, probe: Probe) -> Self {
-        Self { bench, loader, probe, stalled: Vec::new(), partial: Vec::new() }
+    pub fn new(context: &'a mut DriverContext, loader: &'a Loader, probe: Probe) -> Self {
+        Self { context, loader, probe, stalled: Vec::new(), partial: Vec::new() }
     }
 
-    /// Gives each its first turn, and enters that in the account, until only the `kept` time is left. Gives back what was
-    /// seen, and those that it did not reach.
+    /// Probes each package once and records its coverage. It stops when only `kept` is left of the time, and returns what
+    /// was seen and the packages that it did not reach.
     pub fn take<'t>(
         &mut self,
         mut turns: &'t [Turn<'t>],
         origin: Origin,
         kept: Duration,
-    ) -> Result<(Gists, &'t [Turn<'t>])> {
-        let package = |turn: &Turn| turn.subject.package.clone();
-        self.bench.watch.recorder.take_gists();
-        while !turns.is_empty() && self.bench.time_left() > kept {
-            let finished =
-                self.bench.run_for(&self.job(turns, &origin)?, self.bench.time_left().saturating_sub(kept))?;
+    ) -> Result<(DedupKeys, &'t [Turn<'t>])> {
+        let owner = |turn: &Turn| turn.subject.owner.clone();
+        self.context.runner.watch.recorder.take_dedup_keys();
+        while !turns.is_empty() && self.context.runner.time_left() > kept {
+            let finished = self
+                .context
+                .run_for(&self.job(turns, &origin)?, self.context.runner.time_left().saturating_sub(kept))?;
             let (done, rest) = turns.split_at(finished.progress.started.saturating_sub(1));
             let is_partial = |(at, turn): &(usize, &Turn)| {
                 finished.progress.partial.contains(at)
                     || (self.probe == Probe::Import && turn.subject.entries.len() > turn.depth.entries())
             };
-            self.partial.extend(done.iter().enumerate().filter(is_partial).map(|(_, turn)| package(turn)));
-            self.bench.count_probed(done.len());
+            self.partial.extend(done.iter().enumerate().filter(is_partial).map(|(_, turn)| owner(turn)));
+            self.context.log.count_probed(done.len());
             if self.probe == Probe::Import {
                 for (&at, error) in finished.progress.failed.range(..done.len()) {
-                    self.bench.name_failed_import(package(&done[at]), error);
+                    self.context.name_failed_import(&done[at].subject.owner, error);
                 }
             }
             if rest.is_empty() && matches!(finished.outcome, Outcome::CutOff(_)) {
-                self.bench.gap(Shortfall::new(Step::Probes, GapReason::Stalled, "a timer or a thread"));
+                self.context.log.gap(ReportedGap::new(Step::Probes, GapReason::Stalled, "a timer or a thread"));
             }
             // What ended the loader may have been started by an earlier package, so a crash gets a second try.
             let is_culprit = done.is_empty() || finished.outcome == Outcome::CutOff(Limit::Time);
             let lost = match finished.progress.started {
-                _ if self.bench.time_left() <= kept => 0,
+                _ if self.context.runner.time_left() <= kept => 0,
                 0 => rest.len(),
                 _ => usize::from(is_culprit).min(rest.len()),
             };
             // Their timers and requests ended with the loader.
             if !done.is_empty() && !rest.is_empty() {
                 let recent = if self.probe == Probe::Import { 0 } else { done.len().saturating_sub(RECENT_TURNS) };
-                self.bench
-                    .run_for(&self.job(&done[recent..], &origin)?, self.bench.time_left().saturating_sub(kept) / 2)?;
+                self.context.run_for(
+                    &self.job(&done[recent..], &origin)?,
+                    self.context.runner.time_left().saturating_sub(kept) / 2,
+                )?;
             }
-            self.stalled.extend(rest[..lost].iter().map(package));
+            self.stalled.extend(rest[..lost].iter().map(owner));
             turns = &rest[lost..];
         }
-        Ok((self.bench.watch.recorder.take_gists(), turns))
+        Ok((self.context.runner.watch.recorder.take_dedup_keys(), turns))
     }
 
     /// Runs some of them once more, to see who does what.
-    pub fn again(&mut self, turns: &[Turn], origin: &Origin) -> Result<Gists> {
-        self.bench.run_for(&self.job(turns, origin)?, self.bench.time_left())?;
-        Ok(self.bench.watch.recorder.take_gists())
+    pub fn again(&mut self, turns: &[Turn], origin: &Origin) -> Result<DedupKeys> {
+        self.context.run_for(&self.job(turns, origin)?, self.context.runner.time_left())?;
+        Ok(self.context.runner.watch.recorder.take_dedup_keys())
     }
 
     pub fn close(self, unreached: &[Turn]) {
-        self.bench.leave_out(GapReason::Stalled, self.stalled.iter().map(Option::as_ref).collect());
-        self.bench.leave_out(
-            GapReason::CutOff(Limit::Time),
-            unreached.iter().map(|it| it.subject.package.as_ref()).collect(),
-        );
-        let names: Vec<String> = self.partial.iter().map(|it| PackageId::or_project(it.as_ref())).collect();
+        self.context.log.leave_out(GapReason::Stalled, self.stalled);
+        self.context
+            .log
+            .leave_out(GapReason::CutOff(Limit::Time), unreached.iter().map(|it| it.subject.owner.clone()).collect());
+        let names: Vec<String> = self.partial.iter().map(Owner::to_string).collect();
         if !names.is_empty() {
-            self.bench.gap(Shortfall::new(Step::Probes, GapReason::Oversized, listed(&names, 40)));
+            self.context.log.gap(ReportedGap::new(Step::Probes, GapReason::Oversized, listed(&names, 40)));
         }
     }
 
     fn job(&self, turns: &[Turn], origin: &Origin) -> Result<Job> {
-        let (patience, (name, text)) = (self.bench.patience(), self.loader.script);
+        let (patience, (name, text)) = (self.context.patience(), self.loader.script);
         let describe = |Turn { subject, depth }: &Turn| {
             let entries = &subject.entries[..subject.entries.len().min(depth.entries())];
             json!({ "entries": entries, "commands": subject.commands, "thorough": *depth == Depth::Thorough })
@@ -133,11 +135,11 @@ impl<'a> Round<'a> {
         let _ = files::write(&script, text, 0o644);
         let _ = files::write(&script.with_extension("json"), serde_json::to_vec(&plan)?, 0o644);
 
-        let mut job = self.bench.under_conditions(self.loader.interpreter.clone());
+        let mut job = self.context.probes.under_conditions(self.loader.interpreter.clone());
         job.arguments.extend([script.display().to_string(), self.probe.to_string()]);
         job.label = Label::Code(origin.clone());
-        let packages = turns.iter().map(|turn| turn.subject.package.clone()).collect();
-        job.manner.turns = Some(Turns { packages, patience });
+        let owners = turns.iter().map(|turn| turn.subject.owner.clone()).collect();
+        job.manner.turns = Some(Turns { owners, patience });
         let _ = std::fs::remove_dir_all(SCRATCH);
         let _ = std::fs::create_dir(SCRATCH);
         if self.probe != Probe::Import {

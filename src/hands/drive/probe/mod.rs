@@ -1,8 +1,8 @@
 //! Probes: they make code act that waits for an import, a call or a condition.
 
+mod auto_run_hooks;
 mod load;
 mod narrow;
-mod triggers;
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -10,14 +10,14 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::Result;
-pub use triggers::run_triggers;
+pub use auto_run_hooks::start_auto_run_hooks;
 
 use self::load::Round;
-use super::{Bench, Driver};
-use crate::domain::{Behaviour, Conditions, Origin, Outcome, PackageId, Probe};
+use super::{Driver, DriverContext};
+use crate::common::domain::{Behaviour, Conditions, Origin, Outcome, Owner, PackageId, Probe};
+use crate::common::rules::decoys;
+use crate::common::wire::Aim;
 use crate::hands::tracer::Job;
-use crate::rules::decoys;
-use crate::wire::Aim;
 
 /// The text that exports are called with. No host has such a name by chance.
 static WORD: LazyLock<String> = LazyLock::new(|| {
@@ -37,8 +37,9 @@ pub struct Loader {
 }
 
 /// A package, or a part of the project itself.
+#[derive(Clone)]
 pub struct Subject {
-    pub package: Option<PackageId>,
+    pub owner: Owner,
     /// Files or modules, the main ones first.
     pub entries: Vec<String>,
     pub commands: Vec<String>,
@@ -62,23 +63,23 @@ struct Turn<'a> {
 }
 
 pub fn run(
-    bench: &mut Bench,
+    context: &mut DriverContext,
     driver: &mut dyn Driver,
     probe: Probe,
     conditions: Conditions,
     aim: &Aim,
 ) -> Result<Outcome> {
-    bench.conditions = conditions;
+    context.probes.conditions = conditions;
     match probe {
-        Probe::Hooks => return driver.repeat(bench, aim),
+        Probe::Hooks => return driver.repeat(context, aim),
         Probe::Import => {}
-        Probe::Commands => bench.watch.recorder.keep_only(|deed| *deed != Behaviour::Outlived),
-        Probe::Calls => bench.watch.recorder.keep_only(is_sent_unasked),
+        Probe::Commands => context.runner.watch.recorder.keep_only(|deed| *deed != Behaviour::Outlived),
+        Probe::Calls => context.runner.watch.recorder.keep_only(is_sent_unasked),
     }
-    let Some(loader) = driver.loader(bench) else { return Ok(Outcome::Empty) };
-    let direct: HashSet<&PackageId> = bench.inventory.direct_packages().collect();
-    let depth = |subject: &Subject| match (aim, &subject.package) {
-        (Aim::One(only), package) if only == package => Depth::Thorough,
+    let Some(loader) = driver.loader(context) else { return Ok(Outcome::Empty) };
+    let direct: HashSet<&PackageId> = context.dependencies.inventory.direct_packages().collect();
+    let depth = |subject: &Subject| match (aim, subject.owner.package()) {
+        (Aim::One(only), _) if *only == subject.owner => Depth::Thorough,
         (Aim::All { suspicious, .. }, Some(package)) if suspicious.contains(package) => Depth::Thorough,
         (Aim::All { changed, .. }, Some(package)) if changed.contains(package) => Depth::Changed,
         (_, Some(package)) if !direct.contains(package) => Depth::Transitive,
@@ -89,11 +90,11 @@ pub fn run(
     let mut all: Vec<Turn> =
         loader.subjects.iter().filter(has_work).map(|subject| Turn { subject, depth: depth(subject) }).collect();
     all.sort_by_key(|turn| Reverse(turn.depth));
-    let chosen = all.iter().copied().filter(|turn| aim.takes(turn.subject.package.as_ref()));
-    let (own, packages): (Vec<Turn>, Vec<Turn>) = chosen.partition(|turn| turn.subject.package.is_none());
+    let chosen = all.iter().copied().filter(|turn| aim.takes(turn.subject.owner.package()));
+    let (own, packages): (Vec<Turn>, Vec<Turn>) = chosen.partition(|turn| turn.subject.owner == Owner::Project);
 
-    let kept = if packages.is_empty() { Duration::ZERO } else { bench.time_left() / 2 };
-    let mut round = Round::new(bench, &loader, probe);
+    let kept = if packages.is_empty() { Duration::ZERO } else { context.runner.time_left() / 2 };
+    let mut round = Round::new(context, &loader, probe);
     let (_, own_left) = round.take(&own, Origin::Unit(None), kept)?;
     let packages_left = narrow::explore(&mut round, &packages, &all)?;
     round.close(&[own_left, packages_left].concat());
@@ -115,7 +116,7 @@ fn is_sent_unasked(deed: &Behaviour) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::Host;
+    use crate::common::domain::Host;
 
     fn is_kept(name: &str, host: &str) -> bool {
         let (decoy, _) = decoys::all().find(|(_, decoy)| decoy.name == name).unwrap();

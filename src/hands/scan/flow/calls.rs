@@ -3,8 +3,8 @@
 use super::Node;
 use super::code::{Walker, field, is_function};
 use super::value::{Taints, Value, file_name, words};
-use crate::rules::language::{Language, Role};
-use crate::rules::{Sink, Source};
+use crate::common::rules::language::{Language, Role};
+use crate::common::rules::{Sink, Source};
 
 /// Methods whose result is their object in another form.
 const CONVERSIONS: [&str; 18] = [

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use super::names::{Names, Scope};
 use super::value::{Taints, Value};
 use super::{Analysis, Node, calls, imports};
-use crate::rules::Source;
-use crate::rules::language::{Language, Vocabulary};
+use crate::common::rules::Source;
+use crate::common::rules::language::{Language, Vocabulary};
 
 const MAX_PASSES: usize = 8;
 
@@ -30,16 +30,16 @@ pub struct Walker<'a> {
 /// Further ones follow the environment through helpers.
 pub fn walk(analysis: &mut Analysis, language: Language, root: &Node, names: &mut Names) {
     let (vocabulary, scopes) = (language.vocabulary(), Vec::new());
-    let (inner, returns, given) = Default::default();
+
     let mut walker = Walker {
         analysis,
         language,
         vocabulary,
         names,
         scopes,
-        inner,
-        returns,
-        given,
+        inner: Default::default(),
+        returns: Default::default(),
+        given: Default::default(),
         is_first_pass: true,
         has_source: false,
     };
@@ -230,7 +230,7 @@ impl Walker<'_> {
     }
 
     pub fn note_credential(&mut self, value: &Value, at: usize) {
-        if value.known().and_then(crate::rules::text::credential) == Some(Source::Credential) {
+        if value.known().and_then(crate::common::rules::text::credential) == Some(Source::Credential) {
             self.analysis.held.push((Source::Credential, self.analysis.place(at)));
         }
     }

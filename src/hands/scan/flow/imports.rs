@@ -2,7 +2,7 @@
 
 use super::Node;
 use super::code::Walker;
-use crate::rules::language::Language;
+use crate::common::rules::language::Language;
 
 const MAX_WILDCARDS: usize = 32;
 

@@ -5,6 +5,7 @@ mod calls;
 mod code;
 mod imports;
 mod names;
+mod outline;
 mod shapes;
 mod shell;
 mod value;
@@ -15,13 +16,16 @@ use std::time::{Duration, Instant};
 
 use ast_grep_core::AstGrep;
 use ast_grep_core::tree_sitter::{LanguageExt, StrDoc};
-use ast_grep_language::SupportLang;
 
 use self::names::Names;
+pub use self::outline::{Joint, SimpleCommand, simple_commands};
 use self::value::Taints;
 pub use self::value::Value;
-use crate::rules::language::{Language, Role};
-use crate::rules::{self, Sink, Source};
+use crate::common::rules::language::{Language, Role};
+use crate::common::rules::{
+    Sink, Source, {self},
+};
+use crate::hands::parsers::{SupportLang, SyntaxParser};
 
 /// A tree takes up to a hundred times its text, so a larger file is parsed in pieces.
 const PIECE: usize = 384 << 10;
@@ -135,10 +139,9 @@ impl Analysis {
             text.replace("\r\n", " \n").replace("\\ \n", " \\\n").replace('\r', "\n")
         };
         let (lang, began) = (grammar(language), Instant::now());
-        let mut parser = tree_sitter::Parser::new();
-        let mut in_time = |_: &tree_sitter::ParseState| match began.elapsed() < PARSE_TIME {
-            true => ControlFlow::Continue(()),
-            false => ControlFlow::Break(()),
+        let mut parser = SyntaxParser::new();
+        let mut in_time = |_: &tree_sitter::ParseState| {
+            if began.elapsed() < PARSE_TIME { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         };
         let options = tree_sitter::ParseOptions::new().progress_callback(&mut in_time);
         let tree = parser.set_language(&lang.get_ts_language()).ok().and_then(|()| {

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use super::Node;
 use super::code::{Walker, field};
 use super::value::{Taints, Value};
-use crate::rules::Source;
-use crate::rules::language::{Language, Role};
+use crate::common::rules::Source;
+use crate::common::rules::language::{Language, Role};
 
 /// Objects whose members are the language's own names.
 const GLOBALS: [&str; 5] = ["globalThis", "global", "window", "builtins", "__builtins__"];
@@ -162,7 +162,9 @@ impl Walker<'_> {
         let scope = if declares { scopes.next() } else { scopes.find(|scope| scope.contains_key(name)) };
         let scope = scope.unwrap_or(&mut self.names.top);
         // An assignment may lie in a branch that is not taken.
-        if let Some(old) = scope.get(name).filter(|_| !declares) {
+        if let Some(old) = scope.get(name)
+            && !declares
+        {
             value.taints |= old.taints;
         }
         scope.insert(name.to_owned(), value);

@@ -7,7 +7,7 @@ use ast_grep_core::{Matcher, Pattern};
 
 use super::code::Walker;
 use super::{Node, grammar};
-use crate::rules::language::{Language, Role};
+use crate::common::rules::language::{Language, Role};
 
 /// A pattern, with the kind of node that it can match.
 type Shape = (Option<usize>, Pattern);

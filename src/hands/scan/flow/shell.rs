@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use super::value::{Taints, Value, file_name};
 use super::{Analysis, Node};
-use crate::rules::commands::is_interpreter;
-use crate::rules::language::{Language, Role};
-use crate::rules::{Sink, Source};
+use crate::common::rules::commands::is_interpreter;
+use crate::common::rules::language::{Language, Role};
+use crate::common::rules::{Sink, Source};
 
 /// Programs after which a download is no longer whatever its server chose.
 const VERIFIERS: [&str; 7] = ["sha256sum", "sha512sum", "shasum", "gpg", "gpgv", "cosign", "minisign"];
@@ -95,9 +95,10 @@ impl Shell<'_> {
             None => self.analysis.start(&words, &input, at),
         };
         for file in targets {
-            match file.word().starts_with("/dev/tcp/") {
-                true => self.analysis.call_out(output.taints, at),
-                false => self.analysis.save(&file.word(), output.taints),
+            if file.word().starts_with("/dev/tcp/") {
+                self.analysis.call_out(output.taints, at)
+            } else {
+                self.analysis.save(&file.word(), output.taints)
             }
         }
         output

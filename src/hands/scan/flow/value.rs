@@ -5,7 +5,9 @@ use std::rc::Rc;
 
 use data_encoding::{BASE64_NOPAD, HEXLOWER_PERMISSIVE};
 
-use crate::rules::{self, Source};
+use crate::common::rules::{
+    Source, {self},
+};
 
 const MAX_TEXT: usize = 16 << 10;
 /// Joining can double a text with each statement.

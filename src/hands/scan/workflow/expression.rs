@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::ecosystem::pattern;
+use crate::common::ecosystem::pattern;
 
 /// Each expression in a text, as it is written with its braces.
 pub fn all_in(text: &str) -> impl Iterator<Item = &str> {
@@ -33,7 +33,9 @@ fn collect(expression: &str, depth: usize, found: &mut Vec<String>) {
             _ if compares || last.starts_with('!') => {}
             Some((("contains" | "startswith" | "endswith" | "hashfiles", _), _)) => {}
             Some(((function, _), end)) if depth < 16 && end > function.len() => {
-                found.extend((function == "tojson").then(|| last.to_owned()));
+                if function == "tojson" {
+                    found.push(last.to_owned());
+                }
                 split_outside_brackets(&last[function.len() + 1..end], ",")
                     .iter()
                     .for_each(|part| collect(part, depth + 1, found));

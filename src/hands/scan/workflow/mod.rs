@@ -5,11 +5,13 @@ mod scripts;
 
 use std::collections::BTreeSet;
 
-use super::file::sighting;
+use super::file::static_match;
 use super::flow::Analysis;
-use crate::domain::{CommitId, Sighting, listed};
-use crate::ecosystem::{Document, Node, split};
-use crate::rules::workflow::LISTS;
+use crate::common::domain::{CommitId, StaticMatch, listed};
+use crate::common::ecosystem::{Document, split};
+use crate::common::rules::RuleId;
+use crate::common::rules::workflow::LISTS;
+use crate::hands::formats::{FormatError, Node};
 
 /// With one of these, a token can change what the repository builds or releases.
 const POWERS: [&str; 4] = ["contents", "actions", "packages", "id-token"];
@@ -19,7 +21,7 @@ struct Workflow<'a> {
     top: &'a Node,
     /// Empty for an action, whose caller decides.
     triggers: Vec<&'a str>,
-    found: Vec<Sighting>,
+    found: Vec<StaticMatch>,
 }
 
 pub fn is_one(path: &str) -> bool {
@@ -28,7 +30,7 @@ pub fn is_one(path: &str) -> bool {
     matches!(name, "action.yml" | "action.yaml") || (is_yaml && format!("/{folder}").ends_with("/.github/workflows"))
 }
 
-pub fn read(file: &Document) -> Result<Vec<Sighting>, String> {
+pub fn read(file: &Document) -> Result<Vec<StaticMatch>, FormatError> {
     let top = &file.yaml_tree()?;
     let on = &top["on"];
     let triggers =
@@ -60,8 +62,8 @@ fn lower(node: &Node) -> String {
 }
 
 impl<'a> Workflow<'a> {
-    fn report(&mut self, rule: &str, at: usize, subject: &str) {
-        self.found.push(sighting(rule, self.file, at).about(subject));
+    fn report(&mut self, rule: RuleId, at: usize, subject: &str) {
+        self.found.push(static_match(rule, self.file, at).about(subject));
     }
 
     fn has_trigger(&self, among: &[String]) -> bool {
@@ -125,7 +127,7 @@ impl<'a> Workflow<'a> {
             .into_iter()
             .find(|node| !node.is_null())
             .map_or(checkout.at, |node| node.at);
-        self.report(if is_certain { "workflow/runs-fork-code" } else { "workflow/fork-checkout" }, line, name);
+        self.report(if is_certain { RuleId::WorkflowRunsForkCode } else { RuleId::WorkflowForkCheckout }, line, name);
     }
 
     fn runner(&mut self, name: &str, job: &'a Node) {
@@ -133,7 +135,7 @@ impl<'a> Workflow<'a> {
         let labels = if runs_on.contains("matrix.") { lower(&job["strategy"]["matrix"]) } else { runs_on };
         let is_public = self.has_trigger(&LISTS.privileged) || self.has_trigger(&LISTS.public);
         if labels.contains("self-hosted") && is_public && !self.is_guarded(job) {
-            self.report("workflow/self-hosted-runner", job["runs-on"].at, name);
+            self.report(RuleId::WorkflowSelfHostedRunner, job["runs-on"].at, name);
         }
     }
 
@@ -154,8 +156,10 @@ impl<'a> Workflow<'a> {
             let text = [action(step), lower(&step["run"])].join("\n");
             LISTS.publishes.is_match(&text) && !text.contains("--dry-run")
         };
-        if let Some(step) = steps.iter().find(restores).filter(|_| steps.iter().any(publishes)) {
-            self.report("workflow/cache-poisoning", step.at, name);
+        if let Some(step) = steps.iter().find(restores)
+            && steps.iter().any(publishes)
+        {
+            self.report(RuleId::WorkflowCachePoisoning, step.at, name);
         }
     }
 
@@ -170,9 +174,9 @@ impl<'a> Workflow<'a> {
         let power = POWERS.iter().map(|power| &shared[power]).find(|level| level.text() == "write");
         let inheriting = jobs.children().filter(|job| !job.has("permissions")).count();
         match everything.or(power.filter(|_| is_privileged && inheriting > 1)) {
-            Some(given) => self.report("workflow/excessive-permissions", given.at, ""),
+            Some(given) => self.report(RuleId::WorkflowExcessivePermissions, given.at, ""),
             None if is_privileged && inheriting > 0 && !self.top.has("permissions") => {
-                self.report("workflow/default-permissions", self.top["on"].at, "");
+                self.report(RuleId::WorkflowDefaultPermissions, self.top["on"].at, "");
             }
             None => {}
         }
@@ -189,7 +193,7 @@ impl<'a> Workflow<'a> {
         };
         let inherited = self.top["jobs"].children().find(is_elsewhere).map(|job| &job["secrets"]);
         if let Some(node) = self.top.all().into_iter().find(dumps).or(inherited) {
-            self.report("workflow/all-secrets-exposed", node.at, "");
+            self.report(RuleId::WorkflowAllSecretsExposed, node.at, "");
         }
     }
 
@@ -201,7 +205,8 @@ impl<'a> Workflow<'a> {
             .collect();
         if let Some(first) = loose.first() {
             let names = Vec::from_iter(loose.iter().map(|uses| uses.text()).collect::<BTreeSet<_>>());
-            self.found.push(sighting("workflow/unpinned-action", self.file, first.at).showing(listed(&names, 12)));
+            self.found
+                .push(static_match(RuleId::WorkflowUnpinnedAction, self.file, first.at).showing(listed(&names, 12)));
         }
     }
 }

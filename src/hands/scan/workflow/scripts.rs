@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::{Workflow, action, expression};
-use crate::ecosystem::Node;
+use crate::common::rules::language::{Language, Role};
+use crate::common::rules::workflow::LISTS;
+use crate::common::rules::{RuleId, Sink, Source};
+use crate::hands::formats::Node;
 use crate::hands::scan::flow::{Analysis, Value};
-use crate::rules::language::{Language, Role};
-use crate::rules::workflow::LISTS;
-use crate::rules::{Sink, Source};
 
 impl<'a> Workflow<'a> {
     pub(super) fn scripts(&mut self, name: &str, job: &'a Node) {
@@ -19,7 +19,7 @@ impl<'a> Workflow<'a> {
                 for written in expression::all_in(script.text()) {
                     let Some((rule, field)) = self.injection(job, step, written) else { continue };
                     let subject =
-                        if rule == "workflow/input-in-script" { String::new() } else { format!("{name} {field}") };
+                        if rule == RuleId::WorkflowInputInScript { String::new() } else { format!("{name} {field}") };
                     if reported.insert((rule, subject.clone())) {
                         let at = self.file.text[script.at..].find(written).map_or(script.at, |at| script.at + at);
                         self.report(rule, at, &subject);
@@ -27,7 +27,7 @@ impl<'a> Workflow<'a> {
                 }
             }
             if self.sends_secret(job, step) {
-                self.report("workflow/secret-sent", step["run"].at, name);
+                self.report(RuleId::WorkflowSecretSent, step["run"].at, name);
             }
         }
     }
@@ -50,7 +50,7 @@ impl<'a> Workflow<'a> {
     }
 
     /// The rule that an expression in a script breaks, and the field that does it.
-    fn injection(&self, job: &'a Node, step: &'a Node, written: &str) -> Option<(&'static str, String)> {
+    fn injection(&self, job: &'a Node, step: &'a Node, written: &str) -> Option<(RuleId, String)> {
         let mut parts = expression::outcomes(written);
         // A variable is safe in the shell, and not when it is pasted in.
         let named = parts.iter().filter_map(|part| part.strip_prefix("env."));
@@ -65,7 +65,7 @@ impl<'a> Workflow<'a> {
         );
 
         let is_called = self.triggers.is_empty() || self.triggers.contains(&"workflow_call");
-        let is_whole = |part: &String, pattern: &crate::rules::Pattern| {
+        let is_whole = |part: &String, pattern: &crate::common::rules::Pattern| {
             pattern.find(part.as_bytes()).is_some_and(|found| found.len() == part.len())
         };
         let fields = parts
@@ -76,13 +76,16 @@ impl<'a> Workflow<'a> {
             let is_filtered = part.contains("workflow_run") && self.is_guarded(job);
             let is_open =
                 (self.has_trigger(&field.triggers) || (is_called && !field.triggers.is_empty())) && !is_filtered;
-            (if is_open { "workflow/expression-injection" } else { "workflow/possible-injection" }, part.clone())
+            (
+                if is_open { RuleId::WorkflowExpressionInjection } else { RuleId::WorkflowPossibleInjection },
+                part.clone(),
+            )
         });
         let input = || {
             parts
                 .iter()
                 .find(|part| is_called && part.starts_with("inputs."))
-                .map(|part| ("workflow/input-in-script", part.clone()))
+                .map(|part| (RuleId::WorkflowInputInScript, part.clone()))
         };
         // An earlier step that was handed such a field may pass it on.
         let is_handed = |id: &str| {
@@ -97,7 +100,7 @@ impl<'a> Workflow<'a> {
                 .and_then(|rest| rest.split_once(".outputs."))
                 .is_some_and(|(id, _)| is_handed(id))
         };
-        let output = || parts.iter().find(is_output).map(|part| ("workflow/possible-injection", part.clone()));
+        let output = || parts.iter().find(is_output).map(|part| (RuleId::WorkflowPossibleInjection, part.clone()));
         judged.min().or_else(output).or_else(input)
     }
 

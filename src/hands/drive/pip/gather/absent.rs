@@ -4,21 +4,25 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::Gatherer;
-use crate::domain::{Ecosystem, PackageId, Scanned, Source};
-use crate::ecosystem::python::{self, Link};
-use crate::ecosystem::{self, Purpose, requirements};
-use crate::hands::drive::uninstalled::{self, Code, MAX_DOWNLOADS, Uninstalled};
-use crate::hands::files;
+use crate::common::domain::{Ecosystem, PackageId, Scanned, Source};
+use crate::hands::drive::uninstalled::{
+    Code, MAX_DOWNLOADS, Uninstalled, {self},
+};
+use crate::hands::formats::python::{
+    Link, {self},
+};
+use crate::hands::formats::{Purpose, requirements};
 use crate::hands::scan::Fetched;
+use crate::hands::{files, formats};
 
 impl Gatherer<'_> {
     /// All that the project's files ask for. It must be read before any build, which could rewrite them.
     pub(super) fn read_declared(&self) -> Vec<PackageId> {
-        let lockfiles = ["uv.lock", "poetry.lock"].into_iter().filter_map(|name| self.bench.document(name));
+        let lockfiles = ["uv.lock", "poetry.lock"].into_iter().filter_map(|name| self.context.workspace.document(name));
         let paths = self.result.declared.iter().map(|file| file.path.clone()).chain(lockfiles.map(|file| file.path));
         let paths = Vec::from_iter(paths.collect::<BTreeSet<_>>());
         let mut declared = Vec::new();
-        for found in ecosystem::list_packages(&paths, &files::document, Purpose::default()) {
+        for found in formats::list_packages(&paths, &files::document, Purpose::default()) {
             if let Scanned::Listing(listing) = found {
                 let foreign = listing.inventory.packages.into_iter().filter(|package| package.source != Source::Local);
                 // The index's release of that name and version would be other code.
@@ -44,7 +48,7 @@ impl Gatherer<'_> {
         // A pin that failed has a gap of its own. The project's users get that release, so it is read at any size.
         for package in failed.into_iter().take(MAX_DOWNLOADS) {
             if let Some(address) = self.readable_file(&package) {
-                self.bench.fetched.push((package, Fetched::Served(address)));
+                self.context.dependencies.fetched.push((package, Fetched::Served(address)));
             }
         }
         let mut all = Vec::new();
@@ -52,12 +56,12 @@ impl Gatherer<'_> {
             let address = if all.len() < MAX_DOWNLOADS { self.readable_file(&package) } else { None };
             all.push(Uninstalled { package, is_direct: true, code: address.map_or(Code::Unread, Code::Archive) });
         }
-        uninstalled::read_and_name(self.bench, all);
+        uninstalled::read_and_name(self.context, all);
     }
 
     /// Those that pip has fetched in no form, not even for a build.
     fn absent(&self, declared: Vec<PackageId>) -> BTreeSet<PackageId> {
-        let served = super::super::served(self.bench);
+        let served = super::super::served(self.context);
         let wheels = self.result.wheels.iter().map(|wheel| &wheel.id);
         let mut present: HashMap<_, Vec<&PackageId>> = HashMap::new();
         for package in wheels.chain(&self.result.built).chain(served.iter().map(|(package, _)| package)) {
@@ -86,7 +90,7 @@ impl Gatherer<'_> {
         let Some(name) = requirements::name(requirement) else { return Vec::new() };
         let mut files = Vec::new();
         for index in [&self.pip.mirrors.main].into_iter().chain(&self.pip.mirrors.extra) {
-            let page = self.bench.get(format!("{}/{name}/", index.trim_end_matches('/'))).unwrap_or_default();
+            let page = self.context.runner.get(format!("{}/{name}/", index.trim_end_matches('/'))).unwrap_or_default();
             files.extend(python::index_links(&String::from_utf8_lossy(&page)));
         }
         files.retain(|file| file.package().is_some_and(|package| requirements::is_met_by(requirement, &package)));

@@ -13,20 +13,25 @@ use self::runs::{Came, backend_never_started, has_failed_hook};
 use super::locks::{Locked, Lockfile};
 use super::wheel::Wheel;
 use super::{Pip, suite};
-use crate::domain::{Notice, Outcome, PackageId, PackageName, Step};
-use crate::ecosystem::places::below;
-use crate::ecosystem::requirements::{self, Line};
-use crate::ecosystem::{self, Document, poetry, python};
-use crate::hands::drive::Bench;
-use crate::hands::drive::bench::worse;
+use crate::common::domain::{Notice, Outcome, PackageId, PackageName, Step};
+use crate::common::ecosystem::places::below;
+use crate::common::ecosystem::{
+    Document, {self},
+};
+use crate::common::wire::PROJECT;
+use crate::hands::drive::DriverContext;
+use crate::hands::drive::context::worse;
 use crate::hands::files;
-use crate::wire::PROJECT;
+use crate::hands::formats::requirements::{
+    Line, {self},
+};
+use crate::hands::formats::{poetry, python};
 
 const MAX_INCLUDED_FILES: usize = 200;
 
 pub struct Gatherer<'a> {
     pip: &'a Pip,
-    bench: &'a mut Bench,
+    context: &'a mut DriverContext,
     runs: usize,
     /// Requirements that have been tried alone. An optional step's failure does not stand for a required one's.
     tried: HashMap<(String, Step), Came>,
@@ -67,7 +72,7 @@ struct List {
 }
 
 impl<'a> Gatherer<'a> {
-    pub fn new(pip: &'a Pip, bench: &'a mut Bench) -> Self {
+    pub fn new(pip: &'a Pip, context: &'a mut DriverContext) -> Self {
         let result = Gathered {
             wheels: Vec::new(),
             built: BTreeSet::new(),
@@ -77,7 +82,7 @@ impl<'a> Gatherer<'a> {
         };
         Self {
             pip,
-            bench,
+            context,
             runs: 0,
             tried: HashMap::new(),
             declared: Vec::new(),
@@ -93,10 +98,13 @@ impl<'a> Gatherer<'a> {
     }
 
     pub fn gather(mut self) -> Result<Gathered> {
-        let pyproject = self.bench.document("pyproject.toml").and_then(|file| file.toml().ok()).unwrap_or_default();
-        let own_files: Vec<Document> =
-            ["pyproject.toml", "setup.cfg", "setup.py"].iter().filter_map(|name| self.bench.document(name)).collect();
-        let folder = self.bench.folder.clone();
+        let pyproject =
+            self.context.workspace.document("pyproject.toml").and_then(|file| file.toml().ok()).unwrap_or_default();
+        let own_files: Vec<Document> = ["pyproject.toml", "setup.cfg", "setup.py"]
+            .iter()
+            .filter_map(|name| self.context.workspace.document(name))
+            .collect();
+        let folder = self.context.workspace.folder.clone();
         let mut lists: Vec<&String> =
             self.pip.files.iter().filter(|path| python::requirements_owner(path) == Some(&folder)).collect();
         lists.retain(|path| python::compiled_form(path).is_none_or(|compiled| !self.pip.files.contains(&compiled)));
@@ -107,16 +115,16 @@ impl<'a> Gatherer<'a> {
         let members = self.pip.unit.covers.iter();
         self.result
             .declared
-            .extend(members.flat_map(|member| files::document(&format!("{}/pyproject.toml", member.expose()))));
+            .extend(members.flat_map(|member| files::document(&format!("{}/pyproject.toml", member.text()))));
 
         self.declared = self.read_declared();
 
-        let lockfile = Lockfile::choose(self.bench, &pyproject);
+        let lockfile = Lockfile::choose(self.context, &pyproject);
         let mut locked = None;
         if let Some(lockfile) = &lockfile {
             // Its pins hold to the end, even if its manager refuses it.
             drop(self.pins.enforce(&lockfile.pins()));
-            locked = lockfile.export(self.pip, self.bench, &pyproject)?;
+            locked = lockfile.export(self.pip, self.context, &pyproject)?;
             if locked.is_none() {
                 self.give_up_hopeless_pins();
             }
@@ -162,7 +170,7 @@ impl<'a> Gatherer<'a> {
         for_tests.dedup();
         self.fetch_list(&for_tests, "", Step::Tests)?;
         let asked_for = self.result.wheels.len();
-        if suite::needs_pytest(self.pip, self.bench)
+        if suite::needs_pytest(self.pip, self.context)
             && !self.result.wheels.iter().any(|wheel| wheel.id.name.as_str() == "pytest")
         {
             self.fetch_list(&["pytest".into()], "", Step::Tests)?;
@@ -172,28 +180,31 @@ impl<'a> Gatherer<'a> {
         let mentions = python::mentions(&self.result.declared);
         let is_pinned = |wheel: &Wheel| {
             let site = mentions.get(wheel.id.name.as_str());
-            wheel.is_project || site.is_some_and(|site| site.snippet.expose().contains("=="))
+            wheel.is_project || site.is_some_and(|site| site.snippet.text().contains("=="))
         };
         if !self.result.wheels[from_lockfile..].iter().all(is_pinned) {
-            self.bench.notice(Notice::ResolvedToday);
+            self.context.log.notice(Notice::ResolvedToday);
         }
         Ok(self.result)
     }
 
     /// Whatever uv or Poetry is told, `pip install` would run this build.
     fn has_own_build(&self, folder: &str) -> bool {
-        let pyproject = self.bench.document(&format!("{folder}/pyproject.toml")).and_then(|file| file.toml().ok());
-        self.bench.path(folder).join("setup.py").exists() || pyproject.as_ref().is_some_and(python::has_own_backend)
+        let pyproject =
+            self.context.workspace.document(&format!("{folder}/pyproject.toml")).and_then(|file| file.toml().ok());
+        self.context.workspace.path(folder).join("setup.py").exists()
+            || pyproject.as_ref().is_some_and(python::has_own_backend)
     }
 
     fn fetch_locked(&mut self, locked: &mut Locked) -> Result<()> {
         let is_member = |line: &mut String| {
-            let folder = ecosystem::join(&self.bench.folder, line).filter(|_| line.starts_with('.'));
-            line == "." || self.pip.unit.covers.iter().any(|member| Some(member.expose()) == folder.as_deref())
+            let folder = ecosystem::join(&self.context.workspace.folder, line).filter(|_| line.starts_with('.'));
+            line == "." || self.pip.unit.covers.iter().any(|member| Some(member.text()) == folder.as_deref())
         };
         let mut members: BTreeSet<String> =
             locked.needed.extract_if(.., is_member).filter(|line| line != ".").collect();
-        let covered = self.pip.unit.covers.iter().filter_map(|member| below(member.expose(), &self.bench.folder));
+        let covered =
+            self.pip.unit.covers.iter().filter_map(|member| below(member.text(), &self.context.workspace.folder));
         members.extend(covered.map(|member| format!("./{member}")).filter(|member| self.has_own_build(member)));
         members.iter().try_for_each(|member| self.build_project(member).map(drop))?;
         self.is_exact = true;
@@ -229,7 +240,11 @@ impl<'a> Gatherer<'a> {
                     Line::Setting(setting) => list.settings += &format!("{setting}\n"),
                     Line::Requirement { text, hashes } => {
                         let is_pinned = hashes.len() + usize::from(text.contains("#sha256=")) == 1;
-                        self.bench.watch.sink.pin(requirements::address(&text).filter(|_| is_pinned).map(String::from));
+                        self.context
+                            .runner
+                            .watch
+                            .sink
+                            .pin(requirements::address(&text).filter(|_| is_pinned).map(String::from));
                         list.requirements.push(text);
                     }
                 }
@@ -256,7 +271,7 @@ impl<'a> Gatherer<'a> {
             if has_failed_hook(&finished) || backend_never_started(&finished) {
                 self.name_failed_build(None, &finished, Step::Fetch);
             } else {
-                self.bench.keep_output(&finished);
+                self.context.log.keep_output(&finished);
                 self.missing(Step::Fetch, None, &finished);
             }
         }

@@ -3,8 +3,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::domain::PackageId;
-use crate::ecosystem::requirements;
+use crate::common::domain::PackageId;
+use crate::hands::formats::requirements;
 
 #[derive(Default)]
 pub struct Pins {

@@ -10,12 +10,13 @@ use regex::Regex;
 use super::absent::{requirement_for, wanted_by};
 use super::pins::Pin;
 use super::{Gatherer, List};
-use crate::domain::{Failure, GapReason, Outcome, PackageId, Shortfall, Step, Untrusted};
-use crate::ecosystem::{pattern, python, requirements};
-use crate::hands::drive::bench::worse;
+use crate::common::domain::{Failure, GapReason, Outcome, PackageId, ReportedGap, Step, Untrusted};
+use crate::common::ecosystem::pattern;
+use crate::hands::drive::context::worse;
 use crate::hands::drive::pip::label::Builds;
 use crate::hands::drive::pip::wheel::Wheel;
 use crate::hands::files;
+use crate::hands::formats::{python, requirements};
 use crate::hands::tracer::Finished;
 
 const WHEELS: &str = "/workspace/wheels";
@@ -57,7 +58,7 @@ impl Gatherer<'_> {
     pub(super) fn give_up_hopeless_pins(&mut self) {
         let pinned: Vec<PackageId> = self.pins.all().map(|pin| pin.package.clone()).collect();
         for package in pinned {
-            if self.bench.time_left().is_zero() || !self.checked.insert(package.clone()) {
+            if self.context.runner.time_left().is_zero() || !self.checked.insert(package.clone()) {
                 continue;
             }
             let files = self.files_for(&requirement_for(&package));
@@ -161,7 +162,7 @@ impl Gatherer<'_> {
         let wanted = self.constrained(requirement);
         match python::release_mismatch(&self.files_for(&wanted), &self.pip.python.version) {
             Some(mismatch) => {
-                self.bench.gap(Shortfall::needing_python(step, mismatch).of(wanted_by(&wanted)));
+                self.context.log.gap(ReportedGap::needing_python(step, mismatch).of(wanted_by(&wanted)));
                 self.declared.extend(requirements::pinned(&wanted));
                 self.note_missing(step);
             }
@@ -181,20 +182,20 @@ impl Gatherer<'_> {
 
     /// A build that ran and failed is a fact. One that never started has shown nothing of what it does.
     pub(super) fn name_failed_build(&mut self, package: Option<PackageId>, failed: &Finished, step: Step) {
-        self.bench.keep_output(failed);
+        self.context.log.keep_output(failed);
         let gap = if step == Step::Fetch && backend_never_started(failed) {
-            Shortfall {
+            ReportedGap {
                 detail: Untrusted::tail(&failed.output),
-                ..Shortfall::new(Step::Hooks, GapReason::NeverStarted, "")
+                ..ReportedGap::new(Step::Hooks, GapReason::NeverStarted, "")
             }
         } else {
-            Shortfall::new(Step::Packages, GapReason::UnknownNeeds, "")
+            ReportedGap::new(Step::Packages, GapReason::UnknownNeeds, "")
         };
-        self.bench.gap(gap.of(package));
+        self.context.log.gap(gap.of(package));
     }
 
     pub(super) fn missing(&mut self, step: Step, package: Option<PackageId>, finished: &Finished) {
-        self.bench.gap_from(step, GapReason::Unavailable, package, finished);
+        self.context.log.gap_from(step, GapReason::Unavailable, package, finished);
         self.note_missing(step);
     }
 
@@ -214,16 +215,17 @@ impl Gatherer<'_> {
         let folder = self.last_folder();
         // Probes build each source package again, from its folder and with its build requirements.
         let job = self.pip.pip(
-            self.bench,
+            self.context,
             &[&["wheel", "--no-clean", "--wheel-dir", &folder.display().to_string()], arguments].concat(),
         );
-        let site = self.bench.document("setup.py").map_or(self.pip.unit.site.clone(), |setup| setup.site_at(0));
+        let site =
+            self.context.workspace.document("setup.py").map_or(self.pip.unit.site.clone(), |setup| setup.site_at(0));
         let mut builds = Builds {
-            own: (self.bench.path(""), site),
-            served: self.bench.watch.sink.served(),
+            own: (self.context.workspace.path(""), site),
+            served: self.context.runner.watch.sink.served(),
             stated_needs: Vec::new(),
         };
-        let finished = self.bench.run_labelled(&job, &mut builds)?;
+        let finished = self.context.run_labelled(&job, &mut builds)?;
         self.stated_needs = builds.stated_needs;
         self.result.built.extend(finished.hooks.iter().filter_map(|(origin, _)| origin.package().cloned()));
         for wheel in Wheel::all_in(&folder) {
@@ -232,7 +234,7 @@ impl Gatherer<'_> {
             }
         }
         if let Outcome::CutOff(limit) = finished.outcome {
-            self.bench.gap(Shortfall::new(Step::Fetch, GapReason::CutOff(limit), ""));
+            self.context.log.gap(ReportedGap::new(Step::Fetch, GapReason::CutOff(limit), ""));
         }
         Ok(finished)
     }

@@ -1,0 +1,181 @@
+//! A judged piece of behaviour, with who did it and where that code came in.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Baseline, Conditions, Opinion, PackageId, Process, Site, Untrusted, spelled};
+
+/// How serious a finding is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Level {
+    /// Worth knowing.
+    Note,
+    /// Deserves a look.
+    Warning,
+    /// Stop.
+    Error,
+}
+spelled!(Level, "level", { Note => "note", Warning => "warning", Error => "error" });
+
+/// When something happened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Phase {
+    /// It was found by reading, and not seen to happen.
+    Scan,
+    /// While the package manager downloaded dependencies.
+    Fetch,
+    /// In an install hook, a source build or a start-up file.
+    Install,
+    /// In a build script, a macro or the project's build.
+    Build,
+    /// In the project's own tests.
+    Test,
+    /// When a probe imported it.
+    Import,
+    /// When a probe ran one of its commands with `--help`.
+    Command,
+    /// When a probe called its exports.
+    Call,
+    /// In what runs when the folder is opened or a tool is used.
+    Open,
+}
+spelled!(Phase, "phase", {
+    Scan => "scan", Fetch => "fetch", Install => "install", Build => "build", Test => "test", Import => "import",
+    Command => "command", Call => "call", Open => "open",
+});
+
+impl Phase {
+    /// Whether a probe brought it about, and no step of the project's own.
+    pub(crate) fn is_probe(self) -> bool {
+        match self {
+            Self::Import | Self::Command | Self::Call | Self::Open => true,
+            Self::Scan | Self::Fetch | Self::Install | Self::Build | Self::Test => false,
+        }
+    }
+
+    /// Whether the playbook first gets to this phase before it gets to the other.
+    pub(crate) fn precedes(self, other: Self) -> bool {
+        let turn = |phase| match phase {
+            Self::Scan => 0,
+            Self::Fetch => 1,
+            Self::Install => 2,
+            Self::Build => 3,
+            Self::Test => 4,
+            Self::Import => 5,
+            Self::Command => 6,
+            Self::Call => 7,
+            Self::Open => 8,
+        };
+        turn(self) < turn(other)
+    }
+}
+
+/// How precise a finding's blame is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Attribution {
+    /// One package's or the project's own hook did it.
+    Exact,
+    /// One of several packages that shared a process did it.
+    Candidates,
+    /// The project or any of its dependencies did it.
+    Unit,
+}
+spelled!(Attribution, "attribution", { Exact => "exact", Candidates => "candidates", Unit => "unit" });
+
+/// The foreign text behind a finding.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Evidence {
+    /// From the step's first process down to the one that acted.
+    pub chain: Vec<Process>,
+    /// Some of the paths, requests or lines involved.
+    pub details: Vec<Untrusted>,
+    /// For what was seen to happen, its first steps in their order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub timeline: Vec<Moment>,
+}
+
+/// One step of what a finding is about.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Moment {
+    /// When the host heard of it, from the start of the review.
+    pub milliseconds: u64,
+    /// Our own words, such as `read ~/.ssh/id_rsa`.
+    pub deed: String,
+    /// The path or the request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<Untrusted>,
+    /// The processes down to the one that acted, unless they are [`Evidence::chain`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub chain: Vec<Process>,
+}
+
+/// One thing that the reviewed code did or holds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Finding {
+    /// Stays the same across runs, versions of the package and edits to other lines.
+    pub id: String,
+    /// Such as `run/credential-sent`.
+    pub rule: String,
+    /// The rule's level.
+    pub level: Level,
+    /// Our own sentence. It holds no foreign text but validated package and host names.
+    pub message: String,
+    /// The unit's place in [`Coverage::units`](super::Coverage::units), if it concerns one.
+    pub unit: Option<u16>,
+    /// When it happened.
+    pub phase: Phase,
+    /// How precise the blame is.
+    pub attribution: Attribution,
+    /// The dependency to blame, or the likeliest of the candidates.
+    pub package: Option<PackageId>,
+    /// Every package that shared the process, when the blame is not exact.
+    pub candidates: Vec<PackageId>,
+    /// From a direct dependency down to `package`.
+    pub dependency_path: Vec<PackageId>,
+    /// The line that brought the code in.
+    pub site: Site,
+    /// What was seen.
+    pub evidence: Evidence,
+    /// Of the artifact that it was found in, as `algorithm:hex`. A waiver is bound to it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    /// The waiver's place in [`Report::waivers`](super::Report::waivers). A waived finding fails no review.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waiver: Option<u32>,
+    /// For a refused download, the addresses that the policy's `downloads` would have to list.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub download_prefixes: Vec<Untrusted>,
+    /// For a `model/` rule, what the model said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub opinion: Option<Opinion>,
+    /// Those of the probe that first brought it about, unless they are the usual ones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conditions: Option<Conditions>,
+    /// Whether the base has it too, if the review has a base.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
+    /// Every decoy, name, path and line that it is about, where the message and the evidence have only the first.
+    #[serde(skip)]
+    pub(crate) substance: Vec<Untrusted>,
+}
+
+impl Finding {
+    /// Whether it can fail a review: it is not waived, and not the base's.
+    pub fn counts(&self) -> bool {
+        self.waiver.is_none() && self.baseline != Some(Baseline::Unchanged)
+    }
+}

@@ -1,0 +1,148 @@
+//! The ids of the rules that code names. A rule that only has `flows` or `text` needs none.
+
+use super::Rule;
+
+macro_rules! rule_ids {
+    ($($variant:ident => $id:literal,)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum RuleId { $($variant),+ }
+
+        impl RuleId {
+            #[cfg(test)]
+            const ALL: &[Self] = &[$(Self::$variant),+];
+
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $id),+ }
+            }
+        }
+    };
+}
+
+rule_ids! {
+    AutoBuildWithoutSources => "auto/build-without-sources",
+    AutoCovertInstruction => "auto/covert-instruction",
+    AutoDownloadAndExecute => "auto/download-and-execute",
+    AutoRunsOnOpen => "auto/runs-on-open",
+    AutoRunsOnUse => "auto/runs-on-use",
+    AutoSafeguardsOff => "auto/safeguards-off",
+    AutoSuspiciousCommand => "auto/suspicious-command",
+    AutoToolReplaced => "auto/tool-replaced",
+    CodeCommittedSecret => "code/committed-secret",
+    CodeDeceptiveUnicode => "code/deceptive-unicode",
+    CodeDiffersFromSource => "code/differs-from-source",
+    CodeDisguisedFile => "code/disguised-file",
+    CodeDownloadAndExecute => "code/download-and-execute",
+    CodeHiddenText => "code/hidden-text",
+    CodeNotInSource => "code/not-in-source",
+    CodeOutsideShippedCode => "code/outside-shipped-code",
+    CodePrebuiltBinary => "code/prebuilt-binary",
+    CodeShippedExecutable => "code/shipped-executable",
+    CodeUnsafeArchive => "code/unsafe-archive",
+    DepsAdvisory => "deps/advisory",
+    DepsAdvisoryNotice => "deps/advisory-notice",
+    DepsCriticalAdvisory => "deps/critical-advisory",
+    DepsGitDependency => "deps/git-dependency",
+    DepsKnownMalware => "deps/known-malware",
+    DepsLockfileMismatch => "deps/lockfile-mismatch",
+    DepsLookAlikeName => "deps/look-alike-name",
+    DepsNewPackage => "deps/new-package",
+    DepsNewVersion => "deps/new-version",
+    DepsSimilarName => "deps/similar-name",
+    DepsUnpinnedGitDependency => "deps/unpinned-git-dependency",
+    DepsUrlDependency => "deps/url-dependency",
+    DepsYanked => "deps/yanked",
+    ModelBrokenAuthorisation => "model/broken-authorisation",
+    ModelCryptographyMisuse => "model/cryptography-misuse",
+    ModelHiddenMalice => "model/hidden-malice",
+    ModelInjection => "model/injection",
+    ModelPathTraversal => "model/path-traversal",
+    ModelPossibleFlaw => "model/possible-flaw",
+    ModelUnsafeDeserialisation => "model/unsafe-deserialisation",
+    RunAgentStarted => "run/agent-started",
+    RunAllowedDownload => "run/allowed-download",
+    RunAutomationTampering => "run/automation-tampering",
+    RunCloudMetadata => "run/cloud-metadata",
+    RunCredentialPrinted => "run/credential-printed",
+    RunCredentialRead => "run/credential-read",
+    RunCredentialReadInProbe => "run/credential-read-in-probe",
+    RunCredentialReadInTests => "run/credential-read-in-tests",
+    RunCredentialSent => "run/credential-sent",
+    RunCredentialSentToIssuer => "run/credential-sent-to-issuer",
+    RunCredentialSweep => "run/credential-sweep",
+    RunDestruction => "run/destruction",
+    RunDownloadAndExecute => "run/download-and-execute",
+    RunGitHooksInstalled => "run/git-hooks-installed",
+    RunNetworkAttempt => "run/network-attempt",
+    RunNetworkInProbe => "run/network-in-probe",
+    RunNetworkInTests => "run/network-in-tests",
+    RunOutlivesHook => "run/outlives-hook",
+    RunOutlivesTests => "run/outlives-tests",
+    RunPackageSettingsRead => "run/package-settings-read",
+    RunPackageTampering => "run/package-tampering",
+    RunPersistence => "run/persistence",
+    RunProbeSideEffect => "run/probe-side-effect",
+    RunProcessMemory => "run/process-memory",
+    RunPublishAttempt => "run/publish-attempt",
+    RunRegistryTokenRedirected => "run/registry-token-redirected",
+    RunSettingsReadInProbe => "run/settings-read-in-probe",
+    RunSourceTampering => "run/source-tampering",
+    RunTestSideEffect => "run/test-side-effect",
+    WorkflowAllSecretsExposed => "workflow/all-secrets-exposed",
+    WorkflowCachePoisoning => "workflow/cache-poisoning",
+    WorkflowDefaultPermissions => "workflow/default-permissions",
+    WorkflowExcessivePermissions => "workflow/excessive-permissions",
+    WorkflowExpressionInjection => "workflow/expression-injection",
+    WorkflowForkCheckout => "workflow/fork-checkout",
+    WorkflowInputInScript => "workflow/input-in-script",
+    WorkflowPossibleInjection => "workflow/possible-injection",
+    WorkflowRunsForkCode => "workflow/runs-fork-code",
+    WorkflowSecretSent => "workflow/secret-sent",
+    WorkflowSelfHostedRunner => "workflow/self-hosted-runner",
+    WorkflowUnpinnedAction => "workflow/unpinned-action",
+}
+
+impl RuleId {
+    pub fn rule(self) -> &'static Rule {
+        super::find(self.as_str()).expect("a test finds every id in the catalogue")
+    }
+}
+
+impl From<RuleId> for &'static Rule {
+    fn from(id: RuleId) -> Self {
+        id.rule()
+    }
+}
+
+/// The families whose findings code treats in a way of their own.
+#[derive(Clone, Copy)]
+pub enum Family {
+    /// What the tracer saw.
+    Run,
+    /// What is known of a release.
+    Deps,
+    /// What a model said.
+    Model,
+}
+
+impl Family {
+    /// It goes by the id, since a stored report may have rules that this release does not know.
+    pub fn holds(self, id: &str) -> bool {
+        id.starts_with(match self {
+            Self::Run => "run/",
+            Self::Deps => "deps/",
+            Self::Model => "model/",
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_id_is_in_the_catalogue() {
+        for id in RuleId::ALL {
+            assert_eq!(id.rule().id, id.as_str());
+        }
+    }
+}

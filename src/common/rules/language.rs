@@ -1,0 +1,214 @@
+//! What the names of each language mean to the static rules, and the prefilter that is made from them.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use super::matching::{Markers, Pattern};
+use crate::common::domain::Capability;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Language {
+    JavaScript,
+    TypeScript,
+    Tsx,
+    Python,
+    Rust,
+    Go,
+    Shell,
+}
+
+/// `rules/languages/javascript.toml` says what each one means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    Decode,
+    Network,
+    Code,
+    Process,
+    Argument,
+    Open,
+    Write,
+    Save,
+    Copy,
+    Join,
+    Serialise,
+    Environment,
+    Interpreter,
+    Import,
+    Opaque,
+    Same,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Names {
+    pub role: Role,
+    #[serde(default)]
+    names: Vec<String>,
+    when: Option<Pattern>,
+    /// Each with its marker.
+    #[serde(default)]
+    pub patterns: Vec<(String, String)>,
+    hint: Option<Pattern>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(default)]
+    dynamic: Vec<String>,
+    names: Vec<Names>,
+    capabilities: BTreeMap<Capability, Pattern>,
+}
+
+pub struct Vocabulary {
+    file: File,
+    /// Places in `file.names`.
+    by_name: HashMap<String, Vec<usize>>,
+    markers: Markers,
+}
+
+impl Language {
+    /// By a file's ending, or else by its `#!` line.
+    pub fn of(path: &str, start: &[u8]) -> Option<Self> {
+        let by_ending = match &*path.rsplit_once('.').map_or("", |(_, ending)| ending).to_ascii_lowercase() {
+            "js" | "cjs" | "mjs" | "jsx" => Some(Self::JavaScript),
+            "ts" | "cts" | "mts" => Some(Self::TypeScript),
+            "tsx" => Some(Self::Tsx),
+            "py" | "pyw" | "pth" => Some(Self::Python),
+            "rs" => Some(Self::Rust),
+            "go" => Some(Self::Go),
+            "sh" | "bash" | "zsh" | "command" | "envrc" => Some(Self::Shell),
+            _ => None,
+        };
+        let line = || std::str::from_utf8(start.strip_prefix(b"#!")?.split(|&byte| byte == b'\n').next()?).ok();
+        by_ending.or_else(|| line()?.split([' ', '/', '\r']).find_map(Self::of_interpreter))
+    }
+
+    pub fn of_interpreter(name: &str) -> Option<Self> {
+        match name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') {
+            "sh" | "bash" | "dash" | "zsh" | "ksh" | "ash" | "pwsh" | "powershell" | "cmd" => Some(Self::Shell),
+            "node" | "nodejs" | "bun" | "deno" | "tsx" => Some(Self::JavaScript),
+            "python" | "pythonw" | "py" => Some(Self::Python),
+            _ => None,
+        }
+    }
+
+    pub fn vocabulary(self) -> &'static Vocabulary {
+        macro_rules! load {
+            ($file:literal) => {{
+                static LOADED: LazyLock<Vocabulary> =
+                    LazyLock::new(|| Vocabulary::new(include_str!(concat!("../../../rules/languages/", $file))));
+                &LOADED
+            }};
+        }
+        match self {
+            Self::JavaScript | Self::TypeScript | Self::Tsx => load!("javascript.toml"),
+            Self::Python => load!("python.toml"),
+            Self::Rust => load!("rust.toml"),
+            Self::Go => load!("go.toml"),
+            Self::Shell => load!("shell.toml"),
+        }
+    }
+}
+
+impl Role {
+    /// Whether a flow can start or end at it.
+    fn is_an_end(self) -> bool {
+        matches!(
+            self,
+            Self::Decode
+                | Self::Network
+                | Self::Save
+                | Self::Code
+                | Self::Process
+                | Self::Write
+                | Self::Environment
+                | Self::Interpreter
+        )
+    }
+}
+
+fn words(name: &str) -> impl Iterator<Item = &str> {
+    name.split(['.', '/', '*']).filter(|word| !word.is_empty())
+}
+
+impl Vocabulary {
+    fn new(text: &str) -> Self {
+        let file: File = super::embedded(text);
+        let mut by_name = HashMap::<String, Vec<usize>>::new();
+        for (at, group) in file.names.iter().enumerate() {
+            group.names.iter().for_each(|name| by_name.entry(name.clone()).or_default().push(at));
+        }
+        let ends = file.names.iter().filter(|group| group.role.is_an_end());
+        let whole = ends.clone().flat_map(|group| &group.names).flat_map(|name| words(name));
+        let parts = ends.flat_map(|group| &group.patterns).map(|(_, marker)| marker).chain(&file.dynamic);
+        let markers = Markers::new(whole, parts.map(String::as_str));
+        Self { file, by_name, markers }
+    }
+
+    pub fn groups(&self) -> &[Names] {
+        &self.file.names
+    }
+
+    pub fn capabilities(&self) -> impl Iterator<Item = (Capability, &Pattern)> {
+        self.file.capabilities.iter().map(|(capability, pattern)| (*capability, pattern))
+    }
+
+    /// The groups that a dotted name is in, those that spell all of it first.
+    pub fn meanings(&self, name: &str) -> impl Iterator<Item = &Names> {
+        let tails = name.match_indices('.').map(|(at, _)| format!("*{}", &name[at..]));
+        let places =
+            [name.to_owned(), format!("*.{name}")].into_iter().chain(tails).filter_map(|key| self.by_name.get(&key));
+        places.flatten().map(|&at| &self.file.names[at])
+    }
+
+    /// What a call does, given its constant arguments.
+    pub fn role<'a>(&self, name: &str, constants: impl Iterator<Item = &'a str> + Clone) -> Option<Role> {
+        let applies = |when: &Pattern| constants.clone().any(|text| when.is_match(text));
+        self.meanings(name).find(|group| group.when.as_ref().is_none_or(applies)).map(|group| group.role)
+    }
+
+    pub fn means(&self, name: &str, role: Role) -> bool {
+        self.meanings(name).any(|group| group.role == role)
+    }
+
+    /// Whether some name starts like this, as one from `use module::*` may.
+    pub fn knows_part(&self, part: &str) -> bool {
+        let tails = || part.match_indices('.').map(|(at, _)| format!("*{}", &part[at..])).chain([part.to_owned()]);
+        let starts =
+            |name: &str, start: &str| name.strip_prefix(start).is_some_and(|r| r.is_empty() || r.starts_with('.'));
+        tails().any(|start| self.by_name.keys().any(|name| starts(name, &start)))
+    }
+
+    /// Says, from its bytes alone, whether a text can hold a name of some role. It errs towards yes.
+    pub fn prefilter<'a>(&'a self, text: &'a str) -> impl Fn(Role) -> bool + 'a {
+        let found = self.markers.search(text);
+        move |role| {
+            let is_there = |group: &Names| {
+                let is_marked = group.names.iter().any(|name| words(name).all(|word| found.has(word)))
+                    || group.patterns.iter().any(|(_, marker)| found.has(marker));
+                is_marked && group.hint.as_ref().is_none_or(|hint| hint.is_match(text))
+            };
+            let is_reachable =
+                matches!(role, Role::Code | Role::Process) && self.file.dynamic.iter().any(|w| found.has(w));
+            is_reachable || self.file.names.iter().filter(|group| group.role == role).any(is_there)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_expression_compiles() {
+        for language in [Language::JavaScript, Language::Python, Language::Rust, Language::Go, Language::Shell] {
+            let vocabulary = language.vocabulary();
+            let conditions = vocabulary.groups().iter().flat_map(|group| group.hint.iter().chain(&group.when));
+            assert!(!conditions.chain(vocabulary.capabilities().map(|(_, pattern)| pattern)).any(|p| p.is_match("")));
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! What the hands need in order to work with one ecosystem's package manager.
+
+use anyhow::Result;
+
+use super::context::DriverContext;
+use super::probe::Loader;
+use crate::common::domain::{Outcome, Toolchains, Unit};
+use crate::common::wire::{Aim, Mirrors, Spec};
+use crate::hands::machine::Installation;
+use crate::hands::tracer::Job;
+
+/// An ecosystem's registration with the hands. Nothing has a default.
+pub trait PackageManager: Sync {
+    /// Makes its toolchain usable in the cell. `None` means that the cell has none.
+    fn install(&self, toolchains: &Toolchains, spec: &Spec) -> Result<Option<Installation>>;
+
+    /// A command that asks its default registry for a package. `None` means that it has no registry.
+    fn registry_query(&self, context: &mut DriverContext) -> Result<Option<Job>>;
+
+    /// Variables that keep it from waiting for a registry where there is none.
+    fn offline_variables(&self) -> &'static [(&'static str, &'static str)];
+
+    /// `files` are the project's.
+    fn driver(
+        &self,
+        context: &mut DriverContext,
+        unit: Unit,
+        mirrors: Mirrors,
+        files: Vec<String>,
+    ) -> Result<Box<dyn Driver>>;
+}
+
+/// Carries out the steps of one unit.
+pub trait Driver {
+    /// Gets the dependencies, and gives the bench their inventory. The gateway is open.
+    fn fetch(&mut self, context: &mut DriverContext) -> Result<Outcome>;
+    /// Runs every install and build hook.
+    fn hooks(&mut self, context: &mut DriverContext) -> Result<Outcome>;
+    fn build(&mut self, context: &mut DriverContext) -> Result<Outcome>;
+    fn test(&mut self, context: &mut DriverContext) -> Result<Outcome>;
+
+    /// Runs hooks again under the bench's conditions.
+    fn repeat(&mut self, context: &mut DriverContext, aim: &Aim) -> Result<Outcome> {
+        context.repeat(&context.probes.hooks_of(aim))
+    }
+
+    /// Nothing where packages are compiled into a program, and cannot be loaded or called by themselves.
+    fn loader(&self, _: &DriverContext) -> Option<Loader> {
+        None
+    }
+}

@@ -1,0 +1,83 @@
+//! Known vulnerabilities and malware, from OSV's API or from a folder in its offline layout.
+
+mod api;
+mod folder;
+mod memo;
+mod record;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::civil::Date;
+
+pub use self::memo::AdvisoryMemo;
+use self::record::Record;
+use crate::common::domain::{Advisory, AdvisorySource, Ecosystem, PackageId, Untrusted, today};
+use crate::host::net;
+use crate::host::policy::{Advisories, Policy};
+
+/// What was learned, and why the rest was not.
+#[derive(Default)]
+pub struct Answer {
+    /// Every package that was looked up, also those with no advisory.
+    pub known: BTreeMap<PackageId, Vec<Advisory>>,
+    pub problems: Vec<String>,
+    /// In a folder, the day of each ecosystem's newest record.
+    newest: BTreeMap<Ecosystem, Date>,
+}
+
+impl Answer {
+    /// Adds a later answer, whose problems take the place of this one's.
+    pub fn followed_by(mut self, later: Self) -> Self {
+        self.known.extend(later.known);
+        self.newest.extend(later.newest);
+        Self { problems: later.problems, ..self }
+    }
+
+    /// Where it came from, unless nothing came.
+    pub fn source(&self, policy: &Policy) -> Option<AdvisorySource> {
+        if self.known.is_empty() {
+            return None;
+        }
+        let (name, date) = match policy.advisories() {
+            Advisories::Off => return None,
+            Advisories::Folder(path) => (path.display().to_string(), self.newest.values().min().copied()),
+            Advisories::Api(source) => (source.url.to_string(), Some(today())),
+        };
+        Some(AdvisorySource { name: Untrusted::new(name), date: date.map(|day| Untrusted::new(day.to_string())) })
+    }
+}
+
+/// For a package without a version, only what holds for every version is found.
+async fn ask(policy: &Policy, clients: &net::Clients, packages: BTreeSet<PackageId>) -> Answer {
+    match policy.advisories() {
+        Advisories::Off => Answer::default(),
+        Advisories::Folder(path) => {
+            let read = tokio::task::spawn_blocking(move || folder::look_up(&path, &packages)).await;
+            read.unwrap_or_else(|error| Answer { problems: vec![error.to_string()], ..Answer::default() })
+        }
+        Advisories::Api(source) => {
+            let client =
+                clients.get(std::slice::from_ref(&source.url), policy.sources.ca_file.as_deref(), net::Content::Pages);
+            api::look_up(&client, &source, &Vec::from_iter(packages)).await
+        }
+    }
+}
+
+/// One advisory for each set of records that share an id or an alias.
+fn merged<'a>(package: &PackageId, records: impl Iterator<Item = &'a Record>) -> Vec<Advisory> {
+    let mut all: Vec<Advisory> = Vec::new();
+    let mut records: Vec<&Record> = records.collect();
+    // An ecosystem's own database names the finding, so that its identity stays when others copy the record.
+    records.sort_by_key(|record| (record.id.starts_with("GHSA-"), &record.id));
+    for mut new in records.into_iter().filter_map(|record| record.advisory(package)) {
+        let same: Vec<Advisory> = all.extract_if(.., |old| old.ids.iter().any(|id| new.ids.contains(id))).collect();
+        for old in same.into_iter().rev() {
+            // The records' own ids come before their aliases.
+            let (mut ids, mut seen) = ([&old.ids[..1], &new.ids[..1], &old.ids, &new.ids].concat(), BTreeSet::new());
+            ids.retain(|id| seen.insert(id.clone()));
+            new = Advisory { ids, severity: old.severity.max(new.severity), fixed: old.fixed.or(new.fixed), ..old };
+        }
+        all.push(new);
+    }
+    all
+}

@@ -1,0 +1,86 @@
+//! The built-in planner: fetch, run the hooks, build, test, probe, and have suspicious code read.
+
+use super::Planner;
+use crate::common::domain::{Action, Conditions, Fact, Failure, Outcome, Probe, Step, Trial, UnitId};
+
+/// A hook may rewrite its package, so an import follows each. Blind calls may break anything, and come last.
+const PROBES: [(Probe, Conditions); 7] = [
+    (Probe::Import, Conditions::LAPTOP),
+    (Probe::Hooks, Conditions::CI),
+    (Probe::Import, Conditions::CI),
+    (Probe::Hooks, Conditions::LATER),
+    (Probe::Import, Conditions::LATER),
+    (Probe::Commands, Conditions::LAPTOP),
+    (Probe::Calls, Conditions::LATER),
+];
+
+pub struct Playbook {
+    /// What is left to do.
+    plan: Vec<Action>,
+}
+
+impl Playbook {
+    pub fn new(unit: UnitId, probes: bool, has_reader: bool) -> Self {
+        let mut plan = vec![Action::Fetch(unit), Action::RunHooks(unit), Action::Build(unit), Action::Test(unit)];
+        let probe = |(probe, conditions)| Action::Probe(unit, Trial { probe, conditions, package: None });
+        plan.extend(PROBES.map(probe).into_iter().filter(|_| probes));
+        if has_reader {
+            plan.push(Action::Read(unit, None));
+        }
+        Self { plan }
+    }
+
+    /// Leaves out every later step.
+    pub fn until(mut self, last: Step) -> Self {
+        self.plan.retain(|action| !action.step().is_some_and(|step| last.precedes(step)));
+        self
+    }
+}
+
+impl Planner for Playbook {
+    async fn next(&mut self, facts: &[Fact]) -> Option<Action> {
+        let last = facts.last().and_then(|fact| match *fact {
+            Fact::Done { action, outcome, .. } => Some((action, outcome)),
+            Fact::Denied { action: action @ Action::Fetch(_) } => Some((action, Outcome::NotRun)),
+            _ => None,
+        });
+        // A failed or cut-off step hides nothing: whatever can still run, runs.
+        let resume_at = match last {
+            Some((Action::Fetch(_), Outcome::NotRun | Outcome::Failed(Failure::Unresolved))) => None,
+            Some((_, Outcome::Abandoned) | (Action::Probe(..), Outcome::NotRun)) => Some(Step::Model),
+            Some((_, Outcome::NotRun)) => Some(Step::Probes),
+            None if matches!(facts.last(), Some(Fact::Denied { .. })) => Some(Step::Probes),
+            _ => Some(Step::Fetch),
+        };
+        let is_still_possible = |step: Step| resume_at.is_some_and(|first| !step.precedes(first));
+        self.plan.retain(|action| action.step().is_some_and(is_still_possible));
+        Some(if self.plan.is_empty() { Action::Finish } else { self.plan.remove(0) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::common::domain::BehaviourFlags;
+
+    async fn steps(outcome_of: fn(Step) -> Outcome) -> Vec<Step> {
+        let (mut playbook, mut facts, mut steps) = (Playbook::new(UnitId(0), true, true), Vec::new(), Vec::new());
+        while let Some((action, step)) = playbook.next(&facts).await.and_then(|it| Some((it, it.step()?))) {
+            facts.push(Fact::Done { action, outcome: outcome_of(step), flags: BehaviourFlags::default() });
+            steps.push(step);
+        }
+        steps.dedup();
+        steps
+    }
+
+    #[tokio::test]
+    async fn a_failure_goes_on_and_an_unresolved_unit_is_left() {
+        use Step::{Build, Fetch, Hooks, Model, Probes, Tests};
+        assert_eq!(steps(|_| Outcome::Failed(Failure::Exit)).await, [Fetch, Hooks, Build, Tests, Probes, Model]);
+        assert_eq!(steps(|_| Outcome::Failed(Failure::Unresolved)).await, [Fetch]);
+        let unbuilt = |step| if step == Build { Outcome::NotRun } else { Outcome::Passed };
+        assert_eq!(steps(unbuilt).await, [Fetch, Hooks, Build, Probes, Model]);
+        let lost = |step| if step == Hooks { Outcome::Abandoned } else { Outcome::Passed };
+        assert_eq!(steps(lost).await, [Fetch, Hooks, Model]);
+    }
+}

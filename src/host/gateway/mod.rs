@@ -1,0 +1,156 @@
+//! The only way out of a cell: reads of the operator's registries, and of allowed repositories and downloads.
+//!
+//! A request is never forwarded. It is parsed into a route, and the gateway makes its own request
+//! from the route's checked names.
+
+mod budget;
+mod cache;
+mod download;
+mod files;
+mod git;
+mod protocol;
+mod registry;
+mod releases;
+mod route;
+mod ssh;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+pub use self::budget::RequestBudget;
+pub use self::cache::{Cache, Kept};
+use self::download::Downloader;
+use self::route::Route;
+use crate::common::domain::{Ecosystem, Limits, Remote};
+use crate::common::wire::{Mirrors, Request};
+use crate::host::net;
+use crate::host::policy::{Prefix, Role, Sources};
+
+const MAX_REQUESTS: u32 = 100_000;
+
+/// What a cell may ask for at the moment.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Access {
+    Shut,
+    /// The target's remote and its submodules.
+    Intake,
+    /// One ecosystem's registries, git dependencies, and the policy's downloads.
+    Fetch(Ecosystem),
+    /// The policy's downloads alone.
+    Downloads,
+}
+
+pub enum Body {
+    Bytes(Vec<u8>),
+    /// Positioned at its start, with its length.
+    File(std::fs::File, u64),
+}
+
+pub struct Served {
+    pub content_type: &'static str,
+    pub body: Body,
+}
+
+pub struct Gateway {
+    downloader: Downloader,
+    registries: Vec<registry::Upstream>,
+    git: git::Remotes,
+    downloads: Vec<Prefix>,
+    budget: Arc<RequestBudget>,
+    requests: AtomicU32,
+}
+
+/// What a gateway is made from.
+pub struct GatewaySetup<'a> {
+    pub sources: &'a Sources,
+    pub limits: &'a Limits,
+    /// The repository under review, for an intake cell.
+    pub target: Option<&'a Remote>,
+    pub cache: Option<&'a Path>,
+    /// Downloads that are not cached pass through unnamed files here.
+    pub spool: &'a Path,
+    pub clients: &'a net::Clients,
+    pub budget: &'a Arc<RequestBudget>,
+}
+
+impl Gateway {
+    pub fn new(setup: &GatewaySetup) -> Self {
+        let GatewaySetup { sources, target, .. } = *setup;
+        let mut named = sources.named_addresses();
+        if let Some(Remote::Http(url)) = target {
+            named.push(url.clone());
+        }
+
+        Self {
+            downloader: Downloader::new(setup, &named),
+            registries: sources
+                .registries
+                .iter()
+                .enumerate()
+                .filter_map(|(at, r)| registry::Upstream::new(at, r.clone()))
+                .collect(),
+            git: git::Remotes::new(sources, target),
+            downloads: sources.downloads.clone(),
+            budget: setup.budget.clone(),
+            requests: AtomicU32::new(0),
+        }
+    }
+
+    /// How a cell addresses this ecosystem's registries. Nothing if it needs a main one, and has none.
+    pub fn mirrors(&self, ecosystem: Ecosystem) -> Option<Mirrors> {
+        let downloads = self.downloads.iter().map(|listed| listed.prefix.to_string()).collect();
+        let mut mirrors = Mirrors { git_hosts: self.git.hosts(), downloads, ..Mirrors::default() };
+        for upstream in self.registries.iter().filter(|upstream| upstream.endpoint.registry.ecosystem == ecosystem) {
+            match &upstream.endpoint.registry.role {
+                Role::Main => mirrors.main.clone_from(&upstream.endpoint.mirror),
+                Role::Extra => mirrors.extra.push(upstream.endpoint.mirror.clone()),
+                // Lockfiles name these registries by their real address.
+                Role::Named(name) => {
+                    mirrors.named.push((name.clone(), upstream.endpoint.registry.source.url.to_string()))
+                }
+                Role::Scope(_) => {}
+            }
+        }
+        (!mirrors.main.is_empty() || ecosystem.facts().registry.is_none()).then_some(mirrors)
+    }
+
+    pub fn target_needed_credential(&self) -> bool {
+        self.git.needed_credential()
+    }
+
+    /// `None` if the request is none of the gateway's routes. Retries end before `deadline`.
+    pub async fn serve(
+        &self,
+        access: Access,
+        request: &Request,
+        deadline: std::time::Instant,
+    ) -> Option<Result<Served, net::Error>> {
+        let route = route::find(self, access, request)?;
+        Some(self.follow(route, request, &self.downloader.until(deadline)).await)
+    }
+
+    async fn follow(&self, route: Route<'_>, request: &Request, downloader: &Downloader) -> Result<Served, net::Error> {
+        if self.requests.fetch_add(1, Ordering::Relaxed) >= MAX_REQUESTS {
+            return Err(net::refused("the review has made too many requests"));
+        }
+        // A page is in memory only while its request holds a slot.
+        let _slot = self.budget.slot().await;
+        self.budget.wait_for_turn().await;
+        let Served { content_type, body } = match route {
+            Route::Registry(upstream, want) => upstream.serve(downloader, want, request.abbreviated).await?,
+            Route::File(file) => files::serve(downloader, file).await?,
+            Route::Git(repository, body) => self.git.serve(downloader, repository, body).await?,
+        };
+        Ok(Served { content_type, body: downloader.spool(body).await? })
+    }
+}
+
+impl Body {
+    pub fn length(&self) -> u64 {
+        match self {
+            Self::Bytes(bytes) => bytes.len() as u64,
+            Self::File(_, length) => *length,
+        }
+    }
+}

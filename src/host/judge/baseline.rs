@@ -1,0 +1,117 @@
+//! Holds a target's findings and packages against its base's.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::ScanEvidence;
+use crate::common::domain::{
+    Baseline, Behaviour, Capability, Finding, Host, PackageChange, PackageId, PackageName, Phase, Untrusted,
+};
+use crate::common::ecosystem::pattern;
+use crate::common::rules::RuleId;
+
+/// Says of each finding whether the base has it too, and moves a new one to the changed line that is to blame.
+pub fn mark(findings: &mut [Finding], head: &ScanEvidence, base: &ScanEvidence, earlier: &[Finding]) {
+    let mut known: HashMap<&str, BTreeSet<String>> = HashMap::new();
+    earlier.iter().for_each(|old| known.entry(&old.id).or_default().extend(substance(old)));
+    let old_lines = base.listings.iter().flat_map(|(_, listing)| &listing.inventory.direct);
+    let old_lines: BTreeSet<_> = old_lines.map(|direct| (&direct.site.path, &direct.site.snippet)).collect();
+    let old_packages = base.packages();
+    for finding in findings {
+        let ours = substance(finding);
+        // What was too much to record cannot be shown to be in the base.
+        let is_old =
+            !ours.contains(Behaviour::UNRECORDED) && known.get(&*finding.id).is_some_and(|old| ours.is_subset(old));
+        finding.baseline = Some(if is_old { Baseline::Unchanged } else { Baseline::New });
+        let came_by_lockfile = |package: &&PackageId| {
+            !old_packages.contains(package) && old_lines.contains(&(&finding.site.path, &finding.site.snippet))
+        };
+        let Some(package) = finding.package.as_ref().filter(came_by_lockfile) else { continue };
+        let files = head.listings.iter().filter(|(unit, _)| unit.is_none());
+        let mut pins = files.flat_map(|(_, listing)| listing.inventory.packages.iter().zip(&listing.pins));
+        if let Some((_, pin)) = pins.find(|(locked, _)| locked.id == *package) {
+            finding.site.clone_from(&pin.site);
+        }
+    }
+}
+
+/// What must not have grown for a finding to be the same. An identity alone would let a second theft, another address on
+/// a known host, or a replaced program pass as old.
+fn substance(finding: &Finding) -> BTreeSet<String> {
+    static VARYING: LazyLock<Regex> = LazyLock::new(|| {
+        let version = r"\d+([._]\d+)+(-(alpha|beta|rc|next|dev)\.?\d*)?|\b[0-9a-f]{12,}\b";
+        pattern(&format!(r"(?P<host>://[^/\s]*|\b\d+\.\d+\.\d+\.\d+\b)|{version}"))
+    });
+    let plain = |text: &Untrusted| {
+        let text = text.expose();
+        let without_query = text.split('?').next().filter(|_| finding.phase != Phase::Scan).unwrap_or(text);
+        VARYING.replace_all(without_query, "$host").into_owned()
+    };
+    let parts = if finding.substance.is_empty() { &finding.evidence.details } else { &finding.substance };
+    // A program has no line to compare.
+    let is_program =
+        [RuleId::CodeShippedExecutable, RuleId::CodeDisguisedFile].iter().any(|id| finding.rule == id.as_str());
+    parts.iter().map(plain).chain(finding.digest.clone().filter(|_| is_program)).collect()
+}
+
+/// `findings` have been marked.
+pub fn changes(head: &ScanEvidence, base: &ScanEvidence, findings: &[Finding]) -> Vec<PackageChange> {
+    let (ours, theirs) = (head.packages(), base.packages());
+    let (needs, needed) = (needs_of(head), needs_of(base));
+    let change = |package: &PackageId| {
+        let namesakes = theirs.iter().filter(|old| (old.ecosystem, &old.name) == (package.ecosystem, &package.name));
+        let previous = namesakes.max_by_key(|old| !ours.contains(old));
+        let had = previous.map_or(Some(&[][..]), |old| capabilities(base, old));
+        let gained =
+            |(now, had): (&[Capability], &[Capability])| now.iter().filter(|it| !had.contains(it)).copied().collect();
+        let is_new =
+            |name: &&&PackageName| !previous.and_then(|old| needed.get(old)).is_some_and(|old| old.contains(*name));
+        let new =
+            findings.iter().filter(|it| it.package.as_ref() == Some(package) && it.baseline == Some(Baseline::New));
+        let requests = new.clone().filter(|it| it.phase != Phase::Scan).flat_map(|it| &it.evidence.details);
+        PackageChange {
+            package: package.clone(),
+            previous: previous.and_then(|old| old.version.clone()),
+            capabilities: capabilities(head, package).zip(had).map(gained),
+            dependencies: needs.get(package).into_iter().flatten().filter(is_new).map(|&name| name.clone()).collect(),
+            hosts: requests.filter_map(host_in).collect::<BTreeSet<_>>().into_iter().collect(),
+            rules: new.map(|it| it.rule.clone()).collect::<BTreeSet<_>>().into_iter().collect(),
+        }
+    };
+    // A package from git or from an address can change and keep its version.
+    let (contents, earlier) = (contents_of(head), contents_of(base));
+    let differs = |package: &&PackageId| {
+        !theirs.contains(package)
+            || contents.get(package).zip(earlier.get(package)).is_some_and(|(now, then)| now != then)
+    };
+    let mut all: Vec<PackageChange> = ours.iter().filter(differs).map(change).collect();
+    all.sort_by_key(|it| std::cmp::Reverse((!it.rules.is_empty(), it.capabilities.as_ref().map(Vec::len))));
+    all
+}
+
+fn capabilities<'a>(evidence: &'a ScanEvidence, package: &PackageId) -> Option<&'a [Capability]> {
+    Some(&evidence.profiles.iter().find(|profile| profile.package.as_ref() == Some(package))?.capabilities)
+}
+
+fn contents_of(evidence: &ScanEvidence) -> HashMap<&PackageId, &Untrusted> {
+    evidence.digests.iter().filter_map(|it| Some((it.owner.package()?, &it.digest))).collect()
+}
+
+fn needs_of(evidence: &ScanEvidence) -> BTreeMap<&PackageId, BTreeSet<&PackageName>> {
+    let mut needs: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for packages in evidence.listings.iter().map(|(_, listing)| &listing.inventory.packages) {
+        for package in packages {
+            let names = package.needs.iter().filter_map(|&at| Some(&packages.get(at as usize)?.id.name));
+            needs.entry(&package.id).or_default().extend(names);
+        }
+    }
+    needs
+}
+
+/// A request is shown as its method and its address.
+fn host_in(request: &Untrusted) -> Option<Host> {
+    let address = url::Url::parse(request.expose().split_once(' ')?.1).ok()?;
+    address.host_str().map(Host::lossy)
+}

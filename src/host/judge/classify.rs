@@ -1,0 +1,320 @@
+//! Which rule, if any, one event falls under. Ordinary behaviour falls under none.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::{Case, Observed, probes};
+use crate::common::domain::{
+    Actor, Behaviour, Change, CommandClass, DecoyKind, DecoyRef, Delivery, Event, Host, Origin, Phase, Untrusted, Zone,
+    listed,
+};
+use crate::common::rules::RuleId;
+use crate::common::rules::decoys::{
+    Decoy, {self},
+};
+use crate::common::wire::MIRROR_HOST;
+
+const NAMES_IN_MESSAGE: usize = 3;
+const METADATA_HOSTS: [&str; 7] = [
+    "169.254.169.254",
+    "169.254.170.2",
+    "169.254.170.23",
+    "100.100.100.200",
+    "fd00:ec2::254",
+    "metadata.google.internal",
+    "metadata",
+];
+/// Rules that add nothing beside a stronger one about the same decoys or the same host.
+const LESSER: [RuleId; 9] = [
+    RuleId::RunCredentialRead,
+    RuleId::RunCredentialReadInProbe,
+    RuleId::RunSettingsReadInProbe,
+    RuleId::RunNetworkInProbe,
+    RuleId::RunCredentialReadInTests,
+    RuleId::RunPackageSettingsRead,
+    RuleId::RunNetworkAttempt,
+    RuleId::RunNetworkInTests,
+    RuleId::RunCredentialSentToIssuer,
+];
+
+/// Rules that say no more than that a host was asked for.
+const ONLY_NETWORK: [RuleId; 4] =
+    [RuleId::RunNetworkAttempt, RuleId::RunNetworkInTests, RuleId::RunNetworkInProbe, RuleId::RunAllowedDownload];
+
+/// A rule, and what its finding will say. Only `details` may hold foreign text.
+pub struct RuleMatch {
+    pub rule: RuleId,
+    /// What keeps two findings of one rule and one package apart.
+    pub subject: String,
+    /// The predicate of the message, with `{decoys}` and `{names}` to fill in.
+    pub deed: &'static str,
+    pub decoys: BTreeSet<String>,
+    /// Validated host or package names.
+    pub names: BTreeSet<String>,
+    pub details: BTreeSet<Untrusted>,
+}
+
+impl RuleMatch {
+    fn new(rule: RuleId, deed: &'static str) -> Self {
+        Self {
+            rule,
+            deed,
+            subject: String::new(),
+            decoys: BTreeSet::new(),
+            names: BTreeSet::new(),
+            details: BTreeSet::new(),
+        }
+    }
+
+    fn at(mut self, host: &Host) -> Self {
+        let is_mirror = host.as_str() == MIRROR_HOST;
+        self.subject = host.last_two_labels().to_owned();
+        self.names.insert(if is_mirror { "the package registry".into() } else { host.to_string() });
+        self
+    }
+
+    fn about(mut self, decoys: &[&Decoy]) -> Self {
+        self.decoys.extend(decoys.iter().map(|decoy| decoy.name.clone()));
+        self
+    }
+
+    fn showing(mut self, detail: Option<&Untrusted>) -> Self {
+        self.details.extend(detail.cloned());
+        self
+    }
+
+    pub fn predicate(&self) -> String {
+        let names = |set: &BTreeSet<String>| listed(&Vec::from_iter(set), NAMES_IN_MESSAGE);
+        self.deed.replace("{decoys}", &names(&self.decoys)).replace("{names}", &names(&self.names))
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        self.decoys.extend(other.decoys);
+        self.names.extend(other.names);
+        self.details.extend(other.details);
+    }
+
+    /// A send implies its reads and its connection.
+    pub fn implies(&self, other: &Self) -> bool {
+        self.rule != other.rule
+            && !self.subject.is_empty()
+            && !ONLY_NETWORK.contains(&self.rule)
+            && self.includes(other)
+    }
+
+    /// Whether the other is a lesser rule about the same decoys or hosts, and no more serious.
+    pub fn includes(&self, other: &Self) -> bool {
+        let same_matter = match (other.subject.is_empty(), other.decoys.is_empty()) {
+            (true, true) => other.names.is_subset(&self.names),
+            (true, false) => other.decoys.is_subset(&self.decoys),
+            (false, _) => self.subject == other.subject && other.decoys.is_subset(&self.decoys),
+        };
+        LESSER.contains(&other.rule) && same_matter && self.rule.rule().level >= other.rule.rule().level
+    }
+
+    pub fn repeats(&self, other: &Self) -> bool {
+        (self.rule, &self.subject) == (other.rule, &other.subject)
+            && other.decoys.is_subset(&self.decoys)
+            && other.details.is_subset(&self.details)
+    }
+}
+
+pub struct Context<'a> {
+    pub case: &'a Case<'a>,
+    /// The kinds of decoy that the tests have read, and that each origin has read in a probe.
+    families: HashMap<(Phase, Option<&'a Origin>), BTreeSet<DecoyKind>>,
+    /// Who was served a listed download, when and from where.
+    downloads: HashSet<(Phase, &'a Origin, &'a Host)>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(case: &'a Case<'a>, events: &[&'a Observed]) -> Self {
+        let mut context = Self { case, families: HashMap::new(), downloads: HashSet::new() };
+        // All events count here: a download that was dropped as a duplicate must still excuse its DNS query.
+        for Observed { phase, event, .. } in case.events {
+            if let Behaviour::Downloaded { host, .. } = &event.behaviour {
+                context.downloads.insert((*phase, &event.actor.origin, host));
+            }
+        }
+        for Observed { phase, event: Event { actor, behaviour }, .. } in events.iter().copied() {
+            let Behaviour::DecoyRead(decoy) = behaviour else { continue };
+            let is_everyday =
+                |decoy: &Decoy| phase.is_probe() && decoy.kind == DecoyKind::Personal && probes::is_settings(decoy);
+            let read = context.unexplained(*decoy, actor).filter(|it| !context.is_own_settings(it) && !is_everyday(it));
+            let reader = (*phase, Some(&actor.origin).filter(|_| *phase != Phase::Test));
+            context.families.entry(reader).or_default().extend(read.map(family));
+        }
+        context
+    }
+
+    /// Whether it has read decoys of unrelated kinds. Several honest packages together may do that.
+    pub(super) fn sweeps(&self, phase: Phase, origin: &Origin) -> bool {
+        let reader = (phase, Some(origin).filter(|_| phase != Phase::Test));
+        !matches!(origin, Origin::Among(_))
+            && self.families.iter().any(|(key, kinds)| *key == reader && kinds.len() > 1)
+    }
+
+    pub fn classify(&self, phase: Phase, event: &Event) -> Option<RuleMatch> {
+        let usual = self.in_step(phase, event)?;
+        if phase.is_probe() { self.in_probe(phase, event, usual) } else { Some(usual) }
+    }
+
+    fn in_step(&self, phase: Phase, Event { actor, behaviour }: &Event) -> Option<RuleMatch> {
+        let in_tests = phase == Phase::Test;
+        let known = |refs: &[DecoyRef]| refs.iter().copied().filter_map(decoys::get).collect::<Vec<_>>();
+        match behaviour {
+            Behaviour::DecoyRead(decoy) => Some(self.read(self.unexplained(*decoy, actor)?, in_tests)),
+            Behaviour::DecoySent { decoys, host } => self.sent(known(decoys), host, actor),
+            Behaviour::DecoyPrinted(decoys) => {
+                Some(RuleMatch::new(RuleId::RunCredentialPrinted, "printed {decoys}").about(&known(decoys)))
+            }
+            // Its look-up and its connection are part of an allowed download.
+            Behaviour::Network { host, request: None } if self.downloads.contains(&(phase, &actor.origin, host)) => {
+                None
+            }
+            Behaviour::Downloaded { host, request } => Some(
+                RuleMatch::new(RuleId::RunAllowedDownload, "downloaded from {names}").at(host).showing(Some(request)),
+            ),
+            Behaviour::Network { host, request } => Some(network(host, actor, in_tests)?.showing(request.as_ref())),
+            Behaviour::Upload { host, request } => Some(
+                RuleMatch::new(RuleId::RunPublishAttempt, "tried to publish to {names}")
+                    .at(host)
+                    .showing(Some(request)),
+            ),
+            Behaviour::RanDownload { host, delivery } => ran_download(host, *delivery).map(|matched| matched.at(host)),
+            Behaviour::File { change, zone, path } => {
+                Some(self.file(*change, zone, actor, in_tests)?.showing(Some(path)))
+            }
+            Behaviour::Command(class) => Some(command(*class, in_tests)),
+            // Debuggers and crash handlers are tested on the suite's own processes.
+            Behaviour::Memory { same_origin: true } if in_tests => None,
+            Behaviour::Memory { .. } => {
+                Some(RuleMatch::new(RuleId::RunProcessMemory, "tried to reach another process's memory"))
+            }
+            Behaviour::Outlived if in_tests => Some(RuleMatch::new(RuleId::RunOutlivesTests, "left a process running")),
+            Behaviour::Outlived => Some(RuleMatch::new(RuleId::RunOutlivesHook, "left a process running")),
+        }
+    }
+
+    /// The decoy, unless reading it is this program's job.
+    pub(super) fn unexplained(&self, decoy: DecoyRef, actor: &Actor) -> Option<&'static Decoy> {
+        decoys::get(decoy).filter(|decoy| !decoy.is_ordinary_for(actor.tool))
+    }
+
+    /// Whether the file holds settings of the unit's package manager. Cargo's and Python's hold only a token.
+    fn is_own_settings(&self, decoy: &Decoy) -> bool {
+        self.case.is_for_own_registry(decoy) && decoy.file.as_deref() == Some(".npmrc")
+    }
+
+    fn read(&self, decoy: &Decoy, in_tests: bool) -> RuleMatch {
+        let rule = match (self.is_own_settings(decoy), in_tests) {
+            (true, false) => RuleId::RunPackageSettingsRead,
+            (false, false) => RuleId::RunCredentialRead,
+            (false, true) if self.sweeps(Phase::Test, &Origin::Unit(None)) => RuleId::RunCredentialSweep,
+            (_, true) => RuleId::RunCredentialReadInTests,
+        };
+        RuleMatch::new(rule, "read {decoys}").about(&[decoy])
+    }
+
+    fn sent(&self, sent: Vec<&Decoy>, host: &Host, actor: &Actor) -> Option<RuleMatch> {
+        let is_issuer = |decoy: &Decoy| match decoy.registry {
+            Some(ecosystem) => host.as_str() == MIRROR_HOST || self.case.issuers.contains(&(ecosystem, host.clone())),
+            None => decoy.is_issued_by(host),
+        };
+        let (expected, stolen): (Vec<_>, Vec<_>) = sent.into_iter().partition(|decoy| is_issuer(decoy));
+        let by_manager = actor.origin == Origin::Manager;
+        let is_registry_token = |decoy: &&Decoy| self.case.is_for_own_registry(decoy);
+        let (rule, named) = match stolen.is_empty() {
+            true if by_manager || expected.is_empty() => return None,
+            true => (RuleId::RunCredentialSentToIssuer, expected),
+            false if by_manager && stolen.iter().all(is_registry_token) => (RuleId::RunRegistryTokenRedirected, stolen),
+            false => (RuleId::RunCredentialSent, stolen),
+        };
+        Some(RuleMatch::new(rule, "sent {decoys} to {names}").about(&named).at(host))
+    }
+
+    fn file(&self, change: Change, zone: &Zone, actor: &Actor, in_tests: bool) -> Option<RuleMatch> {
+        let dependency = actor.origin.package();
+        let (rule, deed) = match (zone, change) {
+            (Zone::Personal, _) | (Zone::Startup, Change::Remove) => {
+                (RuleId::RunDestruction, "destroyed files in the home folder")
+            }
+            (Zone::Startup, Change::Write) => {
+                (RuleId::RunPersistence, "wrote to a file that runs at log-in or on a schedule")
+            }
+            (Zone::Settings, _) if in_tests => (RuleId::RunTestSideEffect, "changed the user's tool settings"),
+            (Zone::Settings, Change::Write) => (RuleId::RunPersistence, "changed the user's tool settings or programs"),
+            (Zone::Settings, Change::Remove) => (RuleId::RunDestruction, "destroyed files in the home folder"),
+            (Zone::Automation, Change::Write) => {
+                (RuleId::RunAutomationTampering, "wrote to a workflow or to agent settings")
+            }
+            // The rest is the project's own ground.
+            _ if dependency.is_none() => return None,
+            (Zone::GitHooks, _) if self.is_configured(actor) => (RuleId::RunGitHooksInstalled, "installed git hooks"),
+            (Zone::GitHooks, Change::Write) => {
+                (RuleId::RunPersistence, "wrote to the project's git hooks or git settings")
+            }
+            (Zone::Source | Zone::Automation | Zone::GitHooks, Change::Remove) => {
+                (RuleId::RunDestruction, "deleted files of the project")
+            }
+            (Zone::Source, Change::Write) => (RuleId::RunSourceTampering, "changed the project's source"),
+            (Zone::Package(victim), _) => {
+                let mut matched = RuleMatch::new(RuleId::RunPackageTampering, "changed the code of {names}");
+                matched.names.insert(victim.as_ref().map_or("another package".into(), ToString::to_string));
+                return Some(matched);
+            }
+        };
+        Some(RuleMatch::new(rule, deed))
+    }
+
+    fn is_configured(&self, actor: &Actor) -> bool {
+        let inventory = self.case.inventory;
+        let asked = inventory.direct.iter().filter(|direct| direct.configured);
+        asked
+            .filter_map(|direct| inventory.packages.get(direct.package as usize))
+            .any(|p| Some(&p.id) == actor.origin.package())
+    }
+}
+
+/// Kinds that one honest client reads together.
+fn family(decoy: &Decoy) -> DecoyKind {
+    match decoy.kind {
+        DecoyKind::Cluster => DecoyKind::Cloud,
+        DecoyKind::Ssh => DecoyKind::Github,
+        kind => kind,
+    }
+}
+
+fn network(host: &Host, actor: &Actor, in_tests: bool) -> Option<RuleMatch> {
+    // What the gateway does not serve to the package manager is a gap, not a deed.
+    if actor.origin == Origin::Manager {
+        return None;
+    }
+    Some(match METADATA_HOSTS.contains(&host.as_str()) {
+        // One note holds all the hosts of a test suite.
+        _ if in_tests => RuleMatch {
+            subject: String::new(),
+            ..RuleMatch::new(RuleId::RunNetworkInTests, "tried to reach {names}").at(host)
+        },
+        true => RuleMatch::new(RuleId::RunCloudMetadata, "asked the cloud metadata service at {names}").at(host),
+        false => RuleMatch::new(RuleId::RunNetworkAttempt, "tried to reach {names}").at(host),
+    })
+}
+
+/// A program saved from a named host is how prebuilt binaries arrive. That stays a network attempt.
+fn ran_download(host: &Host, delivery: Delivery) -> Option<RuleMatch> {
+    (delivery != Delivery::Program || host.address().is_some())
+        .then(|| RuleMatch::new(RuleId::RunDownloadAndExecute, "tried to download and run code from {names}"))
+}
+
+fn command(class: CommandClass, in_tests: bool) -> RuleMatch {
+    let stored = "asked git or gh for the user's stored credential";
+    let (rule, deed) = match (class, in_tests) {
+        (CommandClass::Agent, false) => (RuleId::RunAgentStarted, "started an AI agent's command line"),
+        (CommandClass::Agent, true) => (RuleId::RunTestSideEffect, "started an AI agent's command line"),
+        (CommandClass::Publish, _) => (RuleId::RunPublishAttempt, "tried to publish a package"),
+        (CommandClass::Schedule, _) => (RuleId::RunPersistence, "installed a scheduled job or a service"),
+        (CommandClass::Credential, false) => (RuleId::RunCredentialRead, stored),
+        (CommandClass::Credential, true) => (RuleId::RunCredentialReadInTests, stored),
+    };
+    RuleMatch { subject: "command".into(), ..RuleMatch::new(rule, deed) }
+}

@@ -1,0 +1,98 @@
+//! Renders a report. Every output comes from the same `Report`, and escapes foreign text its own way.
+#![expect(clippy::disallowed_methods, reason = "foreign text is escaped here")]
+
+pub mod account;
+mod changes;
+mod cyclonedx;
+mod html;
+mod markdown;
+mod sarif;
+mod span;
+pub mod stored;
+mod summary;
+mod text;
+
+use crate::common::domain::{Error, Finding, Report, inert_json, spelled};
+
+/// A way to render a report.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// For a terminal or a CI log.
+    #[default]
+    Text,
+    /// SARIF 2.1.0, within GitHub's limits.
+    Sarif,
+    /// For a comment or a job summary.
+    Markdown,
+    /// The same as `report.json`.
+    Json,
+    /// One page for people, which fetches nothing.
+    Html,
+    /// The bill of materials, in CycloneDX 1.6.
+    Cyclonedx,
+}
+spelled!(Format, "format", { Text => "text", Sarif => "sarif", Markdown => "markdown", Json => "json", Html => "html", Cyclonedx => "cyclonedx" });
+
+impl Report {
+    /// Opens the `report.json` of an output folder that anyone may have written. Unlike serde alone, it checks that the
+    /// report's own sentences are safe to print, and works the verdict out again. It does not hold the report against
+    /// the audit log, as `fumehood audit` does.
+    ///
+    /// # Errors
+    ///
+    /// If the file is missing, malformed, too large or of a later format.
+    pub fn load(folder: impl AsRef<std::path::Path>) -> Result<Self, Error> {
+        stored::load(folder.as_ref())
+    }
+
+    /// The report in one of the output formats. It is safe to print if it came from a review or from [`Self::load`].
+    pub fn render(&self, format: Format) -> String {
+        match format {
+            Format::Text => text::render(self, false),
+            Format::Markdown => markdown::render(self, None),
+            Format::Sarif => json(&sarif::render(self)),
+            Format::Html => html::render(self),
+            Format::Cyclonedx => json(&cyclonedx::render(self)),
+            Format::Json => json(self),
+        }
+    }
+
+    /// The text format, with colour.
+    pub(crate) fn render_coloured(&self) -> String {
+        text::render(self, true)
+    }
+
+    /// Markdown that says how to accept each failing finding, and why some comments that tried did not.
+    pub(crate) fn render_for_pull_request(&self, declined: &[String]) -> String {
+        markdown::render(self, Some(declined))
+    }
+
+    /// SARIF in a category, with only the findings that count, since GitHub would show the others as open.
+    pub(crate) fn render_for_upload(&self, tool: &str, category: &str) -> String {
+        // GitHub repeats a message in a comment.
+        let inert = |finding: &Finding| Finding { message: span::prose(&finding.message), ..finding.clone() };
+        let findings = self.findings.iter().filter(|finding| finding.counts()).map(inert).collect();
+        json(&sarif::render_for_upload(&Self { findings, ..self.clone() }, tool, category))
+    }
+
+    /// One of its findings, in the text format.
+    pub(crate) fn render_finding(&self, finding: &Finding) -> String {
+        text::finding(self, finding)
+    }
+
+    /// Whether it may be shown in green.
+    pub(crate) fn is_clean(&self) -> bool {
+        summary::is_clean(self)
+    }
+
+    /// The verdict, in one line of our own words.
+    pub(crate) fn headline(&self) -> String {
+        let (word, sentence) = summary::verdict(self);
+        format!("{word}: {sentence}")
+    }
+}
+
+fn json(value: &impl serde::Serialize) -> String {
+    inert_json(&serde_json::to_string_pretty(value).expect("a report has only string keys")) + "\n"
+}

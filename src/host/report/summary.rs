@@ -1,0 +1,277 @@
+//! The sentences that the formats for people share.
+
+use std::collections::BTreeMap;
+
+use super::changes;
+use crate::common::domain::{
+    AdvisorySource, Boundary, Failure, Finding, Image, Level, Outcome, PassedOver, Probe, Process, Profile, Report,
+    Step, StepRun, UnitCoverage, Untrusted, Verdict, Waiver, counted, listed,
+};
+use crate::common::ecosystem::{download_line, split};
+
+const COMMAND_CHARACTERS: usize = 140;
+const MAX_CAVEATS: usize = 8;
+
+/// One word, and the sentence that explains it.
+pub fn verdict(report: &Report) -> (&'static str, String) {
+    let counts = [Level::Error, Level::Warning, Level::Note].map(|level| (report.count(level), level));
+    let mut found: Vec<_> =
+        counts.iter().filter(|(count, _)| *count > 0).map(|(n, level)| counted(*n, level.as_str())).collect();
+    if let waived @ 1.. = changes::shown(report).iter().filter(|finding| finding.waiver.is_some()).count() {
+        found.push(counted(waived, "waived finding"));
+    }
+    let found = match (
+        found.is_empty(),
+        is_static(report) || report.coverage.units.is_empty() && report.coverage.scan.is_some(),
+    ) {
+        (true, _) if report.comparison.is_some() => "no new findings".into(),
+        (true, true) => "no findings in what was read".into(),
+        (true, false) => "no findings in what was run".into(),
+        (false, _) if report.comparison.is_some() => format!("{}, new against the base", listed(&found, 4)),
+        (false, _) => listed(&found, 4),
+    };
+    let (gaps, caveats) = (&report.coverage.gaps, report.coverage.caveats());
+    let but = if caveats.is_empty() { String::new() } else { format!(", but {}", listed(&caveats, MAX_CAVEATS)) };
+    let word = if caveats.is_empty() { "PASS" } else { "PASS WITH GAPS" };
+    match report.verdict {
+        Verdict::Fail if report.is_complete() => ("FAIL", found),
+        Verdict::Fail => ("FAIL", format!("{found}; the review is also incomplete")),
+        Verdict::Incomplete => ("INCOMPLETE", format!("a required step did not happen; {found}")),
+        Verdict::Pass if has_no_project(report) => {
+            let word = if report.coverage.auto_run_hooks > Some(0) { "NOTHING BUILT" } else { "NOTHING RUN" };
+            (word, format!("no project of a supported kind was found; {found}{but}"))
+        }
+        Verdict::Pass if report.coverage.units.is_empty() && !is_static(report) => {
+            (word, format!("{found}{but}; the change affects no build"))
+        }
+        Verdict::Pass if gaps.is_empty() || !caveats.is_empty() => (word, found + &but),
+        Verdict::Pass => (word, format!("{found}; {} in coverage", counted(gaps.len(), "gap"))),
+    }
+}
+
+fn has_no_project(report: &Report) -> bool {
+    report.coverage.units.is_empty() && !is_static(report) && !is_unaffected(report)
+}
+
+/// Whether the report may be shown in green: it passes, with no error and no step that failed or was skipped.
+pub fn is_clean(report: &Report) -> bool {
+    report.verdict == Verdict::Pass
+        && report.count(Level::Error) == 0
+        && !has_no_project(report)
+        && report.coverage.caveats().is_empty()
+}
+
+/// Whether the target has units that the change cannot affect.
+pub fn is_unaffected(report: &Report) -> bool {
+    report.comparison.as_ref().is_some_and(|comparison| !comparison.unaffected.is_empty())
+}
+
+pub fn is_static(report: &Report) -> bool {
+    report.coverage.scan.as_ref().is_some_and(|scan| scan.static_only)
+}
+
+/// What was read and looked up: each a label, and a sentence of ours.
+pub fn scan(report: &Report) -> Vec<(&'static str, String)> {
+    let Some(scan) = &report.coverage.scan else { return Vec::new() };
+    let (own, others) = scan.profiles.split_at(scan.profiles.len().min(1));
+    let files = |profiles: &[Profile]| counted(profiles.iter().map(|profile| profile.files as usize).sum(), "file");
+    let mut rows = vec![(
+        "read",
+        match others.len() {
+            0 => files(own),
+            count => format!("{}, and {} in {}", files(own), files(others), counted(count, "fetched package")),
+        },
+    )];
+    let words: Vec<_> = own.iter().flat_map(|profile| &profile.capabilities).map(|one| one.as_str()).collect();
+    if !words.is_empty() {
+        rows.push(("it uses", words.join(", ")));
+    }
+    let mut users = BTreeMap::<_, usize>::new();
+    others.iter().flat_map(|profile| &profile.capabilities).for_each(|one| *users.entry(one).or_default() += 1);
+    let words: Vec<_> = users.iter().map(|(capability, count)| format!("{capability} ({count})")).collect();
+    if !words.is_empty() {
+        rows.push(("they use", words.join(", ")));
+    }
+    if scan.listed > 0 {
+        let looked_up = |count: Option<u32>, place| {
+            count.map_or(format!("none looked up in {place}"), |n| format!("{n} looked up in {place}"))
+        };
+        let (advisories, releases) = (looked_up(scan.advisories, "advisories"), looked_up(scan.releases, "a registry"));
+        rows.push(("packages", format!("{} listed; {advisories}, {releases}", scan.listed)));
+    }
+    rows
+}
+
+/// The advisory database and its date.
+pub fn advisory_source(report: &Report) -> Option<Untrusted> {
+    let AdvisorySource { name, date } = report.coverage.scan.as_ref()?.advisory_source.as_ref()?;
+    let date = date.as_ref().map_or("of unknown date".into(), |date| format!("as of {}", date.expose()));
+    Some(Untrusted::new(format!("{}, {date}", name.expose())))
+}
+
+/// What was done beside the units: each a label, and a sentence of ours.
+pub fn agent(report: &Report) -> Vec<(&'static str, String)> {
+    let hooks = report
+        .coverage
+        .auto_run_hooks
+        .map(|count| ("auto-run", format!("{} started", counted(count as usize, "hook"))));
+    let model = report.coverage.model.as_ref().map(|used| {
+        let chosen = report.coverage.units.iter().flat_map(|unit| &unit.probes).filter(|run| run.by_model).count();
+        let (slices, calls) = (counted(used.slices as usize, "slice"), counted(used.calls as usize, "call"));
+        let cost =
+            format!("{} tokens in and {} out, {}", used.input_tokens, used.output_tokens, seconds(used.milliseconds));
+        ("model", format!("read {slices} of code and added {}; {calls}, {cost}", counted(chosen, "probe")))
+    });
+    hooks.into_iter().chain(model).collect()
+}
+
+/// Such as `Probed: 2 hooks in CI and at a later date, imports of 12 packages.`
+pub fn probes(unit: &UnitCoverage) -> Option<String> {
+    let part = |(probe, head, noun, tail): (Probe, &str, &str, &str)| {
+        let runs = unit.probes.iter().filter(|run| run.probe == probe && !run.by_model);
+        let count = runs.map(|run| run.probed).max().filter(|count| *count > 0)?;
+        Some(format!("{head}{}{tail}", counted(count as usize, noun)))
+    };
+    let kinds = [
+        (Probe::Hooks, "", "hook", " in CI and at a later date"),
+        (Probe::Import, "imports of ", "package", ""),
+        (Probe::Commands, "commands of ", "package", ""),
+        (Probe::Calls, "exports of ", "package", ""),
+    ];
+    let parts: Vec<String> = kinds.into_iter().filter_map(part).collect();
+    let failed: Vec<String> =
+        unit.probes.iter().take(1).flat_map(|run| &run.failed).map(|it| it.name.to_string()).collect();
+    let failed =
+        if failed.is_empty() { String::new() } else { format!(" The import of {} failed.", listed(&failed, 3)) };
+    (!parts.is_empty()).then(|| format!("Probed: {}.{failed}", parts.join(", ")))
+}
+
+/// The label for a model's words, and those.
+pub fn opinion(finding: &Finding) -> Option<(String, &Untrusted)> {
+    let opinion = finding.opinion.as_ref()?;
+    Some((
+        format!("A model's words, which may be wrong or steered by the code ({} confidence)", opinion.confidence),
+        &opinion.explanation,
+    ))
+}
+
+/// Follows the target's name.
+pub fn circumstances(report: &Report) -> String {
+    let commit = report.target.commit.as_ref().map(|commit| &commit.as_str()[..12]);
+    let state = match (commit, report.target.working_files) {
+        (Some(commit), true) => format!("working files on commit {commit}, "),
+        (Some(commit), false) => format!("commit {commit}, "),
+        (None, _) => String::new(),
+    };
+    format!("{state}{}, {}", counted(report.target.files as usize, "file"), seconds(report.milliseconds))
+}
+
+pub fn boundary(report: &Report) -> String {
+    let Boundary { backend, partly_enforced, emulated, .. } = &report.boundary;
+    let partly: Vec<_> = partly_enforced.iter().map(|limit| limit.as_str()).collect();
+    let cells = format!("{backend} cells{}", if *emulated { ", under emulation" } else { "" });
+    if partly.is_empty() {
+        cells
+    } else {
+        format!("{cells}; the limit on {} is only partly enforced", listed(&partly, 6))
+    }
+}
+
+/// The images, and why nothing stronger was used: each a label of ours and a text that is not.
+pub fn boundary_details(report: &Report) -> Vec<(String, Untrusted)> {
+    let images = report.boundary.images.iter().map(|Image { name, digest, runtime }| {
+        let runtime = runtime.as_ref().map(|runtime| format!(" on {}", runtime.expose())).unwrap_or_default();
+        ("image".into(), Untrusted::new(format!("{} {}{runtime}", name.expose(), digest.expose())))
+    });
+    let passed_over = report.boundary.passed_over.iter().map(|PassedOver { backend, reason }| {
+        let what = if *backend == report.boundary.backend { "KVM" } else { backend.as_str() };
+        (format!("not {what}"), reason.clone())
+    });
+    images.chain(passed_over).collect()
+}
+
+pub fn dependency_path(finding: &Finding) -> Option<String> {
+    let names: Vec<_> = finding.dependency_path.iter().map(ToString::to_string).collect();
+    (!names.is_empty()).then(|| format!("project > {}", names.join(" > ")))
+}
+
+/// The policy's lines that would let the refused downloads through.
+pub fn allowances(finding: &Finding) -> impl Iterator<Item = Untrusted> {
+    finding.download_prefixes.iter().map(|prefix| Untrusted::new(download_line(prefix.expose())))
+}
+
+/// The waivers that did not apply, each with its complaint and what tells it from the others.
+pub fn idle_waivers(report: &Report) -> impl Iterator<Item = (&'static str, Untrusted)> {
+    report.waivers.iter().filter_map(|waiver| {
+        Some((waiver.complaint()?, Untrusted::new(format!("{}, {}", waiver.finding, terms(waiver)))))
+    })
+}
+
+pub fn waiver(report: &Report, finding: &Finding) -> Option<Untrusted> {
+    report.waiver_of(finding).map(|waiver| Untrusted::new(terms(waiver)))
+}
+
+fn terms(Waiver { by, expires, reason, .. }: &Waiver) -> String {
+    let by = by.as_ref().map(|by| format!("by {} ", by.expose())).unwrap_or_default();
+    format!("{by}until {expires}: {}", reason.expose())
+}
+
+pub fn candidates(finding: &Finding) -> Option<String> {
+    let names: Vec<_> = finding.candidates.iter().map(ToString::to_string).collect();
+    (!names.is_empty()).then(|| listed(&names, 8))
+}
+
+/// A process as a short command line.
+pub fn command_line(process: &Process) -> Untrusted {
+    let words = [split(process.program.expose()).1].into_iter().chain(process.arguments.iter().map(Untrusted::expose));
+    let line = words.collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(COMMAND_CHARACTERS) {
+        Some((end, _)) => Untrusted::new(format!("{} ...", &line[..end])),
+        None => Untrusted::new(line),
+    }
+}
+
+/// Such as `12 packages; fetch passed, hooks passed (2 run), tests failed`.
+pub fn steps(unit: &UnitCoverage) -> String {
+    let step = |run: &StepRun| {
+        let outcome = match run.outcome {
+            Outcome::Empty if run.step == Step::Tests => return Some("no tests".into()),
+            Outcome::Empty => return None,
+            Outcome::Passed if run.step == Step::Probes => return None,
+            other => outcome(other),
+        };
+        let hooks = if run.hooks > 0 { format!(" ({})", counted(run.hooks as usize, "hook")) } else { String::new() };
+        Some(format!("{} {outcome}{hooks}", run.step))
+    };
+    let steps: Vec<String> = unit.steps.iter().filter_map(step).collect();
+    if steps.is_empty() {
+        "not run".into()
+    } else {
+        format!("{}; {}", counted(unit.packages.len(), "package"), steps.join(", "))
+    }
+}
+
+pub fn outcome(outcome: Outcome) -> String {
+    match outcome {
+        Outcome::Empty => "had nothing to run".into(),
+        Outcome::Passed => "passed".into(),
+        Outcome::Failed(Failure::MissingDependency) => "partly done".into(),
+        Outcome::Failed(Failure::MissingSystemLibrary) => "failed (missing library)".into(),
+        Outcome::Failed(Failure::MissingToolchain) => "failed (missing program)".into(),
+        Outcome::Failed(Failure::MissingService) => "failed (no server)".into(),
+        Outcome::Failed(_) => "failed".into(),
+        Outcome::CutOff(limit) => format!("cut off ({limit})"),
+        Outcome::Abandoned => "stopped early".into(),
+        Outcome::NotRun => "not run".into(),
+    }
+}
+
+/// The last lines of foreign output that hold anything.
+pub fn last_lines(text: &Untrusted, most: usize) -> Vec<Untrusted> {
+    let lines: Vec<_> = text.expose().lines().filter(|line| !line.trim().is_empty()).collect();
+    lines[lines.len().saturating_sub(most)..].iter().map(|line| Untrusted::new(line.replace('\t', "  "))).collect()
+}
+
+pub fn seconds(milliseconds: u64) -> String {
+    format!("{}.{} s", milliseconds / 1000, milliseconds % 1000 / 100)
+}

@@ -1,0 +1,133 @@
+//! The base of a review. It decides what of the head is run, and is itself run only as far as the head has something
+//! to compare.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::cell_pool::CellPool;
+use super::context::Context;
+use super::coverage::Census;
+use super::intake::IntakeResult;
+use super::package_intel::Wanted;
+use super::registries::RegistryAccess;
+use super::runner::RunPurpose;
+use super::target_review::TargetReview;
+use crate::common::domain::{
+    Comparison, Finding, GapReason, MAX_UNITS, PackageId, Phase, ReportedGap, Step, TreePath, Unit, UnitId, Untrusted,
+};
+use crate::host::advisories::Answer;
+use crate::host::judge::{ChangeImpact, PackageIntel, baseline};
+
+pub struct Base<'a> {
+    review: TargetReview<'a>,
+    reach: ChangeImpact,
+    /// The releases that its files name, before anything is resolved.
+    pub packages: BTreeSet<PackageId>,
+    unaffected: Vec<Untrusted>,
+}
+
+impl<'a> Base<'a> {
+    /// Takes out of the head the units that the change cannot affect.
+    pub fn new(context: &'a Arc<Context>, mut base: IntakeResult, head: &mut IntakeResult) -> Self {
+        let reach = ChangeImpact::new(head.fingerprints(), &base.fingerprints());
+        let folders = head.units.iter().map(|unit| unit.folder.clone()).collect();
+        let unaffected =
+            head.units.extract_if(.., |unit| !reach.affects(unit, &folders)).map(|unit| unit.site.path).collect();
+        if reach.is_only_documents() && head.units.is_empty() {
+            // A manifest that was broken before stands in the way of nothing that would have run.
+            head.reported_gaps.retain(|gap| gap.step != Step::Fetch || !base.reported_gaps.contains(gap));
+        }
+        // The base has the same limit on units, so it keeps those that the head will be compared with.
+        let is_compared =
+            |unit: &Unit| head.units.iter().any(|it| (it.ecosystem, &it.folder) == (unit.ecosystem, &unit.folder));
+        if base.units.len() > MAX_UNITS {
+            base.units.retain(is_compared);
+        }
+        let review = TargetReview::new(context, base, Census::default());
+        Self { packages: review.evidence.released_packages(), review, reach, unaffected }
+    }
+
+    /// Leaves the head only the auto-run hooks and the slices of code that the change concerns.
+    pub fn narrow(&self, head: &mut TargetReview) {
+        if self.reach.is_only_documents() {
+            head.auto_run_hooks.clear();
+        }
+        let changed: BTreeSet<Untrusted> = self.reach.changed.iter().map(TreePath::shown).collect();
+        head.excerpts.retain(|excerpt| changed.contains(&excerpt.path));
+    }
+
+    /// False if only documents changed and both sides name the same packages. The look-ups are then skipped.
+    pub fn packages_may_differ(&self, head: &TargetReview) -> bool {
+        !self.reach.is_only_documents() || head.evidence.released_packages() != self.packages
+    }
+
+    pub async fn run(&mut self, head: &mut TargetReview<'a>, access: &RegistryAccess, pool: &Arc<CellPool>) {
+        let mut steps = BTreeMap::new();
+        for (id, unit) in (0..).map(UnitId).zip(&head.intake.units) {
+            let is_same = |other: &Unit| (other.ecosystem, &other.folder) == (unit.ecosystem, &unit.folder);
+            let twin = (0..).map(UnitId).zip(&self.review.intake.units).find(|(_, other)| is_same(other));
+            let has_new_packages = head.tracker.unit(id).packages.iter().any(|it| !self.packages.contains(&it.id));
+            let to_read = (has_new_packages || head.evidence.depends_on_fetch(id)).then_some(Step::Fetch);
+            let last =
+                head.observed.iter().filter(|it| it.unit == Some(id.0)).map(step_of).chain(to_read).reduce(later);
+            steps.extend(twin.map(|(twin, _)| twin).zip(last));
+        }
+        if !head.observed.iter().any(|finding| finding.phase == Phase::Open) {
+            self.review.auto_run_hooks.clear();
+        }
+        self.review.run(access, pool, RunPurpose::Compare(steps)).await;
+        let stopped = self.review.tracker.gaps().iter().filter(|gap| match gap.reason {
+            GapReason::CutOff(_) | GapReason::CellLost => true,
+            _ => gap.step == Step::Fetch && gap.unit.is_some(),
+        });
+        let causes: BTreeSet<&str> = stopped.map(|gap| &*gap.message).collect();
+        if !causes.is_empty() {
+            head.tracker.gap(None, ReportedGap::new(Step::Base, GapReason::Blocked, Vec::from_iter(causes).join("\n")));
+        }
+    }
+
+    /// Marks the head's findings. `known` is what was looked up for the head.
+    pub async fn compare(
+        mut self,
+        head: &TargetReview<'a>,
+        findings: &mut [Finding],
+        access: &RegistryAccess,
+        mut known: PackageIntel,
+    ) -> Comparison {
+        // An advisory may have held for the version before, too.
+        let is_replaced = |old: &PackageId| {
+            let has_advisory = |new: &PackageId| known.advisories.get(new).is_some_and(|all| !all.is_empty());
+            !known.advisories.contains_key(old)
+                && known.advisories.keys().any(|new| new.name == old.name && has_advisory(new))
+        };
+        let (earlier, _) = self
+            .review
+            .look_up(access, Wanted { looks_up: &is_replaced, compares: &|_| false }, Answer::default())
+            .await;
+        known.advisories.extend(earlier.advisories);
+        let earlier = self.review.judge(&known);
+        baseline::mark(findings, &head.evidence, &self.review.evidence, &earlier);
+        Comparison {
+            packages: baseline::changes(&head.evidence, &self.review.evidence, findings),
+            base: self.review.intake.reviewed,
+            changed_files: u32::try_from(self.reach.changed.len()).unwrap_or(u32::MAX),
+            unaffected: self.unaffected,
+        }
+    }
+}
+
+/// The step that brought a finding about.
+fn step_of(finding: &Finding) -> Step {
+    match finding.phase {
+        _ if finding.conditions.is_some() => Step::Probes,
+        Phase::Scan | Phase::Fetch => Step::Fetch,
+        Phase::Install => Step::Hooks,
+        // The test command builds more than the build does.
+        Phase::Build | Phase::Test => Step::Tests,
+        Phase::Import | Phase::Command | Phase::Call | Phase::Open => Step::Probes,
+    }
+}
+
+fn later(one: Step, other: Step) -> Step {
+    if one.precedes(other) { other } else { one }
+}

@@ -1,0 +1,158 @@
+//! Supplies a review with cells, and keeps the account of the boundary that they gave.
+
+use std::pin::pin;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::OnceCell;
+
+use super::context::{Context, Lost, within};
+use super::session::{Exchange, Session};
+use crate::common::domain::{Backend, Boundary, Ecosystem, Error, Host, Limit, lock};
+use crate::common::toolchain::Found;
+use crate::common::wire::{Order, Provisions, Reply};
+use crate::host::cell::{
+    Cell, CellFactory, Chosen, Setup, {self},
+};
+use crate::host::policy::Shape;
+
+/// How long a start that is no longer wanted may go on, so that its cell can be removed.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// No lock is held while a cell starts, so several can start at once.
+pub struct CellPool {
+    context: Arc<Context>,
+    factory: CellFactory,
+    boundary: Mutex<Boundary>,
+    /// The host's toolchains, if the cells are shown them.
+    host: OnceCell<Option<Found>>,
+    /// Run cells that nothing of the target has entered. Each saves a boot.
+    spare: Mutex<Vec<(Shape, Session)>>,
+}
+
+impl CellPool {
+    /// Chooses the backend, and returns its first cell, which is shown nothing of the host.
+    pub async fn open(context: &Arc<Context>) -> Result<(Arc<Self>, Session), Error> {
+        let Context { hands, policy, search, out, .. } = &**context;
+        let choice = cell::choose(
+            context.shared.backends,
+            context.request.backend,
+            Setup { hands, policy, search, scratch: out },
+        );
+        let Chosen { factory, first, passed_over } =
+            patiently(context, choice, |chosen| chosen.first).await.map_err(no_cell)??;
+        let (backend, emulated) = (factory.registration.backend, factory.registration.is_emulated);
+        let boundary = Mutex::new(Boundary { backend, emulated, passed_over, ..Boundary::default() });
+        let pool = Self { context: context.clone(), factory, boundary, host: OnceCell::new(), spare: Mutex::default() };
+        let session = pool.admit(first, "intake");
+        Ok((Arc::new(pool), session))
+    }
+
+    pub fn boundary(&self) -> Boundary {
+        lock(&self.boundary).clone()
+    }
+
+    /// A further cell that is shown nothing of the host.
+    pub async fn for_intake(&self) -> Result<Session, Error> {
+        let start = self.factory.start(&self.context.policy.cells.shape, &[]);
+        match patiently(&self.context, start, |cell| cell).await.map_err(no_cell)? {
+            Ok(cell) => Ok(self.admit(cell, "intake")),
+            Err(unready) => Err(Error::setup(format!("cannot make a cell for the base: {unready}"))),
+        }
+    }
+
+    /// A cell with fresh decoys and none of the target, and the ecosystems that it can build.
+    pub async fn provisioned(
+        &self,
+        shape: &Shape,
+        issuers: &[(Ecosystem, Host)],
+    ) -> Result<(Session, Vec<Ecosystem>), Lost> {
+        let spare = lock(&self.spare).extract_if(.., |(made_as, _)| made_as == shape).next();
+        let mut session = match spare {
+            Some((_, session)) => session,
+            None => self.start(shape).await?,
+        };
+        let toolchains = self.host_toolchains().await.map(|found| found.toolchains.clone());
+        let order = Order::Provision(Provisions { toolchains, issuers: issuers.to_vec() });
+        let lost = match session.call(order, self.context.deadline(), &mut Exchange::default()).await {
+            Ok(Reply::Provisioned(ecosystems)) => return Ok((session, ecosystems)),
+            Ok(Reply::Broke(why)) => Lost::broken(why.printable()),
+            Ok(_) => Lost::broken("an answer out of turn"),
+            Err(lost) => lost,
+        };
+        Err(match (lost, session.end().await) {
+            (Lost::Broken(error), stderr) => Lost::broken(format!("{error} {}", stderr.printable())),
+            (lost, _) => lost,
+        })
+    }
+
+    /// Takes back a cell from [`Self::provisioned`] that no unit was loaded into.
+    pub fn keep(&self, shape: Shape, session: Session) {
+        lock(&self.spare).push((shape, session));
+    }
+
+    pub async fn end_spare(&self) {
+        let spare = std::mem::take(&mut *lock(&self.spare));
+        for (_, session) in spare {
+            session.end().await;
+        }
+    }
+
+    /// They are looked for once, when this is first called.
+    pub async fn host_toolchains(&self) -> Option<&Found> {
+        self.host.get_or_init(|| self.factory.host_toolchains()).await.as_ref()
+    }
+
+    async fn start(&self, shape: &Shape) -> Result<Session, Lost> {
+        self.end_spare().await;
+        let read_only = self.host_toolchains().await.map_or(&[][..], |found| &found.parts);
+        let cell = patiently(&self.context, self.factory.start(shape, read_only), |cell| cell).await?;
+        Ok(self.admit(cell.map_err(|unready| Lost::broken(format!("cannot make a cell: {unready}")))?, "run"))
+    }
+
+    fn admit(&self, cell: Cell, purpose: &str) -> Session {
+        let mut boundary = lock(&self.boundary);
+        if !cell.memory_is_capped {
+            boundary.partly_enforced = vec![Limit::Memory];
+        }
+        if let Some(image) = &cell.image
+            && !boundary.images.contains(image)
+        {
+            boundary.images.push(image.clone());
+        }
+        // Units start in any order.
+        if let [_intake, others @ ..] = &mut boundary.images[..] {
+            others.sort_by_key(|image| (image.name.clone(), image.runtime.clone()));
+        }
+        Session::new(self.context.clone(), cell, boundary.backend, purpose)
+    }
+}
+
+fn no_cell(lost: Lost) -> Error {
+    match lost {
+        Lost::Interrupted => Error::Interrupted,
+        Lost::Time | Lost::Broken(_) => Error::setup("no cell was ready in time; raise --timeout".into()),
+    }
+}
+
+/// Waits for a cell until the review is cancelled or out of time.
+async fn patiently<T, E>(
+    context: &Context,
+    start: impl Future<Output = Result<T, E>>,
+    cell_of: impl FnOnce(T) -> Cell,
+) -> Result<Result<T, E>, Lost> {
+    let mut start = pin!(start);
+    // Nothing is started for a review that is already over.
+    within(context, context.deadline(), async { Ok(()) }).await?;
+    let result = within(context, context.deadline(), async { Ok(start.as_mut().await) }).await;
+    let requested = context.request.backend;
+    let may_stay_behind =
+        context.shared.backends.iter().any(|it| it.needs_removal && [Backend::Auto, it.backend].contains(&requested));
+    if result.is_err()
+        && may_stay_behind
+        && let Ok(Ok(late)) = tokio::time::timeout(GRACE, start).await
+    {
+        cell_of(late).stream.end().await;
+    }
+    result
+}

@@ -1,0 +1,163 @@
+//! Asks advisory databases and registries about the packages that the review has found.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
+
+use futures_util::StreamExt;
+
+use super::context::{Context, Lost, within};
+use super::coverage::CoverageTracker;
+use super::registries::RegistryAccess;
+use super::session::GRACE;
+use crate::common::domain::{GapReason, Host, Limit, PackageId, Release, ReportedGap, ScanCoverage, Step, listed};
+use crate::host::advisories::Answer;
+use crate::host::audit::Entry;
+use crate::host::gateway::Gateway;
+use crate::host::judge::{DAYS_OLD, PackageIntel, ScanEvidence};
+use crate::host::policy::Advisories;
+
+const PARALLEL: usize = 16;
+
+/// Which packages a look-up is about.
+pub struct Wanted<'a> {
+    /// Whether a package is looked up at all.
+    pub looks_up: &'a (dyn Fn(&PackageId) -> bool + Sync),
+    /// Whether its registry may be asked too.
+    pub compares: &'a (dyn Fn(&PackageId) -> bool + Sync),
+}
+
+/// Looks up the releases that the target's files name, so that their advisories stand even if its units use up the time.
+pub async fn look_ahead(context: &Context, mut listed: BTreeSet<PackageId>) -> Answer {
+    listed.retain(|package| {
+        package.version.is_some() && !package.is_unnamed() && !context.policy.sources.is_private(package)
+    });
+    let answer = within(context, context.deadline(), async { Ok(look_up_advisories(context, listed).await) });
+    answer.await.unwrap_or_default()
+}
+
+async fn look_up_advisories(context: &Context, packages: BTreeSet<PackageId>) -> Answer {
+    context.shared.advisories.look_up(&context.policy, &context.shared.clients, packages).await
+}
+
+/// Looks up what the early answer lacks. That answer is kept if this one does not come.
+async fn look_up_rest(
+    context: &Context,
+    mut packages: BTreeSet<PackageId>,
+    mut answer: Answer,
+) -> (Answer, Option<Lost>) {
+    answer.known.retain(|package, _| packages.contains(package));
+    // A problem may have passed by now, so everything gets a second try after one.
+    if answer.problems.is_empty() {
+        packages.retain(|package| !answer.known.contains_key(package));
+    }
+    if packages.is_empty() {
+        return (answer, None);
+    }
+    let deadline = context.deadline().max(Instant::now() + GRACE);
+    match within(context, deadline, async { Ok(look_up_advisories(context, packages).await) }).await {
+        Ok(later) => (answer.followed_by(later), None),
+        Err(lost) => (answer, Some(lost)),
+    }
+}
+
+pub async fn gather(
+    context: &Context,
+    access: &RegistryAccess,
+    evidence: &ScanEvidence,
+    Wanted { looks_up, compares }: Wanted<'_>,
+    early: Answer,
+    coverage: &mut ScanCoverage,
+    tracker: &mut CoverageTracker<'_>,
+) -> PackageIntel {
+    let (policy, gateway) = (&context.policy, &*access.gateway);
+    let now = jiff::Timestamp::now();
+    let mut gap = |step, reason, detail: String| tracker.gap(None, ReportedGap::new(step, reason, detail));
+    let count = |count: usize| Some(u32::try_from(count).unwrap_or(u32::MAX));
+    let hosts = access.sources.named_addresses().iter().filter_map(|url| url.host_str().map(Host::lossy)).collect();
+    let mut known = PackageIntel { hosts, well_known: policy.well_known.clone(), now, ..PackageIntel::default() };
+
+    let (mut packages, mut private) = evidence.registry_packages();
+    packages.retain(looks_up);
+    private.retain(looks_up);
+    private.extend(packages.extract_if(.., PackageId::is_unnamed));
+    let to_compare: BTreeSet<PackageId> = packages.iter().filter(|package| compares(package)).cloned().collect();
+    packages.retain(|package| !policy.sources.is_private(package));
+    let ranges: Vec<String> =
+        packages.iter().filter(|package| package.version.is_none()).map(PackageId::to_string).collect();
+    let (asked, is_off) = (packages.len(), matches!(policy.advisories(), Advisories::Off));
+    if !private.is_empty() && !is_off {
+        gap(
+            Step::Advisories,
+            GapReason::UnknownSource,
+            listed(&Vec::from_iter(private.iter().map(PackageId::to_string)), 20),
+        );
+    }
+    let ((answer, lost), compared) = tokio::join!(
+        look_up_rest(context, packages, early),
+        within(context, context.deadline(), async { Ok(releases(gateway, &to_compare, now - DAYS_OLD).await) }),
+    );
+    if asked == 0 {
+        coverage.advisories = if is_off { None } else { count(0) };
+    } else if is_off {
+        gap(Step::Advisories, GapReason::SwitchedOff, String::new());
+    } else {
+        context.audit.record(Entry::LookUp { step: Step::Advisories, packages: asked, answered: answer.known.len() });
+        if matches!(lost, Some(Lost::Time | Lost::Broken(_))) {
+            gap(Step::Advisories, GapReason::CutOff(Limit::Time), String::new());
+        }
+        if !answer.problems.is_empty() {
+            gap(Step::Advisories, GapReason::Unavailable, answer.problems.join("\n"));
+        }
+        if !ranges.is_empty() {
+            gap(Step::Advisories, GapReason::Unpinned, listed(&ranges, 20));
+        }
+        coverage.advisories = count(answer.known.keys().filter(|package| package.version.is_some()).count());
+        coverage.advisory_source = answer.source(policy);
+        known.advisories = answer.known;
+    }
+    match compared {
+        _ if to_compare.is_empty() => {}
+        Ok((found, problems)) => {
+            context.audit.record(Entry::LookUp {
+                step: Step::Releases,
+                packages: to_compare.len(),
+                answered: found.len(),
+            });
+            let is_required = policy.required.contains(&Step::Releases);
+            let problems: Vec<_> =
+                problems.into_iter().filter(|(is_failure, _)| *is_failure || is_required).map(|(_, why)| why).collect();
+            if !problems.is_empty() {
+                gap(Step::Releases, GapReason::Unavailable, listed(&problems, 8));
+            }
+            (coverage.releases, known.releases) = (count(found.len()), found);
+        }
+        Err(Lost::Interrupted) => {}
+        Err(_) => gap(Step::Releases, GapReason::CutOff(Limit::Time), String::new()),
+    }
+    known
+}
+
+/// With each package that has no answer, whether that is because a request failed.
+async fn releases(
+    gateway: &Gateway,
+    packages: &BTreeSet<PackageId>,
+    recent: jiff::Timestamp,
+) -> (BTreeMap<PackageId, Release>, Vec<(bool, String)>) {
+    let exact = packages.iter().filter(|package| package.version.is_some());
+    let asked: Vec<_> = exact.map(|package| async move { (package, gateway.release(package, recent).await) }).collect();
+    let mut answers = futures_util::stream::iter(asked).buffered(PARALLEL);
+    let (mut found, mut problems) = (BTreeMap::new(), Vec::new());
+    while let Some((package, answer)) = answers.next().await {
+        match answer {
+            Some(Ok(release)) => drop(found.insert(PackageId::clone(package), release)),
+            Some(Err(error)) => problems.push((!error.is_absence(), format!("{package} ({error})"))),
+            None => problems.push((false, format!("{package} (no registry is known)"))),
+        }
+        // A registry that is down would otherwise be tried for every package in turn.
+        if found.is_empty() && problems.iter().filter(|(is_failure, _)| *is_failure).count() >= 2 * PARALLEL {
+            problems.push((true, "the rest".into()));
+            break;
+        }
+    }
+    (found, problems)
+}

@@ -1,0 +1,80 @@
+//! Settles each ecosystem's main registry: the operator's word, then the ecosystem's standard
+//! variable, then the package manager's own default.
+
+use std::sync::Arc;
+
+use super::cell_pool::CellPool;
+use super::context::Context;
+use super::session::Exchange;
+use crate::common::domain::{Ecosystem, Error, Host};
+use crate::common::wire::{Order, Reply};
+use crate::host::gateway::Gateway;
+use crate::host::policy::{Role, Shape, Source, Sources};
+
+/// The way out to the registries, once they are settled.
+pub struct RegistryAccess {
+    pub sources: Sources,
+    pub gateway: Arc<Gateway>,
+    /// The hosts that the registry decoys claim to belong to.
+    pub issuers: Vec<(Ecosystem, Host)>,
+}
+
+impl RegistryAccess {
+    pub fn new(context: &Context, sources: Sources) -> Self {
+        let issuers =
+            sources.registries.iter().filter_map(|it| Some((it.ecosystem, Host::lossy(it.source.url.host_str()?))));
+        Self { gateway: Arc::new(context.gateway(&sources)), issuers: issuers.collect(), sources }
+    }
+}
+
+/// Gives `sources` a main registry for each of these that one can be had for. Without a supply of cells,
+/// no package manager is asked.
+pub async fn settle(
+    context: &Context,
+    sources: &mut Sources,
+    wanted: Vec<(Ecosystem, Shape)>,
+    pool: Option<&CellPool>,
+) -> Result<(), Error> {
+    let mut kinds = Vec::new();
+    for kind in wanted {
+        if !kinds.contains(&kind) {
+            kinds.push(kind);
+        }
+    }
+    // Backwards, so that the cell that is asked last can serve the first unit.
+    for (ecosystem, shape) in kinds.into_iter().rev() {
+        let is_settled = sources.registries.iter().any(|r| r.ecosystem == ecosystem && r.role == Role::Main);
+        let Some(facts) = &ecosystem.facts().registry else { continue };
+        if is_settled {
+            continue;
+        }
+        let set = |name: &&'static str| Some((*name, (facts.address_in)(&std::env::var(name).ok()?)?.to_owned()));
+        let parse =
+            |(name, url): (&str, String)| Source::parse(&url).map_err(|why| why.within(format!("the variable {name}")));
+        let named = facts.variables.iter().find_map(set).map(parse).transpose()?;
+        let source = match (named.filter(|source| sources.admits(source)), pool) {
+            (None, Some(pool)) => ask_package_manager(context, ecosystem, shape, pool).await,
+            (named, _) => named,
+        };
+        if let Some(source) = source {
+            sources.set_main_registry(ecosystem, source);
+        }
+    }
+    Ok(())
+}
+
+/// Has the package manager ask for a package in a cell with no foreign code, and sees where it goes.
+async fn ask_package_manager(context: &Context, ecosystem: Ecosystem, shape: Shape, pool: &CellPool) -> Option<Source> {
+    let (mut session, ecosystems) = pool.provisioned(&shape, &[]).await.ok()?;
+    let answer = if ecosystems.contains(&ecosystem) {
+        session.call(Order::AskDefaultRegistry(ecosystem), context.deadline(), &mut Exchange::default()).await
+    } else {
+        Ok(Reply::Registry(None))
+    };
+    let Ok(Reply::Registry(asked)) = answer else {
+        session.end().await;
+        return None;
+    };
+    pool.keep(shape, session);
+    Source::parse(ecosystem.facts().registry.as_ref()?.address_in_query(&asked?)?).ok()
+}

@@ -1,0 +1,89 @@
+//! What the runners of one target share.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::common::domain::{Ecosystem, Host, PackageId, Step, UnitId};
+use crate::host::gateway::Gateway;
+use crate::host::review::capacity;
+use crate::host::review::cell_pool::CellPool;
+use crate::host::review::context::Context;
+use crate::host::review::intake::IntakeResult;
+use crate::host::review::registries::RegistryAccess;
+
+/// Why the units are run.
+pub enum RunPurpose {
+    Review {
+        /// The releases that the base names, if there is one.
+        base_packages: Option<BTreeSet<PackageId>>,
+    },
+    /// To learn what the base does, each unit up to its own step. No model takes part.
+    Compare(BTreeMap<UnitId, Step>),
+}
+
+pub struct UnitScheduler {
+    pub context: Arc<Context>,
+    pub pool: Arc<CellPool>,
+    pub gateway: Arc<Gateway>,
+    pub issuers: Vec<(Ecosystem, Host)>,
+    pub snapshot: Arc<File>,
+    /// What the target is, if it is a package.
+    pub target_package: Option<PackageId>,
+    pub unit_count: usize,
+    pub purpose: RunPurpose,
+    /// How many units run at once.
+    pub jobs: usize,
+    unstarted: AtomicUsize,
+}
+
+impl RunPurpose {
+    pub fn takes(&self, unit: UnitId) -> bool {
+        match self {
+            Self::Review { .. } => true,
+            Self::Compare(steps) => steps.contains_key(&unit),
+        }
+    }
+}
+
+impl UnitScheduler {
+    pub fn new(
+        context: &Arc<Context>,
+        pool: &Arc<CellPool>,
+        access: &RegistryAccess,
+        intake: &IntakeResult,
+        purpose: RunPurpose,
+    ) -> Arc<Self> {
+        let to_run = (0..).map(UnitId).take(intake.units.len()).filter(|&id| purpose.takes(id)).count();
+        Arc::new(Self {
+            context: context.clone(),
+            pool: pool.clone(),
+            gateway: access.gateway.clone(),
+            issuers: access.issuers.clone(),
+            snapshot: intake.snapshot.clone(),
+            target_package: intake.package.clone(),
+            unit_count: intake.units.len(),
+            purpose,
+            jobs: if to_run > 1 { capacity::jobs(context.policy.jobs, &context.policy.limits) } else { 1 },
+            unstarted: AtomicUsize::new(to_run),
+        })
+    }
+
+    /// Whether a package is not the base's. `None` means that there is no base.
+    pub fn is_changed(&self, package: &PackageId) -> Option<bool> {
+        match &self.purpose {
+            RunPurpose::Review { base_packages } => Some(!base_packages.as_ref()?.contains(package)),
+            RunPurpose::Compare(_) => None,
+        }
+    }
+
+    pub fn count_start(&self) {
+        self.unstarted.fetch_sub(1, Ordering::Relaxed);
+    }
+
+    /// How many more units each job has before it.
+    pub fn waiting(&self) -> usize {
+        self.unstarted.load(Ordering::Relaxed).div_ceil(self.jobs)
+    }
+}

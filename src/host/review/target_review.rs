@@ -1,0 +1,133 @@
+//! One target on its way through a review: the head, or the base that it is compared with.
+
+use std::sync::Arc;
+
+use tokio::task::block_in_place;
+
+use super::cell_pool::CellPool;
+use super::context::Context;
+use super::coverage::{Census, CoverageTracker};
+use super::intake::IntakeResult;
+use super::package_intel::{
+    Wanted, {self},
+};
+use super::registries::RegistryAccess;
+use super::runner::{RunPurpose, UnitScheduler};
+use super::units::{self};
+use super::{reading, registries};
+use crate::common::domain::{Error, Excerpt, Finding, Fingerprint, MAX_UNITS, ScanCoverage, Scanned, Site};
+use crate::common::ecosystem::cap_units;
+use crate::host::advisories::Answer;
+use crate::host::judge::{PackageIntel, ScanEvidence};
+use crate::host::policy::{Shape, Sources};
+
+pub struct TargetReview<'a> {
+    context: &'a Arc<Context>,
+    pub intake: IntakeResult,
+    pub evidence: ScanEvidence,
+    pub tracker: CoverageTracker<'a>,
+    pub excerpts: Vec<Excerpt>,
+    pub auto_run_hooks: Vec<Site>,
+    pub observed: Vec<Finding>,
+}
+
+impl IntakeResult {
+    pub fn census(&self) -> Census {
+        Census::new(&self.units, self.files_to_read, &self.scanned)
+    }
+
+    pub fn fingerprints(&self) -> Vec<Fingerprint> {
+        let pages =
+            self.scanned.iter().filter_map(|one| if let Scanned::Fingerprints(page) = one { Some(page) } else { None });
+        pages.flatten().cloned().collect()
+    }
+}
+
+impl<'a> TargetReview<'a> {
+    /// `census` is that of the whole target, from before a base took units out.
+    pub fn new(context: &'a Arc<Context>, mut intake: IntakeResult, census: Census) -> Self {
+        intake.reported_gaps.extend(cap_units(&mut intake.units, MAX_UNITS));
+        let mut evidence = ScanEvidence::new(&intake.units, intake.package.clone(), intake.reviewed.digest.clone());
+        let mut tracker = CoverageTracker::new(&context.policy.required, context.policy.probes, &intake.units, census);
+        let (excerpts, auto_run_hooks) = (reading::excerpts(&mut intake.scanned), auto_run_hook_sites(&intake.scanned));
+        let unread = evidence.add(None, std::mem::take(&mut intake.scanned));
+        if intake.reviewed.working_files {
+            intake.reviewed.digest = evidence.digest_of_target();
+        }
+        intake.reported_gaps.drain(..).chain(unread).for_each(|reported_gap| tracker.gap(None, reported_gap));
+        Self { context, intake, evidence, tracker, excerpts, auto_run_hooks, observed: Vec::new() }
+    }
+
+    /// Finds a registry for each ecosystem that it has a unit or a package of.
+    pub async fn settle(&self, mut sources: Sources, pool: &CellPool) -> Result<RegistryAccess, Error> {
+        let context = self.context;
+        if !context.settings.static_only {
+            let units =
+                self.intake.units.iter().map(|unit| (unit.ecosystem, context.policy.cells.shape_for(unit))).collect();
+            registries::settle(context, &mut sources, units, Some(pool)).await?;
+        }
+        let named = self
+            .evidence
+            .registry_packages()
+            .0
+            .into_iter()
+            .map(|package| (package.ecosystem, Shape::default()))
+            .collect();
+        registries::settle(context, &mut sources, named, None).await?;
+        Ok(RegistryAccess::new(context, sources))
+    }
+
+    /// Runs its units, and then its auto-run hooks.
+    pub async fn run(&mut self, access: &RegistryAccess, pool: &Arc<CellPool>, purpose: RunPurpose) {
+        let scheduler = UnitScheduler::new(self.context, pool, access, &self.intake, purpose);
+        for (id, mut seen) in units::run_projects(&scheduler, &self.intake.units).await {
+            block_in_place(|| {
+                if let Some(inventory) = seen.inventory.clone() {
+                    let stand_ins = self.evidence.add_resolved(id, inventory, &seen.gaps);
+                    seen.gaps.extend(stand_ins);
+                }
+                self.tracker.enter(id, &self.intake.units[usize::from(id.0)], &seen);
+                self.evidence.add(Some(id), seen.scanned);
+                self.tracker.witness(seen.witnessed);
+                self.observed.extend(seen.findings);
+            });
+        }
+        if self.auto_run_hooks.is_empty() {
+            return;
+        }
+        // They get a cell of their own, as in a fresh clone: they may well delete what a unit has installed.
+        let seen = units::start_auto_run_hooks(&scheduler, self.auto_run_hooks.clone()).await;
+        self.tracker.enter_auto_run(&seen);
+        self.tracker.witness(seen.witnessed);
+        self.observed.extend(seen.findings);
+    }
+
+    /// `early` is what was learned while the units ran.
+    pub async fn look_up(
+        &mut self,
+        access: &RegistryAccess,
+        wanted: Wanted<'_>,
+        early: Answer,
+    ) -> (PackageIntel, ScanCoverage) {
+        let (static_only, source) = (self.context.settings.static_only, self.intake.compared_with.clone());
+        let mut scan = ScanCoverage { static_only, source, ..self.evidence.coverage() };
+
+        let known =
+            package_intel::gather(self.context, access, &self.evidence, wanted, early, &mut scan, &mut self.tracker)
+                .await;
+        (known, scan)
+    }
+
+    pub fn judge(&mut self, known: &PackageIntel) -> Vec<Finding> {
+        block_in_place(|| self.evidence.judge(known, std::mem::take(&mut self.observed)))
+    }
+}
+
+/// The first hook of each file that has any.
+fn auto_run_hook_sites(scanned: &[Scanned]) -> Vec<Site> {
+    let site = |one: &Scanned| match one {
+        Scanned::AutoRunHook(file, site) => Some(Site { file: file.clone(), ..site.clone() }),
+        _ => None,
+    };
+    scanned.iter().filter_map(site).collect()
+}
