@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::{COULD_NOT_REVIEW, block_on, own_binary, print};
+use super::printing::COULD_NOT_REVIEW;
+use super::{block_on, own_binary, print};
 use crate::common::domain::{Ecosystem, Error, listed, printable};
 use crate::host::cell::checkup::{
     Health, {self},

@@ -26,11 +26,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::time::Uptime;
 use tracing_subscriber::prelude::*;
 
-use self::printing::{complain, print, say, tell};
+use self::printing::{COULD_NOT_REVIEW, complain, print, say, tell};
 use crate::common::domain::Error;
-
-/// The review could not take place.
-const COULD_NOT_REVIEW: u8 = 2;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -73,6 +70,7 @@ enum Command {
     Action(action::Step),
 }
 
+/// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     // A launcher must stay single-threaded, so this comes before anything else.
     #[cfg(target_os = "linux")]

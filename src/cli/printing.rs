@@ -8,7 +8,6 @@ use std::sync::OnceLock;
 use clap::error::{ContextKind, ContextValue};
 use tracing::Level;
 
-use super::COULD_NOT_REVIEW;
 use crate::common::domain::{Error, printable};
 
 /// The first failure to write to standard output.
@@ -79,3 +78,6 @@ pub fn answer_for_clap(mut answer: clap::Error) -> u8 {
     say(answer.render().to_string().trim_end());
     COULD_NOT_REVIEW
 }
+
+/// The review could not take place.
+pub const COULD_NOT_REVIEW: u8 = 2;

@@ -102,7 +102,7 @@ pub fn find_toolchains(spec: &Spec) -> Toolchains {
         command.env("HOME", spec.home()).current_dir("/").stdin(Stdio::null());
         // SAFETY: the function only makes system calls. It neither allocates nor takes a lock.
         let output = unsafe { command.pre_exec(harden::any_child) }.output().ok()?;
-        String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
+        if output.status.success() { String::from_utf8(output.stdout).ok() } else { None }
     };
     toolchain::find(&Vec::from_iter(path.iter().map(PathBuf::from)), &run).toolchains
 }

@@ -89,7 +89,9 @@ impl Layout {
 
     fn depends_on(&self, package: &PackageId, other: &PackageId) -> bool {
         let (mut seen, mut open) = (HashSet::from([package]), vec![package]);
-        while let Some(next) = open.pop().filter(|_| !seen.contains(other)) {
+        while !seen.contains(other)
+            && let Some(next) = open.pop()
+        {
             open.extend(self.needs.get(next).into_iter().flatten().filter(|to| seen.insert(to)));
         }
         seen.contains(other)

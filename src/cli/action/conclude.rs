@@ -3,8 +3,9 @@
 use clap::builder::BoolishValueParser;
 
 use super::Folder;
+use crate::cli::printing::COULD_NOT_REVIEW;
 use crate::cli::publish::{Channels, Server, describe};
-use crate::cli::{COULD_NOT_REVIEW, block_on, complain, print};
+use crate::cli::{block_on, complain, print};
 use crate::common::domain::{Error, Level, Verdict};
 use crate::host::audit::Audit;
 use crate::host::github::event::Occasion;
@@ -88,7 +89,7 @@ async fn conclude(arguments: &Arguments, job: &Job, own: &Occasion, loaded: Load
     let opened = async {
         let again = |error: &Error| Error::usage(error.to_string());
         let (api, audit) = (connected.as_ref().map_err(again)?, audit.as_ref().map_err(again)?);
-        let approvals = Approvals::load(job.approvals.as_deref().filter(|_| subject.report().is_some()))?;
+        let approvals = Approvals::load(if subject.report().is_some() { job.approvals.as_deref() } else { None })?;
         let publication = Publication::open(api, &own.aim, subject, approvals, Some(audit)).await?;
         job.check_branch(branch, publication.branch()).map(|()| publication)
     };

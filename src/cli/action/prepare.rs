@@ -68,7 +68,7 @@ async fn plan(server: &Server, folder: &Path, out: PathBuf, policy: Option<&str>
 
 fn ready_runner(job: &Job, backend: Backend) -> Result<(), Error> {
     let policy = job.policy.as_deref().map_or_else(|| Ok(Policy::default()), Policy::load_public)?;
-    let backend = policy.cells.min_boundary.filter(|_| backend == Backend::Auto).unwrap_or(backend);
+    let backend = if backend == Backend::Auto { policy.cells.min_boundary.unwrap_or(backend) } else { backend };
     #[cfg(target_os = "linux")]
     block_on(crate::host::cell::host::prepare(backend == Backend::Microvm, &Search::new(None), &tell))??;
     let has_image = policy.cells.shape.image.is_some() || variable("FUMEHOOD_IMAGE").is_some();

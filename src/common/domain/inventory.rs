@@ -166,7 +166,11 @@ impl Inventory {
             self.direct.iter().filter(|direct| direct.development == development).map(|d| d.package).collect();
         let mut reached = HashSet::new();
         while let Some(at) = open.pop() {
-            open.extend(self.packages.get(at as usize).filter(|_| reached.insert(at)).iter().flat_map(|p| &p.needs));
+            if let Some(package) = self.packages.get(at as usize)
+                && reached.insert(at)
+            {
+                open.extend(&package.needs);
+            }
         }
         reached
     }

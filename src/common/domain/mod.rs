@@ -5,6 +5,7 @@ mod action;
 mod advisory;
 mod approval;
 mod boundary;
+mod capability;
 mod caveats;
 mod comparison;
 mod conduct;
@@ -13,6 +14,7 @@ mod digest;
 mod error;
 mod event;
 mod finding;
+mod gap_reason;
 mod inventory;
 mod json;
 mod limits;
@@ -22,6 +24,7 @@ mod probe;
 mod reading;
 mod remedy;
 mod report;
+mod reviewed;
 mod scan;
 mod secrets;
 mod selection;
@@ -39,7 +42,7 @@ pub use approval::{ACCEPT, Approval, Proposal, today};
 pub use boundary::{Backend, Boundary, Image, Isolation, PassedOver};
 pub use comparison::{Baseline, Comparison, Fingerprint, PackageChange};
 pub use conduct::{Asker, Conduct, Contact};
-pub use coverage::{Coverage, Gap, GapReason, Notice, StepRun, UnitCoverage};
+pub use coverage::{Coverage, Gap, Notice, StepRun, UnitCoverage};
 pub use digest::{Algorithm, Checksum, Hasher, joint_digest, sha256_hex};
 pub use error::Error;
 pub use event::{
@@ -55,10 +58,8 @@ pub use names::{CommitId, Host, Owner, PackageId, PackageName, Version, is_plain
 pub use path::{TreePath, escaped_path, path_to_text, text_to_path};
 pub use probe::{Conditions, Probe, ProbeRun};
 pub use reading::{Concern, Confidence, Excerpt, Flaw, ModelUsage, Opinion, Provider, Urgency};
-pub use report::{FailOn, REPORT_FORMAT, Report, Reviewed, Verdict};
-pub use scan::{
-    AdvisorySource, Capability, DeclaredHooks, Listing, Pin, Profile, ScanCoverage, Scanned, StaticMatch, UnreadFile,
-};
+pub use report::{FailOn, REPORT_FORMAT, Report, Verdict};
+pub use scan::{AdvisorySource, DeclaredHooks, Listing, Pin, Profile, ScanCoverage, Scanned, StaticMatch, UnreadFile};
 pub use secrets::{find_secret, redact, redact_lines};
 pub use selection::{Scope, Selection};
 pub use target::{Remote, SshLogin, Target};
@@ -67,6 +68,9 @@ pub use toolchains::{PythonMismatch, PythonVersion, Toolchain, Toolchains};
 pub use untrusted::{Untrusted, printable};
 pub use waiver::{Waiver, WaiverState};
 
+pub use self::capability::Capability;
+pub use self::gap_reason::GapReason;
+pub use self::reviewed::Reviewed;
 pub use super::ecosystem::Ecosystem;
 
 /// Gives a field-less enum the one spelling that flags, policies and reports share.

@@ -6,9 +6,10 @@ impl GapReason {
     /// What was missed and what to do, given the step and the package concerned.
     pub(crate) fn explain(self, step: Step, package: Option<&PackageId>) -> String {
         let named = |otherwise: &str| package.map_or(otherwise.to_owned(), PackageId::to_string);
-        let work = package
-            .filter(|_| step != Step::Scan)
-            .map_or(format!("The {step} step"), |package| format!("The hook of {package}"));
+        let work = match package {
+            Some(package) if step != Step::Scan => format!("The hook of {package}"),
+            _ => format!("The {step} step"),
+        };
         match self {
             Self::SwitchedOff if step == Step::Base => "A base is required. Name one with --base or --against.".into(),
             _ if step == Step::Base => {

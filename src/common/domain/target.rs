@@ -153,7 +153,10 @@ impl Remote {
             (url.username().to_owned(), url.host_str()?.trim_matches(['[', ']']).to_owned(), url.port(), path)
         } else {
             let (login, path) = text.split_once(':').filter(|(_, path)| !path.starts_with("//"))?;
-            let (user, host) = login.split_once('@').filter(|_| !login.contains('/'))?;
+            if login.contains('/') {
+                return None;
+            }
+            let (user, host) = login.split_once('@')?;
             (user.to_owned(), host.to_owned(), None, path.to_owned())
         };
         // A leading dash would make any of these an option of ssh or git-upload-pack.

@@ -121,13 +121,14 @@ impl System {
 
     fn test(&self, context: &DriverContext) -> Option<Job> {
         self.built.as_ref()?;
-        let mut job = match self.is_cmake {
-            true if !std::path::Path::new(BUILD).join("CTestTestfile.cmake").exists() => return None,
-            true => Job { folder: BUILD.into(), ..context.job(["ctest", "--output-on-failure"]) },
-            false => self.make(
-                context,
-                Some(c::test_target(&c::MAKEFILES.iter().find_map(|name| context.workspace.document(name))?)?),
-            ),
+        let mut job = if self.is_cmake {
+            if !std::path::Path::new(BUILD).join("CTestTestfile.cmake").exists() {
+                return None;
+            }
+            Job { folder: BUILD.into(), ..context.job(["ctest", "--output-on-failure"]) }
+        } else {
+            let makefile = c::MAKEFILES.iter().find_map(|name| context.workspace.document(name))?;
+            self.make(context, Some(c::test_target(&makefile)?))
         };
         job.label = Label::Code(Origin::Unit(Some(self.file.site_at(0))));
         Some(job)

@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use super::context::DriverContext;
-use super::probe::Loader;
 use crate::common::domain::{Outcome, Toolchains, Unit};
 use crate::common::wire::{Aim, Mirrors, Spec};
+use crate::hands::drive::loader::Loader;
 use crate::hands::machine::Installation;
 use crate::hands::tracer::Job;
 

@@ -4,6 +4,7 @@ mod c;
 mod cargo;
 mod context;
 mod go;
+mod loader;
 mod manager;
 mod npm;
 mod pip;

@@ -17,7 +17,11 @@ pub fn npm_entries(manifest: &Value) -> Vec<String> {
     let mut ranked = Vec::new();
     leaves(&manifest["exports"], 0, &mut ranked);
     let main = manifest["main"].as_str().filter(|main| !main.is_empty());
-    ranked.extend(main.or(ranked.is_empty().then_some("index")).map(|main| (0, main)));
+    match main {
+        Some(main) => ranked.push((0, main)),
+        None if ranked.is_empty() => ranked.push((0, "index")),
+        None => {}
+    }
     ranked.extend(["module", "browser"].iter().filter_map(|key| Some((2, manifest[key].as_str()?))));
     ranked.sort_by_key(|(rank, _)| *rank);
     // A command starts to work as soon as it is loaded, so it gets its `--help` instead, unless users import it too.
@@ -54,8 +58,11 @@ pub fn python_modules(files: &[String]) -> Vec<String> {
     let module = |file: &String| {
         let outermost = file.match_indices('/').map(|(at, _)| &file[..at]).find(|folder| packages.contains(folder));
         let (folder, name) = split(file);
-        let stem =
-            name.split('.').next().filter(|_| [".py", ".pyc", ".so"].iter().any(|ending| name.ends_with(ending)));
+        let stem = if [".py", ".pyc", ".so"].iter().any(|ending| name.ends_with(ending)) {
+            name.split('.').next()
+        } else {
+            None
+        };
         let path = outermost.map(String::from).or_else(|| join(folder, stem?))?;
         let is_name = |part: &str| part.chars().all(|c| c.is_alphanumeric() || c == '_') && !part.starts_with("__");
         (path.split('/').all(is_name) && path != "setup").then_some(path)

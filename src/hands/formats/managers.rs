@@ -172,7 +172,8 @@ pub fn extensions(manager: Manager, beside: Beside) -> Vec<(String, Document, us
         };
         found.extend(yarnrc.lines().filter_map(path));
     }
-    let usual = [".pnpmfile.cjs", ".pnpmfile.mjs"].into_iter().filter(|_| manager == Manager::Pnpm);
+    let usual: &[&str] = if manager == Manager::Pnpm { &[".pnpmfile.cjs", ".pnpmfile.mjs"] } else { &[] };
+    let usual = usual.iter().copied();
     found.extend(usual.filter_map(|name| Some((name.to_owned(), beside(name)?, 0))));
     found.retain(|(path, ..)| !path.is_empty() && beside(path).is_some());
     found

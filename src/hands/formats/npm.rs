@@ -187,7 +187,10 @@ pub fn membership(manifest: &Value, beside: Beside) -> impl Fn(&str) -> bool + u
 
 fn workspaces(manifest: &Value, beside: Beside) -> Claims {
     let is_pnpms = || managers::choose(manifest, beside).is_some_and(|choice| choice.manager == Manager::Pnpm);
-    let of_pnpm = beside(PNPM_WORKSPACE).filter(|_| is_pnpms()).and_then(|file| Some(file.tree().ok()?.to_json()));
+    let of_pnpm = match beside(PNPM_WORKSPACE) {
+        Some(file) if is_pnpms() => file.tree().ok().map(|tree| tree.to_json()),
+        _ => None,
+    };
     let mut claims = Claims::default();
     let listed = of_pnpm.as_ref().unwrap_or(&manifest["workspaces"]);
     let workspaces = listed.as_array().or(listed["packages"].as_array());
@@ -253,7 +256,10 @@ pub fn has_settings_for(package: &str, manifest: &Value, beside: &[String]) -> b
 /// Each key of an `.npmrc`, with its value and its offset.
 pub fn settings(npmrc: &Document) -> impl Iterator<Item = (&str, &str, usize)> {
     npmrc.lines().filter_map(|(offset, line)| {
-        let (name, value) = line.split_once('=').filter(|_| !line.trim_start().starts_with(['#', ';']))?;
+        if line.trim_start().starts_with(['#', ';']) {
+            return None;
+        }
+        let (name, value) = line.split_once('=')?;
         Some((name.trim().trim_matches(['"', '\'']), value.trim().trim_matches(['"', '\'']), offset))
     })
 }

@@ -122,7 +122,8 @@ fn claims(document: &Document, beside: Beside) -> Result<Option<Claims>, FormatE
     }
     let (pyproject, is_locked) = (document.toml()?, beside("uv.lock").is_some());
     // Only its lockfile installs a workspace's members.
-    let workspace = |key| strings(at(&pyproject, &["tool", "uv", "workspace", key]).filter(|_| is_locked));
+    let workspace =
+        |key| if is_locked { strings(at(&pyproject, &["tool", "uv", "workspace", key])) } else { Vec::new() };
     let claims = Claims { members: workspace("members"), excluded: workspace("exclude"), ..Claims::default() };
     Ok((is_package(&pyproject) || is_locked || at(&pyproject, &["tool", "poetry"]).is_some()).then_some(claims))
 }

@@ -28,9 +28,9 @@ pub fn parse(file: &Document) -> Vec<(usize, Line)> {
     for (offset, line) in file.lines() {
         let is_comment = line.trim_start().starts_with('#');
         let piece = if is_comment { "" } else { line.trim_end_matches('\\') };
-        match joined.last_mut().filter(|_| continued) {
-            Some((_, text)) => text.push_str(piece),
-            None => joined.push((offset, piece.to_owned())),
+        match joined.last_mut() {
+            Some((_, text)) if continued => text.push_str(piece),
+            _ => joined.push((offset, piece.to_owned())),
         }
         continued = !is_comment && line.ends_with('\\');
     }

@@ -81,8 +81,11 @@ pub fn unpack(archive: &mut File, used_as: Use, tally: &mut Tally, limits: &Limi
             suspect.push(String::from_utf8_lossy(name).into_owned());
             return Ok(());
         };
-        let is_gits =
-            path.iter().position(|part| part.eq_ignore_ascii_case(".git")).filter(|_| used_as != Use::Dependency);
+        let is_gits = if used_as != Use::Dependency {
+            path.iter().position(|part| part.eq_ignore_ascii_case(".git"))
+        } else {
+            None
+        };
         let mut is_suspect = false;
         match kind {
             _ if path.as_os_str().is_empty() => {}
@@ -207,12 +210,12 @@ fn each_zip_entry(stream: impl Read + Seek, visit: Visit) -> Result<()> {
         // pip writes a link's target as the file's content, so one that is no plain path is a file.
         let is_path =
             !start.is_empty() && start.iter().all(|byte| byte.is_ascii_alphanumeric() || b"/._-@+".contains(byte));
-        let kind = match entry.is_symlink() && is_path && entry.size() < MAX_LINK {
-            _ if entry.is_dir() => Kind::Folder,
-            true => Kind::Link(start.clone()),
-            false => {
-                Kind::File { bytes: entry.size(), executable: entry.unix_mode().is_some_and(|mode| mode & 0o100 != 0) }
-            }
+        let kind = if entry.is_dir() {
+            Kind::Folder
+        } else if entry.is_symlink() && is_path && entry.size() < MAX_LINK {
+            Kind::Link(start.clone())
+        } else {
+            Kind::File { bytes: entry.size(), executable: entry.unix_mode().is_some_and(|mode| mode & 0o100 != 0) }
         };
         visit(&name, kind, &mut start.as_slice().chain(entry))?;
     }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use git2::{AutotagOption, Direction, FetchOptions, Oid};
 
-use super::{GIT_DATA, fork, resolve};
+use super::folder_client::GIT_DATA;
+use super::{fork, resolve};
 use crate::common::domain::{CommitId, Limits, PackageId};
 use crate::common::wire::Rejection;
 use crate::hands::formats::SourceRepository;

@@ -13,7 +13,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use git2::RepositoryOpenFlags;
 
-use super::GIT_DATA;
 use crate::common::domain::{Limits, MIB};
 use crate::common::wire::{Entry, EntryKind, FromCell, Rejection, ToCell};
 use crate::hands::link::{Inbox, Link};
@@ -105,3 +104,6 @@ impl FolderClient<'_> {
         })
     }
 }
+
+/// Where the target's own git data goes. Only a filtered copy of it leaves this cell.
+pub const GIT_DATA: &str = "/workspace/git";

@@ -17,7 +17,7 @@ use git2::Oid;
 pub use self::archive::unpack_aside;
 use self::checkout::Submodule;
 pub use self::clone::Cloner;
-use self::folder_client::FolderClient;
+use self::folder_client::{FolderClient, GIT_DATA};
 use self::tally::Tally;
 use super::link::{Inbox, Link};
 use super::{files, snapshot};
@@ -28,8 +28,6 @@ use crate::common::wire::{FromCell, IntakeResult, IntakeSource, PROJECT, Rejecti
 use crate::hands::formats;
 use crate::hands::parsers::{Index, Repository};
 
-/// Where the target's own git data goes. Only a filtered copy of it leaves this cell.
-const GIT_DATA: &str = "/workspace/git";
 /// Where the project goes that depends on a package target. Run cells get it in the target's place.
 const CONSUMER: &str = "/workspace/consumer";
 
@@ -140,8 +138,9 @@ fn fill_project(
     let files = tally.files();
     gaps.extend(tally.reported_gaps());
     let dot_git = Path::new(PROJECT).join(".git");
-    if let Some(Err(error)) =
-        head.as_ref().filter(|_| will_run).map(|(repository, commit)| history::write(repository, *commit, &dot_git))
+    if will_run
+        && let Some((repository, commit)) = &head
+        && let Err(error) = history::write(repository, *commit, &dot_git)
     {
         // A partial clone lacks objects. Its files are still reviewed.
         let _ = std::fs::remove_dir_all(&dot_git);

@@ -11,9 +11,8 @@ use anyhow::Result;
 use git2::{IndexEntryExtendedFlag, Oid};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::GIT_DATA;
 use super::checkout::{GITLINK, Submodule};
-use super::folder_client::{FolderClient, name_of};
+use super::folder_client::{FolderClient, GIT_DATA, name_of};
 use super::tally::Tally;
 use crate::common::domain::GapReason;
 use crate::common::wire::{Entry, EntryKind, GitFolder, PROJECT};
@@ -160,7 +159,8 @@ impl Walk<'_, '_, '_> {
                 (EntryKind::File { executable, bytes }, rules) => {
                     self.tally.admit(*bytes)?;
                     // The host lends each file once.
-                    match rules.as_ref().filter(|_| entry.name == b".gitignore") {
+                    let rules = if entry.name == b".gitignore" { rules.as_ref() } else { None };
+                    match rules {
                         Some(text) => std::fs::write(Path::new(PROJECT).join(&inner), text)?,
                         None => self.wanted.push((entry.id, (inner, *executable))),
                     }

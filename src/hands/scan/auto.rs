@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::commands::{Command, MAX_COMMANDS, analyse};
-use super::file::{Reading, static_match};
 use super::flow::Analysis;
+use super::reading::{Reading, static_match};
 use super::tree::{Standing, Tree};
 use super::{auto_run_hooks, content};
 use crate::common::domain::StaticMatch;
@@ -44,7 +44,8 @@ pub fn install_hooks(tree: &Tree, file: &Document, reading: &mut Reading) {
     if name == "binding.gyp" {
         // gyp runs the command in `<!(...)` while it reads the file, so a package needs no script to have a hook.
         let compiles = || tree.files.iter().any(|path| content::is_other_code(path) || content::is_library(path));
-        let at = ["<!", "\"action\"", "'action'"].iter().find_map(|mark| file.text.find(mark)).filter(|_| !compiles());
+        let at = ["<!", "\"action\"", "'action'"].iter().find_map(|mark| file.text.find(mark));
+        let at = if at.is_some() && compiles() { None } else { at };
         reading.static_matches.extend(at.map(|at| static_match(RuleId::AutoBuildWithoutSources, file, at)));
     } else if folder.is_empty() || tree.standing == Standing::Project {
         let is_own = tree.standing == Standing::Project && !tree.is_carried(&file.path);
@@ -123,7 +124,9 @@ fn followed(
     let mut parts = vec![(file.path.clone(), analysis)];
     let words: Vec<&str> = text.split_whitespace().collect();
     let manifest = find(tree, &file.path, "package.json").and_then(|path| tree.document(&path).ok());
-    for manifest in manifest.iter().filter(|_| words.iter().any(|word| ["npm", "pnpm", "yarn", "bun"].contains(word))) {
+    if let Some(manifest) = &manifest
+        && words.iter().any(|word| ["npm", "pnpm", "yarn", "bun"].contains(word))
+    {
         let scripts = npm::parse(manifest).unwrap_or_default();
         let named = words.iter().filter_map(|word| npm::script(&scripts, word)).take(MAX_FOLLOWED);
         parts.extend(named.map(|script| (manifest.path.clone(), Analysis::of_command(script, &[]))));

@@ -6,7 +6,7 @@ use super::auto;
 use super::commands::{
     Command, {self},
 };
-use super::file::Reading;
+use super::reading::Reading;
 use super::tree::{Standing, Tree};
 use crate::common::domain::{Site, TreePath};
 use crate::common::ecosystem::{Document, split};

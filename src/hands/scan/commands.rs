@@ -6,8 +6,8 @@ use super::auto_run_hooks::{
     quoted, {self},
 };
 use super::content;
-use super::file::{Reading, static_match};
 use super::flow::Analysis;
+use super::reading::{Reading, static_match};
 use crate::common::ecosystem::{Document, split};
 use crate::common::rules::auto::{
     Format, Kind, Place, {self},

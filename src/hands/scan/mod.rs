@@ -11,6 +11,7 @@ mod fingerprints;
 mod flow;
 mod hooks;
 mod links;
+mod reading;
 mod source;
 mod tree;
 mod unicode;
@@ -29,8 +30,8 @@ pub use dependencies::{Fetched, read_fetched};
 pub use fingerprints::send_fingerprints;
 pub use source::compare;
 
-use self::file::Reading;
 pub use self::flow::{Joint, SimpleCommand, simple_commands};
+use self::reading::Reading;
 use self::tree::{Standing, Tree};
 use super::link::Link;
 use crate::common::domain::{

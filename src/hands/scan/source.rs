@@ -8,7 +8,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use git2::{ObjectType, Oid, TreeWalkMode, TreeWalkResult};
 
-use super::file::{Reading, capabilities, static_match};
+use super::file::capabilities;
+use super::reading::{Reading, static_match};
 use super::tree::{Standing, Tree};
 use super::weigh::weigh;
 use super::{content, send};
@@ -122,7 +123,10 @@ impl<'a> Commit<'a> {
 
     fn document(&self, (path, id): &(String, Oid)) -> Option<Document> {
         let is_small = self.repository.odb().ok()?.read_header(*id).ok()?.0 <= MAX_BLOB;
-        let blob = self.repository.find_blob(Some(*id).filter(|_| is_small)?).ok()?;
+        if !is_small {
+            return None;
+        }
+        let blob = self.repository.find_blob(*id).ok()?;
         Some(Document { path: path.clone(), text: decode_text(blob.content()) })
     }
 

@@ -60,9 +60,10 @@ pub fn hidden_text(text: &str) -> Option<(usize, String)> {
     let is_flags = text.contains('\u{e007f}')
         && text.matches('\u{e007f}').count() * LONGEST_FLAG >= tags.len()
         && !tags.contains(&' ');
-    first_tag
-        .filter(|_| letters.len() >= FEWEST_TAGS && !is_table && !is_flags)
-        .map(|at| (at, tags.into_iter().collect()))
+    if letters.len() < FEWEST_TAGS || is_table || is_flags {
+        return None;
+    }
+    first_tag.map(|at| (at, tags.into_iter().collect()))
 }
 
 /// Where code is shown in another order than it is read, or has a name that cannot be seen or searched for.
@@ -87,10 +88,10 @@ pub fn deceptive_code(text: &str) -> Option<usize> {
             (is_left_open || line.contains('\u{202e}')) && !line.contains(is_right_to_left)
         };
         let is_korean = || line.contains(|c| matches!(c, '\u{1100}'..='\u{115e}' | '\u{1161}'..='\u{11ff}' | '\u{3131}'..='\u{3163}' | '\u{ac00}'..='\u{d7a3}'));
-        let control = line.match_indices(opens).find(is_used).filter(|_| reorders());
+        let control = match line.match_indices(opens).find(is_used) { Some(control) if reorders() => Some(control), _ => None };
         let is_styled_call = |&(at, _): &(usize, &str)| line[..at].chars().rev().take(4).filter(|&c| is_styled(c)).count() == 4;
         let styled = || line.match_indices('(').find(is_styled_call);
-        let filler = || line.match_indices(is_filler).find(is_used).filter(|_| !is_korean());
+        let filler = || match line.match_indices(is_filler).find(is_used) { Some(filler) if !is_korean() => Some(filler), _ => None };
         (!line.is_ascii()).then(|| control.or_else(filler).or_else(styled)).flatten().map(|(at, _)| start - line.len() + at)
     })
 }

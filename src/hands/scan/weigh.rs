@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::content;
-use super::file::{Reading, whole_file};
+use super::reading::{Reading, whole_file};
 use super::tree::{Standing, Tree};
 use crate::common::domain::{Capability, StaticMatch, Untrusted, counted, joint_digest, listed};
 use crate::common::ecosystem::split;
@@ -97,15 +97,16 @@ fn unreferenced(tree: &Tree, paths: BTreeSet<&str>) -> BTreeSet<String> {
     let by_place: HashMap<_, &str> = paths.iter().map(|&path| (tree.place(path), path)).collect();
     let mut needles: Vec<(String, &str)> = Vec::new();
     for name in &tree.files {
-        let linked = || by_place.get(&tree.place(name)).filter(|_| tree.is_echo(name));
+        let linked = || if tree.is_echo(name) { by_place.get(&tree.place(name)) } else { None };
         if let Some(&path) = paths.get(name.as_str()).or_else(linked) {
             needles.extend(spellings(name).into_iter().map(|spelling| (spelling, path)));
         }
     }
     let mut left: BTreeSet<String> = paths.iter().map(|&path| path.to_owned()).collect();
-    let Some(finder) =
-        aho_corasick::AhoCorasick::new(needles.iter().map(|(needle, _)| needle)).ok().filter(|_| !left.is_empty())
-    else {
+    if left.is_empty() {
+        return left;
+    }
+    let Ok(finder) = aho_corasick::AhoCorasick::new(needles.iter().map(|(needle, _)| needle)) else {
         return left;
     };
     for path in tree.files.iter().filter(|path| !tree.is_incidental(path)) {
@@ -155,10 +156,12 @@ fn executables(tree: &Tree, reading: &mut Reading) -> Vec<StaticMatch> {
         let is_expected = is_for_machine_code
             || (tree.standing != Standing::Project && content::is_library(path))
             || (tree.is_carried(path) && (!has_hooks || tree.standing == Standing::Project));
-        let rule = match is_expected {
-            _ if content::is_named_harmless(path) => RuleId::CodeDisguisedFile,
-            true if !path.ends_with(".pyc") => RuleId::CodePrebuiltBinary,
-            _ => RuleId::CodeShippedExecutable,
+        let rule = if content::is_named_harmless(path) {
+            RuleId::CodeDisguisedFile
+        } else if is_expected && !path.ends_with(".pyc") {
+            RuleId::CodePrebuiltBinary
+        } else {
+            RuleId::CodeShippedExecutable
         };
         // One program comes in a build for each platform.
         let folder = path.split_once('/').map_or("", |(top, _)| top);
@@ -166,8 +169,8 @@ fn executables(tree: &Tree, reading: &mut Reading) -> Vec<StaticMatch> {
     }
     let report = |((rule, ..), files): ((RuleId, _, _), Vec<(&String, _)>)| {
         let named: Vec<String> = files.iter().map(|(path, format)| format!("{path} ({format})")).collect();
-        let own = files.iter().filter(|_| tree.standing == Standing::Project);
-        let digests: Vec<String> = own.filter_map(|(path, _)| tree.digest_of(path)).collect();
+        let own = if tree.standing == Standing::Project { &files[..] } else { &[] };
+        let digests: Vec<String> = own.iter().filter_map(|(path, _)| tree.digest_of(path)).collect();
         let digest = joint_digest(digests.iter().map(String::as_str)).map(Untrusted::new);
         StaticMatch { digest, ..whole_file(rule, files[0].0).showing(listed(&named, 12)) }
     };

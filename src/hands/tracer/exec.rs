@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use nix::sys::statvfs::{FsFlags, statvfs};
 
+use super::clock;
+use super::job::{Job, Manner};
 use super::tasks::Trace;
 use super::tracee::Tracee;
-use super::{Job, Manner, clock};
 use crate::common::domain::{Actor, Behaviour, Delivery, Host, Origin, Process, Tool, Untrusted};
 use crate::common::rules::commands::{
     is_interpreter, reads_program_from_input, {self},
@@ -140,8 +141,11 @@ impl Exec {
             .iter()
             .take_while(|word| !matches!(word.as_str(), "-c" | "-m"))
             .find(|word| !word.starts_with('-'));
-        let script = operand.filter(|_| is_interpreter(&name)).map(|script| resolved(&folder.join(script)));
-        let runs = script.as_ref().filter(|_| is_read_only(&program)).unwrap_or(&program);
+        let script = if is_interpreter(&name) { operand.map(|script| resolved(&folder.join(script))) } else { None };
+        let runs = match &script {
+            Some(script) if is_read_only(&program) => script,
+            _ => &program,
+        };
         let tool = programs.tools.iter().find(|(path, _)| path == runs).map(|(_, tool)| *tool);
         Self { program, name, arguments, folder, tool, script, tracee }
     }
@@ -246,7 +250,8 @@ impl Trace<'_> {
         let installed =
             exec.tool.is_some() || runs.starts_with(self.watch.programs.home.join(".local/bin")) || is_read_only(runs);
         let name = exec.script.as_deref().map_or(exec.name(), file_name);
-        let operands = exec.arguments.iter().position(|word| !word.starts_with('-')).filter(|_| exec.script.is_some());
+        let operands =
+            if exec.script.is_some() { exec.arguments.iter().position(|word| !word.starts_with('-')) } else { None };
         let arguments = &exec.arguments[operands.map_or(0, |script| script + 1)..];
         if let Some(class) = commands::classify(installed.then_some(name), arguments) {
             self.watch.recorder.record(actor, Behaviour::Command(class));
@@ -270,11 +275,8 @@ impl Trace<'_> {
                 Delivery::Program,
             ));
         }
-        let inline = exec
-            .arguments
-            .iter()
-            .filter(|_| is_interpreter(exec.name()))
-            .find_map(|word| sink.refusal_from(word.as_bytes()));
+        let code = if is_interpreter(exec.name()) { &exec.arguments[..] } else { &[] };
+        let inline = code.iter().find_map(|word| sink.refusal_from(word.as_bytes()));
         let saved = || sink.refusal_from(&files::head(exec.script.as_ref()?, 100).ok()?);
         inline.map(|host| (host, Delivery::Pipe)).or_else(|| Some((saved()?, Delivery::Script)))
     }

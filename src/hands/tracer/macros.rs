@@ -52,7 +52,8 @@ impl Macros {
         // Old addresses linger in unused parts of the stack, so no single one decides.
         let share = |library: Option<&String>| callers.iter().filter(|caller| **caller == library).count();
         let acting = callers.iter().flatten().rev().copied().max_by_key(|library| share(Some(library)));
-        let Some(acting) = acting.or(loaded.first().filter(|_| only_macros_can)) else { return actor.clone() };
+        let acting = if only_macros_can { acting.or(loaded.first()) } else { acting };
+        let Some(acting) = acting else { return actor.clone() };
         let owner = |library: &String| self.built.get(library);
 
         let mut suspects: Vec<&Origin> = owner(acting).into_iter().collect();
@@ -77,8 +78,10 @@ fn callers(tracee: Tracee, libraries: &[String], only_macros_can: bool) -> Optio
     let maps = std::fs::read_to_string(tracee.in_proc("maps")).ok()?;
     let code = |line: &str| {
         let mut fields = line.split(' ');
-        let (start, end) =
-            fields.next()?.split_once('-').filter(|_| fields.next().is_some_and(|modes| modes.contains('x')))?;
+        let (start, end) = fields.next()?.split_once('-')?;
+        if !fields.next()?.contains('x') {
+            return None;
+        }
         let name = line.rsplit('/').next()?;
         let library = libraries.iter().find(|library| *library == name);
         let range = u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?;

@@ -5,6 +5,7 @@ mod calls;
 mod clock;
 mod download_script;
 mod exec;
+mod job;
 mod macros;
 mod observe;
 mod output;
@@ -16,7 +17,6 @@ mod turns;
 mod watchdog;
 
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -26,6 +26,7 @@ pub use exec::{Exec, Label, Labeller, Programs};
 use nix::unistd::Pid;
 pub use turns::{Progress, TURNS, Turns};
 
+pub use self::job::{Job, Manner};
 use self::starts::Starts;
 use self::tasks::Trace;
 use self::watchdog::Watchdog;
@@ -48,29 +49,6 @@ pub struct Watch {
     pub programs: Programs,
     pub limits: Limits,
     pub monitor: Arc<ResourceMonitor>,
-}
-
-#[derive(Clone)]
-pub struct Job {
-    pub arguments: Vec<String>,
-    pub folder: PathBuf,
-    pub variables: Vec<(String, String)>,
-    pub label: Label,
-    /// The hands want to read its standard output.
-    pub answers: bool,
-    /// It is a hook that an install can do without, so the review is not incomplete if it never starts.
-    pub is_optional: bool,
-    pub manner: Manner,
-}
-
-/// How a probe is watched otherwise than a build.
-#[derive(Clone, Default)]
-pub struct Manner {
-    /// Its clock is moved ahead.
-    pub later: bool,
-    /// The wait for its surviving children, where that is shorter than the policy's.
-    pub linger: Option<Duration>,
-    pub turns: Option<Turns>,
 }
 
 pub struct Finished {
@@ -159,7 +137,11 @@ impl Watch {
     #[expect(clippy::disallowed_types, reason = "every workload starts here, under the tracer")]
     #[allow(unsafe_code)]
     fn spawn(&self, job: &Job) -> std::io::Result<std::process::Child> {
-        let traps = Filter::traps(calls::trapped().chain(clock::trapped().filter(|_| job.manner.later)));
+        let traps = if job.manner.later {
+            Filter::traps(calls::trapped().chain(clock::trapped()))
+        } else {
+            Filter::traps(calls::trapped())
+        };
         let processes = self.limits.processes;
         let mut command = std::process::Command::new(&job.arguments[0]);
         command.args(&job.arguments[1..]).current_dir(&job.folder).env_clear().envs(job.variables.iter().cloned());

@@ -196,8 +196,10 @@ impl Trace<'_> {
         let last = actor.chain.last()?;
         let (program, arguments) =
             (last.program.text().rsplit('/').next()?, Vec::from_iter(last.arguments.iter().map(Untrusted::text)));
-        let scripts = self.processes.get(&tracee.process)?.scripts.iter().filter(|_| commands::is_downloader(program));
-        if let Some(delivery) = scripts.rev().find_map(|script| download_script::delivery(script, &arguments)) {
+        let scripts = self.processes.get(&tracee.process)?.scripts.iter();
+        if commands::is_downloader(program)
+            && let Some(delivery) = scripts.rev().find_map(|script| download_script::delivery(script, &arguments))
+        {
             self.watch.recorder.record(&actor, Behaviour::RanDownload { host: host.clone(), delivery });
         }
         self.pipes.download(pipe(tracee, 1)?, host, actor);

@@ -13,6 +13,7 @@ use nix::sys::ptrace::{
 use nix::unistd::Pid;
 
 use super::exec::{Label, Labeller};
+use super::job::{Job, Manner};
 use super::macros::Macros;
 use super::observe::Pending;
 use super::pipes::Pipes;
@@ -22,7 +23,7 @@ use super::tracee::{
 };
 use super::turns::Progress;
 use super::watchdog::Watchdog;
-use super::{Job, Manner, Watch, exited};
+use super::{Watch, exited};
 use crate::common::domain::{
     Actor, Behaviour, DecoyRef, Limit, Origin, Outcome, {self},
 };
@@ -244,7 +245,8 @@ impl<'a> Trace<'a> {
             Some(hook) => {
                 hook.ended.filter(|(_, outcome)| !matches!(outcome, Outcome::CutOff(_))).map(|(when, _)| when)
             }
-            None => self.root_ended.filter(|_| !self.root_was_cut_off),
+            None if self.root_was_cut_off => None,
+            None => self.root_ended,
         };
         if parent_ended.is_some_and(|when| when.elapsed() >= TEARDOWN) && process.actor.origin != Origin::Manager {
             self.watch.recorder.record(&process.actor, Behaviour::Outlived);

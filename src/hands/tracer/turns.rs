@@ -34,7 +34,10 @@ pub struct Progress {
 
 impl Trace<'_> {
     pub fn note_turn(&mut self, tracee: Tracee, path: &Path) -> Option<()> {
-        let turns = self.manner.turns.as_ref().filter(|_| Some(tracee.process) == self.root)?;
+        if Some(tracee.process) != self.root {
+            return None;
+        }
+        let turns = self.manner.turns.as_ref()?;
         let name = path.to_str()?.strip_prefix(TURNS)?;
         let number = |turn: &str| turn.parse().ok().filter(|turn| *turn < turns.owners.len());
         if let Some(turn) = name.strip_prefix("part/") {

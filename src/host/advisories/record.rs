@@ -90,7 +90,10 @@ impl Record {
 
     /// What it means for a package that it affects. Nothing if it was withdrawn.
     pub fn advisory(&self, package: &PackageId) -> Option<Advisory> {
-        let id = AdvisoryId::parse(&self.id).filter(|_| self.withdrawn.is_none())?;
+        if self.withdrawn.is_some() {
+            return None;
+        }
+        let id = AdvisoryId::parse(&self.id)?;
         let aliases = self.aliases.iter().flatten().filter_map(|alias| AdvisoryId::parse(alias));
         let scores = self.about(package).flat_map(|affected| &affected.severity).chain(&self.severity).flatten();
         let is_critical = self.database_specific["severity"] == "CRITICAL"

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::budget::{Budget, Cost, Purpose, Room};
+use super::budget::{Budget, Cost, Room};
 use super::provider;
+use super::provider::Question;
 use crate::common::domain::{GapReason, MIB, ModelUsage, ReportedGap, Step, Untrusted, listed, lock, sha256_hex};
 use crate::host::audit::{Audit, Entry};
 use crate::host::net;
@@ -23,14 +24,6 @@ const LEAST_ANSWER_TOKENS: u64 = 64;
 const ANSWER_TOKENS: [u32; 4] = [25_000, 16_000, 8000, 4096];
 /// After this many failed questions in a row, the server is left alone.
 const MAX_FAILURES: u32 = 3;
-
-pub struct Question {
-    pub purpose: Purpose,
-    /// Its name, and the schema.
-    pub schema: (&'static str, Value),
-    pub instructions: &'static str,
-    pub text: String,
-}
 
 pub struct Model {
     chosen: model::Model,

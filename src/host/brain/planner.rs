@@ -5,7 +5,8 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::brief::PROFILES;
-use super::model::{Model, Question, closed_object, word};
+use super::model::{Model, closed_object, word};
+use super::provider::Question;
 use super::{Planner, Purpose, brief};
 use crate::common::domain::{Action, Ecosystem, Fact, GapReason, PackageRef, Trial, UnitId, listed};
 

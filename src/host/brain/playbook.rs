@@ -23,7 +23,9 @@ impl Playbook {
     pub fn new(unit: UnitId, probes: bool, has_reader: bool) -> Self {
         let mut plan = vec![Action::Fetch(unit), Action::RunHooks(unit), Action::Build(unit), Action::Test(unit)];
         let probe = |(probe, conditions)| Action::Probe(unit, Trial { probe, conditions, package: None });
-        plan.extend(PROBES.map(probe).into_iter().filter(|_| probes));
+        if probes {
+            plan.extend(PROBES.map(probe));
+        }
         if has_reader {
             plan.push(Action::Read(unit, None));
         }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::model::Question;
+use super::budget::Purpose;
 use crate::common::domain::{GapReason, Provider};
 use crate::host::policy::model::Model;
 
@@ -82,6 +82,14 @@ pub fn answer(provider: Provider, reply: &Value) -> Result<Value, GapReason> {
     // Some chat templates ignore the schema, and the model then puts its answer in a code block.
     let bare = text.ok_or(GapReason::Malformed)?.trim().trim_start_matches("```json").trim_matches('`');
     serde_json::from_str(bare).map_err(|_| GapReason::Malformed)
+}
+
+pub struct Question {
+    pub purpose: Purpose,
+    /// Its name, and the schema.
+    pub schema: (&'static str, Value),
+    pub instructions: &'static str,
+    pub text: String,
 }
 
 #[cfg(test)]

@@ -5,7 +5,8 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::Purpose;
-use super::model::{Model, Question, closed_object, word};
+use super::model::{Model, closed_object, word};
+use super::provider::Question;
 use crate::common::domain::{Concern, Excerpt, Flaw, GapReason, Opinion, Untrusted};
 
 const MAX_CONCERNS: usize = 8;

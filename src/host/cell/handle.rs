@@ -30,6 +30,12 @@ impl CellHandle {
         Self { ending: Box::pin(ending), words }
     }
 
+    /// For a cell that is only a task, and so has no standard error.
+    #[cfg(test)]
+    pub fn of_task(ending: impl Future<Output = ()> + Send + 'static) -> Self {
+        Self::new(StderrHead::default(), ending)
+    }
+
     /// Waits until the cell is gone, and returns its last words. Close its stream first.
     pub async fn end(self) -> Untrusted {
         let _ = tokio::time::timeout(FAREWELL, self.ending).await;

@@ -39,11 +39,11 @@ impl Needs {
         let install = ["apt-get update -qq", "apt-get install -y -qq --no-install-recommends qemu-system-x86"];
         // Joining the device's group would need a new login.
         let open = self.kvm.then(|| format!("chmod a+rw {}", microvm::KVM));
-        self.settings
-            .into_iter()
-            .chain(open)
-            .chain(install.into_iter().filter(|_| self.qemu).map(String::from))
-            .collect()
+        let mut commands: Vec<String> = self.settings.into_iter().chain(open).collect();
+        if self.qemu {
+            commands.extend(install.into_iter().map(String::from));
+        }
+        commands
     }
 }
 

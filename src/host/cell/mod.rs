@@ -27,6 +27,12 @@ use std::process::Stdio;
 pub use choice::{Chosen, choose};
 pub use factory::{Cell, CellFactory};
 pub use handle::CellHandle;
+#[cfg(test)]
+pub use provider::CellProvider;
+#[cfg(test)]
+pub use provider::Entrance;
+#[cfg(test)]
+pub use provider::Started;
 pub use provider::{Registration, Setup, Stream};
 pub use unready::Unready;
 

@@ -98,7 +98,7 @@ impl Search {
             .env("TEST_TELEMETRY_DIR", "/dev/null")
             .env_remove("NODE_OPTIONS");
         let output = tokio::time::timeout(PATIENCE, command.output()).await.ok()?.ok()?;
-        String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
+        if output.status.success() { String::from_utf8(output.stdout).ok() } else { None }
     }
 }
 

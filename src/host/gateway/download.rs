@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 use tokio::io::AsyncWriteExt;
 use url::{Origin, Url};
 
+use super::answer::Body;
 use super::cache::Cache;
-use super::{Body, GatewaySetup};
+use super::setup::GatewaySetup;
 use crate::common::domain::{Checksum, Hasher, MIB, lock};
 use crate::common::{store, wire};
 use crate::host::net::{

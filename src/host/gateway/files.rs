@@ -3,7 +3,7 @@
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::Served;
+use super::answer::Served;
 use super::download::Downloader;
 use crate::common::domain::{CommitId, is_made_of};
 use crate::host::net::{

@@ -9,8 +9,10 @@ use std::time::{Duration, Instant};
 use reqwest::StatusCode;
 use url::Url;
 
+use super::answer::{Body, Served};
 use super::download::Downloader;
-use super::{Body, Served, ssh};
+use super::ssh;
+use super::ssh::packet_length;
 use crate::common::domain::{Remote, lock};
 use crate::common::wire::{MAX_GIT_REQUEST, SOURCE_URL};
 use crate::host::net::{
@@ -134,7 +136,7 @@ impl Remotes {
             return Ok(body);
         };
         let moved = lock(&self.moved).get(&address).unwrap_or(&address).clone();
-        let credential = credential.filter(|_| is_same_origin(&moved, &address));
+        let credential = if is_same_origin(&moved, &address) { credential } else { None };
         let answer = pack(downloader, &moved, credential, wants).await;
         if credential.is_none() && asks_for_login(&answer) {
             return Err(net::refused(THROTTLED_OTHER));
@@ -170,7 +172,7 @@ impl Remotes {
             }));
         }
         let (body, address) = answer?;
-        let credential = credential.filter(|_| is_same_origin(&address, url.as_str()));
+        let credential = if is_same_origin(&address, url.as_str()) { credential } else { None };
         let _ = self.opened.set(Opened { address, credential });
         Ok(body)
     }
@@ -283,9 +285,4 @@ pub fn is_upload_pack(body: &[u8]) -> bool {
         };
     }
     rest.is_empty() && body.len() as u64 <= MAX_GIT_REQUEST
-}
-
-/// The length of a packet line, which counts these four digits.
-pub fn packet_length(digits: [u8; 4]) -> Option<usize> {
-    usize::from_str_radix(std::str::from_utf8(&digits).ok()?, 16).ok()
 }

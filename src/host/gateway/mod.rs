@@ -3,6 +3,7 @@
 //! A request is never forwarded. It is parsed into a route, and the gateway makes its own request
 //! from the route's checked names.
 
+mod answer;
 mod budget;
 mod cache;
 mod download;
@@ -12,45 +13,24 @@ mod protocol;
 mod registry;
 mod releases;
 mod route;
+mod setup;
 mod ssh;
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+pub use self::answer::{Body, Served};
 pub use self::budget::RequestBudget;
 pub use self::cache::{Cache, Kept};
 use self::download::Downloader;
 use self::route::Route;
-use crate::common::domain::{Ecosystem, Limits, Remote};
+pub use self::setup::{Access, GatewaySetup};
+use crate::common::domain::{Ecosystem, Remote};
 use crate::common::wire::{Mirrors, Request};
 use crate::host::net;
-use crate::host::policy::{Prefix, Role, Sources};
+use crate::host::policy::{Prefix, Role};
 
 const MAX_REQUESTS: u32 = 100_000;
-
-/// What a cell may ask for at the moment.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Access {
-    Shut,
-    /// The target's remote and its submodules.
-    Intake,
-    /// One ecosystem's registries, git dependencies, and the policy's downloads.
-    Fetch(Ecosystem),
-    /// The policy's downloads alone.
-    Downloads,
-}
-
-pub enum Body {
-    Bytes(Vec<u8>),
-    /// Positioned at its start, with its length.
-    File(std::fs::File, u64),
-}
-
-pub struct Served {
-    pub content_type: &'static str,
-    pub body: Body,
-}
 
 pub struct Gateway {
     downloader: Downloader,
@@ -59,19 +39,6 @@ pub struct Gateway {
     downloads: Vec<Prefix>,
     budget: Arc<RequestBudget>,
     requests: AtomicU32,
-}
-
-/// What a gateway is made from.
-pub struct GatewaySetup<'a> {
-    pub sources: &'a Sources,
-    pub limits: &'a Limits,
-    /// The repository under review, for an intake cell.
-    pub target: Option<&'a Remote>,
-    pub cache: Option<&'a Path>,
-    /// Downloads that are not cached pass through unnamed files here.
-    pub spool: &'a Path,
-    pub clients: &'a net::Clients,
-    pub budget: &'a Arc<RequestBudget>,
 }
 
 impl Gateway {
@@ -143,14 +110,5 @@ impl Gateway {
             Route::Git(repository, body) => self.git.serve(downloader, repository, body).await?,
         };
         Ok(Served { content_type, body: downloader.spool(body).await? })
-    }
-}
-
-impl Body {
-    pub fn length(&self) -> u64 {
-        match self {
-            Self::Bytes(bytes) => bytes.len() as u64,
-            Self::File(_, length) => *length,
-        }
     }
 }

@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex};
 
 use url::Url;
 
+use super::answer::{Body, Served};
 use super::download::Downloader;
 use super::protocol::{
     ABSENT, Endpoint, Files, Place, RegistryProtocol, Want, {self},
 };
-use super::{Body, Served};
 use crate::common::domain::{PackageName, lock};
 use crate::common::wire::MIRROR_HOST;
 use crate::host::net::{

@@ -4,9 +4,10 @@ use std::fs::File;
 
 use jiff::Timestamp;
 
+use super::Gateway;
+use super::answer::Body;
 use super::protocol::{Files, Place};
 use super::registry::Upstream;
-use super::{Body, Gateway};
 use crate::common::domain::{PackageId, PackageName, Release};
 use crate::host::net;
 use crate::host::policy::Role;

@@ -5,7 +5,8 @@ use url::Url;
 
 use super::protocol::Want;
 use super::registry::Upstream;
-use super::{Access, Gateway, files, git};
+use super::setup::Access;
+use super::{Gateway, files, git};
 use crate::common::domain::Ecosystem;
 use crate::common::wire::{MIRROR_HOST, Request};
 use crate::host::policy::Role;

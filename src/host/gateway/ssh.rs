@@ -5,11 +5,10 @@ use std::process::Stdio;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
-use super::Body;
+use super::answer::Body;
 use super::download::{
     Downloader, {self},
 };
-use super::git::packet_length;
 use crate::common::domain::{SshLogin, printable};
 use crate::host::net;
 
@@ -75,4 +74,9 @@ async fn references(from: &mut (impl AsyncRead + Unpin)) -> std::io::Result<Vec<
         from.read_exact(&mut lines[start..]).await?;
     }
     Err(std::io::ErrorKind::InvalidData.into())
+}
+
+/// The length of a packet line, which counts these four digits.
+pub fn packet_length(digits: [u8; 4]) -> Option<usize> {
+    usize::from_str_radix(std::str::from_utf8(&digits).ok()?, 16).ok()
 }

@@ -251,7 +251,10 @@ fn asked_wait(response: &net::Response) -> Option<Duration> {
     let number = |name| response.header(name)?.trim().parse::<u64>().ok();
     let until_reset = || {
         let now = u64::try_from(jiff::Timestamp::now().as_second()).ok()?;
-        let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0))?;
+        if number("x-ratelimit-remaining") != Some(0) {
+            return None;
+        }
+        let reset = number("x-ratelimit-reset")?;
         Some(reset.saturating_sub(now).saturating_add(1))
     };
     number("retry-after").or_else(until_reset).map(Duration::from_secs)

@@ -117,7 +117,8 @@ async fn commented(
     changes: &Value,
 ) -> Result<Result<Pull, &'static str>, Error> {
     let is_command = [&*comment.body].into_iter().chain(changes["body"]["from"].as_str()).any(accept::is_command);
-    let Some(user) = comment.user.filter(|_| is_command && issue.pull_request.is_some()) else {
+    let user = if is_command && issue.pull_request.is_some() { comment.user } else { None };
+    let Some(user) = user else {
         return Ok(Err("the comment is no command on a pull request"));
     };
     if !can_write(api, &user).await.map_err(|problem| problem.into_error("read the commenter's permission"))? {
@@ -129,7 +130,8 @@ async fn commented(
 
 /// The event lists no pull request from a fork, and nothing that the earlier run made can be trusted.
 async fn followed(api: &Api, run: Run, repository: &Repository) -> Result<Result<Pull, &'static str>, Error> {
-    let Some((fork, branch)) = run.head_repository.zip(run.head_branch).filter(|_| run.event == "pull_request") else {
+    let head = if run.event == "pull_request" { run.head_repository.zip(run.head_branch) } else { None };
+    let Some((fork, branch)) = head else {
         return Ok(Err("the earlier run was not for a pull request"));
     };
     let path = format!("/pulls?state=open&head={}", escaped(&format!("{}:{branch}", fork.owner.login)));

@@ -110,7 +110,7 @@ async fn copy(api: &Api, path: &str, commit: &CommitId, folder: &Path) -> Result
         Err(Problem::Refused(404, _)) => return Ok(None),
         other => other.map_err(|problem| problem.into_error(&doing))?,
     };
-    let content = file["content"].as_str().filter(|_| file["encoding"] == "base64");
+    let content = if file["encoding"] == "base64" { file["content"].as_str() } else { None };
     let bytes = content.and_then(|text| BASE64.decode(text.replace('\n', "").as_bytes()).ok());
     let bytes = bytes.ok_or_else(|| Error::usage(format!("cannot {doing}: it is no file of at most 1 MB")))?;
     let to = folder.join("base-branch").join(path);

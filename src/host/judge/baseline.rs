@@ -46,14 +46,15 @@ fn substance(finding: &Finding) -> BTreeSet<String> {
     });
     let plain = |text: &Untrusted| {
         let text = text.expose();
-        let without_query = text.split('?').next().filter(|_| finding.phase != Phase::Scan).unwrap_or(text);
+        let without_query = if finding.phase == Phase::Scan { text } else { text.split('?').next().unwrap_or(text) };
         VARYING.replace_all(without_query, "$host").into_owned()
     };
     let parts = if finding.substance.is_empty() { &finding.evidence.details } else { &finding.substance };
     // A program has no line to compare.
     let is_program =
         [RuleId::CodeShippedExecutable, RuleId::CodeDisguisedFile].iter().any(|id| finding.rule == id.as_str());
-    parts.iter().map(plain).chain(finding.digest.clone().filter(|_| is_program)).collect()
+    let digest = if is_program { finding.digest.clone() } else { None };
+    parts.iter().map(plain).chain(digest).collect()
 }
 
 /// `findings` have been marked.

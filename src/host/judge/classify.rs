@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::{Case, Observed, probes};
+use super::rule_match::RuleMatch;
+use super::{Case, Observed};
 use crate::common::domain::{
-    Actor, Behaviour, Change, CommandClass, DecoyKind, DecoyRef, Delivery, Event, Host, Origin, Phase, Untrusted, Zone,
-    listed,
+    Actor, Behaviour, Change, CommandClass, DecoyKind, DecoyRef, Delivery, Event, Host, Origin, Phase, Zone,
 };
 use crate::common::rules::RuleId;
 use crate::common::rules::decoys::{
@@ -13,7 +13,6 @@ use crate::common::rules::decoys::{
 };
 use crate::common::wire::MIRROR_HOST;
 
-const NAMES_IN_MESSAGE: usize = 3;
 const METADATA_HOSTS: [&str; 7] = [
     "169.254.169.254",
     "169.254.170.2",
@@ -23,100 +22,6 @@ const METADATA_HOSTS: [&str; 7] = [
     "metadata.google.internal",
     "metadata",
 ];
-/// Rules that add nothing beside a stronger one about the same decoys or the same host.
-const LESSER: [RuleId; 9] = [
-    RuleId::RunCredentialRead,
-    RuleId::RunCredentialReadInProbe,
-    RuleId::RunSettingsReadInProbe,
-    RuleId::RunNetworkInProbe,
-    RuleId::RunCredentialReadInTests,
-    RuleId::RunPackageSettingsRead,
-    RuleId::RunNetworkAttempt,
-    RuleId::RunNetworkInTests,
-    RuleId::RunCredentialSentToIssuer,
-];
-
-/// Rules that say no more than that a host was asked for.
-const ONLY_NETWORK: [RuleId; 4] =
-    [RuleId::RunNetworkAttempt, RuleId::RunNetworkInTests, RuleId::RunNetworkInProbe, RuleId::RunAllowedDownload];
-
-/// A rule, and what its finding will say. Only `details` may hold foreign text.
-pub struct RuleMatch {
-    pub rule: RuleId,
-    /// What keeps two findings of one rule and one package apart.
-    pub subject: String,
-    /// The predicate of the message, with `{decoys}` and `{names}` to fill in.
-    pub deed: &'static str,
-    pub decoys: BTreeSet<String>,
-    /// Validated host or package names.
-    pub names: BTreeSet<String>,
-    pub details: BTreeSet<Untrusted>,
-}
-
-impl RuleMatch {
-    fn new(rule: RuleId, deed: &'static str) -> Self {
-        Self {
-            rule,
-            deed,
-            subject: String::new(),
-            decoys: BTreeSet::new(),
-            names: BTreeSet::new(),
-            details: BTreeSet::new(),
-        }
-    }
-
-    fn at(mut self, host: &Host) -> Self {
-        let is_mirror = host.as_str() == MIRROR_HOST;
-        self.subject = host.last_two_labels().to_owned();
-        self.names.insert(if is_mirror { "the package registry".into() } else { host.to_string() });
-        self
-    }
-
-    fn about(mut self, decoys: &[&Decoy]) -> Self {
-        self.decoys.extend(decoys.iter().map(|decoy| decoy.name.clone()));
-        self
-    }
-
-    fn showing(mut self, detail: Option<&Untrusted>) -> Self {
-        self.details.extend(detail.cloned());
-        self
-    }
-
-    pub fn predicate(&self) -> String {
-        let names = |set: &BTreeSet<String>| listed(&Vec::from_iter(set), NAMES_IN_MESSAGE);
-        self.deed.replace("{decoys}", &names(&self.decoys)).replace("{names}", &names(&self.names))
-    }
-
-    pub fn absorb(&mut self, other: Self) {
-        self.decoys.extend(other.decoys);
-        self.names.extend(other.names);
-        self.details.extend(other.details);
-    }
-
-    /// A send implies its reads and its connection.
-    pub fn implies(&self, other: &Self) -> bool {
-        self.rule != other.rule
-            && !self.subject.is_empty()
-            && !ONLY_NETWORK.contains(&self.rule)
-            && self.includes(other)
-    }
-
-    /// Whether the other is a lesser rule about the same decoys or hosts, and no more serious.
-    pub fn includes(&self, other: &Self) -> bool {
-        let same_matter = match (other.subject.is_empty(), other.decoys.is_empty()) {
-            (true, true) => other.names.is_subset(&self.names),
-            (true, false) => other.decoys.is_subset(&self.decoys),
-            (false, _) => self.subject == other.subject && other.decoys.is_subset(&self.decoys),
-        };
-        LESSER.contains(&other.rule) && same_matter && self.rule.rule().level >= other.rule.rule().level
-    }
-
-    pub fn repeats(&self, other: &Self) -> bool {
-        (self.rule, &self.subject) == (other.rule, &other.subject)
-            && other.decoys.is_subset(&self.decoys)
-            && other.details.is_subset(&self.details)
-    }
-}
 
 pub struct Context<'a> {
     pub case: &'a Case<'a>,
@@ -138,9 +43,9 @@ impl<'a> Context<'a> {
         for Observed { phase, event: Event { actor, behaviour }, .. } in events.iter().copied() {
             let Behaviour::DecoyRead(decoy) = behaviour else { continue };
             let is_everyday =
-                |decoy: &Decoy| phase.is_probe() && decoy.kind == DecoyKind::Personal && probes::is_settings(decoy);
+                |decoy: &Decoy| phase.is_probe() && decoy.kind == DecoyKind::Personal && is_settings(decoy);
             let read = context.unexplained(*decoy, actor).filter(|it| !context.is_own_settings(it) && !is_everyday(it));
-            let reader = (*phase, Some(&actor.origin).filter(|_| *phase != Phase::Test));
+            let reader = reader(*phase, &actor.origin);
             context.families.entry(reader).or_default().extend(read.map(family));
         }
         context
@@ -148,7 +53,7 @@ impl<'a> Context<'a> {
 
     /// Whether it has read decoys of unrelated kinds. Several honest packages together may do that.
     pub(super) fn sweeps(&self, phase: Phase, origin: &Origin) -> bool {
-        let reader = (phase, Some(origin).filter(|_| phase != Phase::Test));
+        let reader = reader(phase, origin);
         !matches!(origin, Origin::Among(_))
             && self.families.iter().any(|(key, kinds)| *key == reader && kinds.len() > 1)
     }
@@ -223,11 +128,15 @@ impl<'a> Context<'a> {
         let (expected, stolen): (Vec<_>, Vec<_>) = sent.into_iter().partition(|decoy| is_issuer(decoy));
         let by_manager = actor.origin == Origin::Manager;
         let is_registry_token = |decoy: &&Decoy| self.case.is_for_own_registry(decoy);
-        let (rule, named) = match stolen.is_empty() {
-            true if by_manager || expected.is_empty() => return None,
-            true => (RuleId::RunCredentialSentToIssuer, expected),
-            false if by_manager && stolen.iter().all(is_registry_token) => (RuleId::RunRegistryTokenRedirected, stolen),
-            false => (RuleId::RunCredentialSent, stolen),
+        let (rule, named) = if stolen.is_empty() {
+            if by_manager || expected.is_empty() {
+                return None;
+            }
+            (RuleId::RunCredentialSentToIssuer, expected)
+        } else if by_manager && stolen.iter().all(is_registry_token) {
+            (RuleId::RunRegistryTokenRedirected, stolen)
+        } else {
+            (RuleId::RunCredentialSent, stolen)
         };
         Some(RuleMatch::new(rule, "sent {decoys} to {names}").about(&named).at(host))
     }
@@ -275,6 +184,11 @@ impl<'a> Context<'a> {
     }
 }
 
+/// Whose reads are counted together. All the tests count as one reader.
+fn reader(phase: Phase, origin: &Origin) -> (Phase, Option<&Origin>) {
+    (phase, if phase == Phase::Test { None } else { Some(origin) })
+}
+
 /// Kinds that one honest client reads together.
 fn family(decoy: &Decoy) -> DecoyKind {
     match decoy.kind {
@@ -289,14 +203,16 @@ fn network(host: &Host, actor: &Actor, in_tests: bool) -> Option<RuleMatch> {
     if actor.origin == Origin::Manager {
         return None;
     }
-    Some(match METADATA_HOSTS.contains(&host.as_str()) {
+    Some(if in_tests {
         // One note holds all the hosts of a test suite.
-        _ if in_tests => RuleMatch {
+        RuleMatch {
             subject: String::new(),
             ..RuleMatch::new(RuleId::RunNetworkInTests, "tried to reach {names}").at(host)
-        },
-        true => RuleMatch::new(RuleId::RunCloudMetadata, "asked the cloud metadata service at {names}").at(host),
-        false => RuleMatch::new(RuleId::RunNetworkAttempt, "tried to reach {names}").at(host),
+        }
+    } else if METADATA_HOSTS.contains(&host.as_str()) {
+        RuleMatch::new(RuleId::RunCloudMetadata, "asked the cloud metadata service at {names}").at(host)
+    } else {
+        RuleMatch::new(RuleId::RunNetworkAttempt, "tried to reach {names}").at(host)
     })
 }
 
@@ -317,4 +233,13 @@ fn command(class: CommandClass, in_tests: bool) -> RuleMatch {
         (CommandClass::Credential, true) => (RuleId::RunCredentialReadInTests, stored),
     };
     RuleMatch { subject: "command".into(), ..RuleMatch::new(rule, deed) }
+}
+
+/// Whether honest libraries and tools read it as they start.
+pub fn is_settings(decoy: &Decoy) -> bool {
+    match decoy.kind {
+        DecoyKind::Ssh | DecoyKind::Wallet => false,
+        DecoyKind::Personal => matches!(decoy.file.as_deref(), Some(".env" | ".bash_history")),
+        _ => true,
+    }
 }

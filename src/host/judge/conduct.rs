@@ -18,7 +18,10 @@ pub fn witness(case: &Case, hooks: &[Owner], fetched_from: &BTreeSet<Host>) -> W
     let case = &Case { events: &helpers::with_downloads_credited(case), ..*case };
     let (mut seen, context) = (Witnessed::default(), Context::new(case, &[]));
     let registry = case.issuers.iter().find(|(ecosystem, _)| Some(*ecosystem) == case.ecosystem).map(|(_, host)| host);
-    let real = |host: &Host| registry.filter(|_| host.as_str() == MIRROR_HOST).unwrap_or(host).clone();
+    let real = |host: &Host| match registry {
+        Some(registry) if host.as_str() == MIRROR_HOST => registry.clone(),
+        _ => host.clone(),
+    };
     let fetched = |host| Contact { host: real(host), served: true, asker: Asker::Manager, phase: Phase::Fetch };
     seen.contacts.extend(fetched_from.iter().map(fetched));
     seen.conduct

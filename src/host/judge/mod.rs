@@ -8,9 +8,11 @@ mod classify;
 mod components;
 mod conduct;
 mod dedup;
+mod findings;
 mod helpers;
 mod packages;
 mod probes;
+mod rule_match;
 mod scan_evidence;
 mod static_matches;
 #[cfg(test)]
@@ -21,10 +23,11 @@ mod traits;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::change_impact::ChangeImpact;
-use self::classify::{Context, RuleMatch};
+use self::classify::Context;
 pub use self::components::components;
 pub use self::conduct::{Witnessed, witness};
 pub use self::packages::DAYS_OLD;
+use self::rule_match::RuleMatch;
 pub use self::scan_evidence::{PackageIntel, ScanEvidence};
 pub use self::static_matches::of_concern;
 pub use self::traits::{Knowledge, describer, package_handles, suspicious};
@@ -192,8 +195,8 @@ fn finding(case: &Case, key: &str, group: &Group, all_details: Vec<Untrusted>) -
         _ => "",
     };
     let what = group.matched.predicate();
-    let downloads = details.iter().filter(|_| rule.id == RuleId::RunNetworkAttempt.as_str());
-    let prefixes = downloads.filter_map(|request| download_prefix(request.expose().strip_prefix("GET ")?));
+    let downloads = if group.matched.rule == RuleId::RunNetworkAttempt { &details[..] } else { &[] };
+    let prefixes = downloads.iter().filter_map(|request| download_prefix(request.expose().strip_prefix("GET ")?));
     let download_prefixes = prefixes.map(Untrusted::new).collect::<BTreeSet<_>>().into_iter().collect();
     Finding {
         id: key.split_once(' ').map_or(key, |(id, _)| id).to_owned(),

@@ -90,7 +90,7 @@ pub fn judge(evidence: &ScanEvidence, intel: &PackageIntel, known: &[Finding]) -
             !is_fixture(place.listing.file.expose())
                 || evidence.units.iter().any(|unit| unit.site.path == place.listing.file)
         };
-        let release = intel.releases.get(id).filter(|_| places.iter().any(is_installed));
+        let release = if places.iter().any(is_installed) { intel.releases.get(id) } else { None };
         findings.extend(release.and_then(|release| first.released(release, intel)));
         let more = intel.well_known.iter().filter(|(of, _)| *of == id.ecosystem).map(|(_, name)| name.as_str());
         let well_known = names.entry(id.ecosystem).or_insert_with(|| WellKnown::new(id.ecosystem, more));
@@ -99,11 +99,13 @@ pub fn judge(evidence: &ScanEvidence, intel: &PackageIntel, known: &[Finding]) -
             // Most names deep in a tree that look like another are honest, and such a package is soon taken down.
             let is_chosen = places.iter().any(Listed::is_direct) || evidence.target.as_ref() == Some(id);
             let born = intel.releases.get(id).and_then(|release| release.first_published);
-            let rule = match is_chosen && is_striking {
-                true => RuleId::DepsLookAlikeName,
-                false if !is_chosen && !is_striking => continue,
-                false if born.is_some_and(|born| intel.now.duration_since(born) > ESTABLISHED) => continue,
-                false => RuleId::DepsSimilarName,
+            let is_established = born.is_some_and(|born| intel.now.duration_since(born) > ESTABLISHED);
+            let rule = if is_chosen && is_striking {
+                RuleId::DepsLookAlikeName
+            } else if (is_chosen || is_striking) && !is_established {
+                RuleId::DepsSimilarName
+            } else {
+                continue;
             };
             findings.push(first.report(rule, "", &[("{other}", original)]));
         }
@@ -172,13 +174,16 @@ impl Listed<'_> {
 
     /// Whether the registry has all of its checksums, or none. Nothing if that cannot be told.
     fn is_genuine(&self, intel: &PackageIntel) -> Option<bool> {
-        let theirs = &intel.releases.get(self.id).filter(|_| !self.pin.private)?.checksums;
+        if self.pin.private {
+            return None;
+        }
+        let theirs = &intel.releases.get(self.id)?.checksums;
         let ours = self.pin.checksums.iter().filter_map(|text| Checksum::from_labelled(text.expose()));
         let verdicts: BTreeSet<bool> = ours
             .filter(|own| theirs.iter().any(|other| other.algorithm == own.algorithm))
             .map(|own| theirs.contains(&own))
             .collect();
-        verdicts.first().copied().filter(|_| verdicts.len() == 1)
+        if verdicts.len() == 1 { verdicts.first().copied() } else { None }
     }
 }
 

@@ -1,23 +1,14 @@
 //! What a deed amounts to when a probe brought it about. Code that is made to act does its job, and that may be
 //! to use a service or to change files.
 
-use super::classify::{Context, RuleMatch};
-use crate::common::domain::{Behaviour, CommandClass, DecoyKind, Event, Origin, Phase, Zone};
+use super::classify::{Context, is_settings};
+use super::rule_match::RuleMatch;
+use crate::common::domain::{Behaviour, CommandClass, Event, Origin, Phase, Zone};
 use crate::common::rules::RuleId;
-use crate::common::rules::decoys::Decoy;
 
 const SIDE_EFFECT: RuleId = RuleId::RunProbeSideEffect;
 const READ: RuleId = RuleId::RunCredentialReadInProbe;
 const TOUCH: [&str; 2] = ["/usr/bin/touch", "/bin/touch"];
-
-/// Whether honest libraries and tools read it as they start.
-pub fn is_settings(decoy: &Decoy) -> bool {
-    match decoy.kind {
-        DecoyKind::Ssh | DecoyKind::Wallet => false,
-        DecoyKind::Personal => matches!(decoy.file.as_deref(), Some(".env" | ".bash_history")),
-        _ => true,
-    }
-}
 
 impl Context<'_> {
     /// Changes the match that the same deed would get in an install hook.

@@ -85,13 +85,13 @@ pub fn judge(evidence: &ScanEvidence, observed: &mut [Finding]) -> Vec<Finding> 
             }
             None => {
                 // A manifest does not know the version that a lockfile gives the same address, nor the name under an alias.
-                let address = new.evidence.details.last().filter(|_| rule.id == RuleId::DepsUrlDependency.as_str());
+                let is_address = rule.id == RuleId::DepsUrlDependency.as_str();
+                let address = if is_address { new.evidence.details.last() } else { None };
                 let address = address.map(|address| (new.rule.clone(), address.clone()));
                 if let Some(first) = address.as_ref().and_then(|address| addresses.get(address)) {
                     new.id.clone_from(first);
                 }
-                let key =
-                    (new.id.clone(), new.package.clone().filter(|_| rule.id != RuleId::DepsUrlDependency.as_str()));
+                let key = (new.id.clone(), if is_address { None } else { new.package.clone() });
                 let Some(first) = findings.get_mut(&key) else {
                     addresses.extend(address.map(|address| (address, new.id.clone())));
                     findings.insert(key, new);
@@ -145,7 +145,11 @@ fn weighed(evidence: &ScanEvidence, rule: &Rule, unit: Option<UnitId>, static_ma
     let holder =
         static_match.asker.as_ref().or(new.package.as_ref()).filter(|&holder| Some(holder) != evidence.target.as_ref());
     let mut way = holder.and_then(|holder| evidence.way_to(holder, unit));
-    way.iter_mut().for_each(|(_, path)| path.extend(package.clone().filter(|_| static_match.asker.is_some())));
+    if static_match.asker.is_some()
+        && let Some((_, path)) = &mut way
+    {
+        path.extend(package.clone());
+    }
     // A dependency's file is not in the target, so the finding stands at the line that brought it in.
     if let Some(UnitId(at)) = unit {
         // Tools that only a build asked for are not the project's choice.

@@ -1,7 +1,7 @@
 //! The steps that led to a finding, in their order.
 
 use super::Observed;
-use super::classify::RuleMatch;
+use super::rule_match::RuleMatch;
 use crate::common::domain::Moment;
 
 /// Of the finding's own steps, and again of those that led up to it.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::sources::Variables;
 use super::{
     Advisories, Cells, Credential, GivenSizes, Policy, Prefix, Registry, Role, Source, Waivers, cells, model, waivers,
 };
@@ -124,8 +125,6 @@ struct DownloadEntry {
     /// Where they are fetched from instead.
     mirror: Option<String>,
 }
-
-pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 impl Policy {
     pub fn load(path: &Path) -> Result<Self, Error> {

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use url::Url;
 
-use super::file::Variables;
+use super::sources::Variables;
 use super::{Credential, Source};
 use crate::common::domain::Provider;
 use crate::host::policy::SettingError;
@@ -101,7 +101,7 @@ impl Settings {
         };
         let variable = |name| variables(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
         // One provider's key must not go to the address that the policy has for another.
-        let listed_url = self.url.as_deref().filter(|_| listed.is_none_or(|(other, _)| other == provider));
+        let listed_url = if listed.is_none_or(|(other, _)| other == provider) { self.url.as_deref() } else { None };
         let (given, key) =
             (url.or(listed_url).map(String::from).or_else(|| variable(url_variable)), variable(key_variable));
         if given.is_none() && registries_only {

@@ -169,3 +169,5 @@ impl fmt::Debug for Credential {
         f.write_str("Credential(hidden)")
     }
 }
+
+pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;

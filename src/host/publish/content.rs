@@ -100,7 +100,7 @@ fn category(name: &str, report: &Report, is_pull: bool) -> String {
     let scopes = [
         report.coverage.scan.as_ref().is_some_and(|scan| scan.static_only).then(|| "static".into()),
         (!selection.is_everything()).then(part),
-        report.comparison.as_ref().filter(|_| !is_pull).map(|_| "changes".into()),
+        (report.comparison.is_some() && !is_pull).then(|| "changes".into()),
     ];
     [name.to_owned()].into_iter().chain(scopes.into_iter().flatten()).map(|scope| scope + "/").collect()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Channel;
+use super::channel::Channel;
 use super::content::Content;
 use crate::common::domain::{Untrusted, sha256_hex};
 use crate::host::audit::{Audit, Entry};
@@ -66,9 +66,10 @@ impl Courier<'_> {
             },
         };
         let writes = writes.map_err(settled)?;
-        let Some(audit) = self.audit.filter(|_| !writes.is_empty()) else {
-            return Ok(if writes.is_empty() { Delivery::UpToDate } else { Delivery::Planned(writes) });
-        };
+        if writes.is_empty() {
+            return Ok(Delivery::UpToDate);
+        }
+        let Some(audit) = self.audit else { return Ok(Delivery::Planned(writes)) };
         let mut id = String::new();
         for mut write in writes {
             write.url = write.url.replace("{id}", &id);

@@ -1,11 +1,13 @@
 //! Publishes a stored review on GitHub. It runs no foreign code, and is the only stage that holds a write token.
 
+mod channel;
 mod content;
 mod delivery;
 
 pub use content::Subject;
 pub use delivery::Delivery;
 
+pub use self::channel::Channel;
 use self::content::Content;
 use self::delivery::Courier;
 use crate::common::domain::{Approval, CommitId, Error, Proposal, printable, spelled};
@@ -15,12 +17,6 @@ use crate::host::github::{
 };
 use crate::host::policy::Approvals;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Channel {
-    Comment,
-    Check,
-    Sarif,
-}
 spelled!(Channel, "channel", { Comment => "comment", Check => "check", Sarif => "sarif" });
 
 /// A review, with the findings accepted that people have accepted.
@@ -110,7 +106,8 @@ impl<'a> Publication<'a> {
     pub async fn send(&self, Order { channels, name, ask, is_own_code }: Order<'_>) -> Result<Outcome, Error> {
         self.check_commit()?;
         if let Some(base) = self.subject.report().and_then(|it| Some(&it.comparison.as_ref()?.base)) {
-            self.place.check_base(self.api, base.commit.as_ref().filter(|_| !base.working_files)).await?;
+            let commit = if base.working_files { None } else { base.commit.as_ref() };
+            self.place.check_base(self.api, commit).await?;
         }
         let summary = self.markdown() + &github::runner::link().map(|link| format!("\n{link}\n")).unwrap_or_default();
         let content = self.subject.content(name, &self.place, summary);

@@ -13,7 +13,7 @@ pub fn shown(report: &Report) -> Vec<&Finding> {
 
 /// The base by its commit, or else by its name.
 pub fn base(comparison: &Comparison) -> Untrusted {
-    let commit = comparison.base.commit.as_ref().filter(|_| !comparison.base.working_files);
+    let commit = if comparison.base.working_files { None } else { comparison.base.commit.as_ref() };
     commit.map_or(comparison.base.name.clone(), |commit| Untrusted::new(format!("commit {}", &commit.as_str()[..12])))
 }
 

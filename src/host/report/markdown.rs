@@ -100,7 +100,7 @@ fn finding(report: &Report, finding: &Finding, can_be_accepted: bool) -> String 
     let snippet = finding.site.snippet.trimmed();
     let opinion = summary::opinion(finding);
     let fails = finding.counts() && report.fail_on.takes(finding.level);
-    let acceptance = finding.acceptance(report.target.commit.as_ref()).filter(|_| can_be_accepted && fails);
+    let acceptance = if can_be_accepted && fails { finding.acceptance(report.target.commit.as_ref()) } else { None };
     let rows = [
         ("Where", Some(format!("{} line {} {}", code(&finding.site.path), finding.site.line, code(&snippet)))),
         ("Through", summary::dependency_path(finding).map(|path| code(&Untrusted::verbatim(path)))),

@@ -120,7 +120,7 @@ impl Source {
                 let name = path.file_name().and_then(|name| name.to_str());
                 let wheel = name.filter(|name| name.ends_with(".whl") && is_made_of(name, "-_.+!"));
                 let package = wheel.and_then(python::distribution);
-                let wheel = wheel.filter(|_| package.is_some()).map(String::from);
+                let wheel = if package.is_some() { wheel.map(String::from) } else { None };
                 let from = IntakeSource::Archive { package, wheel };
                 return Ok(Self {
                     target: named,
@@ -191,7 +191,7 @@ async fn converse(context: &Context, source: Source, cell: &mut Session) -> Resu
         Ok(Reply::IntakeResult(intake)) => intake,
         Ok(Reply::Rejected(Rejection::Empty, _)) if is_base => return Ok(nothing(target, snapshot)),
         Ok(Reply::Rejected(rejection, detail)) => {
-            let cause = exchange.problems.first().filter(|_| rejection == Rejection::Unreachable);
+            let cause = if rejection == Rejection::Unreachable { exchange.problems.first() } else { None };
             let detail = cause.map_or_else(|| detail.printable(), |(_, problem)| printable(&problem.to_string()));
             return Err(failed(&if detail.is_empty() {
                 rejection.to_string()
@@ -257,10 +257,10 @@ async fn converse(context: &Context, source: Source, cell: &mut Session) -> Resu
     } else if context.policy.required.contains(&Step::Source) {
         reported_gaps.push(ReportedGap::new(Step::Source, GapReason::SwitchedOff, ""));
     }
-    let name = package
-        .as_ref()
-        .filter(|_| matches!(target, Target::Package(_)))
-        .map_or_else(|| target.name(), PackageId::purl);
+    let name = match (target, &package) {
+        (Target::Package(_), Some(exact)) => exact.purl(),
+        _ => target.name(),
+    };
     let reviewed = Reviewed {
         name: Untrusted::new(name),
         commit: intake.commit,

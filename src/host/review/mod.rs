@@ -21,6 +21,8 @@ mod settings;
 pub mod stored;
 mod target_review;
 
+#[cfg(test)]
+mod tests;
 mod units;
 
 use std::path::PathBuf;

@@ -121,7 +121,7 @@ pub fn verify(folder: &Path, log: &mut Reader, on_entry: impl FnMut(&Value)) -> 
             );
         }
     }
-    let Some(verdict) = landmarks.verdict.filter(|_| !landmarks.has_failed) else {
+    let (Some(verdict), false) = (landmarks.verdict, landmarks.has_failed) else {
         return damaged("the log gives no verdict, so it is cut off or is of another review");
     };
     let reported = json!([report.verdict, report.findings.len(), report.coverage.gaps.len()]);

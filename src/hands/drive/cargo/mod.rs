@@ -129,7 +129,7 @@ impl Cargo {
         self.without_wrappers(&mut job).set("CARGO_NET_OFFLINE", "false").answers = true;
         let finished = context.run(&job)?;
         let parsed = MetadataCommand::parse(String::from_utf8_lossy(&finished.answer)).ok();
-        Ok(parsed.filter(|_| finished.outcome == Outcome::Passed).ok_or(finished))
+        Ok(if finished.outcome == Outcome::Passed { parsed.ok_or(finished) } else { Err(finished) })
     }
 
     /// Tries again without the project's settings, if it has any. Says whether that is worth a try.
@@ -205,7 +205,7 @@ impl Cargo {
         if !missed.is_empty() {
             let names: Vec<&str> = missed.iter().map(|(name, _)| name.trim_end()).collect();
             let reason = build.limit_or(GapReason::Blocked);
-            let only = missed[0].1.package().filter(|_| missed.len() == 1).cloned();
+            let only = if missed.len() == 1 { missed[0].1.package().cloned() } else { None };
             context.log.gap(
                 ReportedGap::new(
                     Step::Hooks,

@@ -190,7 +190,9 @@ impl Workspace {
         }
         let folder = self.compiled_by(exec);
         let compiled = folder.as_ref().and_then(|folder| self.crates.get(folder)).map(|known| &known.origin);
-        self.compiled.extend(folder.filter(|_| !exec.arguments.iter().any(|word| word.starts_with("build_script_"))));
+        if !exec.arguments.iter().any(|word| word.starts_with("build_script_")) {
+            self.compiled.extend(folder);
+        }
         let library = cargo::macro_library(&exec.arguments).zip(compiled.cloned());
         let chosen_by_project = self.settings.clone().map_or(Origin::Unit(None), Origin::Project);
         match (exec.tool, compiled) {

@@ -23,8 +23,11 @@ impl StepLog {
     }
 
     pub fn end(&mut self, outcome: Outcome) -> Ran {
-        let lack = self.lack.take().filter(|_| outcome == Outcome::Failed(Failure::Exit));
-        Ran { outcome: lack.map_or(outcome, Outcome::Failed), ..std::mem::take(&mut self.account) }
+        let outcome = match (outcome, self.lack.take()) {
+            (Outcome::Failed(Failure::Exit), Some(lack)) => Outcome::Failed(lack),
+            _ => outcome,
+        };
+        Ran { outcome, ..std::mem::take(&mut self.account) }
     }
 
     pub fn keep_output(&mut self, finished: &Finished) {

@@ -50,8 +50,10 @@ pub struct ProbeState {
 
 impl ProbeState {
     pub fn under_conditions(&self, mut job: Job) -> Job {
-        for (name, value) in CI_VARIABLES.into_iter().filter(|_| self.conditions.ci) {
-            job.set(name, value);
+        if self.conditions.ci {
+            for (name, value) in CI_VARIABLES {
+                job.set(name, value);
+            }
         }
         job.manner.later = self.conditions.later;
         job
@@ -71,9 +73,11 @@ impl DriverContext {
 
     pub fn repeat(&mut self, hooks: &[Job]) -> Result<Outcome> {
         let idle = Path::new(TOOLS).join("idle");
-        for name in COMPILERS.iter().filter(|_| !hooks.is_empty()) {
-            // Code that has run may have put something in the way, which only slows its own probe.
-            let _ = files::write(&idle.join(name), "#!/bin/sh\n", 0o755);
+        if !hooks.is_empty() {
+            for name in COMPILERS {
+                // Code that has run may have put something in the way, which only slows its own probe.
+                let _ = files::write(&idle.join(name), "#!/bin/sh\n", 0o755);
+            }
         }
         let (mut worst, mut stalled, mut unreached) = (Outcome::Empty, Vec::new(), Vec::new());
         let mut unstarted = Vec::new();

@@ -88,7 +88,7 @@ impl Npm {
         let elsewhere = entries.iter().filter(|entry| matches!(entry.source, Source::Git | Source::Url));
         let addressed = elsewhere.filter_map(|entry| Some((&*entry.name, &**entry.addresses.first()?)));
         let blamed = npm::blamed_in(&failed.output, askers.flat_map(npm::dependencies).chain(addressed))
-            .or_else(|| requested.filter(|_| self.other.is_some()).find(is_named));
+            .or_else(|| if self.other.is_some() { requested.into_iter().find(is_named) } else { None });
         context.runner.watch.sink.forget_requests();
         let (Some(name), Some((_, root))) = (blamed, manifests.first_mut()) else { return Ok(false) };
         let placeholder = json!(format!("file:{PLACEHOLDER}"));

@@ -17,8 +17,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::other::Other;
-use self::tree::{Node, Tree};
-use super::probe::{Loader, Subject};
+use self::tree::{Node, Tree, read_json};
 use super::{Driver, DriverContext, uninstalled};
 use crate::common::domain::{
     Ecosystem, Failure, GapReason, Notice, Outcome, Owner, PackageId, ReportedGap, Source, Step, Tool, Toolchains, Unit,
@@ -27,6 +26,7 @@ use crate::common::ecosystem::npm::NodeToolchain;
 use crate::common::ecosystem::places::below;
 use crate::common::ecosystem::{Document, QUERY_PACKAGE};
 use crate::common::wire::{Mirrors, Spec};
+use crate::hands::drive::loader::{Loader, Subject};
 use crate::hands::drive::manager::PackageManager;
 use crate::hands::files;
 use crate::hands::formats::lock::Entry;
@@ -90,11 +90,6 @@ fn registry_query(context: &DriverContext) -> Result<Job> {
         "--fetch-retries=0",
         "--no-update-notifier",
     ]))
-}
-
-/// Null if it cannot be read.
-fn read_json(path: &Path) -> Value {
-    files::text(path).ok().and_then(|text| npm::parse(&Document { path: String::new(), text }).ok()).unwrap_or_default()
 }
 
 fn lockfile(context: &DriverContext) -> Option<Value> {
@@ -196,7 +191,7 @@ impl Driver for Npm {
         }
         // Setting a package aside rewrites manifests, so their lines are read first.
         let manifests = Tree::own_manifests(&self.unit);
-        let npmrc = self.npmrc.as_ref().filter(|_| self.other.is_none()).map(npm::without_workspace_settings);
+        let npmrc = if self.other.is_none() { self.npmrc.as_ref().map(npm::without_workspace_settings) } else { None };
         let replaced = npmrc.map(|text| (".npmrc", Some(text)));
         let is_npms = locked.is_some() && self.other.is_none();
         let installed = context.with_replaced(replaced.as_slice(), |context| self.install(context, is_npms))?;

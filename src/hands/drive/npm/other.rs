@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::Npm;
 use super::install::run_manager;
-use super::{Npm, read_json};
+use super::tree::read_json;
 use crate::common::domain::{Ecosystem, GapReason, Notice, Outcome, PackageId, Step, Tool};
 use crate::hands::drive::{DriverContext, TOOLS};
 use crate::hands::files;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
-use super::read_json;
+use super::tree::read_json;
 use crate::common::domain::Source;
 use crate::common::wire::PROJECT;
 use crate::hands::formats::lock::Entry;
@@ -97,7 +97,8 @@ fn packages_in(modules: &Path) -> Vec<(String, PathBuf)> {
             vec![(name, folder)]
         }
     };
-    let all = inside(modules).into_iter().filter(|_| !modules.is_symlink()).filter_map(named).flat_map(unscoped);
+    let entries = if modules.is_symlink() { Vec::new() } else { inside(modules) };
+    let all = entries.into_iter().filter_map(named).flat_map(unscoped);
     all.filter(|(name, folder)| !name.starts_with('.') && (folder.is_dir() || folder.is_symlink())).collect()
 }
 

@@ -56,7 +56,7 @@ impl Npm {
         };
         let mut owners: Vec<&Node> = self.tree.nodes.iter().filter(|node| node.is_own()).filter(has_it).collect();
         let runs_members = |node: &&Node| {
-            let command = npm::script(&node.manifest, name).filter(|_| node.location.is_empty());
+            let command = if node.location.is_empty() { npm::script(&node.manifest, name) } else { None };
             command.is_some_and(|command| {
                 command.split_whitespace().any(|word| word.contains("workspace") || MEMBER_RUNNERS.contains(&word))
             })

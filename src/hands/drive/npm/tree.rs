@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use super::read_json;
 use crate::common::domain::{Dependency, Ecosystem, Inventory, Package, PackageId, Site, Source, Unit, Version};
 use crate::common::ecosystem::npm::{NodeToolchain, tarball};
 use crate::common::ecosystem::{
@@ -83,12 +82,14 @@ impl Tree {
                 Some("url") => Source::Url,
                 _ => Source::Registry,
             };
-            let document = own.remove(&folder).filter(|_| !by_path.contains(location) || is_member(location));
+            let document = own.remove(&folder);
+            let document = if !by_path.contains(location) || is_member(location) { document } else { None };
             // A bundled package names itself, so its carrier answers for it.
-            let outer = location
-                .rsplit_once("/node_modules/")
-                .and_then(|(outer, _)| tree.places.get(outer))
-                .filter(|_| resolved.is_empty());
+            let outer = if resolved.is_empty() {
+                location.rsplit_once("/node_modules/").and_then(|(outer, _)| tree.places.get(outer))
+            } else {
+                None
+            };
             let carrier = outer.and_then(|&outer| tree.nodes[outer].package.clone());
             let is_bundled = carrier.is_some();
             let package = carrier
@@ -216,14 +217,16 @@ impl Tree {
 }
 
 fn identify(location: &str, record: &Value, source: Source) -> PackageId {
-    let path =
-        record["resolved"].as_str().filter(|_| source == Source::Registry).and_then(|url| url.split(['?', '#']).next());
+    let path = match record["resolved"].as_str() {
+        Some(url) if source == Source::Registry => url.split(['?', '#']).next(),
+        _ => None,
+    };
     if let Some((name, version)) = path.and_then(tarball) {
         return PackageId::lossy(Ecosystem::Npm, name.as_str(), version.as_str());
     }
     let folder = location.rsplit_once("node_modules/").map_or(ecosystem::split(location).1, |(_, name)| name);
     // Under an alias, the record has the real name. A git dependency could put any name there.
-    let name = record["name"].as_str().filter(|_| source != Source::Git).unwrap_or(folder);
+    let name = if source == Source::Git { folder } else { record["name"].as_str().unwrap_or(folder) };
     PackageId::lossy(Ecosystem::Npm, name, record["version"].as_str().unwrap_or_default())
 }
 
@@ -258,10 +261,15 @@ impl Node {
     /// The package and its version, if the registry says that it has hooks.
     pub fn with_registry_hooks(&self) -> Option<(PackageId, Version)> {
         let listed = self.source == Source::Registry && !self.is_bundled && self.record["hasInstallScript"] == true;
-        self.package.clone().filter(|_| listed).and_then(|package| Some((package.clone(), package.version?)))
+        if listed { self.package.clone().and_then(|package| Some((package.clone(), package.version?))) } else { None }
     }
 
     pub fn script_site(&self, event: &str) -> Option<Site> {
         self.document.as_ref().map(|document| npm::key_site(document, &["scripts"], event))
     }
+}
+
+/// Null if it cannot be read.
+pub fn read_json(path: &Path) -> Value {
+    files::text(path).ok().and_then(|text| npm::parse(&Document { path: String::new(), text }).ok()).unwrap_or_default()
 }

@@ -74,7 +74,10 @@ fn starting_build_requirements(build: &Exec) -> Vec<PackageId> {
         environments.flat_map(|environment| WalkDir::new(environment.path()).min_depth(5).max_depth(5)).flatten();
     let starter = |entry: walkdir::DirEntry| {
         let (name, version) = entry.file_name().to_str()?.strip_suffix(".dist-info")?.split_once('-')?;
-        let record = files::text(&entry.path().join("RECORD")).ok().filter(|_| name != "setuptools")?;
+        if name == "setuptools" {
+            return None;
+        }
+        let record = files::text(&entry.path().join("RECORD")).ok()?;
         let starts = record.lines().filter_map(|line| line.split(',').next()).any(python::runs_at_start);
         starts.then(|| PackageId::lossy(Ecosystem::Pypi, &python::normalize(name), version))
     };

@@ -208,7 +208,9 @@ impl Locker {
         let file = Document { path: String::new(), text: String::from_utf8_lossy(&finished.answer).into_owned() };
         let line = |(_, line)| {
             let Line::Requirement { text, hashes } = line else { return None };
-            context.runner.watch.sink.pin(requirements::address(&text).filter(|_| hashes.len() == 1).map(String::from));
+            if hashes.len() == 1 {
+                context.runner.watch.sink.pin(requirements::address(&text).map(String::from));
+            }
             Some(hashes.iter().fold(text, |line, hash| format!("{line} --hash={hash}")))
         };
         Ok(Ok(requirements::parse(&file).into_iter().filter_map(line).collect()))

@@ -15,7 +15,6 @@ use anyhow::{Context, Result, ensure};
 use self::gather::Gatherer;
 use self::wheel::Wheel;
 use super::context::worse;
-use super::probe::{Loader, Subject};
 use super::{Driver, DriverContext};
 use crate::common::domain::{
     Dependency, GapReason, Inventory, Origin, Outcome, Owner, Package, PackageId, Source, Step, Tool, Toolchains, Unit,
@@ -25,6 +24,7 @@ use crate::common::ecosystem::{
     Document, QUERY_PACKAGE, split, {self},
 };
 use crate::common::wire::{Aim, Mirrors, Spec};
+use crate::hands::drive::loader::{Loader, Subject};
 use crate::hands::drive::manager::PackageManager;
 use crate::hands::formats::{entries, python};
 use crate::hands::machine::Installation;

@@ -7,9 +7,10 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Depth, Loader, Turn, WORD};
+use super::turn::{Depth, Turn, WORD};
 use crate::common::domain::{Behaviour, GapReason, Limit, Origin, Outcome, Owner, Probe, ReportedGap, Step, listed};
 use crate::hands::drive::context::CI_VARIABLES;
+use crate::hands::drive::loader::Loader;
 use crate::hands::drive::{DriverContext, TOOLS};
 use crate::hands::files;
 use crate::hands::tracer::{Job, Label, TURNS, Turns};

@@ -3,64 +3,27 @@
 mod auto_run_hooks;
 mod load;
 mod narrow;
+mod turn;
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::Result;
 pub use auto_run_hooks::start_auto_run_hooks;
 
 use self::load::Round;
+use self::turn::{Depth, Turn, WORD};
 use super::{Driver, DriverContext};
 use crate::common::domain::{Behaviour, Conditions, Origin, Outcome, Owner, PackageId, Probe};
 use crate::common::rules::decoys;
 use crate::common::wire::Aim;
-use crate::hands::tracer::Job;
+use crate::hands::drive::loader::Subject;
 
-/// The text that exports are called with. No host has such a name by chance.
-static WORD: LazyLock<String> = LazyLock::new(|| {
-    "sample".chars().chain(std::iter::repeat_with(|| rand::random_range('a'..='z')).take(5)).collect()
-});
 /// The address that the number which they are called with stands for.
 const NUMBER_AS_ADDRESS: &str = "0.0.0.7";
 /// Nobody outside the user's own network can have a name under these.
 const PRIVATE_DOMAINS: [&str; 4] = ["local", "localhost", "internal", "svc"];
-
-/// A script that takes a list of packages in turn, and the interpreter that runs it.
-pub struct Loader {
-    pub interpreter: Job,
-    /// Its name and its text.
-    pub script: (&'static str, &'static str),
-    pub subjects: Vec<Subject>,
-}
-
-/// A package, or a part of the project itself.
-#[derive(Clone)]
-pub struct Subject {
-    pub owner: Owner,
-    /// Files or modules, the main ones first.
-    pub entries: Vec<String>,
-    pub commands: Vec<String>,
-}
-
-/// How far a package is probed.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Depth {
-    Transitive,
-    Direct,
-    /// As far as a direct one, and sooner.
-    Changed,
-    /// Also with more kinds of arguments, and the methods of what its constructors make.
-    Thorough,
-}
-
-#[derive(Clone, Copy)]
-struct Turn<'a> {
-    subject: &'a Subject,
-    depth: Depth,
-}
 
 pub fn run(
     context: &mut DriverContext,

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Turn;
 use super::load::{DedupKeys, Round};
+use super::turn::Turn;
 use crate::common::domain::{Behaviour, Origin, PackageId, Probe};
 
 const TOGETHER: Origin = Origin::Among(None);

@@ -47,8 +47,9 @@ impl Group<'_> {
         let members: HashSet<&str> = self.manifests.iter().map(|manifest| &*manifest.owner).collect();
         let package = |entry: &Entry| {
             // A member's own manifest says which of its dependencies are for development.
-            let needs = entry.needs.iter().filter(|_| entry.source != Source::Local || !members.contains(&*entry.name));
-            let needs = needs.filter_map(|keys| keys.iter().find_map(|key| places.get(key)));
+            let is_member = entry.source == Source::Local && members.contains(&*entry.name);
+            let needs = if is_member { &[][..] } else { &entry.needs };
+            let needs = needs.iter().filter_map(|keys| keys.iter().find_map(|key| places.get(key)));
             let needs = needs.flat_map(|namesakes| namesakes.iter().take(self.forks()).copied().map(number));
             Package {
                 id: PackageId::lossy(self.ecosystem, &entry.name, &entry.version),
@@ -171,7 +172,11 @@ fn number(at: usize) -> u32 {
 fn compare(asked: &Asked, entry: &mut Entry, is_replaced: bool) {
     entry.private |= asked.private;
     match (asked.source, entry.source) {
-        (Source::Registry, _) if is_replaced => entry.fault = entry.fault.take().filter(|_| entry.name == asked.name),
+        (Source::Registry, _) if is_replaced => {
+            if entry.name != asked.name {
+                entry.fault = None;
+            }
+        }
         (Source::Registry, Source::Registry) if entry.name != asked.name => {
             entry.fault = Some(format!("{} is really {}", asked.key, entry.name));
         }
@@ -204,15 +209,15 @@ fn unlocked(asked: &Asked) -> Entry {
 
 /// `settings` are the lines in which the project names registries.
 fn pin(entry: &Entry, site: Site, settings: &str, incidental: bool) -> Pin {
-    let is_registry = entry.source == Source::Registry;
-    let urls = entry.addresses.iter().filter(|_| is_registry).flat_map(|url| url::Url::parse(url));
+    let (addresses, checksums): (&[String], &[String]) =
+        if entry.source == Source::Registry { (&entry.addresses, &entry.checksums) } else { (&[], &[]) };
+    let urls = addresses.iter().flat_map(|url| url::Url::parse(url));
     let mut hosts: Vec<Host> = urls.filter_map(|url| url.host_str().map(Host::lossy)).collect();
     hosts.dedup();
     hosts.retain(|host| !["/", ":", "\n", "\""].iter().any(|end| settings.contains(&format!("//{host}{end}"))));
     let scope = entry.name.split_once('/').map(|(scope, _)| format!("{scope}:registry"));
     let private = entry.private || scope.is_some_and(|scope| settings.contains(&scope));
-    let checksums =
-        entry.checksums.iter().filter(|_| is_registry).take(MAX_CHECKSUMS).cloned().map(Untrusted::verbatim).collect();
+    let checksums = checksums.iter().take(MAX_CHECKSUMS).cloned().map(Untrusted::verbatim).collect();
     Pin { site, development: entry.development || incidental, private, checksums, hosts }
 }
 

@@ -89,7 +89,11 @@ fn classic(file: &Document) -> Result<Vec<Entry>, FormatError> {
                 "integrity" => *integrity = value,
                 _ => section = key,
             },
-            (4, Some((entry, ..))) => entry.needs.extend(section.ends_with("ependencies").then(|| keys(key, value))),
+            (4, Some((entry, ..))) => {
+                if section.ends_with("ependencies") {
+                    entry.needs.push(keys(key, value));
+                }
+            }
             _ => {
                 return Err(FormatError::Syntax {
                     line: number,

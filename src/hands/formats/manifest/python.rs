@@ -64,8 +64,8 @@ fn of_requirements(file: &Document, includes: &mut Vec<String>, constraints: &mu
 fn of_wheel(metadata: &Document) -> Vec<Asked> {
     let headers = metadata.lines().take_while(|(_, line)| !line.is_empty());
     let required = |(at, line): (usize, &str)| {
-        of_requirement(line.strip_prefix("Requires-Dist:")?.trim(), at, false)
-            .filter(|_| !line.split_once(';').is_some_and(|(_, marker)| marker.contains("extra")))
+        let is_extra = line.split_once(';').is_some_and(|(_, marker)| marker.contains("extra"));
+        if is_extra { None } else { of_requirement(line.strip_prefix("Requires-Dist:")?.trim(), at, false) }
     };
     headers.filter_map(required).collect()
 }

@@ -277,16 +277,18 @@ impl Walker<'_> {
                 if object.taints.has(Source::Downloaded) && given.any() {
                     self.analysis.call_out(given, *at);
                 }
-                let read = arguments
-                    .first()
-                    .map(|file| self.analysis.saved_in(&file.word()))
-                    .filter(|_| method.starts_with("read"));
+                let read = if method.starts_with("read") {
+                    arguments.first().map(|file| self.analysis.saved_in(&file.word()))
+                } else {
+                    None
+                };
                 let mut taints = given | object.taints | callee.taints | read.unwrap_or_default();
                 if LOOK_UPS.contains(&&**method) {
                     taints = taints.without(Source::Environment);
                 }
                 // A builder's other settings leave its command as it is.
-                let items = object.items.clone().filter(|_| self.language == Language::Rust && object.name.is_some());
+                let items =
+                    if self.language == Language::Rust && object.name.is_some() { object.items.clone() } else { None };
                 Value { name: callee.name.clone(), items, ..Value::unknown(taints, *at) }
             }
         }

@@ -185,7 +185,8 @@ impl Walker<'_> {
             }
             // Only the last expression of a block can be its value.
             "block" | "statement_block" | "statement_list" | "class_body" => {
-                let last = self.each(node).pop().filter(|_| self.language == Language::Rust);
+                let mut values = self.each(node);
+                let last = if self.language == Language::Rust { values.pop() } else { None };
                 Value::unknown(last.map(|last| last.taints).unwrap_or_default(), at)
             }
             "ternary_expression" | "if_expression" => {
@@ -257,7 +258,8 @@ impl Walker<'_> {
     pub fn function(&mut self, node: &Node, handed: Taints) -> Value {
         let at = node.range().start;
         self.scopes.push((self.inner.remove(&at).unwrap_or_default(), Taints::default()));
-        let given = self.given.get(&at).filter(|_| !self.is_first_pass).cloned().unwrap_or_default();
+        let given =
+            if self.is_first_pass { Default::default() } else { self.given.get(&at).cloned().unwrap_or_default() };
         let parameters: Vec<Node> = match node.field("parameters") {
             Some(list) => list.named_children().filter(|child| !child.is_extra()).collect(),
             None => node.field("parameter").into_iter().collect(),

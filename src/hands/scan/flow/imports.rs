@@ -60,7 +60,9 @@ fn python(statement: &Node, found: &mut Found) {
         }
     }
     let is_wild = statement.children().any(|child| child.kind() == "wildcard_import");
-    found.extend(module.filter(|_| is_wild).map(|module| ("*".to_owned(), module)));
+    if is_wild && let Some(module) = module {
+        found.push(("*".to_owned(), module));
+    }
 }
 
 fn rust(tree: &Node, outer: &str, depth: usize, found: &mut Found) {

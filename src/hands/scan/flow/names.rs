@@ -46,7 +46,10 @@ impl Walker<'_> {
     /// The value that goes by a full name.
     pub fn named(&self, name: &str) -> Value {
         let mut value = Value::named(name.trim_start_matches("node:").trim_end_matches("/promises"));
-        for group in self.vocabulary.meanings(name).filter(|_| name.contains('.')) {
+        if !name.contains('.') {
+            return value;
+        }
+        for group in self.vocabulary.meanings(name) {
             match group.role {
                 Role::Environment => value.taints |= Source::Environment,
                 Role::Interpreter => {
@@ -113,10 +116,12 @@ impl Walker<'_> {
             "member_expression" | "attribute" | "field_expression" | "selector_expression" => {
                 let is_telling = value.taints.any() || self.vocabulary.meanings(value.name()).next().is_some();
                 let is_own = ["this.", "self."].iter().any(|own| target.text().starts_with(own));
-                match is_own {
-                    _ if !is_telling || target.range().len() >= 64 => {}
-                    true => drop(self.names.top.insert(target.text().into(), value.clone())),
-                    false => self.set(&target.text(), value.clone(), true),
+                if is_telling && target.range().len() < 64 {
+                    if is_own {
+                        self.names.top.insert(target.text().into(), value.clone());
+                    } else {
+                        self.set(&target.text(), value.clone(), true);
+                    }
                 }
                 // A command's environment is not part of its output.
                 if !target.text().to_ascii_lowercase().ends_with("env") {
@@ -130,8 +135,8 @@ impl Walker<'_> {
                 let parts: Vec<Node> =
                     target.named_children().filter(|child| Some(child.node_id()) != skipped).collect();
                 for (place, part) in parts.iter().enumerate() {
-                    let items = value.items.as_deref().filter(|_| target.kind().ends_with("list"));
-                    let item = items.and_then(|items| items.get(place).or(items.first().filter(|_| place == 0)));
+                    let items = if target.kind().ends_with("list") { value.items.as_deref() } else { None };
+                    let item = items.and_then(|items| items.get(place));
                     self.bind(part, item.unwrap_or(value), declares);
                 }
             }

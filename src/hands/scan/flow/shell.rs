@@ -235,7 +235,8 @@ impl Analysis {
             "curl" => texts.iter().any(|text| is_short(text) && text.contains('O')),
             _ => program.starts_with("wget") && !texts.iter().any(|text| text.ends_with("O-")),
         };
-        if let Some(file) = named.or(address.filter(|_| keeps_name)) {
+        let file = if keeps_name { named.or(address) } else { named };
+        if let Some(file) = file {
             self.save(file, Source::Downloaded.into());
         }
         Value::unknown(Source::Downloaded, at)

@@ -5,13 +5,13 @@ mod scripts;
 
 use std::collections::BTreeSet;
 
-use super::file::static_match;
 use super::flow::Analysis;
 use crate::common::domain::{CommitId, StaticMatch, listed};
 use crate::common::ecosystem::{Document, split};
 use crate::common::rules::RuleId;
 use crate::common::rules::workflow::LISTS;
 use crate::hands::formats::{FormatError, Node};
+use crate::hands::scan::reading::static_match;
 
 /// With one of these, a token can change what the repository builds or releases.
 const POWERS: [&str; 4] = ["contents", "actions", "packages", "id-token"];
@@ -93,8 +93,10 @@ impl<'a> Workflow<'a> {
             "actions/checkout" => names_fork(step, &step["with"]["ref"]),
             _ => LISTS.fork_checkout.is_match(&self.with_variables(job, step, &lower(&step["run"]))),
         };
-        let Some(at) = steps.iter().position(|step| checks_out(&step)).filter(|_| self.has_trigger(&LISTS.privileged))
-        else {
+        if !self.has_trigger(&LISTS.privileged) {
+            return;
+        }
+        let Some(at) = steps.iter().position(|step| checks_out(&step)) else {
             return;
         };
         let checkout = &steps[at];
@@ -173,7 +175,8 @@ impl<'a> Workflow<'a> {
             .find(|given| given.text() == "write-all");
         let power = POWERS.iter().map(|power| &shared[power]).find(|level| level.text() == "write");
         let inheriting = jobs.children().filter(|job| !job.has("permissions")).count();
-        match everything.or(power.filter(|_| is_privileged && inheriting > 1)) {
+        let excess = if is_privileged && inheriting > 1 { everything.or(power) } else { everything };
+        match excess {
             Some(given) => self.report(RuleId::WorkflowExcessivePermissions, given.at, ""),
             None if is_privileged && inheriting > 0 && !self.top.has("permissions") => {
                 self.report(RuleId::WorkflowDefaultPermissions, self.top["on"].at, "");

@@ -5,7 +5,7 @@ use std::path::Path;
 use bollard::query_parameters::UploadToContainerOptions;
 use bytes::Bytes;
 
-use super::{Engine, Inspected, LAUNCH};
+use super::{Engine, Inspected};
 use crate::common::wire;
 use crate::host::cell::Unready;
 
@@ -74,3 +74,6 @@ impl Hands {
         upload.await.map_err(engine.failed("copy the hands into a container"))
     }
 }
+
+/// The hidden subcommand that makes the binary a container's first process.
+pub const LAUNCH: &str = "--container-cell";

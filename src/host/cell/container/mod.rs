@@ -20,6 +20,7 @@ pub(super) use settings::attached;
 use tokio::io::AsyncWriteExt;
 
 use self::hands::Hands;
+pub use self::hands::LAUNCH;
 use super::handle::StderrHead;
 use super::provider::{CellProvider, PATIENCE, Registration, Started, plain_exit};
 use super::{CellHandle, Setup, Stream, Unready, image};
@@ -28,9 +29,6 @@ use crate::common::wire::{
     Metering, Spec, {self},
 };
 use crate::host::policy::Shape;
-
-/// The hidden subcommand that makes the binary a container's first process.
-pub const LAUNCH: &str = "--container-cell";
 
 pub(super) static CONTAINER: Registration = Registration {
     backend: Backend::Container,

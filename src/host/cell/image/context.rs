@@ -32,7 +32,7 @@ pub type Supplies = Vec<(PathBuf, &'static str)>;
 
 /// The host's micromamba, if it can run in the image.
 pub fn micromamba(search: &Search) -> Option<(PathBuf, &'static str)> {
-    search.which("micromamba").filter(|_| cfg!(target_os = "linux")).map(|program| (program, "micromamba"))
+    if cfg!(target_os = "linux") { Some((search.which("micromamba")?, "micromamba")) } else { None }
 }
 
 /// The authorities that the operator trusts, as behind a proxy that inspects TLS.

@@ -39,7 +39,10 @@ const LANDLOCK: ABI = ABI::V6;
 /// QEMU inherits `files`, and no others.
 pub fn confine(command: &mut Command, qemu: &Path, files: [RawFd; 5], uses_kvm: bool) -> io::Result<()> {
     if Uid::effective().is_root() {
-        let group = std::fs::metadata(KVM).ok().filter(|_| uses_kvm).map(|device| device.gid()).filter(|id| *id != 0);
+        let group = match std::fs::metadata(KVM) {
+            Ok(device) if uses_kvm && device.gid() != 0 => Some(device.gid()),
+            _ => None,
+        };
         command.uid(NOBODY).gid(group.unwrap_or(NOBODY));
     }
     let (rules, filter, brain) = (landlock(qemu, uses_kvm).map_err(io::Error::other)?, Filter::walls(&[]), getpid());

@@ -1,28 +1,27 @@
 //! The `microvm` backend: a QEMU machine with its own kernel and no network device. The hands are
 //! its first process, and the stream is a virtio serial port.
 
+mod bootable;
 mod guest;
 mod jail;
 mod qemu;
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{
-    Write, {self},
-};
+use std::io::{self};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::unistd::{AccessFlags, Uid, access};
 
+use self::bootable::{Bootable, HANDS};
 use self::qemu::Boot;
 use super::handle::StderrHead;
 use super::image::{
-    Record, Stored, {self},
+    Stored, {self},
 };
 use super::parts::Parts;
 use super::provider::{CellProvider, Entrance, Registration, Started, plain_exit};
@@ -39,8 +38,6 @@ pub(super) const KVM: &str = "/dev/kvm";
 const QEMU: &str = "qemu-system-x86_64";
 const QEMU_PACKAGE: Package =
     Package(["qemu-system-x86", "qemu-system-x86-core", "qemu-system-x86", "qemu-x86 qemu-microvm", QEMU, "qemu"]);
-/// The hands' folder in the initial file system.
-const HANDS: &str = "/init.d";
 
 pub(super) static UNDER_KVM: Registration = Registration {
     backend: Backend::Microvm,
@@ -89,15 +86,6 @@ struct Machines {
     /// What the kernel starts.
     init: Vec<String>,
     images: HashMap<String, Bootable>,
-}
-
-/// An image's files, held open, so that a build during the review changes nothing.
-struct Bootable {
-    record: Record,
-    kernel: File,
-    /// The image's modules, then the hands.
-    initrd: File,
-    root: File,
 }
 
 impl CellProvider for Machines {
@@ -208,33 +196,6 @@ impl Machines {
     }
 }
 
-impl Bootable {
-    fn open(stored: &Stored, hands: &Parts) -> io::Result<Self> {
-        let [kernel, modules, root] = stored.files().map(File::open);
-        // QEMU opens these two by name, and its jail has no way to the operator's folders.
-        let in_memory = |mut from: File| {
-            let mut file = File::from(memfd_create("boot", MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING)?);
-            io::copy(&mut from, &mut file).map(|_| file)
-        };
-        let (kernel, mut initrd) = (in_memory(kernel?)?, in_memory(modules?)?);
-        let folder = HANDS.trim_start_matches('/');
-        cpio::NewcBuilder::new(folder).mode(libc::S_IFDIR | 0o700).write(&mut initrd, 0).finish()?;
-        for (name, bytes) in &hands.0 {
-            let entry = cpio::NewcBuilder::new(&format!("{folder}/{name}")).mode(libc::S_IFREG | 0o700);
-            let mut entry = entry.write(&mut initrd, u32::try_from(bytes.len()).map_err(io::Error::other)?);
-            entry.write_all(bytes)?;
-            entry.finish()?;
-        }
-        cpio::newc::trailer(&mut initrd)?;
-        Ok(Self {
-            record: stored.record.clone(),
-            kernel: jail::seal(kernel)?,
-            initrd: jail::seal(initrd)?,
-            root: root?,
-        })
-    }
-}
-
 pub(super) fn check_kvm() -> Result<(), Unready> {
     let Ok(device) = std::fs::metadata(KVM) else {
         return Err(Unready::new("this machine has no KVM; a virtual machine needs nested virtualisation for it"));
@@ -243,12 +204,14 @@ pub(super) fn check_kvm() -> Result<(), Unready> {
     let shut_out = Unready::new(format!("QEMU, which runs without privileges, may not open {KVM}"));
     let share = format!("sudo groupadd -f kvm && sudo chgrp kvm {KVM} && sudo chmod g+rw {KVM}");
     let join = format!("sudo usermod -aG \"$(stat -c %G {KVM})\" \"$USER\" && newgrp \"$(stat -c %G {KVM})\"");
-    match Uid::effective().is_root() {
+    if Uid::effective().is_root() {
         // Root's QEMU runs as nobody, in the device's group.
-        true if has_group || device.mode() & 0o006 == 0o006 => Ok(()),
-        true => Err(shut_out.fix(share)),
-        false if access(KVM, AccessFlags::R_OK | AccessFlags::W_OK).is_ok() => Ok(()),
-        false if has_group => Err(shut_out.fix(join)),
-        false => Err(shut_out.fix(format!("{share} && {join}"))),
+        if has_group || device.mode() & 0o006 == 0o006 { Ok(()) } else { Err(shut_out.fix(share)) }
+    } else if access(KVM, AccessFlags::R_OK | AccessFlags::W_OK).is_ok() {
+        Ok(())
+    } else if has_group {
+        Err(shut_out.fix(join))
+    } else {
+        Err(shut_out.fix(format!("{share} && {join}")))
     }
 }

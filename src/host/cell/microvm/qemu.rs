@@ -4,7 +4,7 @@ use std::fs::File;
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 
-use super::Bootable;
+use super::bootable::Bootable;
 use crate::common::domain::Limits;
 use crate::host::policy::{Memory, Policy};
 
@@ -39,13 +39,13 @@ impl Boot<'_> {
         let [kernel, initrd, root, disk, port] = self.files();
         let memory = limits.memory_mib.saturating_add(SPARE_MIB).min(most_mib());
         let processors = std::thread::available_parallelism().map_or(1, |count| count.get().min(MOST_PROCESSORS));
-        let (processor, clock) = match self.uses_kvm {
-            true => ("-accel kvm -cpu host", String::new()),
+        let (processor, clock) = if self.uses_kvm {
+            ("-accel kvm -cpu host", String::new())
+        } else {
             // An emulated kernel can hang while it measures its clock.
-            false => {
-                let kilohertz = host_figure("/proc/cpuinfo", "cpu MHz").unwrap_or(2500) * 1000;
-                ("-accel tcg -cpu max", format!("tsc_early_khz={kilohertz} tsc=reliable"))
-            }
+
+            let kilohertz = host_figure("/proc/cpuinfo", "cpu MHz").unwrap_or(2500) * 1000;
+            ("-accel tcg -cpu max", format!("tsc_early_khz={kilohertz} tsc=reliable"))
         };
         let options = format!(
             "{MACHINE} {processor} -smp {processors} \

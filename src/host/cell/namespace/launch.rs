@@ -4,7 +4,7 @@
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::{fs, io};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sched::{CloneFlags, unshare};
@@ -15,7 +15,8 @@ use nix::unistd::{
     ForkResult, Gid, Pid, Uid, {self},
 };
 
-use super::{FORBIDDEN, mounts};
+use super::mounts;
+use super::mounts::forbidden;
 use crate::common::wire::Spec;
 use crate::host::cell::inside::{NOBODY, read_spec};
 
@@ -49,10 +50,6 @@ pub fn enter() -> Result<Spec> {
     unistd::sethostname(&spec.hostname).map_err(|errno| forbidden(errno.into()))?;
     let held = held.map_or_else(|| mounts::hold(&spec.mounts), Ok)?;
     mounts::build_root(&spec, held).map(|()| spec)
-}
-
-pub(super) fn forbidden(error: io::Error) -> anyhow::Error {
-    anyhow!("{FORBIDDEN} ({error})")
 }
 
 /// The root of a rootless container is some other user outside, and may have no user to step down to.

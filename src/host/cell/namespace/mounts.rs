@@ -6,17 +6,18 @@ use std::ffi::CString;
 use std::fs::{
     File, {self},
 };
+use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use nix::errno::Errno;
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::unistd::{chdir, pivot_root};
 
-use super::launch::forbidden;
+use super::FORBIDDEN;
 use crate::common::wire::Spec;
 use crate::host::cell::inside::{
     PLAIN, {self},
@@ -140,4 +141,8 @@ fn attach(held: Held) -> Result<()> {
         anyhow::Ok(())
     };
     attach().with_context(|| format!("showing {} in the cell", path.display()))
+}
+
+pub fn forbidden(error: io::Error) -> anyhow::Error {
+    anyhow!("{FORBIDDEN} ({error})")
 }

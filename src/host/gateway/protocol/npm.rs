@@ -92,7 +92,9 @@ fn index(page: &[u8], page_url: &Url, name: &PackageName, mirror: &str) -> Resul
         let versions = table("versions")?.unwrap_or_default();
         let [times, tags] = ["time", "dist-tags"].map(|key| table(key).ok().flatten().unwrap_or_default());
         files.latest = text(&tags, "latest");
-        files.changed = text(&top, "modified").filter(|_| times.is_empty()).and_then(|time| time.parse().ok());
+        if times.is_empty() {
+            files.changed = text(&top, "modified").and_then(|time| time.parse().ok());
+        }
         let mut kept = BTreeMap::new();
         for (version, manifest) in &versions {
             let tarball = format!("{mirror}{name}/-/{}-{version}.tgz", ecosystem::split(name.as_str()).1);

@@ -6,14 +6,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use self::stand_ins::StandIns;
 pub(super) use self::stand_ins::is_release_of;
-use super::{artifacts, packages, static_matches};
 use crate::common::domain::{
-    Advisory, Checksum, Ecosystem, Finding, Host, Inventory, Listing, Owner, Package, PackageId, Pin, Profile, Release,
+    Advisory, Checksum, Ecosystem, Host, Inventory, Listing, Owner, Package, PackageId, Pin, Profile, Release,
     ReportedGap, ScanCoverage, Scanned, Site, Source, StaticMatch, Unit, UnitId, Untrusted, Ways,
 };
 use crate::common::ecosystem::places::{below, is_fixture};
 use crate::common::ecosystem::{FurtherRegistries, split};
-use crate::common::rules::Family;
 
 pub struct ScanEvidence {
     pub(super) units: Vec<Unit>,
@@ -172,8 +170,10 @@ impl ScanEvidence {
                 let registry = id.ecosystem.facts().registry.as_ref();
                 let is_private = registry.is_some_and(|it| it.further == FurtherRegistries::Named)
                     && (pin.private || (unit.is_some() && private.contains(id)));
-                if is_private { &mut private } else { &mut public }
-                    .extend((*source == Source::Registry).then(|| id.clone()));
+                if *source == Source::Registry {
+                    let set = if is_private { &mut private } else { &mut public };
+                    set.insert(id.clone());
+                }
             }
         }
         let exact: BTreeSet<_> =
@@ -215,40 +215,6 @@ impl ScanEvidence {
             listed: u32::try_from(ids.len()).unwrap_or(u32::MAX),
             ..ScanCoverage::default()
         }
-    }
-
-    /// Every finding of the review, the most serious first.
-    pub fn judge(&self, intel: &PackageIntel, mut observed: Vec<Finding>) -> Vec<Finding> {
-        let mut read = static_matches::judge(self, &mut observed);
-        let about_packages = packages::judge(self, intel, &read);
-        read.extend(about_packages);
-        observed.extend(read);
-        observed.retain_mut(|finding| self.label_stand_in(finding));
-        for finding in observed.iter_mut().filter(|finding| finding.digest.is_none()) {
-            finding.digest = artifacts::digest(self, finding);
-        }
-        observed.sort_by_key(|finding| {
-            let place = (finding.site.path.clone(), finding.site.line);
-            let is_read = finding.phase == crate::common::domain::Phase::Scan;
-            (
-                std::cmp::Reverse(finding.level),
-                is_read,
-                finding.unit,
-                finding.package.clone(),
-                finding.rule.clone(),
-                place,
-            )
-        });
-        observed
-    }
-
-    /// Returns whether the finding is still worth telling.
-    fn label_stand_in(&self, finding: &mut Finding) -> bool {
-        let Some(stand_ins) = finding.unit.and_then(|unit| self.stand_ins.get(&UnitId(unit))) else { return true };
-        // A finding about a release is told once, also where one unit's stand-in is another's own version.
-        let is_anyones = |id: &PackageId| self.pins_of(id).any(|(unit, _)| !self.is_stand_in(unit, id));
-        let is_about_release = finding.package.as_ref().is_some_and(|id| stand_ins.contains(id) && is_anyones(id));
-        (is_about_release && Family::Deps.holds(&finding.rule)) || stand_ins.label(finding)
     }
 
     /// The innermost unit that a file lies in.

@@ -114,7 +114,7 @@ fn tree(chains: &[(&[Process], Option<usize>)]) -> Markup {
                 @let below = below(root);
                 li {
                     (foreign(&summary::command_line(root)))
-                    @for step in below.iter().filter_map(|(rest, step)| step.filter(|_| rest.is_empty())) { " " span.step title="Its step in the timeline" { (step) } }
+                    @for step in below.iter().filter_map(|(rest, step)| if rest.is_empty() { *step } else { None }) { " " span.step title="Its step in the timeline" { (step) } }
                     (tree(&below))
                 }
             } }

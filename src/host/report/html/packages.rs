@@ -130,7 +130,8 @@ fn row(package: Option<&PackageId>, row: &Row) -> Markup {
                 @if in_code.is_some() || !seen.is_empty() { @for note in &notes { p.quiet { (note) } } }
             }
             @if in_code.is_none() && seen.is_empty() { td.quiet colspan=(COLUMNS.len()) { (notes.join("; ")) } }
-            @for (capability, _) in COLUMNS.into_iter().filter(|_| in_code.is_some() || !seen.is_empty()) {
+            @let columns = if in_code.is_some() || !seen.is_empty() { &COLUMNS[..] } else { &[] };
+            @for &(capability, _) in columns {
                 td {
                     @if seen.contains(&capability) { span.seen { "seen" } " " }
                     @if in_code.is_some_and(|all| all.contains(&capability)) { span.static { "in code" } }

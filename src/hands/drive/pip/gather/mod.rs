@@ -198,7 +198,8 @@ impl<'a> Gatherer<'a> {
 
     fn fetch_locked(&mut self, locked: &mut Locked) -> Result<()> {
         let is_member = |line: &mut String| {
-            let folder = ecosystem::join(&self.context.workspace.folder, line).filter(|_| line.starts_with('.'));
+            let folder =
+                if line.starts_with('.') { ecosystem::join(&self.context.workspace.folder, line) } else { None };
             line == "." || self.pip.unit.covers.iter().any(|member| Some(member.text()) == folder.as_deref())
         };
         let mut members: BTreeSet<String> =
@@ -221,10 +222,12 @@ impl<'a> Gatherer<'a> {
     /// A file's lines, and those of the files that it includes. Nothing if an earlier file has included it.
     fn read_list(&mut self, path: &str) -> Option<List> {
         let (mut list, mut open, known) = (List::default(), vec![path.to_owned()], self.result.declared.len());
-        while let Some(path) = open.pop().filter(|_| self.result.declared.len() < MAX_INCLUDED_FILES) {
-            let Some(file) =
-                files::document(&path).ok().filter(|_| !self.result.declared.iter().any(|read| read.path == path))
-            else {
+        while let Some(path) = open.pop()
+            && self.result.declared.len() < MAX_INCLUDED_FILES
+        {
+            let is_read = self.result.declared.iter().any(|read| read.path == path);
+            let file = if is_read { None } else { files::document(&path).ok() };
+            let Some(file) = file else {
                 continue;
             };
             let beside = |name: &str| ecosystem::join(ecosystem::split(&path).0, name);
@@ -240,11 +243,9 @@ impl<'a> Gatherer<'a> {
                     Line::Setting(setting) => list.settings += &format!("{setting}\n"),
                     Line::Requirement { text, hashes } => {
                         let is_pinned = hashes.len() + usize::from(text.contains("#sha256=")) == 1;
-                        self.context
-                            .runner
-                            .watch
-                            .sink
-                            .pin(requirements::address(&text).filter(|_| is_pinned).map(String::from));
+                        if is_pinned {
+                            self.context.runner.watch.sink.pin(requirements::address(&text).map(String::from));
+                        }
                         list.requirements.push(text);
                     }
                 }

@@ -1,0 +1,30 @@
+//! A command for the tracer to run.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::exec::Label;
+use super::turns::Turns;
+
+#[derive(Clone)]
+pub struct Job {
+    pub arguments: Vec<String>,
+    pub folder: PathBuf,
+    pub variables: Vec<(String, String)>,
+    pub label: Label,
+    /// The hands want to read its standard output.
+    pub answers: bool,
+    /// It is a hook that an install can do without, so the review is not incomplete if it never starts.
+    pub is_optional: bool,
+    pub manner: Manner,
+}
+
+/// How a probe is watched otherwise than a build.
+#[derive(Clone, Default)]
+pub struct Manner {
+    /// Its clock is moved ahead.
+    pub later: bool,
+    /// The wait for its surviving children, where that is shorter than the policy's.
+    pub linger: Option<Duration>,
+    pub turns: Option<Turns>,
+}
