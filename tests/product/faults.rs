@@ -1,12 +1,12 @@
 //! Cells that die, disks that fill, registries that misbehave and reviews that share a cache.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Read};
 use std::net::TcpListener;
 use std::process::Command;
 use std::sync::{Mutex, mpsc};
 
 use nix::sys::signal::Signal;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::support::archive::gzip;
 use crate::support::processes::{descendants, eventually, hands_of};
@@ -65,38 +65,6 @@ fn a_cell_that_dies_before_any_code_runs_is_never_clean() {
     (0..200).fold(&lab, |lab, at| lab.file(&format!("{at}.js"), "eval(atob(a.b(c)));\n".repeat(2000)));
     let review = kill_cell(&lab, lab.command().arg("--static-only"), "Reading the code", |_| true);
     assert!(review.code == 3 && review.gaps().contains(&"scan cell-lost".into()), "{}", review.stdout);
-}
-
-#[test]
-fn a_cell_that_dies_in_a_later_stage_keeps_what_was_found() {
-    let sleeps = |brain| descendants(brain).iter().any(|process| process.read("comm") == "sleep\n");
-    let lab = lab();
-    lab.file(
-        "src/lib.rs",
-        r#"#[test] fn waits() { std::process::Command::new("sleep").arg("60").status().unwrap(); }"#,
-    );
-    kill_cell(&lab, lab.command().arg("--require=tests"), ": tests", sleeps).expect(3, &CAUGHT, &["tests cell-lost"]);
-
-    let lab = Lab::cargo(&[&Package::running("thief", &format!("{THEFT}; test -z $GITHUB_ACTIONS || sleep 60"))]);
-    let review = kill_cell(&lab, lab.probing_command().arg("--require=probes"), ": probes", sleeps);
-    review.expect(3, &CAUGHT, &["probes cell-lost"]);
-}
-
-#[test]
-#[ignore = "needs root"]
-fn a_cell_that_sends_more_events_than_its_limit_is_dropped() {
-    let lab = Lab::building(&format!("{THEFT}; sleep 20"));
-    let mut brain = lab.policy("fail-on = 'never'\nlimits.events = 40").command().spawn().unwrap();
-    lab.await_thefts(&mut brain, 1);
-    let log = std::fs::read_to_string(lab.path("out/audit.jsonl")).unwrap();
-    let theft: Value = serde_json::from_str(log.lines().find(|line| line.contains("decoy-read")).unwrap()).unwrap();
-    let message = json!({ "Event": theft["event"] }).to_string();
-    let frame = [&u32::try_from(message.len()).unwrap().to_be_bytes()[..], &[1], message.as_bytes()].concat();
-    hands_of(brain.id()).file(1).write_all(&frame.repeat(50)).unwrap();
-
-    let review = lab.collect(&brain.wait_with_output().unwrap());
-    review.expect(3, &["run/credential-read -"], &["hooks cell-lost"]);
-    assert_eq!(review.file("audit.jsonl").matches(r#""kind":"event""#).count(), 40);
 }
 
 #[test]

@@ -84,14 +84,6 @@ fn a_stopped_or_killed_review_leaves_nothing_behind() {
 }
 
 #[test]
-fn a_lost_cell_keeps_its_findings_and_is_never_clean() {
-    let lab = Lab::building(&format!("{THEFT}; sleep 60"));
-    let (brain, cell) = review_in_progress(lab.policy("fail-on = \"never\""));
-    cell[1].signal(Signal::SIGKILL);
-    lab.collect(&brain.wait_with_output().unwrap()).expect(3, &["run/credential-read -"], &["hooks cell-lost"]);
-}
-
-#[test]
 fn a_missing_toolchain_is_named() {
     let lab = Lab::cargo(&[]);
     let review = lab.run(lab.command().env("PATH", lab.path("tmp")));

@@ -20,6 +20,7 @@ mod cargo;
 mod catalogue;
 mod changes;
 mod choice;
+mod compatibility;
 mod conformance;
 mod containers;
 mod downloads;

@@ -16,6 +16,8 @@ use crate::host::policy::{Policy, Shape};
 /// How long a cell may take to greet the brain.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
+type Attempt<'a, T> = BoxFuture<'a, Result<T, Unready>>;
+
 /// A backend that has found all that it needs. Several of its cells may start at once.
 pub trait CellProvider: Send + Sync {
     /// Starts the hands, and adds to `spec` what they need to know of this kind of cell. The caller sends it.
@@ -40,9 +42,9 @@ pub struct Registration {
     pub is_emulated: bool,
     /// A cell that is dropped as it starts stays behind, so it has to be waited for and removed.
     pub needs_removal: bool,
-    pub prepare: for<'a> fn(Setup<'a>) -> BoxFuture<'a, Result<Box<dyn CellProvider>, Unready>>,
+    pub prepare: for<'a> fn(Setup<'a>) -> Attempt<'a, Box<dyn CellProvider>>,
     /// A trial that `fumehood doctor` makes first, and whose outcome reviews rely on.
-    pub trial: Option<for<'a> fn(Setup<'a>) -> BoxFuture<'a, Result<(), Unready>>>,
+    pub trial: Option<for<'a> fn(Setup<'a>) -> Attempt<'a, ()>>,
     #[cfg(target_os = "linux")]
     pub entrance: Entrance,
 }

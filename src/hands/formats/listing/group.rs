@@ -172,11 +172,8 @@ fn number(at: usize) -> u32 {
 fn compare(asked: &Asked, entry: &mut Entry, is_replaced: bool) {
     entry.private |= asked.private;
     match (asked.source, entry.source) {
-        (Source::Registry, _) if is_replaced => {
-            if entry.name != asked.name {
-                entry.fault = None;
-            }
-        }
+        (Source::Registry, _) if is_replaced && entry.name != asked.name => entry.fault = None,
+        (Source::Registry, _) if is_replaced => {}
         (Source::Registry, Source::Registry) if entry.name != asked.name => {
             entry.fault = Some(format!("{} is really {}", asked.key, entry.name));
         }

@@ -238,7 +238,7 @@ fn fuzz_flows() {
             }
             let Some(analysis) = Analysis::of_file(language, &text, true) else { return false };
             assert!(analysis.flows.iter().all(|flow| flow.at <= text.len()));
-            !analysis.flows.is_empty()
+            !analysis.is_partial
         });
     };
     std::thread::Builder::new().stack_size(STACK).spawn(on_a_deep_stack).unwrap().join().unwrap();

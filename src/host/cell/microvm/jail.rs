@@ -16,7 +16,6 @@ use nix::fcntl::{FcntlArg, FdFlag, SealFlag, fcntl};
 use nix::sys::prctl;
 use nix::sys::signal::Signal;
 use nix::unistd::{Uid, getpid, getppid};
-use tokio::process::Command;
 
 use super::KVM;
 use crate::common::seccomp::Filter;
@@ -37,7 +36,13 @@ const OWN_PARTS: [&str; 4] = ["lib", "lib64", "share/qemu", "share/seabios"];
 const LANDLOCK: ABI = ABI::V6;
 
 /// QEMU inherits `files`, and no others.
-pub fn confine(command: &mut Command, qemu: &Path, files: [RawFd; 5], uses_kvm: bool) -> io::Result<()> {
+#[expect(clippy::disallowed_types, reason = "it only confines the command that it is given")]
+pub fn confine(
+    command: &mut tokio::process::Command,
+    qemu: &Path,
+    files: [RawFd; 5],
+    uses_kvm: bool,
+) -> io::Result<()> {
     if Uid::effective().is_root() {
         let group = match std::fs::metadata(KVM) {
             Ok(device) if uses_kvm && device.gid() != 0 => Some(device.gid()),

@@ -73,7 +73,7 @@ async fn a_lost_cell_keeps_its_findings_and_is_never_clean() {
 #[tokio::test]
 async fn a_cell_that_sends_more_events_than_its_limit_is_dropped() {
     let floods =
-        only_in(Step::Hooks, || Turn { messages: (0..6).map(|_| memory_read()).collect(), ..ends(Outcome::Passed) });
+        only_in(Step::Hooks, || Turn { messages: (0..51).map(|_| memory_read()).collect(), ..ends(Outcome::Passed) });
     let report = review(script(floods), identity).await;
     assert_eq!((gaps(&report), rules(&report)), (vec![(Step::Hooks, GapReason::CellLost)], vec!["run/process-memory"]));
 }

@@ -3,6 +3,7 @@
 mod engine;
 mod gaps;
 mod memory_cell;
+mod recorded;
 
 use std::sync::Arc;
 
@@ -17,7 +18,7 @@ use crate::common::wire::{Ran, Task};
 
 /// What each cell takes of an engine's budget under [`SMALL_CELLS`].
 const CELL_MIB: u32 = 2;
-const SMALL_CELLS: &str = "version = 1\nlimits.memory-mib = 1\nlimits.disk-mib = 4\nlimits.events = 5\n";
+const SMALL_CELLS: &str = "version = 1\nlimits.memory-mib = 1\nlimits.disk-mib = 4\nlimits.events = 50\n";
 
 fn engine(cells: u32) -> Engine {
     Engine::with(BACKENDS, None, CellBudget::new(cells * CELL_MIB)).unwrap()
