@@ -123,7 +123,7 @@ pub fn describe(outcome: &Outcome) {
 }
 
 impl Arguments {
-    /// Nothing if the workflow's event is to say. A pull request's address names the repository too.
+    /// `None` if the workflow's event is to say. A pull request's address names the repository too.
     fn aim(&mut self) -> Result<Option<Aim>, Error> {
         let usage = |why: &str| Error::usage(why.into());
         match (&self.pull_request, &self.reference) {

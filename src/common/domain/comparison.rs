@@ -52,9 +52,9 @@ pub struct Comparison {
 pub struct PackageChange {
     /// Its new version.
     pub package: PackageId,
-    /// Nothing if it was added.
+    /// `None` if it was added.
     pub previous: Option<Version>,
-    /// Hooks and machine code are among these. Nothing if either version was not read.
+    /// Hooks and machine code are among these. `None` if either version was not read.
     pub capabilities: Option<Vec<Capability>>,
     /// The packages that it now needs.
     pub dependencies: Vec<PackageName>,

@@ -9,7 +9,7 @@ use super::{Capability, Host, PackageId, Phase};
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Conduct {
-    /// Nothing for the project, with whatever only its unit can be blamed for.
+    /// `None` for the project, with whatever only its unit can be blamed for.
     pub package: Option<PackageId>,
     /// The tracer does not see every kind.
     pub capability: Capability,

@@ -113,7 +113,7 @@ impl StaticMatch {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Profile {
-    /// Nothing for a target that is not a package.
+    /// `None` for a target that is not a package.
     pub package: Option<PackageId>,
     /// How many files were read.
     pub files: u32,
@@ -171,12 +171,12 @@ pub struct ScanCoverage {
     pub listings: Vec<Untrusted>,
     /// How many different packages those list.
     pub listed: u32,
-    /// How many versions were looked up in the advisory database. Nothing if it was not asked.
+    /// How many versions were looked up in the advisory database. `None` if it was not asked.
     pub advisories: Option<u32>,
     /// Where the advisories came from, and how new they were.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub advisory_source: Option<AdvisorySource>,
-    /// How many versions were compared with their registry's index. Nothing if none was asked.
+    /// How many versions were compared with their registry's index. `None` if none was asked.
     pub releases: Option<u32>,
     /// The repository and the revision that a package was compared with.
     pub source: Option<Untrusted>,

@@ -2,7 +2,7 @@
 
 use url::{Host, Url};
 
-/// The folder of a file on a named https host, or the file itself if it lies at the top. Nothing for an address
+/// The folder of a file on a named https host, or the file itself if it lies at the top. `None` for an address
 /// that no prefix admits, or that nobody should list.
 pub fn download_prefix(address: &str) -> Option<String> {
     let url = Url::parse(address).ok().filter(|url| url.scheme() == "https" && url.query().is_none())?;

@@ -5,7 +5,7 @@ pub fn split(path: &str) -> (&str, &str) {
     path.rsplit_once('/').unwrap_or(("", path))
 }
 
-/// Joins relative paths, resolving `.` and `..` as text. Nothing if the result leaves the top.
+/// Joins relative paths, resolving `.` and `..` as text. `None` if the result leaves the top.
 pub fn join(folder: &str, path: &str) -> Option<String> {
     let mut parts = Vec::new();
     for part in folder.split('/').chain(path.split('/')) {

@@ -68,7 +68,7 @@ impl Spelling {
         Self { name, words, sorted, look }
     }
 
-    /// Whether it is strikingly like a known name, or only like it. Nothing if it is neither.
+    /// Whether it is strikingly like a known name, or only like it. `None` if it is neither.
     fn imitates(&self, known: &Self) -> Option<bool> {
         let (name, other) = (self.name.as_str(), known.name.as_str());
         let owners = name.rsplit_once('/').zip(other.rsplit_once('/'));

@@ -32,19 +32,19 @@ pub trait PackageManager: Sync {
 
 /// Carries out the steps of one unit.
 pub trait Driver {
-    /// Gets the dependencies, and gives the bench their inventory. The gateway is open.
+    /// Gets the dependencies, and gives the context their inventory. The gateway is open.
     fn fetch(&mut self, context: &mut DriverContext) -> Result<Outcome>;
     /// Runs every install and build hook.
     fn hooks(&mut self, context: &mut DriverContext) -> Result<Outcome>;
     fn build(&mut self, context: &mut DriverContext) -> Result<Outcome>;
     fn test(&mut self, context: &mut DriverContext) -> Result<Outcome>;
 
-    /// Runs hooks again under the bench's conditions.
+    /// Runs hooks again under the probe's conditions.
     fn repeat(&mut self, context: &mut DriverContext, aim: &Aim) -> Result<Outcome> {
         context.repeat(&context.probes.hooks_of(aim))
     }
 
-    /// Nothing where packages are compiled into a program, and cannot be loaded or called by themselves.
+    /// `None` where packages are compiled into a program, and cannot be loaded or called by themselves.
     fn loader(&self, _: &DriverContext) -> Option<Loader> {
         None
     }

@@ -15,7 +15,7 @@ pub enum Hint {
     NeverStarted,
 }
 
-/// Enters a finished test command in the bench's account, and gives its outcome.
+/// Enters a finished test command in the step's log, and gives its outcome.
 pub fn account_for(context: &mut DriverContext, job: &Job, finished: &Finished, hint: Hint) -> Outcome {
     context.log.keep_output(finished);
     if matches!(finished.outcome, Outcome::CutOff(_)) {

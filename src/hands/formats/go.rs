@@ -93,7 +93,7 @@ pub const FIELDS: &str = "-json=ImportPath,Name,Module,Imports,Error";
 pub struct Listed {
     pub import_path: String,
     name: String,
-    /// Nothing for the standard library.
+    /// `None` for the standard library.
     pub module: Option<Module>,
     pub imports: Vec<String>,
     pub error: Option<Fault>,

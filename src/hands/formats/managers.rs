@@ -56,7 +56,7 @@ impl Manager {
     }
 }
 
-/// Nothing if npm will do. A manager at an address of the project's choosing is never taken.
+/// `None` if npm will do. A manager at an address of the project's choosing is never taken.
 pub fn choose(manifest: &Value, beside: Beside) -> Option<Choice> {
     let engine = &manifest["devEngines"]["packageManager"];
     let engine = engine.get(0).unwrap_or(engine);

@@ -133,7 +133,7 @@ pub fn unpack_aside(mut archive: File, limits: &Limits) -> Result<(tempfile::Tem
     Ok((folder, found))
 }
 
-/// Nothing for a name that is absolute or climbs, here or on Windows.
+/// `None` for a name that is absolute or climbs, here or on Windows.
 fn safe_parts(name: &[u8]) -> Option<Vec<&[u8]>> {
     let parts: Vec<_> = name.split(|byte| b"/\\".contains(byte)).filter(|part| !matches!(*part, b"" | b".")).collect();
     let is_absolute = matches!(name, [b'/' | b'\\', ..] | [_, b':', b'/' | b'\\', ..]);

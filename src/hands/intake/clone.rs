@@ -46,7 +46,7 @@ impl<'a> Cloner<'a> {
         Ok((address, references))
     }
 
-    /// The commit of a release's tag, without its history, and the tag. Nothing if there is none.
+    /// The commit of a release's tag, without its history, and the tag. `None` if there is none.
     pub fn clone_release(&mut self, url: &str, package: &PackageId) -> Result<Option<(Repository, Oid, String)>> {
         let (address, references) = self.open(url)?;
         let Some(tag) = SourceRepository::tag_of(package, references.keys().map(String::as_str)) else {

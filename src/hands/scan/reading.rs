@@ -51,7 +51,7 @@ impl Reading {
         self
     }
 
-    /// One sighting for each rule that one of these flows fires.
+    /// One match for each rule that one of these flows fires.
     pub fn note_flows(&mut self, analysis: &Analysis, static_match: impl Fn(&'static Rule, usize) -> StaticMatch) {
         for rule in rules::all() {
             let flow = analysis.flows.iter().find(|flow| rule.flows.contains(&(flow.from, flow.to)));

@@ -30,7 +30,7 @@ pub(super) async fn receive(shared: Arc<Shared>, socket: std::net::UdpSocket) {
     }
 }
 
-/// Nothing if the bytes are not a query.
+/// `None` if the bytes are not a query.
 pub(super) fn answer(shared: &Shared, actor: &Actor, query: &[u8]) -> Option<Vec<u8>> {
     let message = DnsMessage::from_vec(query).ok()?;
     let question = message.queries.first()?;

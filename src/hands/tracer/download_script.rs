@@ -99,6 +99,8 @@ mod tests {
             ("bash -c \"$(curl -fsSL https://a.test)\"", Delivery::Pipe),
             ("eval `wget -O - a.test`", Delivery::Pipe),
             ("bash <(curl a.test)", Delivery::Pipe),
+            ("if [ -z \"$CI\" ]; then\n  curl a.test \\\n    -o x.sh && sh x.sh\nfi", Delivery::Script),
+            ("sh <<'END'\ncurl -o x.sh a.test && sh x.sh\nEND\n", Delivery::Script),
             ("curl -fsSLo /tmp/x https://a.test && node /tmp/x", Delivery::Script),
             ("wget https://a.test/i.sh && chmod +x i.sh && ./i.sh", Delivery::Script),
             ("curl a.test >/tmp/p; chmod +x /tmp/p; nohup /tmp/p &", Delivery::Program),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use nix::sys::statvfs::{FsFlags, statvfs};
 
 use super::clock;
-use super::job::{Job, Manner};
+use super::job::{Job, Label, Manner};
 use super::tasks::Trace;
 use super::tracee::Tracee;
 use crate::common::domain::{Actor, Behaviour, Delivery, Host, Origin, Process, Tool, Untrusted};
@@ -41,18 +41,6 @@ pub struct Exec {
     tracee: Tracee,
 }
 
-#[derive(Clone)]
-pub enum Label {
-    /// Still the package manager, or a helper that it fetches with.
-    Manager,
-    /// An install or build hook, which must run to its own end.
-    Hook(Origin),
-    /// Other foreign code.
-    Code(Origin),
-    /// A compiler, and the proc macro that it is building, if it builds one.
-    Compiler(Origin, Option<(String, Origin)>),
-}
-
 /// Says whose code a package manager's child runs. It is never asked about any other process.
 pub trait Labeller {
     fn label(&mut self, exec: &Exec) -> Label;
@@ -68,15 +56,6 @@ impl<F: FnMut(&Exec) -> Label> Labeller for F {
 pub struct Programs {
     tools: Vec<(PathBuf, Tool)>,
     home: PathBuf,
-}
-
-impl Label {
-    pub fn origin(&self) -> &Origin {
-        match self {
-            Self::Manager => &Origin::Manager,
-            Self::Hook(origin) | Self::Code(origin) | Self::Compiler(origin, _) => origin,
-        }
-    }
 }
 
 impl Programs {

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::exec::Label;
 use super::turns::Turns;
+use crate::common::domain::Origin;
 
 #[derive(Clone)]
 pub struct Job {
@@ -27,4 +27,25 @@ pub struct Manner {
     /// The wait for its surviving children, where that is shorter than the policy's.
     pub linger: Option<Duration>,
     pub turns: Option<Turns>,
+}
+
+#[derive(Clone)]
+pub enum Label {
+    /// Still the package manager, or a helper that it fetches with.
+    Manager,
+    /// An install or build hook, which must run to its own end.
+    Hook(Origin),
+    /// Other foreign code.
+    Code(Origin),
+    /// A compiler, and the proc macro that it is building, if it builds one.
+    Compiler(Origin, Option<(String, Origin)>),
+}
+
+impl Label {
+    pub fn origin(&self) -> &Origin {
+        match self {
+            Self::Manager => &Origin::Manager,
+            Self::Hook(origin) | Self::Code(origin) | Self::Compiler(origin, _) => origin,
+        }
+    }
 }

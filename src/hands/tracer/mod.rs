@@ -22,7 +22,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-pub use exec::{Exec, Label, Labeller, Programs};
+pub use exec::{Exec, Labeller, Programs};
+pub use job::Label;
 use nix::unistd::Pid;
 pub use turns::{Progress, TURNS, Turns};
 

@@ -12,8 +12,8 @@ use nix::sys::ptrace::{
 };
 use nix::unistd::Pid;
 
-use super::exec::{Label, Labeller};
-use super::job::{Job, Manner};
+use super::exec::Labeller;
+use super::job::{Job, Label, Manner};
 use super::macros::Macros;
 use super::observe::Pending;
 use super::pipes::Pipes;

@@ -88,7 +88,7 @@ impl Record {
             || listed(&self.database_specific["cwe_ids"], "CWE-506")
     }
 
-    /// What it means for a package that it affects. Nothing if it was withdrawn.
+    /// What it means for a package that it affects. `None` if it was withdrawn.
     pub fn advisory(&self, package: &PackageId) -> Option<Advisory> {
         if self.withdrawn.is_some() {
             return None;

@@ -25,6 +25,6 @@ const _: fn() = || {
 };
 
 pub trait Planner {
-    /// `facts` is everything known so far, oldest first. Nothing if its answer was no action.
+    /// `facts` is everything known so far, oldest first. `None` if its answer was no action.
     async fn next(&mut self, facts: &[Fact]) -> Option<Action>;
 }

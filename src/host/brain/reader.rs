@@ -83,7 +83,7 @@ fn numbered(excerpt: &Excerpt) -> String {
     format!("File: {}\n{}", excerpt.path.printable(), excerpt.lines.iter().map(line).collect::<String>())
 }
 
-/// Nothing if the answer does not fit the schema. A finding at a line that was not shown is discarded.
+/// `None` if the answer does not fit the schema. A finding at a line that was not shown is discarded.
 fn concerns(answer: &Value, excerpt: &Excerpt) -> Option<Vec<Concern>> {
     let concern = |found: &Value| {
         let (flaw, confidence) = (word(&found["category"])?.parse().ok()?, word(&found["confidence"])?.parse().ok()?);

@@ -60,7 +60,7 @@ impl Cache {
         }
     }
 
-    /// Nothing if the folder cannot be made; a review works without a cache.
+    /// `None` if the folder cannot be made; a review works without a cache.
     pub fn open(folder: &Path) -> Option<Self> {
         let folder = folder.join(ARTIFACTS);
         let mut builder = std::fs::DirBuilder::new();

@@ -64,7 +64,7 @@ impl Gateway {
         }
     }
 
-    /// How a cell addresses this ecosystem's registries. Nothing if it needs a main one, and has none.
+    /// How a cell addresses this ecosystem's registries. `None` if it needs a main one, and has none.
     pub fn mirrors(&self, ecosystem: Ecosystem) -> Option<Mirrors> {
         let downloads = self.downloads.iter().map(|listed| listed.prefix.to_string()).collect();
         let mut mirrors = Mirrors { git_hosts: self.git.hosts(), downloads, ..Mirrors::default() };

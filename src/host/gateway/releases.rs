@@ -25,7 +25,7 @@ impl Gateway {
         Some((upstream, upstream.protocol.indexed_name(&package.name)?))
     }
 
-    /// Nothing if no registry serves the package. Its age is looked for only if it may have come after `recent`.
+    /// `None` if no registry serves the package. Its age is looked for only if it may have come after `recent`.
     pub async fn release(&self, package: &PackageId, recent: Timestamp) -> Option<Result<Release, net::Error>> {
         let ((upstream, name), version) = self.upstream(package).zip(package.version.as_ref())?;
         if !upstream.protocol.may_be_published(version.as_str()) {

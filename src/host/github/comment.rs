@@ -12,7 +12,7 @@ pub struct Comment {
     id: u64,
     #[serde(default)]
     pub body: String,
-    /// Nothing if the account was deleted.
+    /// `None` if the account was deleted.
     pub user: Option<User>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,

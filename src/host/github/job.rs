@@ -25,7 +25,7 @@ const APPROVALS: &str = ".github/fumehood-approvals.toml";
 
 #[derive(Serialize, Deserialize)]
 pub struct Job {
-    /// Nothing if the workflow names a target of its own.
+    /// `None` if the workflow names a target of its own.
     pub own: Option<Occasion>,
     pub repository_is_private: bool,
     /// The branch that the policy is read from, and once that is done, its commit.

@@ -53,7 +53,7 @@ pub struct Branch {
     pub sha: CommitId,
     #[serde(rename = "ref")]
     pub name: String,
-    /// Nothing if the fork was deleted.
+    /// `None` if the fork was deleted.
     repo: Option<Identified>,
 }
 

@@ -28,7 +28,7 @@ pub fn witness(case: &Case, hooks: &[Owner], fetched_from: &BTreeSet<Host>) -> W
         .extend(hooks.iter().map(|owner| Conduct { package: owner.package().cloned(), capability: Capability::Hooks }));
 
     let blamed = dedup::without_duplicates(case);
-    // An echo can be for another name under the same domain.
+    // A duplicate can be for another name under the same domain.
     let named: BTreeSet<&Host> = blamed.iter().filter_map(|it| it.event.behaviour.host()).collect();
     let others = case.events.iter().filter(|it| it.event.behaviour.host().is_some_and(|host| !named.contains(host)));
     for Observed { phase, event: event @ Event { actor, behaviour }, .. } in blamed.iter().copied().chain(others) {

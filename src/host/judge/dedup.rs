@@ -24,7 +24,7 @@ pub fn without_duplicates<'a>(case: &Case<'a>) -> Vec<&'a Observed> {
             requested.insert((*phase, host));
         }
     }
-    let is_echo = |seen: &Observed| {
+    let is_duplicate = |seen: &Observed| {
         let mut doers = doers.get(&seen.event.behaviour.dedup_key()).into_iter().flatten();
         // A name is looked up on another thread, in whichever turn has come by then. The request is made in its own.
         let is_lookup = matches!(
@@ -33,7 +33,7 @@ pub fn without_duplicates<'a>(case: &Case<'a>) -> Vec<&'a Observed> {
         );
         is_lookup || doers.any(|&(phase, doer)| explains(case, phase, doer, seen))
     };
-    case.events.iter().filter(|seen| !is_echo(seen)).collect()
+    case.events.iter().filter(|seen| !is_duplicate(seen)).collect()
 }
 
 /// Whether what `doer` did in `phase` makes `seen` a duplicate. Dropping the later one is safe, since the earlier

@@ -126,10 +126,10 @@ impl Group<'_> {
         } else {
             // A start-up file acts again in every later Python, a macro in rustdoc, and a Go module in every program
             // that links it. Only the unit can be blamed there.
-            let is_echo = matches!(other.first.actor.origin, Origin::Unit(_))
+            let is_duplicate = matches!(other.first.actor.origin, Origin::Unit(_))
                 && (self.phase.precedes(other.phase) || self.first.actor.origin.package().is_some())
                 && !other.phase.precedes(self.phase);
-            is_echo && (ours.includes(theirs) || ours.repeats(theirs))
+            is_duplicate && (ours.includes(theirs) || ours.repeats(theirs))
         }
     }
 }

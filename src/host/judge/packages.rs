@@ -172,7 +172,7 @@ impl Listed<'_> {
         Some(self.report(rule, "", &[("{day}", &day)]))
     }
 
-    /// Whether the registry has all of its checksums, or none. Nothing if that cannot be told.
+    /// Whether the registry has all of its checksums, or none. `None` if that cannot be told.
     fn is_genuine(&self, intel: &PackageIntel) -> Option<bool> {
         if self.pin.private {
             return None;

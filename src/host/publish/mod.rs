@@ -26,7 +26,7 @@ pub struct Publication<'a> {
     pub subject: Subject,
     approvals: Approvals,
     declined: Vec<String>,
-    /// Nothing in a dry run.
+    /// `None` in a dry run.
     audit: Option<&'a Audit>,
 }
 

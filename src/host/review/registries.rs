@@ -27,7 +27,7 @@ impl RegistryAccess {
     }
 }
 
-/// Gives `sources` a main registry for each of these that one can be had for. Without a supply of cells,
+/// Gives `sources` a main registry for each of these that one can be had for. Without a pool of cells,
 /// no package manager is asked.
 pub async fn settle(
     context: &Context,

@@ -1,4 +1,4 @@
-//! What the drivers share: a furnished cell, and a way to run commands in it.
+//! What the drivers share: a provisioned cell, and a way to run commands in it.
 
 mod account;
 mod dependencies;

@@ -31,7 +31,7 @@ pub struct Node {
     pub location: String,
     pub folder: PathBuf,
     pub manifest: Value,
-    /// Nothing for the project and its workspaces.
+    /// `None` for the project and its workspaces.
     pub package: Option<PackageId>,
     /// The registry's copy of its manifest, if that has hooks.
     pub in_registry: Value,

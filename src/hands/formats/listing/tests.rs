@@ -5,7 +5,7 @@ const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 const MANIFEST: &str =
     r#"{"dependencies": {"nick": "npm:@s/real@^1", "g": "github:o/g"}, "devDependencies": {"tool": "^3"}}"#;
 
-/// Each package as its way from the project, then each sighting and gap.
+/// Each package as its way from the project, then each static match and gap.
 fn listed(files: &[(&str, &str)]) -> Vec<String> {
     let mut names: Vec<String> = files.iter().map(|(path, _)| (*path).to_owned()).collect();
     names.sort();

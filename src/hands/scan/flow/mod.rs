@@ -75,7 +75,7 @@ pub struct Analysis {
 }
 
 impl Analysis {
-    /// Nothing if the prefilter rules every flow out, so that the file need not be parsed.
+    /// `None` if the prefilter rules every flow out, so that the file need not be parsed.
     pub fn of_file(language: Language, text: &str, may_name_credentials: bool) -> Option<Self> {
         if !may_flow(language, text, may_name_credentials) {
             return None;

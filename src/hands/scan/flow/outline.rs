@@ -48,6 +48,11 @@ impl Outline {
                 let joint = std::mem::replace(&mut self.next_joint, Joint::Sequence);
                 self.commands.push(SimpleCommand { joint, words, output: None });
             }
+            // A shell may be given it as its script, and has then started the download from there.
+            "heredoc_body" => {
+                return Analysis::default()
+                    .parse(Language::Shell, &node.text(), |_, root| self.visit(root, depth + MAX_DEPTH / 4));
+            }
             "file_redirect" if node.text().trim_start_matches(['1', '&']).starts_with('>') => {
                 if let Some(command) = self.commands.last_mut() {
                     command.output = node.field("destination").map(|file| unquoted(&file));

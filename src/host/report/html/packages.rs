@@ -28,7 +28,7 @@ const CHOICES: [(&str, &str); 5] = [
 
 #[derive(Default)]
 struct Row<'a> {
-    /// Nothing if its code was not read.
+    /// `None` if its code was not read.
     in_code: Option<&'a [Capability]>,
     /// Its files are among the target's, and count there.
     is_local: bool,

@@ -106,7 +106,7 @@ impl Census {
     pub fn gaps_of_unit(&self, unit: &Unit, seen: &RunRecord, named: &[ReportedGap]) -> Vec<ReportedGap> {
         let outcome = |step| seen.steps.iter().find(|run| run.step == step).map(|run| run.outcome);
         let has_ended = |step| matches!(outcome(step), Some(Outcome::Passed | Outcome::Empty | Outcome::Failed(_)));
-        // A fetch that installed nothing is a required gap for the whole unit, which the ledger sees to.
+        // A fetch that installed nothing is a required gap for the whole unit, which the tracker sees to.
         if !has_ended(Step::Fetch)
             || (seen.inventory.is_none() && matches!(outcome(Step::Fetch), Some(Outcome::Failed(_))))
         {

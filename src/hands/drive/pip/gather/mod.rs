@@ -219,7 +219,7 @@ impl<'a> Gatherer<'a> {
         Ok(())
     }
 
-    /// A file's lines, and those of the files that it includes. Nothing if an earlier file has included it.
+    /// A file's lines, and those of the files that it includes. `None` if an earlier file has included it.
     fn read_list(&mut self, path: &str) -> Option<List> {
         let (mut list, mut open, known) = (List::default(), vec![path.to_owned()], self.result.declared.len());
         while let Some(path) = open.pop()
