@@ -102,6 +102,12 @@ pub fn admits(requirement: &str, version: &str) -> bool {
 /// A requirement without its marker, which pip evaluates. `None` if it is not in the form of PEP 508.
 fn standard_form(requirement: &str) -> Option<Requirement<Url>> {
     let head = requirement.split(';').next()?.split(" --").next()?;
+    // pep508_rs panics on a name or an extra that ends in a separator.
+    let names = head.split(['<', '>', '=', '!', '~', '@', '(']).next()?;
+    let mut names = names.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
+    if names.any(|name| name.ends_with(['-', '_', '.'])) {
+        return None;
+    }
     head.trim_end_matches(['\\', ' ', '\t']).parse().ok()
 }
 
@@ -183,5 +189,13 @@ mod tests {
             assert_eq!(name(form).as_deref(), Some("a-b"), "{form}");
         }
         assert_eq!([name("."), name("libs/a"), name("git+https://g.test/r")], [None, None, None]);
+    }
+
+    #[test]
+    fn a_name_that_ends_in_a_separator_is_not_in_the_standard_form() {
+        for form in ["a-==1", "a_ >=1", "a[b.]==1", "a[b- ,c]", "vendor_/lib"] {
+            assert!(standard_form(form).is_none(), "{form}");
+        }
+        assert!(standard_form("a-b[c.d]==1.*").is_some());
     }
 }
