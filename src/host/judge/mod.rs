@@ -74,6 +74,8 @@ struct Group<'a> {
     conditions: Conditions,
     matched: RuleMatch,
     moments: Vec<Moment>,
+    /// How many groups began before it.
+    position: usize,
 }
 
 impl Case<'_> {
@@ -103,12 +105,17 @@ pub fn judge(case: &Case) -> Vec<Finding> {
                 group.matched.absorb(matched);
                 timeline::add(&mut group.moments, moment);
             }
-            None => drop(groups.insert(id, Group { first: event, phase, conditions, matched, moments: vec![moment] })),
+            None => {
+                let position = groups.len();
+                groups.insert(id, Group { first: event, phase, conditions, matched, moments: vec![moment], position });
+            }
         }
     }
     let told_better = |group: &Group| groups.values().any(|other| other.covers(group));
     let report = |(key, group): (&String, &Group)| {
-        let lesser: Vec<&Group> = groups.values().filter(|other| group.covers(other)).collect();
+        let mut lesser: Vec<&Group> = groups.values().filter(|other| group.covers(other)).collect();
+        // Steps of the same millisecond keep this order in the timeline.
+        lesser.sort_by_key(|part| part.position);
         let details: BTreeSet<_> = lesser.iter().chain([&group]).flat_map(|part| &part.matched.details).collect();
         let mut finding = finding(case, key, group, details.into_iter().cloned().collect());
         finding.evidence.timeline = timeline::of(&group.moments, lesser.iter().flat_map(|part| &part.moments));

@@ -71,6 +71,19 @@ fn the_catalogues_constructed_examples_hold() {
 }
 
 #[test]
+fn steps_of_the_same_millisecond_keep_their_order_in_a_timeline() {
+    let first_step = |earlier, later| {
+        let behaviours = [earlier, later, sent("~/.ssh/id_rsa", "drop.test")];
+        let findings = judged(&behaviours.map(|behaviour| event(Phase::Install, package("1"), behaviour)));
+        assert_eq!((findings.len(), findings[0].evidence.timeline.len()), (1, 3));
+        findings[0].evidence.timeline[0].deed.clone()
+    };
+    let read = || Behaviour::DecoyRead(decoy("~/.ssh/id_rsa"));
+    assert!(first_step(read(), reached("drop.test")).starts_with("read "));
+    assert_eq!(first_step(reached("drop.test"), read()), "tried to reach drop.test");
+}
+
+#[test]
 fn a_token_is_expected_only_at_its_own_service() {
     assert_eq!(in_a_hook([sent("NPM_TOKEN", "npm.test")]), ["run/credential-sent-to-issuer"]);
     assert_eq!(in_a_hook([sent("AWS_SECRET_ACCESS_KEY", "sts.amazonaws.com")]), ["run/credential-sent-to-issuer"]);
