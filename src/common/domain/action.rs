@@ -137,7 +137,7 @@ impl Action {
             Self::Fetch(_) | Self::RunHooks(_) | Self::Build(_) => true,
             Self::Probe(_, trial) => match trial.probe {
                 Probe::Hooks | Probe::Import => true,
-                Probe::Commands | Probe::Calls => false,
+                Probe::Commands | Probe::Calls | Probe::Start => false,
             },
             Self::Test(_) | Self::StartAutoRunHooks | Self::Read(..) | Self::ReadTarget | Self::Finish => false,
         }

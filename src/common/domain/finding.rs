@@ -43,17 +43,19 @@ pub enum Phase {
     Call,
     /// In what runs when the folder is opened or a tool is used.
     Open,
+    /// When a probe started the project as an application.
+    Start,
 }
 spelled!(Phase, "phase", {
     Scan => "scan", Fetch => "fetch", Install => "install", Build => "build", Test => "test", Import => "import",
-    Command => "command", Call => "call", Open => "open",
+    Command => "command", Call => "call", Open => "open", Start => "start",
 });
 
 impl Phase {
     /// Whether a probe brought it about, and no step of the project's own.
     pub(crate) fn is_probe(self) -> bool {
         match self {
-            Self::Import | Self::Command | Self::Call | Self::Open => true,
+            Self::Import | Self::Command | Self::Call | Self::Open | Self::Start => true,
             Self::Scan | Self::Fetch | Self::Install | Self::Build | Self::Test => false,
         }
     }
@@ -68,8 +70,9 @@ impl Phase {
             Self::Test => 4,
             Self::Import => 5,
             Self::Command => 6,
-            Self::Call => 7,
-            Self::Open => 8,
+            Self::Start => 7,
+            Self::Call => 8,
+            Self::Open => 9,
         };
         turn(self) < turn(other)
     }

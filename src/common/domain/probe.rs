@@ -18,8 +18,10 @@ pub enum Probe {
     Commands,
     /// Calling exported functions and constructors with plain arguments.
     Calls,
+    /// Running the project's `start`, `dev` and `serve` scripts for a short time.
+    Start,
 }
-spelled!(Probe, "probe", { Import => "import", Hooks => "hooks", Commands => "commands", Calls => "calls" });
+spelled!(Probe, "probe", { Import => "import", Hooks => "hooks", Commands => "commands", Calls => "calls", Start => "start" });
 
 /// How the cell differs from a laptop today.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::capability::Capability;
 use super::{
-    Ecosystem, Excerpt, Fingerprint, Host, Inventory, Opinion, PackageId, ReportedGap, Site, TreePath, Untrusted,
+    Ecosystem, Excerpt, Fingerprint, Host, Inventory, Opinion, PackageId, ReportedGap, SignInCode, Site, TreePath,
+    Untrusted,
 };
 use crate::common::domain::Owner;
 use crate::common::rules::Rule;
@@ -14,6 +15,7 @@ use crate::common::rules::Rule;
 #[expect(clippy::large_enum_variant, reason = "most results are sightings")]
 pub enum Scanned {
     StaticMatch(StaticMatch),
+    Sign(SignInCode),
     Profile(Profile),
     Listing(Listing),
     /// A folder of the target that holds a dependency's code.

@@ -5,6 +5,7 @@ use super::Rule;
 macro_rules! rule_ids {
     ($($variant:ident => $id:literal,)+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[allow(dead_code, reason = "not yet reported")]
         pub enum RuleId { $($variant),+ }
 
         impl RuleId {
@@ -33,15 +34,18 @@ rule_ids! {
     CodeDisguisedFile => "code/disguised-file",
     CodeDownloadAndExecute => "code/download-and-execute",
     CodeHiddenText => "code/hidden-text",
+    CodeNewDestination => "code/new-destination",
     CodeNotInSource => "code/not-in-source",
     CodeOutsideShippedCode => "code/outside-shipped-code",
     CodePrebuiltBinary => "code/prebuilt-binary",
     CodeShippedExecutable => "code/shipped-executable",
+    CodeUnreproducedOutput => "code/unreproduced-output",
     CodeUnsafeArchive => "code/unsafe-archive",
     DepsAdvisory => "deps/advisory",
     DepsAdvisoryNotice => "deps/advisory-notice",
     DepsCriticalAdvisory => "deps/critical-advisory",
     DepsGitDependency => "deps/git-dependency",
+    DepsIndirectUrlDependency => "deps/indirect-url-dependency",
     DepsKnownMalware => "deps/known-malware",
     DepsLockfileMismatch => "deps/lockfile-mismatch",
     DepsLookAlikeName => "deps/look-alike-name",
@@ -71,6 +75,7 @@ rule_ids! {
     RunCredentialSweep => "run/credential-sweep",
     RunDestruction => "run/destruction",
     RunDownloadAndExecute => "run/download-and-execute",
+    RunDownloadInBackground => "run/download-in-background",
     RunGitHooksInstalled => "run/git-hooks-installed",
     RunNetworkAttempt => "run/network-attempt",
     RunNetworkInProbe => "run/network-in-probe",
@@ -79,11 +84,13 @@ rule_ids! {
     RunOutlivesTests => "run/outlives-tests",
     RunPackageSettingsRead => "run/package-settings-read",
     RunPackageTampering => "run/package-tampering",
+    RunPageTampering => "run/page-tampering",
     RunPersistence => "run/persistence",
     RunProbeSideEffect => "run/probe-side-effect",
     RunProcessMemory => "run/process-memory",
     RunPublishAttempt => "run/publish-attempt",
     RunRegistryTokenRedirected => "run/registry-token-redirected",
+    RunReplyEvaluated => "run/reply-evaluated",
     RunSettingsReadInProbe => "run/settings-read-in-probe",
     RunSourceTampering => "run/source-tampering",
     RunTestSideEffect => "run/test-side-effect",
@@ -97,6 +104,7 @@ rule_ids! {
     WorkflowPossibleInjection => "workflow/possible-injection",
     WorkflowRunsForkCode => "workflow/runs-fork-code",
     WorkflowSecretSent => "workflow/secret-sent",
+    WorkflowSecretSentAway => "workflow/secret-sent-away",
     WorkflowSelfHostedRunner => "workflow/self-hosted-runner",
     WorkflowUnpinnedAction => "workflow/unpinned-action",
 }

@@ -4,6 +4,7 @@ pub mod auto;
 pub mod commands;
 pub mod decoys;
 pub mod failures;
+pub mod flow;
 mod id;
 pub mod language;
 mod matching;
@@ -17,6 +18,7 @@ pub mod workflow;
 
 use std::sync::LazyLock;
 
+pub use flow::{Sink, Source};
 pub use id::{Family, RuleId};
 pub use matching::Pattern;
 use serde::Deserialize;
@@ -24,7 +26,7 @@ use serde::de::DeserializeOwned;
 
 use crate::common::domain::Level;
 
-pub const FILES: [&str; 13] = [
+pub const FILES: [&str; 15] = [
     include_str!("../../../rules/run/credentials.toml"),
     include_str!("../../../rules/run/network.toml"),
     include_str!("../../../rules/run/files.toml"),
@@ -35,6 +37,8 @@ pub const FILES: [&str; 13] = [
     include_str!("../../../rules/code/files.toml"),
     include_str!("../../../rules/auto/rules.toml"),
     include_str!("../../../rules/workflow/rules.toml"),
+    include_str!("../../../rules/workflow/outsiders.toml"),
+    include_str!("../../../rules/workflow/secrets.toml"),
     include_str!("../../../rules/deps/advisories.toml"),
     include_str!("../../../rules/deps/sources.toml"),
     include_str!("../../../rules/model/rules.toml"),
@@ -65,34 +69,6 @@ pub struct Rule {
     pub confirmed_by: Vec<String>,
     pub fires: toml::Table,
     pub quiet: toml::Table,
-}
-
-/// Where a flow of data starts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Source {
-    Decoded,
-    Downloaded,
-    /// All variables at once.
-    Environment,
-    Credential,
-    /// A tool's settings file, which may hold a token.
-    Settings,
-    /// A workflow's secret.
-    Secret,
-}
-
-/// Where a flow of data ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Sink {
-    /// An interpreter runs it.
-    Code,
-    /// It is saved and started, or checked against a checksum and then run.
-    Program,
-    Network,
-    /// It stands close to a network call, though no flow between them was found.
-    BesideNetwork,
 }
 
 pub fn all() -> &'static [Rule] {

@@ -4,13 +4,14 @@ use super::Planner;
 use crate::common::domain::{Action, Conditions, Fact, Failure, Outcome, Probe, Step, Trial, UnitId};
 
 /// A hook may rewrite its package, so an import follows each. Blind calls may break anything, and come last.
-const PROBES: [(Probe, Conditions); 7] = [
+const PROBES: [(Probe, Conditions); 8] = [
     (Probe::Import, Conditions::LAPTOP),
     (Probe::Hooks, Conditions::CI),
     (Probe::Import, Conditions::CI),
     (Probe::Hooks, Conditions::LATER),
     (Probe::Import, Conditions::LATER),
     (Probe::Commands, Conditions::LAPTOP),
+    (Probe::Start, Conditions::LAPTOP),
     (Probe::Calls, Conditions::LATER),
 ];
 

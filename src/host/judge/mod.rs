@@ -191,6 +191,7 @@ fn finding(case: &Case, key: &str, group: &Group, all_details: Vec<Untrusted>) -
         Phase::Import => "on import",
         Phase::Command => "when its command was asked for help",
         Phase::Call => "when its exports were called",
+        Phase::Start => "when the application was started",
         Phase::Open => "in an auto-run hook",
     };
     // Probes go from the ordinary conditions to the others, but calls are made under all at once.

@@ -156,6 +156,7 @@ fn action(action: Action) -> String {
         Action::Probe(_, Trial { probe: Probe::Import, .. }) => "import the code of",
         Action::Probe(_, Trial { probe: Probe::Commands, .. }) => "run the commands of",
         Action::Probe(_, Trial { probe: Probe::Calls, .. }) => "call the exports of",
+        Action::Probe(_, Trial { probe: Probe::Start, .. }) => "start the application of",
         Action::Read(..) => "have the model read the dependencies of",
         Action::StartAutoRunHooks => "start the auto-run hooks",
         Action::ReadTarget => "have the model read the target",

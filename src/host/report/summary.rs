@@ -136,6 +136,7 @@ pub fn probes(unit: &UnitCoverage) -> Option<String> {
         (Probe::Hooks, "", "hook", " in CI and at a later date"),
         (Probe::Import, "imports of ", "package", ""),
         (Probe::Commands, "commands of ", "package", ""),
+        (Probe::Start, "", "start script", ""),
         (Probe::Calls, "exports of ", "package", ""),
     ];
     let parts: Vec<String> = kinds.into_iter().filter_map(part).collect();

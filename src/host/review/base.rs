@@ -124,7 +124,7 @@ fn step_of(finding: &Finding) -> Step {
         Phase::Install => Step::Hooks,
         // The test command builds more than the build does.
         Phase::Build | Phase::Test => Step::Tests,
-        Phase::Import | Phase::Command | Phase::Call | Phase::Open => Step::Probes,
+        Phase::Import | Phase::Command | Phase::Call | Phase::Open | Phase::Start => Step::Probes,
     }
 }
 

@@ -35,6 +35,7 @@ pub fn run(
     context.probes.conditions = conditions;
     match probe {
         Probe::Hooks => return driver.repeat(context, aim),
+        Probe::Start => return Ok(Outcome::Empty),
         Probe::Import => {}
         Probe::Commands => context.runner.watch.recorder.keep_only(|deed| *deed != Behaviour::Outlived),
         Probe::Calls => context.runner.watch.recorder.keep_only(is_sent_unasked),

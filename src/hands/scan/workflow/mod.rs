@@ -2,6 +2,7 @@
 
 mod expression;
 mod scripts;
+mod secrets;
 
 use std::collections::BTreeSet;
 

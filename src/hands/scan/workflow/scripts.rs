@@ -1,13 +1,11 @@
-//! What a workflow's scripts are made of: expressions that are pasted into them, and secrets that they send.
+//! The expressions that are pasted into a workflow's scripts.
 
 use std::collections::BTreeSet;
 
 use super::{Workflow, action, expression};
-use crate::common::rules::language::{Language, Role};
+use crate::common::rules::RuleId;
 use crate::common::rules::workflow::LISTS;
-use crate::common::rules::{RuleId, Sink, Source};
 use crate::hands::formats::Node;
-use crate::hands::scan::flow::{Analysis, Value};
 
 impl<'a> Workflow<'a> {
     pub(super) fn scripts(&mut self, name: &str, job: &'a Node) {
@@ -26,14 +24,16 @@ impl<'a> Workflow<'a> {
                     }
                 }
             }
-            if self.sends_secret(job, step) {
-                self.report(RuleId::WorkflowSecretSent, step["run"].at, name);
-            }
+            self.sent_secrets(name, job, step);
         }
     }
 
     /// The variables of a step, the innermost last.
-    fn variables(&self, job: &'a Node, step: &'a Node) -> impl Iterator<Item = (&'a str, &'a Node)> + use<'a> {
+    pub(super) fn variables(
+        &self,
+        job: &'a Node,
+        step: &'a Node,
+    ) -> impl Iterator<Item = (&'a str, &'a Node)> + use<'a> {
         [self.top, job, step].into_iter().flat_map(|holder| holder["env"].entries())
     }
 
@@ -102,25 +102,5 @@ impl<'a> Workflow<'a> {
         };
         let output = || parts.iter().find(is_output).map(|part| (RuleId::WorkflowPossibleInjection, part.clone()));
         judged.min().or_else(output).or_else(input)
-    }
-
-    fn sends_secret(&self, job: &'a Node, step: &'a Node) -> bool {
-        let script = step["run"].text();
-        if !Language::Shell.vocabulary().prefilter(script)(Role::Network) {
-            return false;
-        }
-        let is_secret = |text: &str| {
-            expression::all_in(text)
-                .flat_map(expression::outcomes)
-                .any(|part| part.starts_with("secrets") || part == "github.token")
-        };
-        let secret = Value::unknown(Source::Secret, 0);
-        let secrets = self.variables(job, step).filter(|(_, value)| is_secret(value.text()));
-        let variables: Vec<_> = secrets.map(|(name, _)| (name.to_owned(), secret.clone())).collect();
-        let pasted = expression::all_in(script).take(256).fold(script.to_owned(), |script, written| {
-            script.replacen(written, &if is_secret(written) { secret.word() } else { "${expression}".into() }, 1)
-        });
-        let analysis = Analysis::of_command(&pasted, &variables);
-        [Source::Secret, Source::Environment, Source::Credential].iter().any(|&from| analysis.has(from, Sink::Network))
     }
 }

@@ -94,7 +94,7 @@ impl ScanEvidence {
                 Scanned::Digest(owner, digest) => self.digests.push(ContentDigest { unit, owner, digest }),
                 // These are work to do, and no evidence.
                 Scanned::AutoRunHook(..) | Scanned::Excerpt(_) | Scanned::Fingerprints(_) => {}
-                Scanned::Unread(_) | Scanned::Hooks(_) => {}
+                Scanned::Unread(_) | Scanned::Hooks(_) | Scanned::Sign(_) => {}
                 Scanned::ReportedGap(gap) => gaps.push(gap),
             }
         }

@@ -124,6 +124,7 @@ fn phase(ecosystem: Option<Ecosystem>, action: Action, origin: &Origin) -> Phase
         (Action::Probe(_, Trial { probe: Probe::Import, .. }), _) => Phase::Import,
         (Action::Probe(_, Trial { probe: Probe::Commands, .. }), _) => Phase::Command,
         (Action::Probe(_, Trial { probe: Probe::Calls, .. }), _) => Phase::Call,
+        (Action::Probe(_, Trial { probe: Probe::Start, .. }), _) => Phase::Start,
         (Action::RunHooks(_) | Action::Probe(..), _) => ecosystem.facts().hook_phase,
         // A build script or a macro that the test command starts is no test.
         _ => Phase::Build,

@@ -1,0 +1,36 @@
+//! The secrets that a workflow's steps send away.
+
+use super::{Workflow, expression};
+use crate::common::rules::language::{Language, Role};
+use crate::common::rules::{RuleId, Sink, Source};
+use crate::hands::formats::Node;
+use crate::hands::scan::flow::{Analysis, Value};
+
+impl<'a> Workflow<'a> {
+    /// `name` is the job's.
+    pub(super) fn sent_secrets(&mut self, name: &str, job: &'a Node, step: &'a Node) {
+        if self.sends_secret(job, step) {
+            self.report(RuleId::WorkflowSecretSent, step["run"].at, name);
+        }
+    }
+
+    fn sends_secret(&self, job: &'a Node, step: &'a Node) -> bool {
+        let script = step["run"].text();
+        if !Language::Shell.vocabulary().prefilter(script)(Role::Network) {
+            return false;
+        }
+        let is_secret = |text: &str| {
+            expression::all_in(text)
+                .flat_map(expression::outcomes)
+                .any(|part| part.starts_with("secrets") || part == "github.token")
+        };
+        let secret = Value::unknown(Source::Secret, 0);
+        let secrets = self.variables(job, step).filter(|(_, value)| is_secret(value.text()));
+        let variables: Vec<_> = secrets.map(|(name, _)| (name.to_owned(), secret.clone())).collect();
+        let pasted = expression::all_in(script).take(256).fold(script.to_owned(), |script, written| {
+            script.replacen(written, &if is_secret(written) { secret.word() } else { "${expression}".into() }, 1)
+        });
+        let analysis = Analysis::of_command(&pasted, &variables);
+        [Source::Secret, Source::Environment, Source::Credential].iter().any(|&from| analysis.has(from, Sink::Network))
+    }
+}

@@ -1,0 +1,1 @@
+//! Code that only a call or a start brings to act.

@@ -1,0 +1,1 @@
+//! Flows through hidden constants, helpers and several files.

@@ -1,0 +1,1 @@
+//! GitHub workflows that an outsider can steer.
