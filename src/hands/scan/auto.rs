@@ -1,5 +1,7 @@
 //! What runs when a folder is opened, an agent starts or a tool is used.
 
+mod plugins;
+
 use std::collections::BTreeSet;
 
 use super::commands::{Command, MAX_COMMANDS, analyse};
@@ -25,17 +27,18 @@ const MAX_FOLLOWED: usize = 8;
 const MAX_FOLLOWED_BYTES: usize = 8 << 20;
 
 pub fn is_one(path: &str) -> bool {
-    !auto::places(path).is_empty()
+    !auto::places(path).is_empty() || !auto::loaders(path).is_empty()
 }
 
 pub fn read(tree: &Tree, file: &Document, reading: &mut Reading) -> Result<(), FormatError> {
+    let loaded = plugins::read(tree, file, reading);
     let commands = super::commands::find(file, reading)?;
     reading
         .auto_run_hooks
         .extend(commands.iter().find_map(|command| auto_run_hooks::of(tree, file, command)).map(|first| first.site));
     let (count, mut allowance) = (commands.len(), MAX_FOLLOWED_BYTES);
     commands.into_iter().take(MAX_COMMANDS).for_each(|command| judge(tree, file, command, &mut allowance, reading));
-    if count > MAX_COMMANDS || allowance == 0 { Err(FormatError::invalid("it starts too much")) } else { Ok(()) }
+    if count > MAX_COMMANDS || allowance == 0 { Err(FormatError::invalid("it starts too much")) } else { loaded }
 }
 
 /// A package's install hooks are watched as they run. What their command lines say is enough for some rules.
@@ -70,9 +73,9 @@ fn is_suspect(line: &Analysis) -> bool {
 }
 
 fn judge(tree: &Tree, file: &Document, command: Command, allowance: &mut usize, reading: &mut Reading) {
+    let loaded = loaded_code(tree, file, &command);
     let Command { at, kind, text, analysis, .. } = command;
     let is_line = !text.is_empty();
-    let names_own_code = own_code(tree, file, &text).is_some();
     // A script's other flows are reported in the script.
     let is_odd = is_line && is_suspect(&analysis);
     let parts = followed(tree, file, &text, analysis, allowance);
@@ -94,13 +97,16 @@ fn judge(tree: &Tree, file: &Document, command: Command, allowance: &mut usize, 
         _ if is_odd => RuleId::AutoSuspiciousCommand,
         Kind::Open => RuleId::AutoRunsOnOpen,
         Kind::Use | Kind::Container => RuleId::AutoRunsOnUse,
-        Kind::Program if names_own_code => RuleId::AutoToolReplaced,
+        Kind::Program | Kind::Plugin | Kind::Check if !loaded.is_empty() => RuleId::AutoToolReplaced,
         Kind::Override => RuleId::AutoToolReplaced,
-        Kind::Program | Kind::Routine => return,
+        Kind::Program | Kind::Plugin | Kind::Check | Kind::Routine => return,
     };
     // What merely runs is one finding for the file.
     let subject = if matches!(rule, RuleId::AutoRunsOnOpen | RuleId::AutoRunsOnUse) { "" } else { &text };
-    let found = static_match(rule, file, at).about(subject);
+    let mut found = static_match(rule, file, at).about(subject);
+    if rule == RuleId::AutoToolReplaced {
+        found = plugins::showing_content(tree, found, &loaded);
+    }
     let script = downloader.filter(|(path, _)| *path != file.path);
     reading.started.extend(script.map(|(path, _)| path.clone()));
     let through = script.map(|(path, analysis)| {
@@ -148,8 +154,24 @@ fn followed(
 
 /// The first script of the project's that a command names.
 pub fn own_code(tree: &Tree, file: &Document, text: &str) -> Option<String> {
-    let is_code = |path: &String| !content::is_data(path) && !is_one(path) && !split(path).1.starts_with('.');
-    text.split([' ', '=', '\n']).find_map(|word| find(tree, &file.path, word).filter(is_code))
+    text.split([' ', '=', '\n']).find_map(|word| find(tree, &file.path, word).filter(|path| is_code(path)))
+}
+
+/// The project's files that a setting puts in a tool's place, or has a tool load.
+pub fn loaded_code(tree: &Tree, file: &Document, command: &Command) -> Vec<String> {
+    match command.kind {
+        Kind::Program | Kind::Override => Vec::from_iter(own_code(tree, file, &command.text)),
+        Kind::Plugin => plugins::at_paths(tree, file, &command.text),
+        Kind::Check => plugins::started_by(tree, file, &command.analysis),
+        Kind::Open | Kind::Use | Kind::Routine | Kind::Container | Kind::Unrestricted => Vec::new(),
+    }
+}
+
+/// Another tool's settings are judged as such.
+fn is_code(path: &str) -> bool {
+    let is_settings =
+        split(path).1.starts_with('.') && Language::of(path, b"").is_none() && !content::is_other_code(path);
+    !content::is_data(path) && !is_one(path) && !is_settings
 }
 
 /// The project's file that a word names. A variable at its start is taken for the project's folder.

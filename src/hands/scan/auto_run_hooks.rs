@@ -43,9 +43,9 @@ pub(super) fn of(tree: &Tree, file: &Document, command: &Command) -> Option<Auto
         _ if is_beside_hooks(&file.path) && command.kind == Kind::Routine => return None,
         Kind::Open | Kind::Use | Kind::Container => command.line.clone(),
         // Without a script of the project's, it is a formatter or a linter, and is not installed here.
-        Kind::Routine if command.text.is_empty() || own_code().is_some() => command.line.clone(),
-        Kind::Program => starting(&tree.document(&own_code()?).ok()?),
-        Kind::Routine | Kind::Override | Kind::Unrestricted => return None,
+        Kind::Routine | Kind::Check if command.text.is_empty() || own_code().is_some() => command.line.clone(),
+        Kind::Program | Kind::Plugin => starting(&tree.document(auto::loaded_code(tree, file, command).first()?).ok()?),
+        Kind::Routine | Kind::Check | Kind::Override | Kind::Unrestricted => return None,
     };
     let outside_settings = split(&file.path).0.split('/').take_while(|part| !part.starts_with('.'));
     let (folder, is_contained) = (outside_settings.collect::<Vec<_>>().join("/"), command.kind == Kind::Container);

@@ -6,9 +6,15 @@ use regex::Regex;
 
 use crate::common::ecosystem::pattern;
 
+static EXPRESSION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)\$\{\{(?:'[^']*'|[^'])*?\}\}"));
+
+/// A script with a plain word in the place of each expression, so that a shell's grammar can read it.
+pub fn blanked(script: &str) -> String {
+    EXPRESSION.replace_all(script, "x").into_owned()
+}
+
 /// Each expression in a text, as it is written with its braces.
 pub fn all_in(text: &str) -> impl Iterator<Item = &str> {
-    static EXPRESSION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)\$\{\{(?:'[^']*'|[^'])*?\}\}"));
     EXPRESSION.find_iter(text).map(|found| found.as_str())
 }
 
@@ -45,7 +51,7 @@ fn collect(expression: &str, depth: usize, found: &mut Vec<String>) {
     }
 }
 
-fn split_outside_brackets<'a>(text: &'a str, sign: &str) -> Vec<&'a str> {
+pub fn split_outside_brackets<'a>(text: &'a str, sign: &str) -> Vec<&'a str> {
     let (mut parts, mut depth, mut start) = (Vec::new(), 0i32, 0);
     for (at, c) in text.char_indices() {
         depth += i32::from(c == '(') - i32::from(c == ')');

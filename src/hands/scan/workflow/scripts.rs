@@ -1,31 +1,58 @@
 //! The expressions that are pasted into a workflow's scripts.
 
-use std::collections::BTreeSet;
-
+use super::outsiders::{self, Scope};
+use super::walk::Step;
 use super::{Workflow, action, expression};
 use crate::common::rules::RuleId;
 use crate::common::rules::workflow::LISTS;
 use crate::hands::formats::Node;
 
+/// A step's `run`, or those of its inputs that its action runs as code.
+pub fn scripts_of(step: &Node) -> Vec<&Node> {
+    let action = action(step);
+    let inputs = LISTS.scripts.iter().filter(|(known, _)| *known == action).map(|(_, input)| &step["with"][input]);
+    inputs.chain([&step["run"]]).filter(|script| !script.is_null()).collect()
+}
+
+/// An expression that should not be in a script.
+struct Injection {
+    rule: RuleId,
+    /// The part of the expression that brings the text in.
+    part: String,
+    /// Where the text came from, if the part does not tell.
+    origin: Option<String>,
+}
+
 impl<'a> Workflow<'a> {
-    pub(super) fn scripts(&mut self, name: &str, job: &'a Node) {
-        let mut reported = BTreeSet::new();
-        for step in job["steps"].items() {
-            let inputs =
-                LISTS.scripts.iter().filter(|(known, _)| *known == action(step)).map(|(_, input)| &step["with"][input]);
-            for script in inputs.chain([&step["run"]]) {
-                for written in expression::all_in(script.text()) {
-                    let Some((rule, field)) = self.injection(job, step, written) else { continue };
-                    let subject =
-                        if rule == RuleId::WorkflowInputInScript { String::new() } else { format!("{name} {field}") };
-                    if reported.insert((rule, subject.clone())) {
-                        let at = self.file.text[script.at..].find(written).map_or(script.at, |at| script.at + at);
-                        self.report(rule, at, &subject);
+    /// Returns whether the step certainly pastes an outsider's text.
+    pub(super) fn pasted_expressions(&mut self, step: &Step<'a>) -> bool {
+        let mut is_injected = false;
+        for script in scripts_of(step.node) {
+            for written in expression::all_in(script.text()) {
+                let injection = match self.pasted_field(step, written) {
+                    Some(direct) => Some(direct),
+                    None => self.relayed_text(step, written).or_else(|| self.pasted_input(written)),
+                };
+                let Some(Injection { rule, part, origin }) = injection else { continue };
+                is_injected |= matches!(rule, RuleId::WorkflowExpressionInjection | RuleId::WorkflowRelayedInjection);
+                // A called file's own fields and inputs are reported when that file is read.
+                if self.caller.is_some() && origin.is_none() {
+                    continue;
+                }
+                let subject = match rule {
+                    RuleId::WorkflowInputInScript => String::new(),
+                    _ => format!("{} {part}", step.job_name),
+                };
+                if self.pasted.insert((rule, subject.clone())) {
+                    let at = self.locate(script, written);
+                    match origin {
+                        Some(origin) => self.report_showing(rule, at, &subject, format!("from {origin}")),
+                        None => self.report(rule, at, &subject),
                     }
                 }
             }
-            self.sent_secrets(name, job, step);
         }
+        is_injected
     }
 
     /// The variables of a step, the innermost last.
@@ -49,13 +76,13 @@ impl<'a> Workflow<'a> {
         })
     }
 
-    /// The rule that an expression in a script breaks, and the field that does it.
-    fn injection(&self, job: &'a Node, step: &'a Node, written: &str) -> Option<(RuleId, String)> {
+    /// A field of the event that an expression names, itself or through one variable.
+    fn pasted_field(&self, step: &Step<'a>, written: &str) -> Option<Injection> {
         let mut parts = expression::outcomes(written);
         // A variable is safe in the shell, and not when it is pasted in.
         let named = parts.iter().filter_map(|part| part.strip_prefix("env."));
         let values = named.filter_map(|wanted| {
-            self.variables(job, step).filter(|(name, _)| name.eq_ignore_ascii_case(wanted)).last()
+            self.variables(step.job, step.node).filter(|(name, _)| name.eq_ignore_ascii_case(wanted)).last()
         });
         parts.extend(
             values
@@ -64,43 +91,38 @@ impl<'a> Workflow<'a> {
                 .collect::<Vec<_>>(),
         );
 
-        let is_called = self.triggers.is_empty() || self.triggers.contains(&"workflow_call");
-        let is_whole = |part: &String, pattern: &crate::common::rules::Pattern| {
-            pattern.find(part.as_bytes()).is_some_and(|found| found.len() == part.len())
-        };
-        let fields = parts
-            .iter()
-            .flat_map(|part| LISTS.field.iter().filter(move |f| is_whole(part, &f.pattern)).map(move |f| (part, f)));
-        let judged = fields.map(|(part, field)| {
+        let judged = parts.into_iter().filter_map(|part| {
+            let field = outsiders::field(&part)?;
             // A run that follows another's is an outsider's only if that one was.
-            let is_filtered = part.contains("workflow_run") && self.is_guarded(job);
-            let is_open =
-                (self.has_trigger(&field.triggers) || (is_called && !field.triggers.is_empty())) && !is_filtered;
-            (
-                if is_open { RuleId::WorkflowExpressionInjection } else { RuleId::WorkflowPossibleInjection },
-                part.clone(),
-            )
+            let is_filtered = part.contains("workflow_run") && self.is_guarded(step.job);
+            let can_happen = self.has_trigger(&field.triggers) || (self.is_callable() && !field.triggers.is_empty());
+            let is_open = can_happen && !is_filtered;
+            Some((if is_open { RuleId::WorkflowExpressionInjection } else { RuleId::WorkflowPossibleInjection }, part))
         });
-        let input = || {
-            parts
-                .iter()
-                .find(|part| is_called && part.starts_with("inputs."))
-                .map(|part| (RuleId::WorkflowInputInScript, part.clone()))
+        judged.min().map(|(rule, part)| Injection { rule, part, origin: None })
+    }
+
+    /// An outsider's text that an earlier step, another job, the matrix or a caller has passed on.
+    fn relayed_text(&self, step: &Step<'a>, written: &str) -> Option<Injection> {
+        let parts = expression::outcomes(written).into_iter();
+        let texts = parts.filter_map(|part| Some((step.scope.value(&part)?, part)));
+        let (mut text, part) = texts.max_by_key(|(text, _)| text.is_certain)?;
+        text.is_certain &= !Scope::picks_a_part(written);
+        let rule = if text.is_certain && text.is_written_under(&step.open) {
+            RuleId::WorkflowRelayedInjection
+        } else if self.caller.is_none() || text.is_from_caller {
+            RuleId::WorkflowPossibleInjection
+        } else {
+            return None;
         };
-        // An earlier step that was handed such a field may pass it on.
-        let is_handed = |id: &str| {
-            let earlier = job["steps"].items().iter().find(|other| other["id"].text().eq_ignore_ascii_case(id));
-            let values = earlier.into_iter().flat_map(|other| other["env"].texts()).flat_map(expression::all_in);
-            values
-                .flat_map(expression::outcomes)
-                .any(|part| LISTS.field.iter().any(|field| is_whole(&part, &field.pattern)))
-        };
-        let is_output = |part: &&String| {
-            part.strip_prefix("steps.")
-                .and_then(|rest| rest.split_once(".outputs."))
-                .is_some_and(|(id, _)| is_handed(id))
-        };
-        let output = || parts.iter().find(is_output).map(|part| (RuleId::WorkflowPossibleInjection, part.clone()));
-        judged.min().or_else(output).or_else(input)
+        Some(Injection { rule, part, origin: Some(text.origin) })
+    }
+
+    fn pasted_input(&self, written: &str) -> Option<Injection> {
+        if !self.is_callable() {
+            return None;
+        }
+        let part = expression::outcomes(written).into_iter().find(|part| part.starts_with("inputs."))?;
+        Some(Injection { rule: RuleId::WorkflowInputInScript, part, origin: None })
     }
 }
