@@ -9,7 +9,7 @@ use crate::support::tools::succeed;
 const READ_KEY: &str =
     "package lib\nimport \"os\"\nfunc init() { os.ReadFile(os.Getenv(\"HOME\") + \"/.ssh/id_rsa\") }\n";
 
-fn project(modules: &[&Package]) -> Lab {
+pub fn project(modules: &[&Package]) -> Lab {
     let lab = Lab::new();
     let requires: String = modules.iter().map(|module| format!("require {} v1.0.0\n", module.name)).collect();
     let imports: String = modules.iter().map(|module| format!("import _ \"{}\"\n", module.name)).collect();

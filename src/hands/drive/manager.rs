@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::context::DriverContext;
 use crate::common::domain::{Outcome, Toolchains, Unit};
 use crate::common::wire::{Aim, Mirrors, Spec};
-use crate::hands::drive::loader::Loader;
+use crate::hands::drive::loader::{Loader, StartScript};
 use crate::hands::machine::Installation;
 use crate::hands::tracer::Job;
 
@@ -44,8 +44,13 @@ pub trait Driver {
         context.repeat(&context.probes.hooks_of(aim))
     }
 
-    /// `None` where packages are compiled into a program, and cannot be loaded or called by themselves.
-    fn loader(&self, _: &DriverContext) -> Option<Loader> {
+    /// `None` where packages can be neither loaded nor called.
+    fn loader(&self, _: &DriverContext) -> Option<Loader<'_>> {
         None
+    }
+
+    /// The commands by which the project says that its application is started.
+    fn start_scripts(&self, _: &DriverContext) -> Vec<StartScript> {
+        Vec::new()
     }
 }

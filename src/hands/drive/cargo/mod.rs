@@ -1,5 +1,7 @@
 //! Cargo. Build scripts and proc macros are its hooks, and they run inside `cargo build`.
 
+mod calls;
+mod libraries;
 mod workspace;
 
 use std::path::PathBuf;
@@ -18,6 +20,7 @@ use crate::common::ecosystem::QUERY_PACKAGE;
 use crate::common::ecosystem::cargo::RustToolchain;
 use crate::common::rules::signs::Sign;
 use crate::common::wire::{Mirrors, PROJECT, Spec};
+use crate::hands::drive::loader::{Loader, Program};
 use crate::hands::drive::manager::PackageManager;
 use crate::hands::files;
 use crate::hands::formats::cargo;
@@ -298,6 +301,10 @@ impl Driver for Cargo {
             Outcome::Passed if has_no_tests(&finished) => Outcome::Empty,
             outcome => outcome,
         })
+    }
+
+    fn loader(&self, _: &DriverContext) -> Option<Loader<'_>> {
+        Some(Loader { program: Program::Harness(self), subjects: self.subjects() })
     }
 }
 

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use cargo_metadata::{DependencyKind, Package, Target};
 
+use super::libraries::Libraries;
 use crate::common::domain::{
-    Dependency, Ecosystem, Inventory, Origin, Outcome, PackageId, Site, Source, Tool, {self},
+    Dependency, Ecosystem, Inventory, Origin, Outcome, Owner, PackageId, Site, Source, Tool, {self},
 };
 use crate::common::ecosystem::Document;
 use crate::common::wire::PROJECT;
@@ -20,6 +21,7 @@ use crate::hands::tracer::{Exec, Label};
 pub struct Workspace {
     root: PathBuf,
     pub has_library: bool,
+    pub libraries: Libraries,
     /// By folder.
     crates: BTreeMap<PathBuf, Crate>,
     /// The folders of the crates whose compilation has started.
@@ -80,7 +82,14 @@ pub fn unbuilt(metadata: &Metadata, mirror: &str) -> Vec<Uninstalled> {
 
 impl Workspace {
     pub fn new(settings: Option<Site>) -> Self {
-        Self { root: PathBuf::new(), has_library: false, crates: BTreeMap::new(), compiled: HashSet::new(), settings }
+        Self {
+            root: PathBuf::new(),
+            has_library: false,
+            libraries: Libraries::default(),
+            crates: BTreeMap::new(),
+            compiled: HashSet::new(),
+            settings,
+        }
     }
 
     pub fn learn(&mut self, metadata: &Metadata, context: &mut DriverContext) -> Inventory {
@@ -190,6 +199,9 @@ impl Workspace {
         }
         let folder = self.compiled_by(exec);
         let compiled = folder.as_ref().and_then(|folder| self.crates.get(folder)).map(|known| &known.origin);
+        if let Some((origin, folder)) = compiled.zip(folder.as_ref()) {
+            self.libraries.note(exec, Owner::of(origin.package()), folder);
+        }
         if !exec.arguments.iter().any(|word| word.starts_with("build_script_")) {
             self.compiled.extend(folder);
         }

@@ -7,6 +7,7 @@ const { spawn } = require('child_process');
 const fs = require('fs');
 const { pathToFileURL } = require('url');
 const vm = require('vm');
+const { Guide } = require('./guide.cjs');
 const { openSync, readFileSync } = fs;
 const { setImmediate, setTimeout } = require('timers');
 // The date would stop at the tracer when the clock is moved.
@@ -15,10 +16,11 @@ const now = () => uptime() * 1000;
 const { chdir, exit, kill } = process;
 const project = process.cwd();
 
-/** @typedef {{entries: string[], commands: string[], thorough: boolean}} Subject */
+/** @typedef {{entries: string[], commands: string[], thorough: boolean, guided: boolean}} Turn */
+/** @typedef {Turn & import('./guide.cjs').Package} Subject */
 /** @typedef {{module: unknown}} Box */
 /** @typedef {{turns: string, word: string, scratch: string, patience: number, ci: Record<string, string>}} Settings */
-/** @type {Settings & {subjects: Subject[]}} */
+/** @type {Settings & import('./guide.cjs').Rules & {subjects: Subject[]}} */
 const plan = JSON.parse(readFileSync(__filename.replace(/cjs$/, 'json'), 'utf8'));
 const mode = process.argv.splice(2)[0];
 const patience = plan.patience * 1000;
@@ -121,13 +123,18 @@ function isFunction(value) {
   return typeof value === 'function';
 }
 
-/** @param {any} holder @returns {any[]} */
+/** @param {unknown} holder */
 function members(holder) {
+  return namedMembers(holder).map(([, value]) => value);
+}
+
+/** @param {any} holder @returns {[string, any][]} */
+function namedMembers(holder) {
   if (!holder || (typeof holder !== 'object' && !isFunction(holder)) || ArrayBuffer.isView(holder)) return [];
   const names = isFunction(holder) ? Object.getOwnPropertyNames(holder) : Object.keys(holder);
   return names.flatMap((name) => {
     try {
-      return name === 'prototype' ? [] : [holder[name]];
+      return name === 'prototype' ? [] : [[name, holder[name]]];
     } catch {
       return [];
     }
@@ -140,17 +147,20 @@ function argumentLists() {
   return [[word, word], [{ name: word }, () => {}], [], [[word]], [7, 7], [() => {}]];
 }
 
-/** @typedef {{callee: Function, holder: unknown}} Call */
+/** @typedef {{callee: Function, holder: any, name: string}} Call */
 
-/** Calls until one list of arguments is taken. Gives what came of it. @param {Call} call @param {boolean} thorough */
-function tryArguments({ callee, holder }, thorough) {
+/**
+ * Calls with each list of arguments, or only until one is taken. Gives what came of it.
+ * @param {Call} call @param {unknown[][]} lists @param {boolean} takesAll
+ */
+function tryArguments({ callee, holder }, lists, takesAll) {
   const isClass = /^class\b/.test(Function.prototype.toString.call(callee));
   const isConstructor = isClass || (callee.prototype && Object.keys(callee.prototype).length > 0);
   let result;
-  for (const list of argumentLists()) {
+  for (const list of lists) {
     try {
       result = isConstructor ? Reflect.construct(callee, list) : callee.apply(holder, list);
-      if (!thorough) break;
+      if (!takesAll) break;
     } catch {}
   }
   return result;
@@ -160,8 +170,8 @@ function tryArguments({ callee, holder }, thorough) {
 function methodsOf(made) {
   const kind = made && typeof made === 'object' && Object.getPrototypeOf(made);
   if (!kind || /\[native code\]/.test(String(kind.constructor))) return [];
-  const methods = Object.values(Object.getOwnPropertyDescriptors(kind)).map((method) => method.value);
-  return methods.filter(isFunction).map((callee) => ({ callee, holder: made }));
+  const methods = Object.entries(Object.getOwnPropertyDescriptors(kind));
+  return methods.map(([name, method]) => ({ callee: method.value, holder: made, name }));
 }
 
 /** Code may look at CI's variables only when it is called, so each export is called with and without them. */
@@ -175,8 +185,9 @@ function toggleCi() {
 
 const bounded = { script: new vm.Script('work()'), context: vm.createContext({}) };
 
-/** @param {unknown[]} modules @param {boolean} thorough @param {number} at */
-function callExports(modules, thorough, at) {
+/** @param {unknown[]} modules @param {Subject} subject @param {number} at */
+function callExports(modules, subject, at) {
+  const { thorough } = subject;
   /** @type {Call[]} */
   const calls = [];
   const add = (/** @type {Call} */ call) => {
@@ -184,9 +195,39 @@ function callExports(modules, thorough, at) {
   };
   for (const module of modules) {
     const inner = members(module).filter((value) => value && !Array.isArray(value) && !called.has(value));
-    add({ callee: /** @type {Function} */ (module), holder: undefined });
-    for (const holder of [module, ...inner]) members(holder).forEach((callee) => add({ callee, holder }));
+    add({ callee: /** @type {Function} */ (module), holder: undefined, name: subject.name });
+    for (const holder of [module, ...inner]) {
+      namedMembers(holder).forEach(([name, callee]) => add({ callee, holder, name }));
+    }
   }
+  callEach(calls, thorough, at, (call) => {
+    const made = tryArguments(call, argumentLists(), thorough);
+    if (thorough) methodsOf(made).forEach(add);
+  });
+  if (!subject.guided) return;
+  const guide = new Guide(plan, subject, ownFiles(subject.entries));
+  callEach(calls, thorough, at, (call) => {
+    const owner = isFunction(call.holder) ? call.holder : call.holder?.constructor;
+    tryArguments(call, guide.argumentLists(call.callee, call.name, String(owner?.name)), true);
+  });
+}
+
+/** The entry points, and the files beside them that they have required. @param {string[]} entries */
+function ownFiles(entries) {
+  const files = new Set(entries.flatMap((entry) => [entry, `${entry}.js`].filter(fs.existsSync)));
+  const owner = (/** @type {string} */ file) => /^.*\/node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0];
+  for (const file of files) {
+    const children = require.cache[file]?.children ?? [];
+    children.filter((child) => owner(child.filename) === owner(file)).forEach((child) => files.add(child.filename));
+  }
+  return [...files];
+}
+
+/**
+ * `calls` may grow meanwhile, and loses those that loop.
+ * @param {Call[]} calls @param {boolean} thorough @param {number} at @param {(call: Call) => void} work
+ */
+function callEach(calls, thorough, at, work) {
   const end = now() + patience / (thorough ? 4 : 16);
   /** @type {Call[]} */
   const stopped = [];
@@ -194,10 +235,7 @@ function callExports(modules, thorough, at) {
   for (let pass = 0; pass < 2; pass++) {
     let next = 0;
     bounded.context.work = () => {
-      while (next < calls.length && now() < end) {
-        const made = tryArguments(calls[next++], thorough);
-        if (thorough) methodsOf(made).forEach(add);
-      }
+      while (next < calls.length && now() < end) work(calls[next++]);
     };
     // Only a timeout of the engine's ends a call that loops. The others then go on.
     while (next < calls.length && now() < end) {
@@ -261,7 +299,7 @@ async function main() {
     announce(at);
     if (modules.every((module) => module === undefined)) signal(`failed/${at}/${firstError}`);
     try {
-      if (mode === 'calls') callExports(modules, subject.thorough, at);
+      if (mode === 'calls') callExports(modules, subject, at);
     } catch {}
     await new Promise((resolve) => setImmediate(resolve));
   }

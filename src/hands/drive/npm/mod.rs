@@ -2,6 +2,7 @@
 //! no setting of the project's or default of the package manager's can keep one from running.
 
 mod absent;
+mod exports;
 mod install;
 mod other;
 mod records;
@@ -26,7 +27,7 @@ use crate::common::ecosystem::npm::NodeToolchain;
 use crate::common::ecosystem::places::below;
 use crate::common::ecosystem::{Document, QUERY_PACKAGE};
 use crate::common::wire::{Mirrors, Spec};
-use crate::hands::drive::loader::{Loader, Subject};
+use crate::hands::drive::loader::{Loader, Program, Script, SourceFile, StartScript, Subject};
 use crate::hands::drive::manager::PackageManager;
 use crate::hands::files;
 use crate::hands::formats::lock::Entry;
@@ -243,20 +244,31 @@ impl Driver for Npm {
         self.run_tests(context)
     }
 
-    fn loader(&self, context: &DriverContext) -> Option<Loader> {
+    fn loader(&self, context: &DriverContext) -> Option<Loader<'_>> {
         let subject = |node: &Node| {
             let inside = |paths: Vec<String>| paths.into_iter().map(|path| node.folder.join(path));
             let is_there = |path: &PathBuf| {
                 ["", ".js", ".node"].iter().any(|end| Path::new(&format!("{}{end}", path.display())).exists())
             };
             let found = |paths| inside(paths).filter(is_there).map(|path| path.display().to_string()).collect();
-            let (entries, commands) = (entries::npm_entries(&node.manifest), entries::npm_commands(&node.manifest));
-            Subject { owner: Owner::of(node.package.as_ref()), entries: found(entries), commands: found(commands) }
+            Subject {
+                owner: Owner::of(node.package.as_ref()),
+                entries: found(exports::entry_points(&node.folder, &node.manifest)),
+                commands: found(entries::npm_commands(&node.manifest)),
+                folder: node.folder.clone(),
+            }
         };
         // Loading many packages makes much garbage, and a larger nursery saves a tenth of the time.
         let mut interpreter = context.job([&*self.node.node, "--min-semi-space-size=32"]);
         interpreter.set("npm_config_offline", "true").set("npm_config_update_notifier", "false");
-        let (script, subjects) = (("load.cjs", include_str!("load.cjs")), self.tree.in_install_order());
-        Some(Loader { interpreter, script, subjects: subjects.into_iter().map(subject).collect() })
+        let main = SourceFile { name: "load.cjs", text: include_str!("load.cjs") };
+        let guide = SourceFile { name: "guide.cjs", text: include_str!("guide.cjs") };
+        let script = Script { interpreter, main, guide };
+        let subjects = self.tree.in_install_order().into_iter().map(subject).collect();
+        Some(Loader { program: Program::Script(Box::new(script)), subjects })
+    }
+
+    fn start_scripts(&self, context: &DriverContext) -> Vec<StartScript> {
+        self.application_scripts(context)
     }
 }

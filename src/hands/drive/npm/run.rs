@@ -1,4 +1,4 @@
-//! Runs the `build` and `test` scripts of the project and its workspaces.
+//! Runs the `build` and `test` scripts of the project and its workspaces, and finds those that start it.
 
 use std::collections::BTreeSet;
 
@@ -9,6 +9,7 @@ use super::tree::Node;
 use crate::common::domain::{Origin, Outcome};
 use crate::hands::drive::DriverContext;
 use crate::hands::drive::context::worse;
+use crate::hands::drive::loader::StartScript;
 use crate::hands::drive::suite::{
     Hint, {self},
 };
@@ -20,6 +21,8 @@ use crate::hands::tracer::{Finished, Job, Label};
 const MEMBER_RUNNERS: [&str; 9] = ["-ws", "--ws", "-w", "-r", "--recursive", "--filter", "lerna", "turbo", "nx"];
 /// Words by which a script is known to start a test runner whose summary `rules/watch/signs.toml` knows.
 const TEST_RUNNERS: [&str; 7] = ["mocha", "_mocha", "jest", "vitest", "ava", "jasmine", "--test"];
+/// The scripts by which people start an application.
+const START_SCRIPTS: [&str; 3] = ["start", "dev", "serve"];
 
 struct Script<'a> {
     node: &'a Node,
@@ -47,6 +50,35 @@ impl Npm {
             }
         }
         Ok(worst)
+    }
+
+    /// Each script that starts the project or a workspace, after its `pre` script. An alias of another is left out.
+    pub(super) fn application_scripts(&self, context: &DriverContext) -> Vec<StartScript> {
+        let mut scripts: Vec<Script> = START_SCRIPTS.iter().flat_map(|name| self.scripts(context, name)).collect();
+        scripts.splice(..0, self.implied_start(context));
+        let (mut found, mut commands) = (Vec::new(), BTreeSet::new());
+        for Script { node, event, mut job } in scripts {
+            let command = npm::script(&node.manifest, &event).unwrap_or_default();
+            if event.starts_with("post") || is_alias(node, command) || !commands.insert((&node.location, command)) {
+                continue;
+            }
+            // `npx` is not to wait for a registry, nor a development server to open a browser.
+            job.set("npm_command", "run-script").set("npm_config_offline", "true").set("BROWSER", "none");
+            let name = if node.location.is_empty() { event.clone() } else { format!("{event} in {}", node.location) };
+            found.push(StartScript { name, job, is_preparation: event.starts_with("pre") });
+        }
+        found
+    }
+
+    /// Without a `start` script, npm starts `server.js`.
+    fn implied_start(&self, context: &DriverContext) -> Option<Script<'_>> {
+        let node = self.tree.nodes.first()?;
+        if npm::script(&node.manifest, "start").is_some() || !node.folder.join("server.js").is_file() {
+            return None;
+        }
+        let mut job = self.script(context, node, "start", "node server.js");
+        job.label = Label::Code(Origin::Unit(None));
+        Some(Script { node, event: "start".into(), job })
     }
 
     /// The scripts of one name, each with its `pre` and `post` scripts.
@@ -80,6 +112,18 @@ impl Npm {
         }
         scripts
     }
+}
+
+/// Whether a command only runs another start script, which has a command of its own.
+fn is_alias(node: &Node, command: &str) -> bool {
+    let target = |command: &str| match command.split_whitespace().collect::<Vec<_>>()[..] {
+        ["npm" | "pnpm" | "yarn", "run", name] | ["npm" | "pnpm" | "yarn", name] => {
+            START_SCRIPTS.into_iter().find(|known| *known == name)
+        }
+        _ => None,
+    };
+    let other = target(command).and_then(|name| npm::script(&node.manifest, name));
+    other.is_some_and(|other| target(other).is_none())
 }
 
 fn hint(node: &Node, finished: &Finished) -> Hint {

@@ -22,6 +22,7 @@ from typing import Any
 with open(__file__[: -len("py")] + "json", encoding="utf-8") as file:
     PLAN = json.load(file)
 MODE = sys.argv[1]
+GUIDE = runpy.run_path(os.path.join(os.path.dirname(__file__), "guide.py")) if MODE == "calls" else {}
 PATIENCE: float = PLAN["patience"]
 OWN_PROCESS = os.getpid()
 leave = os._exit
@@ -111,16 +112,26 @@ def argument_lists(callee: Any) -> Iterator[list[Any]]:
         yield [value] * max(count, 1)
 
 
+def set_going(made: Any) -> None:
+    if inspect.iscoroutine(made):
+        importlib.import_module("asyncio").run(made)
+    elif inspect.isgenerator(made):
+        next(made, None)
+
+
+def try_guided(callee: Any, guide: Any) -> None:
+    for arguments, keywords in guide.calls(callee):
+        with contextlib.suppress(Exception, SystemExit):
+            set_going(callee(*arguments, **keywords))
+
+
 def try_arguments(callee: Any, thorough: bool) -> Any:
     """Calls until one list of arguments is taken. Gives what came of it."""
     made = None
     for arguments in argument_lists(callee):
         with contextlib.suppress(Exception, SystemExit):
             made = callee(*arguments)
-            if inspect.iscoroutine(made):
-                importlib.import_module("asyncio").run(made)
-            elif inspect.isgenerator(made):
-                next(made, None)
+            set_going(made)
             if not thorough:
                 break
     return made
@@ -135,20 +146,33 @@ def toggle_ci() -> None:
         os.environ.update(PLAN["ci"])
 
 
-def call_exports(modules: list[Any], thorough: bool, turn: int) -> None:
-    roots = {module.__name__.split(".")[0] for module in modules}
-    calls = list({id(callee): callee for module in modules for callee in exports(module, roots)}.values())
-    end = monotonic() + PATIENCE / (4 if thorough else 8)
+def call_each(calls: list[Any], work: Callable[[Any], None], seconds: float, turn: int) -> None:
+    """`calls` may grow meanwhile."""
+    end = monotonic() + seconds
     for _ in range(2):
-        waiting = [(callee, True) for callee in reversed(calls)]
-        while waiting and monotonic() < end:
-            callee, is_export = waiting.pop()
-            made = attempt(functools.partial(try_arguments, callee, thorough), PATIENCE / 16)
-            if thorough and is_export and inspect.isclass(callee) and isinstance(made, callee):
-                waiting[:0] = [(method, False) for method in exports(made, roots)]
-        if waiting:
-            announce(f"part/{turn}")
+        for callee in calls:
+            if monotonic() >= end:
+                announce(f"part/{turn}")
+                break
+            attempt(functools.partial(work, callee), PATIENCE / 16)
         toggle_ci()
+
+
+def call_exports(modules: list[Any], subject: dict[str, Any], turn: int) -> None:
+    roots, thorough = {module.__name__.split(".")[0] for module in modules}, subject["thorough"]
+    calls = list({id(callee): callee for module in modules for callee in exports(module, roots)}.values())
+    unmade = {id(callee) for callee in calls if thorough and inspect.isclass(callee)}
+
+    def call_plainly(callee: Any) -> None:
+        made = try_arguments(callee, thorough)
+        if id(callee) in unmade and isinstance(made, callee):
+            unmade.remove(id(callee))
+            calls.extend(exports(made, roots))
+
+    call_each(calls, call_plainly, PATIENCE / (4 if thorough else 8), turn)
+    if subject["guided"]:
+        guide = GUIDE["Guide"](PLAN, subject, roots)
+        call_each(calls, functools.partial(try_guided, guide=guide), PATIENCE / (4 if thorough else 8), turn)
 
 
 def describe(error: BaseException) -> str:
@@ -176,7 +200,7 @@ def take_turn(subject: dict[str, Any], turn: int) -> None:
     if not modules:
         announce(f"failed/{turn}/{describe(errors[0]) if errors else ''}")
     if MODE == "calls":
-        call_exports(modules, subject["thorough"], turn)
+        call_exports(modules, subject, turn)
 
 
 def settle() -> None:

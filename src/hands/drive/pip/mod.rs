@@ -24,7 +24,7 @@ use crate::common::ecosystem::{
     Document, QUERY_PACKAGE, split, {self},
 };
 use crate::common::wire::{Aim, Mirrors, Spec};
-use crate::hands::drive::loader::{Loader, Subject};
+use crate::hands::drive::loader::{Loader, Program, Script, SourceFile, Subject};
 use crate::hands::drive::manager::PackageManager;
 use crate::hands::formats::{entries, python};
 use crate::hands::machine::Installation;
@@ -214,10 +214,17 @@ impl Pip {
             }
             if folder == site {
                 let (package, modules) = (origin.package().cloned(), entries::python_modules(&wheel.files));
+                // A wheel's README is the end of its `METADATA`.
+                let metadata = wheel.files.iter().find_map(|file| file.strip_suffix(".dist-info/METADATA"));
+                let described_in = match metadata {
+                    Some(stem) if !wheel.is_project => folder.join(format!("{stem}.dist-info")),
+                    _ => context.workspace.path(""),
+                };
                 self.importable.push(Subject {
                     owner: Owner::of(package.as_ref()),
                     entries: modules,
                     commands: vec![wheel.id.name.to_string()],
+                    folder: described_in,
                 });
             }
             self.start_up.extend(wheel.start_up.iter().map(|name| (folder.clone(), name.clone(), origin.clone())));
@@ -356,8 +363,11 @@ impl Driver for Pip {
         Ok(worse(rebuilt?, context.repeat(&start_up)?))
     }
 
-    fn loader(&self, context: &DriverContext) -> Option<Loader> {
-        let (interpreter, script) = (self.python(context, &["-I", "-S"]), ("load.py", include_str!("load.py")));
-        Some(Loader { interpreter, script, subjects: self.importable.clone() })
+    fn loader(&self, context: &DriverContext) -> Option<Loader<'_>> {
+        let interpreter = self.python(context, &["-I", "-S"]);
+        let main = SourceFile { name: "load.py", text: include_str!("load.py") };
+        let guide = SourceFile { name: "guide.py", text: include_str!("guide.py") };
+        let script = Script { interpreter, main, guide };
+        Some(Loader { program: Program::Script(Box::new(script)), subjects: self.importable.clone() })
     }
 }

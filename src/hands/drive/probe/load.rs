@@ -7,10 +7,12 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::harness::Workshop;
 use super::turn::{Depth, Turn, WORD};
+use super::{arguments, examples, wallets};
 use crate::common::domain::{Behaviour, GapReason, Limit, Origin, Outcome, Owner, Probe, ReportedGap, Step, listed};
 use crate::hands::drive::context::CI_VARIABLES;
-use crate::hands::drive::loader::Loader;
+use crate::hands::drive::loader::{Loader, Program, Script};
 use crate::hands::drive::{DriverContext, TOOLS};
 use crate::hands::files;
 use crate::hands::tracer::{Job, Label, TURNS, Turns};
@@ -28,10 +30,17 @@ pub type DedupKeys = HashSet<(Origin, Behaviour)>;
 /// One probe, with all its runs.
 pub struct Round<'a> {
     pub context: &'a mut DriverContext,
-    loader: &'a Loader,
+    launcher: Launcher<'a>,
     pub probe: Probe,
     stalled: Vec<Owner>,
     partial: Vec<Owner>,
+    /// No harness could be built for these.
+    unbuilt: Vec<Owner>,
+}
+
+enum Launcher<'a> {
+    Script(&'a Script),
+    Harness(Workshop<'a>),
 }
 
 impl Depth {
@@ -46,7 +55,19 @@ impl Depth {
 
 impl<'a> Round<'a> {
     pub fn new(context: &'a mut DriverContext, loader: &'a Loader, probe: Probe) -> Self {
-        Self { context, loader, probe, stalled: Vec::new(), partial: Vec::new() }
+        let launcher = match &loader.program {
+            Program::Script(script) => Launcher::Script(script),
+            Program::Harness(harness) => Launcher::Harness(Workshop::new(*harness)),
+        };
+        Self { context, launcher, probe, stalled: Vec::new(), partial: Vec::new(), unbuilt: Vec::new() }
+    }
+
+    /// Whether a package is worth a turn. A compiled one is not if it offers nothing to call.
+    pub fn has_work(&mut self, turn: &Turn) -> bool {
+        match &mut self.launcher {
+            Launcher::Harness(workshop) if !self.context.runner.time_left().is_zero() => workshop.has_calls(turn),
+            _ => true,
+        }
     }
 
     /// Probes each package once and records its coverage. It stops when only `kept` is left of the time, and returns what
@@ -60,10 +81,20 @@ impl<'a> Round<'a> {
         let owner = |turn: &Turn| turn.subject.owner.clone();
         self.context.runner.watch.recorder.take_dedup_keys();
         while !turns.is_empty() && self.context.runner.time_left() > kept {
-            let finished = self
-                .context
-                .run_for(&self.job(turns, &origin)?, self.context.runner.time_left().saturating_sub(kept))?;
-            let (done, rest) = turns.split_at(finished.progress.started.saturating_sub(1));
+            let ready = self.prepare(turns)?;
+            if ready == 0 {
+                if self.context.runner.time_left() > kept {
+                    self.unbuilt.push(owner(&turns[0]));
+                    turns = &turns[1..];
+                }
+                continue;
+            }
+            let job = self.job(&turns[..ready], &origin)?;
+            let finished = self.context.run_for(&job, self.context.runner.time_left().saturating_sub(kept))?;
+            let (done, rest) = turns[..ready].split_at(finished.progress.started.saturating_sub(1));
+            if let Launcher::Harness(workshop) = &mut self.launcher {
+                workshop.count_calls(done);
+            }
             let is_partial = |(at, turn): &(usize, &Turn)| {
                 finished.progress.partial.contains(at)
                     || (self.probe == Probe::Import && turn.subject.entries.len() > turn.depth.entries())
@@ -94,58 +125,98 @@ impl<'a> Round<'a> {
                 )?;
             }
             self.stalled.extend(rest[..lost].iter().map(owner));
-            turns = &rest[lost..];
+            turns = &turns[done.len() + lost..];
         }
         Ok((self.context.runner.watch.recorder.take_dedup_keys(), turns))
     }
 
     /// Runs some of them once more, to see who does what.
-    pub fn again(&mut self, turns: &[Turn], origin: &Origin) -> Result<DedupKeys> {
-        self.context.run_for(&self.job(turns, origin)?, self.context.runner.time_left())?;
+    pub fn again(&mut self, mut turns: &[Turn], origin: &Origin) -> Result<DedupKeys> {
+        while !turns.is_empty() && !self.context.runner.time_left().is_zero() {
+            let ready = self.prepare(turns)?;
+            if ready > 0 {
+                self.context.run_for(&self.job(&turns[..ready], origin)?, self.context.runner.time_left())?;
+            }
+            turns = &turns[ready.max(1)..];
+        }
         Ok(self.context.runner.watch.recorder.take_dedup_keys())
     }
 
     pub fn close(self, unreached: &[Turn]) {
         self.context.log.leave_out(GapReason::Stalled, self.stalled);
+        self.context.log.leave_out(GapReason::NeverStarted, self.unbuilt);
         self.context
             .log
             .leave_out(GapReason::CutOff(Limit::Time), unreached.iter().map(|it| it.subject.owner.clone()).collect());
-        let names: Vec<String> = self.partial.iter().map(Owner::to_string).collect();
+        let mut names: Vec<String> = self.partial.iter().map(Owner::to_string).collect();
+        if let Launcher::Harness(workshop) = self.launcher {
+            names.extend(workshop.left_out());
+        }
         if !names.is_empty() {
             self.context.log.gap(ReportedGap::new(Step::Probes, GapReason::Oversized, listed(&names, 40)));
         }
     }
 
-    fn job(&self, turns: &[Turn], origin: &Origin) -> Result<Job> {
-        let (patience, (name, text)) = (self.context.patience(), self.loader.script);
-        let describe = |Turn { subject, depth }: &Turn| {
-            let entries = &subject.entries[..subject.entries.len().min(depth.entries())];
-            json!({ "entries": entries, "commands": subject.commands, "thorough": *depth == Depth::Thorough })
-        };
-        let plan = json!({
-            "turns": TURNS,
-            "word": *WORD,
-            "scratch": SCRATCH,
-            "patience": patience.as_secs_f32(),
-            "ci": Value::from_iter(CI_VARIABLES),
-            "subjects": Value::from_iter(turns.iter().map(describe)),
-        });
-        // Written anew each time, since the code that has run could change them. If it has put something in their
-        // way, the loader does not start, and its packages are named.
-        let script = Path::new(TOOLS).join(name);
-        let _ = files::write(&script, text, 0o644);
-        let _ = files::write(&script.with_extension("json"), serde_json::to_vec(&plan)?, 0o644);
+    /// Says how many of these turns, from the first on, one process can now take.
+    fn prepare(&mut self, turns: &[Turn]) -> Result<usize> {
+        match &mut self.launcher {
+            Launcher::Script(_) => Ok(turns.len()),
+            Launcher::Harness(workshop) => workshop.build(self.context, turns),
+        }
+    }
 
-        let mut job = self.context.probes.under_conditions(self.loader.interpreter.clone());
-        job.arguments.extend([script.display().to_string(), self.probe.to_string()]);
+    fn job(&self, turns: &[Turn], origin: &Origin) -> Result<Job> {
+        let job = match &self.launcher {
+            Launcher::Script(script) => self.script_job(script, turns)?,
+            Launcher::Harness(workshop) => workshop.job(self.context, turns),
+        };
+        let mut job = self.context.probes.under_conditions(job);
         job.label = Label::Code(origin.clone());
         let owners = turns.iter().map(|turn| turn.subject.owner.clone()).collect();
-        job.manner.turns = Some(Turns { owners, patience });
+        job.manner.turns = Some(Turns { owners, patience: self.context.patience() });
         let _ = std::fs::remove_dir_all(SCRATCH);
         let _ = std::fs::create_dir(SCRATCH);
         if self.probe != Probe::Import {
             (job.folder, job.manner.linger) = (SCRATCH.into(), Some(SHORT_LINGER));
         }
         Ok(job)
+    }
+
+    fn script_job(&self, script: &Script, turns: &[Turn]) -> Result<Job> {
+        let mut plan = json!({
+            "turns": TURNS,
+            "word": *WORD,
+            "scratch": SCRATCH,
+            "patience": self.context.patience().as_secs_f32(),
+            "ci": Value::from_iter(CI_VARIABLES),
+            "subjects": Value::from_iter(turns.iter().map(|turn| self.describe(turn))),
+        });
+        if self.probe == Probe::Calls {
+            plan["arguments"] = arguments::rules();
+            plan["wallets"] = wallets::rules(&self.context.home);
+        }
+        // Written anew each time, since the code that has run could change them. If it has put something in their
+        // way, the loader does not start, and its packages are named.
+        for file in [&script.main, &script.guide] {
+            let _ = files::write(&Path::new(TOOLS).join(file.name), file.text, 0o644);
+        }
+        let main = Path::new(TOOLS).join(script.main.name);
+        let _ = files::write(&main.with_extension("json"), serde_json::to_vec(&plan)?, 0o644);
+
+        let mut job = script.interpreter.clone();
+        job.arguments.extend([main.display().to_string(), self.probe.to_string()]);
+        Ok(job)
+    }
+
+    fn describe(&self, Turn { subject, depth }: &Turn) -> Value {
+        let is_guided = self.probe == Probe::Calls && *depth > Depth::Transitive;
+        json!({
+            "name": subject.owner.package().map_or("", |package| package.name.as_str()),
+            "entries": &subject.entries[..subject.entries.len().min(depth.entries())],
+            "commands": subject.commands,
+            "thorough": *depth == Depth::Thorough,
+            "guided": is_guided,
+            "examples": if is_guided { examples::read(&subject.folder) } else { examples::Examples::new() },
+        })
     }
 }

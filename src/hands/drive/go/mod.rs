@@ -1,7 +1,9 @@
 //! Go. It has no install hooks. The nearest thing is the code that initialises a package, which runs in every
 //! program that links it, so that is run as each dependency's hook.
 
-use std::collections::BTreeSet;
+mod calls;
+
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -15,12 +17,14 @@ use super::uninstalled::{
 };
 use super::{Driver, DriverContext};
 use crate::common::domain::{
-    Dependency, Ecosystem, Failure, GapReason, Inventory, Notice, Origin, Outcome, Package, PackageId, ReportedGap,
-    Source, Step, Toolchains, Unit,
+    Dependency, Ecosystem, Failure, GapReason, Inventory, Notice, Origin, Outcome, Owner, Package, PackageId,
+    ReportedGap, Source, Step, Toolchains, Unit,
 };
 use crate::common::ecosystem::Document;
 use crate::common::ecosystem::go::GoToolchain;
+use crate::common::ecosystem::places::is_incidental;
 use crate::common::wire::{Aim, Mirrors, PROJECT, Spec};
+use crate::hands::drive::loader::{Loader, Program, Subject};
 use crate::hands::drive::manager::PackageManager;
 use crate::hands::files;
 use crate::hands::formats::go::{
@@ -57,10 +61,14 @@ pub struct Go {
     has_tests: bool,
     /// Each after those that it needs.
     modules: Vec<Module>,
+    /// The project's own packages that others may import.
+    own_packages: Vec<String>,
+    sources: HashMap<String, calls::Sources>,
 }
 
 struct Module {
     id: PackageId,
+    folder: PathBuf,
     packages: Vec<String>,
     needs: BTreeSet<usize>,
 }
@@ -130,6 +138,8 @@ impl Go {
             has_code: false,
             has_tests: false,
             modules: Vec::new(),
+            own_packages: Vec::new(),
+            sources: HashMap::new(),
         })
     }
 
@@ -148,8 +158,9 @@ impl Go {
 
     /// The packages of the build, and with `tests` those of the project's tests too.
     fn list(&self, context: &mut DriverContext, tests: bool) -> Result<(Vec<Listed>, Finished)> {
+        let fields = format!("{},{}", go::FIELDS, calls::FIELDS);
         let finished =
-            context.run(&self.go(context, "list", &["-e", "-deps", &format!("-test={tests}"), go::FIELDS, "./..."]))?;
+            context.run(&self.go(context, "list", &["-e", "-deps", &format!("-test={tests}"), &fields, "./..."]))?;
         Ok((go::listed(&finished.answer), finished))
     }
 
@@ -167,9 +178,8 @@ impl Go {
                     .map(|up| up.join("vendor").join(&module.path))
                     .find(|folder| folder.exists())
             };
-            if let Some(folder) =
-                Some(PathBuf::from(&module.dir)).filter(|folder| folder.is_absolute()).or_else(vendored)
-            {
+            let folder = Some(PathBuf::from(&module.dir)).filter(|folder| folder.is_absolute()).or_else(vendored);
+            if let Some(folder) = &folder {
                 context.assign(folder.clone(), id.clone(), folder.starts_with(PROJECT));
             }
             if *direct {
@@ -181,11 +191,19 @@ impl Go {
             inventory.packages.push(Package { id: id.clone(), source, needs: numbers });
             self.modules.push(Module {
                 id,
+                folder: folder.unwrap_or_default(),
                 packages: public.iter().map(|&path| path.into()).collect(),
                 needs: needs.clone(),
             });
         }
         context.take_stock(&self.unit, inventory, &|_| true);
+    }
+
+    fn is_own_library(&self, package: &Listed) -> bool {
+        let path = &package.import_path;
+        let is_own = package.module.as_ref().is_some_and(|module| module.main);
+        let is_meant = !path.split('/').any(|part| part == "internal") && !is_incidental(&format!("{path}/"));
+        is_own && is_meant && package.error.is_none() && self.sources.contains_key(path)
     }
 
     /// The modules that `go.mod` requires and that this build takes no package from, mostly because only files for
@@ -299,6 +317,9 @@ impl Driver for Go {
         self.has_tests = packages.iter().any(|package| package.import_path.ends_with(".test"));
         uninstalled::read_and_name(context, self.unused(context, &packages, &missing));
         let (shipped, _) = self.list(context, false)?;
+        self.sources = calls::sources(&finished.answer);
+        self.own_packages =
+            shipped.iter().filter(|package| self.is_own_library(package)).map(|it| it.import_path.clone()).collect();
         self.take_stock(context, &manifest, &go::used(&packages), &go::used(&shipped));
         Ok(if missing.is_empty() { Outcome::Passed } else { Outcome::Failed(Failure::MissingDependency) })
     }
@@ -365,5 +386,19 @@ impl Driver for Go {
             _ => Hint::None,
         };
         Ok(suite::account_for(context, &job, &finished, hint))
+    }
+
+    fn loader(&self, context: &DriverContext) -> Option<Loader<'_>> {
+        let subject = |owner, packages: &[String], folder| Subject {
+            owner,
+            entries: packages.to_vec(),
+            commands: Vec::new(),
+            folder,
+        };
+        let mut subjects = vec![subject(Owner::Project, &self.own_packages, context.workspace.path(""))];
+        for Module { id, folder, packages, .. } in &self.modules {
+            subjects.push(subject(Owner::Package(id.clone()), packages, folder.clone()));
+        }
+        Some(Loader { program: Program::Harness(self), subjects })
     }
 }

@@ -1,1 +1,0 @@
-//! Code that only a call or a start brings to act.
