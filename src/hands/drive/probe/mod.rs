@@ -29,6 +29,8 @@ use crate::common::domain::{Behaviour, Conditions, Origin, Outcome, Owner, Packa
 use crate::common::wire::Aim;
 use crate::hands::drive::loader::{Program, Subject};
 
+const FEW_PACKAGES: usize = 4;
+
 pub fn run(
     context: &mut DriverContext,
     driver: &mut dyn Driver,
@@ -50,11 +52,14 @@ pub fn run(
         return Ok(Outcome::Empty);
     }
     let direct: HashSet<&PackageId> = context.dependencies.inventory.direct_packages().collect();
+    // A harness for a few packages is cheap, so each can be taken as far as a changed one.
+    let are_few = is_compiled && direct.len() <= FEW_PACKAGES && !has_changes(aim);
     let depth = |subject: &Subject| match (aim, subject.owner.package()) {
         (Aim::One(only), _) if *only == subject.owner => Depth::Thorough,
         (Aim::All { suspicious, .. }, Some(package)) if suspicious.contains(package) => Depth::Thorough,
         (Aim::All { changed, .. }, Some(package)) if changed.contains(package) => Depth::Changed,
         (_, Some(package)) if !direct.contains(package) => Depth::Transitive,
+        _ if are_few => Depth::Changed,
         _ => Depth::Direct,
     };
     let has_work =
@@ -84,7 +89,11 @@ fn is_worth_a_build(turn: &Turn, aim: &Aim) -> bool {
     match turn.depth {
         Depth::Transitive => false,
         Depth::Direct if turn.subject.owner == Owner::Project => true,
-        Depth::Direct => matches!(aim, Aim::All { changed, .. } if changed.is_empty()),
+        Depth::Direct => !has_changes(aim),
         Depth::Changed | Depth::Thorough => true,
     }
+}
+
+fn has_changes(aim: &Aim) -> bool {
+    matches!(aim, Aim::All { changed, .. } if !changed.is_empty())
 }
