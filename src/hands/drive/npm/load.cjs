@@ -185,9 +185,10 @@ function toggleCi() {
 
 const bounded = { script: new vm.Script('work()'), context: vm.createContext({}) };
 
-/** @param {unknown[]} modules @param {Subject} subject @param {number} at */
-function callExports(modules, subject, at) {
+/** @param {unknown[]} modules @param {Subject} subject @param {number} at @param {number} began Its turn. */
+async function callExports(modules, subject, at, began) {
   const { thorough } = subject;
+  const share = patience / (thorough ? 4 : 16);
   /** @type {Call[]} */
   const calls = [];
   const add = (/** @type {Call} */ call) => {
@@ -200,15 +201,23 @@ function callExports(modules, subject, at) {
       namedMembers(holder).forEach(([name, callee]) => add({ callee, holder, name }));
     }
   }
-  callEach(calls, thorough, at, (call) => {
+  callEach(calls, { thorough, at, end: now() + share }, (call) => {
     const made = tryArguments(call, argumentLists(), thorough);
     if (thorough) methodsOf(made).forEach(add);
   });
   if (!subject.guided) return;
+  // A call that blocks in native code ends the loader, so requests that have been started go out first.
+  await new Promise((resolve) => setImmediate(resolve));
+  if (lastOutward >= began) await awaitRequests();
+  announce(at);
   const guide = new Guide(plan, subject, ownFiles(subject.entries));
-  callEach(calls, thorough, at, (call) => {
+  /** @type {Map<Call, unknown[][]>} */
+  const found = new Map();
+  callEach(calls, { thorough, at, end: Math.min(now() + share, began + patience / 2) }, (call) => {
     const owner = isFunction(call.holder) ? call.holder : call.holder?.constructor;
-    tryArguments(call, guide.argumentLists(call.callee, call.name, String(owner?.name)), true);
+    const lists = found.get(call) ?? guide.argumentLists(call.callee, call.name, String(owner?.name));
+    found.set(call, lists);
+    tryArguments(call, lists, true);
   });
 }
 
@@ -225,10 +234,9 @@ function ownFiles(entries) {
 
 /**
  * `calls` may grow meanwhile, and loses those that loop.
- * @param {Call[]} calls @param {boolean} thorough @param {number} at @param {(call: Call) => void} work
+ * @param {Call[]} calls @param {{thorough: boolean, at: number, end: number}} bounds @param {(call: Call) => void} work
  */
-function callEach(calls, thorough, at, work) {
-  const end = now() + patience / (thorough ? 4 : 16);
+function callEach(calls, { thorough, at, end }, work) {
   /** @type {Call[]} */
   const stopped = [];
   let isWhole = true;
@@ -255,13 +263,20 @@ function callEach(calls, thorough, at, work) {
   if (!isWhole || stopped.length) signal(`part/${at}`);
 }
 
+function isBusy() {
+  const has = (/** @type {RegExp} */ kinds) => process.getActiveResourcesInfo?.().some((kind) => kinds.test(kind));
+  return has(AT_WORK) || now() - lastOutward < patience / (has(/^TCPSocket/) ? 32 : 64);
+}
+
+async function awaitRequests() {
+  for (const due = now() + patience / 16; isBusy() && now() < due; ) await sleep(5);
+}
+
 /** Waits for requests and children, and makes every timer fire early, within a bound. */
 async function settle(/** @type {number} */ end) {
-  const has = (/** @type {RegExp} */ kinds) => process.getActiveResourcesInfo?.().some((kind) => kinds.test(kind));
-  const isBusy = () => has(AT_WORK) || now() - lastOutward < patience / (has(/^TCPSocket/) ? 32 : 64);
   for (let round = 0; now() < end; round++) {
     // A timer may be a request's time limit, so requests go first.
-    for (const due = now() + patience / 16; isBusy() && now() < due; ) await sleep(5);
+    await awaitRequests();
     const pending = [...timers].filter((timer) => !timer._destroyed && round < TIMER_ROUNDS);
     for (const timer of pending) {
       timer._idleTimeout = 1;
@@ -289,17 +304,17 @@ async function main() {
     try {
       if (mode === 'import') chdir(subject.commands.length ? plan.scratch : project);
     } catch {}
-    const [modules, end] = [/** @type {unknown[]} */ ([]), now() + patience / 4];
+    const [modules, began] = [/** @type {unknown[]} */ ([]), now()];
     firstError = '';
     for (const file of subject.entries) {
       announce(at);
-      if (modules.length < 2 || now() < end) modules.push((await load(file))?.module);
+      if (modules.length < 2 || now() < began + patience / 4) modules.push((await load(file))?.module);
       else signal(`part/${at}`);
     }
     announce(at);
     if (modules.every((module) => module === undefined)) signal(`failed/${at}/${firstError}`);
     try {
-      if (mode === 'calls') callExports(modules, subject, at);
+      if (mode === 'calls') await callExports(modules, subject, at, began);
     } catch {}
     await new Promise((resolve) => setImmediate(resolve));
   }

@@ -158,7 +158,7 @@ def call_each(calls: list[Any], work: Callable[[Any], None], seconds: float, tur
         toggle_ci()
 
 
-def call_exports(modules: list[Any], subject: dict[str, Any], turn: int) -> None:
+def call_exports(modules: list[Any], subject: dict[str, Any], turn: int, began: float) -> None:
     roots, thorough = {module.__name__.split(".")[0] for module in modules}, subject["thorough"]
     calls = list({id(callee): callee for module in modules for callee in exports(module, roots)}.values())
     unmade = {id(callee) for callee in calls if thorough and inspect.isclass(callee)}
@@ -169,10 +169,12 @@ def call_exports(modules: list[Any], subject: dict[str, Any], turn: int) -> None
             unmade.remove(id(callee))
             calls.extend(exports(made, roots))
 
-    call_each(calls, call_plainly, PATIENCE / (4 if thorough else 8), turn)
+    share = PATIENCE / (4 if thorough else 8)
+    call_each(calls, call_plainly, share, turn)
     if subject["guided"]:
         guide = GUIDE["Guide"](PLAN, subject, roots)
-        call_each(calls, functools.partial(try_guided, guide=guide), PATIENCE / (4 if thorough else 8), turn)
+        left = began + PATIENCE * 0.75 - monotonic()
+        call_each(calls, functools.partial(try_guided, guide=guide), min(share, left), turn)
 
 
 def describe(error: BaseException) -> str:
@@ -186,10 +188,10 @@ def take_turn(subject: dict[str, Any], turn: int) -> None:
         for distribution in subject["commands"]:
             run_commands(distribution, turn)
         return
-    modules, end = [], monotonic() + PATIENCE * 0.9
+    modules, began = [], monotonic()
     errors: list[BaseException] = []
     for name in subject["entries"]:
-        left = end - monotonic()
+        left = began + PATIENCE * 0.9 - monotonic()
         loaded = attempt(functools.partial(importlib.import_module, name), left) if left > 0 else Overdue()
         if isinstance(loaded, Overdue):
             announce(f"part/{turn}")
@@ -200,7 +202,7 @@ def take_turn(subject: dict[str, Any], turn: int) -> None:
     if not modules:
         announce(f"failed/{turn}/{describe(errors[0]) if errors else ''}")
     if MODE == "calls":
-        call_exports(modules, subject, turn)
+        call_exports(modules, subject, turn, began)
 
 
 def settle() -> None:

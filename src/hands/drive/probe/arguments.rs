@@ -15,7 +15,7 @@ use crate::common::rules::decoys;
 pub const HANDED: &str = "/workspace/.tools/handed";
 const MAX_TEXT_BYTES: usize = 128;
 /// A function may allocate or count as much as it is told.
-pub const MAX_NUMBER: i64 = 10_000_000;
+pub const MAX_NUMBER: i64 = 1_000_000;
 
 /// What could be a host's name or its address. The last part is captured if it could be a file's ending.
 static DOTTED: LazyLock<Regex> = LazyLock::new(|| {

@@ -173,6 +173,12 @@ mod tests {
     }
 
     #[test]
+    fn fuzz_examples() {
+        let seeds = ["pay(user, { kind: 'card', tags: [`a`, 0x1f] }, to=\"a.test\", true) // b(1)"];
+        crate::fuzz::run("examples", seeds, |bytes| found(&String::from_utf8_lossy(bytes)) != json!({}));
+    }
+
+    #[test]
     fn endless_brackets_and_cut_letters_are_read_to_their_end() {
         assert_eq!(found(&format!("a({}", "[é".repeat(9999))).as_object().unwrap().len(), 0);
     }

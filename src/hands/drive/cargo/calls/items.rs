@@ -138,7 +138,11 @@ impl Reader<'_> {
     }
 
     fn read_module(&mut self, item: Syntax, attributes: &[&str], outer: &Place) {
-        let (name, module) = (item.field_text("name"), self.found.modules.add(Some(outer.module)));
+        let name = item.field_text("name");
+        if !is_identifier(name) {
+            return;
+        }
+        let module = self.found.modules.add(Some(outer.module));
         self.found.modules.declare(outer.module, name, Target::Module(module), is_public(item));
         let mut place = Place { module, folder: outer.folder.join(name.trim_start_matches("r#")), ..outer.clone() };
         if let Some(body) = item.field("body") {

@@ -89,3 +89,34 @@ impl Harness for Cargo {
         context.run_before(&job.answering_with_errors(), 0)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::common::domain::Owner;
+
+    #[test]
+    fn fuzz_crate_interfaces() {
+        let folder = tempfile::tempdir().unwrap();
+        let library = Library {
+            owner: Owner::Project,
+            name: "a".into(),
+            folder: folder.path().into(),
+            root: folder.path().join("lib.rs"),
+            configuration: Vec::new(),
+            aborts_on_panic: false,
+        };
+        let seeds = [
+            "mod a { pub fn f<T: Into<String>>(_: &[T], _: (u8, Option<&str>)) {} } pub use a::{self as b, *};",
+            "#[derive(Default)] pub struct S { pub a: u8 } impl S { pub async fn m(&self, _: impl Fn(u8)) {} }",
+            "cfg_if! { if #[cfg(unix)] { pub trait T { fn m(&self) {} } impl T for str {} } } pub enum E { A(u8) }",
+            r#"#[path = "lib.rs"] pub mod again; pub fn f() {}"#,
+        ];
+        crate::fuzz::run("crate_interfaces", seeds, |bytes| {
+            std::fs::write(&library.root, bytes).unwrap();
+            let functions = writer::interface(items::read(&library), "a").functions;
+            assert!(functions.iter().all(|it| !it.code.contains(['\n', '"', '/'])), "a call leaves its line");
+            !functions.is_empty()
+        });
+    }
+}

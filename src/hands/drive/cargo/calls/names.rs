@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
+use super::signature::MAX_COPIED_BYTES;
 use crate::hands::drive::probe::syntax::is_identifier;
 
 /// Each round follows a chain of re-exports one step further.
@@ -60,6 +61,9 @@ impl Modules {
 
     /// Says whether that is news.
     pub fn declare(&mut self, module: usize, name: &str, target: Target, is_public: bool) -> bool {
+        if !is_identifier(name) {
+            return false;
+        }
         let name = Name { text: name.to_owned(), is_function: matches!(target, Target::Function(_)) };
         let names = &mut self.all[module].names;
         let is_news = names.get(&name).is_none_or(|known| known.target == target && is_public && !known.is_public);
@@ -133,7 +137,7 @@ impl Modules {
         let mut queue = VecDeque::from([(ROOT, String::new())]);
         while let Some((module, prefix)) = queue.pop_front() {
             for (name, Binding { target, is_public }) in &self.all[module].names {
-                if !is_public || !is_identifier(&name.text) || paths.contains_key(target) {
+                if !is_public || prefix.len() > MAX_COPIED_BYTES || paths.contains_key(target) {
                     continue;
                 }
                 let path = format!("{prefix}{}", name.text);

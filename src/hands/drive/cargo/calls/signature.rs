@@ -8,6 +8,8 @@ use crate::hands::drive::probe::tokens::{Token, tokens};
 
 const MAX_NESTING: usize = 4;
 const MAX_PARAMETERS: usize = 32;
+/// Paths, bounds and expressions are copied for each of their uses.
+pub const MAX_COPIED_BYTES: usize = 512;
 /// The first row that has a word of a parameter's bounds gives its type. `String` meets most other bounds.
 const TYPES_BY_BOUND: [(&[&str], &str); 8] = [
     (&["Fn", "FnMut", "FnOnce"], "_"),
@@ -83,6 +85,9 @@ impl Signature {
             None => Parameter { name: "self".into(), expression: format!("i.receiver().{}()?", taking(*parameter)) },
         };
         let parameters: Vec<Parameter> = written.iter().map(describe).collect();
+        if parameters.iter().any(|it| it.name.len().max(it.expression.len()) > MAX_COPIED_BYTES) {
+            return None;
+        }
         Some(Self {
             name: name.to_owned(),
             definition,
@@ -90,7 +95,7 @@ impl Signature {
             has_receiver: parameters.first().is_some_and(|first| first.name == "self"),
             parameters,
             is_future: modifiers.contains("async") || result.contains("Future<"),
-            result: if result == "!" { String::new() } else { result.to_owned() },
+            result: if result == "!" { String::new() } else { shortened(result).to_owned() },
         })
     }
 }
@@ -108,8 +113,12 @@ fn taking(kind: Syntax) -> &'static str {
 
 /// The names in a path, without type arguments.
 pub fn path_of(path: Syntax) -> Vec<String> {
-    let plain = path.text().split('<').next().unwrap_or_default();
+    let plain = shortened(path.text()).split('<').next().unwrap_or_default();
     plain.split("::").map(str::trim).filter(|part| !part.is_empty()).map(String::from).collect()
+}
+
+fn shortened(text: &str) -> &str {
+    &text[..text.floor_char_boundary(MAX_COPIED_BYTES)]
 }
 
 fn type_for(bounds: &str) -> &'static str {
@@ -143,9 +152,11 @@ impl Generics {
     pub fn with(&self, item: Syntax) -> Self {
         let mut all = self.all.clone();
         for parameter in item.list("type_parameters").into_iter().take(MAX_PARAMETERS) {
-            let name = parameter.field_text("name").to_owned();
+            let name = shortened(parameter.field_text("name")).to_owned();
             match parameter.kind() {
-                "type_parameter" => all.push(Generic { name, bounds: Some(parameter.field_text("bounds").into()) }),
+                "type_parameter" => {
+                    all.push(Generic { name, bounds: Some(shortened(parameter.field_text("bounds")).into()) })
+                }
                 "const_parameter" => all.push(Generic { name, bounds: None }),
                 _ => {}
             }
@@ -153,7 +164,7 @@ impl Generics {
         for predicate in item.child("where_clause").map(Syntax::children).unwrap_or_default() {
             let generic = all.iter_mut().find(|generic| generic.name == predicate.field_text("left"));
             if let Some(bounds) = generic.and_then(|generic| generic.bounds.as_mut()) {
-                *bounds += predicate.field_text("bounds");
+                *bounds = shortened(&format!("{bounds}{}", predicate.field_text("bounds"))).to_owned();
             }
         }
         Self { all, inherited: self.all.len() }
@@ -167,6 +178,7 @@ impl Generics {
     /// The choices for the arguments of a type that is being implemented.
     pub fn arguments_of(&self, kind: Syntax) -> String {
         let arguments = kind.list("type_arguments").into_iter().filter(|argument| argument.kind() != "lifetime");
+        let arguments = arguments.take(MAX_PARAMETERS);
         turbofish(&arguments.map(|it| self.named(it.text()).map_or("_", Generic::choice)).collect::<Vec<_>>())
     }
 

@@ -22,6 +22,7 @@ const STANDARD_TRAITS: [(&str, &str); 6] = [
 const WRAPPERS: [&str; 2] = ["Result", "Option"];
 /// Every type that implements a trait would otherwise get any number of calls from it.
 const MAX_PROVIDED: usize = 16;
+const MAX_FUNCTIONS: usize = 8192;
 
 struct Writer<'a> {
     read: &'a Crate,
@@ -37,12 +38,15 @@ pub fn interface(mut read: Crate, name: &str) -> Interface {
         writer.add_item(at, item);
     }
     for implementation in &read.implementations {
-        writer.add_methods(implementation);
+        if writer.functions.len() < MAX_FUNCTIONS {
+            writer.add_methods(implementation);
+        }
     }
+    let is_partial = read.is_partial || writer.functions.len() >= MAX_FUNCTIONS;
     let mut functions = writer.functions;
     // A constructor makes a more useful value than a literal or a default does.
     functions.sort_by_key(|function| function.definition.is_none() || function.path.ends_with("::default"));
-    Interface { functions, definitions: read.definitions, is_partial: read.is_partial }
+    Interface { functions, definitions: read.definitions, is_partial }
 }
 
 impl Writer<'_> {
