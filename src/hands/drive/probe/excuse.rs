@@ -59,7 +59,7 @@ mod tests {
 
     fn is_kept(name: &str, host: &str) -> bool {
         let (decoy, _) = decoys::all().find(|(_, decoy)| decoy.name == name).unwrap();
-        !is_chosen_by_caller(&Host::lossy(&host.replace("ARG", &WORD)), &[decoy], "fast\ntest\ndrop\n123456789\n")
+        !is_chosen_by_caller(&Host::lossy(&host.replace("ARG", &WORD)), &[decoy], "quick\ntest\ndrop\n123456789\n")
     }
 
     #[test]
@@ -76,10 +76,12 @@ mod tests {
 
     #[test]
     fn a_constant_excuses_no_name_that_its_author_could_own() {
-        for host in ["fast", "api.fast", "fast.internal", "fast.vault.test", "fast.s3.amazonaws.com", "7.91.205.21"] {
+        for host in
+            ["quick", "api.quick", "quick.internal", "quick.vault.test", "quick.s3.amazonaws.com", "7.91.205.21"]
+        {
             assert!(!is_kept("VAULT_TOKEN", host), "{host}");
         }
-        for host in ["drop.test", "fast.drop.test", "other.test", "192.0.2.1", "2001:db8::1"] {
+        for host in ["drop.test", "quick.drop.test", "other.test", "192.0.2.1", "2001:db8::1"] {
             assert!(is_kept("VAULT_TOKEN", host), "{host}");
         }
     }
