@@ -32,10 +32,12 @@ pub struct Lists {
     pub access_action: Pattern,
     pub access_check: Pattern,
     pub ends_job: Pattern,
+    pub names_starter: Pattern,
     pub has_lines: Pattern,
     pub passes_text_on: Vec<String>,
     pub cleans_text: Pattern,
     pub checks_text: Pattern,
+    pub narrow_check: Pattern,
     pub keeps_one_line: Pattern,
     pub fetches_text: Pattern,
     pub reads_file: Pattern,
@@ -94,9 +96,12 @@ pub struct Agent {
     #[serde(default)]
     pub programs: Vec<String>,
     pub tools: Tools,
+    pub only_with: Option<Pattern>,
     pub opened_by: Option<Pattern>,
     #[serde(default)]
     pub reads_event: bool,
+    #[serde(default)]
+    pub hides_key: bool,
 }
 
 /// What an agent can do, from least to most.
@@ -149,10 +154,12 @@ mod tests {
         all.extend([&lists.reads_file, &lists.runners_file, &CACHES.publishes, &CACHES.publishes_with]);
         all.extend([&agents.launcher, &agents.housekeeping, &agents.no_tools, &agents.any_tool, &agents.tool_list]);
         all.extend([&agents.outlet, &agents.token_withheld, &agents.names_event, &agents.reads_in_script]);
-        all.push(&agents.lists_issues);
+        all.extend([&agents.lists_issues, &lists.names_starter, &lists.narrow_check]);
         all.extend(lists.field.iter().map(|field| &field.pattern));
         all.extend(lists.spoofable.iter().map(|spoofable| &spoofable.pattern));
-        all.extend(agents.agent.iter().flat_map(|agent| agent.action.iter().chain(&agent.opened_by)));
+        all.extend(
+            agents.agent.iter().flat_map(|agent| agent.action.iter().chain(&agent.only_with).chain(&agent.opened_by)),
+        );
         assert!(!all.iter().any(|pattern| pattern.is_match("")));
     }
 }

@@ -25,16 +25,22 @@ fn an_action_is_judged_by_its_own_check_its_tools_and_its_text() {
         (OPEN, claude, anyone(BODY, "--allowedTools 'Bash(gh issue comment:*)'")),
         (MEETS, claude, anyone(by_number, "--allowedTools 'Bash(gh issue view:*)' --disallowedTools Bash")),
         ("", codex, json!({ "prompt": BODY })),
-        (OPEN, codex, json!({ "prompt": BODY, "allow-users": "*" })),
+        (MEETS, codex, json!({ "prompt": BODY, "allow-users": "*" })),
+        (OPEN, codex, json!({ "prompt": BODY, "allow-users": "*", "safety-strategy": "unsafe" })),
+        (MEETS, claude, anyone(&format!("Do not edit or write anything. {BODY}"), "--allowedTools 'Bash(./label:*)'")),
         (MEETS, codex, json!({ "prompt": BODY, "allow-users": "*", "sandbox": "read-only" })),
         (OPEN, gemini, json!({ "prompt": by_number })),
         (OPEN, gemini, listing("run_shell_command(gh issue edit)")),
         (MEETS, gemini, listing("run_shell_command(echo)")),
         ("", inference, json!({ "prompt": BODY })),
+        (MEETS, "example/fixing-agent@v1", json!({ "task": BODY, "openai-api-key": "${{ secrets.KEY }}" })),
+        ("", "example/ssh-agent@v1", json!({ "key": "${{ secrets.KEY }}" })),
         (OPEN, inference, json!({ "prompt": BODY, "enable-github-mcp": true })),
     ] {
         cases.steps(rules, "issues", json!([{ "uses": uses, "with": with }]));
     }
+    let steps = json!([{ "uses": codex, "with": { "prompt": BODY, "allow-users": "*" } }]);
+    cases.jobs(OPEN, "issues", json!({ "a": { "permissions": { "contents": "write" }, "steps": steps } }));
     let asking = json!({ "id": "ask", "uses": inference, "with": { "prompt": BODY } });
     cases.steps("possible-injection", "issues", json!([asking, { "run": "echo ${{ steps.ask.outputs.response }}" }]));
     cases.check();
@@ -46,6 +52,8 @@ fn a_command_line_is_found_however_it_is_started_and_fed() {
     for (rules, script) in [
         (OPEN, "npx -y @anthropic-ai/claude-code@latest -p \"$B\""),
         (OPEN, "echo \"$B\" | timeout 5m gemini --yolo"),
+        (OPEN, "bash -c 'cursor-agent -p $B'"),
+        ("", "goose -dir db up \"$B\""),
         (OPEN, "answer=$(codex exec --full-auto \"Fix this: ${B}\")"),
         (OPEN, "gh issue view 1 --json body > task.md\ncopilot --allow-all-tools -p \"$(cat task.md)\""),
         ("", "npm install -g @anthropic-ai/claude-code\nclaude --version\necho \"claude read $B\""),
@@ -84,6 +92,11 @@ fn only_a_guard_that_holds_under_every_trigger_keeps_an_agent_from_outsiders() {
     cases.steps(OPEN, "issues", json!([agent, check]));
     cases.jobs("", "issues", json!({ "a": { "environment": "reviewed", "steps": [agent] } }));
     cases.steps("", json!({ "issues": { "types": ["labeled"] } }), json!([agent]));
+
+    let sorting = json!({ "if": format!("github.event_name == 'issues' || {member}"), "steps": [] });
+    let routed = json!({ "needs": "first", "if": "needs.first.outputs.task == 'fix'", "steps": [agent] });
+    cases.jobs(MEETS, "issues", json!({ "first": sorting, "a": routed }));
+    cases.jobs(OPEN, "issues", json!({ "first": { "steps": [] }, "a": routed }));
 
     let called = json!({ "on": "workflow_call", "jobs": { "b": { "steps": [agent] } } });
     cases.lab.file(".github/workflows/agent.yml", called.to_string());

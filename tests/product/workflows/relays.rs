@@ -33,6 +33,7 @@ fn text_is_followed_through_an_output_in_each_spelling() {
     for (rules, script) in [
         ("relayed-injection", "const text = context.payload.issue.body.trim();\ncore.setOutput('text', text);"),
         ("", "core.setOutput('text', context.payload.issue.body.includes('bug'))"),
+        ("relayed-injection", "const { number, title } = context.payload.issue\ncore.setOutput(`text`, title)"),
         ("", "core.setOutput('text', context.payload.issue.number)"),
     ] {
         let first = json!({ "id": "first", "uses": "actions/github-script@v7", "with": { "script": script } });
@@ -129,5 +130,13 @@ fn what_an_outsider_can_add_to_the_environment_is_an_error() {
     cases.steps("possible-environment-injection", after("Tests"), json!([checkout, download, reading]));
     cases.steps("", after("Tests"), json!([download, checking]));
     cases.steps("", after("Tests"), json!([reading]));
+    for (rules, script) in [
+        ("possible-environment-injection", "while read -r line; do echo \"$line\" >> $GITHUB_ENV; done < facts"),
+        ("possible-environment-injection", "echo \"$PWD/bin\" >> $GITHUB_PATH"),
+        ("", "echo \"$HOME/bin\" >> $GITHUB_PATH"),
+        ("", "n=$(cat number)\n[[ $n =~ ^[0-9]+$ ]] || exit 1\necho \"PR=$n\" >> $GITHUB_ENV"),
+    ] {
+        cases.steps(rules, after("Tests"), json!([download, { "run": script }]));
+    }
     cases.check();
 }

@@ -4,7 +4,7 @@
 //! at the call, since the called file is harmless without it.
 
 use std::cell::{Cell, OnceCell};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -25,6 +25,8 @@ const MAX_DEPTH: usize = 10;
 /// How much of other files is read for one workflow. Each file counts as at least `MIN_COST`.
 const MAX_OTHER_BYTES: usize = 16 << 20;
 const MIN_COST: usize = 4 << 10;
+/// Through how many jobs and steps text is followed, with those of the called files.
+const MAX_STEPS: usize = 20_000;
 /// A longer input is no reference to a commit, and is not put in its name's place.
 const MAX_INPUT_BYTES: usize = 256;
 
@@ -38,18 +40,25 @@ pub struct Caller {
     depth: usize,
 }
 
-/// The rest of the tree, as one workflow sees it.
+/// The rest of the tree as one workflow sees it, and the limits that it shares with the files that it calls.
 pub struct OtherFiles<'a> {
     tree: &'a Tree,
     /// The workflow's own.
     path: &'a str,
     bytes_left: Cell<usize>,
+    steps_left: Cell<usize>,
     left_out: OnceCell<String>,
 }
 
 impl<'a> OtherFiles<'a> {
     pub fn new(tree: &'a Tree, path: &'a str) -> Self {
-        Self { tree, path, bytes_left: Cell::new(MAX_OTHER_BYTES), left_out: OnceCell::new() }
+        Self {
+            tree,
+            path,
+            bytes_left: Cell::new(MAX_OTHER_BYTES),
+            steps_left: Cell::new(MAX_STEPS),
+            left_out: OnceCell::new(),
+        }
     }
 
     /// The first reason why something was not followed.
@@ -59,6 +68,16 @@ impl<'a> OtherFiles<'a> {
 
     pub fn leave_out(&self, reason: &str) {
         self.left_out.get_or_init(|| reason.to_owned());
+    }
+
+    /// What the next job or step starts with. Past the limit, that is nothing.
+    pub fn hand_on(&self, scope: &Scope) -> Scope {
+        if self.steps_left.get() == 0 {
+            self.leave_out("it has too many steps");
+            return Scope::default();
+        }
+        self.steps_left.set(self.steps_left.get() - 1);
+        scope.clone()
     }
 
     /// The workflow or action of the tree that a `uses` names.
@@ -113,20 +132,15 @@ impl<'a> Workflow<'a> {
             self.others.leave_out("its calls are nested too deeply");
             return unknown;
         }
-        let mut callee = Workflow {
-            file: &file,
-            top: &top,
-            triggers: self.triggers.clone(),
-            caller: Some(&caller),
-            others: self.others,
-            pasted: BTreeSet::new(),
-            found: Vec::new(),
-        };
+        let mut callee = Workflow::new(&file, &top, self.others);
+        callee.triggers.clone_from(&self.triggers);
+        callee.caller = Some(&caller);
         let outcome = callee.follow_outsiders();
+        let site = self.file.site_at(uses.at);
         for inner in callee.found {
             let subject = format!("{} {} {}", step.job_name, file.path, inner.subject.text());
             let place = format!("in {}: {}", file.path, inner.site.snippet.text().trim());
-            self.found.push(StaticMatch { site: self.file.site_at(uses.at), ..inner }.about(&subject).showing(place));
+            self.found.push(StaticMatch { site: site.clone(), ..inner }.about(&subject).showing(place));
         }
         outcome
     }
@@ -154,7 +168,7 @@ impl<'a> Workflow<'a> {
                 inputs.insert(name, written);
             }
         }
-        let is_shut = !step.open.includes_any(&LISTS.privileged);
+        let is_shut = !step.open.surely_includes(&LISTS.privileged);
         Caller {
             scope,
             open: step.open.clone(),

@@ -12,11 +12,21 @@ use crate::hands::formats::Node;
 
 /// The triggers with which an outsider can get to some place in a workflow.
 #[derive(Clone, Default)]
-pub struct OpenTriggers(Vec<&'static str>);
+pub struct OpenTriggers {
+    names: Vec<&'static str>,
+    /// An earlier job or step has looked at who started the run, so its outputs may tell.
+    knows_starter: bool,
+    /// A condition on the way here depends on such an output.
+    is_doubtful: bool,
+}
 
 impl OpenTriggers {
-    pub fn includes_any(&self, among: &[impl AsRef<str>]) -> bool {
-        among.iter().any(|name| self.0.contains(&name.as_ref()))
+    pub fn may_include(&self, among: &[impl AsRef<str>]) -> bool {
+        among.iter().any(|name| self.names.contains(&name.as_ref()))
+    }
+
+    pub fn surely_includes(&self, among: &[impl AsRef<str>]) -> bool {
+        !self.is_doubtful && self.may_include(among)
     }
 
     /// Those that get past the `if` and the `environment` of a job or a step.
@@ -24,16 +34,30 @@ impl OpenTriggers {
         if holder.has("environment") {
             return Self::default();
         }
-        let condition = Condition::parse(holder["if"].text());
-        Self(self.0.iter().copied().filter(|trigger| condition.admits_outsider(trigger)).collect())
+        let (condition, sound) = (Condition::parse(holder["if"].text()), sound_part(&holder["if"]));
+        Self {
+            names: self.names.iter().copied().filter(|trigger| condition.admits_outsider(trigger)).collect(),
+            knows_starter: self.knows_starter || LISTS.access_check.is_match(&sound),
+            is_doubtful: self.is_doubtful || (self.knows_starter && sound.contains(".outputs.")),
+        }
+    }
+
+    /// Takes in what a step finds out about the person who started the run.
+    pub fn note_step(&mut self, step: &Node) {
+        if checks_access(step) {
+            self.names.clear();
+        }
+        self.knows_starter |= step.has("id") && LISTS.names_starter.is_match(&lower(step));
     }
 
     pub fn keep_privileged(&mut self) {
-        self.0.retain(|trigger| LISTS.privileged.iter().any(|name| name == trigger));
+        self.names.retain(|trigger| LISTS.privileged.iter().any(|name| name == trigger));
     }
 
     pub fn keep_shared_with(&mut self, other: &Self) {
-        self.0.retain(|trigger| other.0.contains(trigger));
+        self.names.retain(|trigger| other.names.contains(trigger));
+        self.knows_starter |= other.knows_starter;
+        self.is_doubtful |= other.is_doubtful;
     }
 }
 
@@ -44,7 +68,7 @@ pub fn ignores_needs(job: &Node) -> bool {
 }
 
 /// Whether a step looks up who started the run, so that it can end the job or tell the later steps.
-pub fn checks_access(step: &Node) -> bool {
+fn checks_access(step: &Node) -> bool {
     let mut texts: Vec<String> = scripts_of(step).into_iter().map(lower).collect();
     let can_decide = step.has("id") || texts.iter().any(|script| LISTS.ends_job.is_match(script));
     if can_decide {
@@ -105,7 +129,7 @@ impl<'a> Workflow<'a> {
                 open.push(trigger.as_str());
             }
         }
-        OpenTriggers(open)
+        OpenTriggers { names: open, ..OpenTriggers::default() }
     }
 
     /// A workflow that is not in the tree may have any trigger.

@@ -16,7 +16,7 @@ mod statements;
 mod walk;
 mod writes;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use self::calls::{Caller, OtherFiles};
 use super::reading::{Reading, static_match};
@@ -25,6 +25,9 @@ use crate::common::domain::StaticMatch;
 use crate::common::ecosystem::{Document, split};
 use crate::common::rules::RuleId;
 use crate::hands::formats::{FormatError, Node};
+
+/// How often one rule is reported in one file.
+const MAX_PER_RULE: usize = 500;
 
 struct Workflow<'a> {
     file: &'a Document,
@@ -36,6 +39,7 @@ struct Workflow<'a> {
     others: &'a OtherFiles<'a>,
     /// The rule and subject of each pasted expression that has been reported.
     pasted: BTreeSet<(RuleId, String)>,
+    counts: HashMap<RuleId, usize>,
     found: Vec<StaticMatch>,
 }
 
@@ -55,9 +59,7 @@ pub fn read(file: &Document) -> Result<Vec<StaticMatch>, FormatError> {
 pub fn read_in_tree(tree: &Tree, file: &Document, reading: &mut Reading) -> Result<(), FormatError> {
     let top = &file.yaml_tree()?;
     let others = &OtherFiles::new(tree, &file.path);
-    let triggers = triggers_of(top);
-    let mut workflow =
-        Workflow { file, top, triggers, caller: None, others, pasted: BTreeSet::new(), found: Vec::new() };
+    let mut workflow = Workflow::new(file, top, others);
     workflow.follow_outsiders();
     for (name, job) in workflow.jobs() {
         for step in steps(job) {
@@ -109,17 +111,44 @@ fn lower(node: &Node) -> String {
 }
 
 impl<'a> Workflow<'a> {
+    fn new(file: &'a Document, top: &'a Node, others: &'a OtherFiles<'a>) -> Self {
+        Self {
+            file,
+            top,
+            triggers: triggers_of(top),
+            caller: None,
+            others,
+            pasted: BTreeSet::new(),
+            counts: HashMap::new(),
+            found: Vec::new(),
+        }
+    }
+
     /// Each with its name. An action is one job without a name.
     fn jobs(&self) -> Vec<(&'a str, &'a Node)> {
         self.top["jobs"].entries().chain([("", &self.top["runs"])]).collect()
     }
 
     fn report(&mut self, rule: RuleId, at: usize, subject: &str) {
-        self.found.push(static_match(rule, self.file, at).about(subject));
+        if self.has_room_for(rule) {
+            *self.counts.entry(rule).or_default() += 1;
+            self.found.push(static_match(rule, self.file, at).about(subject));
+        }
     }
 
     fn report_showing(&mut self, rule: RuleId, at: usize, subject: &str, detail: String) {
-        self.found.push(static_match(rule, self.file, at).about(subject).showing(detail));
+        if self.has_room_for(rule) {
+            *self.counts.entry(rule).or_default() += 1;
+            self.found.push(static_match(rule, self.file, at).about(subject).showing(detail));
+        }
+    }
+
+    fn has_room_for(&self, rule: RuleId) -> bool {
+        let has_room = self.counts.get(&rule).is_none_or(|&count| count < MAX_PER_RULE);
+        if !has_room {
+            self.others.leave_out("it breaks one rule too often");
+        }
+        has_room
     }
 
     /// The offset of some words of a script, or of the script if YAML spells them in another way.

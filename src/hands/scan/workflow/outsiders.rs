@@ -9,6 +9,7 @@ use crate::hands::formats::Node;
 
 /// How many values and files of one job are followed.
 const MAX_VALUES: usize = 512;
+const MAX_NAME_BYTES: usize = 256;
 
 #[derive(Clone)]
 pub struct OutsideText {
@@ -36,7 +37,7 @@ impl OutsideText {
     }
 
     pub fn is_written_under(&self, open: &OpenTriggers) -> bool {
-        open.includes_any(&self.triggers)
+        open.surely_includes(&self.triggers)
     }
 
     /// The text that does most harm, among several that end up in one value.
@@ -94,7 +95,7 @@ impl Scope {
     }
 
     pub fn set(&mut self, name: &str, text: Option<OutsideText>) {
-        if self.values.len() >= MAX_VALUES {
+        if self.values.len() >= MAX_VALUES || name.len() > MAX_NAME_BYTES {
             self.is_overfull |= text.is_some();
         } else {
             self.values.insert(name.to_ascii_lowercase(), text);
@@ -137,7 +138,7 @@ impl Scope {
     }
 
     pub fn add_file(&mut self, name: &str, text: OutsideText) {
-        if self.files.len() >= MAX_VALUES {
+        if self.files.len() >= MAX_VALUES || name.len() > MAX_NAME_BYTES {
             self.is_overfull = true;
         } else {
             self.files.insert(name.to_ascii_lowercase(), text);
@@ -189,7 +190,7 @@ impl Scope {
             return None;
         }
         Some(OutsideText {
-            origin: part.to_owned(),
+            origin: part.chars().take(MAX_NAME_BYTES).collect(),
             triggers: field.triggers.iter().map(String::as_str).collect(),
             is_certain: true,
             has_lines: LISTS.has_lines.is_match(part),

@@ -43,7 +43,7 @@ impl<'a> Workflow<'a> {
                     RuleId::WorkflowInputInScript => String::new(),
                     _ => format!("{} {part}", step.job_name),
                 };
-                if self.pasted.insert((rule, subject.clone())) {
+                if self.pasted.insert((rule, subject.clone())) && self.has_room_for(rule) {
                     let at = self.locate(script, written);
                     match origin {
                         Some(origin) => self.report_showing(rule, at, &subject, format!("from {origin}")),

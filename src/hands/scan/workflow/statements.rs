@@ -76,10 +76,47 @@ impl<'a> Variables<'a> {
             };
             return Some(name);
         }
+        self.take_apart(statement);
+        self.read_lines(statement);
         if LISTS.checks_text.is_match(statement) {
-            self.weaken_named_in(statement);
+            self.note_check(statement);
         }
         None
+    }
+
+    /// As in `const { title, body } = context.payload.issue`.
+    fn take_apart(&mut self, statement: &str) {
+        static MEMBERS: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"^(?:const|let|var) *\{([a-z0-9_, ]{1,200})\} *= *([a-z0-9_.?]{1,200})$"));
+        let Some(found) = MEMBERS.captures(statement) else { return };
+        let (_, [names, whole]) = found.extract();
+        for name in names.split(',').map(str::trim) {
+            if let Some(text) = self.text_in(&format!("{whole}.{name}")) {
+                self.bare.insert(name.to_owned(), text);
+            }
+        }
+    }
+
+    /// A loop's `read` may get its input only at the loop's end, so any foreign file may be what it reads.
+    fn read_lines(&mut self, statement: &str) {
+        static READ: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"(?:^|while +(?:ifs=\S* +)?)read +(?:-\w+ +)*([\w ]+)"));
+        let Some(found) = READ.captures(statement) else { return };
+        let foreign = self.scope.foreign_files.as_ref().map(|files| files.text.clone());
+        let text = self.text_in(statement).or(foreign).map(OutsideText::uncertain);
+        for name in found[1].split_whitespace() {
+            self.shell.insert(name.to_owned(), text.clone());
+        }
+    }
+
+    /// The fork's files, if some code names their folder.
+    pub fn foreign_folder_in(&self, code: &str) -> Option<OutsideText> {
+        let foreign = self.scope.foreign_files.as_ref()?;
+        let is_named = match foreign.folder.as_str() {
+            "" => ["$pwd", "$(pwd)", "workspace", "./"].iter().any(|here| code.contains(here)),
+            folder => code.contains(folder),
+        };
+        is_named.then(|| foreign.text.clone().uncertain())
     }
 
     pub fn save(&mut self, file: &str, text: OutsideText) {
@@ -114,14 +151,17 @@ impl<'a> Variables<'a> {
     }
 
     /// The script may end, or take another branch, if the check fails.
-    fn weaken_named_in(&mut self, statement: &str) {
+    fn note_check(&mut self, statement: &str) {
+        let is_narrow = LISTS.narrow_check.is_match(statement);
         for name in variables_in(statement) {
-            let text = self.variable(name).map(OutsideText::uncertain);
+            let text = if is_narrow { None } else { self.variable(name).map(OutsideText::uncertain) };
             self.shell.insert(name.to_owned(), text);
         }
         for word in bare_words(statement) {
-            if let Some(text) = self.bare.get_mut(&word) {
-                text.is_certain = false;
+            if let Some(text) = self.bare.remove(&word)
+                && !is_narrow
+            {
+                self.bare.insert(word, text.uncertain());
             }
         }
     }
@@ -175,9 +215,9 @@ fn bare_words(code: &str) -> Vec<String> {
 /// Whether every command and function in some code hands its input on as it is.
 fn only_passes_on(code: &str) -> bool {
     static CALLED: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?:\$\(|[^|]\||^ *) *([a-z][\w-]*(?: -r)?) |\| *([a-z][\w-]*)\)|(\w+)\(|\$\{\w+(/)")
+        pattern(r"(?:\$\(|=`|\|) *([a-z./][\w./-]*(?: -r\b)?)|^ *([a-z./][\w./-]*(?: -r)?) +[^ +]|(\w+)\(|\$\{\w+(/)")
     });
-    CALLED.captures_iter(&expression::blanked(code)).all(|found| {
+    CALLED.captures_iter(&expression::blanked(code).replace("||", "+")).all(|found| {
         let (_, [name]) = found.extract();
         LISTS.passes_text_on.iter().any(|known| known == name)
     })

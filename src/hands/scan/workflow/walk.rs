@@ -36,7 +36,8 @@ impl<'a> Workflow<'a> {
         shared.set_variables(self.top);
         let mut finished: HashMap<String, Outcome> = HashMap::new();
         for (name, job) in self.jobs_in_order() {
-            let mut start = Step { job_name: name, job, node: job, scope: shared.clone(), open: open.past(job) };
+            let mut start =
+                Step { job_name: name, job, node: job, scope: self.others.hand_on(&shared), open: open.clone() };
             let ignores_needs = guards::ignores_needs(job);
             for needed in job["needs"].texts() {
                 let Some(outcome) = finished.get(&needed.to_ascii_lowercase()) else { continue };
@@ -45,6 +46,7 @@ impl<'a> Workflow<'a> {
                     start.open.keep_shared_with(&outcome.open);
                 }
             }
+            start.open = start.open.past(job);
             set_matrix(&mut start.scope, "matrix", &job["strategy"]["matrix"]);
             start.scope.set_variables(job);
             let outcome = if job.has("uses") { self.call(&start) } else { self.run_steps(start) };
@@ -95,7 +97,7 @@ impl<'a> Workflow<'a> {
     fn run_steps(&mut self, start: Step<'a>) -> Outcome {
         let Step { job_name, job, mut scope, mut open, .. } = start;
         for node in steps(job) {
-            let mut step = Step { job_name, job, node, scope: scope.clone(), open: open.past(node) };
+            let mut step = Step { job_name, job, node, scope: self.others.hand_on(&scope), open: open.past(node) };
             step.scope.set_variables(node);
             let is_injected = self.pasted_expressions(&step);
             self.agents(&step);
@@ -112,9 +114,7 @@ impl<'a> Workflow<'a> {
                     note_write(node, write, &mut scope);
                 }
             }
-            if guards::checks_access(node) {
-                open = OpenTriggers::default();
-            }
+            open.note_step(node);
             if step.scope.is_overfull || scope.is_overfull {
                 self.others.leave_out("it passes too many values on");
             }
@@ -176,6 +176,9 @@ impl<'a> Workflow<'a> {
         } else {
             RuleId::WorkflowPossibleEnvironmentInjection
         };
+        if !self.has_room_for(rule) {
+            return;
+        }
         let (at, subject) = (self.locate(script, &write.line), format!("{} {file}", step.job_name));
         self.report_showing(rule, at, &subject, format!("from {}", text.origin));
     }

@@ -201,7 +201,10 @@ impl Reader<'_> {
     fn write(&mut self, channel: Channel, value: &str) {
         static NAMED: LazyLock<Regex> =
             LazyLock::new(|| pattern(r#"(?:^|["'`]|^echo +(?:-\w+ +)?)([a-z_][\w-]*)(=|<<)([^\s"'\\]*)"#));
-        let text = self.variables.text_in(value);
+        let mut text = self.variables.text_in(value);
+        if channel == Channel::Path && text.is_none() {
+            text = self.variables.foreign_folder_in(value);
+        }
         let is_constant = value.starts_with("echo ") && !value.contains(['$', '`', '%']);
         let mut write = Write { channel, name: None, text, is_constant, is_fenced: false, line: self.line.clone() };
         if let Channel::File(name) = &write.channel {
