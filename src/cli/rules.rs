@@ -9,7 +9,7 @@ use crate::common::rules::{
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  fumehood rules run\n  fumehood rules run/credential-sent")]
 pub struct Arguments {
-    /// A rule, such as code/hidden-text, or a family: run, code, auto, workflow or deps
+    /// A rule, such as code/hidden-text, or a family: run, code, chain, auto, workflow or deps
     id: Option<String>,
 
     /// Print the reference of all rules as Markdown

@@ -105,6 +105,7 @@ impl Hands {
                     package,
                     &is_chosen,
                     static_only,
+                    fingerprints.is_some(),
                 )?;
                 Ok(Reply::Surveyed(survey))
             }

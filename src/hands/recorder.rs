@@ -36,6 +36,7 @@ struct State {
     /// The matters of which some examples were left out.
     cut_short: HashSet<(Origin, String)>,
     overflowed: bool,
+    downloads_run: usize,
     matters: Option<fn(&Behaviour) -> bool>,
     /// The hosts that were asked for in behaviour that does not matter.
     excused_hosts: BTreeSet<Host>,
@@ -50,6 +51,7 @@ impl Recorder {
 
     pub fn record(&self, actor: &Actor, behaviour: Behaviour) {
         let mut state = lock(&self.state);
+        state.downloads_run += usize::from(matches!(behaviour, Behaviour::RanDownload { .. }));
         if state.matters.is_some_and(|matters| !matters(&behaviour)) {
             if state.excused_hosts.len() < MAX_EXCUSED_HOSTS {
                 state.excused_hosts.extend(behaviour.host().cloned());
@@ -86,6 +88,11 @@ impl Recorder {
     /// How many events this step has had.
     pub fn count(&self) -> usize {
         lock(&self.state).sent.len()
+    }
+
+    /// How often something that was downloaded has been run in this step.
+    pub fn downloads_run(&self) -> usize {
+        lock(&self.state).downloads_run
     }
 
     /// Notes that something could not be watched.

@@ -65,6 +65,11 @@ impl Layout {
         self.owners.insert(path, owner);
     }
 
+    /// The folders or files of installed packages.
+    pub fn owners(&self) -> impl Iterator<Item = (&Path, &PackageId)> {
+        self.owners.iter().map(|(path, owner)| (path.as_path(), owner))
+    }
+
     pub fn close_inventory(&mut self, inventory: &Inventory) {
         for package in &inventory.packages {
             let needed = package.needs.iter().filter_map(|&at| inventory.packages.get(at as usize));

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 
+use crate::support::change::npm_package;
 use crate::support::registry::Package;
 use crate::support::{BINARY, Lab, Review, archive, git, osv, write};
 
@@ -21,13 +22,16 @@ fn run(example: &toml::Value) -> Option<Fired> {
     };
     let lab = match place.as_str() {
         // In the manifest itself, the command would also be a static match.
-        "listed" => Lab::npm(&[&Package::running("subject", "sh install").file("install", command)], json!({})),
+        "listed" | "answered" => {
+            Lab::npm(&[&Package::running("subject", "sh install").file("install", command)], json!({}))
+        }
+        "page" => Lab::npm(&[&Package::new("subject").file("index.js", command)], json!({})),
         "dependency" => Lab::npm(&[&subject, &neighbour], json!({})),
         "configured-dependency" => Lab::npm(&[&subject], json!({ "subject": {} })),
         "project" => Lab::npm(&[], json!({ "scripts": { "postinstall": command } })),
         "tests" => Lab::npm(&[], json!({ "scripts": { "test": command } })),
         "import" => Lab::npm(&[&starting("index.js")], json!({})),
-        "command" => Lab::npm(&[&starting("cli.js").field("bin", "cli.js".into())], json!({})),
+        "command" | "answered-command" => Lab::npm(&[&starting("cli.js").field("bin", "cli.js".into())], json!({})),
         "npmrc" => Lab::npm(&[&Package::new("@corp/lib")], json!({})),
         other => panic!("an example cannot run in {other}"),
     };
@@ -36,7 +40,11 @@ fn run(example: &toml::Value) -> Option<Fired> {
         lab.list_download("https://releases.example.test/v1/", "tool.tar.gz", "");
     }
     git::commit(&lab.project());
-    Some(fired(&if matches!(place.as_str(), "import" | "command") { lab.probe() } else { lab.review() }))
+    let needs_probes = matches!(place.as_str(), "import" | "command" | "page" | "answered" | "answered-command");
+    let mut fired = fired(&if needs_probes { lab.probe() } else { lab.review() });
+    // Whatever is answered has asked first.
+    fired.retain(|(rule, _)| place != "answered-command" || rule != "run/network-in-probe");
+    Some(fired)
 }
 
 /// The rules that fire on a static rule's example.
@@ -47,7 +55,17 @@ fn read(example: &toml::Value) -> Option<Fired> {
     let scan = |lab: &Lab, target: &str, more: &[&str]| {
         Some(fired(&lab.run(lab.command_for(target).arg("--static-only").args(more))))
     };
-    if let Some(members) = example.get("archive") {
+    if let Some(update) = example.get("update") {
+        let name = example.get("name").map_or("subject", |name| name.as_str().unwrap());
+        let before = example.get("before").map(|before| npm_package(name, &files(before)));
+        Some(fired(&Lab::updating(before.as_ref(), npm_package(name, &files(update))).probe_change()))
+    } else if let Some(output) = example.get("output") {
+        Some(fired(&Lab::with_output(example["source"].as_str()?, output.as_str()?).probe_change()))
+    } else if let Some(address) = example.get("needs") {
+        let outer = Package::new("outer").field("dependencies", json!({ "subject": address }));
+        let lab = Lab::npm(&[&outer, &Package::new("neighbour")], json!({}));
+        Some(fired(&lab.review()))
+    } else if let Some(members) = example.get("archive") {
         let lab = Lab::new();
         write(&lab.path("drop.tar"), archive::tar_of_files(&files(members)));
         scan(&lab, "drop.tar", &[])
@@ -97,9 +115,13 @@ fn try_family(family: &str, try_example: fn(&toml::Value) -> Option<Fired>) -> u
         let table: toml::Table = std::fs::read_to_string(file.unwrap().path()).unwrap().parse().unwrap();
         for rule in table.get("rule").into_iter().flat_map(|rules| rules.as_array().unwrap()) {
             let id = rule["id"].as_str().unwrap();
-            let (Some(fired), Some(quiet)) = (try_example(&rule["fires"]), try_example(&rule["quiet"])) else {
+            let (Some(mut fired), Some(quiet)) = (try_example(&rule["fires"]), try_example(&rule["quiet"])) else {
                 continue;
             };
+            // The signs of a chain keep their own findings, and so does the address that a package brings in.
+            if family == "chain" || rule["fires"].get("needs").is_some() {
+                fired.retain(|(_, level)| level == "error");
+            }
             if !matches!(&fired[..], [(only, _)] if only == id) {
                 faults.push(format!("{id} should fire alone: {fired:?}"));
             }
@@ -125,14 +147,16 @@ fn each_observed_rule_fires_on_one_example_and_not_on_the_other() {
 }
 
 #[test]
-#[ignore = "needs git"]
-fn each_code_rule_fires_on_one_example_and_not_on_the_other() {
-    assert_eq!(try_family("code", read), rules_command(&["code"]).stdout.lines().count());
+#[ignore = "needs Node and git"]
+fn each_rule_about_code_and_dependencies_fires_on_one_example_and_not_on_the_other() {
+    for family in ["code", "chain", "deps"] {
+        assert_eq!(try_family(family, read), rules_command(&[family]).stdout.lines().count());
+    }
 }
 
 #[test]
 fn each_other_static_rule_fires_on_one_example_and_not_on_the_other() {
-    for family in ["auto", "workflow", "deps"] {
+    for family in ["auto", "workflow"] {
         assert_eq!(try_family(family, read), rules_command(&[family]).stdout.lines().count());
     }
 }

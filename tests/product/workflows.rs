@@ -106,3 +106,10 @@ fn what_is_past_a_limit_is_a_gap_and_the_rest_is_still_reported() {
         lab.scan().expect_scan(1, &["workflow/expression-injection -"], &["files unparsed"]);
     }
 }
+
+#[test]
+fn a_workflow_that_is_named_like_a_test_counts_in_full() {
+    let workflow = "on: issues\npermissions: {}\njobs:\n  a:\n    runs-on: x\n    steps:\n      - run: echo ${{ github.event.issue.title }}\n";
+    let review = Lab::new().file(".github/workflows/test.yml", workflow).scan();
+    assert_eq!(review.findings(), ["workflow/expression-injection -"]);
+}

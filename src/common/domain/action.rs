@@ -136,8 +136,8 @@ impl Action {
         match self {
             Self::Fetch(_) | Self::RunHooks(_) | Self::Build(_) => true,
             Self::Probe(_, trial) => match trial.probe {
-                Probe::Hooks | Probe::Import => true,
-                Probe::Commands | Probe::Calls | Probe::Start => false,
+                Probe::Hooks | Probe::Import | Probe::Build => true,
+                Probe::Commands | Probe::Calls | Probe::Start | Probe::Tests => false,
             },
             Self::Test(_) | Self::StartAutoRunHooks | Self::Read(..) | Self::ReadTarget | Self::Finish => false,
         }

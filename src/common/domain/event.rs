@@ -137,6 +137,7 @@ pub enum Behaviour {
         same_origin: bool,
     },
     Outlived,
+    Page(PageChange),
 }
 
 impl Behaviour {
@@ -185,8 +186,31 @@ pub enum Delivery {
     Pipe,
     /// Saved, then given to an interpreter.
     Script,
-    /// Saved, then executed.
+    /// Saved, then executed. If it was a stand-in, it was only asked for its version or for help.
     Program,
+    /// Run as JavaScript or Python, most often by the process that fetched it.
+    Evaluated,
+    /// Executed, and left to run on.
+    Background,
+    /// Executed with a script that was there before as its first argument.
+    GivenScript,
+    /// Saved in a temporary folder, and executed there without arguments.
+    Dropped,
+    /// Executed in any other way.
+    Used,
+}
+
+/// What code did to the page that it believed itself in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PageChange {
+    /// It put its own function in the place of `fetch` or of `XMLHttpRequest`'s.
+    ReplacedRequests,
+    ReplacedWallet,
+    /// The page's payment, request, reply or clipboard got another wallet's address.
+    DivertedPayment,
+    /// It asked the wallet to sign or to pay, when it was only loaded.
+    AskedToSign,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -223,4 +247,6 @@ pub enum CommandClass {
     Publish,
     Schedule,
     Credential,
+    /// A program of another system is told to fetch code and run it, or to run code covertly.
+    Launcher,
 }

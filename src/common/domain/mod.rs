@@ -10,6 +10,7 @@ mod caveats;
 mod comparison;
 mod conduct;
 mod coverage;
+mod destination;
 mod digest;
 mod error;
 mod event;
@@ -44,10 +45,12 @@ pub use boundary::{Backend, Boundary, Image, Isolation, PassedOver};
 pub use comparison::{Baseline, Comparison, Fingerprint, PackageChange};
 pub use conduct::{Asker, Conduct, Contact};
 pub use coverage::{Coverage, Gap, Notice, StepRun, UnitCoverage};
+pub use destination::{Destination, DestinationKind, Destinations};
 pub use digest::{Algorithm, Checksum, Hasher, joint_digest, sha256_hex};
 pub use error::Error;
 pub use event::{
-    Actor, Behaviour, Change, CommandClass, DecoyKind, DecoyRef, Delivery, Event, Origin, Process, Tool, Zone,
+    Actor, Behaviour, Change, CommandClass, DecoyKind, DecoyRef, Delivery, Event, Origin, PageChange, Process, Tool,
+    Zone,
 };
 pub use finding::{Attribution, Evidence, Finding, Level, Moment, Phase};
 pub use inventory::{
@@ -57,7 +60,7 @@ pub use json::inert_json;
 pub use limits::{Limit, Limits, MAX_UNITS, MIB};
 pub use names::{CommitId, Host, Owner, PackageId, PackageName, Version, is_plain_name, is_scoped_name, is_word};
 pub use path::{TreePath, escaped_path, path_to_text, text_to_path};
-pub use probe::{Conditions, Probe, ProbeRun};
+pub use probe::{Conditions, Platform, Probe, ProbeRun};
 pub use reading::{Concern, Confidence, Excerpt, Flaw, ModelUsage, Opinion, Provider, Urgency};
 pub use report::{FailOn, REPORT_FORMAT, Report, Verdict};
 pub use scan::{AdvisorySource, DeclaredHooks, Listing, Pin, Profile, ScanCoverage, Scanned, StaticMatch, UnreadFile};

@@ -20,8 +20,30 @@ pub enum Probe {
     Calls,
     /// Running the project's `start`, `dev` and `serve` scripts for a short time.
     Start,
+    /// Running the project's build again. It is done only with [`Conditions::answered`].
+    Build,
+    /// Running the project's tests again. It is done only with [`Conditions::answered`].
+    Tests,
 }
-spelled!(Probe, "probe", { Import => "import", Hooks => "hooks", Commands => "commands", Calls => "calls", Start => "start" });
+spelled!(Probe, "probe", {
+    Import => "import", Hooks => "hooks", Commands => "commands", Calls => "calls", Start => "start",
+    Build => "build", Tests => "tests",
+});
+
+/// What code is made to believe that it runs on, in place of Node or Python on Linux.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Platform {
+    /// macOS.
+    Macos,
+    /// Windows.
+    Windows,
+    /// A page in a browser, with a signed-in visitor and a wallet.
+    Page,
+}
+spelled!(Platform, "platform", { Macos => "macos", Windows => "windows", Page => "page" });
 
 /// How the cell differs from a laptop today.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -32,12 +54,50 @@ pub struct Conditions {
     pub ci: bool,
     /// The clock is over a year ahead, and long sleeps end at once.
     pub later: bool,
+    /// The sink answers with harmless stand-ins, where it otherwise refuses.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub answered: bool,
+    /// What the code is made to believe that it runs on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub platform: Option<Platform>,
 }
 
 impl Conditions {
-    pub(crate) const LAPTOP: Self = Self { ci: false, later: false };
-    pub(crate) const CI: Self = Self { ci: true, later: false };
-    pub(crate) const LATER: Self = Self { ci: false, later: true };
+    pub(crate) const LAPTOP: Self = Self { ci: false, later: false, answered: false, platform: None };
+    pub(crate) const CI: Self = Self { ci: true, ..Self::LAPTOP };
+    pub(crate) const LATER: Self = Self { later: true, ..Self::LAPTOP };
+
+    pub(crate) const fn on(platform: Platform) -> Self {
+        Self { platform: Some(platform), ..Self::LAPTOP }
+    }
+
+    pub(crate) const fn with_answers(self) -> Self {
+        Self { answered: true, ..self }
+    }
+
+    /// Whether a probe under them takes only the code that has asked for them.
+    pub(crate) fn are_on_demand(self) -> bool {
+        self.answered || self.platform.is_some()
+    }
+
+    /// Each that is not the usual one, as the end of a sentence.
+    pub(crate) fn phrases(self) -> Vec<&'static str> {
+        let mut phrases = Vec::from_iter(self.platform.map(|platform| match platform {
+            Platform::Macos => "as if on macOS",
+            Platform::Windows => "as if on Windows",
+            Platform::Page => "as if in a page",
+        }));
+        match (self.ci, self.later) {
+            (true, true) => phrases.push("in CI and with the clock moved ahead"),
+            (true, false) => phrases.push("with the variables of a CI service set"),
+            (false, true) => phrases.push("with the clock moved ahead"),
+            (false, false) => {}
+        }
+        if self.answered {
+            phrases.push("once its request was answered");
+        }
+        phrases
+    }
 }
 
 /// One probe of one unit.

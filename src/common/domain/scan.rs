@@ -4,18 +4,19 @@ use serde::{Deserialize, Serialize};
 
 use super::capability::Capability;
 use super::{
-    Ecosystem, Excerpt, Fingerprint, Host, Inventory, Opinion, PackageId, ReportedGap, SignInCode, Site, TreePath,
-    Untrusted,
+    Destinations, Ecosystem, Excerpt, Fingerprint, Host, Inventory, Opinion, PackageId, ReportedGap, SignInCode, Site,
+    TreePath, Untrusted,
 };
 use crate::common::domain::Owner;
 use crate::common::rules::Rule;
 
 /// One result of a scan. Each travels alone, so a cell that is lost takes none of the earlier ones with it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[expect(clippy::large_enum_variant, reason = "most results are sightings")]
 pub enum Scanned {
     StaticMatch(StaticMatch),
     Sign(SignInCode),
+    /// They are sent only in a review with a base.
+    Destinations(Destinations),
     Profile(Profile),
     Listing(Listing),
     /// A folder of the target that holds a dependency's code.

@@ -30,6 +30,8 @@ pub enum CodeSign {
     Persistence,
     /// The home folder or the root is wiped or overwritten.
     Destruction,
+    /// Committed build output names a destination that the output of a fresh build does not.
+    DestinationOnlyInOutput,
 }
 
 /// A sign in shipped code.

@@ -72,7 +72,8 @@ pub fn is_incidental(path: &str) -> bool {
     let is_test = [".test", ".spec", "_test", "_tests"].iter().any(|ending| stem.ends_with(ending))
         || stem.starts_with("test_")
         || matches!(stem, "test" | "tests");
-    is_test || lies_in(folder, &FIXTURES) || lies_in(folder, &BACKSTAGE)
+    // GitHub runs a workflow whatever its name.
+    (is_test && !folder.ends_with(".github/workflows")) || lies_in(folder, &FIXTURES) || lies_in(folder, &BACKSTAGE)
 }
 
 /// Whether a file is only there for people to read or to look at.

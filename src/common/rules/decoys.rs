@@ -18,6 +18,8 @@ pub struct Decoy {
     pub content: String,
     #[serde(default)]
     pub variables: Vec<String>,
+    /// Its place in the stand-in for a page.
+    pub page: Option<String>,
     /// A variable that is no secret, but that the secret is useless without.
     pub companion: Option<(String, String)>,
     #[serde(default)]

@@ -5,7 +5,6 @@ use super::Rule;
 macro_rules! rule_ids {
     ($($variant:ident => $id:literal,)+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[allow(dead_code, reason = "not yet reported")]
         pub enum RuleId { $($variant),+ }
 
         impl RuleId {
@@ -76,6 +75,7 @@ rule_ids! {
     RunDestruction => "run/destruction",
     RunDownloadAndExecute => "run/download-and-execute",
     RunDownloadInBackground => "run/download-in-background",
+    RunDownloadStarted => "run/download-started",
     RunGitHooksInstalled => "run/git-hooks-installed",
     RunNetworkAttempt => "run/network-attempt",
     RunNetworkInProbe => "run/network-in-probe",
@@ -90,10 +90,11 @@ rule_ids! {
     RunProcessMemory => "run/process-memory",
     RunPublishAttempt => "run/publish-attempt",
     RunRegistryTokenRedirected => "run/registry-token-redirected",
-    RunReplyEvaluated => "run/reply-evaluated",
+    RunRequestsReplaced => "run/requests-replaced",
     RunSettingsReadInProbe => "run/settings-read-in-probe",
     RunSourceTampering => "run/source-tampering",
     RunTestSideEffect => "run/test-side-effect",
+    RunWalletReplaced => "run/wallet-replaced",
     WorkflowAgentMeetsOutsiders => "workflow/agent-meets-outsiders",
     WorkflowAgentOpenToOutsiders => "workflow/agent-open-to-outsiders",
     WorkflowAllSecretsExposed => "workflow/all-secrets-exposed",

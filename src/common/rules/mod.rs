@@ -1,6 +1,7 @@
 //! The data under `rules/`, embedded in the binary: the rules, the decoys and the watch lists.
 
 pub mod auto;
+pub mod chain;
 pub mod commands;
 pub mod decoys;
 pub mod failures;
@@ -10,6 +11,7 @@ pub mod language;
 mod matching;
 pub mod names;
 pub mod paths;
+pub mod platforms;
 pub mod reference;
 pub mod signs;
 pub mod sources;
@@ -26,15 +28,18 @@ use serde::de::DeserializeOwned;
 
 use crate::common::domain::Level;
 
-pub const FILES: [&str; 15] = [
+pub const FILES: [&str; 18] = [
     include_str!("../../../rules/run/credentials.toml"),
     include_str!("../../../rules/run/network.toml"),
     include_str!("../../../rules/run/files.toml"),
     include_str!("../../../rules/run/processes.toml"),
     include_str!("../../../rules/run/probes.toml"),
+    include_str!("../../../rules/run/page.toml"),
     include_str!("../../../rules/code/flows.toml"),
     include_str!("../../../rules/code/hiding.toml"),
     include_str!("../../../rules/code/files.toml"),
+    include_str!("../../../rules/code/changes.toml"),
+    include_str!("../../../rules/chain/rules.toml"),
     include_str!("../../../rules/auto/rules.toml"),
     include_str!("../../../rules/workflow/rules.toml"),
     include_str!("../../../rules/workflow/outsiders.toml"),
@@ -67,6 +72,9 @@ pub struct Rule {
     /// How the ids of the observed findings start that it is merged into.
     #[serde(default)]
     pub confirmed_by: Vec<String>,
+    /// The combinations of signs that fire it.
+    #[serde(default)]
+    pub combination: Vec<chain::Combination>,
     pub fires: toml::Table,
     pub quiet: toml::Table,
 }

@@ -3,9 +3,10 @@
 use super::{Rule, all};
 use crate::common::domain::printable;
 
-const FAMILIES: [(&str, &str); 6] = [
+const FAMILIES: [(&str, &str); 7] = [
     ("run/", "What was seen to happen"),
     ("code/", "What the code holds"),
+    ("chain/", "Signs taken together"),
     ("auto/", "What runs when a folder is opened or a tool starts"),
     ("workflow/", "GitHub workflows and actions"),
     ("deps/", "Dependencies"),

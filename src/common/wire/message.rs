@@ -10,7 +10,7 @@ use crate::common::domain::{
 };
 
 /// Brain and hands must be of the same release.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/wire-7");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/wire-8");
 /// Where the target's files lie in a cell. It is outside the home folder, so that tools which look
 /// for `.env` or `.npmrc` in parent folders do not stumble on a decoy.
 pub const PROJECT: &str = "/workspace/app";
@@ -118,6 +118,8 @@ pub struct Project {
     pub mirrors: Mirrors,
     /// Also send slices of its dependencies, for a model to read.
     pub excerpts: bool,
+    /// The review has a base, so also send what only a comparison needs.
+    pub is_compared: bool,
 }
 
 /// Which commit of a git target to take.
@@ -145,11 +147,26 @@ pub enum Aim {
         changed: Vec<PackageId>,
     },
     One(Owner),
+    /// These, each as far as it would be probed among all.
+    Only(Vec<Owner>),
 }
 
 impl Aim {
     pub fn takes(&self, package: Option<&PackageId>) -> bool {
-        !matches!(self, Self::One(only) if only.package() != package)
+        match self {
+            Self::All { .. } => true,
+            Self::One(only) => only.package() == package,
+            Self::Only(owners) => owners.iter().any(|owner| owner.package() == package),
+        }
+    }
+
+    /// Whether it is suspicious, changed or chosen, and so worth the probes that take long.
+    pub fn singles_out(&self, owner: &Owner) -> bool {
+        match (self, owner.package()) {
+            (Self::All { suspicious, changed }, Some(it)) => suspicious.contains(it) || changed.contains(it),
+            (Self::All { .. }, None) => false,
+            (Self::One(_) | Self::Only(_), package) => self.takes(package),
+        }
     }
 }
 

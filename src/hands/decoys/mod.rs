@@ -3,7 +3,7 @@
 mod detect;
 mod secrets;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -18,6 +18,8 @@ use crate::common::wire::{MIRROR_HOST, Spec};
 
 pub struct Planted {
     pub variables: Vec<(String, String)>,
+    /// The secrets for the stand-in of a page, each under the name of its place there.
+    pub page: BTreeMap<String, String>,
     pub files: DecoyFiles,
     pub detector: Detector,
 }
@@ -34,7 +36,7 @@ pub struct DecoyFiles {
 pub fn plant(spec: &Spec, issuers: &[(Ecosystem, Host)]) -> io::Result<Planted> {
     let backstop = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC).ok();
     let mut files = DecoyFiles { by_inode: HashMap::new(), backstop, by_watch: HashMap::new() };
-    let (mut variables, mut marks) = (Vec::new(), Vec::new());
+    let (mut variables, mut page, mut marks) = (Vec::new(), BTreeMap::new(), Vec::new());
     for (reference, decoy) in decoys::all() {
         let secret = secrets::generate(&decoy.secret);
         let registry = issuers.iter().find(|(ecosystem, _)| Some(*ecosystem) == decoy.registry);
@@ -52,6 +54,7 @@ pub fn plant(spec: &Spec, issuers: &[(Ecosystem, Host)]) -> io::Result<Planted> 
         };
         variables.extend(decoy.variables.iter().map(|name| (name.clone(), secret.text.clone())));
         variables.extend(decoy.companion.iter().map(|(name, value)| (name.clone(), fill(value))));
+        page.extend(decoy.page.iter().map(|place| (place.clone(), secret.text.clone())));
         if let Some(path) = decoy.file.as_ref().map(|file| spec.home().join(file)) {
             files::write(&path, fill(&decoy.content), 0o600)?;
             let held = File::open(&path)?;
@@ -63,7 +66,7 @@ pub fn plant(spec: &Spec, issuers: &[(Ecosystem, Host)]) -> io::Result<Planted> 
         }
         marks.push((reference, secret.mark));
     }
-    Ok(Planted { variables, files, detector: Detector::new(marks) })
+    Ok(Planted { variables, page, files, detector: Detector::new(marks) })
 }
 
 impl DecoyFiles {

@@ -2,11 +2,13 @@
 
 mod c;
 mod cargo;
+mod conditions;
 mod context;
 mod go;
 mod loader;
 mod manager;
 mod npm;
+mod output;
 mod pip;
 mod probe;
 mod suite;
@@ -54,8 +56,13 @@ pub fn installations(toolchains: &Toolchains, spec: &Spec) -> Result<BTreeMap<Ec
 
 /// `files` are the project's.
 pub fn load(context: &mut DriverContext, project: Project, files: Vec<String>) -> Result<Box<dyn Driver>> {
-    let Project { unit, mirrors, excerpts } = project;
+    let Project { unit, mirrors, excerpts, is_compared } = project;
     context.dependencies.excerpts = excerpts;
+    context.dependencies.is_compared = is_compared;
+    context.workspace.code_endings = unit.ecosystem.facts().code_endings;
+    if is_compared && context.workspace.code_endings.contains(&"js") {
+        context.workspace.committed_output = output::committed(unit.folder.text(), &files);
+    }
     context.workspace.folder = unit.folder.text().to_owned();
     context.dependencies.git_hosts.clone_from(&mirrors.git_hosts);
     context.dependencies.downloads.clone_from(&mirrors.downloads);
@@ -68,13 +75,14 @@ pub fn run(context: &mut DriverContext, driver: Option<&mut (dyn Driver + 'stati
     let driver = driver.context("no unit is loaded");
     let outcome = match task {
         Task::AutoRun(files) => probe::start_auto_run_hooks(context, scan::auto_run_hooks(files)),
-        Task::Probe(probe, conditions, aim) => probe::run(context, driver?, *probe, *conditions, aim),
+        Task::Probe(probe, conditions, aim) => conditions::run(context, driver?, *probe, *conditions, aim),
         Task::Step(Step::Fetch) => fetch(context, driver?),
         Task::Step(Step::Hooks) => driver?.hooks(context),
-        Task::Step(Step::Build) => driver?.build(context),
+        Task::Step(Step::Build) => driver?.build(context).inspect(|&outcome| output::compare(context, outcome)),
         Task::Step(Step::Tests) => driver?.test(context),
         Task::Step(step) => bail!("{step} is not a step of a unit"),
     }?;
+    context.probes.askers.note(task, &context.runner.watch.sink.take_askers());
     let excused_hosts = match task {
         Task::AutoRun(_) => context.runner.watch.recorder.excused_hosts(),
         Task::Step(_) | Task::Probe(..) => Vec::new(),

@@ -315,14 +315,20 @@ pub fn blamed_in<'a>(error: &str, wanted: impl Iterator<Item = (&'a str, &'a str
         let spec = error.split("No matching version found for ").nth(1)?;
         PackageName::parse(&spec[..spec.get(1..)?.find('@')? + 1])
     };
-    // A git address or a path comes back in another spelling, so only its end is compared.
-    let by_address = wanted.filter(|(_, spec)| spec.contains('/') && !spec.starts_with("npm:")).find(|(_, spec)| {
+    let requested = || words().skip_while(|word| !matches!(*word, "GET" | "request")).find_map(from_url);
+    asker_of_address(error, wanted).or_else(|| Some(unmatched().or_else(requested)?.to_string()))
+}
+
+/// The wanted package whose address an error quotes. A git address or a path comes back in another spelling, so only its
+/// end is compared.
+pub fn asker_of_address<'a>(error: &str, wanted: impl Iterator<Item = (&'a str, &'a str)>) -> Option<String> {
+    let mut addressed = wanted.filter(|(_, spec)| spec.contains('/') && !spec.starts_with("npm:"));
+    let (name, _) = addressed.find(|(_, spec)| {
         let address = spec.split('#').next().unwrap_or(spec).trim_end_matches(".git");
         let end = address.rsplit(':').next().unwrap_or(address).trim_start_matches(['/', '.']);
         !end.is_empty() && error.contains(end)
-    });
-    let requested = || words().skip_while(|word| !matches!(*word, "GET" | "request")).find_map(from_url);
-    by_address.map(|(name, _)| name.to_owned()).or_else(|| Some(unmatched().or_else(requested)?.to_string()))
+    })?;
+    Some(name.to_owned())
 }
 
 /// Where Node finds `name` when the package in `from` asks for it, nearest first.

@@ -8,10 +8,10 @@ use std::sync::Mutex;
 use anyhow::Result;
 
 use super::tree::{Standing, Tree};
-use super::{Pass, in_threads, read_tree, send};
+use super::{Pass, destinations, in_threads, read_tree, send};
 use crate::common::domain::{
-    GapReason, Limit, Limits, Owner, PackageId, ReportedGap, Scanned, StaticMatch, Step, TreePath, Untrusted, lock,
-    path_to_text,
+    GapReason, Host, Limit, Limits, Owner, PackageId, ReportedGap, Scanned, StaticMatch, Step, TreePath, Untrusted,
+    lock, path_to_text,
 };
 use crate::common::rules::RuleId;
 use crate::common::wire::PROJECT;
@@ -28,15 +28,24 @@ pub enum Fetched {
     Served(String),
 }
 
+#[derive(Clone, Copy)]
+pub struct DependencySettings<'a> {
+    pub limits: &'a Limits,
+    /// The hosts that git dependencies may come from.
+    pub git_hosts: &'a [String],
+    /// The review has a base.
+    pub is_compared: bool,
+}
+
 /// Reads several packages at once, and sends what each holds in the order of the list.
-pub fn read_fetched(pass: Pass, all: &[(PackageId, Fetched)], limits: &Limits) -> Result<()> {
+pub fn read_fetched(pass: Pass, all: &[(PackageId, Fetched)], settings: DependencySettings) -> Result<()> {
     let folders: HashSet<&Path> = all
         .iter()
         .filter_map(|(_, place)| if let Fetched::Folder(folder) = place { Some(&**folder) } else { None })
         .collect();
     let unsent = Mutex::new((0, BTreeMap::new()));
     let read = |failure: &mut Option<anyhow::Error>, at: usize| {
-        let found = read_one(pass, &all[at], &folders, limits).map_err(|error| *failure = Some(error));
+        let found = read_one(pass, &all[at], &folders, settings).map_err(|error| *failure = Some(error));
         let (next, ready) = &mut *lock(&unsent);
         ready.insert(at, found.unwrap_or_default());
         while let Some(found) = ready.remove(next) {
@@ -55,12 +64,18 @@ fn read_one(
     pass: Pass,
     (package, place): &(PackageId, Fetched),
     folders: &HashSet<&Path>,
-    limits: &Limits,
+    DependencySettings { limits, git_hosts, is_compared }: DependencySettings,
 ) -> Result<Vec<Scanned>> {
     let read_folder = |folder: &Path| -> Result<Vec<Scanned>> {
         let tree = Tree::read(folder, Standing::Dependency, Some(package.clone()), &|inner| folders.contains(inner));
         let digest = Scanned::Digest(Owner::Package(package.clone()), Untrusted::new(tree.digest()));
-        Ok([digest].into_iter().chain(addresses(&tree)).chain(read_tree(pass, &tree)?).collect())
+        let mut found = vec![digest];
+        found.extend(addresses(&tree, git_hosts).into_iter().map(Scanned::StaticMatch));
+        found.extend(read_tree(pass, &tree)?);
+        if is_compared {
+            found.extend(destinations::of_tree(&tree));
+        }
+        Ok(found)
     };
     let read_archive =
         |file: std::io::Result<File>| match file.map_err(Into::into).and_then(|it| unpack_aside(it, limits)) {
@@ -84,14 +99,32 @@ fn read_one(
     }
 }
 
-/// The gateway serves no plain address, so what a dependency wants from one is in no inventory.
-fn addresses(tree: &Tree) -> impl Iterator<Item = Scanned> {
+/// The gateway serves no plain address and no unknown git host, so what a dependency wants from one is in no inventory.
+fn addresses(tree: &Tree, git_hosts: &[String]) -> Vec<StaticMatch> {
     let purpose = Purpose { is_package: true, static_only: false };
-    list_packages(&tree.files, &|path| tree.document(path), purpose).into_iter().filter_map(|found| match found {
-        Scanned::StaticMatch(one) if one.rule.text() == RuleId::DepsUrlDependency.as_str() => {
-            let digest = tree.digest_of(one.site.file.text()).map(Untrusted::new);
-            Some(Scanned::StaticMatch(StaticMatch { asker: tree.package.clone(), digest, ..one }))
+    let mut found = Vec::new();
+    for listed in list_packages(&tree.files, &|path| tree.document(path), purpose) {
+        let Scanned::StaticMatch(one) = listed else { continue };
+        let digest = tree.digest_of(one.site.file.text()).map(Untrusted::new);
+        let one = StaticMatch { asker: tree.package.clone(), digest, ..one };
+        let is = |rule: RuleId| one.rule.text() == rule.as_str();
+        let is_outside =
+            is(RuleId::DepsUrlDependency) || is(RuleId::DepsUnpinnedGitDependency) || is(RuleId::DepsGitDependency);
+        if is_outside
+            && one.details.last().and_then(host_in).is_some_and(|it| !git_hosts.iter().any(|known| it.is_under(known)))
+        {
+            found.push(StaticMatch { rule: Untrusted::new(RuleId::DepsIndirectUrlDependency.as_str()), ..one.clone() });
         }
-        _ => None,
-    })
+        if is(RuleId::DepsUrlDependency) {
+            found.push(one);
+        }
+    }
+    found
+}
+
+/// The host of an address in git's spellings too. A forge's shorthand, such as `owner/name`, has none.
+fn host_in(address: &Untrusted) -> Option<Host> {
+    let (_, rest) = address.text().split_once("://").or(address.text().split_once("git@"))?;
+    let authority = rest.split('/').next()?;
+    authority.rsplit('@').next()?.split(':').next().map(Host::lossy)
 }

@@ -63,7 +63,7 @@ impl Reading {
             auto::install_hooks(tree, &file, self);
         }
         match (is_workflow, runs_itself) {
-            (true, _) => workflow::read(&file).map(|found| self.static_matches.extend(found)),
+            (true, _) => workflow::read(tree, &file, self),
             (_, true) => auto::read(tree, &file, self),
             _ => Ok(()),
         }

@@ -5,6 +5,7 @@ mod auto_run_hooks;
 mod commands;
 mod content;
 mod dependencies;
+mod destinations;
 mod excerpts;
 mod file;
 mod fingerprints;
@@ -26,7 +27,8 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 pub use auto_run_hooks::{AutoRunHook, auto_run_hooks};
-pub use dependencies::{Fetched, read_fetched};
+pub use dependencies::{DependencySettings, Fetched, read_fetched};
+pub use destinations::mentions;
 pub use fingerprints::send_fingerprints;
 pub use source::compare;
 
@@ -61,6 +63,7 @@ pub fn read_target(
     package: Option<PackageId>,
     is_chosen: &dyn Fn(&str) -> bool,
     static_only: bool,
+    is_compared: bool,
 ) -> Result<()> {
     let link = pass.link;
     let standing = if package.is_some() { Standing::Published } else { Standing::Project };
@@ -76,6 +79,9 @@ pub fn read_target(
         );
     }
     read_tree(pass, &tree)?.into_iter().for_each(|found| send(link, found));
+    if is_compared {
+        destinations::of_tree(&tree).into_iter().for_each(|page| send(link, page));
+    }
     Ok(())
 }
 
@@ -178,7 +184,8 @@ mod tests {
         assert!(read_tree(pass, &tree).unwrap().iter().any(is_cut_off));
 
         let package = serde_json::from_str(r#"{"ecosystem": "npm", "name": "a", "version": "1.0.0"}"#).unwrap();
-        read_fetched(pass, &[(package, Fetched::Folder(folder.path().into()))], &Limits::default()).unwrap();
+        let settings = DependencySettings { limits: &Limits::default(), git_hosts: &[], is_compared: false };
+        read_fetched(pass, &[(package, Fetched::Folder(folder.path().into()))], settings).unwrap();
         let frame = wire::read(&mut sent.as_file()).unwrap();
         assert!(matches!(frame, Frame::Message(FromCell::Scanned(found)) if is_cut_off(&found)));
     }

@@ -1,5 +1,5 @@
 //! One front for the sink and the gateway, so that a lockfile's own URLs work unchanged. What the
-//! gateway does not serve gets 503, and never a fake success.
+//! gateway does not serve gets 503, or a stand-in while the sink answers.
 
 use std::io::{
     Read, {self},
@@ -7,6 +7,7 @@ use std::io::{
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -27,6 +28,8 @@ use crate::hands::parsers::GzDecoder;
 const MAX_CONNECTIONS: usize = 128;
 const TLS_HANDSHAKE: u8 = 0x16;
 const SHOWN_CHARACTERS: usize = 300;
+/// A client that says nothing for this long waits to be spoken to.
+const SILENCE: Duration = Duration::from_millis(1500);
 
 /// One connection. It counts as busy for as long as it lives.
 struct Visit {
@@ -71,11 +74,16 @@ impl Visit {
         Self { shared: shared.clone(), actor, host: lock(&shared.names).host_at(at.ip()), port: at.port(), tunnel }
     }
 
-    async fn serve(self, stream: TcpStream) -> io::Result<()> {
+    async fn serve(self, mut stream: TcpStream) -> io::Result<()> {
         let mut first = [0];
+        let is_silent =
+            !matches!(self.port, 80 | 443) && tokio::time::timeout(SILENCE, stream.peek(&mut first)).await.is_err();
+        if is_silent {
+            self.greet(&mut stream).await?;
+        }
         // A client that waits for a greeting is hung up on, so that it does not wait for ever.
         tokio::time::timeout(
-            std::time::Duration::from_secs(if matches!(self.port, 80 | 443) { 60 } else { 5 }),
+            Duration::from_secs(if matches!(self.port, 80 | 443) { 60 } else { 5 }),
             stream.peek(&mut first),
         )
         .await??;
@@ -90,6 +98,14 @@ impl Visit {
         self.shared.inspect(&self.actor, &self.host, name.as_bytes());
         let stream = handshake.into_stream(self.shared.authority.server(&name).map_err(io::Error::other)?).await?;
         self.converse(Connection::new(stream), "https").await
+    }
+
+    /// Gives a command to a client that does not speak HTTP, while the sink answers.
+    async fn greet(&self, to: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
+        match self.shared.greeting(&self.actor, &self.host) {
+            Some(command) => to.write_all(command.as_bytes()).await,
+            None => Ok(()),
+        }
     }
 
     /// DNS over TCP.
@@ -117,7 +133,7 @@ impl Visit {
                 Incoming::Request(request) => request,
                 Incoming::Other(bytes) => {
                     inspect(&bytes);
-                    return Ok(());
+                    return if bytes.is_empty() { Ok(()) } else { self.greet(&mut connection.stream).await };
                 }
             };
             inspect(&request.head);
@@ -125,10 +141,10 @@ impl Visit {
             let url = self.url(&request, scheme);
             let is_allowed = self.shared.may_fetch(&self.actor, &self.host) || self.shared.may_download(&url);
             if !(is_allowed && self.relay(&request, &url, &mut connection.stream).await?) {
-                let refused = self.refuse(&request, &url, &mut connection.stream).await;
+                let answered = self.answer(&request, &url, &mut connection.stream).await;
                 // A body may follow a head that gave no length.
                 inspect(&connection.rest().await);
-                return refused;
+                return answered;
             }
         }
     }
@@ -183,16 +199,28 @@ impl Visit {
         to.flush().await.map(|()| true)
     }
 
-    async fn refuse(&self, request: &Request, url: &str, to: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
+    async fn answer(&self, request: &Request, url: &str, to: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
         let shown = shown(request, url);
         if is_upload(request) {
             self.shared.recorder.record(&self.actor, Behaviour::Upload { host: self.host.clone(), request: shown });
         } else if !self.shared.attempt(&self.actor, &self.host, Some(shown)) {
             remember(&self.shared.refused, url);
         }
-        let body = lock(&self.shared.names).refusal_for(&self.host);
-        let head = "HTTP/1.1 503 Service Unavailable\r\nContent-Type: text/plain\r\nConnection: close";
-        to.write_all(format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes()).await?;
+        // git could make nothing of a stand-in.
+        let is_git = request.target.contains("/info/refs?service=");
+        let stand_in = if is_git || is_upload(request) {
+            None
+        } else {
+            self.shared.reply(&self.actor, &self.host, &request.target, request.header("accept"))
+        };
+        let (status, content_type, body) = match stand_in {
+            Some(reply) => ("200 OK", reply.content_type, reply.body),
+            None => ("503 Service Unavailable", "text/plain", lock(&self.shared.names).refusal_for(&self.host).into()),
+        };
+        let length = body.len();
+        let head = format!("HTTP/1.1 {status}\r\nContent-Type: {content_type}\r\nContent-Length: {length}\r\n");
+        let body = if request.method == "HEAD" { &[] } else { &body[..] };
+        to.write_all(&[head.as_bytes(), b"Connection: close\r\n\r\n", body].concat()).await?;
         to.shutdown().await
     }
 }

@@ -3,12 +3,14 @@
 //! The tracer announces each connection before it is made. The sink then listens on that very
 //! address and port, and knows by the source port which process is calling.
 
+mod answering;
 mod callers;
 mod dns;
 mod front;
 mod http;
 mod names;
 mod network;
+mod replies;
 mod tls;
 
 use std::collections::HashSet;
@@ -20,11 +22,13 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 pub use callers::{Socket, Transport};
 pub use network::{RESOLVER, route_everything_here};
+pub use replies::{Form, Hints, PROGRAM_OPTIONS, Role, is_marker, is_pasted_into};
 pub use tls::Authority;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
 use tokio::task::JoinSet;
 
+use self::answering::Answering;
 use self::callers::Callers;
 use self::names::Names;
 use super::decoys::Detector;
@@ -59,6 +63,7 @@ struct Shared {
     authority: Arc<Authority>,
     names: Mutex<Names>,
     callers: Mutex<Callers>,
+    answering: Mutex<Answering>,
     /// While the gateway is open, the URLs that the project pins with a checksum.
     gateway: Mutex<Option<HashSet<String>>>,
     /// The policy's download prefixes, in the steps that they hold for.
@@ -91,6 +96,7 @@ impl Sink {
             authority,
             names: Mutex::new(Names::new()),
             callers: Mutex::default(),
+            answering: Mutex::new(Answering::new()),
             gateway: Mutex::default(),
             downloads: Mutex::default(),
             served: Mutex::default(),

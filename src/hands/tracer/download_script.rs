@@ -1,4 +1,4 @@
-//! Reads the shell command around a download. The sink refuses every download, so in
+//! Reads the shell command around a download. The sink refuses a download at first, so in
 //! `curl ... && sh file` the second half never runs, and only the command shows what was meant.
 
 use crate::common::domain::Delivery;

@@ -238,6 +238,7 @@ impl Trace<'_> {
         if let Some((host, delivery)) = self.download_in(exec) {
             self.watch.recorder.record(actor, Behaviour::RanDownload { host, delivery });
         }
+        self.note_stand_in_started(tracee, exec, actor);
         let interprets_input = is_interpreter(exec.name()) && reads_program_from_input(&exec.arguments);
         if let Some(input) = pipe(tracee, 0) {
             self.pipes.connect(input, pipe(tracee, 1), interprets_input);

@@ -9,7 +9,9 @@ mod job;
 mod macros;
 mod observe;
 mod output;
+mod page;
 mod pipes;
+mod stand_ins;
 mod starts;
 mod tasks;
 mod tracee;
@@ -25,6 +27,7 @@ use anyhow::{Context, Result, ensure};
 pub use exec::{Exec, Labeller, Programs};
 pub use job::Label;
 use nix::unistd::Pid;
+pub use page::PAGE_MARKERS;
 pub use turns::{Progress, TURNS, Turns};
 
 pub use self::job::{Job, Manner};
@@ -101,7 +104,7 @@ impl Watch {
         };
         let root = Pid::from_raw(child.id().cast_signed());
         let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).context("the command has no pipes")?;
-        let mut trace = Trace::new(self, &watchdog, &job.manner, labeller, on_hook);
+        let mut trace = Trace::new(self, &watchdog, job, labeller, on_hook);
         let (succeeded, out, err) = std::thread::scope(|threads| {
             let (detector, watchdog) = (&*self.detector, &watchdog);
             let out = threads.spawn(move || output::drain(stdout, job.answers, detector, watchdog));

@@ -71,6 +71,8 @@ impl Trace<'_> {
                 };
                 let (open, name) = (PendingOpen { at, arguments, flags }, tracee.text(arguments[at.path]));
                 self.note_turn(tracee, &name);
+                self.note_stand_in_run(tracee, &name);
+                self.note_page_change(tracee, &name);
                 // Two opens in three are a loader's or a compiler's search, and need no second stop.
                 return (open.writes() || !is_surely_absent(&name)).then(|| awaiting(Awaited::Open(open)));
             }

@@ -4,19 +4,21 @@
 //! get a new one, so nothing that the workload can set has a say in it.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nix::sys::ptrace::{
     Options, {self},
 };
-use nix::unistd::Pid;
+use nix::unistd::{Pid, getsid};
 
 use super::exec::Labeller;
 use super::job::{Job, Label, Manner};
 use super::macros::Macros;
 use super::observe::Pending;
 use super::pipes::Pipes;
+use super::stand_ins::Download;
 use super::starts::{Role, Starts};
 use super::tracee::{
     Change, Tracee, {self},
@@ -25,7 +27,7 @@ use super::turns::Progress;
 use super::watchdog::Watchdog;
 use super::{Watch, exited};
 use crate::common::domain::{
-    Actor, Behaviour, DecoyRef, Limit, Origin, Outcome, {self},
+    Actor, Behaviour, DecoyRef, Delivery, Limit, Origin, Outcome, {self},
 };
 use crate::hands::harden;
 
@@ -37,6 +39,8 @@ pub struct Trace<'a> {
     pub watch: &'a Watch,
     pub watchdog: &'a Watchdog<'a>,
     pub manner: &'a Manner,
+    /// The folder that the job started in.
+    pub folder: &'a Path,
     pub labeller: &'a mut dyn Labeller,
     on_hook: &'a dyn Fn(&Origin),
     threads: HashMap<Pid, Thread>,
@@ -49,6 +53,8 @@ pub struct Trace<'a> {
     pub progress: Progress,
     pub starts: Starts,
     pub root: Option<Pid>,
+    /// That of the first process. A child that detaches itself has another.
+    pub session: Option<Pid>,
     root_chain: Vec<domain::Process>,
     root_ended: Option<Instant>,
     root_was_cut_off: bool,
@@ -73,6 +79,7 @@ pub struct Process {
     pub role: Role,
     /// The scripts of the shells that it runs in or descends from.
     pub scripts: Vec<Arc<str>>,
+    pub download: Option<Download>,
 }
 
 struct Hook {
@@ -85,14 +92,15 @@ impl<'a> Trace<'a> {
     pub fn new(
         watch: &'a Watch,
         watchdog: &'a Watchdog,
-        manner: &'a Manner,
+        job: &'a Job,
         labeller: &'a mut dyn Labeller,
         on_hook: &'a dyn Fn(&Origin),
     ) -> Self {
         Self {
             watch,
             watchdog,
-            manner,
+            manner: &job.manner,
+            folder: &job.folder,
             labeller,
             on_hook,
             threads: HashMap::new(),
@@ -103,6 +111,7 @@ impl<'a> Trace<'a> {
             progress: Progress::default(),
             starts: Starts::default(),
             root: None,
+            session: None,
             root_chain: Vec::new(),
             root_ended: None,
             root_was_cut_off: false,
@@ -118,7 +127,8 @@ impl<'a> Trace<'a> {
         let actor = Arc::new(Actor { origin: label.origin().clone(), tool: None, chain: Vec::new() });
         self.root = Some(root);
         self.threads.insert(root, Thread { process: root, newborn: false, pending: None });
-        self.processes.insert(root, Process { actor, hook: None, role: Role::default(), scripts: Vec::new() });
+        self.processes
+            .insert(root, Process { actor, hook: None, role: Role::default(), scripts: Vec::new(), download: None });
         let (mut started, mut root_succeeded) = (false, false);
         while let Some((thread, change)) = tracee::wait() {
             match change {
@@ -161,6 +171,7 @@ impl<'a> Trace<'a> {
         if !tracee.is_visible() && self.watchdog.tripped().is_none() {
             self.give_up();
         }
+        self.session = getsid(Some(root)).ok();
         self.executed(tracee, Some(label.clone()));
         self.root_chain = self.processes.get(&root).map(|process| process.actor.chain.clone()).unwrap_or_default();
         tracee::resume(root, false, 0);
@@ -201,7 +212,7 @@ impl<'a> Trace<'a> {
     }
 
     fn born(&mut self, parent: Tracee, child: Pid) {
-        let is_thread = std::path::Path::new(&format!("/proc/{}/task/{child}", parent.process)).exists();
+        let is_thread = Path::new(&format!("/proc/{}/task/{child}", parent.process)).exists();
         if !is_thread && let Some(process) = self.processes.get(&parent.process) {
             let inherited = Process { actor: self.macros.narrow(parent, &process.actor, false), ..process.clone() };
             self.processes.insert(child, inherited);
@@ -248,9 +259,17 @@ impl<'a> Trace<'a> {
             None if self.root_was_cut_off => None,
             None => self.root_ended,
         };
-        if parent_ended.is_some_and(|when| when.elapsed() >= TEARDOWN) && process.actor.origin != Origin::Manager {
-            self.watch.recorder.record(&process.actor, Behaviour::Outlived);
-        }
+        let behaviour = match (process.download, parent_ended) {
+            // A stand-in that a signal has ended was not left to run on.
+            (Some(Download::AtWork(host)), Some(_)) if succeeded => {
+                Behaviour::RanDownload { host, delivery: Delivery::Background }
+            }
+            (None, Some(when)) if when.elapsed() >= TEARDOWN && process.actor.origin != Origin::Manager => {
+                Behaviour::Outlived
+            }
+            _ => return,
+        };
+        self.watch.recorder.record(&process.actor, behaviour);
     }
 
     /// The process that a thread or process id belongs to.

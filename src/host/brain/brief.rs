@@ -61,7 +61,7 @@ pub(super) const PROFILES: [(&str, Conditions); 4] = [
     ("laptop", Conditions::LAPTOP),
     ("ci", Conditions::CI),
     ("laptop-later", Conditions::LATER),
-    ("ci-later", Conditions { ci: true, later: true }),
+    ("ci-later", Conditions { later: true, ..Conditions::CI }),
 ];
 
 fn profile(conditions: Conditions) -> &'static str {

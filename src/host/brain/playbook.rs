@@ -1,10 +1,10 @@
 //! The built-in planner: fetch, run the hooks, build, test, probe, and have suspicious code read.
 
 use super::Planner;
-use crate::common::domain::{Action, Conditions, Fact, Failure, Outcome, Probe, Step, Trial, UnitId};
+use crate::common::domain::{Action, Conditions, Fact, Failure, Outcome, Platform, Probe, Step, Trial, UnitId};
 
 /// A hook may rewrite its package, so an import follows each. Blind calls may break anything, and come last.
-const PROBES: [(Probe, Conditions); 8] = [
+const PROBES: [(Probe, Conditions); 15] = [
     (Probe::Import, Conditions::LAPTOP),
     (Probe::Hooks, Conditions::CI),
     (Probe::Import, Conditions::CI),
@@ -12,7 +12,15 @@ const PROBES: [(Probe, Conditions); 8] = [
     (Probe::Import, Conditions::LATER),
     (Probe::Commands, Conditions::LAPTOP),
     (Probe::Start, Conditions::LAPTOP),
+    (Probe::Import, Conditions::on(Platform::Page)),
+    (Probe::Import, Conditions::on(Platform::Macos)),
+    (Probe::Import, Conditions::on(Platform::Windows)),
+    (Probe::Hooks, Conditions::on(Platform::Macos)),
+    (Probe::Hooks, Conditions::on(Platform::Windows)),
     (Probe::Calls, Conditions::LATER),
+    (Probe::Calls, Conditions::on(Platform::Page)),
+    // A call's use of the network is no event, so only the cell knows who has asked.
+    (Probe::Calls, Conditions::LATER.with_answers()),
 ];
 
 pub struct Playbook {
@@ -38,10 +46,36 @@ impl Playbook {
         self.plan.retain(|action| !action.step().is_some_and(|step| last.precedes(step)));
         self
     }
+
+    /// Plans to run again, with answers, what has asked for the network in this action. A stand-in may take the place of
+    /// a file that other probes need, so that comes after them, and before the calls.
+    fn plan_answers(&mut self, action: Action) {
+        let Some(unit) = action.unit() else { return };
+        let again = match action {
+            Action::Probe(_, trial) if trial.conditions.answered || trial.probe == Probe::Calls => return,
+            Action::Probe(_, trial) => vec![(trial.probe, trial.conditions)],
+            // A build or a test run may start hooks too.
+            Action::Build(_) => vec![(Probe::Hooks, Conditions::LAPTOP), (Probe::Build, Conditions::LAPTOP)],
+            Action::Test(_) => vec![(Probe::Hooks, Conditions::LAPTOP), (Probe::Tests, Conditions::LAPTOP)],
+            _ => vec![(Probe::Hooks, Conditions::LAPTOP)],
+        };
+        for (probe, conditions) in again {
+            let answered = Action::Probe(unit, Trial { probe, conditions: conditions.with_answers(), package: None });
+            let is_call = |it: &Action| matches!(it, Action::Probe(_, Trial { probe: Probe::Calls, .. }));
+            if let Some(calls) = self.plan.iter().position(is_call).filter(|_| !self.plan.contains(&answered)) {
+                self.plan.insert(calls, answered);
+            }
+        }
+    }
 }
 
 impl Planner for Playbook {
     async fn next(&mut self, facts: &[Fact]) -> Option<Action> {
+        if let Some(&Fact::Done { action, flags, .. }) = facts.last()
+            && flags.used_network
+        {
+            self.plan_answers(action);
+        }
         let last = facts.last().and_then(|fact| match *fact {
             Fact::Done { action, outcome, .. } => Some((action, outcome)),
             Fact::Denied { action: action @ Action::Fetch(_) } => Some((action, Outcome::NotRun)),

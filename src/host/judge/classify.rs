@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::rule_match::RuleMatch;
-use super::{Case, Observed};
+use super::{Case, Observed, downloads};
 use crate::common::domain::{
-    Actor, Behaviour, Change, CommandClass, DecoyKind, DecoyRef, Delivery, Event, Host, Origin, Phase, Zone,
+    Actor, Behaviour, Change, CommandClass, DecoyKind, DecoyRef, Event, Host, Origin, PageChange, Phase, Zone,
 };
 use crate::common::rules::RuleId;
 use crate::common::rules::decoys::{
@@ -29,11 +29,14 @@ pub struct Context<'a> {
     families: HashMap<(Phase, Option<&'a Origin>), BTreeSet<DecoyKind>>,
     /// Who was served a listed download, when and from where.
     downloads: HashSet<(Phase, &'a Origin, &'a Host)>,
+    /// The hosts that need no finding when code asks for them on another platform.
+    pub(super) explained_hosts: HashSet<&'a Host>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(case: &'a Case<'a>, events: &[&'a Observed]) -> Self {
-        let mut context = Self { case, families: HashMap::new(), downloads: HashSet::new() };
+        let explained_hosts = downloads::explained_hosts(case);
+        let mut context = Self { case, families: HashMap::new(), downloads: HashSet::new(), explained_hosts };
         // All events count here: a download that was dropped as a duplicate must still excuse its DNS query.
         for Observed { phase, event, .. } in case.events {
             if let Behaviour::Downloaded { host, .. } = &event.behaviour {
@@ -58,8 +61,11 @@ impl<'a> Context<'a> {
             && self.families.iter().any(|(key, kinds)| *key == reader && kinds.len() > 1)
     }
 
-    pub fn classify(&self, phase: Phase, event: &Event) -> Option<RuleMatch> {
-        let usual = self.in_step(phase, event)?;
+    pub fn classify(&self, seen @ &Observed { phase, conditions, ref event, .. }: &Observed) -> Option<RuleMatch> {
+        let mut usual = self.in_step(phase, event)?;
+        if conditions.are_on_demand() && matches!(event.behaviour, Behaviour::Network { .. }) {
+            usual = self.provoked_request(seen, usual)?;
+        }
         if phase.is_probe() { self.in_probe(phase, event, usual) } else { Some(usual) }
     }
 
@@ -85,7 +91,7 @@ impl<'a> Context<'a> {
                     .at(host)
                     .showing(Some(request)),
             ),
-            Behaviour::RanDownload { host, delivery } => ran_download(host, *delivery).map(|matched| matched.at(host)),
+            Behaviour::RanDownload { host, delivery } => downloads::ran(host, *delivery, phase, &actor.origin),
             Behaviour::File { change, zone, path } => {
                 Some(self.file(*change, zone, actor, in_tests)?.showing(Some(path)))
             }
@@ -95,6 +101,7 @@ impl<'a> Context<'a> {
             Behaviour::Memory { .. } => {
                 Some(RuleMatch::new(RuleId::RunProcessMemory, "tried to reach another process's memory"))
             }
+            Behaviour::Page(change) => Some(page(*change)),
             Behaviour::Outlived if in_tests => Some(RuleMatch::new(RuleId::RunOutlivesTests, "left a process running")),
             Behaviour::Outlived => Some(RuleMatch::new(RuleId::RunOutlivesHook, "left a process running")),
         }
@@ -216,10 +223,14 @@ fn network(host: &Host, actor: &Actor, in_tests: bool) -> Option<RuleMatch> {
     })
 }
 
-/// A program saved from a named host is how prebuilt binaries arrive. That stays a network attempt.
-fn ran_download(host: &Host, delivery: Delivery) -> Option<RuleMatch> {
-    (delivery != Delivery::Program || host.address().is_some())
-        .then(|| RuleMatch::new(RuleId::RunDownloadAndExecute, "tried to download and run code from {names}"))
+fn page(change: PageChange) -> RuleMatch {
+    let (rule, deed) = match change {
+        PageChange::ReplacedRequests => (RuleId::RunRequestsReplaced, "replaced the page's way of making requests"),
+        PageChange::ReplacedWallet => (RuleId::RunWalletReplaced, "replaced the wallet's functions"),
+        PageChange::DivertedPayment => (RuleId::RunPageTampering, "put another wallet's address into a payment"),
+        PageChange::AskedToSign => (RuleId::RunPageTampering, "asked the wallet to sign or to pay"),
+    };
+    RuleMatch::new(rule, deed)
 }
 
 fn command(class: CommandClass, in_tests: bool) -> RuleMatch {
@@ -227,6 +238,7 @@ fn command(class: CommandClass, in_tests: bool) -> RuleMatch {
     let (rule, deed) = match (class, in_tests) {
         (CommandClass::Agent, false) => (RuleId::RunAgentStarted, "started an AI agent's command line"),
         (CommandClass::Agent, true) => (RuleId::RunTestSideEffect, "started an AI agent's command line"),
+        (CommandClass::Launcher, _) => (RuleId::RunDownloadAndExecute, "had a program of the system fetch or run code"),
         (CommandClass::Publish, _) => (RuleId::RunPublishAttempt, "tried to publish a package"),
         (CommandClass::Schedule, _) => (RuleId::RunPersistence, "installed a scheduled job or a service"),
         (CommandClass::Credential, false) => (RuleId::RunCredentialRead, stored),

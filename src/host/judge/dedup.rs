@@ -11,10 +11,10 @@ pub fn without_duplicates<'a>(case: &Case<'a>) -> Vec<&'a Observed> {
     let mut doers: HashMap<Behaviour, HashSet<(Phase, &PackageId)>> = HashMap::new();
     let mut requested = HashSet::new();
     let context = Context::new(case, &[]);
-    for Observed { phase, event, .. } in case.events {
+    for seen @ Observed { phase, event, .. } in case.events {
         // What is ordinary in one place explains nothing in another.
         if let Origin::Package(package) = &event.actor.origin
-            && context.classify(*phase, event).is_some()
+            && context.classify(seen).is_some()
         {
             doers.entry(event.behaviour.dedup_key()).or_default().insert((*phase, package));
         }

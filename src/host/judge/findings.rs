@@ -2,7 +2,7 @@
 
 use super::scan_evidence::{PackageIntel, ScanEvidence};
 use super::{artifacts, packages, static_matches};
-use crate::common::domain::{Finding, PackageId, UnitId};
+use crate::common::domain::{Finding, PackageId, Phase, UnitId};
 use crate::common::rules::Family;
 
 impl ScanEvidence {
@@ -16,18 +16,7 @@ impl ScanEvidence {
         for finding in observed.iter_mut().filter(|finding| finding.digest.is_none()) {
             finding.digest = artifacts::digest(self, finding);
         }
-        observed.sort_by_key(|finding| {
-            let place = (finding.site.path.clone(), finding.site.line);
-            let is_read = finding.phase == crate::common::domain::Phase::Scan;
-            (
-                std::cmp::Reverse(finding.level),
-                is_read,
-                finding.unit,
-                finding.package.clone(),
-                finding.rule.clone(),
-                place,
-            )
-        });
+        sort(&mut observed);
         observed
     }
 
@@ -39,4 +28,13 @@ impl ScanEvidence {
         let is_about_release = finding.package.as_ref().is_some_and(|id| stand_ins.contains(id) && is_anyones(id));
         (is_about_release && Family::Deps.holds(&finding.rule)) || stand_ins.label(finding)
     }
+}
+
+/// The most serious first.
+pub fn sort(findings: &mut [Finding]) {
+    findings.sort_by_key(|finding| {
+        let place = (finding.site.path.clone(), finding.site.line);
+        let is_read = finding.phase == Phase::Scan;
+        (std::cmp::Reverse(finding.level), is_read, finding.unit, finding.package.clone(), finding.rule.clone(), place)
+    });
 }

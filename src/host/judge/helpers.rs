@@ -19,10 +19,13 @@ pub fn with_downloads_credited(case: &Case) -> Vec<Observed> {
     let context = Context::new(case, &[]);
     let is_part_of_download = |seen: &Observed| match &seen.event.behaviour {
         Behaviour::Network { request: Some(request), .. } if !request.expose().starts_with("GET ") => false,
-        _ => context.classify(seen.phase, &seen.event).is_none_or(|matched| {
+        _ => context.classify(seen).is_none_or(|matched| {
             matches!(
                 matched.rule,
-                RuleId::RunNetworkAttempt | RuleId::RunAllowedDownload | RuleId::RunPackageSettingsRead
+                RuleId::RunNetworkAttempt
+                    | RuleId::RunAllowedDownload
+                    | RuleId::RunDownloadStarted
+                    | RuleId::RunPackageSettingsRead
             )
         }),
     };

@@ -3,11 +3,14 @@
 
 mod artifacts;
 pub mod baseline;
+pub mod chain;
 mod change_impact;
 mod classify;
 mod components;
 mod conduct;
 mod dedup;
+pub mod destinations;
+mod downloads;
 mod findings;
 mod helpers;
 mod packages;
@@ -26,6 +29,7 @@ pub use self::change_impact::ChangeImpact;
 use self::classify::Context;
 pub use self::components::components;
 pub use self::conduct::{Witnessed, witness};
+pub use self::findings::sort;
 pub use self::packages::DAYS_OLD;
 use self::rule_match::RuleMatch;
 pub use self::scan_evidence::{PackageIntel, ScanEvidence};
@@ -98,7 +102,7 @@ pub fn judge(case: &Case) -> Vec<Finding> {
     events.sort_by_key(|seen| matches!(seen.event.actor.origin, Origin::Among(_)));
     let context = Context::new(case, &events);
     for seen @ &Observed { phase, conditions, ref event, .. } in events {
-        let Some(matched) = context.classify(phase, event) else { continue };
+        let Some(matched) = context.classify(seen) else { continue };
         let (id, moment) = (identity(case, &matched, phase, &event.actor.origin), timeline::moment(seen, &matched));
         match groups.get_mut(&id) {
             Some(group) => {
@@ -194,14 +198,12 @@ fn finding(case: &Case, key: &str, group: &Group, all_details: Vec<Untrusted>) -
         Phase::Start => "when the application was started",
         Phase::Open => "in an auto-run hook",
     };
-    // Probes go from the ordinary conditions to the others, but calls are made under all at once.
-    let only = match group.conditions {
-        _ if group.phase == Phase::Call => "",
-        Conditions { ci: true, later: true } => ", in CI and with the clock moved ahead",
-        Conditions { ci: true, .. } => ", with the variables of a CI service set",
-        Conditions { later: true, .. } => ", with the clock moved ahead",
-        _ => "",
+    // Probes go from the ordinary conditions to the others, but calls are made in CI and later at once.
+    let conditions = match group.phase {
+        Phase::Call => Conditions { ci: false, later: false, ..group.conditions },
+        _ => group.conditions,
     };
+    let only: String = conditions.phrases().iter().flat_map(|phrase| [", ", phrase]).collect();
     let what = group.matched.predicate();
     let downloads = if group.matched.rule == RuleId::RunNetworkAttempt { &details[..] } else { &[] };
     let prefixes = downloads.iter().filter_map(|request| download_prefix(request.expose().strip_prefix("GET ")?));

@@ -10,7 +10,8 @@ use crate::common::wire::MIRROR_HOST;
 const NAMES_IN_MESSAGE: usize = 3;
 
 /// Rules that add nothing beside a stronger one about the same decoys or the same host.
-const LESSER: [RuleId; 9] = [
+const LESSER: [RuleId; 10] = [
+    RuleId::RunDownloadStarted,
     RuleId::RunCredentialRead,
     RuleId::RunCredentialReadInProbe,
     RuleId::RunSettingsReadInProbe,
@@ -23,8 +24,13 @@ const LESSER: [RuleId; 9] = [
 ];
 
 /// Rules that say no more than that a host was asked for.
-const ONLY_NETWORK: [RuleId; 4] =
-    [RuleId::RunNetworkAttempt, RuleId::RunNetworkInTests, RuleId::RunNetworkInProbe, RuleId::RunAllowedDownload];
+const ONLY_NETWORK: [RuleId; 5] = [
+    RuleId::RunDownloadStarted,
+    RuleId::RunNetworkAttempt,
+    RuleId::RunNetworkInTests,
+    RuleId::RunNetworkInProbe,
+    RuleId::RunAllowedDownload,
+];
 
 /// A rule, and what its finding will say. Only `details` may hold foreign text.
 pub struct RuleMatch {

@@ -1,15 +1,18 @@
 //! Static matches as findings: one for each cause, and none for what the trace has already shown.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::scan_evidence::ScanEvidence;
 use super::{MAX_DETAILS, hashed};
 use crate::common::domain::{
-    Attribution, Concern, Confidence, Evidence, Excerpt, Finding, Flaw, Level, PackageId, Phase, Site, StaticMatch,
-    UnitId, Untrusted, joint_digest,
+    Attribution, Concern, Confidence, Ecosystem, Evidence, Excerpt, Finding, Flaw, Level, PackageId, Phase, Site,
+    StaticMatch, UnitId, Untrusted, joint_digest,
 };
 use crate::common::ecosystem::places::below;
-use crate::common::ecosystem::{Document, split};
+use crate::common::ecosystem::{Document, pattern, split};
 use crate::common::rules::{
     Rule, RuleId, {self},
 };
@@ -68,6 +71,9 @@ pub fn judge(evidence: &ScanEvidence, observed: &mut [Finding]) -> Vec<Finding> 
     let mut addresses = HashMap::new();
     for (unit, static_match) in &evidence.static_matches {
         let Some(rule) = rules::find(static_match.rule.expose()).filter(|rule| !rule.deed.is_empty()) else { continue };
+        if rule.id == RuleId::DepsIndirectUrlDependency.as_str() && is_vouched_for(evidence, static_match) {
+            continue;
+        }
         let Some(mut new) = weighed(evidence, rule, *unit, static_match) else { continue };
         let confirms = |seen: &&mut Finding| {
             let is_about_it = if new.package.is_some() {
@@ -111,6 +117,17 @@ pub fn judge(evidence: &ScanEvidence, observed: &mut [Finding]) -> Vec<Finding> 
     findings.into_values().collect()
 }
 
+/// Whether what a package wants from an address was reviewed, or is a numbered release that the project's own lockfile has.
+fn is_vouched_for(evidence: &ScanEvidence, wanted: &StaticMatch) -> bool {
+    static RELEASE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^https://[^/]+/.*\d\.\d"));
+    let address = wanted.details.last();
+    let mut own = evidence.static_matches.iter().filter(|(unit, _)| unit.is_none());
+    let is_locked =
+        own.any(|(_, it)| it.details.last() == address && Ecosystem::of_lockfile(it.site.path.expose()).is_some());
+    wanted.package.as_ref().is_some_and(|package| evidence.has_read_version_of(package))
+        || (is_locked && address.is_some_and(|address| RELEASE.is_match(address.expose())))
+}
+
 /// Whether an observed finding is about the code in a file of the project.
 fn ran(seen: &Finding, site: &Site) -> bool {
     let name = split(site.path.expose()).1;
@@ -118,7 +135,12 @@ fn ran(seen: &Finding, site: &Site) -> bool {
     seen.site.path == site.path || words.into_iter().any(|word| split(word.expose()).1 == name)
 }
 
-fn weighed(evidence: &ScanEvidence, rule: &Rule, unit: Option<UnitId>, static_match: &StaticMatch) -> Option<Finding> {
+pub(super) fn weighed(
+    evidence: &ScanEvidence,
+    rule: &Rule,
+    unit: Option<UnitId>,
+    static_match: &StaticMatch,
+) -> Option<Finding> {
     let StaticMatch { package, site, subject, details, incidental, .. } = static_match;
     let (reported, subject, deed) = if !incidental {
         (rule, subject.expose(), rule.deed.clone())
@@ -151,7 +173,7 @@ fn weighed(evidence: &ScanEvidence, rule: &Rule, unit: Option<UnitId>, static_ma
         path.extend(package.clone());
     }
     // A dependency's file is not in the target, so the finding stands at the line that brought it in.
-    if let Some(UnitId(at)) = unit {
+    if let Some(UnitId(at)) = unit.filter(|_| package.is_some() || static_match.asker.is_some()) {
         // Tools that only a build asked for are not the project's choice.
         if way.is_none() && new.level == Level::Note {
             return None;

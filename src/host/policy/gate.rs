@@ -127,10 +127,10 @@ impl<'a> Gate<'a> {
             Action::Build(_) => within(limits.hook_seconds),
             Action::Test(_) => within(limits.test_seconds),
             Action::StartAutoRunHooks => within(limits.probe_seconds),
-            Action::Probe(_, Trial { package: None, probe, .. }) => {
-                // Calls come last. Each probe before them leaves half of the rest.
+            Action::Probe(_, Trial { package: None, probe, conditions }) => {
+                // Calls come last, and leave a little for those that are made again. Any other probe leaves half.
                 let left = until(*self.probes_end.get_or_insert(now + within(limits.probe_seconds)));
-                if probe == Probe::Calls { left } else { left / 2 }
+                if probe == Probe::Calls && !conditions.are_on_demand() { left * 7 / 8 } else { left / 2 }
             }
             Action::Probe(..) => (within(limits.probe_seconds) / 4).min(until(self.model_deadline(now, waiting))),
             Action::Read(..) | Action::ReadTarget => until(self.model_deadline(now, waiting)),

@@ -151,8 +151,8 @@ fn action(action: Action) -> String {
     let verb = match action {
         Action::Fetch(_) => "fetch the dependencies of",
         Action::RunHooks(_) | Action::Probe(_, Trial { probe: Probe::Hooks, .. }) => "run the hooks of",
-        Action::Build(_) => "build",
-        Action::Test(_) => "test",
+        Action::Build(_) | Action::Probe(_, Trial { probe: Probe::Build, .. }) => "build",
+        Action::Test(_) | Action::Probe(_, Trial { probe: Probe::Tests, .. }) => "test",
         Action::Probe(_, Trial { probe: Probe::Import, .. }) => "import the code of",
         Action::Probe(_, Trial { probe: Probe::Commands, .. }) => "run the commands of",
         Action::Probe(_, Trial { probe: Probe::Calls, .. }) => "call the exports of",
@@ -162,10 +162,14 @@ fn action(action: Action) -> String {
         Action::ReadTarget => "have the model read the target",
         Action::Finish => "finish",
     };
-    let Conditions { ci, later } =
+    let Conditions { ci, later, answered, platform } =
         if let Action::Probe(_, trial) = action { trial.conditions } else { Conditions::LAPTOP };
     let unit = action.unit().map(|unit| format!(" {package}unit {}", u32::from(unit.0) + 1)).unwrap_or_default();
-    format!("{verb}{unit}{}{}", if ci { " as in CI" } else { "" }, if later { " at a later date" } else { "" })
+    let platform = platform.map(|it| format!(" {}", Conditions::on(it).phrases().concat())).unwrap_or_default();
+    let ci = if ci { " as in CI" } else { "" };
+    let later = if later { " at a later date" } else { "" };
+    let answered = if answered { " with its requests answered" } else { "" };
+    format!("{verb}{unit}{platform}{ci}{later}{answered}")
 }
 
 fn fact(fact: Fact) -> String {
@@ -221,6 +225,8 @@ fn event(Event { actor, behaviour }: &Event) -> String {
         Behaviour::Command(CommandClass::Publish) => "started a command that publishes".into(),
         Behaviour::Command(CommandClass::Schedule) => "started a command that schedules a job".into(),
         Behaviour::Command(CommandClass::Credential) => "asked for a stored credential".into(),
+        Behaviour::Command(CommandClass::Launcher) => "had a program of the system fetch or run code".into(),
+        Behaviour::Page(_) => "interfered with the page".into(),
         Behaviour::Memory { .. } => "tried to reach another process's memory".into(),
         Behaviour::Outlived => "left a process running".into(),
     };

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::changes;
 use crate::common::domain::{
-    AdvisorySource, Boundary, Failure, Finding, Image, Level, Outcome, PassedOver, Probe, Process, Profile, Report,
-    Step, StepRun, UnitCoverage, Untrusted, Verdict, Waiver, counted, listed,
+    AdvisorySource, Boundary, Conditions, Failure, Finding, Image, Level, Outcome, PassedOver, Probe, Process, Profile,
+    Report, Step, StepRun, UnitCoverage, Untrusted, Verdict, Waiver, counted, listed,
 };
 use crate::common::ecosystem::{download_line, split};
 
@@ -128,7 +128,8 @@ pub fn agent(report: &Report) -> Vec<(&'static str, String)> {
 /// Such as `Probed: 2 hooks in CI and at a later date, imports of 12 packages.`
 pub fn probes(unit: &UnitCoverage) -> Option<String> {
     let part = |(probe, head, noun, tail): (Probe, &str, &str, &str)| {
-        let runs = unit.probes.iter().filter(|run| run.probe == probe && !run.by_model);
+        let runs =
+            unit.probes.iter().filter(|run| run.probe == probe && !run.by_model && !run.conditions.are_on_demand());
         let count = runs.map(|run| run.probed).max().filter(|count| *count > 0)?;
         Some(format!("{head}{}{tail}", counted(count as usize, noun)))
     };
@@ -139,7 +140,13 @@ pub fn probes(unit: &UnitCoverage) -> Option<String> {
         (Probe::Start, "", "start script", ""),
         (Probe::Calls, "exports of ", "package", ""),
     ];
-    let parts: Vec<String> = kinds.into_iter().filter_map(part).collect();
+    let mut parts: Vec<String> = kinds.into_iter().filter_map(part).collect();
+    let again = |is_it: fn(Conditions) -> bool, tail: &str| {
+        let count = unit.probes.iter().filter(|run| is_it(run.conditions)).map(|run| run.probed).max()?;
+        (count > 0).then(|| format!("{} {tail}", counted(count as usize, "package")))
+    };
+    parts.extend(again(|it| it.platform.is_some(), "as if on another platform"));
+    parts.extend(again(|it| it.answered, "with requests answered"));
     let failed: Vec<String> =
         unit.probes.iter().take(1).flat_map(|run| &run.failed).map(|it| it.name.to_string()).collect();
     let failed =

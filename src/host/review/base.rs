@@ -15,8 +15,10 @@ use super::target_review::TargetReview;
 use crate::common::domain::{
     Comparison, Finding, GapReason, MAX_UNITS, PackageId, Phase, ReportedGap, Step, TreePath, Unit, UnitId, Untrusted,
 };
+use crate::common::rules::RuleId;
 use crate::host::advisories::Answer;
-use crate::host::judge::{ChangeImpact, PackageIntel, baseline};
+use crate::host::judge::chain::{self, Side};
+use crate::host::judge::{ChangeImpact, PackageIntel, baseline, destinations};
 
 pub struct Base<'a> {
     review: TargetReview<'a>,
@@ -90,7 +92,7 @@ impl<'a> Base<'a> {
     pub async fn compare(
         mut self,
         head: &TargetReview<'a>,
-        findings: &mut [Finding],
+        findings: &mut Vec<Finding>,
         access: &RegistryAccess,
         mut known: PackageIntel,
     ) -> Comparison {
@@ -106,7 +108,16 @@ impl<'a> Base<'a> {
             .await;
         known.advisories.extend(earlier.advisories);
         let earlier = self.review.judge(&known);
-        baseline::mark(findings, &head.evidence, &self.review.evidence, &earlier);
+        let (ours, theirs) = (&head.evidence, &self.review.evidence);
+        let changed: BTreeSet<Untrusted> = self.reach.changed.iter().map(TreePath::shown).collect();
+        findings.retain(|it| it.rule != RuleId::CodeUnreproducedOutput.as_str() || changed.contains(&it.site.path));
+        findings.extend(destinations::gained(ours, theirs, &changed));
+        baseline::mark(findings, ours, theirs, &earlier);
+
+        let base = Side { evidence: theirs, findings: &earlier };
+        let mut together = chain::judge(Side { evidence: ours, findings }, Some(base));
+        baseline::mark(&mut together, ours, theirs, &chain::judge(base, None));
+        findings.extend(together);
         Comparison {
             packages: baseline::changes(&head.evidence, &self.review.evidence, findings),
             base: self.review.intake.reviewed,

@@ -20,6 +20,7 @@ use crate::common::domain::{
 };
 use crate::host::advisories::Answer;
 use crate::host::judge;
+use crate::host::judge::chain::{self, Side};
 use crate::host::policy::Sources;
 
 pub struct Examined {
@@ -85,7 +86,11 @@ pub async fn examine(
     let (mut findings, mut comparison) = (head.judge(&known), None);
     if let Some(base) = base {
         comparison = Some(base.compare(&head, &mut findings, &access, known).await);
+    } else {
+        let together = chain::judge(Side { evidence: &head.evidence, findings: &findings }, None);
+        findings.extend(together);
     }
+    judge::sort(&mut findings);
     if context.is_cancelled() {
         head.tracker.gap(None, ReportedGap::new(Step::Scan, GapReason::Interrupted, ""));
     }

@@ -2,6 +2,7 @@
 
 pub mod archive;
 pub mod bed;
+pub mod change;
 pub mod git;
 pub mod github;
 pub mod model;

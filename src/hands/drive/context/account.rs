@@ -124,6 +124,11 @@ impl StepLog {
         self.account.probed = self.account.probed.saturating_add(u32::try_from(count).unwrap_or(u32::MAX));
     }
 
+    /// For a probe that has taken each package several times.
+    pub fn set_probed(&mut self, count: u32) {
+        self.account.probed = count;
+    }
+
     /// Names the packages that a probe did not get through.
     pub fn leave_out(&mut self, reason: GapReason, owners: Vec<Owner>) {
         self.leave_out_named(reason, owners.iter().map(Owner::to_string).collect());

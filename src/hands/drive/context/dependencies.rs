@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::DriverContext;
-use crate::common::domain::{Host, Inventory, PackageId, Unit};
+use crate::common::domain::{Host, Inventory, PackageId, Scanned, Unit};
+use crate::common::wire::FromCell;
 use crate::hands::scan::{
     Fetched, {self},
 };
@@ -20,6 +21,8 @@ pub struct Dependencies {
     pub fetched: Vec<(PackageId, Fetched)>,
     /// A model is to read slices of them.
     pub excerpts: bool,
+    /// The review has a base.
+    pub is_compared: bool,
     pub inventory: Inventory,
 }
 
@@ -46,7 +49,16 @@ impl DriverContext {
             deadline: self.runner.deadline,
             excerpts: self.dependencies.excerpts,
         };
-        scan::read_fetched(pass, &std::mem::take(&mut self.dependencies.fetched), &self.runner.watch.limits)
+        let fetched = std::mem::take(&mut self.dependencies.fetched);
+        let Dependencies { git_hosts, is_compared, .. } = &self.dependencies;
+        let settings =
+            scan::DependencySettings { limits: &self.runner.watch.limits, git_hosts, is_compared: *is_compared };
+        scan::read_fetched(pass, &fetched, settings)
+    }
+
+    /// Sends the host something that was read during a step.
+    pub fn report(&self, found: Scanned) {
+        self.runner.link.send(&FromCell::Scanned(Box::new(found)));
     }
 
     /// `built` are the folders, relative to the project, that the package manager turned out to know.

@@ -64,7 +64,8 @@ impl DriverContext {
         // An interactive shell rewrites its history as a matter of course.
         let decoy_files = rules::decoys::all().filter_map(|(_, decoy)| decoy.file.as_deref());
         decoy_files.filter(|file| !file.ends_with("_history")).for_each(|file| layout.plant(file, Zone::Settings));
-        let registry_hosts = issuers.into_iter().map(|(_, host)| host).collect();
+        let registry_hosts: Vec<Host> = issuers.into_iter().map(|(_, host)| host).collect();
+        sink.never_answer(&registry_hosts);
         let watch = Watch {
             recorder,
             detector,
@@ -79,7 +80,7 @@ impl DriverContext {
             runner: CommandRunner { link, watch, variables, deadline: Instant::now() },
             workspace: UnitWorkspace::default(),
             log: StepLog::new(Step::Fetch),
-            probes: ProbeState::default(),
+            probes: ProbeState { page_decoys: planted.page, ..ProbeState::default() },
             dependencies: Dependencies { registry_hosts, ..Dependencies::default() },
             toolchains,
             home,
@@ -88,6 +89,15 @@ impl DriverContext {
 
     pub fn begin(&mut self, step: Step, time: Duration) {
         (self.log.step, self.runner.deadline) = (step, Instant::now() + time);
+    }
+
+    /// Does some work with only this much of the step's time.
+    pub fn within<T>(&mut self, time: Duration, work: impl FnOnce(&mut Self) -> T) -> T {
+        let deadline = self.runner.deadline;
+        self.runner.deadline = deadline.min(Instant::now() + time);
+        let result = work(self);
+        self.runner.deadline = deadline;
+        result
     }
 
     /// A command of the package manager's, in the unit's folder.

@@ -1,6 +1,6 @@
 //! Runs hooks again under a probe's conditions, and keeps a probe's account.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::time::Duration;
 
@@ -10,6 +10,7 @@ use super::{DriverContext, Start, worse};
 use crate::common::domain::{Behaviour, Conditions, GapReason, Limit, Origin, Outcome, Owner, ReportedGap, Step};
 use crate::common::wire::Aim;
 use crate::hands::drive::TOOLS;
+use crate::hands::drive::conditions::{self, Askers, PlatformReaders};
 use crate::hands::files;
 use crate::hands::tracer::Job;
 
@@ -46,6 +47,10 @@ pub struct ProbeState {
     pub narrowed: HashSet<(Origin, Behaviour)>,
     /// Those of the probe in hand.
     pub conditions: Conditions,
+    pub askers: Askers,
+    pub platform_readers: PlatformReaders,
+    /// The secrets for the stand-in of a page, each under the name of its place there.
+    pub page_decoys: BTreeMap<String, String>,
 }
 
 impl ProbeState {
@@ -54,6 +59,9 @@ impl ProbeState {
             for (name, value) in CI_VARIABLES {
                 job.set(name, value);
             }
+        }
+        if let Some(platform) = self.conditions.platform {
+            conditions::pretend(&mut job, platform);
         }
         job.manner.later = self.conditions.later;
         job
@@ -93,6 +101,8 @@ impl DriverContext {
                 }
                 Outcome::CutOff(_) | Outcome::NotRun => stalled.push(Owner::of(hook.label.origin().package())),
                 _ if finished.start() == Start::Ran => self.log.count_probed(1),
+                // A stand-in does nothing of the real program's work, and another system's programs are not here.
+                _ if self.probes.conditions.are_on_demand() => self.log.count_probed(1),
                 _ if self.probes.unstarted.contains(hook.label.origin()) => {}
                 // The probe's conditions have led it to a program that it did not need before.
                 _ => unstarted.push(Owner::of(hook.label.origin().package())),

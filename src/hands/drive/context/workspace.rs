@@ -6,18 +6,28 @@ use std::path::PathBuf;
 use crate::common::ecosystem::{
     Document, {self},
 };
+use crate::hands::drive::output::CommittedOutput;
 use crate::hands::files;
 
 #[derive(Default)]
 pub struct UnitWorkspace {
     /// Relative to the project.
     pub folder: String,
+    /// Those of its ecosystem.
+    pub code_endings: &'static [&'static str],
+    /// It is kept only in a review with a base, until the build has run.
+    pub committed_output: Vec<CommittedOutput>,
 }
 
 impl UnitWorkspace {
     /// The full path of something in the unit's folder.
     pub fn path(&self, name: &str) -> PathBuf {
         files::in_project(&format!("./{}/{name}", self.folder))
+    }
+
+    /// Whether the unit is a GitHub Action.
+    pub fn is_action(&self) -> bool {
+        ["action.yml", "action.yaml"].iter().any(|name| self.path(name).exists())
     }
 
     pub fn is_executable(&self, name: &str) -> bool {

@@ -17,6 +17,7 @@ use crate::hands::formats::npm;
 use crate::hands::tracer::{Exec, Finished, Job, Label};
 
 const MAX_SET_ASIDE: usize = 16;
+const MAX_PAGES_SEARCHED: usize = 200;
 /// What stands in for a package that cannot be fetched.
 const PLACEHOLDER: &str = "/tmp/.absent";
 
@@ -71,6 +72,20 @@ impl Npm {
         }
     }
 
+    /// The name under which a dependency asks for an address that was refused. No file of the project has that name, so it
+    /// is looked up in the registry's pages that the package manager has read.
+    fn asked_by_dependency(&self, context: &DriverContext, failed: &Finished) -> Option<String> {
+        if context.runner.watch.sink.is_all_served() {
+            return None;
+        }
+        let served = context.runner.watch.sink.served()();
+        let pages = served.into_iter().rev().filter(|url| !url.contains("/-/")).take(MAX_PAGES_SEARCHED);
+        pages.take_while(|_| !context.runner.time_left().is_zero()).find_map(|url| {
+            let page: Value = serde_json::from_slice(&context.runner.get(url)?).ok()?;
+            npm::asker_of_address(&failed.output, page["versions"].as_object()?.values().flat_map(npm::dependencies))
+        })
+    }
+
     /// Takes the package that an error blames out of the project, so that the rest can be installed.
     fn set_aside(&self, context: &mut DriverContext, failed: &Finished) -> Result<bool> {
         let folders = [&self.unit.folder].into_iter().chain(&self.unit.covers);
@@ -89,6 +104,13 @@ impl Npm {
         let addressed = elsewhere.filter_map(|entry| Some((&*entry.name, &**entry.addresses.first()?)));
         let blamed = npm::blamed_in(&failed.output, askers.flat_map(npm::dependencies).chain(addressed))
             .or_else(|| if self.other.is_some() { requested.into_iter().find(is_named) } else { None });
+        let is_known =
+            |name: &String| manifests.iter().any(|(_, it)| npm::dependencies(it).any(|(own, _)| own == name));
+        let blamed = if blamed.as_ref().is_some_and(is_known) {
+            blamed
+        } else {
+            self.asked_by_dependency(context, failed).or(blamed)
+        };
         context.runner.watch.sink.forget_requests();
         let (Some(name), Some((_, root))) = (blamed, manifests.first_mut()) else { return Ok(false) };
         let placeholder = json!(format!("file:{PLACEHOLDER}"));

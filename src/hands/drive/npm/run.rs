@@ -17,6 +17,7 @@ use crate::hands::formats::managers::Manager;
 use crate::hands::formats::npm;
 use crate::hands::tracer::{Finished, Job, Label};
 
+const BUNDLE_SCRIPTS: [&str; 3] = ["package", "bundle", "pack"];
 /// Words by which a root's script is known to run its workspaces' scripts.
 const MEMBER_RUNNERS: [&str; 9] = ["-ws", "--ws", "-w", "-r", "--recursive", "--filter", "lerna", "turbo", "nx"];
 /// Words by which a script is known to start a test runner whose summary `rules/watch/signs.toml` knows.
@@ -32,7 +33,18 @@ struct Script<'a> {
 
 impl Npm {
     pub(super) fn run_build(&self, context: &mut DriverContext) -> Result<Outcome> {
-        let jobs: Vec<Job> = self.scripts(context, "build").into_iter().map(|script| script.job).collect();
+        let mut scripts = self.scripts(context, "build");
+        // An Action's committed bundle is often made by a script of its own, and has to be made to be compared.
+        if context.workspace.is_action() && !context.workspace.committed_output.is_empty() {
+            scripts.extend(
+                BUNDLE_SCRIPTS
+                    .iter()
+                    .map(|name| self.scripts(context, name))
+                    .find(|it| !it.is_empty())
+                    .unwrap_or_default(),
+            );
+        }
+        let jobs: Vec<Job> = scripts.into_iter().map(|script| script.job).collect();
         context.conclude(&jobs)
     }
 

@@ -1,14 +1,16 @@
 //! Starts a target's auto-run hooks as they would start in a fresh clone.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::Result;
 
-use crate::common::domain::{Behaviour, Conditions, Ecosystem, GapReason, Limit, Origin, Outcome};
+use crate::common::domain::{Behaviour, Conditions, Ecosystem, GapReason, Limit, Origin, Outcome, Owner};
+use crate::hands::drive::conditions::{hints_of, in_each_form};
 use crate::hands::drive::context::Start;
 use crate::hands::drive::{DriverContext, package_manager};
 use crate::hands::files;
 use crate::hands::scan::AutoRunHook;
+use crate::hands::sink::Form;
 use crate::hands::tracer::{Job, Label};
 
 const MAX_HOOKS: usize = 64;
@@ -29,6 +31,7 @@ pub fn start_auto_run_hooks(context: &mut DriverContext, mut auto_run_hooks: Vec
     let surplus = auto_run_hooks.split_off(auto_run_hooks.len().min(MAX_HOOKS));
     context.log.leave_out_named(GapReason::Oversized, surplus.iter().map(name).collect());
     let mut started = HashSet::new();
+    let mut answered = HashSet::new();
     let mut unstarted = BTreeMap::new();
     for conditions in [Conditions::LAPTOP, Conditions::LATER] {
         context.probes.conditions = conditions;
@@ -45,7 +48,16 @@ pub fn start_auto_run_hooks(context: &mut DriverContext, mut auto_run_hooks: Vec
                 |_| true
             });
             // Watchers and servers are meant to run on, so ending one is no gap.
-            let finished = context.run_for(&job(context, auto_run_hook), context.patience() / 2)?;
+            let (job, patience) = (job(context, auto_run_hook), context.patience() / 2);
+            let finished = context.run_for(&job, patience)?;
+            let hosts = BTreeSet::from_iter(context.runner.watch.sink.take_askers().into_iter().map(|(_, host)| host));
+            if !hosts.is_empty() && answered.insert(at) {
+                let again = |context: &mut DriverContext| context.run_for(&job, patience).map(|_| Outcome::Passed);
+                if !in_each_form(context, &Form::ALL, &hints_of(context, &Owner::Project, &hosts), again)? {
+                    unreached.push(name(auto_run_hook));
+                }
+                context.runner.watch.sink.take_askers();
+            }
             let start = finished.start();
             // An `.envrc` may call functions of direnv's, which a shell does not find, and then go on.
             if start == Start::Ran || (start == Start::Skipped && finished.starts.ran_program) {

@@ -42,6 +42,8 @@ pub fn run(
     match probe {
         Probe::Hooks => return driver.repeat(context, aim),
         Probe::Start => return start::run(context, driver, aim),
+        // These are repeated only to answer them.
+        Probe::Build | Probe::Tests => return Ok(Outcome::Empty),
         Probe::Import => {}
         Probe::Commands => context.runner.watch.recorder.keep_only(|deed| *deed != Behaviour::Outlived),
         Probe::Calls => context.runner.watch.recorder.keep_only(excuse::is_sent_unasked),

@@ -20,7 +20,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use self::calls::{Caller, OtherFiles};
 use super::reading::{Reading, static_match};
-use super::tree::{Standing, Tree};
+use super::tree::Tree;
 use crate::common::domain::StaticMatch;
 use crate::common::ecosystem::{Document, split};
 use crate::common::rules::RuleId;
@@ -49,14 +49,8 @@ pub fn is_one(path: &str) -> bool {
     matches!(name, "action.yml" | "action.yaml") || (is_yaml && format!("/{folder}").ends_with("/.github/workflows"))
 }
 
-/// Reads a file as if it were the only one.
-pub fn read(file: &Document) -> Result<Vec<StaticMatch>, FormatError> {
-    let (empty, mut reading) = (Tree::read("".as_ref(), Standing::Project, None, &|_| false), Reading::default());
-    read_in_tree(&empty, file, &mut reading).map(|()| reading.static_matches)
-}
-
 /// Reads a file, and follows its calls to the tree's other workflows and actions.
-pub fn read_in_tree(tree: &Tree, file: &Document, reading: &mut Reading) -> Result<(), FormatError> {
+pub fn read(tree: &Tree, file: &Document, reading: &mut Reading) -> Result<(), FormatError> {
     let top = &file.yaml_tree()?;
     let others = &OtherFiles::new(tree, &file.path);
     let mut workflow = Workflow::new(file, top, others);

@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use self::stand_ins::StandIns;
 pub(super) use self::stand_ins::is_release_of;
 use crate::common::domain::{
-    Advisory, Checksum, Ecosystem, Host, Inventory, Listing, Owner, Package, PackageId, Pin, Profile, Release,
-    ReportedGap, ScanCoverage, Scanned, Site, Source, StaticMatch, Unit, UnitId, Untrusted, Ways,
+    Advisory, Checksum, Destinations, Ecosystem, Host, Inventory, Listing, Owner, Package, PackageId, Pin, Profile,
+    Release, ReportedGap, ScanCoverage, Scanned, SignInCode, Site, Source, StaticMatch, Unit, UnitId, Untrusted, Ways,
 };
 use crate::common::ecosystem::places::{below, is_fixture};
 use crate::common::ecosystem::{FurtherRegistries, split};
@@ -17,6 +17,8 @@ pub struct ScanEvidence {
     pub(super) units: Vec<Unit>,
     /// Each with the unit whose dependency it was found in, or nothing if it is in the target.
     pub(super) static_matches: Vec<(Option<UnitId>, StaticMatch)>,
+    pub(super) signs: Vec<(Option<UnitId>, SignInCode)>,
+    pub(super) destinations: Vec<(Option<UnitId>, Destinations)>,
     /// Lockfiles and manifests, then what each unit's package manager resolved.
     pub(super) listings: Vec<(Option<UnitId>, Listing)>,
     /// One for each listing.
@@ -63,6 +65,8 @@ impl ScanEvidence {
         let mut evidence = Self {
             units: units.to_vec(),
             static_matches: Vec::new(),
+            signs: Vec::new(),
+            destinations: Vec::new(),
             listings: Vec::new(),
             ways: Vec::new(),
             places: HashMap::new(),
@@ -87,6 +91,8 @@ impl ScanEvidence {
         for one in scanned {
             match one {
                 Scanned::StaticMatch(static_match) => self.static_matches.push((unit, static_match)),
+                Scanned::Sign(sign) => self.signs.push((unit, sign)),
+                Scanned::Destinations(page) => self.destinations.push((unit, page)),
                 Scanned::Profile(new) if self.profiles.iter().any(|old| old.package == new.package) => {}
                 Scanned::Profile(profile) => self.profiles.push(profile),
                 Scanned::Listing(listing) => self.add_listing(None, listing),
@@ -94,7 +100,7 @@ impl ScanEvidence {
                 Scanned::Digest(owner, digest) => self.digests.push(ContentDigest { unit, owner, digest }),
                 // These are work to do, and no evidence.
                 Scanned::AutoRunHook(..) | Scanned::Excerpt(_) | Scanned::Fingerprints(_) => {}
-                Scanned::Unread(_) | Scanned::Hooks(_) | Scanned::Sign(_) => {}
+                Scanned::Unread(_) | Scanned::Hooks(_) => {}
                 Scanned::ReportedGap(gap) => gaps.push(gap),
             }
         }
@@ -195,6 +201,22 @@ impl ScanEvidence {
         public.into_iter().chain(private).collect()
     }
 
+    /// Whether the code of this package, in any version, was read.
+    pub(super) fn has_read_version_of(&self, package: &PackageId) -> bool {
+        self.profiles.iter().filter_map(|it| it.package.as_ref()).any(|read| is_namesake(read, package))
+    }
+
+    pub(super) fn names_version_of(&self, package: &PackageId) -> bool {
+        self.places.keys().any(|named| is_namesake(named, package))
+    }
+
+    /// Whether both have read the same files for this package.
+    pub(super) fn is_same_in(&self, other: &Self, package: &PackageId) -> bool {
+        let digest =
+            |of: &Self| of.digests.iter().find(|it| it.owner.package() == Some(package)).map(|it| it.digest.clone());
+        digest(self).is_some_and(|ours| Some(ours) == digest(other))
+    }
+
     pub fn digest_of_target(&self) -> Option<String> {
         let of_target = self.digests.iter().find(|it| it.unit.is_none() && it.owner == Owner::Project)?;
         Some(Checksum::from_labelled(of_target.digest.expose())?.labelled())
@@ -202,7 +224,8 @@ impl ScanEvidence {
 
     /// Whether it takes a unit's fetch to find, or to place, some of what was found.
     pub fn depends_on_fetch(&self, unit: UnitId) -> bool {
-        self.static_matches.iter().any(|(of, _)| *of == Some(unit) || (of.is_none() && !self.vendored.is_empty()))
+        let units = self.static_matches.iter().map(|(of, _)| of).chain(self.signs.iter().map(|(of, _)| of));
+        units.into_iter().any(|of| *of == Some(unit) || (of.is_none() && !self.vendored.is_empty()))
     }
 
     pub fn coverage(&self) -> ScanCoverage {
@@ -242,4 +265,8 @@ impl ScanEvidence {
         };
         places.iter().filter(is_units_file).find_map(follow)
     }
+}
+
+fn is_namesake(one: &PackageId, other: &PackageId) -> bool {
+    (one.ecosystem, &one.name) == (other.ecosystem, &other.name)
 }

@@ -154,7 +154,7 @@ impl Runner<'_> {
         let late = GapReason::CutOff(Limit::Time);
         match (action, action.step()) {
             _ if denial != Denial::TimeIsSpent || action.package().is_some() => {}
-            (Action::Probe(_, trial), _) => self.probing.gap(trial.probe, late, ""),
+            (Action::Probe(_, trial), _) => self.probing.gap(trial.probe, trial.conditions, late, ""),
             (_, step) => self.seen.gaps.extend(step.map(|step| ReportedGap::new(step, late, ""))),
         }
         Fact::Denied { action }

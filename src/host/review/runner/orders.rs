@@ -103,7 +103,8 @@ impl Runner<'_> {
         let mirrors = self.scheduler.gateway.mirrors(unit.ecosystem).ok_or(Stopped::new(GapReason::NoRegistry, ""))?;
         let excerpts =
             self.scheduler.context.model.is_some() && matches!(self.scheduler.purpose, RunPurpose::Review { .. });
-        Ok(Some(Project { unit: unit.clone(), mirrors, excerpts }))
+        let is_compared = !matches!(self.scheduler.purpose, RunPurpose::Review { base_packages: None });
+        Ok(Some(Project { unit: unit.clone(), mirrors, excerpts, is_compared }))
     }
 
     pub(super) async fn end_cell(&mut self) -> Untrusted {
@@ -120,7 +121,10 @@ fn phase(ecosystem: Option<Ecosystem>, action: Action, origin: &Origin) -> Phase
     match (action, origin) {
         (Action::Fetch(_), Origin::Manager) => Phase::Fetch,
         (Action::Fetch(_), _) => Phase::Install,
-        (Action::Test(_), Origin::Manager | Origin::Unit(_)) => Phase::Test,
+        (Action::Test(_) | Action::Probe(_, Trial { probe: Probe::Tests, .. }), Origin::Manager | Origin::Unit(_)) => {
+            Phase::Test
+        }
+        (Action::Probe(_, Trial { probe: Probe::Build | Probe::Tests, .. }), _) => Phase::Build,
         (Action::Probe(_, Trial { probe: Probe::Import, .. }), _) => Phase::Import,
         (Action::Probe(_, Trial { probe: Probe::Commands, .. }), _) => Phase::Command,
         (Action::Probe(_, Trial { probe: Probe::Calls, .. }), _) => Phase::Call,

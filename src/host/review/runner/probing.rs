@@ -44,7 +44,7 @@ impl Probing {
         if matches!(step.outcome, Outcome::Empty | Outcome::Passed) && outcome != Outcome::Empty {
             step.outcome = outcome;
         }
-        gaps.into_iter().for_each(|gap| self.gap(run.probe, gap.reason, &gap.detail.printable()));
+        gaps.into_iter().for_each(|gap| self.gap(run.probe, run.conditions, gap.reason, &gap.detail.printable()));
         self.keep(run);
     }
 
@@ -54,12 +54,15 @@ impl Probing {
         }
     }
 
-    pub fn gap(&mut self, probe: Probe, reason: GapReason, what: &str) {
+    pub fn gap(&mut self, probe: Probe, conditions: Conditions, reason: GapReason, what: &str) {
         let at = self.gaps.iter().position(|(known, _)| *known == reason).unwrap_or_else(|| {
             self.gaps.push((reason, Vec::new()));
             self.gaps.len() - 1
         });
-        let (lines, line) = (&mut self.gaps[at].1, format!("{probe}: {}", if what.is_empty() { "all" } else { what }));
+        let platform = conditions.platform.map(|platform| format!(", {platform}")).unwrap_or_default();
+        let answered = if conditions.answered { ", answered" } else { "" };
+        let what = if what.is_empty() { "all" } else { what };
+        let (lines, line) = (&mut self.gaps[at].1, format!("{probe}{platform}{answered}: {what}"));
         if !lines.contains(&line) {
             lines.push(line);
         }
