@@ -14,6 +14,7 @@ pub type TarArchive<R> = tar::Archive<R>;
 pub type ZipArchive<R> = zip::ZipArchive<R>;
 pub type GzDecoder<R> = flate2::read::GzDecoder<R>;
 pub type DeflateDecoder<R> = flate2::read::DeflateDecoder<R>;
+pub type ZlibDecoder<R> = flate2::read::ZlibDecoder<R>;
 pub type MultiGzDecoder<R> = flate2::bufread::MultiGzDecoder<R>;
 pub type MultiBzDecoder<R> = bzip2::bufread::MultiBzDecoder<R>;
 pub type XzReader<R> = lzma_rust2::XzReader<R>;

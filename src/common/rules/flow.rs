@@ -1,5 +1,8 @@
 //! The two ends of a flow of data.
 
+pub mod following;
+pub mod services;
+
 use serde::Deserialize;
 
 /// Where a flow of data starts.
@@ -15,6 +18,20 @@ pub enum Source {
     Settings,
     /// A workflow's secret.
     Secret,
+    /// A constant that was decoded, whether or not the scan could decode it too.
+    Hidden,
+    /// The content of one of the package's own files.
+    Bundled,
+    /// The names of all environment variables.
+    VariableNames,
+    /// All of a page's cookies or storage, or what is typed into it.
+    Page,
+    /// A field of a page, or an event in one.
+    Field,
+    /// The name of the machine or of its user.
+    Machine,
+    /// The list of what is in the home folder or the root.
+    Listing,
 }
 
 /// Where a flow of data ends.

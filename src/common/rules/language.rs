@@ -39,6 +39,15 @@ pub enum Role {
     Import,
     Opaque,
     Same,
+    Contact,
+    Unpack,
+    Read,
+    List,
+    Remove,
+    Variable,
+    Home,
+    Machine,
+    Page,
 }
 
 #[derive(Deserialize)]

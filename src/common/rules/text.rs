@@ -4,8 +4,10 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+use super::flow::following::{End, FOLLOWING};
 use super::matching::{Found, Markers, Pattern};
 use super::{Rule, Source};
+use crate::common::domain::CodeSign;
 
 /// `rules/code/hiding.toml` describes the fields.
 #[derive(Debug, Deserialize)]
@@ -39,7 +41,10 @@ static PATHS: LazyLock<Vec<CredentialPath>> = LazyLock::new(|| {
 
 static MARKERS: LazyLock<Markers> = LazyLock::new(|| {
     let signs = super::all().iter().flat_map(|rule| &rule.text).flat_map(|sign| &sign.markers);
-    Markers::new([].into_iter(), signs.chain(PATHS.iter().flat_map(|path| &path.markers)).map(String::as_str))
+    let paths = PATHS.iter().flat_map(|path| &path.markers);
+    let ends = FOLLOWING.end.iter().flat_map(|end| &end.markers);
+    let spelled = FOLLOWING.sign.iter().flat_map(|sign| &sign.markers);
+    Markers::new([].into_iter(), signs.chain(paths).chain(ends).chain(spelled).map(String::as_str))
 });
 
 /// A text, after one pass over it.
@@ -66,6 +71,25 @@ impl Searched<'_> {
         super::all().iter().filter_map(move |rule| Some((rule, rule.text.iter().find_map(place)?)))
     }
 
+    /// Whether it has one of the ends of a flow that no name of a language marks.
+    pub fn has_end(&self, end: End) -> bool {
+        let mut marked = FOLLOWING.end.iter().filter(|marked| marked.end == end && self.has_any(&marked.markers));
+        marked.any(|marked| marked.pattern.is_match(self.0))
+    }
+
+    /// The first place outside comments of each sign that a spelling shows.
+    pub fn spelled_signs(&self) -> Vec<SpelledAt> {
+        let mut found = Vec::new();
+        for spelled in FOLLOWING.sign.iter().filter(|spelled| self.has_any(&spelled.markers)) {
+            let mut matches = spelled.pattern.find_iter(self.0.as_bytes());
+            if let Some(first) = matches.find(|found| is_in_code(self.0, found.start())) {
+                let spelling = String::from_utf8_lossy(first.as_bytes()).into_owned();
+                found.push(SpelledAt { sign: spelled.sign, spelling, at: self.0.floor_char_boundary(first.start()) });
+            }
+        }
+        found
+    }
+
     pub fn may_name_credentials(&self) -> bool {
         PATHS.iter().any(|path| self.has_any(&path.markers))
     }
@@ -78,7 +102,20 @@ impl Searched<'_> {
     }
 }
 
-const MAX_PATH: usize = 300;
+pub struct SpelledAt {
+    pub sign: CodeSign,
+    pub spelling: String,
+    pub at: usize,
+}
+
+/// Whether the line of an offset is no comment.
+pub fn is_in_code(text: &str, at: usize) -> bool {
+    let near = &text[text.floor_char_boundary(at.saturating_sub(200))..text.ceil_char_boundary(at + 1)];
+    let line = near.rsplit('\n').next().unwrap_or(near).trim_start();
+    !["//", "* ", "/*", "# ", ">>> "].iter().any(|mark| line.starts_with(mark))
+}
+
+pub const MAX_PATH: usize = 300;
 
 impl CredentialPath {
     fn is_in(&self, constant: &str) -> bool {

@@ -1,6 +1,7 @@
 //! Applies every rule to one file.
 
-use super::flow::Analysis;
+use super::across::{self, PlacedSign};
+use super::flow::{Analysis, Code, Ends, Roles};
 use super::reading::{Reading, static_match};
 use super::tree::{Standing, Tree};
 use super::{auto, content, hooks, unicode, workflow};
@@ -8,6 +9,7 @@ use crate::common::domain::{Capability, StaticMatch, TreePath, UnreadFile, find_
 use crate::common::ecosystem::places::upwards;
 use crate::common::ecosystem::{Document, join, split};
 use crate::common::rules::language::Language;
+use crate::common::rules::text::SpelledAt;
 use crate::common::rules::{RuleId, sources, text};
 use crate::hands::files;
 use crate::hands::formats::FormatError;
@@ -62,6 +64,9 @@ impl Reading {
         if split(path).1 == "package.json" || split(path).1 == "binding.gyp" {
             auto::install_hooks(tree, &file, self);
         }
+        if !across::hook_commands(tree, &file).is_empty() {
+            self.manifests.push(path.to_owned());
+        }
         match (is_workflow, runs_itself) {
             (true, _) => workflow::read(tree, &file, self),
             (_, true) => auto::read(tree, &file, self),
@@ -100,7 +105,15 @@ impl Reading {
             let found = capabilities(language, text, &searched, &lacking);
             self.capabilities.extend(found);
         }
-        if let Some(analysis) = Analysis::of_file(language, text, searched.may_name_credentials()) {
+        let roles = Roles::of(language, text);
+        if !path.ends_with(".d.ts") {
+            let ends = Ends::of(&roles, text, &searched);
+            self.code.insert(path.clone(), Code { language, ends, size: text.len() });
+            for SpelledAt { sign, spelling, at } in searched.spelled_signs() {
+                self.signs.push(PlacedSign { sign, path: path.clone(), at, subject: spelling });
+            }
+        }
+        if let Some(analysis) = Analysis::of_file_with(&roles, language, text, searched.may_name_credentials()) {
             self.parsed += 1;
             self.note_flows(&analysis, |rule, at| static_match(rule, file, at));
             if analysis.is_partial {
@@ -117,12 +130,7 @@ pub fn capabilities(
     searched: &text::Searched,
     wanted: &dyn Fn(Capability) -> bool,
 ) -> Vec<Capability> {
-    let is_in_code = |at: usize| {
-        let near = &text[text.floor_char_boundary(at.saturating_sub(200))..text.ceil_char_boundary(at + 1)];
-        let is_comment =
-            |line: &str| ["//", "* ", "/*", "# ", ">>> "].iter().any(|mark| line.trim_start().starts_with(mark));
-        !is_comment(near.rsplit('\n').next().unwrap_or(near))
-    };
+    let is_in_code = |at: usize| text::is_in_code(text, at);
     let patterns = language.vocabulary().capabilities().filter(|(capability, _)| wanted(*capability));
     let found = patterns.filter(|(_, pattern)| pattern.starts(text).any(is_in_code)).map(|(capability, _)| capability);
     found

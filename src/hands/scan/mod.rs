@@ -1,5 +1,6 @@
 //! Reads code without running it. Nothing in what is read can switch a rule off or hide a file.
 
+mod across;
 mod auto;
 mod auto_run_hooks;
 mod commands;
@@ -127,6 +128,8 @@ fn read_tree(Pass { deadline, excerpts, .. }: Pass, tree: &Tree) -> Result<Vec<S
     let (parts, is_whole) =
         in_threads(tree.files.len(), threads, deadline, |part: &mut Reading, at| part.read(tree, &tree.files[at]))?;
     let (mut all, mut found) = (parts.into_iter().fold(Reading::default(), Reading::merged), Vec::new());
+    let is_whole = across::follow(tree, &mut all, deadline)? && is_whole;
+    let signs = across::shipped_signs(tree, &mut all);
 
     let mut gap = |step, reason, detail: String| {
         found.push(Scanned::ReportedGap(ReportedGap::new(step, reason, detail).of(tree.package.clone())));
@@ -142,6 +145,7 @@ fn read_tree(Pass { deadline, excerpts, .. }: Pass, tree: &Tree) -> Result<Vec<S
     }
     let static_matches = weigh::weigh(tree, &mut all);
     found.extend(static_matches.iter().map(|static_match| Scanned::StaticMatch(stamped(tree, static_match.clone()))));
+    found.extend(signs.into_iter().map(Scanned::Sign));
     all.auto_run_hooks.sort_by(|one, other| one.file.cmp(&other.file));
     found.extend(all.auto_run_hooks.into_iter().map(|site| Scanned::AutoRunHook(site.file.clone(), site)));
     found.extend(all.hooks.into_iter().map(Scanned::Hooks));

@@ -1,8 +1,9 @@
 //! What the rules have found in some of a tree's files.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
-use super::flow::Analysis;
+use super::across::PlacedSign;
+use super::flow::{Analysis, Code};
 use crate::common::domain::{Capability, DeclaredHooks, Site, StaticMatch, UnreadFile};
 use crate::common::ecosystem::Document;
 use crate::common::rules;
@@ -25,6 +26,11 @@ pub struct Reading {
     pub capabilities: BTreeSet<Capability>,
     /// Each with the reason.
     pub unparsed: Vec<String>,
+    /// What is known of each file of code, by its path.
+    pub code: HashMap<String, Code>,
+    /// Those with install hooks.
+    pub manifests: Vec<String>,
+    pub signs: Vec<PlacedSign>,
 }
 
 /// A rule's match at an offset.
@@ -48,6 +54,9 @@ impl Reading {
         self.unread.extend(other.unread);
         self.capabilities.extend(other.capabilities);
         self.unparsed.extend(other.unparsed);
+        self.code.extend(other.code);
+        self.manifests.extend(other.manifests);
+        self.signs.extend(other.signs);
         self
     }
 

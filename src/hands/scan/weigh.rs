@@ -6,7 +6,7 @@ use super::content;
 use super::reading::{Reading, whole_file};
 use super::tree::{Standing, Tree};
 use crate::common::domain::{Capability, StaticMatch, Untrusted, counted, joint_digest, listed};
-use crate::common::ecosystem::split;
+use crate::common::ecosystem::{places, split};
 use crate::common::rules;
 use crate::common::rules::RuleId;
 use crate::common::rules::language::Language;
@@ -24,7 +24,8 @@ pub fn weigh(tree: &Tree, reading: &mut Reading) -> Vec<StaticMatch> {
     });
     all.sort_by(|a, b| (&a.site.file, a.site.line, &a.rule).cmp(&(&b.site.file, b.site.line, &b.rule)));
 
-    let aside: BTreeSet<&str> = all.iter().filter(|one| is_aside(tree, one)).map(|one| one.site.file.text()).collect();
+    let aside: BTreeSet<&str> =
+        all.iter().filter(|one| is_match_aside(tree, one)).map(|one| one.site.file.text()).collect();
     let aside = unreferenced(tree, aside);
     let mut kept: Vec<StaticMatch> = Vec::new();
     for in_file in all.chunk_by(|a, b| a.site.file == b.site.file) {
@@ -37,7 +38,7 @@ pub fn weigh(tree: &Tree, reading: &mut Reading) -> Vec<StaticMatch> {
             let mut lesser: Vec<_> =
                 kinds.iter().filter(|other| absorbs(one, other)).map(|other| other.rule.text()).collect();
             lesser.sort_unstable();
-            let incidental = one.incidental || (is_aside(tree, one) && aside.contains(one.site.file.text()));
+            let incidental = one.incidental || (is_match_aside(tree, one) && aside.contains(one.site.file.text()));
             let one = StaticMatch { package: tree.package.clone(), incidental, ..one.clone() };
             kept.push(lesser.into_iter().fold(one, |one, rule| one.showing(format!("also {rule}"))));
         }
@@ -54,23 +55,28 @@ pub fn weigh(tree: &Tree, reading: &mut Reading) -> Vec<StaticMatch> {
 }
 
 /// Whether a match lies where nothing runs unless something else calls it.
-fn is_aside(tree: &Tree, one: &StaticMatch) -> bool {
+fn is_match_aside(tree: &Tree, one: &StaticMatch) -> bool {
     let path = one.site.file.text();
     // Agents read manuals too.
     let is_read = one.rule.text() == RuleId::CodeHiddenText.as_str()
         && ["md", "mdc", "mdx", "rst"].contains(&&*content::ending(path));
+    let is_script = one.rule.text() == RuleId::CodeDownloadAndExecute.as_str() && is_for_ci(path);
+    !is_read && (is_aside(tree, path) || is_script)
+}
+
+/// Whether a file is a test, a sample, a page of a manual or a dependency's shell script.
+pub fn is_aside(tree: &Tree, path: &str) -> bool {
     let is_tooling = Language::of(path, b"") == Some(Language::Shell)
         && (tree.standing != Standing::Project || tree.is_carried(path));
-    let is_for_ci = crate::common::ecosystem::places::lies_in(
-        split(path).0,
-        &["ci", ".ci", ".circleci", ".github", "docker", ".devcontainer"],
-    );
-    let is_script = one.rule.text() == RuleId::CodeDownloadAndExecute.as_str() && is_for_ci;
-    !is_read && (tree.is_incidental(path) || is_tooling || is_script)
+    tree.is_incidental(path) || is_tooling
+}
+
+pub fn is_for_ci(path: &str) -> bool {
+    places::lies_in(split(path).0, &["ci", ".ci", ".circleci", ".github", "docker", ".devcontainer"])
 }
 
 /// Those of these files that no shipped code, entry point or install hook names.
-fn unreferenced(tree: &Tree, paths: BTreeSet<&str>) -> BTreeSet<String> {
+pub fn unreferenced(tree: &Tree, paths: BTreeSet<&str>) -> BTreeSet<String> {
     let spellings = |path: &str| {
         let (folder, name) = split(path);
         let (outer, stem) = (split(folder).1, name.rsplit_once('.').map_or(name, |(stem, _)| stem));

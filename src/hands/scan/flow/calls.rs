@@ -2,7 +2,8 @@
 
 use super::Node;
 use super::code::{Walker, field, is_function};
-use super::value::{Taints, Value, file_name, words};
+use super::taints::Taints;
+use super::value::{Value, file_name, words};
 use crate::common::rules::language::{Language, Role};
 use crate::common::rules::{Sink, Source};
 
@@ -43,28 +44,49 @@ const LOOK_UPS: [&str; 12] = [
     "update",
 ];
 
-/// Stands for the file that a shell reads its commands from.
-const SHELL_INPUT: &str = "<shell>";
+/// Other spellings of `{}` in a format string.
+const HOLES: [&str; 6] = ["%s", "%v", "%d", "%x", "%q", "{:?}"];
 
-struct Call<'a> {
-    callee: Value,
-    method: String,
+/// Stands for the file that a shell reads its commands from.
+pub const SHELL_INPUT: &str = "<shell>";
+
+const MAX_SPELLING: usize = 64;
+
+#[derive(Clone)]
+pub struct Call<'a> {
+    pub callee: Value,
+    /// The end of the callee, as it is written.
+    pub spelling: String,
+    /// The callee is a function that is written in its place.
+    pub is_immediate: bool,
+    pub method: String,
     /// The object of a method, and its node.
-    object: Value,
-    object_node: Option<Node<'a>>,
-    arguments: Vec<Value>,
-    argument_nodes: Vec<Node<'a>>,
-    at: usize,
+    pub object: Value,
+    pub object_node: Option<Node<'a>>,
+    pub arguments: Vec<Value>,
+    /// The arguments that are given by name, where calls are followed.
+    pub options: Vec<Value>,
+    pub argument_nodes: Vec<Node<'a>>,
+    pub at: usize,
+}
+
+impl Call<'_> {
+    /// The last word of the callee's name.
+    pub fn word(&self) -> &str {
+        let last = self.callee.name().rsplit('.').next().unwrap_or_default();
+        if last.is_empty() || (!self.method.is_empty() && self.method != "apply") { &self.method } else { last }
+    }
+
+    /// `exec(code, names)` runs its first argument, and `Function(names, code)` its last.
+    pub fn code(&self) -> Value {
+        let takes_last = self.callee.name().contains("Function") || self.callee.name().ends_with("constructor");
+        if takes_last { self.arguments.last() } else { self.arguments.first() }.cloned().unwrap_or_default()
+    }
 }
 
 impl Walker<'_> {
     pub fn call(&mut self, node: &Node) -> Value {
         let mut call = self.callee(node);
-        let list = node.field("arguments").or_else(|| node.named_children().find(|child| child.kind() == "token_tree"));
-        call.argument_nodes = match list {
-            Some(list) if list.kind().ends_with("_expression") || list.kind() == "template_string" => vec![list],
-            list => list.iter().flat_map(|list| list.named_children()).filter(|child| !child.is_extra()).collect(),
-        };
         // A callback gets what its caller has fetched or decoded.
         let fetches = self.vocabulary.means(call.callee.name(), Role::Network);
         let handed = call.object.taints | fetches.then_some(Source::Downloaded).into_iter().collect::<Taints>();
@@ -82,7 +104,7 @@ impl Walker<'_> {
         value
     }
 
-    fn callee<'a>(&mut self, node: &Node<'a>) -> Call<'a> {
+    pub fn callee<'a>(&mut self, node: &Node<'a>) -> Call<'a> {
         let (at, mut function) = (node.range().start, field(node, &["function", "constructor", "macro"]));
         function = function.map(|f| if f.kind() == "generic_function" { f.field("function").unwrap_or(f) } else { f });
         let method = function.as_ref().filter(|f| f.kind() != "call_expression").and_then(|function| {
@@ -91,10 +113,23 @@ impl Walker<'_> {
                 field(function, &["property", "attribute", "field"])?,
             ))
         });
+        let written = function.as_ref().map(Node::text).unwrap_or_default();
+        let end = &written[written.ceil_char_boundary(written.len().saturating_sub(MAX_SPELLING))..];
+        let spelling = end.rsplit([')', '}']).next().unwrap_or_default().to_owned();
+        let inner = function.as_ref().map(|it| it.field("object").unwrap_or_else(|| it.clone()));
+        let inner =
+            inner.map(|it| if it.kind() == "parenthesized_expression" { it.child(1).unwrap_or(it) } else { it });
+        let is_immediate = inner.is_some_and(|it| is_function(&it.kind()));
         let (callee, object, object_node, method) = match method {
             Some((object_node, method)) => {
                 let object = self.evaluate(&object_node);
-                (self.member(&object, &method.text(), at), object, Some(object_node), method.text().into())
+                let stored = function.as_ref().filter(|_| self.analysis.is_following).and_then(|it| self.stored(it));
+                (
+                    stored.unwrap_or_else(|| self.member(&object, &method.text(), at)),
+                    object,
+                    Some(object_node),
+                    method.text().into(),
+                )
             }
             None => (
                 function.map(|function| self.evaluate(&function)).unwrap_or_default(),
@@ -103,10 +138,16 @@ impl Walker<'_> {
                 String::new(),
             ),
         };
-        Call { callee, method, object, object_node, arguments: Vec::new(), argument_nodes: Vec::new(), at }
+        let list = node.field("arguments").or_else(|| node.named_children().find(|child| child.kind() == "token_tree"));
+        let argument_nodes = match list {
+            Some(list) if list.kind().ends_with("_expression") || list.kind() == "template_string" => vec![list],
+            list => list.iter().flat_map(|list| list.named_children()).filter(|child| !child.is_extra()).collect(),
+        };
+        let (arguments, options) = (Vec::new(), Vec::new());
+        Call { callee, spelling, is_immediate, method, object, object_node, arguments, options, argument_nodes, at }
     }
 
-    fn by_role(&mut self, role: Option<Role>, call: &Call) -> Value {
+    pub fn by_role(&mut self, role: Option<Role>, call: &Call) -> Value {
         let Call { callee, object, arguments, at, .. } = call;
         let (at, first, given) = (*at, arguments.first().cloned().unwrap_or_default(), Taints::from_iter(arguments));
         let result = |taints: Taints| Value { name: callee.name.clone(), ..Value::unknown(taints, at) };
@@ -130,20 +171,14 @@ impl Walker<'_> {
             Some(Role::Network | Role::Save) => {
                 self.analysis.call_out(given, at);
                 if let (Some(Role::Save), [_, file, ..]) = (role, &arguments[..]) {
-                    self.analysis.save(&file.word(), Source::Downloaded.into());
+                    self.analysis.save(&file.word(), Source::Downloaded.into(), at);
                 }
                 result(Source::Downloaded.into())
             }
             Some(Role::Code) => {
-                // `exec(code, names)` runs its first argument, and `Function(names, code)` its last.
-                let code = if callee.name().contains("Function") || callee.name().ends_with("constructor") {
-                    arguments.last()
-                } else {
-                    arguments.first()
-                };
-                let code = code.cloned().unwrap_or_default();
+                let code = call.code();
                 self.analysis.reach(code.taints.foreign(), Sink::Code, at);
-                code.plain.iter().for_each(|plain| self.analysis.nested(self.language, plain, at));
+                code.plain.iter().for_each(|plain| drop(self.analysis.nested(self.language, plain, at)));
                 Value::default()
             }
             Some(Role::Process) => {
@@ -162,7 +197,11 @@ impl Walker<'_> {
                 Value { file: Some(first.word()), text: first.text.clone(), ..result(taints) }
             }
             Some(Role::Write) => {
-                self.analysis.save(first.file.as_deref().unwrap_or(&first.word()), arguments.iter().skip(1).collect());
+                self.analysis.save(
+                    first.file.as_deref().unwrap_or(&first.word()),
+                    arguments.iter().skip(1).collect(),
+                    at,
+                );
                 Value::default()
             }
             Some(Role::Copy) => self.copy(call),
@@ -175,7 +214,7 @@ impl Walker<'_> {
                 )
             }
             Some(Role::Serialise) => {
-                if given.has(Source::Environment) {
+                if given.has(Source::Environment) && !self.analysis.is_following {
                     self.analysis.held.push((Source::Environment, self.analysis.place(at)));
                 }
                 if callee.name() == "format" {
@@ -194,7 +233,10 @@ impl Walker<'_> {
         let by_shell =
             ["exec", "execSync", "system", "popen", "getoutput"].iter().any(|name| call.callee.name().ends_with(name));
         if first.items.is_none() && (by_shell || first.known().is_some_and(|text| text.contains(' '))) {
-            self.analysis.run_text(Some(Language::Shell), first, call.at);
+            let printed = self.analysis.run_text(Some(Language::Shell), first, call.at);
+            if self.analysis.is_following {
+                return Value::unknown(printed.taints, call.at);
+            }
             let program = first.known().and_then(|text| text.split(' ').next()).unwrap_or_default();
             let gives = |(role, source)| Language::Shell.vocabulary().means(program, role).then_some(source);
             let output = [(Role::Network, Source::Downloaded), (Role::Environment, Source::Environment)]
@@ -203,7 +245,8 @@ impl Walker<'_> {
             let output = output.filter(|&source| source == Source::Downloaded || first.known() == Some(program));
             return Value::unknown(output.collect::<Taints>(), call.at);
         }
-        let output = self.analysis.start(&words, &Value::default(), call.at).taints;
+        let input = call.options.iter().find(|option| matches!(option.key.as_deref(), Some("input" | "stdin")));
+        let output = self.analysis.start(&words, &input.cloned().unwrap_or_default(), call.at).taints;
         let program = words.first().and_then(Value::known).map(file_name);
         let is_alone = words.iter().skip(1).filter_map(Value::known).all(|word| word == "-i");
         Value {
@@ -211,7 +254,7 @@ impl Walker<'_> {
             file: (is_alone && program.and_then(Language::of_interpreter) == Some(Language::Shell))
                 .then(|| SHELL_INPUT.into()),
             // The variables that a program is given are not what it prints.
-            taints: if words.len() == 1 { output } else { output.foreign() },
+            taints: if words.len() == 1 || self.analysis.is_following { output } else { output.foreign() },
             items: (self.language == Language::Rust).then(|| words.into()),
             ..Value::unknown(Taints::default(), call.at)
         }
@@ -224,7 +267,7 @@ impl Walker<'_> {
         for file in ends.iter().filter_map(|end| end.file.as_ref()) {
             match &**file {
                 SHELL_INPUT => self.analysis.reach(moved.foreign(), Sink::Code, call.at),
-                file => self.analysis.save(file, moved),
+                file => self.analysis.save(file, moved, call.at),
             }
         }
         // A connection is what has been downloaded from, as far as taints go.
@@ -298,7 +341,8 @@ impl Walker<'_> {
 /// A format string with its holes filled in turn.
 pub fn formatted(form: &Value, fillings: &[Value], at: usize) -> Value {
     let Some(text) = &form.text else { return Value::unknown(form.taints | Taints::from_iter(fillings), at) };
-    let (fillings, text) = (words(fillings), text.replace("%s", "{}").replace("%v", "{}"));
+    let (fillings, text) =
+        (words(fillings), HOLES.iter().fold(text.to_string(), |text, hole| text.replace(hole, "{}")));
     let mut parts = Vec::new();
     for (place, piece) in text.split("{}").enumerate() {
         parts.extend(place.checked_sub(1).and_then(|place| fillings.get(place)).cloned());

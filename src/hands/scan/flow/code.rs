@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::names::{Names, Scope};
-use super::value::{Taints, Value};
+use super::follow::Program;
+use super::names::{Names, Scope, SharedScope};
+use super::taints::Taints;
+use super::value::Value;
 use super::{Analysis, Node, calls, imports};
 use crate::common::rules::Source;
 use crate::common::rules::language::{Language, Vocabulary};
@@ -14,9 +16,10 @@ pub struct Walker<'a> {
     pub analysis: &'a mut Analysis,
     pub language: Language,
     pub vocabulary: &'static Vocabulary,
-    pub names: &'a mut Names,
-    /// The open functions: each one's names, and the taints of what it returns.
-    pub scopes: Vec<(Scope, Taints)>,
+    pub names: Names,
+    pub scopes: Vec<OpenFunction>,
+    /// Empty unless calls are followed.
+    pub program: Program,
     /// What the first pass learned of each function: the functions inside it, what it returns and what it is given.
     inner: HashMap<usize, Scope>,
     pub returns: HashMap<usize, Taints>,
@@ -26,23 +29,21 @@ pub struct Walker<'a> {
     has_source: bool,
 }
 
+pub struct OpenFunction {
+    pub scope: SharedScope,
+    returned: Taints,
+}
+
+impl OpenFunction {
+    pub fn new(scope: SharedScope) -> Self {
+        Self { scope, returned: Taints::default() }
+    }
+}
+
 /// Two passes, so that a function may be used above its definition, and knows its callers' arguments.
 /// Further ones follow the environment through helpers.
-pub fn walk(analysis: &mut Analysis, language: Language, root: &Node, names: &mut Names) {
-    let (vocabulary, scopes) = (language.vocabulary(), Vec::new());
-
-    let mut walker = Walker {
-        analysis,
-        language,
-        vocabulary,
-        names,
-        scopes,
-        inner: Default::default(),
-        returns: Default::default(),
-        given: Default::default(),
-        is_first_pass: true,
-        has_source: false,
-    };
+pub fn walk(analysis: &mut Analysis, language: Language, root: &Node, names: &Names) {
+    let mut walker = Walker::new(analysis, language, names.clone());
     let earlier = walker.analysis.flows.len();
     walker.evaluate(root);
     if walker.has_source && !walker.inner.is_empty() {
@@ -57,10 +58,26 @@ pub fn walk(analysis: &mut Analysis, language: Language, root: &Node, names: &mu
             }
         }
     }
-    walker.names.top.values_mut().for_each(|value| value.function = None);
+    walker.names.top.borrow_mut().values_mut().for_each(|value| value.function = None);
 }
 
-impl Walker<'_> {
+impl<'a> Walker<'a> {
+    pub fn new(analysis: &'a mut Analysis, language: Language, names: Names) -> Self {
+        Self {
+            analysis,
+            language,
+            vocabulary: language.vocabulary(),
+            names,
+            scopes: Vec::new(),
+            program: Program::default(),
+            inner: HashMap::new(),
+            returns: HashMap::new(),
+            given: HashMap::new(),
+            is_first_pass: true,
+            has_source: false,
+        }
+    }
+
     /// How many functions are known to take the environment, and to return it.
     fn environment_handlers(&self) -> usize {
         let given = self.given.values().map(Taints::from_iter);
@@ -71,11 +88,14 @@ impl Walker<'_> {
         if !self.analysis.descend() {
             return Value::default();
         }
-        let mut value = self.by_kind(node);
-        if self.matches_decoding_pattern(node) {
-            value = Value::unknown(value.taints | Source::Decoded, node.range().start);
+        let mut value = if self.analysis.is_following { self.followed(node) } else { self.by_kind(node) };
+        if !self.analysis.is_following {
+            if self.matches_decoding_pattern(node) {
+                value = Value::unknown(value.taints | Source::Decoded, node.range().start);
+            }
+            self.has_source |= value.taints.any() || value.text.as_ref().is_some_and(|text| text.contains("://"));
         }
-        self.has_source |= value.taints.any() || value.text.as_ref().is_some_and(|text| text.contains("://"));
+        self.analysis.limit_text(&mut value);
         self.analysis.depth -= 1;
         value
     }
@@ -84,11 +104,11 @@ impl Walker<'_> {
         field(node, names).map(|child| self.evaluate(&child)).unwrap_or_default()
     }
 
-    fn each(&mut self, node: &Node) -> Vec<Value> {
+    pub fn each(&mut self, node: &Node) -> Vec<Value> {
         node.named_children().filter(|child| !child.is_extra()).map(|child| self.evaluate(&child)).collect()
     }
 
-    fn by_kind(&mut self, node: &Node) -> Value {
+    pub fn by_kind(&mut self, node: &Node) -> Value {
         let at = node.range().start;
         match &*node.kind() {
             "identifier" | "shorthand_property_identifier" | "import" | "this" | "self" => self.look_up(&node.text()),
@@ -176,7 +196,7 @@ impl Walker<'_> {
             kind if is_function(kind) => self.function(node, Taints::default()),
             "return_statement" | "return_expression" => {
                 let returned = Taints::from_iter(&self.each(node));
-                self.scopes.last_mut().into_iter().for_each(|(_, taints)| *taints |= returned);
+                self.scopes.last_mut().into_iter().for_each(|open| open.returned |= returned);
                 Value::default()
             }
             "import_statement" | "import_from_statement" | "use_declaration" | "import_spec" => {
@@ -205,33 +225,10 @@ impl Walker<'_> {
         }
     }
 
-    fn string(&mut self, node: &Node) -> Value {
-        let mut parts = Vec::new();
-        for child in node.named_children() {
-            match &*child.kind() {
-                "string_start" | "string_end" => {}
-                "template_substitution" | "interpolation" => parts.extend(self.each(&child).into_iter().take(1)),
-                _ => match parts.last_mut() {
-                    Some(last @ Value { origin: usize::MAX, .. }) if last.word().len() < 4096 => {
-                        *last = literal(&format!("{}{}", last.word(), unescaped(&child.text())));
-                    }
-                    _ => parts.push(literal(&unescaped(&child.text()))),
-                },
-            }
-        }
-        let mut text = Value::joined(&parts, "");
-        // Rust's format strings name variables.
-        if self.language == Language::Rust {
-            let (word, mut named) = (text.word(), Taints::default());
-            let names = word.split('{').skip(1).filter_map(|rest| rest.split(['}', ':']).next());
-            names.take(16).filter(|name| !name.is_empty()).for_each(|name| named |= self.look_up(name).taints);
-            text.taints |= named;
-        }
-        text
-    }
-
     pub fn note_credential(&mut self, value: &Value, at: usize) {
-        if value.known().and_then(crate::common::rules::text::credential) == Some(Source::Credential) {
+        if !self.analysis.is_following
+            && value.known().and_then(crate::common::rules::text::credential) == Some(Source::Credential)
+        {
             self.analysis.held.push((Source::Credential, self.analysis.place(at)));
         }
     }
@@ -257,7 +254,8 @@ impl Walker<'_> {
     /// `handed` are the taints of what a caller such as `then` gives it.
     pub fn function(&mut self, node: &Node, handed: Taints) -> Value {
         let at = node.range().start;
-        self.scopes.push((self.inner.remove(&at).unwrap_or_default(), Taints::default()));
+        let scope = SharedScope::new(self.inner.remove(&at).unwrap_or_default().into());
+        self.scopes.push(OpenFunction::new(scope));
         let given =
             if self.is_first_pass { Default::default() } else { self.given.get(&at).cloned().unwrap_or_default() };
         let parameters: Vec<Node> = match node.field("parameters") {
@@ -272,7 +270,8 @@ impl Walker<'_> {
             }
         }
         let body = self.field(node, &["body"]);
-        let (mut scope, returned) = self.scopes.pop().unwrap_or_default();
+        let (mut scope, returned) =
+            self.scopes.pop().map(|open| (open.scope.take(), open.returned)).unwrap_or_default();
         scope.retain(|_, value| value.function.is_some());
         self.inner.insert(at, scope);
         let learned = returned | body.taints;
@@ -298,31 +297,4 @@ pub fn is_function(kind: &str) -> bool {
 
 pub fn field<'a>(node: &Node<'a>, names: &[&str]) -> Option<Node<'a>> {
     names.iter().find_map(|name| node.field(name))
-}
-
-/// A piece of a string, which the next piece may go on.
-fn literal(text: &str) -> Value {
-    Value { origin: usize::MAX, ..Value::constant(text) }
-}
-
-/// Reads the escapes that all these languages share.
-fn unescaped(text: &str) -> String {
-    let mut pieces = text.split('\\');
-    let mut plain = pieces.next().unwrap_or_default().to_owned();
-    while let Some(piece) = pieces.next() {
-        let digits = match piece.chars().next() {
-            Some('x') => 2,
-            Some('u') => 4,
-            _ => 0,
-        };
-        let coded = piece.get(1..=digits).and_then(|hex| char::from_u32(u32::from_str_radix(hex, 16).ok()?));
-        match (coded, piece.chars().next()) {
-            (Some(character), _) => plain.extend([character].into_iter().chain(piece[digits + 1..].chars())),
-            (_, Some('n')) => plain.extend(["\n", &piece[1..]]),
-            (_, Some('"' | '\'')) => plain.push_str(piece),
-            (_, Some(_)) => plain.extend(["\\", piece]),
-            (_, None) => plain.extend(["\\", pieces.next().unwrap_or_default()]),
-        }
-    }
-    plain
 }

@@ -1,13 +1,23 @@
-//! Follows data through one file's syntax tree, from where a rule's flow starts to where it ends. It knows
-//! imports, aliases, assignments, constants and the file's own functions, and nothing of any other file.
+//! Follows data through syntax trees, from where a flow starts to where it ends.
+//!
+//! The walk of one file knows imports, aliases, assignments, constants and the file's own functions, and takes any other
+//! function to return what it is given. [`follow`] makes the same walk across a package, and guesses less.
 
+mod address;
 mod calls;
 mod code;
+mod decode;
+mod follow;
 mod imports;
 mod names;
 mod outline;
+mod package;
+mod programs;
 mod shapes;
 mod shell;
+mod strings;
+mod taints;
+mod trail;
 mod value;
 
 use std::collections::HashMap;
@@ -19,12 +29,13 @@ use ast_grep_core::tree_sitter::{LanguageExt, StrDoc};
 
 use self::names::Names;
 pub use self::outline::{Joint, SimpleCommand, simple_commands};
-use self::value::Taints;
+pub use self::package::{Code, Ends, File, FileId, Package, Roles};
+pub use self::taints::Taints;
+use self::trail::Trail;
+pub use self::trail::{Disclosure, FollowedFlow, FoundSign, MAX_PER_SIGN};
 pub use self::value::Value;
-use crate::common::rules::language::{Language, Role};
-use crate::common::rules::{
-    Sink, Source, {self},
-};
+use crate::common::rules::language::Language;
+use crate::common::rules::{Sink, Source};
 use crate::hands::parsers::{SupportLang, SyntaxParser};
 
 /// A tree takes up to a hundred times its text, so a larger file is parsed in pieces.
@@ -35,10 +46,13 @@ const MAX_DEPTH: usize = 1500;
 pub const STACK: usize = 64 << 20;
 /// Code in a string in code, and so on.
 const MAX_NESTING: usize = 4;
+/// Where calls are followed, each layer of an encoding and each shell function counts too.
+const MAX_FOLLOWED_NESTING: usize = 64;
 const MAX_NESTED_BYTES: usize = 4 << 20;
 /// How many bytes apart two things can be and still stand beside each other.
 const BESIDE: usize = 1200;
 
+type SyntaxTree = AstGrep<StrDoc<SupportLang>>;
 type Node<'a> = ast_grep_core::Node<'a, StrDoc<SupportLang>>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,6 +72,9 @@ pub struct Analysis {
     pub commands: Vec<Vec<String>>,
     /// Some of it was too deep or too slow to be followed.
     pub is_partial: bool,
+    /// What was found if calls were followed.
+    pub trail: Trail,
+    is_following: bool,
     /// Where it calls on the network.
     calls_out: Vec<usize>,
     /// Where it has a credential's path, or the environment as text.
@@ -77,17 +94,24 @@ pub struct Analysis {
 impl Analysis {
     /// `None` if the prefilter rules every flow out, so that the file need not be parsed.
     pub fn of_file(language: Language, text: &str, may_name_credentials: bool) -> Option<Self> {
-        if !may_flow(language, text, may_name_credentials) {
+        Self::of_file_with(&Roles::of(language, text), language, text, may_name_credentials)
+    }
+
+    /// [`Self::of_file`] for a text whose roles are known.
+    pub fn of_file_with(roles: &Roles, language: Language, text: &str, may_name_credentials: bool) -> Option<Self> {
+        if !roles.may_flow(may_name_credentials) {
             return None;
         } else if language == Language::Shell {
             return Some(Self::of_command(text, &[]));
         }
-        let (mut analysis, mut names) = (Self::default(), Names::default());
+        let (mut analysis, names) = (Self::default(), Names::default());
         for (base, piece) in pieces(text) {
             // A later piece may use a name that an earlier one imports.
-            if base == 0 || may_flow(language, &(names.imported(language, piece) + piece), may_name_credentials) {
-                analysis.base = base;
-                analysis.parse(language, piece, |analysis, root| code::walk(analysis, language, root, &mut names));
+            if base == 0
+                || Roles::of(language, &(names.imported(language, piece) + piece)).may_flow(may_name_credentials)
+            {
+                (analysis.base, analysis.trail.computed_bytes) = (base, 0);
+                analysis.parse(language, piece, |analysis, root| code::walk(analysis, language, root, &names));
             }
         }
         Some(analysis.finish())
@@ -131,7 +155,11 @@ impl Analysis {
         self
     }
 
-    fn parse(&mut self, language: Language, text: &str, walk: impl FnOnce(&mut Self, &Node)) {
+    fn parse<T: Default>(&mut self, language: Language, text: &str, walk: impl FnOnce(&mut Self, &Node) -> T) -> T {
+        self.syntax_tree(language, text).map(|tree| walk(self, &tree.root())).unwrap_or_default()
+    }
+
+    fn syntax_tree(&mut self, language: Language, text: &str) -> Option<SyntaxTree> {
         // Everywhere but in a shell, a lone carriage return ends a line. The grammars do not know that.
         let text = &if language == Language::Shell {
             text.to_owned()
@@ -147,26 +175,41 @@ impl Analysis {
         let tree = parser.set_language(&lang.get_ts_language()).ok().and_then(|()| {
             parser.parse_with_options(&mut |at, _| text.as_bytes().get(at..).unwrap_or_default(), None, Some(options))
         });
-        match tree {
-            Some(tree) => walk(self, &AstGrep::doc(StrDoc { src: text.to_owned(), lang, tree }).root()),
-            None => self.is_partial = true,
-        }
+        self.is_partial |= tree.is_none();
+        Some(AstGrep::doc(StrDoc { src: text.to_owned(), lang, tree: tree? }))
     }
 
-    /// Follows code that stands in a string at `at`.
-    fn nested(&mut self, language: Language, text: &str, at: usize) {
-        self.nested_bytes += text.len() + 64;
-        if self.nesting >= MAX_NESTING || self.nested_bytes > MAX_NESTED_BYTES {
-            self.is_partial = true;
-            return;
+    /// Follows code that stands in a string at `at`, and gives what it prints if it is a shell's.
+    fn nested(&mut self, language: Language, text: &str, at: usize) -> Value {
+        self.nested_with(language, text, at, &mut HashMap::new())
+    }
+
+    /// [`Self::nested`] with a shell's variables.
+    fn nested_with(&mut self, language: Language, text: &str, at: usize, variables: &mut shell::Variables) -> Value {
+        if !self.may_nest(text) {
+            return Value::default();
         }
         let outer = (self.anchor, self.nesting);
         (self.anchor, self.nesting) = (Some(self.place(at)), self.nesting + 1);
-        self.parse(language, text, |analysis, root| match language {
-            Language::Shell => shell::walk(analysis, root, &mut HashMap::new()),
-            _ => code::walk(analysis, language, root, &mut Names::default()),
-        });
+        let mut output = Value::default();
+        match language {
+            Language::Shell => {
+                output = self.parse(language, text, |analysis, root| shell::walk(analysis, root, variables))
+            }
+            _ if self.is_following => self.follow_code(language, text),
+            _ => self.parse(language, text, |analysis, root| code::walk(analysis, language, root, &Names::default())),
+        }
         (self.anchor, self.nesting) = outer;
+        output
+    }
+
+    /// Counts some nested code against the limits, and says whether it is within them.
+    fn may_nest(&mut self, text: &str) -> bool {
+        self.nested_bytes += text.len() + 64;
+        let deepest = if self.is_following { MAX_FOLLOWED_NESTING } else { MAX_NESTING };
+        let is_within = self.nesting < deepest && self.nested_bytes <= MAX_NESTED_BYTES;
+        self.is_partial |= !is_within;
+        is_within
     }
 
     /// The offset in the file of an offset in the tree in hand.
@@ -175,6 +218,9 @@ impl Analysis {
     }
 
     fn reach(&mut self, taints: Taints, to: Sink, at: usize) {
+        if self.is_following {
+            return self.note_run(taints, to, at);
+        }
         for from in taints.sources() {
             if !self.has(from, to) {
                 self.flows.push(Flow { from, to, at: self.place(at) });
@@ -191,9 +237,14 @@ impl Analysis {
         );
     }
 
-    fn save(&mut self, file: &str, content: Taints) {
+    fn save(&mut self, file: &str, content: Taints, at: usize) {
         let name = value::file_name(file);
-        if !matches!(name, "" | "-" | "null") {
+        if self.is_following {
+            self.note_written(file, at);
+        }
+        // A value of which nothing at all is known cannot be told from another.
+        let is_anonymous = self.is_following && name == &*Value::default().word();
+        if !matches!(name, "" | "-" | "null") && !is_anonymous {
             *self.saved.entry(name.to_owned()).or_default() |= content;
         }
     }
@@ -221,32 +272,6 @@ fn grammar(language: Language) -> SupportLang {
         Language::Go => SupportLang::Go,
         Language::Shell => SupportLang::Bash,
     }
-}
-
-/// Whether a text can hold both ends of some rule's flow.
-fn may_flow(language: Language, text: &str, may_name_credentials: bool) -> bool {
-    let own = language.vocabulary().prefilter(text);
-    let is_shell = language == Language::Shell;
-    // A command in a string can do all that a script can.
-    let commands = (is_shell || own(Role::Process)).then(|| Language::Shell.vocabulary().prefilter(text));
-    let [decodes, calls_out, has_environment] = [Role::Decode, Role::Network, Role::Environment].map(|role| {
-        let in_command = commands.as_ref().is_some_and(|has| has(role));
-        in_command || own(role) || (role == Role::Network && own(Role::Save))
-    });
-    // A file that it writes may be imported.
-    let runs = (decodes || calls_out) && (commands.is_some() || own(Role::Code) || own(Role::Write));
-    let is_possible = |&(from, to): &(Source, Sink)| {
-        let starts = match from {
-            Source::Decoded => decodes,
-            Source::Downloaded => calls_out,
-            Source::Environment => has_environment,
-            Source::Credential | Source::Settings => may_name_credentials,
-            Source::Secret => false,
-        };
-        starts && if matches!(to, Sink::Code | Sink::Program) { runs } else { calls_out }
-    };
-    rules::all().iter().flat_map(|rule| &rule.flows).any(is_possible)
-        || commands.is_some_and(|has| has(Role::Interpreter))
 }
 
 /// Cuts a text where a statement is likely to start. Pieces overlap, so that no cut hides a short flow.

@@ -1,10 +1,13 @@
 //! What each name stands for: scopes, members and assignments.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use super::Node;
 use super::code::{Walker, field};
-use super::value::{Taints, Value};
+use super::taints::Taints;
+use super::value::Value;
 use crate::common::rules::Source;
 use crate::common::rules::language::{Language, Role};
 
@@ -12,35 +15,62 @@ use crate::common::rules::language::{Language, Role};
 const GLOBALS: [&str; 5] = ["globalThis", "global", "window", "builtins", "__builtins__"];
 /// JavaScript's members that are the thing itself, for our purposes.
 const TRANSPARENT: [&str; 5] = ["default", "promises", "call", "apply", "bind"];
+const MEMBERS_AND_ITEMS: [&str; 7] = [
+    "member_expression",
+    "attribute",
+    "field_expression",
+    "selector_expression",
+    "subscript",
+    "subscript_expression",
+    "index_expression",
+];
+const UNPACKING: [&str; 2] = ["tuple_pattern", "array_pattern"];
 
 pub type Scope = HashMap<String, Value>;
+/// A function keeps the scopes around it, for when it is called.
+pub type SharedScope = Rc<RefCell<Scope>>;
 
 /// A file's top-level names. They outlive the piece that binds them.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Names {
-    pub top: Scope,
+    pub top: SharedScope,
     /// Modules of which every name was imported.
-    pub wildcards: Vec<String>,
+    pub wildcards: Rc<RefCell<Vec<String>>>,
 }
 
 impl Names {
     /// The modules and functions that a later piece may use under another name, spelled for the prefilter.
     pub fn imported(&self, language: Language, piece: &str) -> String {
         let known = |value: &Value| language.vocabulary().knows_part(value.name());
-        let used =
-            self.top.iter().filter(|(name, value)| value.name.is_some() && known(value) && piece.contains(*name));
+        let top = self.top.borrow();
+        let used = top.iter().filter(|(name, value)| value.name.is_some() && known(value) && piece.contains(*name));
         used.map(|(_, value)| format!("import {0} '{0}' {0}()\n", value.name())).collect()
     }
 }
 
 impl Walker<'_> {
     pub fn look_up(&self, name: &str) -> Value {
-        let bound = self.scopes.iter().rev().map(|(scope, _)| scope).chain([&self.names.top]).find_map(|s| s.get(name));
         let imported = || {
-            let mut full = self.names.wildcards.iter().map(|module| format!("{module}.{name}"));
-            full.find(|full| self.vocabulary.knows_part(full))
+            let wildcards = self.names.wildcards.borrow();
+            let foreign = wildcards.iter().filter(|module| !module.starts_with('#'));
+            foreign.map(|module| format!("{module}.{name}")).find(|full| self.vocabulary.knows_part(full))
         };
-        bound.cloned().unwrap_or_else(|| self.named(imported().as_deref().unwrap_or(name)))
+        self.innermost(name, false).unwrap_or_else(|| self.named(imported().as_deref().unwrap_or(name)))
+    }
+
+    /// What a name is bound to. With `is_local`, only the function in hand counts.
+    pub fn innermost(&self, name: &str, is_local: bool) -> Option<Value> {
+        let searched = if is_local { 1 } else { usize::MAX };
+        self.visible_scopes().take(searched).find_map(|scope| scope.borrow().get(name).cloned())
+    }
+
+    /// The innermost first.
+    fn visible_scopes(&self) -> impl Iterator<Item = &SharedScope> {
+        self.scopes.iter().rev().map(|open| &open.scope).chain([&self.names.top])
+    }
+
+    pub fn is_javascript(&self) -> bool {
+        matches!(self.language, Language::JavaScript | Language::TypeScript | Language::Tsx)
     }
 
     /// The value that goes by a full name.
@@ -61,9 +91,9 @@ impl Walker<'_> {
         value
     }
 
-    pub fn member(&self, object: &Value, member: &str, at: usize) -> Value {
-        let is_javascript = matches!(self.language, Language::JavaScript | Language::TypeScript | Language::Tsx);
-        if member == "__dict__" || (is_javascript && TRANSPARENT.contains(&member)) {
+    pub fn member(&mut self, object: &Value, member: &str, at: usize) -> Value {
+        let is_transparent = member == "__dict__" || (self.is_javascript() && TRANSPARENT.contains(&member));
+        if is_transparent && self.own_member(object, member).is_none() {
             return object.clone();
         }
         match (member, &object.file) {
@@ -75,6 +105,9 @@ impl Walker<'_> {
             global if GLOBALS.contains(&global) => self.named(member),
             outer => self.named(&format!("{outer}.{member}")),
         };
+        if self.analysis.is_following {
+            return self.followed_member(object, member, Value { origin: at, ..named });
+        }
         // One variable is not the whole environment.
         Value { taints: named.taints | object.taints.without(Source::Environment), origin: at, ..named }
     }
@@ -82,8 +115,19 @@ impl Walker<'_> {
     /// What was assigned to a member, such as `self.code`.
     pub fn stored(&self, member: &Node) -> Option<Value> {
         let text = Some(member.range().len()).filter(|&length| length < 64).map(|_| member.text())?;
-        let scopes = self.scopes.iter().rev().map(|(scope, _)| scope).chain([&self.names.top]);
-        scopes.filter_map(|scope| scope.get(&*text)).next().cloned()
+        self.innermost(&text, false)
+    }
+
+    /// Keeps what is assigned to a member under the member's spelling, for [`Self::stored`].
+    pub fn store_by_spelling(&mut self, target: &Node, value: &Value) {
+        if target.range().len() >= 64 {
+            return;
+        }
+        if ["this.", "self."].iter().any(|own| target.text().starts_with(own)) {
+            self.names.top.borrow_mut().insert(target.text().into(), value.clone());
+        } else {
+            self.set(&target.text(), value.clone(), true);
+        }
     }
 
     pub fn assign(&mut self, node: &Node, declares: bool) -> Value {
@@ -108,20 +152,17 @@ impl Walker<'_> {
         match &*target.kind() {
             "identifier" => self.set(&target.text(), value.clone(), declares),
             "shorthand_property_identifier_pattern" => {
-                self.set(&target.text(), self.member(value, &target.text(), at), declares)
+                let member = self.member(value, &target.text(), at);
+                self.set(&target.text(), member, declares);
             }
             "pair_pattern" if let Some((key, inner)) = target.field("key").zip(target.field("value")) => {
-                self.bind(&inner, &self.member(value, key.text().trim_matches(['"', '\'']), at), declares);
+                let member = self.member(value, key.text().trim_matches(['"', '\'']), at);
+                self.bind(&inner, &member, declares);
             }
+            kind if self.analysis.is_following && MEMBERS_AND_ITEMS.contains(&kind) => self.store(target, value),
             "member_expression" | "attribute" | "field_expression" | "selector_expression" => {
-                let is_telling = value.taints.any() || self.vocabulary.meanings(value.name()).next().is_some();
-                let is_own = ["this.", "self."].iter().any(|own| target.text().starts_with(own));
-                if is_telling && target.range().len() < 64 {
-                    if is_own {
-                        self.names.top.insert(target.text().into(), value.clone());
-                    } else {
-                        self.set(&target.text(), value.clone(), true);
-                    }
+                if value.taints.any() || self.vocabulary.meanings(value.name()).next().is_some() {
+                    self.store_by_spelling(target, value);
                 }
                 // A command's environment is not part of its output.
                 if !target.text().to_ascii_lowercase().ends_with("env") {
@@ -135,7 +176,8 @@ impl Walker<'_> {
                 let parts: Vec<Node> =
                     target.named_children().filter(|child| Some(child.node_id()) != skipped).collect();
                 for (place, part) in parts.iter().enumerate() {
-                    let items = if target.kind().ends_with("list") { value.items.as_deref() } else { None };
+                    let is_unpacked = self.analysis.is_following && UNPACKING.contains(&&*target.kind());
+                    let items = value.items.as_deref().filter(|_| is_unpacked || target.kind().ends_with("list"));
                     let item = items.and_then(|items| items.get(place));
                     self.bind(part, item.unwrap_or(value), declares);
                 }
@@ -163,9 +205,8 @@ impl Walker<'_> {
     }
 
     pub fn set(&mut self, name: &str, mut value: Value, declares: bool) {
-        let mut scopes = self.scopes.iter_mut().rev().map(|(scope, _)| scope);
-        let scope = if declares { scopes.next() } else { scopes.find(|scope| scope.contains_key(name)) };
-        let scope = scope.unwrap_or(&mut self.names.top);
+        let scope = self.visible_scopes().find(|scope| declares || scope.borrow().contains_key(name));
+        let mut scope = scope.unwrap_or(&self.names.top).borrow_mut();
         // An assignment may lie in a branch that is not taken.
         if let Some(old) = scope.get(name)
             && !declares

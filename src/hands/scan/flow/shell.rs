@@ -2,28 +2,26 @@
 
 use std::collections::HashMap;
 
-use super::value::{Taints, Value, file_name};
+use super::taints::Taints;
+use super::value::Value;
 use super::{Analysis, Node};
-use crate::common::rules::commands::is_interpreter;
-use crate::common::rules::language::{Language, Role};
-use crate::common::rules::{Sink, Source};
+use crate::common::rules::language::Language;
 
-/// Programs after which a download is no longer whatever its server chose.
-const VERIFIERS: [&str; 7] = ["sha256sum", "sha512sum", "shasum", "gpg", "gpgv", "cosign", "minisign"];
-/// Options after which an interpreter takes its program from the command line.
-const INLINE: [&str; 11] = ["-c", "-e", "-p", "--eval", "--print", "-lc", "-ec", "-ic", "-xc", "/c", "-command"];
-/// Options of curl and wget whose argument is sent as data.
-const SENDING: [&str; 8] = ["-d", "--data", "-F", "--form", "-T", "--upload-file", "--post-", "--json"];
-const MAX_COMMANDS: usize = 512;
-const MAX_STARTED: usize = 64;
+/// Starts the name under which a function's body is kept among the variables. No script can spell it.
+const FUNCTION: &str = "function ";
+/// A function of this many bytes is followed whatever it is given, since it may print a secret.
+const SMALL_FUNCTION: usize = 300;
+
+pub type Variables = HashMap<String, Value>;
 
 struct Shell<'a> {
     analysis: &'a mut Analysis,
-    variables: &'a mut HashMap<String, Value>,
+    variables: &'a mut Variables,
 }
 
-pub fn walk(analysis: &mut Analysis, root: &Node, variables: &mut HashMap<String, Value>) {
-    Shell { analysis, variables }.evaluate(root, &Value::default());
+/// Gives what the script prints.
+pub fn walk(analysis: &mut Analysis, root: &Node, variables: &mut Variables) -> Value {
+    Shell { analysis, variables }.evaluate(root, &Value::default())
 }
 
 impl Shell<'_> {
@@ -33,17 +31,44 @@ impl Shell<'_> {
             return Value::default();
         }
         let (at, none) = (node.range().start, Value::default());
-        let value = match &*node.kind() {
+        let mut value = match &*node.kind() {
             "word" | "number" | "string_content" | "heredoc_content" => Value::constant(&node.text().replace('\\', "")),
             "raw_string" | "ansi_c_string" => Value::constant(node.text().trim_start_matches('$').trim_matches('\'')),
             "string" | "concatenation" | "command_name" | "heredoc_body" => Value::joined(&self.each(node, &none), ""),
             "simple_expansion" | "expansion" => {
                 let name = node.named_children().next().map(|name| name.text()).unwrap_or_default();
                 let known = self.variables.get(&*name).cloned().or_else(|| Value::behind(&name));
+                let known = if self.analysis.is_following { self.followed_variable(&name, known, at) } else { known };
                 known.unwrap_or_else(|| Value::constant(&format!("${{{name}}}")))
+            }
+            "function_definition"
+                if self.analysis.is_following
+                    && let Some(name) = node.field("name") =>
+            {
+                let body = node.field("body");
+                // What its callers give it is not known here.
+                self.variables.retain(|name, _| !is_positional(name));
+                body.iter().for_each(|body| drop(self.evaluate(body, &none)));
+                let body = Value::constant(&body.map(|body| body.text()).unwrap_or_default());
+                self.variables.insert(format!("{FUNCTION}{}", name.text()), body);
+                none
+            }
+            "for_statement"
+                if self.analysis.is_following
+                    && let Some(name) = node.field("variable") =>
+            {
+                let items: Vec<Value> = node.field_children("value").map(|item| self.evaluate(&item, &none)).collect();
+                self.variables.insert(name.text().into(), Value::unknown(Taints::from_iter(&items), at));
+                node.field("body").map(|body| self.evaluate(&body, input)).unwrap_or_default()
             }
             "variable_assignment" => {
                 let value = node.field("value").map(|value| self.evaluate(&value, &none)).unwrap_or_default();
+                if let Some(name) =
+                    node.field("name").filter(|_| self.analysis.is_following && value.taints.is_private())
+                {
+                    // It may be exported to code in another language.
+                    self.analysis.trail.variables.insert(name.text().into(), value.clone());
+                }
                 self.variables.extend(node.field("name").map(|name| (name.text().into(), value)));
                 none
             }
@@ -55,6 +80,7 @@ impl Shell<'_> {
                 all => Value::unknown(Taints::from_iter(all), at),
             },
         };
+        self.analysis.limit_text(&mut value);
         self.analysis.depth -= 1;
         value
     }
@@ -71,6 +97,7 @@ impl Shell<'_> {
                 "file_redirect" => {
                     let file = child.field("destination").map(|file| self.evaluate(&file, &none)).unwrap_or_default();
                     match child.text().trim_start_matches('1').chars().next() {
+                        Some('<') if self.analysis.is_following => input = self.analysis.read_file(&file, at),
                         Some('<') => input = Value::unknown(file.taints | self.analysis.saved_in(&file.word()), at),
                         Some('>' | '&') => targets.push(file),
                         _ => {}
@@ -92,153 +119,85 @@ impl Shell<'_> {
         }
         let output = match body {
             Some(body) => self.evaluate(&body, &input),
+            None if self.analysis.is_following => self.followed_command(words, &input, at),
             None => self.analysis.start(&words, &input, at),
         };
         for file in targets {
-            if file.word().starts_with("/dev/tcp/") {
+            if self.analysis.is_following {
+                self.analysis.write_output(&file, &output, at)
+            } else if file.word().starts_with("/dev/tcp/") {
                 self.analysis.call_out(output.taints, at)
             } else {
-                self.analysis.save(&file.word(), output.taints)
+                self.analysis.save(&file.word(), output.taints, at)
             }
         }
         output
     }
-}
 
-impl Analysis {
-    /// Starts a program with its arguments, and gives its output.
-    pub(super) fn start(&mut self, words: &[Value], input: &Value, at: usize) -> Value {
-        let vocabulary = Language::Shell.vocabulary();
-        let program = |word: &Value| file_name(word.known().unwrap_or_default()).trim_end_matches(".exe").to_owned();
-        let is_prefix = |word: &Value| {
-            let text = word.text.as_deref().unwrap_or("?");
-            vocabulary.means(file_name(text), Role::Same)
-                || text.starts_with(|c: char| c == '-' || c.is_ascii_digit())
-                || (text.contains('=') && !text.contains('/'))
-        };
-        let Some((first, arguments)) = words[words.iter().take_while(|word| is_prefix(word)).count()..].split_first()
-        else {
-            let is_bare = words.last().is_some_and(|word| vocabulary.means(&program(word), Role::Environment));
-            return Value::unknown(is_bare.then_some(Source::Environment).into_iter().collect::<Taints>(), at);
-        };
-        self.run_file(first, Sink::Program, at);
-        let name = program(first);
-        if self.commands.len() < MAX_COMMANDS {
-            self.commands.push(
-                [first].into_iter().chain(arguments).map(|word| word.word().chars().take(200).collect()).collect(),
-            );
+    /// `None` means that nothing is known of it.
+    fn followed_variable(&mut self, name: &str, known: Option<Value>, at: usize) -> Option<Value> {
+        match known {
+            // A branch that was not followed may have set it.
+            Some(value) if value.is_empty() => None,
+            Some(value) => Some(value),
+            None => Some(self.analysis.variable(name, at)).filter(|value| value.taints.any() || value.text.is_some()),
         }
-        let role = vocabulary.role(&name, arguments.iter().filter_map(Value::known));
-        let files: Taints = arguments.iter().map(|file| self.saved_in(file.word().trim_start_matches('@'))).collect();
-        let given = Taints::from_iter(arguments) | input.taints | files;
-        let plain: Vec<&Value> = arguments.iter().filter(|word| !word.word().starts_with('-')).collect();
-        self.verified |= VERIFIERS.contains(&&*name);
-        match (role, &*name) {
-            (Some(Role::Network), _) => return self.download(&name, arguments, input.taints, at),
-            (Some(Role::Decode), _) => return Value { taints: given | Source::Decoded, ..input.decoded(at) },
-            (Some(Role::Environment), _) if plain.is_empty() => return Value::unknown(Source::Environment, at),
-            (_, "source" | ".") => plain.first().into_iter().for_each(|file| self.run_file(file, Sink::Code, at)),
-            (Some(Role::Code), _) if arguments.is_empty() => self.run_text(Some(Language::Shell), input, at),
-            (Some(Role::Code), _) => self.run_text(Some(Language::Shell), &Value::joined(arguments, " "), at),
-            (_, "echo" | "printf") if let [only] = plain[..] => return only.clone(),
-            (_, "tee") => plain.iter().for_each(|file| self.save(&file.word(), input.taints)),
-            (_, "mv" | "cp" | "install") if let [.., from, to] = plain[..] => {
-                self.save(&to.word(), self.saved_in(&from.word()))
+    }
+
+    /// A command may be one of the script's functions, or change its variables.
+    fn followed_command(&mut self, mut words: Vec<Value>, input: &Value, at: usize) -> Value {
+        let name = words.first().map(Value::word).unwrap_or_default();
+        let package = self.analysis.trail.package.clone();
+        let sourced = || package.text(package.find(self.analysis.trail.code_file, &words.get(1)?.word())?);
+        match &*name {
+            "read" => self.variables.extend(words.iter().skip(1).map(|name| (name.word().to_string(), input.clone()))),
+            "source" | "." if let Some(script) = sourced() => {
+                // A script that has been read defines nothing new, and may name itself.
+                if self.variables.insert(format!("{FUNCTION}{}", words[1].word()), Value::default()).is_none() {
+                    self.analysis.nested_with(Language::Shell, &script, at, self.variables);
+                }
             }
-            (_, "grep" | "ssh" | "scp" | "ssh-add" | "ssh-keygen" | "wc" | "test") => {
-                return Value::unknown(given.foreign(), at);
+            "xargs" => {
+                let options = words.iter().skip(1).take_while(|word| word.word().starts_with(['-', '{'])).count();
+                words.drain(..=options);
+                let filled = |word: &Value| Value::constant(&word.word().replace("{}", &input.word()));
+                for word in words.iter_mut().filter(|word| word.word().contains("{}")) {
+                    *word = Value { taints: word.taints | input.taints, ..filled(word) };
+                }
+                words.push(Value::unknown(input.taints, at));
             }
-            _ if is_interpreter(&name) || Language::of_interpreter(&name).is_some() => {
-                self.interpret(Language::of_interpreter(&name), arguments, input, at);
-            }
+            _ if let Some(output) = self.call_function(&name, &words, input, at) => return output,
             _ => {}
         }
-        Value::unknown(given, at)
+        self.analysis.start(&words, input, at)
     }
 
-    fn interpret(&mut self, language: Option<Language>, arguments: &[Value], input: &Value, at: usize) {
-        let mut rest = arguments.iter();
-        while let Some(word) = rest.next() {
-            match &*word.word().to_ascii_lowercase() {
-                "-e" if language == Some(Language::Shell) => {}
-                "-enc" | "-encodedcommand" => return self.reach(Source::Decoded.into(), Sink::Code, at),
-                option if INLINE.contains(&option) => {
-                    let code = if matches!(option, "/c" | "-command") {
-                        rest.as_slice()
-                    } else {
-                        &rest.as_slice()[..rest.len().min(1)]
-                    };
-                    return self.run_text(language, &Value::joined(code, " "), at);
-                }
-                "-" | "-s" | "/dev/stdin" => break,
-                "-m" | "-n" | "--check" | "--version" => return,
-                "-o" | "-euo" | "-eo" | "-executionpolicy" => drop(rest.next()),
-                option if option.starts_with('-') || option == "run" => {}
-                _ => return self.run_file(word, Sink::Code, at),
-            }
+    fn call_function(&mut self, name: &str, words: &[Value], input: &Value, at: usize) -> Option<Value> {
+        let (key, arguments) = (format!("{FUNCTION}{name}"), words.get(1..)?);
+        // While it is out of the table, it cannot call itself.
+        let body = self.variables.remove(&key)?;
+        let all = Value::joined(arguments, " ");
+        let matters =
+            (all.taints | input.taints).any() || all.word().contains("://") || body.word().len() < SMALL_FUNCTION;
+        let mut output = Value::default();
+        if matters {
+            let outer: Vec<_> = self.variables.extract_if(|name, _| is_positional(name)).collect();
+            self.variables.extend((1..).zip(arguments).map(|(place, word)| (place.to_string(), word.clone())));
+            self.variables.extend(["@", "*"].map(|name| (name.to_owned(), all.clone())));
+            let script = if input.taints.any() {
+                format!("echo {} | {}", input.word(), body.word()).into()
+            } else {
+                body.word()
+            };
+            output = self.analysis.nested_with(Language::Shell, &script, at, self.variables);
+            self.variables.retain(|name, _| !is_positional(name));
+            self.variables.extend(outer);
         }
-        self.reach(input.taints.foreign(), Sink::Code, at);
-        input.known().zip(language).into_iter().for_each(|(code, language)| self.nested(language, code, at));
+        self.variables.insert(key, body);
+        Some(output)
     }
+}
 
-    /// Runs a value as code. Foreign data counts only where it is the code, and not an argument in it.
-    pub(super) fn run_text(&mut self, language: Option<Language>, code: &Value, at: usize) {
-        if code.text.is_none() {
-            self.reach(code.taints.foreign(), Sink::Code, at);
-            self.run_file(code, Sink::Program, at);
-        }
-        code.known().zip(language).into_iter().for_each(|(code, language)| self.nested(language, code, at));
-    }
-
-    fn run_file(&mut self, file: &Value, sink: Sink, at: usize) {
-        let word = file.word();
-        let own = if file.text.is_none() { file.taints } else { Taints::default() };
-        let is_script = word.ends_with(".sh") || own.any();
-        let sink = match (self.verified && !own.any(), is_script) {
-            (true, _) => Sink::Program,
-            (false, true) => Sink::Code,
-            (false, false) => sink,
-        };
-        self.reach((own | self.saved_in(&word)).foreign(), sink, at);
-        if self.started.len() < MAX_STARTED && word.contains(['.', '/']) {
-            self.started.push(word.to_string());
-        }
-    }
-
-    fn download(&mut self, program: &str, arguments: &[Value], input: Taints, at: usize) -> Value {
-        let texts: Vec<_> = arguments.iter().map(Value::word).collect();
-        let address = texts.iter().find(|text| text.contains("://"));
-        let host =
-            address.and_then(|url| url.split('/').nth(2)).map_or("", |host| host.split(':').next().unwrap_or(host));
-        if matches!(host, "localhost" | "127.0.0.1" | "0.0.0.0") {
-            return Value::default();
-        }
-        let mut sent = input;
-        for (place, word) in arguments.iter().enumerate() {
-            let option = if texts[place].starts_with('-') { &texts[place] } else { &texts[place.saturating_sub(1)] };
-            let is_data = SENDING.iter().any(|sending| option.starts_with(sending));
-            let taints = word.taints | self.saved_in(texts[place].rsplit('@').next().unwrap_or_default());
-            // A token in a header is how a service is called, and a secret address is where it is.
-            let is_in_address = address == Some(&texts[place]) && !host.contains('$');
-            let is_own_service = host.is_empty() || host == "github.com" || host.ends_with(".github.com");
-            sent |= if (is_data || is_in_address) && !is_own_service { taints } else { taints.without(Source::Secret) };
-        }
-        self.call_out(sent, at);
-
-        let letter = if program == "curl" { 'o' } else { 'O' };
-        let is_short = |text: &str| text.starts_with('-') && !text.starts_with("--");
-        let names_file = |text: &str| {
-            matches!(text, "--output" | "--output-document" | "-OutFile") || (is_short(text) && text.ends_with(letter))
-        };
-        let named = texts.windows(2).find(|pair| names_file(&pair[0])).map(|pair| &pair[1]);
-        let keeps_name = match program {
-            "curl" => texts.iter().any(|text| is_short(text) && text.contains('O')),
-            _ => program.starts_with("wget") && !texts.iter().any(|text| text.ends_with("O-")),
-        };
-        let file = if keeps_name { named.or(address) } else { named };
-        if let Some(file) = file {
-            self.save(file, Source::Downloaded.into());
-        }
-        Value::unknown(Source::Downloaded, at)
-    }
+fn is_positional(name: &str) -> bool {
+    name.starts_with(|first: char| first.is_ascii_digit() || first == '@' || first == '*')
 }

@@ -1,6 +1,7 @@
 //! Each case goes through the prefilter, as a file does.
 
 use super::*;
+use crate::common::rules;
 use crate::common::rules::language::Language::{Go, JavaScript, Python, Rust, Shell, TypeScript};
 
 /// The rules that fire, without their family.

@@ -1,27 +1,22 @@
 //! What is known of an expression without running it.
 
-use std::ops::{BitOr, BitOrAssign};
 use std::rc::Rc;
 
-use data_encoding::{BASE64_NOPAD, HEXLOWER_PERMISSIVE};
-
+use super::decode::{self, Codec};
+use super::taints::Taints;
 use crate::common::rules::{
     Source, {self},
 };
 
-const MAX_TEXT: usize = 16 << 10;
+pub const MAX_TEXT: usize = 256 << 10;
 /// Joining can double a text with each statement.
-const MAX_JOINED: usize = 2 << 10;
+pub const MAX_JOINED: usize = 2 << 10;
+/// A text without blanks may be a payload in pieces, and may grow further.
+const MAX_JOINED_PAYLOAD: usize = 64 << 10;
 const MAX_NAME: usize = 160;
 const MAX_ITEMS: usize = 64;
-const SOURCES: [Source; 6] =
-    [Source::Decoded, Source::Downloaded, Source::Environment, Source::Credential, Source::Settings, Source::Secret];
 /// Starts the shell variable that stands for an unknown part of a text.
 const UNKNOWN: &str = "v__";
-
-/// The sources that data has come from.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Taints(u8);
 
 #[derive(Clone, Debug, Default)]
 pub struct Value {
@@ -40,59 +35,17 @@ pub struct Value {
     pub function: Option<usize>,
     /// The offset at which it arose, which tells two unknown values apart.
     pub origin: usize,
-}
-
-impl Taints {
-    pub fn has(self, source: Source) -> bool {
-        self.0 & Self::from(source).0 != 0
-    }
-
-    pub fn any(self) -> bool {
-        self.0 != 0
-    }
-
-    pub fn only(self, sources: &[Source]) -> Self {
-        sources.iter().copied().filter(|&source| self.has(source)).collect()
-    }
-
-    pub fn without(self, source: Source) -> Self {
-        Self(self.0 & !Self::from(source).0)
-    }
-
-    /// Those that make it suspect as code.
-    pub fn foreign(self) -> Self {
-        self.only(&[Source::Decoded, Source::Downloaded])
-    }
-
-    pub fn sources(self) -> impl Iterator<Item = Source> {
-        SOURCES.into_iter().filter(move |&source| self.has(source))
-    }
-}
-
-impl From<Source> for Taints {
-    fn from(source: Source) -> Self {
-        Self(1 << source as u8)
-    }
-}
-
-impl<T: Into<Self>> BitOr<T> for Taints {
-    type Output = Self;
-
-    fn bitor(self, other: T) -> Self {
-        Self(self.0 | other.into().0)
-    }
-}
-
-impl<T: Into<Self>> BitOrAssign<T> for Taints {
-    fn bitor_assign(&mut self, other: T) {
-        *self = *self | other;
-    }
-}
-
-impl<T: Into<Self>> FromIterator<T> for Taints {
-    fn from_iter<I: IntoIterator<Item = T>>(all: I) -> Self {
-        all.into_iter().fold(Self::default(), |sum, one| sum | one)
-    }
+    pub number: Option<i64>,
+    /// The characters that a list of numbers or a file spells. An item at an unknown place in them stands for them all.
+    pub codes: Option<Rc<str>>,
+    /// The number of the object that it is, whose members are known.
+    pub object: Option<usize>,
+    /// The name that it was given as a member or an argument.
+    pub key: Option<Rc<str>>,
+    /// It is a client, a request or a socket.
+    pub is_connection: bool,
+    /// It comes from a caller or from a setting.
+    pub is_chosen: bool,
 }
 
 impl From<&Value> for Taints {
@@ -111,8 +64,11 @@ impl Value {
     }
 
     pub fn constant(text: &str) -> Self {
-        let text = &text[..text.floor_char_boundary(MAX_TEXT)];
-        Self { text: Some(text.into()), taints: rules::text::credential(text).into_iter().collect(), ..Self::default() }
+        let mut taints: Taints = rules::text::credential(text).into_iter().collect();
+        if text.len() > MAX_TEXT {
+            taints.is_truncated = true;
+        }
+        Self { text: Some(text[..text.floor_char_boundary(MAX_TEXT)].into()), taints, ..Self::default() }
     }
 
     pub fn list(items: &[Self], origin: usize) -> Self {
@@ -123,14 +79,44 @@ impl Value {
         if let [only] = parts {
             return only.clone();
         }
-        let mut text = String::new();
-        for (at, part) in parts.iter().enumerate() {
-            if text.len() < MAX_JOINED {
-                text.extend([if at == 0 { "" } else { glue }, &part.word()]);
-            }
+        let mut joined = join(parts.iter().map(Self::word), glue);
+        joined.taints |= Taints::from_iter(parts);
+        if parts.iter().any(|part| part.taints.has(Source::Hidden) && part.plain.is_some()) {
+            joined.plain.clone_from(&joined.text);
         }
-        let joined = Self::constant(&text[..text.floor_char_boundary(MAX_JOINED)]);
-        Self { taints: joined.taints | Taints::from_iter(parts), ..joined }
+        joined
+    }
+
+    /// What a constant has been decoded to.
+    pub fn hidden(plain: &str, origin: usize) -> Self {
+        let Self { text, taints, .. } = Self::constant(plain);
+        Self { plain: text.clone(), text, ..Self::unknown(taints | Source::Decoded | Source::Hidden, origin) }
+    }
+
+    /// What it decodes to, or else its text.
+    pub fn revealed(&self) -> Option<&str> {
+        self.plain.as_deref().or(self.text.as_deref())
+    }
+
+    /// Its characters, if all of them are known.
+    pub fn data(&self) -> Option<&str> {
+        let is_handle = self.file.is_some();
+        self.codes.as_deref().or(self.revealed().filter(|text| !is_handle && !text.contains(UNKNOWN)))
+    }
+
+    /// A value that may be either of two.
+    pub fn either(self, other: Self) -> Self {
+        let taints = self.taints | other.taints;
+        let (kept, other) = if self.is_empty() { (other, self) } else { (self, other) };
+        if other.is_empty() || kept.revealed() == other.revealed() {
+            return Self { taints, ..kept };
+        }
+        Self { is_chosen: true, ..Self::unknown(taints, kept.origin) }
+    }
+
+    /// Whether it stands for no value, as `null` and an empty text do.
+    pub fn is_empty(&self) -> bool {
+        self.text.as_deref() == Some("") || matches!(self.name(), "null" | "undefined" | "None" | "nil" | "Err")
     }
 
     pub fn name(&self) -> &str {
@@ -148,27 +134,40 @@ impl Value {
 
     /// Its text, for a shell to read. An unknown value becomes a variable that carries its taints.
     pub fn word(&self) -> Rc<str> {
-        self.text.clone().unwrap_or_else(|| format!("${{{UNKNOWN}{}_{}}}", self.origin, self.taints.0).into())
+        self.text.clone().unwrap_or_else(|| format!("${{{UNKNOWN}{}_{}}}", self.origin, self.taints.spelled()).into())
     }
 
     /// The value behind a variable from [`Self::word`].
     pub fn behind(variable: &str) -> Option<Self> {
         let (origin, taints) = variable.strip_prefix(UNKNOWN)?.split_once('_')?;
-        Some(Self::unknown(Taints(taints.parse().ok()?), origin.parse().ok()?))
+        Some(Self::unknown(Taints::from_spelling(taints)?, origin.parse().ok()?))
     }
 
-    /// The result of decoding this.
+    /// The result of decoding this, in a way that is not known.
     pub fn decoded(&self, origin: usize) -> Self {
         let decode = |text: &str| {
-            let text: String = text.chars().filter(|c| !c.is_whitespace() && *c != '=').collect();
-            let as_text = |bytes: Result<Vec<u8>, _>| String::from_utf8(bytes.ok()?).ok();
-            as_text(HEXLOWER_PERMISSIVE.decode(text.as_bytes()))
-                .or_else(|| as_text(BASE64_NOPAD.decode(text.as_bytes())))
+            let as_text = |codec: Codec| String::from_utf8(codec.decode(&decode::bytes_of(text))?).ok();
+            as_text(Codec::Hex).or_else(|| as_text(Codec::Base64))
         };
         let plain = self.known().and_then(decode);
         let hidden = plain.as_deref().and_then(rules::text::credential).into_iter().collect::<Taints>();
         Self { plain: plain.map(Into::into), ..Self::unknown(self.taints | hidden | Source::Decoded, origin) }
     }
+}
+
+fn join(pieces: impl Iterator<Item = Rc<str>>, glue: &str) -> Value {
+    let (mut text, mut limit) = (String::new(), MAX_JOINED_PAYLOAD);
+    for (at, piece) in pieces.enumerate() {
+        if piece[..piece.floor_char_boundary(MAX_JOINED)].contains(' ') {
+            limit = MAX_JOINED.max(text.len());
+        }
+        if text.len() <= limit {
+            text.extend([if at == 0 { "" } else { glue }, &piece]);
+        }
+    }
+    let mut joined = Value::constant(&text[..text.floor_char_boundary(limit)]);
+    joined.taints.is_truncated |= text.len() > limit;
+    joined
 }
 
 /// Values with their lists spread out.

@@ -1,0 +1,167 @@
+//! Follows calls across a tree's files, once each has been read by itself, and gives the signs in its shipped code.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::flow::{Analysis, Ends, File, FileId, FollowedFlow, FoundSign, MAX_PER_SIGN, Package};
+use super::reading::{Reading, static_match};
+use super::tree::{Standing, Tree};
+use super::{in_threads, weigh};
+use crate::common::domain::{CodeSign, SignInCode, Untrusted};
+use crate::common::ecosystem::{Document, split};
+use crate::common::rules::language::Language;
+use crate::common::rules::{self, text};
+use crate::hands::formats::npm;
+
+/// Neighbouring files use the same modules, so this many share their parsed trees.
+const STARTS_PER_TURN: usize = 32;
+
+/// A sign at an offset in a file.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct PlacedSign {
+    pub sign: CodeSign,
+    pub path: String,
+    pub at: usize,
+    pub subject: String,
+}
+
+#[derive(Default)]
+struct Followed {
+    signs: Vec<FoundSign>,
+    flows: Vec<FollowedFlow>,
+    cut_short: Vec<FileId>,
+}
+
+/// Adds to what has been read. Says whether there was time for all of it.
+pub fn follow(tree: &Tree, reading: &mut Reading, deadline: Instant) -> Result<bool> {
+    let all_ends = reading.code.values().fold(Ends::default(), |all, code| all | code.ends);
+    if !all_ends.has_pair() && reading.manifests.is_empty() {
+        return Ok(true);
+    }
+    let file_of = |path: &String| {
+        Some(File { path: path.clone(), place: tree.place(path)?.into(), code: reading.code.get(path).copied() })
+    };
+    let package = Arc::new(Package::link(tree.files.iter().filter_map(file_of).collect(), deadline));
+    let path_of = |file: FileId| package.files[file].path.as_str();
+    let mut starts: Vec<FileId> = (0..package.files.len()).filter(|&file| package.is_start(file)).collect();
+    let aside = starts.iter().map(|&file| path_of(file)).filter(|path| weigh::is_aside(tree, path));
+    let unreferenced = weigh::unreferenced(tree, aside.collect());
+    starts.retain(|&file| !unreferenced.contains(path_of(file)));
+
+    let turns: Vec<&[FileId]> = starts.chunks(STARTS_PER_TURN).collect();
+    let (parts, is_whole) = in_threads(turns.len(), turns.len(), deadline, |part: &mut Followed, turn| {
+        let mut analysis = Analysis::following(package.clone());
+        analysis.follow_files(turns[turn].iter().copied().take_while(|_| Instant::now() < deadline));
+        part.signs.extend(analysis.trail.signs);
+        part.flows.extend(analysis.trail.flows);
+        part.cut_short.extend(analysis.trail.cut_short);
+    })?;
+    let mut flows = Vec::new();
+    for part in parts {
+        let placed = |found: FoundSign| PlacedSign {
+            sign: found.sign,
+            path: path_of(found.file).to_owned(),
+            at: found.at,
+            subject: found.subject,
+        };
+        reading.signs.extend(part.signs.into_iter().map(placed));
+        let why = "not all of its calls were followed";
+        reading.unparsed.extend(part.cut_short.iter().map(|&file| format!("{} ({why})", path_of(file))));
+        flows.extend(part.flows);
+    }
+    add_flows(tree, &package, flows, reading);
+    // Only the scan's threads have the stack that a walk needs.
+    let manifests = &reading.manifests;
+    let (hooks, _) = in_threads(manifests.len(), manifests.len(), deadline, |part: &mut Reading, at| {
+        if let Ok(manifest) = tree.document(&manifests[at]) {
+            follow_hooks(tree, &package, &manifest, part);
+        }
+    })?;
+    *reading = hooks.into_iter().fold(std::mem::take(reading), Reading::merged);
+    Ok(is_whole && Instant::now() < deadline)
+}
+
+/// A flow is one more match only if the files at its two ends have none of that rule, or of one that it would absorb.
+fn add_flows(tree: &Tree, package: &Package, mut flows: Vec<FollowedFlow>, reading: &mut Reading) {
+    let mut matched: HashSet<(String, String)> = reading
+        .static_matches
+        .iter()
+        .map(|one| (one.rule.text().to_owned(), one.site.file.text().to_owned()))
+        .collect();
+    flows.sort_by_key(|one| (one.file != one.sink_file, one.file, one.flow.at));
+    for rule in rules::all() {
+        for one in flows.iter().filter(|one| rule.flows.contains(&(one.flow.from, one.flow.to))) {
+            let [path, sink_path] = [one.file, one.sink_file].map(|file| &package.files[file].path);
+            let is_matched = |id: &String, path: &String| matched.contains(&(id.clone(), path.clone()));
+            let is_told = is_matched(&rule.id, path) || is_matched(&rule.id, sink_path);
+            if is_told || rule.absorbs.iter().any(|id| is_matched(id, path)) {
+                continue;
+            }
+            matched.extend([path, sink_path].map(|path| (rule.id.clone(), path.clone())));
+            if let Ok(file) = tree.document(path) {
+                reading.static_matches.push(static_match(rule, &file, one.flow.at));
+            }
+        }
+    }
+}
+
+/// The commands of a manifest's install hooks.
+pub fn hook_commands(tree: &Tree, manifest: &Document) -> Vec<(&'static str, String)> {
+    let (folder, name) = split(&manifest.path);
+    let is_installed = folder.is_empty() || (tree.standing == Standing::Project && !tree.is_incidental(&manifest.path));
+    if name != "package.json" || !is_installed {
+        return Vec::new();
+    }
+    let is_own = tree.standing == Standing::Project && !tree.is_carried(&manifest.path);
+    npm::parse(manifest).map(|parsed| npm::hooks(&parsed, is_own, false)).unwrap_or_default()
+}
+
+fn follow_hooks(tree: &Tree, package: &Arc<Package>, manifest: &Document, reading: &mut Reading) {
+    let Some(file) = package.at(&manifest.path) else { return };
+    for (event, command) in hook_commands(tree, manifest) {
+        let mut analysis = Analysis::following(package.clone());
+        analysis.follow_script(file, Language::Shell, &command);
+        let found = analysis.trail;
+        if !found.cut_short.is_empty() {
+            reading.unparsed.push(format!("{} (not all of its {event} hook was followed)", manifest.path));
+        }
+        let spelled = text::search(&command).spelled_signs().into_iter().map(|it| (it.sign, it.spelling));
+        for (sign, subject) in found.signs.into_iter().map(|it| (it.sign, it.subject)).chain(spelled) {
+            let at = manifest.json_tree().map_or(0, |tree| tree["scripts"][event].at);
+            reading.signs.push(PlacedSign { sign, path: manifest.path.clone(), at, subject });
+        }
+    }
+}
+
+/// Those in shipped code, and no more than [`MAX_PER_SIGN`] of each.
+pub fn shipped_signs(tree: &Tree, reading: &mut Reading) -> Vec<SignInCode> {
+    let mut signs = std::mem::take(&mut reading.signs);
+    signs.sort();
+    // A project's own scripts install its tools in this way, and nobody runs them unasked.
+    let is_tooling = |one: &PlacedSign| {
+        let is_script = reading.code.get(&one.path).is_some_and(|code| code.language == Language::Shell);
+        one.sign == CodeSign::ReplyEvaluated && (is_script || weigh::is_for_ci(&one.path))
+    };
+    let is_aside = |one: &PlacedSign| is_tooling(one) || weigh::is_aside(tree, &one.path);
+    let aside = signs.iter().filter(|one| is_aside(one)).map(|one| one.path.as_str());
+    let unreferenced = weigh::unreferenced(tree, aside.collect());
+
+    let (mut shipped, mut seen, mut counts) = (Vec::new(), BTreeSet::new(), BTreeMap::<_, usize>::new());
+    for one in &signs {
+        let count = counts.entry(one.sign).or_default();
+        let is_shipped = !is_aside(one) || !unreferenced.contains(&one.path);
+        if is_shipped
+            && *count < MAX_PER_SIGN
+            && seen.insert((one.sign, &one.path, &one.subject))
+            && let Ok(file) = tree.document(&one.path)
+        {
+            *count += 1;
+            let (site, subject) = (file.site_at(one.at), Untrusted::new(&one.subject));
+            shipped.push(SignInCode { sign: one.sign, package: tree.package.clone(), site, subject });
+        }
+    }
+    shipped
+}

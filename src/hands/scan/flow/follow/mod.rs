@@ -1,0 +1,202 @@
+//! The walk that follows calls, across a package's files and into what constants decode to. It knows the members of
+//! objects and where a request goes, and it lets a secret through a foreign function only if that is known to keep it.
+//! So it finds fewer flows by guessing than the walk of one file does, and what it finds is sure enough for a sign.
+
+mod callbacks;
+mod calls;
+mod carrying;
+mod commands;
+mod expressions;
+mod folding;
+mod functions;
+mod modules;
+mod objects;
+mod requests;
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use self::functions::Function;
+use super::code::Walker;
+use super::names::{Names, SharedScope};
+use super::package::{Ends, FileId, Package, Roles};
+use super::taints::Taints;
+use super::trail::Trail;
+use super::value::Value;
+use super::{Analysis, SyntaxTree, pieces, shell};
+use crate::common::rules::language::Language;
+use crate::common::rules::text;
+
+/// After a start, the trees are dropped if their text is longer than this.
+const MAX_KEPT_BYTES: usize = 512 << 10;
+/// No further file is parsed for one start beyond this.
+const MAX_PARSED_BYTES: usize = 2 << 20;
+
+/// A syntax tree, and where things in it are reported.
+pub struct Parsed {
+    tree: SyntaxTree,
+    language: Language,
+    position: Position,
+    /// Added to a function's offset, it gives a number that no other tree's function has.
+    first_number: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Position {
+    file: FileId,
+    code_file: FileId,
+    base: usize,
+    anchor: Option<usize>,
+    is_hidden: bool,
+}
+
+/// All that a walk has learned of the files that it has parsed.
+#[derive(Default)]
+pub struct Program {
+    in_hand: Option<Rc<Parsed>>,
+    parsed_bytes: usize,
+    modules: HashMap<FileId, Names>,
+    functions: HashMap<usize, Function>,
+    objects: Vec<SharedScope>,
+    /// For each file, the functions that nothing may have called yet.
+    waiting: HashMap<FileId, Vec<usize>>,
+    /// The functions that are being evaluated.
+    open: Vec<usize>,
+    /// What the innermost of them returns.
+    returned: Option<Value>,
+    /// The lists that it has picked some items from, so that they no longer stand for the whole.
+    narrowed: Taints,
+    /// How many of them have been given a caller's arguments, and how many nodes such functions have had.
+    open_with_arguments: usize,
+    steps: usize,
+}
+
+impl Analysis {
+    /// One that follows calls. It finds what is in [`Self::trail`], and no `flows`.
+    pub fn following(package: Arc<Package>) -> Self {
+        let mut trail = Trail::default();
+        trail.package = package;
+        Self { is_following: true, trail, ..Self::default() }
+    }
+
+    /// Follows all code in these files, and what it calls in others.
+    pub fn follow_files(&mut self, starts: impl Iterator<Item = FileId>) {
+        let (package, mut program) = (self.trail.package.clone(), Program::default());
+        for file in starts {
+            let Some((language, text)) = package.language(file).zip(package.text(file)) else { continue };
+            self.saved.clear();
+            self.verified = false;
+            if language == Language::Shell {
+                self.follow_script(file, language, &text);
+                continue;
+            }
+            let mut walker = Walker::new(self, language, Names::default());
+            walker.program = program;
+            walker.follow_file(file, &text);
+            program = walker.program;
+            self.end_start(file);
+        }
+    }
+
+    /// Follows a script that stands in a file. What earlier ones have saved is still there.
+    pub fn follow_script(&mut self, file: FileId, language: Language, script: &str) {
+        let mut variables = HashMap::new();
+        for (base, piece) in pieces(script) {
+            self.move_to(Position { file, code_file: file, base, anchor: None, is_hidden: false });
+            if language == Language::Shell {
+                let piece = commands::in_posix_spelling(piece);
+                self.parse(language, &piece, |analysis, root| shell::walk(analysis, root, &mut variables));
+            } else {
+                self.follow_code(language, piece);
+            }
+        }
+        self.end_start(file);
+    }
+
+    /// Follows code that shares no names with what is around it.
+    pub(super) fn follow_code(&mut self, language: Language, code: &str) {
+        let position = self.position();
+        let mut walker = Walker::new(self, language, Names::default());
+        walker.evaluate_text(code, position);
+        walker.summarise_waiting(position.code_file);
+    }
+
+    fn end_start(&mut self, file: FileId) {
+        if std::mem::take(&mut self.is_partial) {
+            self.trail.cut_short.insert(file);
+        }
+        (self.nested_bytes, self.trail.computed_bytes) = (0, 0);
+    }
+
+    fn position(&self) -> Position {
+        let Trail { file, code_file, is_hidden, .. } = self.trail;
+        Position { file, code_file, base: self.base, anchor: self.anchor, is_hidden }
+    }
+
+    fn move_to(&mut self, position: Position) {
+        (self.trail.file, self.trail.code_file) = (position.file, position.code_file);
+        (self.base, self.anchor, self.trail.is_hidden) = (position.base, position.anchor, position.is_hidden);
+    }
+}
+
+impl Walker<'_> {
+    fn follow_file(&mut self, file: FileId, text: &str) {
+        if pieces(text).nth(1).is_none() {
+            self.load(file);
+            self.summarise_waiting(file);
+            self.drop_trees_if_large();
+            return;
+        }
+        self.names = self.module_names();
+        for (base, piece) in pieces(text) {
+            let with_imports = self.names.imported(self.language, piece) + piece;
+            let ends = Ends::of(&Roles::of(self.language, &with_imports), piece, &text::search(piece));
+            if ends.any() {
+                self.evaluate_text(piece, Position { file, code_file: file, base, anchor: None, is_hidden: false });
+                self.summarise_waiting(file);
+                self.drop_trees_if_large();
+            }
+        }
+    }
+
+    fn drop_trees_if_large(&mut self) {
+        if self.program.parsed_bytes + self.program.steps > MAX_KEPT_BYTES {
+            self.program = Program::default();
+            // The next piece of a file may still use its imports and its constants.
+            for value in self.names.top.borrow_mut().values_mut() {
+                *value = Value { function: None, object: None, items: None, ..value.clone() };
+            }
+        }
+        (self.program.steps, self.analysis.nested_bytes, self.analysis.trail.computed_bytes) = (0, 0, 0);
+    }
+
+    /// Parses some code, and evaluates it with the names in hand.
+    fn evaluate_text(&mut self, code: &str, position: Position) -> Value {
+        let Some(tree) = self.analysis.syntax_tree(self.language, code) else { return Value::default() };
+        let parsed =
+            Rc::new(Parsed { tree, language: self.language, position, first_number: self.program.parsed_bytes });
+        self.program.parsed_bytes += code.len() + 1;
+        let (outer, outer_position) = (self.program.in_hand.replace(parsed.clone()), self.analysis.position());
+        self.analysis.move_to(position);
+        let value = self.evaluate(&parsed.tree.root());
+        self.program.in_hand = outer;
+        self.analysis.move_to(outer_position);
+        value
+    }
+
+    /// Evaluates code that stands in a string at `at`. It can use the names around it.
+    fn evaluate_nested(&mut self, code: &str, at: usize) -> Value {
+        let position = Position { anchor: Some(self.analysis.place(at)), ..self.analysis.position() };
+        if !self.analysis.may_nest(code) {
+            return Value::default();
+        }
+        self.analysis.nesting += 1;
+        let value = self.evaluate_text(code, position);
+        self.analysis.nesting -= 1;
+        value
+    }
+}
+
+#[cfg(test)]
+mod tests;
