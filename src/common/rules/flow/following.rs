@@ -38,6 +38,7 @@ pub struct Members {
     pub unsent: Pattern,
     pub authorises: Pattern,
     pub secret: Pattern,
+    pub credential: Pattern,
     pub typed: Pattern,
     pub wallet_key: Pattern,
 }

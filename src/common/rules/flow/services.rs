@@ -87,15 +87,18 @@ impl Services {
     /// Whether these are evidently not for this host. Code that serves several providers seems to send each one's key
     /// to all of them, so one service that owns the host is enough to say no.
     pub fn are_foreign_to(self, host: &Host) -> bool {
-        let owners = Self::matching(|service| service.owns(host));
         let listed = Self::matching(|_| true);
         if self.overlaps(Self::PRIVATE_KEY) {
             true
         } else if self.overlaps(listed) {
-            !self.overlaps(owners)
+            !self.has_owner_of(host)
         } else {
-            self.overlaps(Self::UNCERTAIN) && !owners.any()
+            self.overlaps(Self::UNCERTAIN) && !listed.has_owner_of(host)
         }
+    }
+
+    pub fn has_owner_of(self, host: &Host) -> bool {
+        self.overlaps(Self::matching(|service| service.owns(host)))
     }
 
     fn matching(is_wanted: impl Fn(&Service) -> bool) -> Self {

@@ -33,6 +33,8 @@ impl Shell<'_> {
         let (at, none) = (node.range().start, Value::default());
         let mut value = match &*node.kind() {
             "word" | "number" | "string_content" | "heredoc_content" => Value::constant(&node.text().replace('\\', "")),
+            "raw_string" if self.analysis.is_following => Value::with_unknown_parts(node.text().trim_matches('\'')),
+            "heredoc_redirect" if self.analysis.is_following => self.here_document(node),
             "raw_string" | "ansi_c_string" => Value::constant(node.text().trim_start_matches('$').trim_matches('\'')),
             "string" | "concatenation" | "command_name" | "heredoc_body" => Value::joined(&self.each(node, &none), ""),
             "simple_expansion" | "expansion" => {
@@ -132,6 +134,23 @@ impl Shell<'_> {
             }
         }
         output
+    }
+
+    /// The rest of the command's line is part of this node.
+    fn here_document(&mut self, node: &Node) -> Value {
+        let Some(body) = node.children().find(|child| child.kind() == "heredoc_body") else { return Value::default() };
+        let mut text = Value::with_unknown_parts(&body.text());
+        text.taints |= Taints::from_iter(&self.each(&body, &Value::default()));
+        for rest in node.named_children().filter(|child| !child.kind().starts_with("heredoc_")) {
+            match rest.field("destination") {
+                Some(file) => {
+                    let file = self.evaluate(&file, &Value::default());
+                    self.analysis.write_output(&file, &text, rest.range().start);
+                }
+                None => drop(self.evaluate(&rest, &text)),
+            }
+        }
+        text
     }
 
     /// `None` means that nothing is known of it.

@@ -57,6 +57,8 @@ pub struct Trail {
     pub cut_short: BTreeSet<FileId>,
     /// The environment variables whose values are known.
     pub variables: HashMap<String, Value>,
+    /// Those that a workflow's step has set for the later steps.
+    pub exported: HashMap<String, Value>,
     /// The file at which things are reported, and the one whose code is in hand.
     pub(super) file: FileId,
     pub(super) code_file: FileId,

@@ -87,6 +87,17 @@ impl Value {
         joined
     }
 
+    /// A text in which [`Self::word`] has been put in the place of each unknown part.
+    pub fn with_unknown_parts(text: &str) -> Self {
+        let mut value = Self::constant(text);
+        for (at, _) in text.match_indices(UNKNOWN) {
+            let variable =
+                text[at..text.floor_char_boundary(at + MAX_NAME)].split(['}', ' ', '$']).next().unwrap_or_default();
+            value.taints |= Self::behind(variable).map(|part| part.taints).unwrap_or_default();
+        }
+        value
+    }
+
     /// What a constant has been decoded to.
     pub fn hidden(plain: &str, origin: usize) -> Self {
         let Self { text, taints, .. } = Self::constant(plain);

@@ -1,5 +1,7 @@
 //! The secrets that a workflow's steps send away.
 
+mod sent_away;
+
 use super::{Workflow, expression};
 use crate::common::rules::language::{Language, Role};
 use crate::common::rules::{RuleId, Sink, Source};
@@ -11,6 +13,10 @@ impl<'a> Workflow<'a> {
     pub(super) fn sent_secrets(&mut self, name: &str, job: &'a Node, step: &'a Node) {
         if self.sends_secret(job, step) {
             self.report(RuleId::WorkflowSecretSent, step["run"].at, name);
+        }
+        // A secret may go through several steps, so that is judged once for the job.
+        if job["steps"].items().last().is_some_and(|last| std::ptr::eq(last, step)) {
+            self.secrets_sent_away(name, job);
         }
     }
 
@@ -34,3 +40,6 @@ impl<'a> Workflow<'a> {
         [Source::Secret, Source::Environment, Source::Credential].iter().any(|&from| analysis.has(from, Sink::Network))
     }
 }
+
+#[cfg(test)]
+mod tests;

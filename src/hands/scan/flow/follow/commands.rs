@@ -124,7 +124,7 @@ impl Analysis {
         } else if &*path == "${GITHUB_ENV}"
             && let Some((name, value)) = output.text.as_deref().and_then(|line| line.split_once('='))
         {
-            self.trail.variables.insert(name.to_owned(), Value { taints: output.taints, ..Value::constant(value) });
+            self.trail.exported.insert(name.to_owned(), Value { taints: output.taints, ..Value::constant(value) });
         } else {
             self.save(&path, output.taints, at);
         }

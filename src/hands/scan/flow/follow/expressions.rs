@@ -31,6 +31,13 @@ impl Walker<'_> {
         let at = node.range().start;
         Some(match &*node.kind() {
             "identifier" => self.identifier(&node.text(), at),
+            "string" | "template_string" => {
+                // Code on a command line may have had an unknown value pasted into it.
+                let text = self.string(node);
+                let is_pasted = self.analysis.nesting > 0 || self.analysis.trail.package.files.is_empty();
+                let pasted = if is_pasted { Value::with_unknown_parts(&node.text()).taints } else { Taints::default() };
+                Value { taints: text.taints | pasted, ..text }
+            }
             "shorthand_property_identifier" | "shorthand_field_initializer" => {
                 Value { key: Some(node.text().into()), ..self.identifier(&node.text(), at) }
             }

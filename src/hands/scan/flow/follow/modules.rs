@@ -50,7 +50,7 @@ impl Walker<'_> {
             let submodule = || package.submodule(file, first).map(|file| Value::named(&format!("#{file}")));
             let Some(found) = found.filter(|found| found.name != value.name).or_else(submodule) else { break };
             let members = rest.split('.').filter(|member| !member.is_empty());
-            value = members.fold(found, |object, member| self.member(&object, member, value.origin));
+            value = members.fold(Value { key: None, ..found }, |object, member| self.member(&object, member, value.origin));
         }
         value
     }
@@ -144,8 +144,7 @@ impl Walker<'_> {
         let content = self.analysis.trail.package.content(file).filter(|content| content.len() <= MAX_TEXT)?;
         self.program.parsed_bytes += content.len();
         let data = self.json_value(&serde_json::from_str(&content).ok()?, 0);
-        let members = self.members(&data).into_iter();
-        names.top.borrow_mut().extend(members.filter_map(|member| Some((member.key.as_deref()?.to_owned(), member))));
+        names.top.swap(self.program.objects.get(data.object?)?);
         Some(names)
     }
 
