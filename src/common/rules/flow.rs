@@ -26,6 +26,8 @@ pub enum Source {
     VariableNames,
     /// All of a page's cookies or storage, or what is typed into it.
     Page,
+    /// The keys of all that is in a page's storage.
+    StorageKeys,
     /// A field of a page, or an event in one.
     Field,
     /// The name of the machine or of its user.

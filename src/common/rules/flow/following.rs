@@ -26,6 +26,7 @@ pub struct Calls {
     pub one_way: Pattern,
     pub checks: Pattern,
     pub selects: Pattern,
+    pub adds: Pattern,
     pub addresses: Pattern,
     pub sends: Pattern,
     pub bare_host: Pattern,

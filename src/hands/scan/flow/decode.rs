@@ -8,11 +8,15 @@ use super::value::MAX_TEXT;
 use crate::hands::parsers::{DeflateDecoder, MultiBzDecoder, MultiGzDecoder, XzReader, ZlibDecoder, ZstdDecoder};
 
 const MAX_XZ_KIB: u32 = 80 << 10;
+const BASE85: &[u8] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Codec {
     Base64,
     Base32,
+    /// With the alphabet of git and of Python's `b85`.
+    Base85,
+    Ascii85,
     Hex,
     Percent,
     Rot13,
@@ -22,7 +26,9 @@ pub enum Codec {
 }
 
 /// The first word that a decoder's name or options contain decides.
-const BY_WORD: [(&[&str], Codec); 7] = [
+const BY_WORD: [(&[&str], Codec); 9] = [
+    (&["a85"], Codec::Ascii85),
+    (&["b85"], Codec::Base85),
     (&["zip", "zlib", "gz", "flate", "lzma", "xz", "bz", "zstd", "zcat", "compress"], Codec::Compressed),
     (&["hex", "b16", "xxd"], Codec::Hex),
     (&["32"], Codec::Base32),
@@ -36,10 +42,6 @@ impl Codec {
     /// `None` for one that cannot be undone here, such as a cipher.
     pub fn named(name_and_options: &str) -> Option<Self> {
         let name = name_and_options.to_ascii_lowercase();
-        // The module `base64` also holds the decoders of other alphabets.
-        if name.contains("85") {
-            return None;
-        }
         BY_WORD.iter().find(|(words, _)| words.iter().any(|word| name.contains(word))).map(|(_, codec)| *codec)
     }
 
@@ -59,12 +61,25 @@ impl Codec {
                 let whole_groups = &symbols[..symbols.len() - symbols.len() % 4];
                 BASE64_NOPAD.decode(&symbols).or_else(|_| BASE64_NOPAD.decode(whole_groups)).ok()
             }
+            Self::Base85 => from_base85(input, |symbol| BASE85.iter().position(|&known| known == symbol)),
+            Self::Ascii85 => from_base85(input, |symbol| (b'!'..=b'u').position(|known| known == symbol)),
             Self::Percent => Some(percent_encoding::percent_decode(input).collect()),
             Self::Rot13 => Some(input.iter().map(|&byte| rotated(byte)).collect()),
             Self::Reversed => Some(input.iter().rev().copied().collect()),
             Self::Compressed => decompressed(input),
         }
     }
+}
+
+fn from_base85(input: &[u8], digit_of: impl Fn(u8) -> Option<usize>) -> Option<Vec<u8>> {
+    let digits: Vec<usize> = input.trim_ascii().iter().map(|&symbol| digit_of(symbol)).collect::<Option<_>>()?;
+    let mut output = Vec::new();
+    for group in digits.chunks(5) {
+        // A short group is filled up with the highest digit.
+        let number = (0..5).fold(0, |sum, place| sum * 85 + *group.get(place).unwrap_or(&84) as u64);
+        output.extend(&u32::try_from(number).ok()?.to_be_bytes()[..group.len() - 1]);
+    }
+    Some(output)
 }
 
 fn rotated(byte: u8) -> u8 {
@@ -132,7 +147,9 @@ mod tests {
 
     #[test]
     fn a_decoder_is_known_by_its_name() {
-        let cases: [(&str, &[u8]); 6] = [
+        let cases: [(&str, &[u8]); 8] = [
+            ("base64.b85decode", b"VJ>uKb94"),
+            ("base64.a85decode", br#"@4lY5F*%"#),
             ("Buffer.from base64url", b"YS50ZXN0"),
             ("base64.b32decode", b"MEXHIZLTOQ======"),
             ("bytes.fromhex", b"612E74657374"),
@@ -143,7 +160,7 @@ mod tests {
         for (name, input) in cases {
             assert_eq!(Codec::named(name).unwrap().decode(input).unwrap(), b"a.test", "{name}");
         }
-        assert_eq!(Codec::named("base64.b85decode"), None);
+        assert_eq!(Codec::named("crypto.createDecipheriv"), None);
         assert_eq!(combined("`,", "^", "\u{1}\u{2}").unwrap(), "a.");
     }
 

@@ -123,7 +123,8 @@ impl Walker<'_> {
         if target.range().len() >= 64 {
             return;
         }
-        if ["this.", "self."].iter().any(|own| target.text().starts_with(own)) {
+        // Where calls are followed, one class's members must not be taken for another's.
+        if !self.analysis.is_following && ["this.", "self."].iter().any(|own| target.text().starts_with(own)) {
             self.names.top.borrow_mut().insert(target.text().into(), value.clone());
         } else {
             self.set(&target.text(), value.clone(), true);

@@ -44,6 +44,7 @@ impl Analysis {
             return Value::unknown(if is_bare { self.environment() } else { Taints::default() }, at);
         };
         self.run_file(first, Sink::Program, at);
+        self.read_written(first, None, at);
         let name = program(first);
         if self.is_following {
             self.commands.clear();
@@ -109,12 +110,19 @@ impl Analysis {
                 option if option.starts_with('-') || option == "run" => {}
                 _ => {
                     self.run_file(word, Sink::Code, at);
-                    return Value::default();
+                    return self.read_written(word, language, at);
                 }
             }
         }
         self.reach(input.taints.foreign(), Sink::Code, at);
         self.read_code(language, input, at)
+    }
+
+    /// Follows a script that the code has written. Without a language, the script must tell its own.
+    fn read_written(&mut self, file: &Value, language: Option<Language>, at: usize) -> Value {
+        let path = file.word();
+        let Some(script) = self.trail.contents.remove(file_name(&path)) else { return Value::default() };
+        self.read_code(language.or_else(|| Language::of(&path, script.word().as_bytes())), &script, at)
     }
 
     /// PowerShell takes a command as base64 of UTF-16.

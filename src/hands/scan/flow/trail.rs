@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::package::{FileId, Package, is_capability};
 use super::taints::Taints;
-use super::value::{MAX_JOINED, Value};
-use super::{Analysis, Flow};
+use super::value::{MAX_JOINED, Value, file_name};
+use super::{Analysis, Flow, decode};
 use crate::common::domain::{CodeSign, Host, Zone};
 use crate::common::rules::flow::following::FOLLOWING;
 use crate::common::rules::flow::services::{self, Services};
@@ -68,6 +68,8 @@ pub struct Trail {
     pub(super) ends_met: usize,
     pub(super) computed_bytes: usize,
     peers: Vec<Peer>,
+    /// The constants that have been written to files, by each file's name.
+    pub(super) contents: HashMap<String, Value>,
 }
 
 impl Analysis {
@@ -208,6 +210,18 @@ impl Analysis {
             content.taints |= Source::Bundled;
         }
         content
+    }
+
+    /// Remembers a constant that is written to a file, in case that is run.
+    pub(super) fn keep_content(&mut self, path: &str, content: &Value) {
+        if let Some(data) = content.data().filter(|data| decode::is_readable(data)) {
+            let is_hidden = self.trail.is_hidden || content.plain.is_some();
+            let kept = if is_hidden { Value::hidden(data, 0) } else { Value::constant(data) };
+            self.trail.computed_bytes += data.len();
+            if self.trail.computed_bytes <= MAX_COMPUTED_BYTES {
+                self.trail.contents.insert(file_name(path).to_owned(), kept);
+            }
+        }
     }
 
     pub(super) fn note_written(&mut self, path: &str, at: usize) {

@@ -100,7 +100,7 @@ impl Walker<'_> {
             matches!(object.name(), "document" | "window" | "document.body") || object.taints.has(Source::Field);
         match word {
             _ if role.is_some() => vec![result.clone()],
-            _ if FAILING.contains(&word) || event == "error" => vec![Value::default()],
+            _ if FAILING.contains(&word) || event == "error" => vec![Value::unknown(object.taints.foreign(), call.at)],
             "then" | "and_then" => vec![object.clone()],
             "addEventListener" if is_page && FOLLOWING.texts.typing_events.is_match(event) => {
                 vec![Value::unknown(Source::Field, call.at)]

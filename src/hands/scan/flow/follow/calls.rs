@@ -1,6 +1,7 @@
 //! What a call does where calls are followed.
 
 use super::functions::{Invocation, is_traced};
+use crate::common::domain::CodeSign;
 use crate::common::rules::flow::following::FOLLOWING;
 use crate::common::rules::language::Role;
 use crate::common::rules::{Sink, Source};
@@ -8,7 +9,7 @@ use crate::hands::scan::flow::calls::Call;
 use crate::hands::scan::flow::code::Walker;
 use crate::hands::scan::flow::taints::Taints;
 use crate::hands::scan::flow::trail::is_everything;
-use crate::hands::scan::flow::value::Value;
+use crate::hands::scan::flow::value::{Value, words};
 use crate::hands::scan::flow::{Node, decode};
 
 impl Walker<'_> {
@@ -24,7 +25,10 @@ impl Walker<'_> {
         (call.options, call.arguments) = given.iter().cloned().partition(|value| value.key.is_some());
         self.note_checks(&call);
 
-        if let Some(function) = call.callee.function {
+        if let Some(function) = call.callee.function.filter(|_| node.kind() == "new_expression") {
+            let class = self.prototype_of(function);
+            return self.instantiate(&class, &given, call.at);
+        } else if let Some(function) = call.callee.function {
             let arguments = if call.method == "call" { given.get(1..).unwrap_or_default() } else { &given };
             let receiver = Some(&call.object).filter(|object| object.object.is_some());
             return self.call_own(function, &call, &Invocation { receiver, arguments, at: call.at });
@@ -93,7 +97,7 @@ impl Walker<'_> {
             self.analysis.verified = true;
         }
         if taints.any() && FOLLOWING.calls.selects.is_match(call.word()) {
-            self.program.narrowed |= taints.only(&[Source::Listing]);
+            self.program.narrowed |= taints.only(&[Source::Listing, Source::StorageKeys]);
             let is_by_prefix = matches!(call.word(), "startsWith" | "startswith" | "starts_with" | "HasPrefix");
             if is_by_prefix && taints.only(&[Source::Environment, Source::VariableNames]).any() {
                 self.program.narrowed |= Taints::from(Source::Environment) | Source::VariableNames;
@@ -118,10 +122,14 @@ impl Walker<'_> {
                 self.by_role(Some(role), &Call { arguments, options: options.collect(), ..call.clone() })
             }
             Role::Read => named(self.analysis.read_file(&first, at)),
+            Role::Open if call.arguments.is_empty() => self.open(&Value::unknown(Taints::default(), at), call),
             Role::Open => self.open(&first, call),
             Role::Write => {
                 if first.taints.has(Source::Listing) {
                     self.analysis.note_wiped(&first, at);
+                }
+                if let Some(content) = call.arguments.get(1) {
+                    self.analysis.keep_content(first.file.as_deref().unwrap_or(&first.word()), content);
                 }
                 self.by_role(Some(role), call)
             }
@@ -149,7 +157,8 @@ impl Walker<'_> {
             Role::Machine => Value::unknown(Source::Machine, at),
             Role::Serialise if call.callee.name() == "format" => self.by_role(Some(role), call),
             Role::Serialise if first.object.is_some() || first.items.is_some() => Value::unknown(first.taints, at),
-            Role::Same | Role::Opaque | Role::Join | Role::Serialise => self.by_role(Some(role), call),
+            Role::Join => self.by_role(Some(role), &Call { arguments: words(&call.arguments), ..call.clone() }),
+            Role::Same | Role::Opaque | Role::Serialise => self.by_role(Some(role), call),
             _ => return None,
         })
     }
@@ -157,7 +166,7 @@ impl Walker<'_> {
     fn import(&mut self, module: &Value, call: &Call) -> Value {
         self.analysis.trail.ends_met += usize::from(module.data().is_none());
         if module.plain.is_some() {
-            self.analysis.note_decoded(&module.word(), call.at);
+            self.analysis.note_sign(CodeSign::HiddenCapability, &module.word(), call.at);
         }
         match module.data() {
             Some(name) if let Some(own) = self.own_module(name, "") => self.resolved(own, false),

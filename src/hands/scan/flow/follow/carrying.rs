@@ -32,7 +32,10 @@ impl Walker<'_> {
         for file in path.iter().chain(ends().filter_map(|end| end.file.as_ref())) {
             match &**file {
                 SHELL_INPUT => self.analysis.reach(moved.foreign(), Sink::Code, at),
-                file => self.analysis.save(file, moved, at),
+                file => {
+                    call.arguments.last().inspect(|content| self.analysis.keep_content(file, content));
+                    self.analysis.save(file, moved, at);
+                }
             }
         }
         // A buffer or an archive holds what is written to it.
@@ -52,11 +55,14 @@ impl Walker<'_> {
             taints = taints.concealed();
         }
         let grown = match (&object.text, &object.items) {
+            (Some(_), _) if self.holds_address(object) && call.word() != "push_str" => {
+                Value { taints, ..object.clone() }
+            }
             (Some(text), _) if call.word() == "push" && !text.is_empty() => {
                 Value::joined(&[object.clone(), added], "/")
             }
             (Some(_), _) => Value::joined(&[object.clone(), added], ""),
-            (_, Some(_)) if added.plain.is_some() && added.codes.is_some() => added,
+            _ if added.plain.is_some() && added.codes.is_some() => added,
             (_, Some(_)) => Value::list(&[std::slice::from_ref(object), &call.arguments].concat(), call.at),
             _ => Value { taints, ..object.clone() },
         };
@@ -67,7 +73,7 @@ impl Walker<'_> {
     }
 
     /// Gives a value to the variable or the member that an expression names.
-    fn fill(&mut self, node: &Node, value: &Value) {
+    pub fn fill(&mut self, node: &Node, value: &Value) {
         let node = if node.kind() == "reference_expression" { node.field("value") } else { Some(node.clone()) };
         let is_place = |node: &Node| node.text().chars().take(80).all(|c| c.is_alphanumeric() || "._$".contains(c));
         if let Some(node) = node.filter(|node| node.range().len() < 80 && is_place(node)) {
@@ -84,6 +90,13 @@ impl Walker<'_> {
         }
         let name = call.callee.name.clone();
         let calls = &FOLLOWING.calls;
+        let given: Taints = call.arguments.iter().collect();
+        if given.is_private()
+            && calls.adds.is_match(word)
+            && let Some(variable) = &call.object_node
+        {
+            self.fill(variable, &Value { taints: object.taints | given, ..object.clone() });
+        }
         let is_one_way = || calls.one_way.is_match(call.callee.name());
         let is_known = |value: &Value| {
             value.taints.any()
@@ -145,6 +158,17 @@ impl Walker<'_> {
             "get" if object.taints.services.any() => {
                 self.member(object, call.arguments.last()?.data().unwrap_or("[]"), at)
             }
+            "URL" | "urljoin" if let [path, base] = &call.arguments[..] => {
+                let (base, path) = if call.word() == "URL" { (base, path) } else { (path, base) };
+                Value::joined(&[base.clone(), path.clone()], "/")
+            }
+            "urlparse" | "urlsplit" | "parse" | "Parse" if self.holds_address(first) && first.text.is_some() => {
+                first.clone()
+            }
+            "key" | "keys" if [object, first].iter().any(|it| it.name().ends_with("Storage")) => {
+                Value::unknown(Source::StorageKeys, at)
+            }
+            "getItem" if first.taints.has(Source::StorageKeys) => Value::unknown(Source::Page, at),
             "getItem" if FOLLOWING.members.wallet_key.is_match(text) => Value::unknown(Services::PRIVATE_KEY, at),
             "querySelector" | "querySelectorAll" | "getElementsByTagName"
                 if FOLLOWING.texts.any_field.is_match(text) =>

@@ -126,6 +126,7 @@ impl Analysis {
         {
             self.trail.exported.insert(name.to_owned(), Value { taints: output.taints, ..Value::constant(value) });
         } else {
+            self.keep_content(&path, output);
             self.save(&path, output.taints, at);
         }
     }
@@ -151,7 +152,7 @@ impl Analysis {
             let is_file = matches!(&*option, "-T" | "--upload-file" | "--post-file" | "-InFile") || name == "scp";
             let file = text.split_once(['@', '<']).or(text.split_once("-file=")).map(|(_, file)| file);
             if let Some(file) = file.or(is_file.then_some(&*text)) {
-                taints |= self.read_file(&Value::constant(file), at).taints;
+                taints |= self.read_file(&Value::with_unknown_parts(file), at).taints;
             }
             sent |= taints;
         }

@@ -18,7 +18,7 @@ impl Walker<'_> {
     pub fn followed(&mut self, node: &Node) -> Value {
         self.program.steps += usize::from(self.program.open_with_arguments > 0);
         let mut value = self.followed_kind(node).unwrap_or_else(|| self.by_kind(node));
-        for source in [Source::Environment, Source::VariableNames, Source::Listing] {
+        for source in [Source::Environment, Source::VariableNames, Source::StorageKeys, Source::Listing] {
             if self.program.narrowed.has(source) {
                 value.taints = value.taints.without(source);
             }
@@ -100,6 +100,7 @@ impl Walker<'_> {
                 let mut parts = self.each(node);
                 parts.pop()?.either(parts.into_iter().next()?)
             }
+            "try_statement" if self.is_javascript() => self.attempt(node),
             "match_expression" => self.arms(node),
             "return_statement" | "return_expression" => self.note_return(node),
             "program" | "module" | "source_file" | "block" | "statement_block" | "statement_list"
@@ -173,6 +174,20 @@ impl Walker<'_> {
         Value::named("null")
     }
 
+    /// The error of a request holds the body of its reply.
+    fn attempt(&mut self, node: &Node) -> Value {
+        let outer = std::mem::take(&mut self.program.last_reply);
+        self.field(node, &["body"]);
+        let reply = self.program.last_reply;
+        self.program.last_reply = outer;
+        if let Some(handler) = node.field("handler") {
+            handler.field("parameter").inspect(|error| self.bind(error, &Value::unknown(reply, 0), true));
+            self.field(&handler, &["body"]);
+        }
+        self.field(node, &["finalizer"]);
+        Value::default()
+    }
+
     fn arms(&mut self, node: &Node) -> Value {
         let (subject, mut result) = (self.field(node, &["value"]), Value::named("null"));
         for arm in node.field("body").iter().flat_map(|body| body.named_children().collect::<Vec<_>>()) {
@@ -232,7 +247,8 @@ impl Walker<'_> {
     fn item(&mut self, node: &Node) -> Value {
         let (at, parts) = (node.range().start, self.each(node));
         let [object, index, ..] = &parts[..] else { return Value::default() };
-        if object.taints.has(Source::Environment) && index.taints.has(Source::VariableNames) {
+        let is_each_variable = object.taints.has(Source::Environment) && index.taints.has(Source::VariableNames);
+        if is_each_variable || (object.taints.has(Source::Page) && index.taints.has(Source::StorageKeys)) {
             return Value::unknown(object.taints, at);
         }
         let is_slice =
@@ -289,7 +305,9 @@ impl Walker<'_> {
             value = reassigned(self.innermost(&target.text(), declares), value);
         }
         // A loop's counter starts at one of these.
-        value.number = value.number.filter(|&number| number > 1);
+        if field(node, &["value", "right"]).is_some_and(|right| matches!(&*right.text(), "0" | "1")) {
+            value.number = None;
+        }
         if value.origin == 0 {
             value.origin = at;
         }
@@ -328,6 +346,8 @@ impl Walker<'_> {
             let mut item = folding::any_item(over, at);
             if item.taints.has(Source::Environment) {
                 item.taints |= Source::VariableNames;
+            } else if over.name().ends_with("Storage") {
+                item.taints = Source::StorageKeys.into();
             }
             turns.push(item);
         }

@@ -138,7 +138,6 @@ impl Walker<'_> {
         } else if codec == Some(Codec::Percent) && !input.data().is_some_and(|data| data.contains('%')) {
             return Some(input);
         }
-        let codec = codec.filter(|_| !call.word().contains("85"));
         Some(Value { name: call.callee.name.clone(), ..self.analysis.decoded(&input, codec, call.at) })
     }
 
@@ -153,7 +152,10 @@ impl Walker<'_> {
     /// An operator that is applied to each character of a constant, if the result can be read.
     pub fn computed(&mut self, left: &Value, operator: &str, right: &Value, at: usize) -> Option<Value> {
         self.analysis.trail.ends_met += usize::from(operator == "^");
-        if !matches!(operator, "^" | "+" | "-") || (operator != "^" && right.number.is_none()) {
+        if let (Some(left), "+" | "-", Some(right)) = (left.number, operator, right.number) {
+            let number = if operator == "+" { left.checked_add(right) } else { left.checked_sub(right) };
+            return Some(Value { number, origin: at, ..Value::default() });
+        } else if !matches!(operator, "^" | "+" | "-") || (operator != "^" && right.number.is_none()) {
             return None;
         }
         let characters = |value: &Value| match value.number {

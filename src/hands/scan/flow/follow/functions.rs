@@ -36,6 +36,8 @@ pub struct Function {
     scopes: Vec<SharedScope>,
     /// The class or the object that it is a method of.
     pub owner: Option<usize>,
+    /// The class that it is the constructor of, in JavaScript's older spelling.
+    pub prototype: Option<usize>,
     summary: Option<Summary>,
     /// By the digest of the arguments.
     results: HashMap<u64, Value>,
@@ -82,6 +84,7 @@ impl Walker<'_> {
             names: self.names.clone(),
             scopes: self.scopes.iter().map(|open| open.scope.clone()).collect(),
             owner: None,
+            prototype: earlier.as_ref().and_then(|earlier| earlier.prototype),
             summary: None,
             results: HashMap::new(),
             has_been_read: earlier.is_some_and(|earlier| earlier.has_been_read),
@@ -175,7 +178,8 @@ impl Walker<'_> {
         }
         let Some(function) = program.functions.get_mut(&number) else { return Value::default() };
         function.has_been_read |= entry != Entry::Called;
-        let (code, range, owner) = (function.code.clone(), function.range.clone(), function.owner);
+        let (code, range, owner) =
+            (function.code.clone(), function.range.clone(), function.prototype.or(function.owner));
         let scopes = function.scopes.iter().cloned().chain([SharedScope::default()]).map(OpenFunction::new).collect();
         let outer_position = self.analysis.position();
         let position = match entry {

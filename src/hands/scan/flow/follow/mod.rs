@@ -67,6 +67,8 @@ pub struct Program {
     returned: Option<Value>,
     /// The lists that it has picked some items from, so that they no longer stand for the whole.
     narrowed: Taints,
+    /// The taints of the reply to the latest request.
+    last_reply: Taints,
     /// How many of them have been given a caller's arguments, and how many nodes such functions have had.
     open_with_arguments: usize,
     steps: usize,
@@ -86,6 +88,7 @@ impl Analysis {
         for file in starts {
             let Some((language, text)) = package.language(file).zip(package.text(file)) else { continue };
             self.saved.clear();
+            self.trail.contents.clear();
             self.verified = false;
             if language == Language::Shell {
                 self.follow_script(file, language, &text);

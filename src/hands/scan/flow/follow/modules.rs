@@ -50,7 +50,8 @@ impl Walker<'_> {
             let submodule = || package.submodule(file, first).map(|file| Value::named(&format!("#{file}")));
             let Some(found) = found.filter(|found| found.name != value.name).or_else(submodule) else { break };
             let members = rest.split('.').filter(|member| !member.is_empty());
-            value = members.fold(Value { key: None, ..found }, |object, member| self.member(&object, member, value.origin));
+            value =
+                members.fold(Value { key: None, ..found }, |object, member| self.member(&object, member, value.origin));
         }
         value
     }
@@ -79,8 +80,9 @@ impl Walker<'_> {
         let exports = module.and_then(|module| self.own_member(&module, "exports"));
         if name.is_empty() {
             // A module of names stays a name, since each of them may be a top-level one.
-            return exports
-                .filter(|it| it.function.is_some() || it.text.is_some() || it.taints.any() || self.is_class(it));
+            return exports.filter(|it| {
+                it.function.is_some() || it.text.is_some() || it.items.is_some() || it.taints.any() || self.is_class(it)
+            });
         }
         let exported = exports.as_ref().and_then(|exports| self.own_member(exports, name));
         let defined = exported.or_else(|| names.top.borrow().get(name).cloned());

@@ -8,17 +8,20 @@ use crate::common::rules::flow::following::FOLLOWING;
 use crate::common::rules::flow::services::Services;
 use crate::common::rules::language::{Language, Role};
 use crate::common::rules::{Sink, Source};
+use crate::hands::scan::flow::Node;
+use crate::hands::scan::flow::address::host_of_url;
 use crate::hands::scan::flow::calls::SHELL_INPUT;
 use crate::hands::scan::flow::code::{OpenFunction, Walker, field};
 use crate::hands::scan::flow::names::{Scope, SharedScope};
 use crate::hands::scan::flow::taints::Taints;
 use crate::hands::scan::flow::value::Value;
-use crate::hands::scan::flow::{BESIDE, Node};
 
 /// The member that holds an object's class, or a class's parent. No code can spell it.
 const PARENT: &str = "<parent>";
 /// The member that marks a class.
 const CLASS: &str = "<class>";
+/// How far from a key's name the code may say that it is a wallet's.
+const WALLET_REACH: usize = 4 << 10;
 const MAX_PARENTS: usize = 8;
 /// How many members of an object are searched for an address, or tell two calls apart.
 const MAX_SEARCHED: usize = 64;
@@ -82,6 +85,11 @@ impl Walker<'_> {
             let member = self.resolved(member, false);
             return Value { taints: member.taints | self.wallet_key(name, at), ..member };
         } else if name == "prototype" {
+            return object.function.map_or_else(|| object.clone(), |function| self.prototype_of(function));
+        } else if let Some(host) = object.text.as_deref().filter(|_| matches!(name, "hostname" | "host" | "netloc")) {
+            let host = host_of_url(host).map(|host| Value::constant(host.as_str())).unwrap_or_default();
+            return Value { taints: object.taints, ..host };
+        } else if object.text.is_some() && matches!(name, "href" | "origin" | "searchParams") {
             return object.clone();
         }
         let is_item = name == "[]" || name.starts_with(|c: char| c.is_ascii_digit());
@@ -120,8 +128,10 @@ impl Walker<'_> {
     pub fn wallet_key(&self, name: &str, at: usize) -> Taints {
         let Some(code) = &self.program.in_hand else { return Taints::default() };
         let text = code.tree.source();
-        let around =
-            || &text[text.floor_char_boundary(at.saturating_sub(BESIDE))..text.floor_char_boundary(at + BESIDE)];
+        let around = || {
+            &text
+                [text.floor_char_boundary(at.saturating_sub(WALLET_REACH))..text.floor_char_boundary(at + WALLET_REACH)]
+        };
         if FOLLOWING.members.wallet_key.is_match(name) && FOLLOWING.texts.wallet_code.is_match(around()) {
             Services::PRIVATE_KEY.into()
         } else {
@@ -141,6 +151,12 @@ impl Walker<'_> {
             None if value.plain.is_some() && object_node.kind() == "identifier" => {
                 self.set(&object_node.text(), value.clone(), false);
             }
+            Some("prototype") if let Some(function) = object.function => {
+                let class = self.prototype_of(function);
+                for method in self.members(value) {
+                    self.set_member(&class, &method.key.clone().unwrap_or_default(), method);
+                }
+            }
             Some("src" | "href") => self.send_in_address(value, at),
             Some("Stdin") if object.file.as_deref() == Some(SHELL_INPUT) => {
                 self.analysis.reach(value.taints.foreign(), Sink::Code, at);
@@ -154,8 +170,10 @@ impl Walker<'_> {
             _ => self.store_by_spelling(target, value),
         }
         // A command's environment is not part of its output.
-        if !matches!(name.as_deref(), Some("Env")) && !self.vocabulary.means(object.name(), Role::Environment) {
-            self.taint(&object_node, value.taints.without(Source::Downloaded).without(Source::Decoded));
+        let is_for_child = name.as_deref() == Some("Env") || self.vocabulary.means(object.name(), Role::Environment);
+        let is_namespace = matches!(&*object_node.text(), "this" | "self" | "exports" | "module" | "window" | "global");
+        if value.taints.is_private() && !is_for_child && !is_namespace && !object.is_connection {
+            self.fill(&object_node, &Value { taints: object.taints | value.taints, ..object });
         }
     }
 
@@ -170,6 +188,19 @@ impl Walker<'_> {
             self.set(&name.text(), class.clone(), true);
         }
         self.add_members(&class, node);
+        class
+    }
+
+    pub fn prototype_of(&mut self, number: usize) -> Value {
+        let known = self.program.functions.get(&number).and_then(|function| function.prototype);
+        if known.is_some() {
+            return Value { object: known, ..Value::default() };
+        }
+        let class = self.new_class(0);
+        self.set_member(&class, "constructor", Value { function: Some(number), ..Value::default() });
+        if let Some(function) = self.program.functions.get_mut(&number) {
+            function.prototype = class.object;
+        }
         class
     }
 

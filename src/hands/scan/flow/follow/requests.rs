@@ -47,6 +47,7 @@ impl Walker<'_> {
             (None, None) if is_method => call.object.taints.foreign() | Source::Downloaded,
             (None, None) => Source::Downloaded.into(),
         };
+        self.program.last_reply = reply;
         let mut sent: Taints = call.arguments.iter().chain(&call.options).collect();
         let header = call.arguments.first().and_then(Value::data).unwrap_or_default();
         if word == "bearer_auth" || FOLLOWING.members.authorises.is_match(header) {
