@@ -20,8 +20,8 @@ pub enum Source {
     Secret,
     /// A constant that was decoded, whether or not the scan could decode it too.
     Hidden,
-    /// The content of one of the package's own files.
-    Bundled,
+    /// Characters that are taken as they stand in a text, or in one of the package's own files.
+    Verbatim,
     /// The names of all environment variables.
     VariableNames,
     /// All of a page's cookies or storage, or what is typed into it.

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::flow::{Analysis, Ends, File, FileId, FollowedFlow, FoundSign, MAX_PER_SIGN, Package};
+use super::flow::{Analysis, Ends, File, FileId, FollowedFlow, FoundSign, Gift, MAX_PER_SIGN, Package};
 use super::reading::{Reading, static_match};
 use super::tree::{Standing, Tree};
 use super::{in_threads, weigh};
@@ -17,7 +17,7 @@ use crate::common::rules::{self, text};
 use crate::hands::formats::npm;
 
 /// Neighbouring files use the same modules, so this many share their parsed trees.
-const STARTS_PER_TURN: usize = 32;
+const STARTS_PER_TURN: usize = 64;
 
 /// A sign at an offset in a file.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -33,6 +33,7 @@ struct Followed {
     signs: Vec<FoundSign>,
     flows: Vec<FollowedFlow>,
     cut_short: Vec<FileId>,
+    gifts: Vec<Gift>,
 }
 
 /// Adds to what has been read. Says whether there was time for all of it.
@@ -45,34 +46,21 @@ pub fn follow(tree: &Tree, reading: &mut Reading, deadline: Instant) -> Result<b
         Some(File { path: path.clone(), place: tree.place(path)?.into(), code: reading.code.get(path).copied() })
     };
     let package = Arc::new(Package::link(tree.files.iter().filter_map(file_of).collect(), deadline));
-    let path_of = |file: FileId| package.files[file].path.as_str();
-    let mut starts: Vec<FileId> = (0..package.files.len()).filter(|&file| package.is_start(file)).collect();
-    let aside = starts.iter().map(|&file| path_of(file)).filter(|path| weigh::is_aside(tree, path));
-    let unreferenced = weigh::unreferenced(tree, aside.collect());
-    starts.retain(|&file| !unreferenced.contains(path_of(file)));
-
-    let turns: Vec<&[FileId]> = starts.chunks(STARTS_PER_TURN).collect();
-    let (parts, is_whole) = in_threads(turns.len(), turns.len(), deadline, |part: &mut Followed, turn| {
-        let mut analysis = Analysis::following(package.clone());
-        analysis.follow_files(turns[turn].iter().copied().take_while(|_| Instant::now() < deadline));
-        part.signs.extend(analysis.trail.signs);
-        part.flows.extend(analysis.trail.flows);
-        part.cut_short.extend(analysis.trail.cut_short);
-    })?;
-    let mut flows = Vec::new();
-    for part in parts {
-        let placed = |found: FoundSign| PlacedSign {
-            sign: found.sign,
-            path: path_of(found.file).to_owned(),
-            at: found.at,
-            subject: found.subject,
-        };
-        reading.signs.extend(part.signs.into_iter().map(placed));
-        let why = "not all of its calls were followed";
-        reading.unparsed.extend(part.cut_short.iter().map(|&file| format!("{} ({why})", path_of(file))));
-        flows.extend(part.flows);
+    let mut starts: BTreeSet<FileId> = (0..package.files.len()).filter(|&file| package.is_start(file)).collect();
+    let (mut started, mut all) = (BTreeSet::new(), Followed::default());
+    while !starts.is_empty() && !package.is_late() {
+        let gifts = follow_starts(tree, &package, &starts, deadline, &mut all)?;
+        started.append(&mut starts);
+        starts = gifts.iter().flat_map(|gift| package.takers_of(gift)).filter(|it| !started.contains(it)).collect();
     }
-    add_flows(tree, &package, flows, reading);
+    let path_of = |file: FileId| package.files[file].path.clone();
+    reading
+        .unparsed
+        .extend(all.cut_short.iter().map(|&it| format!("{} (not all of its calls were followed)", path_of(it))));
+    for FoundSign { sign, subject, file, at } in all.signs {
+        reading.signs.push(PlacedSign { sign, path: path_of(file), at, subject });
+    }
+    add_flows(tree, &package, all.flows, reading);
     // Only the scan's threads have the stack that a walk needs.
     let manifests = &reading.manifests;
     let (hooks, _) = in_threads(manifests.len(), manifests.len(), deadline, |part: &mut Reading, at| {
@@ -81,7 +69,39 @@ pub fn follow(tree: &Tree, reading: &mut Reading, deadline: Instant) -> Result<b
         }
     })?;
     *reading = hooks.into_iter().fold(std::mem::take(reading), Reading::merged);
-    Ok(is_whole && Instant::now() < deadline)
+    Ok(!package.is_late())
+}
+
+/// Follows those of these files that are shipped, and gives what they have for their users.
+fn follow_starts(
+    tree: &Tree,
+    package: &Arc<Package>,
+    starts: &BTreeSet<FileId>,
+    deadline: Instant,
+    all: &mut Followed,
+) -> Result<Vec<Gift>> {
+    let path_of = |file: &FileId| package.files[*file].path.as_str();
+    let aside = starts.iter().map(path_of).filter(|path| weigh::is_aside(tree, path));
+    let unreferenced = weigh::unreferenced(tree, aside.collect());
+    let shipped: Vec<FileId> = starts.iter().copied().filter(|file| !unreferenced.contains(path_of(file))).collect();
+
+    let turns: Vec<&[FileId]> = shipped.chunks(STARTS_PER_TURN).collect();
+    let (parts, _) = in_threads(turns.len(), turns.len(), deadline, |part: &mut Followed, turn| {
+        let mut analysis = Analysis::following(package.clone());
+        analysis.follow_files(turns[turn].iter().copied().take_while(|_| !package.is_late()));
+        part.signs.extend(analysis.trail.signs);
+        part.flows.extend(analysis.trail.flows);
+        part.cut_short.extend(analysis.trail.cut_short);
+        part.gifts.extend(analysis.trail.gifts);
+    })?;
+    let mut gifts = Vec::new();
+    for part in parts {
+        all.signs.extend(part.signs);
+        all.flows.extend(part.flows);
+        all.cut_short.extend(part.cut_short);
+        gifts.extend(part.gifts);
+    }
+    Ok(gifts)
 }
 
 /// A flow is one more match only if the files at its two ends have none of that rule, or of one that it would absorb.

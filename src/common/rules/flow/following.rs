@@ -65,6 +65,9 @@ pub enum End {
     Secret,
     Network,
     Runs,
+    /// A decoder, which is mostly given data that is no constant.
+    Decodes,
+    /// A constant that is computed.
     Hiding,
     /// Something that is a sign without a second end.
     Alone,

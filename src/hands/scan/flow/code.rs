@@ -95,7 +95,7 @@ impl<'a> Walker<'a> {
             }
             self.has_source |= value.taints.any() || value.text.as_ref().is_some_and(|text| text.contains("://"));
         }
-        self.analysis.limit_text(&mut value);
+        self.analysis.charge(&mut value);
         self.analysis.depth -= 1;
         value
     }

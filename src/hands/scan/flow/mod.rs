@@ -4,6 +4,8 @@
 //! function to return what it is given. [`follow`] makes the same walk across a package, and guesses less.
 
 mod address;
+mod budget;
+mod call_site;
 mod calls;
 mod code;
 mod decode;
@@ -27,9 +29,10 @@ use std::time::{Duration, Instant};
 use ast_grep_core::AstGrep;
 use ast_grep_core::tree_sitter::{LanguageExt, StrDoc};
 
+use self::budget::Spent;
 use self::names::Names;
 pub use self::outline::{Joint, SimpleCommand, simple_commands};
-pub use self::package::{Code, Ends, File, FileId, Package, Roles};
+pub use self::package::{Code, Ends, File, FileId, Gift, Package, Roles};
 pub use self::taints::Taints;
 use self::trail::Trail;
 pub use self::trail::{Disclosure, FollowedFlow, FoundSign, MAX_PER_SIGN};
@@ -75,6 +78,7 @@ pub struct Analysis {
     /// What was found if calls were followed.
     pub trail: Trail,
     is_following: bool,
+    spent: Spent,
     /// Where it calls on the network.
     calls_out: Vec<usize>,
     /// Where it has a credential's path, or the environment as text.
@@ -110,7 +114,7 @@ impl Analysis {
             if base == 0
                 || Roles::of(language, &(names.imported(language, piece) + piece)).may_flow(may_name_credentials)
             {
-                (analysis.base, analysis.trail.computed_bytes) = (base, 0);
+                (analysis.base, analysis.spent) = (base, Spent::default());
                 analysis.parse(language, piece, |analysis, root| code::walk(analysis, language, root, &names));
             }
         }

@@ -27,7 +27,7 @@ pub fn walk(analysis: &mut Analysis, root: &Node, variables: &mut Variables) -> 
 impl Shell<'_> {
     /// A word's value, or a command's output given its input.
     fn evaluate(&mut self, node: &Node, input: &Value) -> Value {
-        if !self.analysis.descend() {
+        if (self.analysis.is_following && !self.analysis.may_step()) || !self.analysis.descend() {
             return Value::default();
         }
         let (at, none) = (node.range().start, Value::default());
@@ -82,7 +82,7 @@ impl Shell<'_> {
                 all => Value::unknown(Taints::from_iter(all), at),
             },
         };
-        self.analysis.limit_text(&mut value);
+        self.analysis.charge(&mut value);
         self.analysis.depth -= 1;
         value
     }

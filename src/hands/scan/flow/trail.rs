@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::package::{FileId, Package, is_capability};
+use super::package::{FileId, Gift, Package, is_capability};
 use super::taints::Taints;
-use super::value::{MAX_JOINED, Value, file_name};
+use super::value::{Value, file_name};
 use super::{Analysis, Flow, decode};
 use crate::common::domain::{CodeSign, Host, Zone};
 use crate::common::rules::flow::following::FOLLOWING;
@@ -16,8 +16,6 @@ use crate::common::rules::{Sink, Source, paths, text};
 pub const MAX_PER_SIGN: usize = 16;
 const MAX_PEERS: usize = 4096;
 const MAX_SUBJECT: usize = 120;
-/// How much long text may be computed from one start.
-const MAX_COMPUTED_BYTES: usize = 96 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct FoundSign {
@@ -53,6 +51,7 @@ pub struct Trail {
     pub signs: Vec<FoundSign>,
     pub flows: Vec<FollowedFlow>,
     pub disclosures: Vec<Disclosure>,
+    pub gifts: Vec<Gift>,
     /// The starts from which a limit kept something from being followed.
     pub cut_short: BTreeSet<FileId>,
     /// The environment variables whose values are known.
@@ -66,7 +65,6 @@ pub struct Trail {
     pub(super) is_hidden: bool,
     /// Counts the calls that start or end a flow.
     pub(super) ends_met: usize,
-    pub(super) computed_bytes: usize,
     peers: Vec<Peer>,
     /// The constants that have been written to files, by each file's name.
     pub(super) contents: HashMap<String, Value>,
@@ -76,8 +74,8 @@ impl Analysis {
     pub(super) fn note_sign(&mut self, sign: CodeSign, subject: &str, at: usize) {
         let subject = subject[..subject.floor_char_boundary(MAX_SUBJECT)].trim().to_owned();
         let (file, signs) = (self.trail.file, &self.trail.signs);
-        let earlier = || signs.iter().filter(|other| other.sign == sign);
-        if earlier().count() < MAX_PER_SIGN && !earlier().any(|other| other.subject == subject && other.file == file) {
+        let earlier = || signs.iter().filter(|other| other.sign == sign && other.file == file);
+        if earlier().count() < MAX_PER_SIGN && !earlier().any(|other| other.subject == subject) {
             let at = self.place(at);
             self.trail.signs.push(FoundSign { sign, subject, file, at });
         }
@@ -207,7 +205,7 @@ impl Analysis {
             content.taints |= Source::Environment;
         } else if let Some(file) = self.trail.package.find(self.trail.code_file, &name) {
             content.codes = self.trail.package.content(file).map(Into::into);
-            content.taints |= Source::Bundled;
+            content.taints |= Source::Verbatim;
         }
         content
     }
@@ -217,10 +215,8 @@ impl Analysis {
         if let Some(data) = content.data().filter(|data| decode::is_readable(data)) {
             let is_hidden = self.trail.is_hidden || content.plain.is_some();
             let kept = if is_hidden { Value::hidden(data, 0) } else { Value::constant(data) };
-            self.trail.computed_bytes += data.len();
-            if self.trail.computed_bytes <= MAX_COMPUTED_BYTES {
-                self.trail.contents.insert(file_name(path).to_owned(), kept);
-            }
+            self.spent.bytes += data.len();
+            self.trail.contents.insert(file_name(path).to_owned(), kept);
         }
     }
 
@@ -242,7 +238,7 @@ impl Analysis {
         self.trail.ends_met += 1;
         if is_everything(path) {
             self.note_sign(CodeSign::Destruction, &path.word(), at);
-        } else if path.taints.has(Source::Listing) {
+        } else if is_listed(path) {
             self.note_sign(CodeSign::Destruction, "each file", at);
         }
     }
@@ -264,26 +260,18 @@ impl Analysis {
     pub(super) fn environment(&self) -> Taints {
         self.trail.variables.values().collect::<Taints>() | Source::Environment
     }
-
-    /// Counts the long texts that a value is the first to hold, and drops them once there have been too many.
-    pub(super) fn limit_text(&mut self, value: &mut Value) {
-        let longest = [&value.text, &value.codes].into_iter().flatten().max_by_key(|text| text.len());
-        let holders = if value.plain.is_some() { 2 } else { 1 };
-        let Some(text) = longest.filter(|text| text.len() > MAX_JOINED && std::rc::Rc::strong_count(text) <= holders)
-        else {
-            return;
-        };
-        self.trail.computed_bytes += text.len();
-        if self.trail.computed_bytes > MAX_COMPUTED_BYTES {
-            self.is_partial |= self.is_following;
-            *value = Value::unknown(value.taints, value.origin);
-        }
-    }
 }
 
 /// Whether a path is the home folder or the root, or all that is in one.
 pub fn is_everything(path: &Value) -> bool {
     path.revealed().is_some_and(|path| path.len() < 16 && FOLLOWING.texts.everything.is_match(&tidied(path)))
+}
+
+/// Whether a path is an entry of the home folder or the root, and not only named after one.
+fn is_listed(path: &Value) -> bool {
+    let text = path.word();
+    let first = text.trim_start_matches(['~', '/']).split('/').next().unwrap_or_default();
+    path.taints.has(Source::Listing) && Value::with_unknown_parts(first).taints.has(Source::Listing)
 }
 
 fn tidied(path: &str) -> String {

@@ -81,7 +81,14 @@ impl Value {
         }
         let mut joined = join(parts.iter().map(Self::word), glue);
         joined.taints |= Taints::from_iter(parts);
-        if parts.iter().any(|part| part.taints.has(Source::Hidden) && part.plain.is_some()) {
+        // An address whose host can be read is not hidden, whatever follows it.
+        let shows_host = |first: &Self| {
+            first.plain.is_none()
+                && first.known().is_some_and(|text| text.starts_with("http") && text.matches('/').count() > 2)
+        };
+        if joined.taints.has(Source::Hidden) && parts.first().is_some_and(shows_host) {
+            joined.taints = joined.taints.without(Source::Hidden);
+        } else if parts.iter().any(|part| part.taints.has(Source::Hidden) && part.plain.is_some()) {
             joined.plain.clone_from(&joined.text);
         }
         joined

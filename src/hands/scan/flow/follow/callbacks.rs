@@ -4,7 +4,7 @@ use super::functions::{Invocation, is_traced};
 use crate::common::rules::flow::following::FOLLOWING;
 use crate::common::rules::language::Role;
 use crate::common::rules::{Sink, Source};
-use crate::hands::scan::flow::calls::Call;
+use crate::hands::scan::flow::call_site::Call;
 use crate::hands::scan::flow::code::{Walker, is_function};
 use crate::hands::scan::flow::taints::Taints;
 use crate::hands::scan::flow::value::Value;
@@ -12,7 +12,7 @@ use crate::hands::scan::flow::value::Value;
 /// The name of the function that settles a promise, and of the member that it sets.
 const RESOLVE: &str = "<resolve>";
 /// Methods whose result is what their callback returns.
-const MAPPING: [&str; 7] = ["then", "map", "flatMap", "and_then", "filter_map", "flat_map", "reduce"];
+const MAPPING: [&str; 8] = ["__awaiter", "then", "map", "flatMap", "and_then", "filter_map", "flat_map", "reduce"];
 /// Methods whose callback is given a failure.
 const FAILING: [&str; 5] = ["catch", "finally", "map_err", "unwrap_or_else", "or_else"];
 

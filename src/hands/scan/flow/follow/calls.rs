@@ -5,7 +5,7 @@ use crate::common::domain::CodeSign;
 use crate::common::rules::flow::following::FOLLOWING;
 use crate::common::rules::language::Role;
 use crate::common::rules::{Sink, Source};
-use crate::hands::scan::flow::calls::Call;
+use crate::hands::scan::flow::call_site::Call;
 use crate::hands::scan::flow::code::Walker;
 use crate::hands::scan::flow::taints::Taints;
 use crate::hands::scan::flow::trail::is_everything;
@@ -20,7 +20,15 @@ impl Walker<'_> {
         } else {
             call.argument_nodes.iter().map(|argument| self.evaluate(argument)).collect()
         };
-        let is_needed = given.iter().any(|value| is_traced(value) || self.holds_address(value));
+        // A compiler's helpers give the module that they wrap. The grammar takes `await (f)(x)` for two calls.
+        let written = call.spelling.rsplit('.').next().unwrap_or_default();
+        if written.starts_with('_') && self.vocabulary.means(written, Role::Same) {
+            return given.into_iter().next().unwrap_or_default();
+        } else if call.spelling == "await" {
+            return given.into_iter().next_back().unwrap_or_default();
+        }
+        let is_needed =
+            given.iter().any(|value| is_traced(value) || value.taints.foreign().any() || self.holds_address(value));
         call.callee = self.resolved(call.callee.clone(), is_needed);
         (call.options, call.arguments) = given.iter().cloned().partition(|value| value.key.is_some());
         self.note_checks(&call);
@@ -75,9 +83,7 @@ impl Walker<'_> {
         }
         let position =
             super::Position { anchor: Some(self.analysis.place(node.range().start)), ..self.analysis.position() };
-        // Each macro inside another is parsed once more for every one around it.
-        self.program.steps += inner.len();
-        if self.program.steps > super::functions::MAX_STEPS {
+        if self.program.parsed_bytes > super::MAX_PARSED_BYTES {
             self.analysis.is_partial = true;
             return Vec::new();
         }

@@ -3,7 +3,6 @@
 use super::folding;
 use crate::common::rules::Source;
 use crate::common::rules::flow::following::FOLLOWING;
-use crate::common::rules::flow::services::Services;
 use crate::common::rules::language::Language;
 use crate::hands::scan::flow::code::{Walker, field, is_function};
 use crate::hands::scan::flow::taints::Taints;
@@ -11,12 +10,12 @@ use crate::hands::scan::flow::value::{MAX_TEXT, Value};
 use crate::hands::scan::flow::{Node, calls};
 
 const MAX_LISTED: usize = 2048;
-/// A loop's body is evaluated for each of this many items that are an address, a path or a variable's name.
-const MAX_TURNS: usize = 8;
 
 impl Walker<'_> {
     pub fn followed(&mut self, node: &Node) -> Value {
-        self.program.steps += usize::from(self.program.open_with_arguments > 0);
+        if !self.analysis.may_step() {
+            return Value::default();
+        }
         let mut value = self.followed_kind(node).unwrap_or_else(|| self.by_kind(node));
         for source in [Source::Environment, Source::VariableNames, Source::StorageKeys, Source::Listing] {
             if self.program.narrowed.has(source) {
@@ -137,69 +136,6 @@ impl Walker<'_> {
         self.resolved(value, false)
     }
 
-    /// Functions can be called above their definition. Only in Rust and in evaluated text is the last expression a value.
-    fn block(&mut self, node: &Node) -> Value {
-        let statements: Vec<Node> = node.named_children().filter(|child| !child.is_extra()).collect();
-        for statement in &statements {
-            let inner = statement.field("declaration").unwrap_or_else(|| statement.clone());
-            if is_declaration(&inner.kind()) {
-                self.evaluate(&inner);
-            }
-        }
-        let mut last = Value::default();
-        let mut is_for_tests = false;
-        for statement in &statements {
-            if !is_for_tests {
-                last = self.evaluate(statement);
-            }
-            is_for_tests = statement.kind() == "attribute_item" && (is_for_tests || statement.text() == "#[cfg(test)]");
-        }
-        let is_value = match self.language {
-            Language::Rust => statements.last().is_some_and(|last| !last.text().ends_with(';')),
-            _ => matches!(&*node.kind(), "program" | "module"),
-        };
-        if is_value { last } else { Value::named("null") }
-    }
-
-    fn note_return(&mut self, node: &Node) -> Value {
-        let mut value = self.each(node).pop().unwrap_or_else(|| Value::named("null"));
-        // Go returns its error last.
-        if self.language == Language::Go && node.named_children().any(|list| list.named_children().count() > 1) {
-            value = value.items.and_then(|items| items.first().cloned()).unwrap_or_default();
-        }
-        self.program.returned = Some(match self.program.returned.take() {
-            Some(earlier) => earlier.either(value),
-            None => value,
-        });
-        Value::named("null")
-    }
-
-    /// The error of a request holds the body of its reply.
-    fn attempt(&mut self, node: &Node) -> Value {
-        let outer = std::mem::take(&mut self.program.last_reply);
-        self.field(node, &["body"]);
-        let reply = self.program.last_reply;
-        self.program.last_reply = outer;
-        if let Some(handler) = node.field("handler") {
-            handler.field("parameter").inspect(|error| self.bind(error, &Value::unknown(reply, 0), true));
-            self.field(&handler, &["body"]);
-        }
-        self.field(node, &["finalizer"]);
-        Value::default()
-    }
-
-    fn arms(&mut self, node: &Node) -> Value {
-        let (subject, mut result) = (self.field(node, &["value"]), Value::named("null"));
-        for arm in node.field("body").iter().flat_map(|body| body.named_children().collect::<Vec<_>>()) {
-            if let Some(pattern) = arm.field("pattern") {
-                let is_failure = pattern.text().starts_with("Err");
-                self.bind(&pattern, &if is_failure { Value::default() } else { subject.clone() }, true);
-            }
-            result = result.either(self.field(&arm, &["value"]));
-        }
-        result
-    }
-
     /// Rust's `impl`, or one method in Go.
     fn methods(&mut self, node: &Node) -> Option<Value> {
         let class = self.class_of_type(&field(node, &["type", "receiver"])?);
@@ -267,11 +203,11 @@ impl Walker<'_> {
             (None, None) if object.taints.has(Source::Environment) && object.name.is_some() => {
                 Value::unknown(Taints::default(), at)
             }
-            (None, None) => Value { taints: object.taints.without(Source::Page), ..folding::any_item(object, at) },
+            (None, None) => folding::any_item(object, at),
         }
     }
 
-    fn combine(&mut self, left: Value, operator: &str, right: Value, at: usize) -> Value {
+    pub fn combine(&mut self, left: Value, operator: &str, right: Value, at: usize) -> Value {
         if let Some(folded) = self.computed(&left, operator, &right, at) {
             return folded;
         }
@@ -288,74 +224,9 @@ impl Walker<'_> {
             _ => Value::default(),
         }
     }
-
-    fn followed_assignment(&mut self, node: &Node, declares: bool) -> Value {
-        let at = node.range().start;
-        let mut value = Value { key: None, ..self.field(node, &["value", "right"]) };
-        let Some(mut target) = field(node, &["name", "pattern", "left"]) else { return value };
-        let is_single = field(node, &["right"]).is_some_and(|right| right.named_children().count() == 1);
-        if target.kind() == "expression_list" && is_single {
-            target = target.child(0).unwrap_or(target);
-        }
-        let operator = node.field("operator").map(|operator| operator.text()).unwrap_or_default();
-        if let Some(operator) = operator.strip_suffix('=').filter(|operator| !operator.is_empty()) {
-            let old = self.evaluate(&target);
-            value = self.combine(old, operator, value, at);
-        } else if target.kind() == "identifier" && (!declares || self.language == Language::Python) {
-            value = reassigned(self.innermost(&target.text(), declares), value);
-        }
-        // A loop's counter starts at one of these.
-        if field(node, &["value", "right"]).is_some_and(|right| matches!(&*right.text(), "0" | "1")) {
-            value.number = None;
-        }
-        if value.origin == 0 {
-            value.origin = at;
-        }
-        self.bind(&target, &value, declares);
-        value
-    }
-
-    fn each_turn(&mut self, node: &Node, target: &Node) -> Value {
-        let over = self.field(node, &["right", "value"]);
-        for item in self.turns(&over, node.range().start) {
-            self.bind(target, &item, true);
-            self.field(node, &["body"]);
-        }
-        Value::default()
-    }
-
-    /// The values that a loop's variable is given, one for each time that its body is evaluated.
-    pub fn turns(&mut self, over: &Value, at: usize) -> Vec<Value> {
-        let is_telling = |item: &&Value| {
-            self.holds_address(item)
-                || item.taints.only(&[Source::Credential, Source::Settings, Source::Hidden]).any()
-                || item.text.as_deref().is_some_and(|text| text == "~" || Services::of_variable(text).any())
-        };
-        if over.name() == "zip" {
-            return vec![over.clone()];
-        }
-        let items = over.items.iter().flat_map(|items| items.iter());
-        let mut turns: Vec<Value> = items.filter(is_telling).take(MAX_TURNS).cloned().collect();
-        // Loops inside each other must not multiply without end.
-        self.program.steps += turns.len() * super::functions::STEPS_PER_TURN;
-        if !turns.is_empty() && self.program.steps > super::functions::MAX_STEPS {
-            self.analysis.is_partial = true;
-            turns.clear();
-        }
-        if turns.is_empty() {
-            let mut item = folding::any_item(over, at);
-            if item.taints.has(Source::Environment) {
-                item.taints |= Source::VariableNames;
-            } else if over.name().ends_with("Storage") {
-                item.taints = Source::StorageKeys.into();
-            }
-            turns.push(item);
-        }
-        turns
-    }
 }
 
-fn is_declaration(kind: &str) -> bool {
+pub fn is_declaration(kind: &str) -> bool {
     matches!(kind, "function_declaration" | "function_definition" | "function_item" | "generator_function_declaration")
 }
 
@@ -367,16 +238,11 @@ pub fn list_of(mut items: Vec<Value>, at: usize) -> Value {
         Some(codes) => Value { codes: Some(codes.into()), ..list },
         None => {
             items.truncate(MAX_LISTED);
+            // A list that holds itself again and again would be too deep to drop.
+            for item in &mut items {
+                item.items.take_if(|inner| inner.iter().any(|it| it.items.is_some()));
+            }
             Value { items: Some(items.into()), ..list }
         }
-    }
-}
-
-/// An assignment may lie in a branch that is not taken. So an empty value hides nothing, and a constant that replaces
-/// a caller's choice is only a default.
-pub fn reassigned(old: Option<Value>, new: Value) -> Value {
-    match old {
-        Some(old) if (new.is_empty() && old.taints.any()) || (old.is_chosen && new.is_constant()) => old.either(new),
-        _ => new,
     }
 }

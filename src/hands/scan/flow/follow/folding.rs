@@ -4,7 +4,8 @@ use super::expressions::list_of;
 use crate::common::rules::Source;
 use crate::common::rules::language::Role;
 use crate::hands::scan::flow::Analysis;
-use crate::hands::scan::flow::calls::{Call, formatted};
+use crate::hands::scan::flow::call_site::Call;
+use crate::hands::scan::flow::calls::formatted;
 use crate::hands::scan::flow::code::Walker;
 use crate::hands::scan::flow::decode::{self, Codec};
 use crate::hands::scan::flow::taints::Taints;
@@ -35,7 +36,7 @@ impl Analysis {
     /// What a decoder gives. `None` for the codec means one that cannot be undone here.
     pub(in crate::hands::scan::flow) fn decoded(&mut self, input: &Value, codec: Option<Codec>, at: usize) -> Value {
         self.trail.ends_met += 1;
-        let taints = input.taints.without(Source::Bundled) | Source::Decoded;
+        let taints = input.taints.without(Source::Verbatim) | Source::Decoded;
         let Some(data) = input.data() else { return Value::unknown(taints, at) };
         match codec.and_then(|codec| codec.decode(&decode::bytes_of(data))) {
             Some(bytes) => self.unhidden(&decode::text_of(&bytes), taints, at),
@@ -46,7 +47,7 @@ impl Analysis {
     pub(super) fn unhidden(&mut self, plain: &str, taints: Taints, at: usize) -> Value {
         self.note_decoded(plain, at);
         let value = Value::hidden(plain, at);
-        Value { taints: value.taints | taints.without(Source::Bundled), ..value }
+        Value { taints: value.taints | taints.without(Source::Verbatim), ..value }
     }
 }
 
@@ -64,7 +65,7 @@ impl Walker<'_> {
             Some((first, rest)) => (first, rest),
             None => return None,
         };
-        let is_from_file = subject.taints.has(Source::Bundled);
+        let is_verbatim = subject.taints.has(Source::Verbatim);
         match (word, rest) {
             ("fromCharCode" | "fromCodePoint" | "chr", _) if subject.number.is_some() => {
                 let codes = list_of(arguments.to_vec(), at).codes?;
@@ -76,7 +77,7 @@ impl Walker<'_> {
             ("toString", [radix]) if radix.number.is_some() || matches!(radix.data(), Some("hex" | "base64")) => {
                 Some(Value::unknown(subject.taints, at))
             }
-            _ if SPELLING.contains(&word) && !is_from_file && subject.text.is_none() && subject.codes.is_some() => {
+            _ if SPELLING.contains(&word) && !is_verbatim && subject.text.is_none() && subject.codes.is_some() => {
                 let codes = subject.codes.as_deref().filter(|codes| decode::is_readable(codes))?;
                 Some(self.analysis.unhidden(codes, subject.taints, at))
             }
@@ -117,7 +118,7 @@ impl Walker<'_> {
             }
             ("parse" | "loads" | "load", []) if call.callee.name().to_ascii_lowercase().starts_with("json") => {
                 let json = serde_json::from_str(subject.data()?).ok()?;
-                self.program.steps += subject.data()?.len();
+                self.analysis.spent.bytes += subject.data()?.len();
                 let parsed = self.json_value(&json, 0);
                 Some(Value { taints: parsed.taints | subject.taints.foreign(), ..parsed })
             }
@@ -199,7 +200,11 @@ pub fn picked(list: &Value, place: i64) -> Option<Value> {
 /// An item at a place that is not known.
 pub fn any_item(list: &Value, at: usize) -> Value {
     let codes = list.codes.clone().or_else(|| list.data().and(list.text.clone()));
-    Value { codes, is_chosen: list.is_chosen, ..Value::unknown(list.taints, at) }
+    let mut taints = list.taints.without(Source::Page);
+    if codes.is_some() && list.codes.is_none() && list.plain.is_none() {
+        taints |= Source::Verbatim;
+    }
+    Value { codes, is_chosen: list.is_chosen, ..Value::unknown(taints, at) }
 }
 
 fn with_text(old: &Value, text: &str) -> Value {

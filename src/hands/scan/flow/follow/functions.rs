@@ -23,10 +23,6 @@ const SMALL_FUNCTION: usize = 240;
 /// Deeper than this, a function is summarised in its own turn and not for its caller.
 const MAX_SUMMARY_DEPTH: usize = 10;
 const MAX_CALL_DEPTH: usize = 48;
-/// How many nodes of functions may be evaluated with a caller's arguments, from one start.
-pub const MAX_STEPS: usize = 1_500_000;
-/// What one further evaluation of a loop's body counts as.
-pub const STEPS_PER_TURN: usize = 200;
 
 pub struct Function {
     code: Rc<Parsed>,
@@ -89,6 +85,7 @@ impl Walker<'_> {
             results: HashMap::new(),
             has_been_read: earlier.is_some_and(|earlier| earlier.has_been_read),
         };
+        self.analysis.spent.bytes += size_of::<SharedScope>() * function.scopes.len();
         self.program.functions.insert(number, function);
         Value { function: Some(number), origin: node.range().start, ..Value::default() }
     }
@@ -154,6 +151,11 @@ impl Walker<'_> {
         }
     }
 
+    /// What a function returns when nothing is known of its arguments.
+    pub fn result_of(&mut self, number: usize) -> Value {
+        self.summary(number).map(|summary| summary.result).unwrap_or_default()
+    }
+
     fn summary(&mut self, number: usize) -> Option<Summary> {
         if let Some(known) = &self.program.functions.get(&number)?.summary {
             return Some(known.clone());
@@ -172,7 +174,7 @@ impl Walker<'_> {
         // A function that walks a tree calls itself, and one such call shows what it does.
         if program.open.iter().filter(|&&open| open == number).count() > usize::from(entry == Entry::Called) {
             return Value::default();
-        } else if entry == Entry::Called && (program.steps > MAX_STEPS || program.open.len() > MAX_CALL_DEPTH) {
+        } else if entry == Entry::Called && program.open.len() > MAX_CALL_DEPTH {
             self.analysis.is_partial = true;
             return Value::default();
         }
@@ -202,14 +204,12 @@ impl Walker<'_> {
             program.narrowed = Taints::default();
         }
         program.open.push(number);
-        program.open_with_arguments += usize::from(entry == Entry::Called);
         self.analysis.move_to(position);
 
         let found = code.tree.root().get_inner_node().descendant_for_byte_range(range.start, range.end);
         let result = found.map(|node| self.evaluate_body(&code.tree.adopt(node), invocation, owner));
 
         self.analysis.move_to(outer_position);
-        self.program.open_with_arguments -= usize::from(entry == Entry::Called);
         self.program.open.pop();
         if entry != Entry::Callback {
             self.program.narrowed = outer_narrowed;

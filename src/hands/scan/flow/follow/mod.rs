@@ -9,15 +9,18 @@ mod commands;
 mod expressions;
 mod folding;
 mod functions;
+mod gifts;
 mod modules;
 mod objects;
 mod requests;
+mod statements;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use self::functions::Function;
+use super::budget::Spent;
 use super::code::Walker;
 use super::names::{Names, SharedScope};
 use super::package::{Ends, FileId, Package, Roles};
@@ -29,9 +32,10 @@ use crate::common::rules::language::Language;
 use crate::common::rules::text;
 
 /// After a start, the trees are dropped if their text is longer than this.
-const MAX_KEPT_BYTES: usize = 512 << 10;
+const MAX_KEPT_BYTES: usize = 1 << 20;
+const MAX_KEPT_COMPUTED_BYTES: usize = 32 << 20;
 /// No further file is parsed for one start beyond this.
-const MAX_PARSED_BYTES: usize = 2 << 20;
+const MAX_PARSED_BYTES: usize = 3 << 20;
 
 /// A syntax tree, and where things in it are reported.
 pub struct Parsed {
@@ -54,9 +58,13 @@ struct Position {
 /// All that a walk has learned of the files that it has parsed.
 #[derive(Default)]
 pub struct Program {
+    /// The file whose every function is evaluated.
+    start: FileId,
     in_hand: Option<Rc<Parsed>>,
     parsed_bytes: usize,
     modules: HashMap<FileId, Names>,
+    /// Those that were too far from their start for the files that they use to be parsed.
+    far_modules: HashSet<FileId>,
     functions: HashMap<usize, Function>,
     objects: Vec<SharedScope>,
     /// For each file, the functions that nothing may have called yet.
@@ -69,9 +77,8 @@ pub struct Program {
     narrowed: Taints,
     /// The taints of the reply to the latest request.
     last_reply: Taints,
-    /// How many of them have been given a caller's arguments, and how many nodes such functions have had.
-    open_with_arguments: usize,
-    steps: usize,
+    /// How much was computed for the earlier starts.
+    computed_bytes: usize,
 }
 
 impl Analysis {
@@ -89,6 +96,7 @@ impl Analysis {
             let Some((language, text)) = package.language(file).zip(package.text(file)) else { continue };
             self.saved.clear();
             self.trail.contents.clear();
+            self.trail.variables.clear();
             self.verified = false;
             if language == Language::Shell {
                 self.follow_script(file, language, &text);
@@ -129,7 +137,7 @@ impl Analysis {
         if std::mem::take(&mut self.is_partial) {
             self.trail.cut_short.insert(file);
         }
-        (self.nested_bytes, self.trail.computed_bytes) = (0, 0);
+        (self.nested_bytes, self.spent) = (0, Spent::default());
     }
 
     fn position(&self) -> Position {
@@ -145,9 +153,16 @@ impl Analysis {
 
 impl Walker<'_> {
     fn follow_file(&mut self, file: FileId, text: &str) {
+        self.program.start = file;
         if pieces(text).nth(1).is_none() {
-            self.load(file);
-            self.summarise_waiting(file);
+            if self.program.far_modules.remove(&file) {
+                self.program.modules.remove(&file);
+                self.program.waiting.remove(&file);
+            }
+            if let Some(names) = self.load(file) {
+                self.summarise_waiting(file);
+                self.note_gift(file, &names);
+            }
             self.drop_trees_if_large();
             return;
         }
@@ -155,7 +170,8 @@ impl Walker<'_> {
         for (base, piece) in pieces(text) {
             let with_imports = self.names.imported(self.language, piece) + piece;
             let ends = Ends::of(&Roles::of(self.language, &with_imports), piece, &text::search(piece));
-            if ends.any() {
+            if ends.has_pair() || (base == 0 && ends.any()) {
+                self.program.start = file;
                 self.evaluate_text(piece, Position { file, code_file: file, base, anchor: None, is_hidden: false });
                 self.summarise_waiting(file);
                 self.drop_trees_if_large();
@@ -164,14 +180,15 @@ impl Walker<'_> {
     }
 
     fn drop_trees_if_large(&mut self) {
-        if self.program.parsed_bytes + self.program.steps > MAX_KEPT_BYTES {
+        self.program.computed_bytes += std::mem::take(&mut self.analysis.spent).bytes;
+        if self.program.parsed_bytes > MAX_KEPT_BYTES || self.program.computed_bytes > MAX_KEPT_COMPUTED_BYTES {
             self.program = Program::default();
             // The next piece of a file may still use its imports and its constants.
             for value in self.names.top.borrow_mut().values_mut() {
                 *value = Value { function: None, object: None, items: None, ..value.clone() };
             }
         }
-        (self.program.steps, self.analysis.nested_bytes, self.analysis.trail.computed_bytes) = (0, 0, 0);
+        self.analysis.nested_bytes = 0;
     }
 
     /// Parses some code, and evaluates it with the names in hand.

@@ -35,7 +35,8 @@ impl Walker<'_> {
         Some(Value::named(format!("#{file}.{member}").trim_end_matches('.')))
     }
 
-    /// What a name from another file stands for. Unless `is_needed`, a file that can give nothing is left unparsed.
+    /// What a name from another file stands for. Unless `is_needed`, a file is left unparsed if it can give
+    /// nothing or is far from the start.
     pub fn resolved(&mut self, mut value: Value, is_needed: bool) -> Value {
         for _ in 0..MAX_FORWARDINGS {
             let Some((file, path)) = self.definition_of(value.name()) else { break };
@@ -45,7 +46,10 @@ impl Walker<'_> {
                 break;
             }
             let (first, rest) = path.split_once('.').unwrap_or((&path, ""));
-            let names = if is_needed || (package.may_give(file) && !is_large) { self.load(file) } else { None };
+            let from = self.analysis.trail.code_file;
+            let is_close = package.is_index(from) || package.is_near(from, self.program.start);
+            let is_wanted = is_needed || (is_close && package.may_give(file) && !is_large);
+            let names = if is_wanted { self.load(file) } else { self.program.modules.get(&file).cloned() };
             let found = names.and_then(|names| self.exported(&names, first));
             let submodule = || package.submodule(file, first).map(|file| Value::named(&format!("#{file}")));
             let Some(found) = found.filter(|found| found.name != value.name).or_else(submodule) else { break };
@@ -117,6 +121,9 @@ impl Walker<'_> {
         }
         let (text, names) = (package.text(file)?, self.module_names());
         self.program.modules.insert(file, names.clone());
+        if !package.is_near(file, self.program.start) {
+            self.program.far_modules.insert(file);
+        }
         let outer_names = std::mem::replace(&mut self.names, names.clone());
         let outer_language = std::mem::replace(&mut self.language, code.language);
         let (outer_scopes, outer_returned) = (std::mem::take(&mut self.scopes), self.program.returned.take());

@@ -32,6 +32,7 @@ impl Walker<'_> {
         let (taints, number) = (Taints::from_iter(&members), self.program.objects.len());
         let keyed = members.into_iter().filter_map(|member| Some((member.key.as_deref()?.to_owned(), member)));
         let scope: Scope = keyed.collect();
+        self.analysis.spent.bytes += size_of::<Value>() * (scope.len() + 1);
         self.adopt_methods(&scope, number);
         self.program.objects.push(Rc::new(RefCell::new(scope)));
         Value { object: Some(number), ..Value::unknown(taints, at) }
@@ -165,7 +166,7 @@ impl Walker<'_> {
             _ if object.is_connection => self.analysis.note_sent(value.taints, object.taints, at),
             Some(name) if object.object.is_some() => {
                 let old = self.own_member(&object, name);
-                self.set_member(&object, name, super::expressions::reassigned(old, value.clone()));
+                self.set_member(&object, name, super::statements::reassigned(old, value.clone()));
             }
             _ => self.store_by_spelling(target, value),
         }

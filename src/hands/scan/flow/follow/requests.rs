@@ -5,7 +5,7 @@ use crate::common::rules::flow::following::FOLLOWING;
 use crate::common::rules::language::Role;
 use crate::common::rules::{Sink, Source};
 use crate::hands::scan::flow::address::{host_of, host_of_url};
-use crate::hands::scan::flow::calls::Call;
+use crate::hands::scan::flow::call_site::Call;
 use crate::hands::scan::flow::code::Walker;
 use crate::hands::scan::flow::taints::Taints;
 use crate::hands::scan::flow::value::Value;

@@ -60,9 +60,10 @@ impl Roles {
 
 impl Ends {
     /// Each pair is the start and the end of a flow.
-    pub const PAIRS: [(End, End); 5] = [
+    pub const PAIRS: [(End, End); 6] = [
         (End::Secret, End::Network),
         (End::Network, End::Runs),
+        (End::Decodes, End::Runs),
         (End::Hiding, End::Runs),
         (End::Hiding, End::Network),
         (End::Alone, End::Alone),
@@ -73,7 +74,8 @@ impl Ends {
             (End::Secret, roles.has_environment || searched.may_name_credentials()),
             (End::Network, roles.calls_out),
             (End::Runs, roles.runs),
-            (End::Hiding, roles.decodes),
+            (End::Decodes, roles.decodes),
+            (End::Hiding, false),
             (End::Alone, roles.has_inline_code || (roles.decodes && hides_capability(text))),
         ];
         let found = by_name.into_iter().filter(|&(end, is_named)| is_named || searched.has_end(end));

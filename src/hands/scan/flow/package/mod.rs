@@ -12,11 +12,14 @@ use super::decode;
 use super::value::MAX_TEXT;
 use crate::common::ecosystem::places::upwards;
 use crate::common::ecosystem::{join, split};
+use crate::common::rules::flow::following::End;
 use crate::common::rules::language::Language;
 use crate::hands::files;
 
 /// A file of this size may only hold constants, pass names on, or call one module with another's result.
 const SMALL_FILE: usize = 4 << 10;
+/// A file of this size may be a list of settings, or a helper that makes one request.
+const SMALL_CLIENT: usize = 24 << 10;
 
 /// A place in [`Package::files`].
 pub type FileId = usize;
@@ -35,24 +38,36 @@ pub struct File {
     pub code: Option<Code>,
 }
 
+/// A file gives a secret, a reply from a fixed host or a hidden constant to those that use it.
+pub struct Gift {
+    pub file: FileId,
+    /// The constants, functions and methods that do so.
+    pub names: Vec<String>,
+    /// The module itself does, under whatever name it is imported.
+    pub is_whole_module: bool,
+}
+
 #[derive(Default)]
 pub struct Package {
     /// Sorted by path.
     pub files: Vec<File>,
-    /// For each file, those that it uses.
+    /// For each file, those that it uses and those that use it.
     uses: Vec<Vec<FileId>>,
+    users: Vec<Vec<FileId>>,
     /// The files that define each top-level name, in the languages that need no import for it.
     definers: HashMap<String, Vec<FileId>>,
-    /// For each file, its ends with those of the files that are at most one, two and three uses away.
-    near: [Vec<Ends>; 3],
+    /// For each file, its ends with those of the files that it uses, and of those that they use. An index is no step.
+    one_away: Vec<Ends>,
+    two_away: Vec<Ends>,
     /// Whether each file spells an address.
     has_address: Vec<bool>,
+    deadline: Option<Instant>,
 }
 
 impl Package {
     /// Reads each file of code again, as long as there is time.
     pub fn link(files: Vec<File>, deadline: Instant) -> Self {
-        let mut package = Self { files, ..Self::default() };
+        let mut package = Self { files, deadline: Some(deadline), ..Self::default() };
         let in_time = |_: &FileId| Instant::now() < deadline;
         for file in (0..package.files.len()).take_while(in_time) {
             for name in package.defined_in(file) {
@@ -65,34 +80,78 @@ impl Package {
             package.uses.push(package.used_in(file, &text));
             package.has_address.push(["\"http", "'http", "`http"].iter().any(|start| text.contains(start)));
         }
-        let mut ends: Vec<Ends> = (0..package.files.len()).map(|file| package.ends(file)).collect();
-        for distance in 0..package.near.len() {
-            let widened = |(own, used): (&Ends, &Vec<FileId>)| used.iter().fold(*own, |all, &file| all | ends[file]);
-            ends = ends.iter().zip(&package.uses).map(widened).collect();
-            package.near[distance].clone_from(&ends);
+        package.users = vec![Vec::new(); package.files.len()];
+        for (user, used) in package.uses.iter().enumerate() {
+            used.iter().for_each(|&file| package.users[file].push(user));
         }
+        let own: Vec<Ends> = (0..package.files.len()).map(|file| package.ends(file)).collect();
+        let with_used = package.widened(&own);
+        let passed_on = |file: FileId| if package.is_index(file) { with_used[file] } else { own[file] };
+        package.one_away = package.widened(&Vec::from_iter((0..own.len()).map(passed_on)));
+        package.two_away = package.widened(&package.one_away);
         package
     }
 
-    /// Whether the two ends of a flow may meet in a file.
+    /// Each file's ends, with those that are given for the files that it uses.
+    fn widened(&self, given: &[Ends]) -> Vec<Ends> {
+        let with_used =
+            |(file, used): (FileId, &Vec<FileId>)| used.iter().fold(self.ends(file), |all, &it| all | given[it]);
+        self.uses.iter().enumerate().map(with_used).collect()
+    }
+
+    /// Whether a file's job is to pass on the names of its folder.
+    pub fn is_index(&self, file: FileId) -> bool {
+        let name = self.files.get(file).map_or("", |file| split(&file.path).1);
+        name.starts_with("index.") || matches!(name, "__init__.py" | "mod.rs")
+    }
+
+    /// Whether a flow may start in a file, or its two ends may meet there whatever other files turn out to give.
     pub fn is_start(&self, file: FileId) -> bool {
-        let Some(code) = self.files[file].code else { return false };
-        let [one_away, two_away, three_away] = [0, 1, 2].map(|distance| self.near[distance][file]);
-        let joined = if code.size <= SMALL_FILE { two_away } else { one_away };
-        Ends::PAIRS.iter().any(|&(start, end)| {
-            if start == end {
-                return code.ends.has(start);
-            }
-            (code.ends.has(start) && three_away.has(end))
-                || (code.ends.has(end) && two_away.has(start))
-                || (joined.has(start) && joined.has(end))
-        })
+        let (own, one_away) = (self.ends(file), self.one_away[file]);
+        if self.language(file) == Some(Language::Shell) {
+            return one_away.has_pair();
+        }
+        let with_users = self.users_of(file).fold(one_away, |all, user| all | self.one_away[user]);
+        let spells_address = self.has_address[file];
+        own.has(End::Alone)
+            || (own.has(End::Secret) && (with_users | self.two_away[file]).has(End::Network))
+            || (own.has(End::Hiding) && (with_users.has(End::Network) || with_users.has(End::Runs)))
+            || (own.has(End::Runs) && [End::Network, End::Decodes, End::Hiding].iter().any(|&it| one_away.has(it)))
+            || (one_away.has(End::Runs) && (own.has(End::Network) || own.has(End::Decodes)))
+            || (spells_address && one_away.has(End::Network) && one_away.has(End::Runs))
+            || (spells_address && own.has(End::Network) && with_users.has(End::Runs))
+    }
+
+    /// The files that may pass a gift on to the end of a flow.
+    pub fn takers_of<'a>(&'a self, gift: &'a Gift) -> impl Iterator<Item = FileId> + 'a {
+        let names_it = |text: String| gift.names.iter().any(|name| text.contains(name));
+        let takes = move |&user: &FileId| gift.is_whole_module || self.text(user).is_some_and(names_it);
+        self.users_of(gift.file).take_while(|_| !self.is_late()).filter(takes)
+    }
+
+    /// The files that use one directly or through an index.
+    fn users_of(&self, file: FileId) -> impl Iterator<Item = FileId> + '_ {
+        let indexes = self.users[file].iter().filter(|&&user| self.is_index(user));
+        self.users[file].iter().chain(indexes.flat_map(|&index| &self.users[index])).copied()
     }
 
     /// Whether a file may give something to those that use it, even if they give it nothing.
     pub fn may_give(&self, file: FileId) -> bool {
-        let is_small = self.files[file].code.is_none_or(|code| code.size <= SMALL_FILE);
-        is_small || self.has_address[file] || self.ends(file).any()
+        let Some(Code { ends, size, .. }) = self.files[file].code else { return true };
+        let may_hold_address = self.has_address[file] || ends.has(End::Network) || ends.has(End::Decodes);
+        let holds_source = [End::Secret, End::Hiding, End::Alone].iter().any(|&end| ends.has(end));
+        size <= SMALL_FILE || (size <= SMALL_CLIENT && may_hold_address) || holds_source || self.is_index(file)
+    }
+
+    /// Whether a file is another, or is used by it directly or through an index.
+    pub fn is_near(&self, file: FileId, other: FileId) -> bool {
+        let uses = |user: FileId| self.uses.get(user).is_some_and(|used| used.binary_search(&file).is_ok());
+        let mut used = self.uses.get(other).into_iter().flatten();
+        file == other || uses(other) || used.any(|&index| self.is_index(index) && uses(index))
+    }
+
+    pub fn is_late(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
     pub fn text(&self, file: FileId) -> Option<String> {
