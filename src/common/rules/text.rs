@@ -94,6 +94,13 @@ impl Searched<'_> {
         PATHS.iter().any(|path| self.has_any(&path.markers))
     }
 
+    /// Stricter than [`Self::may_name_credentials`]: a marker must not be the start of a longer word.
+    pub fn has_credential_word(&self) -> bool {
+        let ends_word = |(at, marker): (usize, &str)| !self.0[at + marker.len()..].starts_with(char::is_alphanumeric);
+        let mut found = PATHS.iter().flat_map(|path| &path.markers).filter(|marker| self.1.has(marker));
+        found.any(|marker| self.0.match_indices(marker.as_str()).any(ends_word))
+    }
+
     /// Whether a quoted part of it is the path of a credential.
     pub fn names_credentials(&self) -> bool {
         let quoted = || self.0.split(['"', '\'', '`']).filter(|part| part.len() < MAX_PATH && !part.contains('\n'));

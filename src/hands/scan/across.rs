@@ -104,20 +104,21 @@ fn follow_starts(
     Ok(gifts)
 }
 
-/// A flow is one more match only if the files at its two ends have none of that rule, or of one that it would absorb.
+/// A flow is one more match only if the files at its two ends have none of that rule, and it absorbs no earlier one.
 fn add_flows(tree: &Tree, package: &Package, mut flows: Vec<FollowedFlow>, reading: &mut Reading) {
     let mut matched: HashSet<(String, String)> = reading
         .static_matches
         .iter()
         .map(|one| (one.rule.text().to_owned(), one.site.file.text().to_owned()))
         .collect();
+    let earlier = matched.clone();
     flows.sort_by_key(|one| (one.file != one.sink_file, one.file, one.flow.at));
     for rule in rules::all() {
         for one in flows.iter().filter(|one| rule.flows.contains(&(one.flow.from, one.flow.to))) {
             let [path, sink_path] = [one.file, one.sink_file].map(|file| &package.files[file].path);
             let is_matched = |id: &String, path: &String| matched.contains(&(id.clone(), path.clone()));
             let is_told = is_matched(&rule.id, path) || is_matched(&rule.id, sink_path);
-            if is_told || rule.absorbs.iter().any(|id| is_matched(id, path)) {
+            if is_told || rule.absorbs.iter().any(|id| earlier.contains(&(id.clone(), path.clone()))) {
                 continue;
             }
             matched.extend([path, sink_path].map(|path| (rule.id.clone(), path.clone())));

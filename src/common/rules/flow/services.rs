@@ -67,6 +67,16 @@ impl Services {
         Self::matching(|service| service.commands.as_ref().is_some_and(|commands| commands.is_match(line)))
     }
 
+    /// Those that a condition asks about, by a domain, a quoted name or a function such as `isGitHub`.
+    pub fn asked_about_in(condition: &str) -> Self {
+        let condition = condition.to_ascii_lowercase().replace(['_', '\\'], "").replace('"', "'");
+        let is_asked = |name: &String| {
+            let word = name.split('.').next().unwrap_or(name);
+            [format!("{word}."), format!("'{word}'"), format!("is{word}")].iter().any(|it| condition.contains(it))
+        };
+        Self::matching(|service| service.domains.first().or(service.brands.first()).is_some_and(is_asked))
+    }
+
     /// A workflow's secret that belongs to no listed service, by a number below [`MAX_UNLISTED`].
     pub fn unlisted(number: usize) -> Self {
         Self((1 << UNLISTED) << number.min(MAX_UNLISTED - 1))
@@ -80,8 +90,12 @@ impl Services {
         self.0 & other.0 != 0
     }
 
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
     pub fn without_portable(self) -> Self {
-        Self(self.0 & !Self::matching(|service| service.portable).0)
+        self.without(Self::matching(|service| service.portable))
     }
 
     /// Whether these are evidently not for this host. Code that serves several providers seems to send each one's key

@@ -206,6 +206,10 @@ impl Walker<'_> {
     }
 
     pub fn set(&mut self, name: &str, mut value: Value, declares: bool) {
+        let is_outside = || !self.scopes.is_empty() && self.innermost(name, true).is_none();
+        if !declares && value.taints.is_private() && is_outside() {
+            self.program.has_shared_secret = true;
+        }
         let scope = self.visible_scopes().find(|scope| declares || scope.borrow().contains_key(name));
         let mut scope = scope.unwrap_or(&self.names.top).borrow_mut();
         // An assignment may lie in a branch that is not taken.

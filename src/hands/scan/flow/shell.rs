@@ -172,7 +172,8 @@ impl Shell<'_> {
             "read" => self.variables.extend(words.iter().skip(1).map(|name| (name.word().to_string(), input.clone()))),
             "source" | "." if let Some(script) = sourced() => {
                 // A script that has been read defines nothing new, and may name itself.
-                if self.variables.insert(format!("{FUNCTION}{}", words[1].word()), Value::default()).is_none() {
+                let earlier = self.variables.insert(format!("{FUNCTION}{}", words[1].word()), Value::default());
+                if earlier.is_none() {
                     self.analysis.nested_with(Language::Shell, &script, at, self.variables);
                 }
             }

@@ -16,7 +16,11 @@ impl Walker<'_> {
         if !self.analysis.may_step() {
             return Value::default();
         }
+        if matches!(&*node.kind(), "if_statement" | "if_expression" | "ternary_expression") {
+            self.note_condition(node);
+        }
         let mut value = self.followed_kind(node).unwrap_or_else(|| self.by_kind(node));
+        value.taints.services = value.taints.services.without(self.program.narrowed.services);
         for source in [Source::Environment, Source::VariableNames, Source::StorageKeys, Source::Listing] {
             if self.program.narrowed.has(source) {
                 value.taints = value.taints.without(source);
@@ -125,7 +129,7 @@ impl Walker<'_> {
     fn identifier(&mut self, name: &str, at: usize) -> Value {
         let mut value = self.look_up(name);
         if value.name() == name {
-            if let Some(imported) = self.from_wildcards(&self.names.clone(), name) {
+            if let Some(imported) = self.look_up_in_wildcards(&self.names.clone(), name) {
                 value = imported;
             }
             value.origin = at;

@@ -101,7 +101,9 @@ impl Walker<'_> {
                 joined(subject, other).or_else(|| joined(other, subject))
             }
             ("concat", _) if subject.items.is_some() && rest.is_empty() => joined(subject, &Value::constant("")),
-            ("concat", _) if subject.text.is_some() => Some(Value::joined(&[&[subject.clone()], rest].concat(), "")),
+            ("concat", _) if subject.text.is_some() => {
+                Some(Value::joined(&[std::slice::from_ref(subject), rest].concat(), ""))
+            }
             ("format" | "Sprintf", _) if subject.text.is_some() => Some(formatted(subject, rest, at)),
             ("replace" | "replaceAll" | "ReplaceAll", [old, new]) => {
                 let (old, new) = (old.data().filter(|old| !old.is_empty())?, new.data()?);

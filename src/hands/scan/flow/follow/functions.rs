@@ -92,9 +92,20 @@ impl Walker<'_> {
 
     /// Evaluates each function of a file that no call has led to, and those inside it.
     pub fn summarise_waiting(&mut self, file: FileId) {
+        let mut all = Vec::new();
         while let Some(waiting) = self.program.waiting.remove(&file) {
-            for number in waiting {
+            for &number in &waiting {
                 if self.program.functions.get(&number).is_some_and(|function| !function.has_been_read) {
+                    self.summary(number);
+                }
+            }
+            all.extend(waiting);
+        }
+        // One function may have left a secret for another that stands above it.
+        if std::mem::take(&mut self.program.has_shared_secret) {
+            for number in all {
+                let function = self.program.functions.get_mut(&number);
+                if function.and_then(|function| function.summary.take_if(|summary| summary.has_end)).is_some() {
                     self.summary(number);
                 }
             }

@@ -73,8 +73,11 @@ pub struct Program {
     open: Vec<usize>,
     /// What the innermost of them returns.
     returned: Option<Value>,
-    /// The lists that it has picked some items from, so that they no longer stand for the whole.
+    /// The lists that it has picked some items from, so that they no longer stand for the whole, and the services
+    /// whose hosts it has asked about.
     narrowed: Taints,
+    /// A function has put a secret where other functions can read it.
+    pub has_shared_secret: bool,
     /// The taints of the reply to the latest request.
     last_reply: Taints,
     /// How much was computed for the earlier starts.

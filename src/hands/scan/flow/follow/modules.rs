@@ -93,11 +93,11 @@ impl Walker<'_> {
         let forwarded = exports.filter(|exports| exports.name().starts_with('#'));
         defined
             .or_else(|| Some(Value::named(&format!("{}.{name}", forwarded?.name()))))
-            .or_else(|| self.from_wildcards(names, name))
+            .or_else(|| self.look_up_in_wildcards(names, name))
     }
 
     /// A name from one of the package's modules of which all names were imported.
-    pub fn from_wildcards(&mut self, names: &Names, name: &str) -> Option<Value> {
+    pub fn look_up_in_wildcards(&mut self, names: &Names, name: &str) -> Option<Value> {
         let wildcards = names.wildcards.borrow().clone();
         wildcards.iter().find_map(|module| {
             let file = module.strip_prefix('#')?.parse().ok()?;

@@ -70,6 +70,7 @@ impl Walker<'_> {
         if let Some(function) = value.function.and_then(|number| self.program.functions.get_mut(&number)) {
             function.owner = function.owner.or(object.object);
         }
+        self.program.has_shared_secret |= value.taints.is_private() && self.is_class(object);
         if let Some(scope) = self.scope_of(object) {
             scope.borrow_mut().insert(name.to_owned(), value);
         }

@@ -71,7 +71,7 @@ impl Ends {
 
     pub fn of(roles: &Roles, text: &str, searched: &Searched) -> Self {
         let by_name = [
-            (End::Secret, roles.has_environment || searched.may_name_credentials()),
+            (End::Secret, roles.has_environment || searched.has_credential_word()),
             (End::Network, roles.calls_out),
             (End::Runs, roles.runs),
             (End::Decodes, roles.decodes),

