@@ -65,12 +65,13 @@ pub fn describer<'a>(case: &'a Case, known: &'a Knowledge) -> impl Fn(&Owner) ->
     }
 }
 
-/// The dependencies in whose shipped code a static rule found more than a note.
+/// The dependencies in whose shipped code a static rule found more than a note, or that have a sign there.
 pub fn suspicious(scanned: &[Scanned]) -> Vec<PackageId> {
     let suspect = |scanned: &Scanned| match scanned {
         Scanned::StaticMatch(one) if !one.incidental && rules::find(one.rule.expose())?.level > Level::Note => {
             one.package.clone()
         }
+        Scanned::Sign(sign) => sign.package.clone(),
         _ => None,
     };
     let mut packages: Vec<PackageId> = scanned.iter().filter_map(suspect).collect();

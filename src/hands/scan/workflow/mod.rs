@@ -56,9 +56,7 @@ pub fn read(tree: &Tree, file: &Document, reading: &mut Reading) -> Result<(), F
     let mut workflow = Workflow::new(file, top, others);
     workflow.follow_outsiders();
     for (name, job) in workflow.jobs() {
-        for step in steps(job) {
-            workflow.sent_secrets(name, job, step);
-        }
+        workflow.sent_secrets(name, job);
         workflow.conditions(name, job);
         workflow.runner(name, job);
         workflow.containers(name, job);

@@ -2,7 +2,7 @@
 
 mod sent_away;
 
-use super::{Workflow, expression};
+use super::{Workflow, expression, steps};
 use crate::common::rules::language::{Language, Role};
 use crate::common::rules::{RuleId, Sink, Source};
 use crate::hands::formats::Node;
@@ -10,14 +10,13 @@ use crate::hands::scan::flow::{Analysis, Value};
 
 impl<'a> Workflow<'a> {
     /// `name` is the job's.
-    pub(super) fn sent_secrets(&mut self, name: &str, job: &'a Node, step: &'a Node) {
-        if self.sends_secret(job, step) {
-            self.report(RuleId::WorkflowSecretSent, step["run"].at, name);
+    pub(super) fn sent_secrets(&mut self, name: &str, job: &'a Node) {
+        for step in steps(job) {
+            if self.sends_secret(job, step) {
+                self.report(RuleId::WorkflowSecretSent, step["run"].at, name);
+            }
         }
-        // A secret may go through several steps, so that is judged once for the job.
-        if job["steps"].items().last().is_some_and(|last| std::ptr::eq(last, step)) {
-            self.secrets_sent_away(name, job);
-        }
+        self.secrets_sent_away(name, job);
     }
 
     fn sends_secret(&self, job: &'a Node, step: &'a Node) -> bool {

@@ -12,7 +12,7 @@ use crate::common::rules::workflow::LISTS;
 use crate::hands::formats::Node;
 use crate::hands::scan::flow::{Analysis, Disclosure, Taints, Value};
 use crate::hands::scan::reading::static_match;
-use crate::hands::scan::workflow::{Workflow, action, expression};
+use crate::hands::scan::workflow::{Workflow, action, expression, steps};
 
 /// One service may want a token and a second secret for its gateway, but no service wants this many others'.
 const UNRELATED_SECRETS: usize = 3;
@@ -32,7 +32,7 @@ impl<'a> Workflow<'a> {
         let mut of_job = HashMap::new();
         secrets.define(&self.top["env"], &mut of_job);
         secrets.define(&job["env"], &mut of_job);
-        for step in job["steps"].items() {
+        for step in steps(job) {
             let Some((language, script)) = self.script_of(job, step) else { continue };
             let mut variables = of_job.clone();
             secrets.define(&step["env"], &mut variables);
@@ -46,6 +46,9 @@ impl<'a> Workflow<'a> {
                 let found = static_match(RuleId::WorkflowSecretSentAway, self.file, script.at);
                 self.found.push(found.about(&format!("{name} {host}")).showing(format!("to {host}")));
             }
+        }
+        if !analysis.trail.cut_short.is_empty() {
+            self.others.leave_out("not all of its scripts were followed");
         }
     }
 
