@@ -25,7 +25,7 @@ fn run(example: &toml::Value) -> Option<Fired> {
         "listed" | "answered" => {
             Lab::npm(&[&Package::running("subject", "sh install").file("install", command)], json!({}))
         }
-        "page" => Lab::npm(&[&Package::new("subject").file("index.js", command)], json!({})),
+        "page" | "module" => Lab::npm(&[&Package::new("subject").file("index.js", command)], json!({})),
         "dependency" => Lab::npm(&[&subject, &neighbour], json!({})),
         "configured-dependency" => Lab::npm(&[&subject], json!({ "subject": {} })),
         "project" => Lab::npm(&[], json!({ "scripts": { "postinstall": command } })),
@@ -40,7 +40,8 @@ fn run(example: &toml::Value) -> Option<Fired> {
         lab.list_download("https://releases.example.test/v1/", "tool.tar.gz", "");
     }
     git::commit(&lab.project());
-    let needs_probes = matches!(place.as_str(), "import" | "command" | "page" | "answered" | "answered-command");
+    let needs_probes =
+        matches!(place.as_str(), "import" | "command" | "page" | "module" | "answered" | "answered-command");
     let mut fired = fired(&if needs_probes { lab.probe() } else { lab.review() });
     // Whatever is answered has asked first.
     fired.retain(|(rule, _)| place != "answered-command" || rule != "run/network-in-probe");

@@ -137,6 +137,8 @@ pub enum Behaviour {
         same_origin: bool,
     },
     Outlived,
+    /// It kept printing while it was loaded, until a limit ended it.
+    Flooded,
     Page(PageChange),
 }
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::common::domain::{Capability, CodeSign};
 
-/// One independent sign, and all that shows it.
+/// One sign, and all that shows it.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Sign {
@@ -76,10 +76,13 @@ mod tests {
         let used = HashSet::<&String>::from_iter(combinations.iter().flat_map(|it| it.all.iter().chain(&it.of)));
         assert_eq!(used, signs().keys().collect());
         assert!(combinations.iter().all(|it| it.met_by(|_| false).is_none() && !it.reason.is_empty()));
-        let (mut rules_seen, mut code_seen) = (HashSet::new(), HashSet::new());
-        for (name, sign) in signs() {
-            assert!(sign.rules.iter().all(|id| rules::find(id).is_some() && rules_seen.insert(id)), "{name}");
-            assert!(sign.code.iter().all(|code| code_seen.insert(code)), "{name}");
+        for combination in combinations {
+            let (mut rules_seen, mut code_seen) = (HashSet::new(), HashSet::new());
+            for name in combination.all.iter().chain(&combination.of) {
+                let sign = &signs()[name];
+                assert!(sign.rules.iter().all(|id| rules::find(id).is_some() && rules_seen.insert(id)), "{name}");
+                assert!(sign.code.iter().all(|code| code_seen.insert(code)), "{name}");
+            }
         }
     }
 }

@@ -76,6 +76,7 @@ rule_ids! {
     RunDownloadAndExecute => "run/download-and-execute",
     RunDownloadInBackground => "run/download-in-background",
     RunDownloadStarted => "run/download-started",
+    RunEndlessOutput => "run/endless-output",
     RunGitHooksInstalled => "run/git-hooks-installed",
     RunNetworkAttempt => "run/network-attempt",
     RunNetworkInProbe => "run/network-in-probe",

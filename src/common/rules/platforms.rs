@@ -50,6 +50,11 @@ pub struct Questions {
 }
 
 impl Questions {
+    /// For code that may hide what it can do.
+    pub fn of_code_that_can_act() -> Self {
+        Self { can_act: true, ..Self::default() }
+    }
+
     pub fn read(&mut self, code: &str) {
         for platform in Platform::all() {
             let Description { question, answer, .. } = get(platform);

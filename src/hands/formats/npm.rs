@@ -298,8 +298,8 @@ pub fn pinned_urls(lockfile: &Value) -> Vec<String> {
     pinned.into_iter().filter(|(_, pinned)| *pinned).map(|(url, _)| url.to_owned()).collect()
 }
 
-/// The package that npm's error says it could not get: one that it names, or one whose address it quotes.
-pub fn blamed_in<'a>(error: &str, wanted: impl Iterator<Item = (&'a str, &'a str)>) -> Option<String> {
+/// The package that npm's error says it could not get.
+pub fn blamed_in(error: &str) -> Option<String> {
     let words = || error.split([' ', '\n', '\'']).map(|word| word.trim_end_matches(['.', ',']));
     let from_url = |word: &str| {
         let path = percent_decode_str(word.split_once("://")?.1).decode_utf8().ok()?;
@@ -316,7 +316,7 @@ pub fn blamed_in<'a>(error: &str, wanted: impl Iterator<Item = (&'a str, &'a str
         PackageName::parse(&spec[..spec.get(1..)?.find('@')? + 1])
     };
     let requested = || words().skip_while(|word| !matches!(*word, "GET" | "request")).find_map(from_url);
-    asker_of_address(error, wanted).or_else(|| Some(unmatched().or_else(requested)?.to_string()))
+    Some(unmatched().or_else(requested)?.to_string())
 }
 
 /// The wanted package whose address an error quotes. A git address or a path comes back in another spelling, so only its
@@ -384,7 +384,8 @@ mod tests {
 
     #[test]
     fn errors_name_the_missing_package() {
-        let blamed = |error| blamed_in(error, [("ok", "^1"), ("lib", "github:owner/repo#v1")].into_iter());
+        let wanted = [("ok", "^1"), ("lib", "github:owner/repo#v1")];
+        let blamed = |error| asker_of_address(error, wanted.into_iter()).or_else(|| blamed_in(error));
         assert_eq!(blamed("npm error 404 Not Found - GET https://r.test/npm/@a%2fb\n").unwrap(), "@a/b");
         assert_eq!(blamed("npm error notarget No matching version found for @a/b@^9.").unwrap(), "@a/b");
         assert_eq!(blamed("npm error command git ls-remote ssh://git@g.test/owner/repo.git").unwrap(), "lib");

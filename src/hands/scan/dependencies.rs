@@ -113,7 +113,9 @@ fn addresses(tree: &Tree, git_hosts: &[String]) -> Vec<StaticMatch> {
         if is_outside
             && one.details.last().and_then(host_in).is_some_and(|it| !git_hosts.iter().any(|known| it.is_under(known)))
         {
-            found.push(StaticMatch { rule: Untrusted::new(RuleId::DepsIndirectUrlDependency.as_str()), ..one.clone() });
+            let name = one.package.as_ref().map_or("", |wanted| wanted.name.as_str());
+            let about_asker = StaticMatch::new(RuleId::DepsIndirectUrlDependency, one.site.clone()).about(name);
+            found.push(StaticMatch { package: tree.package.clone(), details: one.details.clone(), ..about_asker });
         }
         if is(RuleId::DepsUrlDependency) {
             found.push(one);

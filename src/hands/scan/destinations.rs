@@ -34,10 +34,10 @@ pub fn of_tree(tree: &Tree) -> Vec<Scanned> {
     let mut in_code = 0;
     for path in &tree.files {
         let Some((file, is_shipped_code)) = read(tree, path) else { continue };
-        let locate = file.locator();
+        let (locate, tests_at) = (file.locator(), test_module_at(&file.text));
         for Mention { kind, name, at, is_fixed } in mentions(&file.text) {
             let is_placed = found.get(&(kind, name.clone())).is_some_and(Option::is_some);
-            if is_fixed && is_shipped_code && !is_placed {
+            if is_fixed && is_shipped_code && at < tests_at && !is_placed {
                 in_code += 1;
                 let name = if in_code > MAX_IN_CODE { Behaviour::UNRECORDED.into() } else { name };
                 found.entry((kind, name)).or_default().get_or_insert_with(|| locate(at));
@@ -50,6 +50,12 @@ pub fn of_tree(tree: &Tree) -> Vec<Scanned> {
     let all: Vec<Destination> = found.into_iter().map(describe).collect();
     let page = |page: &[Destination]| Destinations { package: tree.package.clone(), all: page.to_vec() };
     all.chunks(PAGE).map(page).map(Scanned::Destinations).collect()
+}
+
+/// Where the tests begin that a Rust file has at its end.
+fn test_module_at(text: &str) -> usize {
+    static MODULE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^#\[cfg\(test\)\]\s*(pub\S* )?mod \w+ \{"));
+    MODULE.find(text).map_or(text.len(), |found| found.start())
 }
 
 /// A text file, and whether it is shipped code.

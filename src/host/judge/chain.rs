@@ -84,7 +84,7 @@ fn has_error(findings: &[Finding], holder: &Holder) -> bool {
 fn shown_by_holder(Side { evidence, findings }: Side) -> BTreeMap<Holder, Vec<Shown>> {
     let mut all: BTreeMap<Holder, Vec<Shown>> = BTreeMap::new();
     let of_findings = findings.iter().filter(|it| it.attribution != Attribution::Unit).filter_map(of_finding);
-    let of_code = evidence.signs.iter().filter_map(|(unit, sign)| of_code(evidence, *unit, sign));
+    let of_code = evidence.signs.iter().flat_map(|(unit, sign)| of_code(evidence, *unit, sign));
     for shown in of_findings.chain(of_code) {
         let Some(place) = &shown.place else { continue };
         let holders = match &place.package {
@@ -112,18 +112,16 @@ fn of_finding(finding: &Finding) -> Option<Shown> {
     Some(Shown { sign: name, subject: finding.id.clone(), line, place: Some(finding.clone()) })
 }
 
-fn of_code(evidence: &ScanEvidence, unit: Option<UnitId>, seen: &SignInCode) -> Option<Shown> {
-    let (name, _) = signs().iter().find(|(_, sign)| sign.code.contains(&seen.sign))?;
-    // Any rule of the family places it alike.
-    let rule = rules::all().iter().find(|rule| !rule.combination.is_empty())?;
+fn of_code(evidence: &ScanEvidence, unit: Option<UnitId>, seen: &SignInCode) -> Vec<Shown> {
+    // Every rule of the family places it alike.
+    let Some(rule) = rules::all().iter().find(|rule| !rule.combination.is_empty()) else { return Vec::new() };
     let as_match = StaticMatch { package: seen.package.clone(), ..StaticMatch::new(rule, seen.site.clone()) };
+    let place = static_matches::weighed(evidence, rule, unit, &as_match);
     let about = if seen.subject.is_empty() { String::new() } else { format!("{} at ", seen.subject.expose()) };
-    Some(Shown {
-        sign: name,
-        subject: seen.subject.expose().to_owned(),
-        line: Untrusted::new(format!("{about}{}", as_match.as_detail().expose())),
-        place: Some(static_matches::weighed(evidence, rule, unit, &as_match)?),
-    })
+    let line = Untrusted::new(format!("{about}{}", as_match.as_detail().expose()));
+    let subject = seen.subject.expose();
+    let names = signs().iter().filter(|(_, sign)| sign.code.contains(&seen.sign)).map(|(name, _)| name);
+    names.map(|sign| Shown { sign, subject: subject.to_owned(), line: line.clone(), place: place.clone() }).collect()
 }
 
 /// The signs of the base.

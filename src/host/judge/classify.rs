@@ -101,6 +101,7 @@ impl<'a> Context<'a> {
             Behaviour::Memory { .. } => {
                 Some(RuleMatch::new(RuleId::RunProcessMemory, "tried to reach another process's memory"))
             }
+            Behaviour::Flooded => Some(RuleMatch::new(RuleId::RunEndlessOutput, "printed without end")),
             Behaviour::Page(change) => Some(page(*change)),
             Behaviour::Outlived if in_tests => Some(RuleMatch::new(RuleId::RunOutlivesTests, "left a process running")),
             Behaviour::Outlived => Some(RuleMatch::new(RuleId::RunOutlivesHook, "left a process running")),

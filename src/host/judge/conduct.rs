@@ -46,7 +46,7 @@ pub fn witness(case: &Case, hooks: &[Owner], fetched_from: &BTreeSet<Host>) -> W
                 &[Capability::Network]
             }
             Behaviour::Command(_) | Behaviour::Outlived => &[Capability::Processes],
-            Behaviour::File { .. } | Behaviour::Memory { .. } | Behaviour::Page(_) => &[],
+            Behaviour::File { .. } | Behaviour::Memory { .. } | Behaviour::Page(_) | Behaviour::Flooded => &[],
         };
         let package = actor.origin.package();
         seen.conduct.extend(capabilities.iter().map(|&capability| Conduct { package: package.cloned(), capability }));

@@ -8,8 +8,8 @@ use regex::Regex;
 use super::scan_evidence::ScanEvidence;
 use super::{MAX_DETAILS, hashed};
 use crate::common::domain::{
-    Attribution, Concern, Confidence, Ecosystem, Evidence, Excerpt, Finding, Flaw, Level, PackageId, Phase, Site,
-    StaticMatch, UnitId, Untrusted, joint_digest,
+    Attribution, Concern, Confidence, Ecosystem, Evidence, Excerpt, Finding, Flaw, Level, Package, PackageId, Phase,
+    Site, Source, StaticMatch, UnitId, Untrusted, joint_digest,
 };
 use crate::common::ecosystem::places::below;
 use crate::common::ecosystem::{Document, pattern, split};
@@ -124,7 +124,13 @@ fn is_vouched_for(evidence: &ScanEvidence, wanted: &StaticMatch) -> bool {
     let mut own = evidence.static_matches.iter().filter(|(unit, _)| unit.is_none());
     let is_locked =
         own.any(|(_, it)| it.details.last() == address && Ecosystem::of_lockfile(it.site.path.expose()).is_some());
-    wanted.package.as_ref().is_some_and(|package| evidence.has_read_version_of(package))
+    // A registry's package of the same name vouches for nothing.
+    let is_it = |it: &&Package| {
+        it.id.name.as_str() == wanted.subject.expose() && matches!(it.source, Source::Git | Source::Url)
+    };
+    let resolved =
+        evidence.listings.iter().filter(|(unit, _)| unit.is_some()).flat_map(|(_, it)| &it.inventory.packages);
+    resolved.filter(is_it).any(|it| evidence.profiles.iter().any(|read| read.package.as_ref() == Some(&it.id)))
         || (is_locked && address.is_some_and(|address| RELEASE.is_match(address.expose())))
 }
 

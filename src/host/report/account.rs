@@ -226,6 +226,7 @@ fn event(Event { actor, behaviour }: &Event) -> String {
         Behaviour::Command(CommandClass::Schedule) => "started a command that schedules a job".into(),
         Behaviour::Command(CommandClass::Credential) => "asked for a stored credential".into(),
         Behaviour::Command(CommandClass::Launcher) => "had a program of the system fetch or run code".into(),
+        Behaviour::Flooded => "printed without end".into(),
         Behaviour::Page(_) => "interfered with the page".into(),
         Behaviour::Memory { .. } => "tried to reach another process's memory".into(),
         Behaviour::Outlived => "left a process running".into(),

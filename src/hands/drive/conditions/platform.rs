@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::sources;
-use crate::common::domain::{Owner, Platform, Probe};
-use crate::common::rules::platforms;
+use crate::common::domain::{Owner, PackageId, Platform, Probe};
+use crate::common::rules::platforms::{self, Questions};
 use crate::common::wire::Aim;
 use crate::hands::drive::{DriverContext, TOOLS};
 use crate::hands::files;
@@ -43,12 +43,14 @@ pub(super) fn askers(context: &mut DriverContext, platform: Platform, probe: Pro
 
 fn read(context: &DriverContext, aim: &Aim) -> BTreeMap<Owner, BTreeSet<Platform>> {
     let hooks = context.probes.repeatable.iter().map(|hook| hook.label.origin().package());
-    let direct = context.dependencies.inventory.direct_packages().map(Some);
-    let chosen: BTreeSet<Owner> = hooks.chain(direct).map(Owner::of).chain([Owner::Project]).collect();
+    let with_hooks: BTreeSet<Owner> = hooks.map(Owner::of).collect();
+    let direct: BTreeSet<&PackageId> = context.dependencies.inventory.direct_packages().collect();
     let mut readers = BTreeMap::new();
     for (owner, roots) in sources::roots(context) {
-        let most = if chosen.contains(&owner) || aim.singles_out(&owner) { FILES_OF_CHOSEN } else { FILES_OF_ANY };
-        let mut questions = platforms::Questions::default();
+        let may_hide = with_hooks.contains(&owner) || aim.singles_out(&owner);
+        let is_direct = owner.package().is_none_or(|package| direct.contains(package));
+        let most = if may_hide || is_direct { FILES_OF_CHOSEN } else { FILES_OF_ANY };
+        let mut questions = if may_hide { Questions::of_code_that_can_act() } else { Questions::default() };
         for file in sources::code_files(&roots, most) {
             questions.read(&sources::text(&file));
         }

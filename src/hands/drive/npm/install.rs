@@ -97,20 +97,15 @@ impl Npm {
         let askers = manifests.iter().map(|(_, manifest)| manifest).chain(locked);
         // pnpm and Yarn have many ways to say it, so what they were not served is taken instead.
         let unserved = context.runner.watch.sink.unserved();
-        let requested = unserved.iter().filter_map(|url| npm::blamed_in(&format!("GET {url}"), [].into_iter()));
+        let requested = unserved.iter().filter_map(|url| npm::blamed_in(&format!("GET {url}")));
         let is_named = |name: &String| failed.output.replace("%2f", "/").replace("%2F", "/").contains(name);
         let entries = self.other.as_ref().map(|other| other.locked(context)).unwrap_or_default();
         let elsewhere = entries.iter().filter(|entry| matches!(entry.source, Source::Git | Source::Url));
         let addressed = elsewhere.filter_map(|entry| Some((&*entry.name, &**entry.addresses.first()?)));
-        let blamed = npm::blamed_in(&failed.output, askers.flat_map(npm::dependencies).chain(addressed))
+        let blamed = npm::asker_of_address(&failed.output, askers.flat_map(npm::dependencies).chain(addressed))
+            .or_else(|| self.asked_by_dependency(context, failed))
+            .or_else(|| npm::blamed_in(&failed.output))
             .or_else(|| if self.other.is_some() { requested.into_iter().find(is_named) } else { None });
-        let is_known =
-            |name: &String| manifests.iter().any(|(_, it)| npm::dependencies(it).any(|(own, _)| own == name));
-        let blamed = if blamed.as_ref().is_some_and(is_known) {
-            blamed
-        } else {
-            self.asked_by_dependency(context, failed).or(blamed)
-        };
         context.runner.watch.sink.forget_requests();
         let (Some(name), Some((_, root))) = (blamed, manifests.first_mut()) else { return Ok(false) };
         let placeholder = json!(format!("file:{PLACEHOLDER}"));

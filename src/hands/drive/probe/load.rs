@@ -10,7 +10,9 @@ use serde_json::{Value, json};
 use super::harness::Workshop;
 use super::turn::{Depth, Turn, WORD};
 use super::{arguments, examples, wallets};
-use crate::common::domain::{Behaviour, GapReason, Limit, Origin, Outcome, Owner, Probe, ReportedGap, Step, listed};
+use crate::common::domain::{
+    Actor, Behaviour, GapReason, Limit, Origin, Outcome, Owner, PackageId, Probe, ReportedGap, Step, listed,
+};
 use crate::hands::drive::context::CI_VARIABLES;
 use crate::hands::drive::loader::{Loader, Program, Script};
 use crate::hands::drive::{DriverContext, TOOLS};
@@ -109,6 +111,11 @@ impl<'a> Round<'a> {
             if rest.is_empty() && matches!(finished.outcome, Outcome::CutOff(_)) {
                 self.context.log.gap(ReportedGap::new(Step::Probes, GapReason::Stalled, "a timer or a thread"));
             }
+            if let (Probe::Import, Outcome::CutOff(_), true) = (self.probe, finished.outcome, finished.is_output_cut)
+                && let Some(package) = rest.first().and_then(|turn| turn.subject.owner.package())
+            {
+                self.note_flood(package, &origin);
+            }
             // What ended the loader may have been started by an earlier package, so a crash gets a second try.
             let is_culprit = done.is_empty() || finished.outcome == Outcome::CutOff(Limit::Time);
             let lost = match finished.progress.started {
@@ -128,6 +135,13 @@ impl<'a> Round<'a> {
             turns = &turns[done.len() + lost..];
         }
         Ok((self.context.runner.watch.recorder.take_dedup_keys(), turns))
+    }
+
+    /// Among others, it is only the likeliest: an earlier package may have printed, and this one be slow.
+    fn note_flood(&self, package: &PackageId, origin: &Origin) {
+        let origin =
+            if origin.package() == Some(package) { origin.clone() } else { Origin::Among(Some(package.clone())) };
+        self.context.runner.watch.recorder.record(&Actor { origin, tool: None, chain: Vec::new() }, Behaviour::Flooded);
     }
 
     /// Runs some of them once more, to see who does what.
