@@ -65,6 +65,8 @@ pub struct Program {
     modules: HashMap<FileId, Names>,
     /// Those that were too far from their start for the files that they use to be parsed.
     far_modules: HashSet<FileId>,
+    /// The names that are being looked up in other files, each with its file.
+    resolving: Vec<(FileId, String)>,
     functions: HashMap<usize, Function>,
     objects: Vec<SharedScope>,
     /// For each file, the functions that nothing may have called yet.

