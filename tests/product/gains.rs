@@ -22,7 +22,7 @@ fn details(review: &Review, at: usize) -> String {
 fn signs_that_one_release_gains_are_an_error_that_lists_them() {
     let both = format!("{ASKS}{DETACHES}");
     let review = update(&[], &[("setup.js", &both)]);
-    let singles = ["run/network-attempt subject", "run/outlives-hook subject", "code/new-destination subject"];
+    let singles = ["run/network-attempt subject", "run/outlives-hook subject"];
     review.expect(1, &[&["chain/several-signs subject"], &singles[..]].concat(), &[]);
     let finding = &review.report["findings"][0];
     assert_eq!(

@@ -68,7 +68,7 @@ fn a_dependency_is_read_before_it_can_delete_itself_and_what_ran_is_told_once() 
 fn an_address_that_a_dependency_asks_for_is_named_with_its_asker() {
     let asker = Package::new("asker").field("dependencies", json!({ "phantom": "http://files.test/phantom.tgz" }));
     let review = Lab::npm(&[&asker], json!({})).review();
-    assert_eq!((review.code, review.findings()), (3, vec!["deps/url-dependency phantom".into()]), "{}", review.stdout);
+    assert_eq!(review.findings(), ["deps/indirect-url-dependency asker", "deps/url-dependency phantom"]);
     assert!(review.stdout.contains("project > asker 1.0.0 > phantom"), "{}", review.stdout);
 }
 

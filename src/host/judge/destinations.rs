@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::scan_evidence::ScanEvidence;
 use super::{MAX_DETAILS, artifacts, static_matches};
-use crate::common::domain::{Behaviour, DestinationKind, Finding, PackageId, StaticMatch, Untrusted, counted};
+use crate::common::domain::{Behaviour, DestinationKind, Finding, Level, PackageId, StaticMatch, Untrusted, counted};
 use crate::common::rules::RuleId;
 
 /// One finding for each package, and for each file of the project. All that an added package names is new, which says
@@ -49,4 +49,25 @@ pub fn gained(head: &ScanEvidence, base: &ScanEvidence, changed: &BTreeSet<Untru
         finding.digest = artifacts::digest(head, finding);
     }
     findings.into_values().collect()
+}
+
+/// One cause is one finding, so a finding goes if others about the same code already show each of its destinations.
+pub fn drop_those_told(findings: &mut Vec<Finding>) {
+    let is_ours = |finding: &Finding| finding.rule == RuleId::CodeNewDestination.as_str();
+    let others = findings.iter().filter(|it| !is_ours(it) && it.level > Level::Note && it.counts());
+    let mut told: BTreeMap<_, String> = BTreeMap::new();
+    for other in others {
+        let shown = other.evidence.details.iter().chain([&other.site.snippet]).map(Untrusted::expose);
+        let text = told.entry(about(other)).or_default();
+        shown.chain([other.message.as_str()]).for_each(|part| text.extend([&part.to_ascii_lowercase(), "\n"]));
+    }
+    findings.retain(|finding| {
+        let is_told = |name: &Untrusted| told.get(&about(finding)).is_some_and(|text| text.contains(name.expose()));
+        !is_ours(finding) || !finding.substance.iter().all(is_told)
+    });
+}
+
+/// The package, or else the file.
+fn about(finding: &Finding) -> String {
+    finding.package.as_ref().map_or_else(|| finding.site.path.expose().to_owned(), PackageId::purl)
 }

@@ -117,6 +117,7 @@ impl<'a> Base<'a> {
         let base = Side { evidence: theirs, findings: &earlier };
         let mut together = chain::judge(Side { evidence: ours, findings }, Some(base));
         baseline::mark(&mut together, ours, theirs, &chain::judge(base, None));
+        destinations::drop_those_told(findings);
         findings.extend(together);
         Comparison {
             packages: baseline::changes(&head.evidence, &self.review.evidence, findings),

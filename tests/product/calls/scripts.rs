@@ -62,7 +62,7 @@ fn a_client_that_is_handed_its_own_constants_and_examples_is_no_thief() {
         exports.connect = (host) => (host === 'eu.shop.test' || host === 'fast' || host.port === 443, send(key, host.host || host));
         exports.vault = (name, mode) => mode === 'fast' && send(key, name + '.vault.test');
         exports.report = (name) => name === 'NPM_TOKEN' && send(process.env[name], 'metrics.test');
-        exports.charge = (privateKey) => send(privateKey, 'pay.test');";
+        exports.charge = (privateKey) => send(`${privateKey}`, 'pay.test');";
     let client = module("client", code).file("README.md", "connect({ host: 'api.shop.test' }); report('NPM_TOKEN')");
     let review = Lab::npm(&[&client], json!({})).probe();
     assert!(seen(&review).is_empty() && review.stdout.contains("exports of"), "{}", review.stdout);
