@@ -26,7 +26,7 @@ pub use common::domain::{
     AdvisorySource, Asker, Attribution, Backend, Baseline, Boundary, Capability, CommitId, Comparison, Component,
     Conditions, Conduct, Confidence, Contact, Coverage, Ecosystem, Error, Evidence, FailOn, Failure, Finding, Gap,
     GapReason, Host, Image, Level, Limit, ModelUsage, Moment, Notice, Opinion, Outcome, Package, PackageChange,
-    PackageId, PackageName, PassedOver, Phase, Probe, ProbeRun, Process, Profile, Provider, Report, Reviewed,
+    PackageId, PackageName, PassedOver, Phase, Platform, Probe, ProbeRun, Process, Profile, Provider, Report, Reviewed,
     ScanCoverage, Selection, Site, Source, Step, StepRun, UnitCoverage, Untrusted, Verdict, Version, Waiver,
     WaiverState,
 };
