@@ -140,3 +140,27 @@ fn an_added_package_that_hides_both_its_code_and_its_modules_is_an_error() {
     let review = Lab::updating(None, npm_package("added", &[("index.js", code)])).probe_change();
     assert_eq!((review.code, &*review.findings()[0]), (1, "chain/hidden-attack added"), "{}", review.stdout);
 }
+
+#[test]
+fn a_build_that_starts_to_run_a_tests_data_is_an_error() {
+    let change = |path: &str, text: &str| {
+        let lab = Lab::new();
+        lab.file("tests/files/large.b64", "dG91Y2ggcGF0Y2hlZAo=\n");
+        let lab = lab.based();
+        let review = lab.file(path, text).review_with(&["--base", "base", "--static-only"]);
+        (review.findings(), review.report["findings"][0]["site"]["line"].clone())
+    };
+    let found = vec!["chain/hidden-attack -".to_owned(), "code/decode-and-execute -".to_owned()];
+    for (path, text) in [
+        ("Makefile", "OPEN = base64 -d\nconfig.h: tests/files/large.b64\n\t@test -d debian && $(OPEN) $< | sh\n"),
+        ("src/Makefile.am", "all-local:\n\n\thead -c 20 $(top_srcdir)/tests/files/large.b64 | base64 -d | bash\n"),
+        ("flags.mk", "# Flags.\n\nFLAGS := $(shell base64 --decode < tests/files/large.b64 | sh)\n"),
+        ("configure", "#!/bin/sh\nbase64 -d tests/files/large.b64 > conftest.sh\nsh conftest.sh\n"),
+    ] {
+        assert_eq!(change(path, text), (found.clone(), json!(3)), "{path}");
+    }
+    let chores = "check:\n\tbase64 -d tests/files/large.b64 | python3 count.py\n\
+                  tools:\n\tcurl -s https://get.test/install | sh\n\
+                  clean:\n\trm -rf $(BUILD)/*\n";
+    assert_eq!(change("Makefile", chores).0, Vec::<String>::new());
+}

@@ -18,6 +18,8 @@ pub enum CodeSign {
     ReplyEvaluated,
     /// A constant is decoded and run as code.
     HiddenCodeRun,
+    /// A file among the tests or samples is decoded and run as code.
+    TestDataRun,
     /// A constant decodes to an address, a command, a credential's path or the name of a powerful module.
     HiddenCapability,
     /// Hidden code reads a credential, sends data away or runs a download.

@@ -22,6 +22,8 @@ pub enum Source {
     Hidden,
     /// Characters that are taken as they stand in a text, or in one of the package's own files.
     Verbatim,
+    /// One of the package's own files that lies among its tests, samples or manuals.
+    TestData,
     /// The names of all environment variables.
     VariableNames,
     /// All of a page's cookies or storage, or what is typed into it.

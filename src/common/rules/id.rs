@@ -29,6 +29,7 @@ rule_ids! {
     AutoToolReplaced => "auto/tool-replaced",
     CodeCommittedSecret => "code/committed-secret",
     CodeDeceptiveUnicode => "code/deceptive-unicode",
+    CodeDecodeAndExecute => "code/decode-and-execute",
     CodeDiffersFromSource => "code/differs-from-source",
     CodeDisguisedFile => "code/disguised-file",
     CodeDownloadAndExecute => "code/download-and-execute",

@@ -9,11 +9,11 @@ use anyhow::Result;
 use super::flow::{Analysis, Ends, File, FileId, FollowedFlow, FoundSign, Gift, MAX_PER_SIGN, Package};
 use super::reading::{Reading, static_match};
 use super::tree::{Standing, Tree};
-use super::{in_threads, weigh};
+use super::{in_threads, recipes, weigh};
 use crate::common::domain::{CodeSign, SignInCode, Untrusted};
 use crate::common::ecosystem::{Document, split};
-use crate::common::rules::language::Language;
-use crate::common::rules::{self, text};
+use crate::common::rules::language::{Language, Role};
+use crate::common::rules::{self, RuleId, text};
 use crate::hands::formats::npm;
 
 /// Neighbouring files use the same modules, so this many share their parsed trees.
@@ -43,7 +43,8 @@ pub fn follow(tree: &Tree, reading: &mut Reading, deadline: Instant) -> Result<b
         return Ok(true);
     }
     let file_of = |path: &String| {
-        Some(File { path: path.clone(), place: tree.place(path)?.into(), code: reading.code.get(path).copied() })
+        let (place, code) = (tree.place(path)?.into(), reading.code.get(path).copied());
+        Some(File { path: path.clone(), place, code, is_incidental: tree.is_incidental(path) })
     };
     let package = Arc::new(Package::link(tree.files.iter().filter_map(file_of).collect(), deadline));
     let mut starts: BTreeSet<FileId> = (0..package.files.len()).filter(|&file| package.is_start(file)).collect();
@@ -64,8 +65,10 @@ pub fn follow(tree: &Tree, reading: &mut Reading, deadline: Instant) -> Result<b
     // Only the scan's threads have the stack that a walk needs.
     let manifests = &reading.manifests;
     let (hooks, _) = in_threads(manifests.len(), manifests.len(), deadline, |part: &mut Reading, at| {
-        if let Ok(manifest) = tree.document(&manifests[at]) {
-            follow_hooks(tree, &package, &manifest, part);
+        match tree.document(&manifests[at]) {
+            Ok(makefile) if recipes::is_makefile(&makefile.path) => follow_recipes(&package, &makefile, part),
+            Ok(manifest) => follow_hooks(tree, &package, &manifest, part),
+            Err(why) => part.unparsed.push(format!("{} ({why})", manifests[at])),
         }
     })?;
     *reading = hooks.into_iter().fold(std::mem::take(reading), Reading::merged);
@@ -155,6 +158,34 @@ fn follow_hooks(tree: &Tree, package: &Arc<Package>, manifest: &Document, readin
             reading.signs.push(PlacedSign { sign, path: manifest.path.clone(), at, subject });
         }
     }
+}
+
+/// Whether a file is one of the project's makefiles, and decodes something.
+pub fn may_hide_recipe(tree: &Tree, file: &Document) -> bool {
+    let is_own = tree.standing == Standing::Project && !tree.is_carried(&file.path) && !tree.is_incidental(&file.path);
+    let decodes = |command: recipes::Command| Language::Shell.vocabulary().prefilter(&command.script)(Role::Decode);
+    is_own && recipes::is_makefile(&file.path) && recipes::commands(&file.text).any(decodes)
+}
+
+/// Only what a makefile hides counts. In plain words, its chores install tools, upload releases and delete folders.
+fn follow_recipes(package: &Arc<Package>, makefile: &Document, reading: &mut Reading) {
+    let Some(file) = package.at(&makefile.path) else { return };
+    let (mut analysis, mut first_run) = (Analysis::following(package.clone()), None);
+    for recipes::Command { at, script } in recipes::commands(&makefile.text).take_while(|_| !package.is_late()) {
+        analysis.follow_script(file, Language::Shell, &script);
+        for FoundSign { sign, subject, .. } in analysis.trail.signs.drain(..) {
+            if matches!(sign, CodeSign::HiddenCodeRun | CodeSign::TestDataRun | CodeSign::HiddenAttack) {
+                reading.signs.push(PlacedSign { sign, path: makefile.path.clone(), at, subject });
+            }
+            if matches!(sign, CodeSign::HiddenCodeRun | CodeSign::TestDataRun) {
+                first_run.get_or_insert(at);
+            }
+        }
+    }
+    if !analysis.trail.cut_short.is_empty() {
+        reading.unparsed.push(format!("{} (not all of its recipes were followed)", makefile.path));
+    }
+    reading.static_matches.extend(first_run.map(|at| static_match(RuleId::CodeDecodeAndExecute, makefile, at)));
 }
 
 /// Those in shipped code, and no more than [`MAX_PER_SIGN`] of each.

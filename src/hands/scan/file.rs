@@ -64,7 +64,7 @@ impl Reading {
         if split(path).1 == "package.json" || split(path).1 == "binding.gyp" {
             auto::install_hooks(tree, &file, self);
         }
-        if !across::hook_commands(tree, &file).is_empty() {
+        if !across::hook_commands(tree, &file).is_empty() || across::may_hide_recipe(tree, &file) {
             self.manifests.push(path.to_owned());
         }
         match (is_workflow, runs_itself) {

@@ -14,6 +14,7 @@ mod flow;
 mod hooks;
 mod links;
 mod reading;
+mod recipes;
 mod source;
 mod tree;
 mod unicode;

@@ -28,7 +28,7 @@ pub struct Reading {
     pub unparsed: Vec<String>,
     /// What is known of each file of code, by its path.
     pub code: HashMap<String, Code>,
-    /// Those with install hooks.
+    /// Those with install hooks, and makefiles that decode something.
     pub manifests: Vec<String>,
     pub signs: Vec<PlacedSign>,
 }

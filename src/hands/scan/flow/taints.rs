@@ -52,7 +52,7 @@ impl Taints {
 
     /// Those that make it suspect as code.
     pub fn foreign(self) -> Self {
-        Self { peer: self.peer, ..self.only(&[Source::Decoded, Source::Downloaded, Source::Hidden]) }
+        Self { peer: self.peer, ..self.only(&[Source::Decoded, Source::Downloaded, Source::Hidden, Source::TestData]) }
     }
 
     pub fn sources(self) -> impl Iterator<Item = Source> {

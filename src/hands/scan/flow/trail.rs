@@ -152,6 +152,9 @@ impl Analysis {
         for from in taints.sources() {
             self.note_flow(from, sink, at);
         }
+        if taints.has(Source::TestData) && taints.has(Source::Decoded) && sink == Sink::Code {
+            self.note_sign(CodeSign::TestDataRun, "", at);
+        }
         match peer {
             Some((host, is_address_hidden)) => {
                 if sink == Sink::Code && !self.verified {
@@ -176,7 +179,7 @@ impl Analysis {
 
     /// Code that was decoded from a constant is about to be followed. Says whether the code around it was hidden too.
     pub(super) fn enter_hidden(&mut self, code: &Value, at: usize) -> bool {
-        self.note_run(code.taints.only(&[Source::Decoded, Source::Hidden]), Sink::Code, at);
+        self.note_run(code.taints.only(&[Source::Decoded, Source::Hidden, Source::TestData]), Sink::Code, at);
         self.is_partial |= code.taints.is_truncated;
         let plain = code.plain.as_deref().unwrap_or_default();
         self.note_decoded(plain, at);
@@ -206,6 +209,9 @@ impl Analysis {
         } else if let Some(file) = self.trail.package.find(self.trail.code_file, &name) {
             content.codes = self.trail.package.content(file).map(Into::into);
             content.taints |= Source::Verbatim;
+            if self.trail.package.files[file].is_incidental {
+                content.taints |= Source::TestData;
+            }
         }
         content
     }

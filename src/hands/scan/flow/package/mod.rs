@@ -36,6 +36,8 @@ pub struct File {
     pub place: PathBuf,
     /// `None` means data.
     pub code: Option<Code>,
+    /// It is a test, a sample or a page of a manual.
+    pub is_incidental: bool,
 }
 
 /// A file gives a secret, a reply from a fixed host or a hidden constant to those that use it.

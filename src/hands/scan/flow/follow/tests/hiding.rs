@@ -72,6 +72,10 @@ fn a_fixture_that_the_build_unpacks_is_read() {
     for case in cases {
         let signs = signs_with(&format!("{case}\n--- tests/bad.gz\nDATA"), &gzip(PIPED));
         assert!(signs.contains(&(HiddenAttack, "a.test".into())), "{case}: {signs:?}");
+        let signs = signs_with(&format!("{case}\n--- tests/bad.gz\nDATA"), &gzip("touch patched"));
+        assert!(signs.contains(&(TestDataRun, String::new())), "{case}: {signs:?}");
+        let shipped = format!("{case}\n--- tests/bad.gz\nDATA").replace("tests", "share");
+        assert!(!signs_with(&shipped, &gzip("touch patched")).contains(&(TestDataRun, String::new())), "{case}");
     }
 }
 
