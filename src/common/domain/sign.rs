@@ -16,6 +16,8 @@ pub enum CodeSign {
     MachineDetailsSent,
     /// The reply from a fixed address is run as code, with no checksum or signature checked.
     ReplyEvaluated,
+    /// The same, from the site that the package's README or manifest names.
+    OwnInstallerRun,
     /// A constant is decoded and run as code.
     HiddenCodeRun,
     /// A file among the tests or samples is decoded and run as code.

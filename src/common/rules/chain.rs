@@ -25,6 +25,8 @@ pub struct Sign {
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Combination {
     pub when: When,
+    #[serde(default)]
+    pub in_packages_only: bool,
     /// Each of these signs is needed.
     #[serde(default)]
     pub all: Vec<String>,

@@ -36,6 +36,8 @@ pub enum Source {
     Machine,
     /// The list of what is in the home folder or the root.
     Listing,
+    /// A credential that stands where a request proves who makes it.
+    Presented,
 }
 
 /// Where a flow of data ends.

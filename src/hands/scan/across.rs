@@ -1,16 +1,17 @@
-//! Follows calls across a tree's files, once each has been read by itself, and gives the signs in its shipped code.
+//! Follows calls across a tree's files, once each has been read by itself.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
 
-use super::flow::{Analysis, Ends, File, FileId, FollowedFlow, FoundSign, Gift, MAX_PER_SIGN, Package};
+use super::flow::{Analysis, Ends, File, FileId, FollowedFlow, FoundSign, Gift, Package};
 use super::reading::{Reading, static_match};
+use super::signs::{self, PlacedSign};
 use super::tree::{Standing, Tree};
 use super::{in_threads, recipes, weigh};
-use crate::common::domain::{CodeSign, SignInCode, Untrusted};
+use crate::common::domain::CodeSign;
 use crate::common::ecosystem::{Document, split};
 use crate::common::rules::language::{Language, Role};
 use crate::common::rules::{self, RuleId, text};
@@ -18,15 +19,6 @@ use crate::hands::formats::npm;
 
 /// Neighbouring files use the same modules, so this many share their parsed trees.
 const STARTS_PER_TURN: usize = 64;
-
-/// A sign at an offset in a file.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct PlacedSign {
-    pub sign: CodeSign,
-    pub path: String,
-    pub at: usize,
-    pub subject: String,
-}
 
 #[derive(Default)]
 struct Followed {
@@ -44,13 +36,21 @@ pub fn follow(tree: &Tree, reading: &mut Reading, deadline: Instant) -> Result<b
     }
     let file_of = |path: &String| {
         let (place, code) = (tree.place(path)?.into(), reading.code.get(path).copied());
-        Some(File { path: path.clone(), place, code, is_incidental: tree.is_incidental(path) })
+        Some(File {
+            path: path.clone(),
+            place,
+            code,
+            is_incidental: tree.is_incidental(path),
+            is_own: tree.is_own(path),
+        })
     };
     let package = Arc::new(Package::link(tree.files.iter().filter_map(file_of).collect(), deadline));
+    let imported = package.imported_from(&|path| !weigh::is_aside(tree, path) && !signs::is_tooling(tree, path));
+    reading.imported = imported.iter().map(|&file| package.files[file].path.clone()).collect();
     let mut starts: BTreeSet<FileId> = (0..package.files.len()).filter(|&file| package.is_start(file)).collect();
     let (mut started, mut all) = (BTreeSet::new(), Followed::default());
     while !starts.is_empty() && !package.is_late() {
-        let gifts = follow_starts(tree, &package, &starts, deadline, &mut all)?;
+        let gifts = follow_starts(&package, &shipped(tree, &package, &starts, &imported), deadline, &mut all)?;
         started.append(&mut starts);
         starts = gifts.iter().flat_map(|gift| package.takers_of(gift)).filter(|it| !started.contains(it)).collect();
     }
@@ -75,20 +75,22 @@ pub fn follow(tree: &Tree, reading: &mut Reading, deadline: Instant) -> Result<b
     Ok(!package.is_late())
 }
 
-/// Follows those of these files that are shipped, and gives what they have for their users.
+/// Those of these files that a user of the package runs.
+fn shipped(tree: &Tree, package: &Package, files: &BTreeSet<FileId>, imported: &BTreeSet<FileId>) -> Vec<FileId> {
+    let path_of = |file: &FileId| package.files[*file].path.as_str();
+    let aside = files.difference(imported).map(path_of).filter(|path| weigh::is_aside(tree, path));
+    let unreferenced = weigh::unreferenced(tree, aside.collect());
+    files.iter().copied().filter(|file| !unreferenced.contains(path_of(file))).collect()
+}
+
+/// Gives what these files have for their users.
 fn follow_starts(
-    tree: &Tree,
     package: &Arc<Package>,
-    starts: &BTreeSet<FileId>,
+    starts: &[FileId],
     deadline: Instant,
     all: &mut Followed,
 ) -> Result<Vec<Gift>> {
-    let path_of = |file: &FileId| package.files[*file].path.as_str();
-    let aside = starts.iter().map(path_of).filter(|path| weigh::is_aside(tree, path));
-    let unreferenced = weigh::unreferenced(tree, aside.collect());
-    let shipped: Vec<FileId> = starts.iter().copied().filter(|file| !unreferenced.contains(path_of(file))).collect();
-
-    let turns: Vec<&[FileId]> = shipped.chunks(STARTS_PER_TURN).collect();
+    let turns: Vec<&[FileId]> = starts.chunks(STARTS_PER_TURN).collect();
     let (parts, _) = in_threads(turns.len(), turns.len(), deadline, |part: &mut Followed, turn| {
         let mut analysis = Analysis::following(package.clone());
         analysis.follow_files(turns[turn].iter().copied().take_while(|_| !package.is_late()));
@@ -139,8 +141,7 @@ pub fn hook_commands(tree: &Tree, manifest: &Document) -> Vec<(&'static str, Str
     if name != "package.json" || !is_installed {
         return Vec::new();
     }
-    let is_own = tree.standing == Standing::Project && !tree.is_carried(&manifest.path);
-    npm::parse(manifest).map(|parsed| npm::hooks(&parsed, is_own, false)).unwrap_or_default()
+    npm::parse(manifest).map(|parsed| npm::hooks(&parsed, tree.is_own(&manifest.path), false)).unwrap_or_default()
 }
 
 fn follow_hooks(tree: &Tree, package: &Arc<Package>, manifest: &Document, reading: &mut Reading) {
@@ -162,7 +163,7 @@ fn follow_hooks(tree: &Tree, package: &Arc<Package>, manifest: &Document, readin
 
 /// Whether a file is one of the project's makefiles, and decodes something.
 pub fn may_hide_recipe(tree: &Tree, file: &Document) -> bool {
-    let is_own = tree.standing == Standing::Project && !tree.is_carried(&file.path) && !tree.is_incidental(&file.path);
+    let is_own = tree.is_own(&file.path) && !tree.is_incidental(&file.path);
     let decodes = |command: recipes::Command| Language::Shell.vocabulary().prefilter(&command.script)(Role::Decode);
     is_own && recipes::is_makefile(&file.path) && recipes::commands(&file.text).any(decodes)
 }
@@ -186,34 +187,4 @@ fn follow_recipes(package: &Arc<Package>, makefile: &Document, reading: &mut Rea
         reading.unparsed.push(format!("{} (not all of its recipes were followed)", makefile.path));
     }
     reading.static_matches.extend(first_run.map(|at| static_match(RuleId::CodeDecodeAndExecute, makefile, at)));
-}
-
-/// Those in shipped code, and no more than [`MAX_PER_SIGN`] of each.
-pub fn shipped_signs(tree: &Tree, reading: &mut Reading) -> Vec<SignInCode> {
-    let mut signs = std::mem::take(&mut reading.signs);
-    signs.sort();
-    // A project's own scripts install its tools in this way, and nobody runs them unasked.
-    let is_tooling = |one: &PlacedSign| {
-        let is_script = reading.code.get(&one.path).is_some_and(|code| code.language == Language::Shell);
-        one.sign == CodeSign::ReplyEvaluated && (is_script || weigh::is_for_ci(&one.path))
-    };
-    let is_aside = |one: &PlacedSign| is_tooling(one) || weigh::is_aside(tree, &one.path);
-    let aside = signs.iter().filter(|one| is_aside(one)).map(|one| one.path.as_str());
-    let unreferenced = weigh::unreferenced(tree, aside.collect());
-
-    let (mut shipped, mut seen, mut counts) = (Vec::new(), BTreeSet::new(), BTreeMap::<_, usize>::new());
-    for one in &signs {
-        let count = counts.entry(one.sign).or_default();
-        let is_shipped = !is_aside(one) || !unreferenced.contains(&one.path);
-        if is_shipped
-            && *count < MAX_PER_SIGN
-            && seen.insert((one.sign, &one.path, &one.subject))
-            && let Ok(file) = tree.document(&one.path)
-        {
-            *count += 1;
-            let (site, subject) = (file.site_at(one.at), Untrusted::new(&one.subject));
-            shipped.push(SignInCode { sign: one.sign, package: tree.package.clone(), site, subject });
-        }
-    }
-    shipped
 }

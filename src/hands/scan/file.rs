@@ -1,10 +1,10 @@
 //! Applies every rule to one file.
 
-use super::across::{self, PlacedSign};
 use super::flow::{Analysis, Code, Ends, Roles};
 use super::reading::{Reading, static_match};
+use super::signs::PlacedSign;
 use super::tree::{Standing, Tree};
-use super::{auto, content, hooks, unicode, workflow};
+use super::{across, auto, content, hooks, unicode, workflow};
 use crate::common::domain::{Capability, StaticMatch, TreePath, UnreadFile, find_secret};
 use crate::common::ecosystem::places::upwards;
 use crate::common::ecosystem::{Document, join, split};
@@ -41,7 +41,7 @@ impl Reading {
             self.executables.push((path.to_owned(), format));
             return Ok(());
         }
-        let is_settings = tree.standing == Standing::Project && !tree.is_carried(path);
+        let is_settings = tree.is_own(path);
         let (is_workflow, runs_itself) = (is_settings && workflow::is_one(path), is_settings && auto::is_one(path));
         // One odd byte in a comment does not keep code from running. A `.pth` may also be a model's weights.
         let must_be_text =

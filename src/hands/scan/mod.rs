@@ -15,6 +15,7 @@ mod hooks;
 mod links;
 mod reading;
 mod recipes;
+mod signs;
 mod source;
 mod tree;
 mod unicode;
@@ -130,7 +131,7 @@ fn read_tree(Pass { deadline, excerpts, .. }: Pass, tree: &Tree) -> Result<Vec<S
         in_threads(tree.files.len(), threads, deadline, |part: &mut Reading, at| part.read(tree, &tree.files[at]))?;
     let (mut all, mut found) = (parts.into_iter().fold(Reading::default(), Reading::merged), Vec::new());
     let is_whole = across::follow(tree, &mut all, deadline)? && is_whole;
-    let signs = across::shipped_signs(tree, &mut all);
+    let signs = signs::shipped(tree, &mut all);
 
     let mut gap = |step, reason, detail: String| {
         found.push(Scanned::ReportedGap(ReportedGap::new(step, reason, detail).of(tree.package.clone())));

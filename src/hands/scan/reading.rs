@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::across::PlacedSign;
 use super::flow::{Analysis, Code};
+use super::signs::PlacedSign;
 use crate::common::domain::{Capability, DeclaredHooks, Site, StaticMatch, UnreadFile};
 use crate::common::ecosystem::Document;
 use crate::common::rules;
@@ -31,6 +31,8 @@ pub struct Reading {
     /// Those with install hooks, and makefiles that decode something.
     pub manifests: Vec<String>,
     pub signs: Vec<PlacedSign>,
+    /// The files that shipped code imports, wherever they lie.
+    pub imported: BTreeSet<String>,
 }
 
 /// A rule's match at an offset.
@@ -57,6 +59,7 @@ impl Reading {
         self.code.extend(other.code);
         self.manifests.extend(other.manifests);
         self.signs.extend(other.signs);
+        self.imported.extend(other.imported);
         self
     }
 

@@ -148,6 +148,11 @@ impl Tree {
         self.standing == Standing::Dependency || places::is_carried(self.inside(path))
     }
 
+    /// Whether it is the code of a project, and not of a package or a dependency.
+    pub fn is_own(&self, path: &str) -> bool {
+        self.standing == Standing::Project && !self.is_carried(path)
+    }
+
     fn inside<'a>(&self, path: &'a str) -> &'a str {
         places::below(path, &self.common).unwrap_or(path)
     }

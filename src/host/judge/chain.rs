@@ -57,7 +57,8 @@ pub fn judge(head: Side, base: Option<Side>) -> Vec<Finding> {
             (When::Gained, earlier) => earlier.as_ref().is_some_and(|earlier| earlier.lacks_kind(&holder, one.sign)),
         };
         let combinations = rules::all().iter().flat_map(|rule| rule.combination.iter().map(move |it| (rule, it)));
-        let mut met = combinations.filter_map(|(rule, combination)| {
+        let applying = combinations.filter(|(_, it)| !it.in_packages_only || holder.package().is_some());
+        let mut met = applying.filter_map(|(rule, combination)| {
             let counted: Vec<&Shown> = shown.iter().filter(|one| counts(one, combination.when)).collect();
             let names = combination.met_by(|sign| counted.iter().any(|one| one.sign == sign))?;
             let counted: Vec<&Shown> = counted.into_iter().filter(|one| names.contains(&one.sign)).collect();

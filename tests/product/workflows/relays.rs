@@ -23,6 +23,7 @@ fn text_is_followed_through_an_output_in_each_spelling() {
         ("possible-injection", r#"echo "text=${T//\"/}" >> $GITHUB_OUTPUT"#),
         ("possible-injection", "[[ $T =~ ^[a-z]+$ ]] || exit 1\necho \"text=$T\" >> $GITHUB_OUTPUT"),
         ("possible-injection", "./write-outputs"),
+        ("possible-injection", r#"echo "text=$([ -n "$T" ] && echo true || echo false)" >> $GITHUB_OUTPUT"#),
         ("", "echo \"other=$T\" >> $GITHUB_OUTPUT\necho text=fixed >> $GITHUB_OUTPUT"),
     ];
     let pasting = json!({ "run": "echo ${{ steps.first.outputs.text }}" });
@@ -35,6 +36,7 @@ fn text_is_followed_through_an_output_in_each_spelling() {
         ("", "core.setOutput('text', context.payload.issue.body.includes('bug'))"),
         ("relayed-injection", "const { number, title } = context.payload.issue\ncore.setOutput(`text`, title)"),
         ("", "core.setOutput('text', context.payload.issue.number)"),
+        ("", "core.setOutput('text', !context.payload.issue.body)"),
     ] {
         let first = json!({ "id": "first", "uses": "actions/github-script@v7", "with": { "script": script } });
         cases.steps(rules, "issues", json!([first, pasting]));

@@ -40,6 +40,8 @@ pub struct Members {
     pub authorises: Pattern,
     pub secret: Pattern,
     pub credential: Pattern,
+    pub no_owner: Pattern,
+    pub body: Pattern,
     pub typed: Pattern,
     pub wallet_key: Pattern,
 }
@@ -51,6 +53,9 @@ pub struct Texts {
     pub any_field: Pattern,
     pub typing_events: Pattern,
     pub environment_file: Pattern,
+    pub one_variable: Pattern,
+    pub finds_all: Pattern,
+    pub shared_host: Pattern,
     pub capability: Pattern,
     pub everything: Pattern,
     pub passing_programs: Pattern,

@@ -39,6 +39,8 @@ struct Service {
     #[serde(default)]
     brands: Vec<String>,
     #[serde(default)]
+    labels: Vec<String>,
+    #[serde(default)]
     portable: bool,
 }
 
@@ -109,6 +111,13 @@ impl Services {
         } else {
             self.overlaps(Self::UNCERTAIN) && !listed.has_owner_of(host)
         }
+    }
+
+    /// Whether a host is named as a company's own server of one of these is.
+    pub fn may_be_hosted_at(self, host: &Host) -> bool {
+        let subdomain = host.as_str().strip_suffix(host.domain()).unwrap_or_default();
+        let has_label = |label: &String| subdomain.split('.').any(|part| part == label);
+        self.overlaps(Self::matching(|service| service.labels.iter().any(has_label)))
     }
 
     pub fn has_owner_of(self, host: &Host) -> bool {

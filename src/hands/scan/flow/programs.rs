@@ -58,7 +58,10 @@ impl Analysis {
         let files: Taints = arguments.iter().map(|file| self.saved_in(file.word().trim_start_matches('@'))).collect();
         let given = Taints::from_iter(arguments) | input.taints | files;
         let plain: Vec<&Value> = arguments.iter().filter(|word| !word.word().starts_with('-')).collect();
-        self.verified |= VERIFIERS.contains(&&*name);
+        if VERIFIERS.contains(&&*name) {
+            let has_download = || self.saved.values().chain([&given]).any(|taints| taints.has(Source::Downloaded));
+            self.verified |= !self.is_following || has_download();
+        }
         if self.is_following
             && let Some(output) = self.follow_program(&Started { name: &name, role, arguments, input, at })
         {
@@ -106,6 +109,7 @@ impl Analysis {
                 }
                 "-" | "-s" | "/dev/stdin" => break,
                 "-m" | "-n" | "--check" | "--version" => return Value::default(),
+                option if option.starts_with("-m") && language == Some(Language::Python) => return Value::default(),
                 "-o" | "-euo" | "-eo" | "-executionpolicy" => drop(rest.next()),
                 option if option.starts_with('-') || option == "run" => {}
                 _ => {
@@ -136,6 +140,7 @@ impl Analysis {
     /// Follows as much of some code as is known, and gives what it prints.
     fn read_code(&mut self, language: Option<Language>, code: &Value, at: usize) -> Value {
         let Some((text, language)) = code.known().zip(language) else { return Value::default() };
+        self.is_partial |= self.is_following && code.taints.is_truncated;
         if !self.is_following || code.plain.is_none() {
             return self.nested(language, text, at);
         }

@@ -11,6 +11,8 @@ use crate::common::rules::language::Language;
 const FUNCTION: &str = "function ";
 /// A function of this many bytes is followed whatever it is given, since it may print a secret.
 const SMALL_FUNCTION: usize = 300;
+/// How many words of `xargs` take its input, and how often each does.
+const MAX_FILLED: usize = 2;
 
 pub type Variables = HashMap<String, Value>;
 
@@ -41,6 +43,10 @@ impl Shell<'_> {
                 let name = node.named_children().next().map(|name| name.text()).unwrap_or_default();
                 let known = self.variables.get(&*name).cloned().or_else(|| Value::behind(&name));
                 let known = if self.analysis.is_following { self.followed_variable(&name, known, at) } else { known };
+                // An operator such as `:+` or `%` gives another text than the variable's.
+                let is_changed = node.field("operator").is_some_and(|it| !it.text().contains(['-', '=', '?']));
+                let changed = |known: Value| Value::unknown(known.taints, at);
+                let known = if self.analysis.is_following && is_changed { known.map(changed) } else { known };
                 known.unwrap_or_else(|| Value::constant(&format!("${{{name}}}")))
             }
             "function_definition"
@@ -167,21 +173,23 @@ impl Shell<'_> {
     fn followed_command(&mut self, mut words: Vec<Value>, input: &Value, at: usize) -> Value {
         let name = words.first().map(Value::word).unwrap_or_default();
         let package = self.analysis.trail.package.clone();
-        let sourced = || package.text(package.find(self.analysis.trail.code_file, &words.get(1)?.word())?);
+        let sourced = || package.find(self.analysis.trail.code_file, &words.get(1)?.word());
         match &*name {
             "read" => self.variables.extend(words.iter().skip(1).map(|name| (name.word().to_string(), input.clone()))),
-            "source" | "." if let Some(script) = sourced() => {
+            "source" | "." if let Some(file) = sourced() => {
                 // A script that has been read defines nothing new, and may name itself.
                 let earlier = self.variables.insert(format!("{FUNCTION}{}", words[1].word()), Value::default());
-                if earlier.is_none() {
+                if earlier.is_none()
+                    && let Some(script) = package.text(file)
+                {
                     self.analysis.nested_with(Language::Shell, &script, at, self.variables);
                 }
             }
             "xargs" => {
                 let options = words.iter().skip(1).take_while(|word| word.word().starts_with(['-', '{'])).count();
                 words.drain(..=options);
-                let filled = |word: &Value| Value::constant(&word.word().replace("{}", &input.word()));
-                for word in words.iter_mut().filter(|word| word.word().contains("{}")) {
+                let filled = |word: &Value| Value::constant(&word.word().replacen("{}", &input.word(), MAX_FILLED));
+                for word in words.iter_mut().filter(|word| word.word().contains("{}")).take(MAX_FILLED) {
                     *word = Value { taints: word.taints | input.taints, ..filled(word) };
                 }
                 words.push(Value::unknown(input.taints, at));

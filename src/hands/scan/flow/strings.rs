@@ -7,6 +7,7 @@ use super::value::Value;
 use crate::common::rules::language::Language;
 
 const MAX_HOLES: usize = 16;
+const MAX_FILLED_HOLES: usize = 1024;
 
 impl Walker<'_> {
     pub fn string(&mut self, node: &Node) -> Value {
@@ -39,7 +40,7 @@ impl Walker<'_> {
     /// A format string with the value of each variable that it names in that variable's place.
     fn with_named_holes_filled(&mut self, form: Value) -> Value {
         let text = form.word();
-        let mut pieces = text.splitn(MAX_HOLES, '{');
+        let mut pieces = text.splitn(MAX_FILLED_HOLES, '{');
         let mut parts = vec![Value::constant(pieces.next().unwrap_or_default())];
         for piece in pieces {
             let (hole, rest) = piece.split_once('}').unwrap_or_default();

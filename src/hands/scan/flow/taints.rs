@@ -2,6 +2,7 @@
 
 use std::ops::{BitOr, BitOrAssign};
 
+use crate::common::domain::Host;
 use crate::common::rules::Source;
 use crate::common::rules::flow::services::Services;
 
@@ -43,6 +44,17 @@ impl Taints {
     pub fn without(self, source: Source) -> Self {
         let peer = if source == Source::Downloaded { 0 } else { self.peer };
         Self { sources: self.sources & !Self::from(source).sources, peer, ..self }
+    }
+
+    /// What it is in a request's authorising header.
+    pub fn presented(self) -> Self {
+        let services = self.services.without_portable();
+        if services.any() { Self { services, ..self } | Source::Presented } else { Self { services, ..self } }
+    }
+
+    /// Whether its credentials are evidently not for this host.
+    pub fn is_foreign_to(self, host: &Host) -> bool {
+        self.services.are_foreign_to(host) && !(self.has(Source::Presented) && self.services.may_be_hosted_at(host))
     }
 
     /// What is left of it in a result that does not hold the data itself.

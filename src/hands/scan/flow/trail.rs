@@ -35,7 +35,7 @@ pub struct FollowedFlow {
 /// Private data that goes to a fixed host outside the machine's own network.
 #[derive(PartialEq)]
 pub struct Disclosure {
-    pub services: Services,
+    pub sent: Taints,
     pub host: Host,
 }
 
@@ -68,6 +68,12 @@ pub struct Trail {
     peers: Vec<Peer>,
     /// The constants that have been written to files, by each file's name.
     pub(super) contents: HashMap<String, Value>,
+}
+
+impl Trail {
+    pub(super) fn is_in_own_code(&self) -> bool {
+        self.package.files.get(self.code_file).is_some_and(|file| file.is_own)
+    }
 }
 
 impl Analysis {
@@ -117,7 +123,7 @@ impl Analysis {
         if !sent.is_private() || peer.as_ref().is_some_and(|(host, _)| services::is_local(host)) {
             return;
         }
-        let is_foreign = peer.as_ref().is_some_and(|(host, _)| sent.services.are_foreign_to(host));
+        let is_foreign = peer.as_ref().is_some_and(|(host, _)| sent.is_foreign_to(host));
         let is_own_service = peer.is_some() && !is_foreign;
         for from in sent.only(&[Source::Environment, Source::Credential, Source::Settings]).sources() {
             if from == Source::Environment || (sent.services.any() && !is_own_service) {
@@ -136,7 +142,7 @@ impl Analysis {
                 self.note_sign(CodeSign::HiddenAttack, host.as_str(), at);
             }
         }
-        let disclosure = Disclosure { services: sent.services, host };
+        let disclosure = Disclosure { sent, host };
         if sent.services.any() && self.trail.disclosures.len() < MAX_PEERS {
             self.trail.disclosures.push(disclosure);
         }
@@ -260,6 +266,12 @@ impl Analysis {
             "USER" | "USERNAME" | "LOGNAME" | "HOSTNAME" | "COMPUTERNAME" => Value::unknown(Source::Machine, at),
             _ => Value { is_chosen: true, ..Value::unknown(Services::of_variable(name), at) },
         }
+    }
+
+    /// The variable that a pattern finds in a list of all of them, if it finds only one.
+    pub(super) fn variable_found_by(&mut self, pattern: &str, at: usize) -> Option<Value> {
+        let found = FOLLOWING.texts.one_variable.captures_iter(pattern.as_bytes()).next()?;
+        Some(self.variable(pattern.get(found.get(1)?.range())?, at))
     }
 
     /// All variables at once.

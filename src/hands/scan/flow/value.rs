@@ -2,8 +2,10 @@
 
 use std::rc::Rc;
 
+use super::address::host_of_url;
 use super::decode::{self, Codec};
 use super::taints::Taints;
+use crate::common::rules::flow::services::{self, Services};
 use crate::common::rules::{
     Source, {self},
 };
@@ -129,7 +131,20 @@ impl Value {
         if other.is_empty() || kept.revealed() == other.revealed() {
             return Self { taints, ..kept };
         }
+        // Of two fixed addresses, or of two commands, one stands for both.
+        let is_command = |value: &Self| value.known().is_some_and(|text| text.contains(' '));
+        if kept.is_address() && other.is_address() {
+            return Self { taints, ..kept };
+        } else if is_command(&kept) && is_command(&other) && !kept.is_chosen && !other.is_chosen {
+            return Self { taints, ..if kept.word().contains("://") { kept } else { other } };
+        }
         Self { is_chosen: true, ..Self::unknown(taints, kept.origin) }
+    }
+
+    /// Whether it is a fixed address outside the machine's network, and none of a service that takes credentials.
+    pub fn is_address(&self) -> bool {
+        let host = self.revealed().filter(|_| !self.is_chosen).and_then(host_of_url);
+        host.is_some_and(|host| !services::is_local(&host) && !Services(u64::MAX).has_owner_of(&host))
     }
 
     /// Whether it stands for no value, as `null` and an empty text do.
@@ -190,8 +205,12 @@ fn join(pieces: impl Iterator<Item = Rc<str>>, glue: &str) -> Value {
 
 /// Values with their lists spread out.
 pub fn words(values: &[Value]) -> Vec<Value> {
-    let spread = values.iter().flat_map(|value| value.items.as_deref().unwrap_or(std::slice::from_ref(value)));
-    spread.take(MAX_ITEMS).cloned().collect()
+    let mut spread = values.iter().flat_map(|value| value.items.as_deref().unwrap_or(std::slice::from_ref(value)));
+    let mut words: Vec<Value> = spread.by_ref().take(MAX_ITEMS).cloned().collect();
+    if let (Some(_), Some(last)) = (spread.next(), words.last_mut()) {
+        last.taints.is_truncated = true;
+    }
+    words
 }
 
 pub fn file_name(path: &str) -> &str {

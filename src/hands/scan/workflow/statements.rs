@@ -125,9 +125,13 @@ impl<'a> Variables<'a> {
 
     /// What a statement, or the value of an assignment, can give.
     pub fn text_in(&self, code: &str) -> Option<OutsideText> {
+        // A shell's test and a negation give a truth value, whatever they look at.
+        static TRUTH_VALUE: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r#"\[\[ .*? \]\]|\[ (?:-[a-z] |"\$).*? \]|(?:^|[(,]) *!+[a-zA-Z][\w.?]*"#));
         if LISTS.cleans_text.is_match(code) {
             return None;
         }
+        let code = &*TRUTH_VALUE.replace_all(code, " ");
         let mut texts: Vec<OutsideText> =
             expression::all_in(code).filter_map(|written| self.scope.text_of(written)).collect();
         texts.extend(variables_in(code).filter_map(|name| self.variable(name)));

@@ -32,6 +32,7 @@ impl Walker<'_> {
         call.callee = self.resolved(call.callee.clone(), is_needed);
         (call.options, call.arguments) = given.iter().cloned().partition(|value| value.key.is_some());
         self.note_checks(&call);
+        self.note_test(node, call.word(), call.arguments.iter().chain([&call.object]).collect());
 
         if let Some(function) = call.callee.function.filter(|_| node.kind() == "new_expression") {
             let class = self.prototype_of(function);
@@ -91,23 +92,15 @@ impl Walker<'_> {
         list.items.as_deref().map_or_else(|| vec![list.clone()], <[Value]>::to_vec)
     }
 
-    /// Notes that a download is held against a checksum, or that some of a list's items are picked out.
+    /// Notes that a download is held against a checksum.
     fn note_checks(&mut self, call: &Call) {
         let involved = || call.arguments.iter().chain([&call.object]);
-        let taints: Taints = involved().collect();
         let is_download = |value: &Value| {
             value.taints.has(Source::Downloaded) || self.analysis.saved_in(&value.word()).has(Source::Downloaded)
         };
         let is_check = |name: &str| FOLLOWING.calls.checks.is_match(name);
         if (is_check(&call.spelling) || involved().any(|value| is_check(value.name()))) && involved().any(is_download) {
             self.analysis.verified = true;
-        }
-        if taints.any() && FOLLOWING.calls.selects.is_match(call.word()) {
-            self.program.narrowed |= taints.only(&[Source::Listing, Source::StorageKeys]);
-            let is_by_prefix = matches!(call.word(), "startsWith" | "startswith" | "starts_with" | "HasPrefix");
-            if is_by_prefix && taints.only(&[Source::Environment, Source::VariableNames]).any() {
-                self.program.narrowed |= Taints::from(Source::Environment) | Source::VariableNames;
-            }
         }
     }
 

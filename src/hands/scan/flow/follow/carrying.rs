@@ -139,6 +139,13 @@ impl Walker<'_> {
     fn by_word(&mut self, call: &Call, first: &Value) -> Option<Value> {
         let (at, object, text) = (call.at, &call.object, first.data().unwrap_or_default());
         Some(match call.word() {
+            "match" | "exec" | "search" | "findall" | "split"
+                if call.arguments.iter().chain([object]).any(|it| it.taints.has(Source::Environment)) =>
+            {
+                let pattern =
+                    if call.word() == "exec" { call.object_node.as_ref() } else { call.argument_nodes.first() };
+                self.analysis.variable_found_by(&pattern?.text(), at)?
+            }
             "getattr" => self.member(first, call.arguments.get(1)?.data()?, at),
             "vec" if first.number.is_some() || call.arguments.len() > 1 => list_of(call.arguments.clone(), at),
             "vec" => first.clone(),
@@ -171,6 +178,8 @@ impl Walker<'_> {
             }
             "getItem" if first.taints.has(Source::StorageKeys) => Value::unknown(Source::Page, at),
             "getItem" if FOLLOWING.members.wallet_key.is_match(text) => Value::unknown(Services::PRIVATE_KEY, at),
+            // A site knows which form is the first on its own page.
+            "querySelector" if self.analysis.trail.is_in_own_code() => return None,
             "querySelector" | "querySelectorAll" | "getElementsByTagName"
                 if FOLLOWING.texts.any_field.is_match(text) =>
             {

@@ -50,8 +50,9 @@ impl Analysis {
                 Value::default()
             }
             (_, "find") if operands.first().is_some_and(|folder| is_everything(folder)) => {
+                let mut tests = words.iter().take_while(|word| !word.starts_with("-exec"));
                 let selects =
-                    words.iter().any(|word| word.ends_with("name") || word.ends_with("path") || word == "-empty");
+                    has("l") || tests.any(|word| word.starts_with('-') && !FOLLOWING.texts.finds_all.is_match(word));
                 if !selects && (has("-delete") || has("rm") || has("shred")) {
                     self.note_wiped(operands[0], at);
                 }
@@ -98,9 +99,16 @@ impl Analysis {
         let sources = operands.iter().filter(|word| target.is_none_or(|target| !std::ptr::eq(**word, target)));
         let files: Vec<Value> = sources.map(|file| self.read_file(file, at)).collect();
         let mut taints = Taints::from_iter(&files) | Taints::from_iter(arguments) | input.taints;
-        // A pattern that is tied to a name's start picks one program's own variables.
-        if name.ends_with("grep") && operands.first().is_some_and(|wanted| wanted.word().starts_with('^')) {
-            taints = taints.without(Source::Environment);
+        let is_inverted = arguments.iter().any(|word| word.word().starts_with('-') && word.word().contains('v'));
+        if let Some(wanted) = operands.first().filter(|_| taints.has(Source::Environment) && !is_inverted)
+            && matches!(name, "grep" | "egrep" | "sed" | "awk")
+        {
+            if let Some(variable) = self.variable_found_by(&wanted.word(), at) {
+                taints = variable.taints;
+            } else if wanted.word().starts_with('^') {
+                // A pattern that is tied to a name's start picks one program's own variables.
+                taints = taints.without(Source::Environment);
+            }
         }
         if let Some(target) = target {
             self.save(&target.word(), taints, at);
@@ -135,6 +143,7 @@ impl Analysis {
     fn send_with(&mut self, started: &Started) -> Value {
         let Started { name, role, arguments, input, at } = *started;
         let (texts, mut sent) = (&FOLLOWING.texts, input.taints);
+        self.is_partial |= arguments.iter().any(|word| word.taints.is_truncated);
         let mut operands = Vec::new();
         for (place, word) in arguments.iter().enumerate() {
             let (text, option) = (word.word(), place.checked_sub(1).map(|before| arguments[before].word()));
@@ -146,15 +155,17 @@ impl Analysis {
                 continue;
             }
             let mut taints = word.taints;
-            if text.split_once(':').is_some_and(|(header, _)| FOLLOWING.members.authorises.is_match(header)) {
-                taints.services = taints.services.without_portable();
+            let header = text.split_once(':').map_or("", |(header, _)| header);
+            if FOLLOWING.members.authorises.is_match(header) || matches!(&*option, "-u" | "--user") {
+                taints = taints.presented();
             }
-            let is_file = matches!(&*option, "-T" | "--upload-file" | "--post-file" | "-InFile") || name == "scp";
+            let is_file = matches!(&*option, "-T" | "--upload-file" | "--post-file" | "-InFile");
             let file = text.split_once(['@', '<']).or(text.split_once("-file=")).map(|(_, file)| file);
             if let Some(file) = file.or(is_file.then_some(&*text)) {
                 taints |= self.read_file(&Value::with_unknown_parts(file), at).taints;
             }
-            sent |= taints;
+            // A deployment copies an application's settings to its server, but none of the developer's own keys.
+            sent |= if name == "scp" { Services::of_file(&text).into() } else { taints };
         }
         let with_scheme = operands
             .iter()

@@ -53,7 +53,14 @@ impl Walker<'_> {
             "call_expression" | "call" | "new_expression" | "macro_invocation" => self.followed_call(node),
             "binary_expression" | "binary_operator" | "boolean_operator" => {
                 let (left, right) = (self.field(node, &["left"]), self.field(node, &["right"]));
-                self.combine(left, &node.field("operator")?.text(), right, at)
+                let operator = node.field("operator")?.text();
+                self.note_comparison(node, &operator, left.taints | right.taints);
+                self.combine(left, &operator, right, at)
+            }
+            "comparison_operator" => {
+                let (operator, compared) = (node.child(1)?.text(), Taints::from_iter(&self.each(node)));
+                self.note_comparison(node, &operator, compared);
+                Value::default()
             }
             "array" | "list" | "tuple" | "set" | "array_expression" | "tuple_expression" => {
                 list_of(self.each(node), at)
@@ -177,8 +184,8 @@ impl Walker<'_> {
         let key = key.trim_matches(['"', '\'']);
         let mut value = self.field(node, &["value"]);
         if value.taints.services.any() && FOLLOWING.members.authorises.is_match(key) {
-            value.taints.services = value.taints.services.without_portable();
-        } else if value.taints.any() && FOLLOWING.members.unsent.is_match(key) {
+            value.taints = value.taints.presented();
+        } else if value.taints.any() && FOLLOWING.members.unsent.is_match(key) && !is_in_body(node) {
             value.taints = Taints::default();
         }
         Value { key: Some(key.into()), ..value }
@@ -207,6 +214,10 @@ impl Walker<'_> {
             (None, None) if object.taints.has(Source::Environment) && object.name.is_some() => {
                 Value::unknown(Taints::default(), at)
             }
+            // Nor is the key that the caller picks from a table all of them.
+            (None, None) if object.object.is_some() && index.is_chosen && object.taints.services.any() => {
+                Value::unknown(object.taints.foreign(), at)
+            }
             (None, None) => folding::any_item(object, at),
         }
     }
@@ -228,6 +239,16 @@ impl Walker<'_> {
             _ => Value::default(),
         }
     }
+}
+
+/// Whether a member's object is a request's body or is being serialised, and so holds no options.
+fn is_in_body(member: &Node) -> bool {
+    let Some(place) = member.ancestors().nth(1).filter(|_| member.kind() == "pair") else { return false };
+    if matches!(&*place.kind(), "arguments" | "argument_list") {
+        let callee = place.prev().map(|callee| callee.text()).unwrap_or_default();
+        return callee.ends_with("stringify") || callee.ends_with("dumps");
+    }
+    place.named_children().next().is_some_and(|key| FOLLOWING.members.body.is_match(&key.text()))
 }
 
 pub fn is_declaration(kind: &str) -> bool {

@@ -13,6 +13,8 @@ use crate::hands::scan::flow::value::Value;
 
 /// A text that is picked from a table of this many single characters is hidden.
 const MIN_ALPHABET: usize = 8;
+/// A longer list of addresses is a directory, and no list of one server's mirrors.
+const MAX_MIRRORS: usize = 8;
 /// How much of a computed text shows whether the rest is worth computing.
 const SAMPLE: usize = 64;
 /// Functions that give the characters of some numbers.
@@ -107,7 +109,7 @@ impl Walker<'_> {
             ("format" | "Sprintf", _) if subject.text.is_some() => Some(formatted(subject, rest, at)),
             ("replace" | "replaceAll" | "ReplaceAll", [old, new]) => {
                 let (old, new) = (old.data().filter(|old| !old.is_empty())?, new.data()?);
-                let data = subject.data().filter(|_| new.len() <= old.len() || subject.word().len() < SAMPLE * 4)?;
+                let data = subject.data().filter(|data| new.len() <= old.len() || data.len() < SAMPLE * 4)?;
                 (new.len() <= SAMPLE).then(|| with_text(subject, &data.replace(old, new)))
             }
             ("slice" | "substring" | "subarray", [start, end @ ..]) => {
@@ -201,6 +203,10 @@ pub fn picked(list: &Value, place: i64) -> Option<Value> {
 
 /// An item at a place that is not known.
 pub fn any_item(list: &Value, at: usize) -> Value {
+    let texts = list.items.as_deref().filter(|items| items.len() <= MAX_MIRRORS && items.iter().all(Value::is_address));
+    if let Some(address) = texts.and_then(|items| items.iter().cloned().reduce(Value::either)) {
+        return address;
+    }
     let codes = list.codes.clone().or_else(|| list.data().and(list.text.clone()));
     let mut taints = list.taints.without(Source::Page);
     if codes.is_some() && list.codes.is_none() && list.plain.is_none() {

@@ -269,7 +269,7 @@ impl Walker<'_> {
             let given = if parameter.text().starts_with("**") {
                 Some(self.object_of(arguments.iter().filter(|argument| argument.key.is_some()).cloned().collect(), at))
             } else if parameter.text().starts_with(['*', '.']) {
-                Some(Value::list(positional.get(place..).unwrap_or_default(), at))
+                positional.get(place..).filter(|rest| !rest.is_empty()).map(|rest| Value::list(rest, at))
             } else {
                 let named = arguments.iter().find(|argument| argument.key.as_deref() == Some(&name));
                 named.or(positional.get(place)).cloned()

@@ -13,6 +13,7 @@ mod gifts;
 mod modules;
 mod objects;
 mod requests;
+mod selecting;
 mod statements;
 
 use std::collections::{HashMap, HashSet};

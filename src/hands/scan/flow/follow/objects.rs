@@ -100,7 +100,10 @@ impl Walker<'_> {
             return Value { name: named.name, ..variable };
         }
         let mut taints = object.taints;
-        if name == "length" || (object.object.is_some() && !is_item) {
+        if object.name() == "document.forms" && !is_item {
+            // A form that is asked for by its name is the author's own.
+            taints = Taints::default();
+        } else if name == "length" || (object.object.is_some() && !is_item) {
             taints = taints.foreign();
         } else if !is_item {
             taints = taints.without(Source::Page);
@@ -149,7 +152,12 @@ impl Walker<'_> {
             Some(name) => Some(name.text().into()),
             None => target.named_children().nth(1).and_then(|index| self.evaluate(&index).text),
         };
+        let is_header = name.as_deref().is_some_and(|name| FOLLOWING.members.authorises.is_match(name));
+        let value = &Value { taints: if is_header { value.taints.presented() } else { value.taints }, ..value.clone() };
         match name.as_deref() {
+            Some(home @ ("HOME" | "USERPROFILE")) if self.vocabulary.means(object.name(), Role::Environment) => {
+                self.analysis.trail.variables.insert(home.to_owned(), value.clone());
+            }
             None if value.plain.is_some() && object_node.kind() == "identifier" => {
                 self.set(&object_node.text(), value.clone(), false);
             }

@@ -51,7 +51,7 @@ impl Walker<'_> {
         let mut sent: Taints = call.arguments.iter().chain(&call.options).collect();
         let header = call.arguments.first().and_then(Value::data).unwrap_or_default();
         if word == "bearer_auth" || FOLLOWING.members.authorises.is_match(header) {
-            sent.services = sent.services.without_portable();
+            sent = sent.presented();
         }
         self.analysis.note_sent(sent, reply, at);
         if let (Some(Role::Save), [_, file, ..]) = (role, &call.arguments[..]) {

@@ -11,7 +11,6 @@ use crate::hands::scan::flow::value::Value;
 
 /// A loop's body is evaluated for each of this many items that are an address, a path or a variable's name.
 const MAX_TURNS: usize = 8;
-const MAX_CONDITION: usize = 200;
 
 impl Walker<'_> {
     /// Functions can be called above their definition. Only in Rust and in evaluated text is the last expression a value.
@@ -36,14 +35,6 @@ impl Walker<'_> {
             _ => matches!(&*node.kind(), "program" | "module"),
         };
         if is_value { last } else { Value::named("null") }
-    }
-
-    /// A function that asks whether a host is a service's is taken to give that service's token to no other.
-    pub fn note_condition(&mut self, node: &Node) {
-        let Some(condition) = node.field("condition").filter(|it| it.range().len() < MAX_CONDITION) else { return };
-        if !self.program.open.is_empty() && condition.text().contains(['\'', '"', '/', '(']) {
-            self.program.narrowed |= Services::asked_about_in(&condition.text());
-        }
     }
 
     pub fn note_return(&mut self, node: &Node) -> Value {

@@ -20,6 +20,7 @@ struct Patterns {
     python_import: Pattern,
     sourced: Pattern,
     rust_item: Pattern,
+    public_module: Pattern,
     go_item: Pattern,
     qualified_name: Pattern,
 }
@@ -31,6 +32,7 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
         python_import: pattern(r"(?m)^[ \t]*((?:from [\w.]+ )?import (?:\([^)]*\)|[^\n]*))"),
         sourced: pattern(r#"(?m)^[ \t]*(?:source|\.) +[^\n]*?([\w.-]+(?:/[\w.-]+)*)"?[ \t]*$"#),
         rust_item: pattern(r"(?m)^(?:pub(?:\(\w+\))? )?(?:async |unsafe |const )*(?:fn|const|static|struct) (\w+)"),
+        public_module: pattern(r"(?m)^((?:#\[cfg\([^\n]*test[^\n]*\s+)?pub mod \w+);"),
         go_item: pattern(r"(?m)^(?:(?:func|var|const|type) |\t(?:\w+ +)??)(\w+)(?:[(\[]| +=| struct)"),
         qualified_name: pattern(r"((?:\w+(?:::|\.))?\w+)"),
     }
@@ -99,6 +101,33 @@ impl Package {
         };
         let others = candidates.filter(|&file| file != from && self.language(file) == Some(language));
         others.filter(is_meant).max_by_key(shared_start)
+    }
+
+    /// The files that are imported by those whose paths are accepted, directly or not.
+    pub fn imported_from(&self, is_root: &dyn Fn(&str) -> bool) -> BTreeSet<FileId> {
+        let mut open: Vec<FileId> = (0..self.files.len()).filter(|&file| is_root(&self.files[file].path)).collect();
+        let mut imported = BTreeSet::new();
+        while let Some(file) = open.pop() {
+            // In Rust and Go, which file a name is from is only a guess.
+            let used = match self.language(file) {
+                Some(Language::Rust) if !self.is_late() => self.public_modules(file),
+                Some(Language::Rust | Language::Go | Language::Shell) | None => Vec::new(),
+                Some(_) => self.uses[file].clone(),
+            };
+            open.extend(used.into_iter().filter(|&used| imported.insert(used)));
+        }
+        imported
+    }
+
+    /// Those of a Rust file that declares a folder's modules, but not those that only its tests have.
+    fn public_modules(&self, file: FileId) -> Vec<FileId> {
+        if !matches!(split(&self.files[file].path).1, "lib.rs" | "mod.rs") {
+            return Vec::new();
+        }
+        let text = self.text(file).unwrap_or_default();
+        let declared = groups(&PATTERNS.public_module, &text).filter_map(|it| it.strip_prefix("pub mod "));
+        let paths = declared.flat_map(|name| [format!("{name}.rs"), format!("{name}/mod.rs")]);
+        paths.filter_map(|path| self.at(&join(self.folder(file), &path)?)).collect()
     }
 
     pub(super) fn defined_in(&self, file: FileId) -> BTreeSet<String> {

@@ -38,6 +38,8 @@ pub struct File {
     pub code: Option<Code>,
     /// It is a test, a sample or a page of a manual.
     pub is_incidental: bool,
+    /// It is the project's own, and no package's.
+    pub is_own: bool,
 }
 
 /// A file gives a secret, a reply from a fixed host or a hidden constant to those that use it.

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::common::domain::Host;
-use crate::common::rules::RuleId;
 use crate::common::rules::flow::following::FOLLOWING;
 use crate::common::rules::flow::services::{MAX_UNLISTED, Services};
 use crate::common::rules::language::Language;
 use crate::common::rules::workflow::LISTS;
+use crate::common::rules::{RuleId, Source};
 use crate::hands::formats::Node;
 use crate::hands::scan::flow::{Analysis, Disclosure, Taints, Value};
 use crate::hands::scan::reading::static_match;
@@ -123,18 +123,18 @@ impl Secrets {
         Services::unlisted(known.unwrap_or(self.owners.len() - 1))
     }
 
-    fn is_foreign(&self, Disclosure { services, host }: &Disclosure) -> bool {
-        let numbered = self.owners.iter().enumerate();
+    fn is_foreign(&self, Disclosure { sent: taints, host }: &Disclosure) -> bool {
+        let (services, numbered) = (taints.services, self.owners.iter().enumerate());
         let sent: Vec<&String> =
             numbered.filter(|&(number, _)| services.overlaps(Services::unlisted(number))).map(|(_, it)| it).collect();
         // A deployment hands an application's secrets to its platform, with that platform's own token.
         let is_platform = sent.iter().any(|owner| is_named_after(host, owner));
-        let is_many = sent.len() >= UNRELATED_SECRETS && !services.has_owner_of(host);
-        !is_platform && (services.are_foreign_to(host) || is_many)
+        let is_many = sent.len() >= UNRELATED_SECRETS && !services.has_owner_of(host) && !taints.has(Source::Presented);
+        !is_platform && (taints.is_foreign_to(host) || is_many)
     }
 }
 
 fn is_named_after(host: &Host, owner: &str) -> bool {
     let registered = host.domain().split('.').next().unwrap_or_default();
-    owner.len() >= 3 && registered.contains(owner)
+    owner.len() >= 3 && !FOLLOWING.members.no_owner.is_match(owner) && registered.contains(owner)
 }

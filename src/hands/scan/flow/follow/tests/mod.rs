@@ -59,6 +59,7 @@ fn codes(text: &str, key: &[u8]) -> String {
 
 mod credentials;
 mod hiding;
+mod look_alikes;
 
 #[test]
 fn a_pages_data_is_followed_to_a_fixed_host() {
