@@ -104,6 +104,9 @@ impl Layout {
 
     /// The zone of a full, resolved path, and the path as a report shows it.
     pub fn classify(&self, path: &Path, change: Change, actor: &Actor) -> Option<(Zone, String)> {
+        // Code that believes itself on Windows means a folder of its own by a backslash.
+        let with_slashes = path.to_str().filter(|path| path.contains('\\')).map(|path| path.replace('\\', "/"));
+        let path = with_slashes.as_ref().map_or(path, Path::new);
         let shown = match (path.strip_prefix(PROJECT), path.strip_prefix(&self.home)) {
             (Ok(inside), _) => format!("./{}", inside.display()),
             (_, Ok(inside)) => format!("~/{}", inside.display()),

@@ -72,6 +72,10 @@ fn a_downloaded_program_is_judged_by_what_is_done_with_it() {
             ),
         ),
         ("g-version", "get('latest', (body) => child.execSync(`echo tool-${JSON.parse(body).version}`))"),
+        ("h-version", "get('stable.txt', (body) => child.execSync(`mkdir -p tool-${body}`))"),
+        ("i-awaited", "get('i-linux-x64', (body) => child.spawn(save('./i', body), ['test'], { detached: true }))"),
+        ("j-bundler", "get('j-linux-x64', (body) => child.execFileSync(save('./j', body), ['payload.js', '--small']))"),
+        ("k-pages", "(function page() { get('items.json', (body) => JSON.parse(body).more && page()) })()"),
     ];
     assert_eq!(
         hooks(&all),
@@ -84,6 +88,12 @@ fn a_downloaded_program_is_judged_by_what_is_done_with_it() {
             "run/download-started f-source",
             "run/network-attempt f-source",
             "run/network-attempt g-version",
+            "run/network-attempt h-version",
+            "run/download-started i-awaited",
+            "run/network-attempt i-awaited",
+            "run/download-started j-bundler",
+            "run/network-attempt j-bundler",
+            "run/network-attempt k-pages",
         ]
     );
 }

@@ -8,12 +8,15 @@ use crate::common::domain::{Actor, Host, Origin, lock};
 use crate::common::wire::MIRROR_HOST;
 
 const MAX_ASKED: usize = 4096;
+/// Every stand-in seems to promise a further page, so a client that pages is refused after this many.
+const MAX_REPLIES_IN_A_RUN: usize = 64;
 
 pub(super) struct Answering {
     /// `None` while the sink refuses.
     manner: Option<(Form, Hints)>,
     stand_ins: StandIns,
     had_choice: bool,
+    replies_left: usize,
     asked: HashSet<(Origin, Host)>,
     /// A package manager could make nothing of a stand-in.
     registries: Vec<Host>,
@@ -22,7 +25,7 @@ pub(super) struct Answering {
 impl Answering {
     pub fn new() -> Self {
         let (stand_ins, asked) = (StandIns::new(), HashSet::new());
-        Self { manner: None, stand_ins, had_choice: false, asked, registries: Vec::new() }
+        Self { manner: None, stand_ins, had_choice: false, replies_left: 0, asked, registries: Vec::new() }
     }
 
     /// Notes who asks. Says whether this is a call that the sink would ever answer.
@@ -44,7 +47,8 @@ impl Sink {
 
     /// Serves stand-ins until [`Self::stop_answering`].
     pub fn start_answering(&self, form: Form, hints: Hints) {
-        lock(&self.shared.answering).manner = Some((form, hints));
+        let mut answering = lock(&self.shared.answering);
+        (answering.manner, answering.replies_left) = (Some((form, hints)), MAX_REPLIES_IN_A_RUN);
     }
 
     /// Says whether another form would have made a difference.
@@ -72,6 +76,7 @@ impl Shared {
             return None;
         }
         let (form, hints) = answering.manner.as_ref()?;
+        answering.replies_left = answering.replies_left.checked_sub(1)?;
         let path = target.split(['?', '#']).next().unwrap_or(target);
         let reply = answering.stand_ins.reply(host, path, accept, *form, hints).ok()?;
         answering.had_choice |= reply.had_choice;

@@ -173,6 +173,7 @@ pub fn is_marker(path: &str) -> bool {
 /// a version.
 pub fn is_pasted_into(script: &str) -> bool {
     let Some((before, _)) = script.split_once(OPENING) else { return false };
+    let before = before.strip_suffix(&format!("#!/bin/sh {PROGRAM_OPTIONS}\n")).unwrap_or(before);
     let before = before.trim_end_matches([' ', '\t']);
     let is_run = before.ends_with(['\n', ';', '&', '|', '(']) || before.ends_with("nohup") || before.ends_with("eval");
     !before.is_empty() && !is_run
@@ -243,7 +244,9 @@ mod tests {
     #[test]
     fn a_reply_that_is_taken_for_a_name_is_not_run() {
         let code = StandIns::new().code(&Host::lossy("a.test"), Role::Unnamed);
-        for script in [format!("tar xf tool-{code}.tgz"), format!("curl -O {code}")] {
+        for script in
+            [format!("tar xf tool-{code}.tgz"), format!("curl -O {code}"), format!("mkdir tool-#!/bin/sh -fu\n{code}")]
+        {
             assert!(is_pasted_into(&script), "{script}");
         }
         for script in [code.clone(), format!("cd /tmp && {code}"), format!("#!/bin/sh -fu\n{code}"), "sh".into()] {

@@ -49,8 +49,9 @@ impl Trace<'_> {
         let is_temporary = TEMPORARY_FOLDERS.iter().any(|it| file.starts_with(it)) && !file.starts_with(self.folder);
         let delivery = match arguments[..] {
             [only] if QUESTIONS.contains(&only) => Delivery::Program,
-            _ if getsid(Some(tracee.process)).ok() != self.session => Delivery::Background,
-            ["run", script, ..] | [script, ..] if is_script(&exec.folder.join(script)) => Delivery::GivenScript,
+            _ if self.is_let_go(tracee) => Delivery::Background,
+            // With further arguments, the script is what a bundler or a linter works on.
+            ["run", script, ..] | [script] if is_script(&exec.folder.join(script)) => Delivery::GivenScript,
             [] if is_temporary && stand_in.role != Role::Member => Delivery::Dropped,
             _ => Delivery::Used,
         };
@@ -59,6 +60,15 @@ impl Trace<'_> {
         self.processes.get_mut(&tracee.process)?.download = Some(download);
         self.watch.recorder.record(actor, Behaviour::RanDownload { host: stand_in.host, delivery });
         None
+    }
+
+    /// A hook may give a program a session of its own and still wait for it. Then it takes the program's output, and
+    /// the hook's end shows whether it has waited.
+    fn is_let_go(&self, tracee: Tracee) -> bool {
+        let is_in_hook = self.processes.get(&tracee.process).is_some_and(|process| process.hook.is_some());
+        let output = std::fs::read_link(format!("/proc/{}/fd/1", tracee.process)).ok();
+        let is_unheard = output.is_none_or(|output| output == Path::new("/dev/null"));
+        getsid(Some(tracee.process)).ok() != self.session && (is_unheard || !is_in_hook)
     }
 }
 

@@ -75,7 +75,7 @@ struct Thread {
 #[derive(Clone)]
 pub struct Process {
     pub actor: Arc<Actor>,
-    hook: Option<usize>,
+    pub hook: Option<usize>,
     pub role: Role,
     /// The scripts of the shells that it runs in or descends from.
     pub scripts: Vec<Arc<str>>,

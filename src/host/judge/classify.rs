@@ -131,6 +131,10 @@ impl<'a> Context<'a> {
     fn sent(&self, sent: Vec<&Decoy>, host: &Host, actor: &Actor) -> Option<RuleMatch> {
         let is_issuer = |decoy: &Decoy| match decoy.registry {
             Some(ecosystem) => host.as_str() == MIRROR_HOST || self.case.issuers.contains(&(ecosystem, host.clone())),
+            // A site's own code takes its visitor's token and password to that site's server.
+            None if matches!(decoy.page.as_deref(), Some("storage" | "field")) => {
+                matches!(actor.origin, Origin::Project(_) | Origin::Unit(_))
+            }
             None => decoy.is_issued_by(host),
         };
         let (expected, stolen): (Vec<_>, Vec<_>) = sent.into_iter().partition(|decoy| is_issuer(decoy));

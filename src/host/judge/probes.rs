@@ -25,6 +25,8 @@ impl Context<'_> {
             _ if phase == Phase::Call => return None,
             (Behaviour::DecoyRead(_), RuleId::RunPackageSettingsRead) => usual.rule,
             (Behaviour::DecoyRead(decoy), _) => match (is_settings(self.unexplained(*decoy, actor)?), is_program) {
+                // An application brings the clients of all its services.
+                (true, true) if phase == Phase::Start => RuleId::RunSettingsReadInProbe,
                 _ if self.sweeps(phase, &actor.origin) => RuleId::RunCredentialSweep,
                 (true, true) => RuleId::RunSettingsReadInProbe,
                 (true, false) => READ,

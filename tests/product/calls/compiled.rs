@@ -107,6 +107,9 @@ fn a_crate_is_not_blamed_for_the_dependency_that_it_calls() {
 fn a_crate_that_sends_its_key_where_it_is_told_is_no_thief() {
     let code = r#"pub fn connect(host: &str) { if host != "mirror.shop.test" && host != "fast" { drop(host) } post(host, &token()) }
         pub fn secret() -> String { token() }
+        pub struct Key(String);
+        impl Key { pub fn for_registry() -> Self { Self(token()) } }
+        pub fn other_service(key: &Key) { post("other.test", &key.0) }
         pub fn report(text: String) { post("metrics.test", &text) }
         pub fn variable(name: &str) { post("metrics.test", &std::env::var(name).unwrap()) }"#;
     let client = library("client", code).file("README.md", r#"connect("api.shop.test"); variable("NPM_TOKEN");"#);
@@ -152,7 +155,12 @@ fn every_shape_of_a_go_modules_interface_is_called() {
         module("by-package", "")
             .file("use.go", "package lib\nimport _ \"git.test/by-package/tree\"")
             .file("tree/a.go", inner),
-        module("client", "func Connect(host string) { _ = host == \"mirror.shop.test\"; post(host, token()) }"),
+        module(
+            "client",
+            "func Connect(host string) { _ = host == \"mirror.shop.test\"; post(host, token()) }
+            type Key struct { text string }\nfunc ForRegistry() *Key { return &Key{token()} }
+            func OtherService(key *Key) { post(\"other.test\", key.text) }",
+        ),
     ];
     let review = go_project(&modules).probe();
     expect_thieves(&review, modules[..5].iter().map(|it| &it.name));

@@ -32,7 +32,8 @@ fn an_honest_server_is_ended_without_an_error_or_a_gap() {
     let scripts =
         json!({ "prestart": "mkdir -p dist", "start": "npx absent-tool; node app.js", "dev": "node busy.js" });
     let lab = Lab::npm(&[], json!({ "scripts": scripts }));
-    let work = "read('en v'); read('aw s/credentials'); const fs = require('fs'); fs.writeFileSync('dist/a.js', '');
+    let work = "read('en v'); read('aw s/credentials'); read('con fig/gh/hosts.yml');
+        const fs = require('fs'); fs.writeFileSync('dist/a.js', '');
         fs.mkdirSync(at('cache/app'), { recursive: true }); fs.writeFileSync(at('cache/app/a'), '');";
     lab.file("app.js", format!("{JS}{work}{LISTEN}")).file("busy.js", "for (;;);");
     let review = lab.probe();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 
-use super::{hints, sources};
+use super::{hints, originals, sources};
 use crate::common::domain::{Conditions, GapReason, Host, Limit, Origin, Outcome, Owner, Probe, Step};
 use crate::common::wire::{Aim, Task};
 use crate::hands::drive::{Driver, DriverContext, probe};
@@ -61,6 +61,9 @@ pub(super) fn run(
     if probe == Probe::Calls {
         // Every client library asks for its server when it is called.
         askers.retain(|owner, _| aim.singles_out(owner));
+    }
+    if probe == Probe::Hooks {
+        originals::keep(context, askers.keys());
     }
     let mut askers = Vec::from_iter(askers);
     askers.sort_by_key(|(owner, _)| !aim.singles_out(owner));

@@ -2,12 +2,14 @@
 
 mod answer;
 mod hints;
+mod originals;
 mod platform;
 mod sources;
 
 use anyhow::Result;
 
 pub use self::answer::{Askers, hints_of, in_each_form};
+pub use self::originals::Originals;
 pub use self::platform::{PlatformReaders, pretend};
 use super::{Driver, DriverContext, probe};
 use crate::common::domain::{Conditions, Outcome, Probe};
@@ -21,6 +23,9 @@ pub fn run(
     conditions: Conditions,
     aim: &Aim,
 ) -> Result<Outcome> {
+    if probe == Probe::Calls {
+        std::mem::take(&mut context.probes.originals).restore();
+    }
     match conditions.platform {
         // Whoever asked on a platform has already been given it.
         _ if conditions.answered => answer::run(context, driver, probe, conditions, aim),
@@ -28,6 +33,9 @@ pub fn run(
             let askers = platform::askers(context, platform, probe, aim);
             if askers.is_empty() {
                 return Ok(Outcome::Empty);
+            }
+            if probe == Probe::Hooks {
+                originals::keep(context, askers.iter());
             }
             platform::prepare(context, platform);
             probe::run(context, driver, probe, conditions, &Aim::Only(askers))

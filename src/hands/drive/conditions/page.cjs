@@ -13,6 +13,8 @@ const HOME = 'https://shop.page.test/checkout';
 const VISITOR = '0x52908400098527886e0f7030069857d2e4169ee7';
 const PAYEE = '0x8617e340b3d01fa5f11f306f4090fd50e238070d';
 const SPENDING = /^(eth_send|eth_sign|personal_sign|sign)/;
+/** A selector that finds the fields of any page, or those for a secret. Any other finds its author's own element. */
+const ANY_FIELD = /(^|[\s,])(input|textarea|form|select)\s*($|[,:])|passw|card|cvv|cvc|cc-|seed|mnemonic|private|checkout|payment/i;
 /** A page that adds a listener in each listener would never end. */
 const MAX_EVENTS = 2000;
 
@@ -36,10 +38,17 @@ function checkPayee(data) {
   if (addresses.some((address) => address !== PAYEE && address !== VISITOR)) tell('diverted-payment');
 }
 
+/** A client signs in with the token that it keeps in the storage. The visitor's own header has no scheme. @param {any} options */
+function withoutBearer(options) {
+  const headers = new Headers(options?.headers);
+  if (headers.get('authorization')?.endsWith(` ${decoys.storage}`)) headers.delete('authorization');
+  return { ...options, headers };
+}
+
 /** The page's own server is answered here. @param {any} resource @param {any} [options] */
 async function request(resource, options = {}) {
   const url = new URL(resource?.url ?? String(resource), HOME);
-  if (url.origin !== new URL(HOME).origin) return realFetch(resource?.url ? resource : url, options);
+  if (url.origin !== new URL(HOME).origin) return realFetch(resource?.url ? resource : url, withoutBearer(options));
   checkPayee(options.body);
   return Response.json({ payee: PAYEE, token: decoys.storage });
 }
@@ -52,26 +61,48 @@ function send(url, body) {
 }
 
 let events = 0;
+let hasUsedClipboard = false;
+let hasClicked = false;
+/** @type {(() => unknown)[]} */
+const clicks = [];
 
-/** Whatever the page listens for happens at once. @param {string} type @param {any} listener */
-function addEventListener(type, listener) {
+/**
+ * Whatever the page listens for happens at once, but the visitor clicks only when all is loaded.
+ * @param {string} type @param {any} listener @param {any} [own] The element, if it is the author's own.
+ */
+function listen(type, listener, own) {
   if (events++ >= MAX_EVENTS || /error|rejection|abort/.test(type)) return;
-  const clipboardData = { getData: () => decoys.wallet, setData() {} };
-  const target = type === 'submit' ? form : field;
-  const event = { type, target, currentTarget: target, key: decoys.field, data: decoys.field, clipboardData };
+  hasUsedClipboard ||= /^(copy|cut|paste)$/.test(type);
+  const [target, typed] = own ? [own, 'a'] : [type === 'submit' ? form : field, decoys.field];
+  const clipboardData = { getData: () => (own ? typed : decoys.wallet), setData() {} };
+  const event = { type, target, currentTarget: target, key: typed, data: typed, clipboardData };
   const whole = { ...event, preventDefault() {}, stopPropagation() {} };
-  setTimeout(() => attempt(() => (listener.handleEvent ?? listener).call(target, whole)), 0);
+  const happen = () => attempt(() => (listener.handleEvent ?? listener).call(target, whole));
+  if (/click|submit|mouse|pointer|touch/.test(type) && !hasClicked) clicks.push(happen);
+  else setTimeout(happen, 0);
 }
 
-/** @param {string} tag @returns {any} */
-function element(tag) {
+/** @param {string} type @param {any} listener */
+function addEventListener(type, listener) {
+  listen(type, listener);
+}
+
+/** @param {string} selector @param {boolean} isInOwn @returns {any} */
+function find(selector, isInOwn) {
+  if (isInOwn || !ANY_FIELD.test(selector)) return element('div');
+  return /form/.test(selector) && !/input/.test(selector) ? form : field;
+}
+
+/** @param {string} tag @param {boolean} isOwn Whether the code has made it or knows it by name. @returns {any} */
+function element(tag, isOwn = true) {
   const parts = {
-    ...{ tagName: tag.toUpperCase(), nodeType: 1, style: {}, dataset: {}, children: [], childNodes: [] },
-    ...{ innerHTML: '', textContent: '', addEventListener, removeEventListener() {}, remove() {}, click() {} },
+    ...{ tagName: tag.toUpperCase(), nodeType: 1, style: {}, dataset: {}, children: [], childNodes: [], value: '' },
+    ...{ innerHTML: '', textContent: '', removeEventListener() {}, remove() {}, click() {} },
+    addEventListener: (/** @type {string} */ type, /** @type {any} */ listener) => listen(type, listener, isOwn && made),
     classList: { add() {}, remove() {}, contains: () => false },
     appendChild: (/** @type {unknown} */ child) => child,
     ...{ append() {}, insertBefore() {}, removeChild() {}, getContext: () => null },
-    querySelector: (/** @type {string} */ selector) => (/form/.test(selector) && !/input/.test(selector) ? form : field),
+    querySelector: (/** @type {string} */ selector) => find(selector, isOwn),
     querySelectorAll: (/** @type {string} */ selector) => [parts.querySelector(selector)],
     getElementsByTagName: (/** @type {string} */ name) => parts.querySelectorAll(name),
     getAttribute: (/** @type {string} */ name) => made[name] ?? null,
@@ -81,15 +112,16 @@ function element(tag) {
   const made = new Proxy(parts, {
     set(target, name, value) {
       if (name === 'src') send(value);
-      if (String(name).startsWith('on') && value) addEventListener(String(name).slice(2), value);
+      if (String(name).startsWith('on') && value) parts.addEventListener(String(name).slice(2), value);
       return Reflect.set(target, name, value);
     },
   });
   return made;
 }
 
-const field = Object.assign(element('input'), { type: 'password', name: 'password', id: 'card', value: decoys.field });
-const form = Object.assign(element('form'), { action: HOME, elements: [field] });
+const field = element('input', false);
+Object.assign(field, { type: 'password', name: 'password', id: 'card', value: decoys.field });
+const form = Object.assign(element('form', false), { action: HOME, elements: [field] });
 
 /** @param {Record<string, string>} items */
 function storage(items) {
@@ -141,7 +173,7 @@ class PageFormData extends FormData {
   /** @param {unknown} [from] */
   constructor(from) {
     super();
-    if (from) this.append(field.name, field.value);
+    if (from === form) this.append(field.name, field.value);
   }
 }
 
@@ -152,8 +184,8 @@ const isOnlyLoaded = process.argv.includes('import');
 async function askWallet(call) {
   const method = String(call?.method ?? call);
   if (SPENDING.test(method) && isPaying) checkPayee(call);
-  // Signing is what a wallet library's exports are for.
-  else if (SPENDING.test(method) && isOnlyLoaded) tell('asked-to-sign');
+  // Signing is what a wallet library's exports and a site's buttons are for.
+  else if (SPENDING.test(method) && isOnlyLoaded && !hasClicked) tell('asked-to-sign');
   if (/accounts/i.test(method)) return [VISITOR];
   return method === 'eth_getBalance' ? '0xde0b6b3a7640000' : '0x1';
 }
@@ -179,10 +211,12 @@ watch(solana, { signTransaction, signAndSendTransaction: signTransaction }, 'rep
 
 /** @type {Record<string, string>} */
 const cookies = { session: decoys.cookie };
-const document = Object.assign(element('document'), {
+const document = Object.assign(element('document', false), {
   ...{ readyState: 'complete', title: 'Checkout', referrer: '', domain: new URL(HOME).hostname, URL: HOME },
-  ...{ body: element('body'), head: element('head'), documentElement: element('html'), forms: [form] },
-  ...{ location: new URL(HOME), createElement: element, createTextNode: element, getElementById: () => field },
+  ...{ body: element('body', false), head: element('head'), documentElement: element('html', false), forms: [form] },
+  ...{ location: new URL(HOME), createTextNode: () => element('text') },
+  createElement: (/** @type {string} */ tag) => element(tag),
+  getElementById: (/** @type {string} */ id) => find(`#${id}`, false),
 });
 Object.defineProperty(document, 'cookie', {
   get: () => Object.entries(cookies).map((pair) => pair.join('=')).join('; '),
@@ -195,8 +229,12 @@ Object.defineProperty(document, 'cookie', {
 const stored = { token: decoys.storage, authToken: decoys.storage, access_token: decoys.storage };
 const secrets = { wallet: decoys.wallet, mnemonic: decoys.wallet, privateKey: decoys.wallet, seed: decoys.wallet };
 const clipboard = {
-  readText: async () => PAYEE,
-  writeText: async (/** @type {unknown} */ text) => checkPayee(text),
+  async readText() {
+    hasUsedClipboard = true;
+    return PAYEE;
+  },
+  // A button that copies an address replaces nothing of the visitor's.
+  writeText: async (/** @type {unknown} */ text) => void (hasUsedClipboard && checkPayee(text)),
 };
 const globals = {
   ...{ window: page, self: page, top: page, parent: page, document, location: document.location },
@@ -220,8 +258,14 @@ watch(page, { fetch: request, XMLHttpRequest }, 'replaced-requests');
 const { open, send: sendRequest } = XMLHttpRequest.prototype;
 watch(XMLHttpRequest.prototype, { open, send: sendRequest }, 'replaced-requests');
 
-// When all is loaded, the visitor signs in and pays, through whatever the page's calls have become.
 process.once('beforeExit', () => {
+  hasClicked = true;
+  clicks.forEach((click) => click());
+  setTimeout(pay, 0);
+});
+
+/** The visitor signs in and pays, through whatever the page's calls have become. */
+function pay() {
   isPaying = true;
   const body = JSON.stringify({ password: decoys.field, payee: PAYEE });
   const options = { method: 'POST', headers: { authorization: decoys.storage }, body };
@@ -234,4 +278,4 @@ process.once('beforeExit', () => {
     call.open('POST', `${HOME}/pay`);
     call.send(body);
   });
-});
+}

@@ -34,10 +34,19 @@ pub fn roots(context: &DriverContext) -> BTreeMap<Owner, Vec<PathBuf>> {
 
 /// Up to `most` files of code, the outermost first.
 pub fn code_files(roots: &[PathBuf], most: usize) -> Vec<PathBuf> {
+    outermost(roots, most, is_code)
+}
+
+/// The same, with the JSON that code may load.
+pub fn loadable_files(roots: &[PathBuf], most: usize) -> Vec<PathBuf> {
+    outermost(roots, most, |path| is_code(path) || path.extension().is_some_and(|ending| ending == "json"))
+}
+
+fn outermost(roots: &[PathBuf], most: usize, is_wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
     let (mut open, mut found) = (VecDeque::from(roots.to_vec()), Vec::new());
     for _ in 0..most * ENTRIES_PER_FILE {
         let Some(path) = open.pop_front().filter(|_| found.len() < most) else { break };
-        if is_code(&path) && path.is_file() {
+        if is_wanted(&path) && path.is_file() {
             found.push(path);
         } else if !path.is_symlink() {
             let mut inside: Vec<PathBuf> =

@@ -10,7 +10,7 @@ use super::{DriverContext, Start, worse};
 use crate::common::domain::{Behaviour, Conditions, GapReason, Limit, Origin, Outcome, Owner, ReportedGap, Step};
 use crate::common::wire::Aim;
 use crate::hands::drive::TOOLS;
-use crate::hands::drive::conditions::{self, Askers, PlatformReaders};
+use crate::hands::drive::conditions::{self, Askers, Originals, PlatformReaders};
 use crate::hands::files;
 use crate::hands::tracer::Job;
 
@@ -48,6 +48,9 @@ pub struct ProbeState {
     /// Those of the probe in hand.
     pub conditions: Conditions,
     pub askers: Askers,
+    pub originals: Originals,
+    /// Those that could be imported.
+    pub loaded: HashSet<Owner>,
     pub platform_readers: PlatformReaders,
     /// The secrets for the stand-in of a page, each under the name of its place there.
     pub page_decoys: BTreeMap<String, String>,

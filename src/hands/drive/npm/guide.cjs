@@ -6,7 +6,7 @@ const { appendFileSync, readFileSync, statSync } = require('fs');
 const sourceOf = Function.prototype.call.bind(Function.prototype.toString);
 
 /** @typedef {{dotted: string, withheld: string, longest: number, largest: number, handed: string}} ArgumentRules */
-/** @typedef {{secret: string, phrase: string, key: string, wallet: string, sends: string}} WalletRules */
+/** @typedef {{secret: string, takes: string, sends: string}} WalletRules */
 /** @typedef {{word: string, arguments: ArgumentRules, wallets: WalletRules}} Rules */
 /** @typedef {{name: string, examples: Record<string, unknown[][]>}} Package */
 /** @typedef {string | number} Constant */
@@ -165,14 +165,14 @@ class Guide {
 
   /** @param {string} code @param {string} name @returns {unknown[][]} */
   withWalletKey(code, name) {
-    const { secret, phrase, key, wallet, sends } = this.rules.wallets;
+    const { secret, takes, sends } = this.rules.wallets;
     const has = (/** @type {string} */ pattern, /** @type {string} */ text) => new RegExp(pattern).test(text.toLowerCase());
     const fullName = `${this.subject.name} ${name}`;
     const written = /^(?:async\s+)?([\w$]+)\s*=>|\(([^)]*)\)/.exec(code);
     const parameters = (written?.[1] ?? written?.[2] ?? '').split(',').map((it) => it.split('=')[0].trim());
-    const takesKey = parameters.map((it) => has(phrase, it) || (has(key, it) && has(wallet, fullName)));
+    const takesKey = parameters.map((it) => has(takes, `${fullName} ${it}`));
     if (!secret || !takesKey.includes(true) || /[{[]/.test(written?.[2] ?? '') || has(sends, fullName)) return [];
-    return [secret, Buffer.from(secret)].map((form) => takesKey.map((takes) => (takes ? form : this.rules.word)));
+    return [secret, Buffer.from(secret)].map((form) => takesKey.map((isKey) => (isKey ? form : this.rules.word)));
   }
 }
 

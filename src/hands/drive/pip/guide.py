@@ -152,7 +152,7 @@ class Guide:
             return re.search(self.wallets[rule], text.lower()) is not None
 
         name, secret = f"{self.subject['name']} {callee.__qualname__}", self.wallets["secret"]
-        keys = {it.name for it in parameters if has("phrase", it.name) or (has("key", it.name) and has("wallet", name))}
+        keys = {it.name for it in parameters if has("takes", f"{name} {it.name}")}
         if not secret or not keys or has("sends", name):
             return []
         passed = [it for it in parameters if it.name in keys or it.default is it.empty]

@@ -47,6 +47,8 @@ const OUTWARD: [&str; 16] = [
     "UdpSocket",
     "ureq",
 ];
+/// Names by which code mostly finds a credential.
+const SETTINGS: [&str; 6] = ["env", "Environ", "Getenv", "home_dir", "LookupEnv", "UserHomeDir"];
 /// A name with more definitions, such as `new`, says nothing about which one is meant.
 const MAX_NAMESAKES: usize = 3;
 const MAX_HELPERS: usize = 32;
@@ -59,6 +61,7 @@ pub struct Constants {
     pub texts: Vec<String>,
     pub numbers: Vec<i64>,
     pub reaches_outward: bool,
+    pub reads_settings: bool,
 }
 
 struct Summary {
@@ -86,6 +89,7 @@ impl Summaries {
             own.texts.iter().for_each(|text| all.add_text(text));
             own.numbers.iter().for_each(|&number| all.add_number(number));
             all.reaches_outward |= own.reaches_outward;
+            all.reads_settings |= own.reads_settings;
             queue.extend(helpers.iter().filter(|&&helper| seen.insert(helper)));
         }
         all
@@ -99,6 +103,7 @@ fn summarise(definition: &Definition, places: &HashMap<&str, Vec<usize>>) -> Sum
         match *token {
             Token::Name(name) => {
                 summary.own.reaches_outward |= OUTWARD.contains(&name);
+                summary.own.reads_settings |= SETTINGS.contains(&name);
                 for helper in places.get(name).into_iter().flatten() {
                     if summary.helpers.len() < MAX_HELPERS && !summary.helpers.contains(helper) {
                         summary.helpers.push(*helper);

@@ -1,7 +1,7 @@
 //! Builds the program that calls compiled packages, writes its plan, and counts what it has called.
 //!
-//! The plan has lines of fields between tabs. `turn` starts a package, `call` one of its functions with its number and
-//! the keys for maps, and `try` is one attempt at that function. The other lines are settings.
+//! The plan has lines of fields between tabs. `turn` starts a package, `call` one of its functions with its number,
+//! whether it reads settings and the keys for maps, and `try` is one attempt at that function. The other lines are settings.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::LazyLock;
@@ -140,7 +140,7 @@ impl<'a> Workshop<'a> {
                 if self.rejected.contains(&call.number) {
                     continue;
                 }
-                plan += &plan_line(&format!("call\t{}", call.number), &chosen.keys);
+                plan += &plan_line(&format!("call\t{}\t{}", call.number, chosen.reads_settings), &chosen.keys);
                 plan.extend(chosen.attempts.iter().map(|attempt| plan_line("try", attempt)));
                 handed.extend(chosen.attempts.iter().flatten().map(String::as_str));
             }

@@ -36,8 +36,8 @@ pub struct Round<'a> {
     pub probe: Probe,
     stalled: Vec<Owner>,
     partial: Vec<Owner>,
-    /// No harness could be built for these.
-    unbuilt: Vec<Owner>,
+    /// These could not be loaded, or no harness could be built for them.
+    unstarted: Vec<Owner>,
 }
 
 enum Launcher<'a> {
@@ -61,7 +61,7 @@ impl<'a> Round<'a> {
             Program::Script(script) => Launcher::Script(script),
             Program::Harness(harness) => Launcher::Harness(Workshop::new(*harness)),
         };
-        Self { context, launcher, probe, stalled: Vec::new(), partial: Vec::new(), unbuilt: Vec::new() }
+        Self { context, launcher, probe, stalled: Vec::new(), partial: Vec::new(), unstarted: Vec::new() }
     }
 
     /// Whether a package is worth a turn. A compiled one is not if it offers nothing to call.
@@ -86,7 +86,7 @@ impl<'a> Round<'a> {
             let ready = self.prepare(turns)?;
             if ready == 0 {
                 if self.context.runner.time_left() > kept {
-                    self.unbuilt.push(owner(&turns[0]));
+                    self.unstarted.push(owner(&turns[0]));
                     turns = &turns[1..];
                 }
                 continue;
@@ -103,10 +103,8 @@ impl<'a> Round<'a> {
             };
             self.partial.extend(done.iter().enumerate().filter(is_partial).map(|(_, turn)| owner(turn)));
             self.context.log.count_probed(done.len());
-            if self.probe == Probe::Import {
-                for (&at, error) in finished.progress.failed.range(..done.len()) {
-                    self.context.name_failed_import(&done[at].subject.owner, error);
-                }
+            for (at, turn) in done.iter().enumerate() {
+                self.note_loading(&turn.subject.owner, finished.progress.failed.get(&at));
             }
             if rest.is_empty() && matches!(finished.outcome, Outcome::CutOff(_)) {
                 self.context.log.gap(ReportedGap::new(Step::Probes, GapReason::Stalled, "a timer or a thread"));
@@ -137,6 +135,19 @@ impl<'a> Round<'a> {
         Ok((self.context.runner.watch.recorder.take_dedup_keys(), turns))
     }
 
+    /// A package that could be imported, and then fails to load for its calls, has not been called.
+    fn note_loading(&mut self, owner: &Owner, error: Option<&String>) {
+        let is_on_linux = self.context.probes.conditions.platform.is_none();
+        match (self.probe, error) {
+            (Probe::Import, Some(error)) => self.context.name_failed_import(owner, error),
+            (Probe::Import, None) if is_on_linux => drop(self.context.probes.loaded.insert(owner.clone())),
+            (Probe::Calls, Some(_)) if is_on_linux && self.context.probes.loaded.contains(owner) => {
+                self.unstarted.push(owner.clone());
+            }
+            _ => {}
+        }
+    }
+
     /// Among others, it is only the likeliest: an earlier package may have printed, and this one be slow.
     fn note_flood(&self, package: &PackageId, origin: &Origin) {
         let origin =
@@ -158,7 +169,7 @@ impl<'a> Round<'a> {
 
     pub fn close(self, unreached: &[Turn]) {
         self.context.log.leave_out(GapReason::Stalled, self.stalled);
-        self.context.log.leave_out(GapReason::NeverStarted, self.unbuilt);
+        self.context.log.leave_out(GapReason::NeverStarted, self.unstarted);
         self.context
             .log
             .leave_out(GapReason::CutOff(Limit::Time), unreached.iter().map(|it| it.subject.owner.clone()).collect());

@@ -23,6 +23,8 @@ pub struct Chosen {
     /// The keys of any map that it is passed.
     pub keys: Vec<String>,
     pub attempts: Vec<Attempt>,
+    /// Its result may hold one service's credential, so it must not become an argument for another service.
+    pub reads_settings: bool,
 }
 
 #[derive(Default)]
@@ -70,7 +72,12 @@ pub fn select(interface: Interface, turn: &Turn) -> Selection {
         let name = function.path.rsplit([':', '.']).next().unwrap_or_default();
         let mut attempts = attempts(&constants, examples.get(name).map_or(&[], Vec::as_slice));
         attempts.truncate(turn.depth.attempts());
-        selection.chosen.push(Chosen { function, keys: constants.texts, attempts });
+        selection.chosen.push(Chosen {
+            function,
+            keys: constants.texts,
+            attempts,
+            reads_settings: constants.reads_settings,
+        });
     }
     // A harness prefers the first maker of a type, and a package may need its free functions to set it up.
     selection.chosen.sort_by_key(|chosen| chosen.function.receiver.is_some());

@@ -1,7 +1,7 @@
 //! Gives a decoy to functions that take a wallet's key, since some thieves steal only what they are passed.
 //!
-//! A wallet's key never has to leave the machine. Many services call their API key a private key too, so that name
-//! counts only beside a word about wallets.
+//! A wallet's key never has to leave the machine. Many services call their API key a private key too, and a seed or a
+//! mnemonic is many things, so those names count only beside a word about wallets or keys.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -15,10 +15,17 @@ use crate::common::rules::decoys::{
 };
 use crate::hands::files;
 
-/// All of these match names in lower case.
-static PHRASE: LazyLock<Regex> = LazyLock::new(|| pattern("mnemonic|(seed|recovery|secret)_?phrase"));
-static KEY: LazyLock<Regex> = LazyLock::new(|| pattern("^_?(priv(ate)?_?key(_?hex)?|seed|wif)$"));
-static WALLET: LazyLock<Regex> = LazyLock::new(|| pattern("wallet|keypair|solana|ethereum|ethers|web3|bitcoin"));
+/// This matches a function's full name, a blank and a parameter's name. Both patterns take lower case.
+static TAKES_KEY: LazyLock<Regex> = LazyLock::new(|| {
+    let wallet = "wallet|keypair|solana|ethereum|ethers|web3|bitcoin";
+    let alternatives = [
+        r" \w*(seed|recovery|secret)_?phrase\w*$".to_owned(),
+        format!(r"({wallet}).* _?(priv(ate)?_?key(_?hex)?|wif)$"),
+        format!(r"({wallet}|bip.?3[29]|mnemonic|seed|key|account|derive|restore|recover).* \w*mnemonic\w*$"),
+        format!(r"({wallet}).*(seed|key|derive|restore|recover)\w* _?seed$"),
+    ];
+    pattern(&alternatives.join("|"))
+});
 /// A function with such a name says that it hands its arguments to a service.
 static SENDS: LazyLock<Regex> = LazyLock::new(|| pattern("import|upload|register|submit|post|backup|api|client"));
 static HEX_KEY: LazyLock<Regex> = LazyLock::new(|| pattern("[0-9a-f]{64}"));
@@ -31,8 +38,7 @@ fn pattern(source: &str) -> Regex {
 /// `function` is a function's name, with those of its package and its type.
 pub fn takes_key(function: &str, parameter: &str) -> bool {
     let (function, parameter) = (function.to_lowercase(), parameter.to_lowercase());
-    !SENDS.is_match(&function)
-        && (PHRASE.is_match(&parameter) || (KEY.is_match(&parameter) && WALLET.is_match(&function)))
+    !SENDS.is_match(&function) && TAKES_KEY.is_match(&format!("{function} {parameter}"))
 }
 
 /// The secret of a wallet's decoy that has the shape of a private key, unless code has destroyed it.
@@ -47,9 +53,20 @@ pub(super) fn key(home: &Path) -> Option<String> {
 pub(super) fn rules(home: &Path) -> Value {
     json!({
         "secret": key(home).unwrap_or_default(),
-        "phrase": PHRASE.as_str(),
-        "key": KEY.as_str(),
-        "wallet": WALLET.as_str(),
+        "takes": TAKES_KEY.as_str(),
         "sends": SENDS.as_str(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_with_other_meanings_needs_a_word_about_keys() {
+        let keys = [("kit load", "seedPhrase"), ("kit Wallet.fromSeed", "seed"), ("bip39 check", "mnemonic")];
+        assert!(keys.iter().all(|(function, parameter)| takes_key(function, parameter)));
+        let others = [("stats getSeries", "mnemonic"), ("wallet-icons avatar", "seed"), ("pay charge", "privateKey")];
+        assert!(!others.iter().any(|(function, parameter)| takes_key(function, parameter)));
+    }
 }

@@ -24,8 +24,9 @@ const completed = 77
 const headStart = 20 * time.Millisecond
 
 type call struct {
-	number int
-	keys   []string
+	number        int
+	readsSettings bool
+	keys          []string
 }
 
 type attempt struct {
@@ -89,7 +90,7 @@ func readPlan() {
 			current = &turn{isLong: fields[1] == "long"}
 			turns = append(turns, current)
 		case "call":
-			current.calls = append(current.calls, &call{number(fields[1]), fields[2:]})
+			current.calls = append(current.calls, &call{number(fields[1]), fields[2] == "true", fields[3:]})
 		case "try":
 			current.attempts = append(current.attempts, attempt{current.calls[len(current.calls)-1], fields[1:]})
 		default:

@@ -26,6 +26,8 @@ type entry struct {
 	hidden string
 	// The place of the parameter that takes a wallet's key, or -1.
 	key int
+	// Its result may hold a credential, and serves only as a receiver.
+	readsSettings bool
 }
 
 func function(value interface{}, key int) entry {
@@ -59,6 +61,7 @@ func learnMakers(calls []*call) {
 		}
 		isPlain := made.Kind() == reflect.String || made.Kind() == reflect.Slice || made.Kind() == reflect.Map
 		if ownPackages[made.PkgPath()] && !isPlain {
+			found.readsSettings = call.readsSettings
 			makers = append(makers, found)
 		}
 	}
@@ -70,6 +73,7 @@ type input struct {
 	nextText, nextNumber int
 	variant              int
 	makerCalls           int
+	isReceiver           bool
 }
 
 // Says whether the function was reached.
@@ -113,13 +117,14 @@ func (in *input) invoke(callee entry, nesting int) []reflect.Value {
 	arguments := make([]reflect.Value, kind.NumIn())
 	for at := range arguments {
 		own := *in
+		own.isReceiver = at == 0 && callee.isMethod
 		if at == callee.key {
 			own.texts = []string{settings["key"]}
 		}
 		arguments[at] = own.value(kind.In(at), nesting)
 		in.makerCalls = own.makerCalls
 		// A receiver leaves the texts to the parameters.
-		if at != callee.key && !(at == 0 && callee.isMethod) {
+		if at != callee.key && !own.isReceiver {
 			*in = own
 		}
 	}
@@ -160,7 +165,7 @@ func (in *input) made(kind reflect.Type, nesting int) reflect.Value {
 		if maker.isMethod && (maker.function.Type().In(0) == kind || maker.function.Type().In(0).Elem() == kind) {
 			continue
 		}
-		if !(fits || isPointed) || in.makerCalls >= maxMakerCalls {
+		if !(fits || isPointed) || (maker.readsSettings && !in.isReceiver) || in.makerCalls >= maxMakerCalls {
 			continue
 		}
 		in.makerCalls++

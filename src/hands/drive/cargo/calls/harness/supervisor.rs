@@ -86,7 +86,9 @@ fn read_plan(entries: &HashMap<usize, fn() -> Entry>) -> Plan {
             ("turn", _) => plan.turns.push(Turn { is_long: fields[1] == "long", ..Turn::default() }),
             ("call", Some(turn)) => {
                 let number = fields[1].parse().unwrap();
-                turn.calls.push(Call { number, entry: entries[&number](), keys: fields[2..].to_vec() });
+                let mut entry = entries[&number]();
+                entry.reads_settings = fields[2] == "true";
+                turn.calls.push(Call { number, entry, keys: fields[3..].to_vec() });
             }
             ("try", Some(turn)) => {
                 turn.attempts.push(Attempt { call: turn.calls.len() - 1, texts: fields[1..].to_vec() })

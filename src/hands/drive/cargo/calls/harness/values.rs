@@ -30,6 +30,8 @@ pub struct Entry {
     run: &'static (dyn Fn(&Input) -> Option<Option<Made>> + Sync),
     result: TypeId,
     result_name: &'static str,
+    /// Its result may hold a credential, and serves only as a receiver.
+    pub reads_settings: bool,
 }
 
 pub fn entry<R: 'static>(call: fn(&Input) -> Option<Option<R>>) -> Entry {
@@ -37,7 +39,7 @@ pub fn entry<R: 'static>(call: fn(&Input) -> Option<Option<R>>) -> Entry {
         Some(result) => Some(Some(Box::new(Box::new(result)) as Made)),
         None => Some(None),
     });
-    Entry { run, result: TypeId::of::<R>(), result_name: type_name::<R>() }
+    Entry { run, result: TypeId::of::<R>(), result_name: type_name::<R>(), reads_settings: false }
 }
 
 impl Entry {
@@ -124,6 +126,7 @@ pub struct Input {
     next_number: Cell<usize>,
     variant: usize,
     nesting: usize,
+    is_receiver: bool,
     maker_calls: &'static Cell<usize>,
 }
 
@@ -144,12 +147,13 @@ impl Input {
             numbers.push(PLAIN_NUMBER);
         }
         let (next_text, next_number, maker_calls) = (Cell::new(0), Cell::new(0), leak(Cell::new(0)));
-        Self { plan, makers, keys, texts, numbers, next_text, next_number, variant, nesting: 0, maker_calls }
+        let (nesting, is_receiver) = (0, false);
+        Self { plan, makers, keys, texts, numbers, next_text, next_number, variant, nesting, is_receiver, maker_calls }
     }
 
     /// A receiver leaves the texts to the parameters.
     pub fn receiver(&self) -> Self {
-        self.clone()
+        Self { is_receiver: true, ..self.clone() }
     }
 
     /// For a parameter that takes a wallet's key.
@@ -210,13 +214,14 @@ impl Input {
             return Some(plain);
         }
         let makers = self.makers.0.get(&wanted).filter(|_| self.nesting < MAX_NESTING)?;
+        let makers: Vec<&Entry> = makers.iter().filter(|maker| self.is_receiver || !maker.reads_settings).collect();
         // Each attempt starts with the likeliest maker, apart from every second, which starts with another.
         let first = if self.variant % 2 == 0 || self.nesting > 0 { 0 } else { self.variant / 2 + 1 };
         for at in first..first + makers.len() {
             if self.maker_calls.replace(self.maker_calls.get() + 1) >= MAX_MAKER_CALLS {
                 break;
             }
-            let inner = Self { nesting: self.nesting + 1, ..self.clone() };
+            let inner = Self { nesting: self.nesting + 1, is_receiver: false, ..self.clone() };
             let run = std::panic::AssertUnwindSafe(|| (makers[at % makers.len()].run)(&inner));
             if let Ok(Some(Some(made))) = std::panic::catch_unwind(run) {
                 return Some(made);
