@@ -142,7 +142,8 @@ fn each_package_managers_own_registry_is_the_default() {
     let recent = review.findings();
     let recent: Vec<&str> =
         recent.iter().map(String::as_str).filter(|line| line.starts_with("deps/new-version")).collect();
-    let units = &review.expect(0, &recent, &[]).report["coverage"]["units"];
+    // The harness has no type for the crate's generic method, and names it.
+    let units = &review.expect(0, &recent, &["probes oversized"]).report["coverage"]["units"];
     assert_eq!(
         (&units[0]["packages"][0]["id"]["name"], &units[1]["packages"][0]["id"]["name"]),
         (&"itoa".into(), &"is-number".into())

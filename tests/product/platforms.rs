@@ -190,7 +190,7 @@ fn each_condition_is_brought_about(bed: Bed, policy: &str) {
 #[ignore = "needs .ci/engines, runsc and QEMU"]
 fn each_condition_is_brought_about_in_a_container_on_gvisor_and_in_a_microvm() {
     each_condition_is_brought_about(Bed::Docker, "");
-    each_condition_is_brought_about(Bed::Docker, "cells.runtime = 'runsc'");
-    // An emulated machine is many times slower.
+    // gVisor and an emulated machine are many times slower.
+    each_condition_is_brought_about(Bed::Docker, "cells.runtime = 'runsc'\nlimits.probe-seconds = 900");
     each_condition_is_brought_about(Bed::Microvm, "limits.probe-seconds = 900");
 }

@@ -84,7 +84,7 @@ impl Walker<'_> {
         }
         let position =
             super::Position { anchor: Some(self.analysis.place(node.range().start)), ..self.analysis.position() };
-        if self.program.parsed_bytes > super::MAX_PARSED_BYTES {
+        if !self.program.may_parse(0) {
             self.analysis.is_partial = true;
             return Vec::new();
         }

@@ -32,8 +32,8 @@ use super::{Analysis, SyntaxTree, pieces, shell};
 use crate::common::rules::language::Language;
 use crate::common::rules::text;
 
-/// After a start, the trees are dropped if their text is longer than this.
-const MAX_KEPT_BYTES: usize = 1 << 20;
+/// After a start, the trees are dropped if they have more nodes than this. The next start mostly needs the same ones.
+const MAX_KEPT_NODES: usize = 1_000_000;
 const MAX_KEPT_COMPUTED_BYTES: usize = 32 << 20;
 /// No further file is parsed for one start beyond this.
 const MAX_PARSED_BYTES: usize = 3 << 20;
@@ -63,6 +63,9 @@ pub struct Program {
     start: FileId,
     in_hand: Option<Rc<Parsed>>,
     parsed_bytes: usize,
+    /// How much of that was parsed for the earlier starts.
+    kept_bytes: usize,
+    nodes: usize,
     modules: HashMap<FileId, Names>,
     /// Those that were too far from their start for the files that they use to be parsed.
     far_modules: HashSet<FileId>,
@@ -85,6 +88,13 @@ pub struct Program {
     last_reply: Taints,
     /// How much was computed for the earlier starts.
     computed_bytes: usize,
+}
+
+impl Program {
+    /// Whether the start in hand may have this many more bytes parsed.
+    fn may_parse(&self, bytes: usize) -> bool {
+        self.parsed_bytes - self.kept_bytes + bytes <= MAX_PARSED_BYTES
+    }
 }
 
 impl Analysis {
@@ -187,7 +197,8 @@ impl Walker<'_> {
 
     fn drop_trees_if_large(&mut self) {
         self.program.computed_bytes += std::mem::take(&mut self.analysis.spent).bytes;
-        if self.program.parsed_bytes > MAX_KEPT_BYTES || self.program.computed_bytes > MAX_KEPT_COMPUTED_BYTES {
+        self.program.kept_bytes = self.program.parsed_bytes;
+        if self.program.nodes > MAX_KEPT_NODES || self.program.computed_bytes > MAX_KEPT_COMPUTED_BYTES {
             self.program = Program::default();
             // The next piece of a file may still use its imports and its constants.
             for value in self.names.top.borrow_mut().values_mut() {
@@ -200,6 +211,7 @@ impl Walker<'_> {
     /// Parses some code, and evaluates it with the names in hand.
     fn evaluate_text(&mut self, code: &str, position: Position) -> Value {
         let Some(tree) = self.analysis.syntax_tree(self.language, code) else { return Value::default() };
+        self.program.nodes += tree.root().get_inner_node().descendant_count();
         let parsed =
             Rc::new(Parsed { tree, language: self.language, position, first_number: self.program.parsed_bytes });
         self.program.parsed_bytes += code.len() + 1;

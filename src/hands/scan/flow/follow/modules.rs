@@ -2,7 +2,7 @@
 //!
 //! Until then, such a name is `#`, the file's number, and the members that have been asked for.
 
-use super::{MAX_PARSED_BYTES, Position};
+use super::Position;
 use crate::common::rules::language::Language;
 use crate::hands::scan::flow::code::Walker;
 use crate::hands::scan::flow::names::Names;
@@ -126,7 +126,7 @@ impl Walker<'_> {
         }
         let package = self.analysis.trail.package.clone();
         let Some(code) = package.files[file].code else { return self.load_json(file) };
-        if self.program.parsed_bytes + code.size > MAX_PARSED_BYTES {
+        if !self.program.may_parse(code.size) {
             self.analysis.is_partial = true;
             return None;
         } else if !std::ptr::eq(code.language.vocabulary(), self.vocabulary) {
