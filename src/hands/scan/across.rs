@@ -11,10 +11,9 @@ use super::reading::{Reading, static_match};
 use super::signs::{self, PlacedSign};
 use super::tree::{Standing, Tree};
 use super::{in_threads, recipes, weigh};
-use crate::common::domain::CodeSign;
 use crate::common::ecosystem::{Document, split};
-use crate::common::rules::language::{Language, Role};
-use crate::common::rules::{self, RuleId, text};
+use crate::common::rules::language::Language;
+use crate::common::rules::{self, text};
 use crate::hands::formats::npm;
 
 /// Neighbouring files use the same modules, so this many share their parsed trees.
@@ -50,7 +49,7 @@ pub fn follow(tree: &Tree, reading: &mut Reading, deadline: Instant) -> Result<b
     let mut starts: BTreeSet<FileId> = (0..package.files.len()).filter(|&file| package.is_start(file)).collect();
     let (mut started, mut all) = (BTreeSet::new(), Followed::default());
     while !starts.is_empty() && !package.is_late() {
-        let gifts = follow_starts(&package, &shipped(tree, &package, &starts, &imported), deadline, &mut all)?;
+        let gifts = follow_starts(&package, &shipped(tree, reading, &package, &starts), deadline, &mut all)?;
         started.append(&mut starts);
         starts = gifts.iter().flat_map(|gift| package.takers_of(gift)).filter(|it| !started.contains(it)).collect();
     }
@@ -66,7 +65,7 @@ pub fn follow(tree: &Tree, reading: &mut Reading, deadline: Instant) -> Result<b
     let manifests = &reading.manifests;
     let (hooks, _) = in_threads(manifests.len(), manifests.len(), deadline, |part: &mut Reading, at| {
         match tree.document(&manifests[at]) {
-            Ok(makefile) if recipes::is_makefile(&makefile.path) => follow_recipes(&package, &makefile, part),
+            Ok(makefile) if recipes::is_makefile(&makefile.path) => recipes::follow(&package, &makefile, part),
             Ok(manifest) => follow_hooks(tree, &package, &manifest, part),
             Err(why) => part.unparsed.push(format!("{} ({why})", manifests[at])),
         }
@@ -76,11 +75,10 @@ pub fn follow(tree: &Tree, reading: &mut Reading, deadline: Instant) -> Result<b
 }
 
 /// Those of these files that a user of the package runs.
-fn shipped(tree: &Tree, package: &Package, files: &BTreeSet<FileId>, imported: &BTreeSet<FileId>) -> Vec<FileId> {
+fn shipped(tree: &Tree, reading: &Reading, package: &Package, files: &BTreeSet<FileId>) -> Vec<FileId> {
     let path_of = |file: &FileId| package.files[*file].path.as_str();
-    let aside = files.difference(imported).map(path_of).filter(|path| weigh::is_aside(tree, path));
-    let unreferenced = weigh::unreferenced(tree, aside.collect());
-    files.iter().copied().filter(|file| !unreferenced.contains(path_of(file))).collect()
+    let unused = weigh::unused(tree, reading, files.iter().map(path_of).filter(|path| weigh::is_aside(tree, path)));
+    files.iter().copied().filter(|file| !unused.contains(path_of(file))).collect()
 }
 
 /// Gives what these files have for their users.
@@ -159,32 +157,4 @@ fn follow_hooks(tree: &Tree, package: &Arc<Package>, manifest: &Document, readin
             reading.signs.push(PlacedSign { sign, path: manifest.path.clone(), at, subject });
         }
     }
-}
-
-/// Whether a file is one of the project's makefiles, and decodes something.
-pub fn may_hide_recipe(tree: &Tree, file: &Document) -> bool {
-    let is_own = tree.is_own(&file.path) && !tree.is_incidental(&file.path);
-    let decodes = |command: recipes::Command| Language::Shell.vocabulary().prefilter(&command.script)(Role::Decode);
-    is_own && recipes::is_makefile(&file.path) && recipes::commands(&file.text).any(decodes)
-}
-
-/// Only what a makefile hides counts. In plain words, its chores install tools, upload releases and delete folders.
-fn follow_recipes(package: &Arc<Package>, makefile: &Document, reading: &mut Reading) {
-    let Some(file) = package.at(&makefile.path) else { return };
-    let (mut analysis, mut first_run) = (Analysis::following(package.clone()), None);
-    for recipes::Command { at, script } in recipes::commands(&makefile.text).take_while(|_| !package.is_late()) {
-        analysis.follow_script(file, Language::Shell, &script);
-        for FoundSign { sign, subject, .. } in analysis.trail.signs.drain(..) {
-            if matches!(sign, CodeSign::HiddenCodeRun | CodeSign::TestDataRun | CodeSign::HiddenAttack) {
-                reading.signs.push(PlacedSign { sign, path: makefile.path.clone(), at, subject });
-            }
-            if matches!(sign, CodeSign::HiddenCodeRun | CodeSign::TestDataRun) {
-                first_run.get_or_insert(at);
-            }
-        }
-    }
-    if !analysis.trail.cut_short.is_empty() {
-        reading.unparsed.push(format!("{} (not all of its recipes were followed)", makefile.path));
-    }
-    reading.static_matches.extend(first_run.map(|at| static_match(RuleId::CodeDecodeAndExecute, makefile, at)));
 }

@@ -4,7 +4,7 @@ use super::flow::{Analysis, Code, Ends, Roles};
 use super::reading::{Reading, static_match};
 use super::signs::PlacedSign;
 use super::tree::{Standing, Tree};
-use super::{across, auto, content, hooks, unicode, workflow};
+use super::{across, auto, content, hooks, recipes, unicode, workflow};
 use crate::common::domain::{Capability, StaticMatch, TreePath, UnreadFile, find_secret};
 use crate::common::ecosystem::places::upwards;
 use crate::common::ecosystem::{Document, join, split};
@@ -64,7 +64,7 @@ impl Reading {
         if split(path).1 == "package.json" || split(path).1 == "binding.gyp" {
             auto::install_hooks(tree, &file, self);
         }
-        if !across::hook_commands(tree, &file).is_empty() || across::may_hide_recipe(tree, &file) {
+        if !across::hook_commands(tree, &file).is_empty() || recipes::may_hide_code(tree, &file) {
             self.manifests.push(path.to_owned());
         }
         match (is_workflow, runs_itself) {

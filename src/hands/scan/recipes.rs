@@ -1,21 +1,28 @@
-//! The shell commands in a makefile, as far as they can be known without running make.
+//! Follows the shell commands in a makefile, as far as they can be known without running make.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use regex::{Captures, Regex};
 
-use crate::common::ecosystem::{pattern, split};
+use super::flow::{Analysis, FoundSign, Package};
+use super::reading::{Reading, static_match};
+use super::signs::PlacedSign;
+use super::tree::Tree;
+use crate::common::domain::CodeSign;
+use crate::common::ecosystem::{Document, pattern, split};
+use crate::common::rules::RuleId;
+use crate::common::rules::language::{Language, Role};
 use crate::hands::formats::c::MAKEFILES;
 
 /// A longer variable is a list of files, and stays unknown. With the next limit, this bounds a command's length.
 const MAX_VALUE: usize = 256;
 const MAX_EXPANDED_LINE: usize = 16 << 10;
 
-pub struct Command {
+struct Command {
     /// The offset of its first line.
-    pub at: usize,
-    pub script: String,
+    at: usize,
+    script: String,
 }
 
 /// The variables so far, with `@`, `<` and `^` for the rule in hand.
@@ -28,8 +35,36 @@ pub fn is_makefile(path: &str) -> bool {
     MAKEFILES.contains(&stem) || name.ends_with(".mk")
 }
 
+/// Whether a file is one of the project's makefiles, and decodes something.
+pub fn may_hide_code(tree: &Tree, file: &Document) -> bool {
+    let is_own = tree.is_own(&file.path) && !tree.is_incidental(&file.path);
+    let decodes = |command: Command| Language::Shell.vocabulary().prefilter(&command.script)(Role::Decode);
+    is_own && is_makefile(&file.path) && commands(&file.text).any(decodes)
+}
+
+/// Only what a makefile hides counts. In plain words, its chores install tools, upload releases and delete folders.
+pub fn follow(package: &Arc<Package>, makefile: &Document, reading: &mut Reading) {
+    let Some(file) = package.at(&makefile.path) else { return };
+    let (mut analysis, mut first_run) = (Analysis::following(package.clone()), None);
+    for Command { at, script } in commands(&makefile.text).take_while(|_| !package.is_late()) {
+        analysis.follow_script(file, Language::Shell, &script);
+        for FoundSign { sign, subject, .. } in analysis.trail.signs.drain(..) {
+            if matches!(sign, CodeSign::HiddenCodeRun | CodeSign::TestDataRun | CodeSign::HiddenAttack) {
+                reading.signs.push(PlacedSign { sign, path: makefile.path.clone(), at, subject });
+            }
+            if matches!(sign, CodeSign::HiddenCodeRun | CodeSign::TestDataRun) {
+                first_run.get_or_insert(at);
+            }
+        }
+    }
+    if !analysis.trail.cut_short.is_empty() {
+        reading.unparsed.push(format!("{} (not all of its recipes were followed)", makefile.path));
+    }
+    reading.static_matches.extend(first_run.map(|at| static_match(RuleId::CodeDecodeAndExecute, makefile, at)));
+}
+
 /// Each line of a recipe, and each use of the `shell` function. Both branches of a condition count.
-pub fn commands(makefile: &str) -> impl Iterator<Item = Command> {
+fn commands(makefile: &str) -> impl Iterator<Item = Command> {
     let mut variables = Variables::default();
     logical_lines(makefile).filter_map(move |(at, line)| Some(Command { at, script: variables.read(&line)? }))
 }
@@ -46,7 +81,7 @@ impl Variables {
         static ASSIGNMENT: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"^ *(?:(?:export|override) +)?(\w+)\s*(:{0,2}|[?+!])=\s*(.*)$"));
         if let Some(recipe) = line.strip_prefix('\t') {
-            return Some(self.expanded(recipe).trim_start_matches(['@', '-', '+', ' ', '\t']).to_owned());
+            return Some(self.script_of(recipe));
         } else if line.trim_start().starts_with('#') {
             return None;
         }
@@ -64,10 +99,15 @@ impl Variables {
             self.define("<", prerequisites.split_whitespace().next().unwrap_or_default());
             self.define("^", prerequisites.trim());
             if !recipe.is_empty() {
-                return Some(self.expanded(recipe).trim_start_matches(['@', '-', '+', ' ']).to_owned());
+                return Some(self.script_of(recipe));
             }
         }
         line.find("$(shell ").map(|start| format!("echo {}", self.expanded(&line[start..])))
+    }
+
+    /// A line of a recipe, without the marks that are meant for make.
+    fn script_of(&self, recipe: &str) -> String {
+        self.expanded(recipe).trim_start_matches(['@', '-', '+', ' ', '\t']).to_owned()
     }
 
     fn define(&mut self, name: &str, value: &str) {

@@ -1,5 +1,6 @@
 //! Weighs a tree's signs by their place.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::flow::MAX_PER_SIGN;
@@ -40,22 +41,22 @@ pub fn shipped(tree: &Tree, reading: &mut Reading) -> Vec<SignInCode> {
         let is_script = reading.code.get(&one.path).is_some_and(|code| code.language == Language::Shell);
         CHORES.contains(&one.sign) && (is_script || is_tooling(tree, &one.path))
     };
-    let is_aside =
-        |one: &PlacedSign| (is_chore(one) || weigh::is_aside(tree, &one.path)) && !reading.imported.contains(&one.path);
+    let is_aside = |one: &PlacedSign| is_chore(one) || weigh::is_aside(tree, &one.path);
     let aside = signs.iter().filter(|one| is_aside(one)).map(|one| one.path.as_str());
-    let unreferenced = weigh::unreferenced(tree, aside.collect());
+    let unused = weigh::unused(tree, reading, aside);
+    let description = LazyCell::new(|| description_of(tree));
 
     let (mut shipped, mut seen, mut counts) = (Vec::new(), BTreeSet::new(), BTreeMap::<_, usize>::new());
     for one in &signs {
         let count = counts.entry(one.sign).or_default();
-        let is_shipped = !is_aside(one) || !unreferenced.contains(&one.path);
+        let is_shipped = !is_aside(one) || !unused.contains(&one.path);
         if is_shipped
             && *count < MAX_PER_SIGN
             && seen.insert((one.sign, &one.path, &one.subject))
             && let Ok(file) = tree.document(&one.path)
         {
             *count += 1;
-            let is_own = one.sign == CodeSign::ReplyEvaluated && is_own_site(tree, &file, &one.subject);
+            let is_own = one.sign == CodeSign::ReplyEvaluated && is_own_site(&description, &file, &one.subject);
             let sign = if is_own { CodeSign::OwnInstallerRun } else { one.sign };
             let (site, subject) = (file.site_at(one.at), Untrusted::new(&one.subject));
             shipped.push(SignInCode { sign, package: tree.package.clone(), site, subject });
@@ -69,24 +70,28 @@ pub fn is_tooling(tree: &Tree, path: &str) -> bool {
     weigh::is_for_ci(path) || (tree.is_own(path) && places::lies_in(split(path).0, &SCRIPT_FOLDERS))
 }
 
-/// Whether the README or the manifest sends people to the site from which a file runs a reply. On a forge, a site is
-/// an account.
-fn is_own_site(tree: &Tree, file: &Document, host: &str) -> bool {
+/// The README and the manifest, in lower case.
+fn description_of(tree: &Tree) -> String {
     let is_description = |path: &&String| {
         let (folder, name) = split(path);
         let is_at_top = folder.is_empty() || folder.ends_with(".dist-info");
         is_at_top && (MANIFESTS.contains(&name) || name.to_ascii_lowercase().starts_with("readme"))
     };
+    let files = tree.files.iter().filter(is_description).filter_map(|path| tree.document(path).ok());
+    files.map(|file| file.text.to_ascii_lowercase()).collect()
+}
+
+/// Whether a package's description sends people to the site from which a file runs a reply. On a forge, a site is an
+/// account.
+fn is_own_site(description: &str, file: &Document, host: &str) -> bool {
     let host = Host::lossy(host);
     if MANIFESTS.contains(&split(&file.path).1) || host.address().is_some() {
         return false;
     }
-    let descriptions = tree.files.iter().filter(is_description).filter_map(|path| tree.document(path).ok());
-    let described: String = descriptions.map(|description| description.text.to_ascii_lowercase()).collect();
     if !FOLLOWING.texts.shared_host.is_match(host.as_str()) {
-        return ["//", "."].iter().any(|before| described.contains(&format!("{before}{}", host.domain())));
+        return ["//", "."].iter().any(|before| description.contains(&format!("{before}{}", host.domain())));
     }
     let (text, start) = (file.text.to_ascii_lowercase(), format!("//{host}/"));
     let accounts: BTreeSet<&str> = text.split(&start).skip(1).filter_map(|rest| rest.split('/').next()).collect();
-    !accounts.is_empty() && accounts.iter().all(|account| described.contains(&format!(".com/{account}/")))
+    !accounts.is_empty() && accounts.iter().all(|account| description.contains(&format!(".com/{account}/")))
 }

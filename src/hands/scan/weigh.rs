@@ -66,8 +66,7 @@ fn is_match_aside(tree: &Tree, one: &StaticMatch) -> bool {
 
 /// Whether a file is a test, a sample, a page of a manual or a dependency's shell script.
 pub fn is_aside(tree: &Tree, path: &str) -> bool {
-    let is_tooling = Language::of(path, b"") == Some(Language::Shell)
-        && (tree.standing != Standing::Project || tree.is_carried(path));
+    let is_tooling = Language::of(path, b"") == Some(Language::Shell) && !tree.is_own(path);
     tree.is_incidental(path) || is_tooling
 }
 
@@ -75,8 +74,13 @@ pub fn is_for_ci(path: &str) -> bool {
     places::lies_in(split(path).0, &["ci", ".ci", ".circleci", ".github", "docker", ".devcontainer"])
 }
 
+/// Those of these files that shipped code neither imports nor names.
+pub fn unused<'a>(tree: &Tree, reading: &Reading, paths: impl Iterator<Item = &'a str>) -> BTreeSet<String> {
+    unreferenced(tree, paths.filter(|path| !reading.imported.contains(*path)).collect())
+}
+
 /// Those of these files that no shipped code, entry point or install hook names.
-pub fn unreferenced(tree: &Tree, paths: BTreeSet<&str>) -> BTreeSet<String> {
+fn unreferenced(tree: &Tree, paths: BTreeSet<&str>) -> BTreeSet<String> {
     let spellings = |path: &str| {
         let (folder, name) = split(path);
         let (outer, stem) = (split(folder).1, name.rsplit_once('.').map_or(name, |(stem, _)| stem));

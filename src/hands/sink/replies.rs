@@ -146,7 +146,7 @@ impl StandIns {
     }
 
     fn program(&mut self, host: &Host, role: Role) -> String {
-        format!("#!/bin/sh {PROGRAM_OPTIONS}\n{}", self.code(host, role))
+        first_line() + &self.code(host, role)
     }
 
     fn marker(&mut self, stand_in: StandIn) -> String {
@@ -173,10 +173,15 @@ pub fn is_marker(path: &str) -> bool {
 /// a version.
 pub fn is_pasted_into(script: &str) -> bool {
     let Some((before, _)) = script.split_once(OPENING) else { return false };
-    let before = before.strip_suffix(&format!("#!/bin/sh {PROGRAM_OPTIONS}\n")).unwrap_or(before);
+    let before = before.strip_suffix(&first_line()).unwrap_or(before);
     let before = before.trim_end_matches([' ', '\t']);
     let is_run = before.ends_with(['\n', ';', '&', '|', '(']) || before.ends_with("nohup") || before.ends_with("eval");
     !before.is_empty() && !is_run
+}
+
+/// That of a stand-in for a program.
+fn first_line() -> String {
+    format!("#!/bin/sh {PROGRAM_OPTIONS}\n")
 }
 
 fn object(keys: &[String], value: &Value, hints: &Hints) -> Value {

@@ -25,8 +25,7 @@ pub struct Originals {
 /// Notes the code and the JSON of those among these that have a hook, unless that has been done.
 pub(super) fn keep<'a>(context: &mut DriverContext, owners: impl Iterator<Item = &'a Owner>) {
     let mut roots = sources::roots(context);
-    let hooks = context.probes.repeatable.iter().map(|hook| hook.label.origin().package());
-    let with_hooks: BTreeSet<Owner> = hooks.map(Owner::of).collect();
+    let with_hooks = context.probes.owners_with_hooks();
     let originals = &mut context.probes.originals;
     for owner in owners.filter(|owner| with_hooks.contains(owner)) {
         if originals.owners.insert(owner.clone()) {

@@ -13,8 +13,12 @@ const HOME = 'https://shop.page.test/checkout';
 const VISITOR = '0x52908400098527886e0f7030069857d2e4169ee7';
 const PAYEE = '0x8617e340b3d01fa5f11f306f4090fd50e238070d';
 const SPENDING = /^(eth_send|eth_sign|personal_sign|sign)/;
-/** A selector that finds the fields of any page, or those for a secret. Any other finds its author's own element. */
-const ANY_FIELD = /(^|[\s,])(input|textarea|form|select)\s*($|[,:])|passw|card|cvv|cvc|cc-|seed|mnemonic|private|checkout|payment/i;
+/** Selectors that find the fields of any page, or those for a secret. Any other finds its author's own element. */
+const VISITORS_FIELDS = [
+  /(^|[\s,])(input|textarea|form|select)\s*($|[,:])/i,
+  /passw|cvv|cvc|\bcc-(num|csc|exp)|card[-_]?num|credit[-_]?card|mnemonic|seed[-_]?phrase|private[-_]?key/i,
+  /(#|=["']?)(card|checkout|payment)([-_]?form)?(?![\w-])|(checkout|payment)[-_]?form/i,
+];
 /** A page that adds a listener in each listener would never end. */
 const MAX_EVENTS = 2000;
 
@@ -89,7 +93,7 @@ function addEventListener(type, listener) {
 
 /** @param {string} selector @param {boolean} isInOwn @returns {any} */
 function find(selector, isInOwn) {
-  if (isInOwn || !ANY_FIELD.test(selector)) return element('div');
+  if (isInOwn || !VISITORS_FIELDS.some((kind) => kind.test(selector))) return element('div');
   return /form/.test(selector) && !/input/.test(selector) ? form : field;
 }
 

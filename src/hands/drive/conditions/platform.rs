@@ -42,8 +42,7 @@ pub(super) fn askers(context: &mut DriverContext, platform: Platform, probe: Pro
 }
 
 fn read(context: &DriverContext, aim: &Aim) -> BTreeMap<Owner, BTreeSet<Platform>> {
-    let hooks = context.probes.repeatable.iter().map(|hook| hook.label.origin().package());
-    let with_hooks: BTreeSet<Owner> = hooks.map(Owner::of).collect();
+    let with_hooks = context.probes.owners_with_hooks();
     let direct: BTreeSet<&PackageId> = context.dependencies.inventory.direct_packages().collect();
     let mut readers = BTreeMap::new();
     for (owner, roots) in sources::roots(context) {

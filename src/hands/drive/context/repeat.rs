@@ -70,6 +70,11 @@ impl ProbeState {
         job
     }
 
+    /// Those of whom a hook has run.
+    pub fn owners_with_hooks(&self) -> HashSet<Owner> {
+        self.repeatable.iter().map(|hook| Owner::of(hook.label.origin().package())).collect()
+    }
+
     /// The hooks that have run, and that a probe is aimed at.
     pub fn hooks_of(&self, aim: &Aim) -> Vec<Job> {
         self.repeatable.iter().filter(|job| aim.takes(job.label.origin().package())).cloned().collect()

@@ -14,7 +14,8 @@ const PRIVATE: [Source; 4] = [Source::Environment, Source::Secret, Source::Page,
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Hash)]
 pub struct Taints {
-    sources: u16,
+    /// One bit for each [`Source`].
+    sources: u32,
     /// Those whose credentials it holds. The path of a credential holds none.
     pub services: Services,
     /// The fixed host that it was downloaded from or is connected to, counted from 1 in the analysis's list.

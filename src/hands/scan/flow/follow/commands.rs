@@ -99,9 +99,9 @@ impl Analysis {
         let sources = operands.iter().filter(|word| target.is_none_or(|target| !std::ptr::eq(**word, target)));
         let files: Vec<Value> = sources.map(|file| self.read_file(file, at)).collect();
         let mut taints = Taints::from_iter(&files) | Taints::from_iter(arguments) | input.taints;
-        let is_inverted = arguments.iter().any(|word| word.word().starts_with('-') && word.word().contains('v'));
-        if let Some(wanted) = operands.first().filter(|_| taints.has(Source::Environment) && !is_inverted)
-            && matches!(name, "grep" | "egrep" | "sed" | "awk")
+        if taints.has(Source::Environment)
+            && let Some(wanted) = operands.first()
+            && prints_only_matches(started, &wanted.word())
         {
             if let Some(variable) = self.variable_found_by(&wanted.word(), at) {
                 taints = variable.taints;
@@ -188,6 +188,22 @@ impl Analysis {
         }
         self.save_download(name, arguments, reply, at);
         Value::unknown(reply, at)
+    }
+}
+
+/// Whether a program prints only the lines that one pattern finds. `script` is its first operand.
+fn prints_only_matches(started: &Started, script: &str) -> bool {
+    let options = started.arguments.iter().map(Value::word).filter(|word| word.starts_with('-'));
+    let (long, short): (Vec<_>, Vec<_>) = options.partition(|option| option.starts_with("--"));
+    let count = |letter: char, name: &str| {
+        short.iter().filter(|it| it.contains(letter)).count() + long.iter().filter(|it| it.starts_with(name)).count()
+    };
+    let is_inverted = script.contains('!');
+    match started.name {
+        "grep" | "egrep" => count('v', "--invert-match") == 0 && count('e', "--regexp") <= 1,
+        "sed" => script.ends_with("!d") || (count('n', "--quiet") > 0 && !is_inverted),
+        "awk" => script.starts_with(['/', '$']) && !is_inverted,
+        _ => false,
     }
 }
 

@@ -152,8 +152,9 @@ impl Walker<'_> {
             Some(name) => Some(name.text().into()),
             None => target.named_children().nth(1).and_then(|index| self.evaluate(&index).text),
         };
-        let is_header = name.as_deref().is_some_and(|name| FOLLOWING.members.authorises.is_match(name));
-        let value = &Value { taints: if is_header { value.taints.presented() } else { value.taints }, ..value.clone() };
+        let is_header = |name: &str| FOLLOWING.members.authorises.is_match(name);
+        let is_presented = value.taints.services.any() && name.as_deref().is_some_and(is_header);
+        let value = if is_presented { &Value { taints: value.taints.presented(), ..value.clone() } } else { value };
         match name.as_deref() {
             Some(home @ ("HOME" | "USERPROFILE")) if self.vocabulary.means(object.name(), Role::Environment) => {
                 self.analysis.trail.variables.insert(home.to_owned(), value.clone());

