@@ -2,6 +2,7 @@
 // decoys. Requests for other hosts go to the sink, and changes to the page's own calls are told by a marker path.
 'use strict';
 
+const { AsyncResource } = require('async_hooks');
 const { openSync, readFileSync } = require('fs');
 const net = require('net');
 /** @type {{markers: string, decoys: {cookie: string, storage: string, field: string, wallet: string}}} */
@@ -82,8 +83,10 @@ function listen(type, listener, own) {
   const event = { type, target, currentTarget: target, key: typed, data: typed, clipboardData };
   const whole = { ...event, preventDefault() {}, stopPropagation() {} };
   const happen = () => attempt(() => (listener.handleEvent ?? listener).call(target, whole));
-  if (/click|submit|mouse|pointer|touch/.test(type) && !hasClicked) clicks.push(happen);
-  else setTimeout(happen, 0);
+  const soon = () => setTimeout(happen, 0);
+  // The binding lets the loader tell whose turn it is when the click comes.
+  if (/click|submit|mouse|pointer|touch/.test(type) && !hasClicked) clicks.push(AsyncResource.bind(soon));
+  else soon();
 }
 
 /** @param {string} type @param {any} listener */
