@@ -105,6 +105,9 @@ pub struct Evidence {
     /// For what was seen to happen, its first steps in their order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub timeline: Vec<Moment>,
+    /// For a vulnerability that was read, the lines from the outsider's input to the dangerous use.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub path: Vec<Site>,
 }
 
 /// One step of what a finding is about.

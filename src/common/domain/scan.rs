@@ -66,6 +66,9 @@ pub struct StaticMatch {
     /// What keeps two matches of one rule in one file apart.
     pub subject: Untrusted,
     pub details: Vec<Untrusted>,
+    /// For a vulnerability, the lines from the outsider's input to the dangerous use.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub path: Vec<Site>,
     /// It lies in tests, examples or documentation that no shipped code refers to.
     pub incidental: bool,
     /// Of the file, if that is the target's.
@@ -85,6 +88,7 @@ impl StaticMatch {
             site,
             subject: Untrusted::default(),
             details: Vec::new(),
+            path: Vec::new(),
             incidental: false,
             digest: None,
             opinion: None,

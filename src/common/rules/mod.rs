@@ -16,6 +16,7 @@ pub mod reference;
 pub mod signs;
 pub mod sources;
 pub mod text;
+mod weakness;
 pub mod workflow;
 
 use std::sync::LazyLock;
@@ -25,10 +26,11 @@ pub use id::{Family, RuleId};
 pub use matching::Pattern;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+pub use weakness::Weakness;
 
 use crate::common::domain::Level;
 
-pub const FILES: [&str; 18] = [
+pub const FILES: [&str; 19] = [
     include_str!("../../../rules/run/credentials.toml"),
     include_str!("../../../rules/run/network.toml"),
     include_str!("../../../rules/run/files.toml"),
@@ -40,6 +42,7 @@ pub const FILES: [&str; 18] = [
     include_str!("../../../rules/code/files.toml"),
     include_str!("../../../rules/code/changes.toml"),
     include_str!("../../../rules/chain/rules.toml"),
+    include_str!("../../../rules/vuln/rules.toml"),
     include_str!("../../../rules/auto/rules.toml"),
     include_str!("../../../rules/workflow/rules.toml"),
     include_str!("../../../rules/workflow/outsiders.toml"),
@@ -75,6 +78,8 @@ pub struct Rule {
     /// The combinations of signs that fire it.
     #[serde(default)]
     pub combination: Vec<chain::Combination>,
+    /// The kind of vulnerability that it reports.
+    pub weakness: Option<Weakness>,
     pub fires: toml::Table,
     pub quiet: toml::Table,
 }

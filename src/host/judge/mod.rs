@@ -220,7 +220,7 @@ fn finding(case: &Case, key: &str, group: &Group, all_details: Vec<Untrusted>) -
         candidates,
         dependency_path,
         site: site.clone(),
-        evidence: Evidence { chain: group.first.actor.chain.clone(), details, timeline: Vec::new() },
+        evidence: Evidence { chain: group.first.actor.chain.clone(), details, ..Evidence::default() },
         digest: None,
         waiver: None,
         download_prefixes,

@@ -20,11 +20,12 @@ use crate::common::rules::{
 /// A finding that comes from reading. `subject` keeps two of one rule and one package or file apart.
 pub fn finding(rule: &Rule, package: Option<&PackageId>, site: &Site, subject: &str, deed: &str) -> Finding {
     let who = package.map_or_else(|| site.path.expose().to_owned(), PackageId::versionless_purl);
+    let cwe = rule.weakness.map(|weakness| format!(" (CWE-{})", weakness.cwe())).unwrap_or_default();
     Finding {
         id: hashed(&rule.id, &who, Phase::Scan, subject),
         rule: rule.id.clone(),
         level: rule.level,
-        message: format!("{} {deed}.", package.map_or("This file".into(), PackageId::to_string)),
+        message: format!("{} {deed}{cwe}.", package.map_or("This file".into(), PackageId::to_string)),
         unit: None,
         phase: Phase::Scan,
         attribution: Attribution::Exact,
@@ -159,6 +160,7 @@ pub(super) fn weighed(
     new.evidence.details = details.iter().filter(|detail| !detail.is_empty()).take(MAX_DETAILS).cloned().collect();
     let line = Untrusted::new(format!("{}: {}", site.path.expose(), site.snippet.expose().trim()));
     new.substance = details.iter().cloned().chain([line]).collect();
+    new.evidence.path.clone_from(&static_match.path);
     new.opinion.clone_from(&static_match.opinion);
     new.digest = static_match.digest.as_ref().and_then(|digest| joint_digest([digest.expose()]));
     let holds = |(folder, _): &&(Untrusted, PackageId)| {

@@ -99,13 +99,15 @@ fn descriptor(rule: &Rule) -> ReportingDescriptor {
         Level::Note => "2.0",
     };
     let precision = if is_by_model(&rule.id) { "low" } else { "high" };
+    let mut tags = vec!["security".to_owned()];
+    tags.extend(rule.weakness.map(|weakness| format!("external/cwe/cwe-{:03}", weakness.cwe())));
     ReportingDescriptor::builder()
         .id(&rule.id)
         .short_description(text(&rule.title))
         .full_description(text(&rule.reason))
         .help(text(&rule.fix))
         .default_configuration(ReportingConfiguration::builder().level(rule.level.as_str()).build())
-        .properties(bag(json!({ "tags": ["security"], "precision": precision, "security-severity": severity })))
+        .properties(bag(json!({ "tags": tags, "precision": precision, "security-severity": severity })))
         .build()
 }
 
@@ -137,6 +139,7 @@ fn results(report: &Report) -> Vec<sarif::Result> {
             .partial_fingerprints(BTreeMap::from(fingerprints.map(|(name, value)| (name.to_owned(), value))))
             .properties(bag(json!({
                 "package": finding.package.as_ref().map(PackageId::purl),
+                "cwe": rules::find(&finding.rule).and_then(|rule| Some(format!("CWE-{}", rule.weakness?.cwe()))),
                 "phase": finding.phase,
                 "attribution": finding.attribution,
                 "digest": finding.digest,
@@ -151,7 +154,7 @@ fn results(report: &Report) -> Vec<sarif::Result> {
             })))
             .build();
         result.baseline_state = finding.baseline.map(|state| json!(state));
-        result.code_flows = (room > 0 && !finding.evidence.chain.is_empty()).then(|| vec![code_flow(finding)]);
+        result.code_flows = if room > 0 { code_flows(finding) } else { None };
         result.suppressions = report.waiver_of(finding).map(|waiver| {
             let suppression = Suppression::builder().kind("external").status("accepted");
             let properties = bag(json!({ "expires": waiver.expires, "by": waiver.by }));
@@ -162,8 +165,31 @@ fn results(report: &Report) -> Vec<sarif::Result> {
     report.findings.iter().take(MAX_RESULTS).map(result).collect()
 }
 
+fn code_flows(finding: &Finding) -> Option<Vec<CodeFlow>> {
+    let flows: Vec<CodeFlow> = [path_steps(&finding.evidence.path), process_steps(finding)]
+        .into_iter()
+        .filter(|steps| !steps.is_empty())
+        .map(|steps| CodeFlow::builder().thread_flows([ThreadFlow::builder().locations(steps).build()]).build())
+        .collect();
+    (!flows.is_empty()).then_some(flows)
+}
+
+/// The way of an outsider's input.
+fn path_steps(path: &[Site]) -> Vec<ThreadFlowLocation> {
+    let step = |(number, site)| {
+        let mut location = location(site);
+        location.message = Some(message(match number {
+            _ if number + 1 == path.len() => "The input is used here.",
+            0 => "The input enters here.",
+            _ => "The input is passed on.",
+        }));
+        ThreadFlowLocation::builder().location(location).build()
+    };
+    path.iter().enumerate().map(step).collect()
+}
+
 /// The process chain. Processes have no place in the source, so each step stands at the finding's line.
-fn code_flow(finding: &Finding) -> CodeFlow {
+fn process_steps(finding: &Finding) -> Vec<ThreadFlowLocation> {
     let chain = &finding.evidence.chain;
     let step = |(depth, process)| {
         let mut location = location(&finding.site);
@@ -174,8 +200,7 @@ fn code_flow(finding: &Finding) -> CodeFlow {
             .properties(bag(json!({ "untrusted": process })))
             .build()
     };
-    let steps: Vec<_> = (0i64..).zip(chain).map(step).collect();
-    CodeFlow::builder().thread_flows([ThreadFlow::builder().locations(steps).build()]).build()
+    (0i64..).zip(chain).map(step).collect()
 }
 
 fn location(site: &Site) -> Location {
