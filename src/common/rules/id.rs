@@ -145,6 +145,8 @@ pub enum Family {
     Deps,
     /// What a model said.
     Model,
+    /// A path that was read, from an outsider's input to a dangerous use.
+    Vuln,
 }
 
 impl Family {
@@ -154,6 +156,7 @@ impl Family {
             Self::Run => "run/",
             Self::Deps => "deps/",
             Self::Model => "model/",
+            Self::Vuln => "vuln/",
         })
     }
 }

@@ -7,6 +7,7 @@ pub mod decoys;
 pub mod failures;
 pub mod flow;
 mod id;
+pub mod inputs;
 pub mod language;
 mod matching;
 pub mod names;
@@ -96,6 +97,11 @@ pub fn all() -> &'static [Rule] {
 
 pub fn find(id: &str) -> Option<&'static Rule> {
     all().iter().find(|rule| rule.id == id)
+}
+
+/// The first rule of a family for a kind of vulnerability.
+pub fn of_weakness(family: Family, weakness: Weakness) -> Option<&'static Rule> {
+    all().iter().find(|rule| rule.weakness == Some(weakness) && family.holds(&rule.id))
 }
 
 fn embedded<T: DeserializeOwned>(text: &str) -> T {

@@ -1,23 +1,23 @@
 //! Follows calls across a tree's files, once each has been read by itself.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
 
-use super::flow::{Analysis, Ends, File, FileId, FollowedFlow, FoundSign, Gift, Package};
+use super::flow::{Analysis, Code, Ends, File, FileId, FollowedFlow, FoundSign, Gift, Package};
 use super::reading::{Reading, static_match};
 use super::signs::{self, PlacedSign};
 use super::tree::{Standing, Tree};
-use super::{in_threads, recipes, weigh};
+use super::{flaws, in_threads, recipes, weigh};
 use crate::common::ecosystem::{Document, split};
 use crate::common::rules::language::Language;
 use crate::common::rules::{self, text};
 use crate::hands::formats::npm;
 
 /// Neighbouring files use the same modules, so this many share their parsed trees.
-const STARTS_PER_TURN: usize = 64;
+pub const STARTS_PER_TURN: usize = 64;
 
 #[derive(Default)]
 struct Followed {
@@ -30,20 +30,10 @@ struct Followed {
 /// Adds to what has been read. Says whether there was time for all of it.
 pub fn follow(tree: &Tree, reading: &mut Reading, deadline: Instant) -> Result<bool> {
     let all_ends = reading.code.values().fold(Ends::default(), |all, code| all | code.ends);
-    if !all_ends.has_pair() && reading.manifests.is_empty() {
+    if !all_ends.has_pair() && reading.manifests.is_empty() && !reading.code.values().any(|code| code.takes_input) {
         return Ok(true);
     }
-    let file_of = |path: &String| {
-        let (place, code) = (tree.place(path)?.into(), reading.code.get(path).copied());
-        Some(File {
-            path: path.clone(),
-            place,
-            code,
-            is_incidental: tree.is_incidental(path),
-            is_own: tree.is_own(path),
-        })
-    };
-    let package = Arc::new(Package::link(tree.files.iter().filter_map(file_of).collect(), deadline));
+    let package = linked(tree, &reading.code, deadline);
     let imported = package.imported_from(&|path| !weigh::is_aside(tree, path) && !signs::is_tooling(tree, path));
     reading.imported = imported.iter().map(|&file| package.files[file].path.clone()).collect();
     let mut starts: BTreeSet<FileId> = (0..package.files.len()).filter(|&file| package.is_start(file)).collect();
@@ -61,6 +51,8 @@ pub fn follow(tree: &Tree, reading: &mut Reading, deadline: Instant) -> Result<b
         reading.signs.push(PlacedSign { sign, path: path_of(file), at, subject });
     }
     add_flows(tree, &package, all.flows, reading);
+    let with_input = (0..package.files.len()).filter(|&file| package.takes_input(file)).collect();
+    flaws::read(tree, &package, &shipped(tree, reading, &package, &with_input), deadline, reading)?;
     // Only the scan's threads have the stack that a walk needs.
     let manifests = &reading.manifests;
     let (hooks, _) = in_threads(manifests.len(), manifests.len(), deadline, |part: &mut Reading, at| {
@@ -72,6 +64,20 @@ pub fn follow(tree: &Tree, reading: &mut Reading, deadline: Instant) -> Result<b
     })?;
     *reading = hooks.into_iter().fold(std::mem::take(reading), Reading::merged);
     Ok(!package.is_late())
+}
+
+/// A tree's files, with what is known of those that hold code.
+pub fn linked(tree: &Tree, code: &HashMap<String, Code>, deadline: Instant) -> Arc<Package> {
+    let file_of = |path: &String| {
+        Some(File {
+            path: path.clone(),
+            place: tree.place(path)?.into(),
+            code: code.get(path).copied(),
+            is_incidental: tree.is_incidental(path),
+            is_own: tree.is_own(path),
+        })
+    };
+    Arc::new(Package::link(tree.files.iter().filter_map(file_of).collect(), deadline))
 }
 
 /// Those of these files that a user of the package runs.

@@ -8,6 +8,7 @@ use super::{across, auto, content, hooks, recipes, unicode, workflow};
 use crate::common::domain::{Capability, StaticMatch, TreePath, UnreadFile, find_secret};
 use crate::common::ecosystem::places::upwards;
 use crate::common::ecosystem::{Document, join, split};
+use crate::common::rules::inputs::InputRules;
 use crate::common::rules::language::Language;
 use crate::common::rules::text::SpelledAt;
 use crate::common::rules::{RuleId, sources, text};
@@ -108,7 +109,8 @@ impl Reading {
         let roles = Roles::of(language, text);
         if !path.ends_with(".d.ts") {
             let ends = Ends::of(&roles, text, &searched);
-            self.code.insert(path.clone(), Code { language, ends, size: text.len() });
+            let takes_input = !tree.is_carried(path) && InputRules::may_start_in(language, text);
+            self.code.insert(path.clone(), Code { language, ends, size: text.len(), takes_input });
             for SpelledAt { sign, spelling, at } in searched.spelled_signs() {
                 self.signs.push(PlacedSign { sign, path: path.clone(), at, subject: spelling });
             }

@@ -10,6 +10,7 @@ mod destinations;
 mod excerpts;
 mod file;
 mod fingerprints;
+mod flaws;
 mod flow;
 mod hooks;
 mod links;

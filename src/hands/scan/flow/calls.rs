@@ -264,7 +264,8 @@ impl Walker<'_> {
 
 /// A format string with its holes filled in turn.
 pub fn formatted(form: &Value, fillings: &[Value], at: usize) -> Value {
-    let Some(text) = &form.text else { return Value::unknown(form.taints | Taints::from_iter(fillings), at) };
+    let all = form.taints | Taints::from_iter(fillings).beyond_host();
+    let Some(text) = &form.text else { return Value::unknown(all, at) };
     let (fillings, text) =
         (words(fillings), HOLES.iter().fold(text.to_string(), |text, hole| text.replace(hole, "{}")));
     let mut parts = Vec::new();
@@ -273,5 +274,5 @@ pub fn formatted(form: &Value, fillings: &[Value], at: usize) -> Value {
         parts.push(Value::constant(piece));
     }
     let joined = Value::joined(&parts, "");
-    Value { taints: joined.taints | form.taints | Taints::from_iter(&fillings), ..joined }
+    Value { taints: joined.taints | all | Taints::from_iter(&fillings).beyond_host(), ..joined }
 }

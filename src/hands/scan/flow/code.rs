@@ -151,21 +151,7 @@ impl<'a> Walker<'a> {
                 let value = self.field(node, &["value"]);
                 Value::unknown(value.taints, at)
             }
-            "variable_declarator"
-            | "let_declaration"
-            | "let_condition"
-            | "var_spec"
-            | "const_spec"
-            | "const_item"
-            | "static_item"
-            | "short_var_declaration"
-            | "named_expression" => self.assign(node, true),
-            "assignment" => self.assign(node, self.language == Language::Python),
-            "assignment_expression"
-            | "assignment_statement"
-            | "augmented_assignment_expression"
-            | "augmented_assignment"
-            | "compound_assignment_expr" => self.assign(node, false),
+            kind if let Some(declares) = self.declares(kind) => self.assign(node, declares),
             "as_pattern" => {
                 let value = node.named_children().next().map(|first| self.evaluate(&first)).unwrap_or_default();
                 node.field("alias").inspect(|alias| self.bind(alias, &value, true));

@@ -11,6 +11,7 @@ mod code;
 mod decode;
 mod follow;
 mod imports;
+mod input;
 mod names;
 mod outline;
 mod package;
@@ -30,6 +31,7 @@ use ast_grep_core::AstGrep;
 use ast_grep_core::tree_sitter::{LanguageExt, StrDoc};
 
 use self::budget::Spent;
+pub use self::follow::{FoundFlaw, Inputs};
 use self::names::Names;
 pub use self::outline::{Joint, SimpleCommand, simple_commands};
 pub use self::package::{Code, Ends, File, FileId, Gift, Package, Roles};
@@ -77,6 +79,8 @@ pub struct Analysis {
     pub is_partial: bool,
     /// What was found if calls were followed.
     pub trail: Trail,
+    /// What was found if outsiders' inputs were followed.
+    pub inputs: Inputs,
     is_following: bool,
     spent: Spent,
     /// Where it calls on the network.

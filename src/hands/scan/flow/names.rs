@@ -105,7 +105,9 @@ impl Walker<'_> {
             global if GLOBALS.contains(&global) => self.named(member),
             outer => self.named(&format!("{outer}.{member}")),
         };
-        if self.analysis.is_following {
+        if self.analysis.inputs.is_followed {
+            return self.input_member(object, member, Value { origin: at, ..named });
+        } else if self.analysis.is_following {
             return self.followed_member(object, member, Value { origin: at, ..named });
         }
         // One variable is not the whole environment.
@@ -128,6 +130,28 @@ impl Walker<'_> {
             self.names.top.borrow_mut().insert(target.text().into(), value.clone());
         } else {
             self.set(&target.text(), value.clone(), true);
+        }
+    }
+
+    /// Whether an assignment of this kind makes a new variable. `None` means that it is no assignment.
+    pub fn declares(&self, kind: &str) -> Option<bool> {
+        match kind {
+            "variable_declarator"
+            | "let_declaration"
+            | "let_condition"
+            | "var_spec"
+            | "const_spec"
+            | "const_item"
+            | "static_item"
+            | "short_var_declaration"
+            | "named_expression" => Some(true),
+            "assignment" => Some(self.language == Language::Python),
+            "assignment_expression"
+            | "assignment_statement"
+            | "augmented_assignment_expression"
+            | "augmented_assignment"
+            | "compound_assignment_expr" => Some(false),
+            _ => None,
         }
     }
 
@@ -216,7 +240,10 @@ impl Walker<'_> {
         if let Some(old) = scope.get(name)
             && !declares
         {
+            let input = value.taints.input;
             value.taints |= old.taints;
+            // Which input stays has been decided at the assignment.
+            value.taints.input = input;
         }
         scope.insert(name.to_owned(), value);
     }

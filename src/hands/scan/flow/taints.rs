@@ -2,6 +2,7 @@
 
 use std::ops::{BitOr, BitOrAssign};
 
+use super::input::{Dangers, Input};
 use crate::common::domain::Host;
 use crate::common::rules::Source;
 use crate::common::rules::flow::services::Services;
@@ -22,6 +23,8 @@ pub struct Taints {
     pub peer: u16,
     /// It comes from a constant that was too long to be kept whole.
     pub is_truncated: bool,
+    /// Empty unless inputs are followed.
+    pub input: Input,
 }
 
 impl Taints {
@@ -45,6 +48,11 @@ impl Taints {
     pub fn without(self, source: Source) -> Self {
         let peer = if source == Source::Downloaded { 0 } else { self.peer };
         Self { sources: self.sources & !Self::from(source).sources, peer, ..self }
+    }
+
+    /// What it is in a later part of an address than the host.
+    pub fn beyond_host(self) -> Self {
+        Self { input: self.input.without(Dangers::OF_HOST), ..self }
     }
 
     /// What it is in a request's authorising header.
@@ -87,7 +95,7 @@ impl Taints {
             sources: parts.next()?.parse().ok()?,
             services: Services(parts.next().unwrap_or("0").parse().ok()?),
             peer: parts.next().unwrap_or("0").parse().ok()?,
-            is_truncated: false,
+            ..Self::default()
         })
     }
 }
@@ -95,6 +103,12 @@ impl Taints {
 impl From<Source> for Taints {
     fn from(source: Source) -> Self {
         Self { sources: 1 << source as u8, ..Self::default() }
+    }
+}
+
+impl From<Input> for Taints {
+    fn from(input: Input) -> Self {
+        Self { input, ..Self::default() }
     }
 }
 
@@ -114,6 +128,7 @@ impl<T: Into<Self>> BitOr<T> for Taints {
             services: Services(self.services.0 | other.services.0),
             peer: self.peer.max(other.peer),
             is_truncated: self.is_truncated || other.is_truncated,
+            input: self.input | other.input,
         }
     }
 }

@@ -82,7 +82,10 @@ impl Value {
             return only.clone();
         }
         let mut joined = join(parts.iter().map(Self::word), glue);
-        joined.taints |= Taints::from_iter(parts);
+        joined.taints |= Taints::from_iter(parts).beyond_host();
+        if joined.taints.input.any() {
+            joined.taints |= host_part(parts).map(|part| part.taints.input).unwrap_or_default();
+        }
         // An address whose host can be read is not hidden, whatever follows it.
         let shows_host = |first: &Self| {
             first.plain.is_none()
@@ -201,6 +204,17 @@ fn join(pieces: impl Iterator<Item = Rc<str>>, glue: &str) -> Value {
     let mut joined = Value::constant(&text[..text.floor_char_boundary(limit)]);
     joined.taints.is_truncated |= text.len() > limit;
     joined
+}
+
+/// The part that would name the host, if the parts were joined into an address.
+fn host_part(parts: &[Value]) -> Option<&Value> {
+    let first_slash = parts.iter().position(|part| part.known().is_some_and(|text| text.contains('/')));
+    let ends_scheme = |&at: &usize| {
+        let text = parts[at].known().unwrap_or_default();
+        text.ends_with("//") && text.matches('/').count() == 2
+    };
+    let after_scheme = first_slash.filter(ends_scheme).map_or(0, |at| at + 1);
+    parts[after_scheme..].iter().find(|part| part.known() != Some(""))
 }
 
 /// Values with their lists spread out.

@@ -12,9 +12,9 @@ use crate::hands::scan::flow::value::Value;
 /// The name of the function that settles a promise, and of the member that it sets.
 const RESOLVE: &str = "<resolve>";
 /// Methods whose result is what their callback returns.
-const MAPPING: [&str; 8] = ["__awaiter", "then", "map", "flatMap", "and_then", "filter_map", "flat_map", "reduce"];
+pub const MAPPING: [&str; 8] = ["__awaiter", "then", "map", "flatMap", "and_then", "filter_map", "flat_map", "reduce"];
 /// Methods whose callback is given a failure.
-const FAILING: [&str; 5] = ["catch", "finally", "map_err", "unwrap_or_else", "or_else"];
+pub const FAILING: [&str; 5] = ["catch", "finally", "map_err", "unwrap_or_else", "or_else"];
 
 impl Walker<'_> {
     /// A promise is taken for the value that it is settled with.

@@ -26,6 +26,8 @@ impl Walker<'_> {
             return given.into_iter().next().unwrap_or_default();
         } else if call.spelling == "await" {
             return given.into_iter().next_back().unwrap_or_default();
+        } else if self.analysis.inputs.is_followed {
+            return self.input_call(node, call, given);
         }
         let is_needed =
             given.iter().any(|value| is_traced(value) || value.taints.foreign().any() || self.holds_address(value));
@@ -34,22 +36,29 @@ impl Walker<'_> {
         self.note_checks(&call);
         self.note_test(node, call.word(), call.arguments.iter().chain([&call.object]).collect());
 
-        if let Some(function) = call.callee.function.filter(|_| node.kind() == "new_expression") {
-            let class = self.prototype_of(function);
-            return self.instantiate(&class, &given, call.at);
-        } else if let Some(function) = call.callee.function {
-            let arguments = if call.method == "call" { given.get(1..).unwrap_or_default() } else { &given };
-            let receiver = Some(&call.object).filter(|object| object.object.is_some());
-            return self.call_own(function, &call, &Invocation { receiver, arguments, at: call.at });
-        } else if self.is_class(&call.callee) {
-            return self.instantiate(&call.callee, &given, call.at);
-        } else if let Some(result) = self.promise(&call) {
+        if let Some(result) = self.call_defined(node, &call, &given) {
             return result;
         }
         let role = self.vocabulary.role(call.callee.name(), call.arguments.iter().filter_map(Value::known));
         let result = self.folded(role, &call).or_else(|| self.request(role, &call));
         let result = result.or_else(|| self.followed_role(role?, &call)).unwrap_or_else(|| self.carried(&call));
         self.after_callbacks(role, &call, result)
+    }
+
+    /// Calls a function or a class of the package, or makes a promise. `None` means that the callee is foreign.
+    pub fn call_defined(&mut self, node: &Node, call: &Call, given: &[Value]) -> Option<Value> {
+        if let Some(function) = call.callee.function.filter(|_| node.kind() == "new_expression") {
+            let class = self.prototype_of(function);
+            Some(self.instantiate(&class, given, call.at))
+        } else if let Some(function) = call.callee.function {
+            let arguments = if call.method == "call" { given.get(1..).unwrap_or_default() } else { given };
+            let receiver = Some(&call.object).filter(|object| object.object.is_some());
+            Some(self.call_own(function, call, &Invocation { receiver, arguments, at: call.at }))
+        } else if self.is_class(&call.callee) {
+            Some(self.instantiate(&call.callee, given, call.at))
+        } else {
+            self.promise(call)
+        }
     }
 
     fn call_own(&mut self, function: usize, call: &Call, invocation: &Invocation) -> Value {
@@ -162,7 +171,7 @@ impl Walker<'_> {
         })
     }
 
-    fn import(&mut self, module: &Value, call: &Call) -> Value {
+    pub fn import(&mut self, module: &Value, call: &Call) -> Value {
         self.analysis.trail.ends_met += usize::from(module.data().is_none());
         if module.plain.is_some() {
             self.analysis.note_sign(CodeSign::HiddenCapability, &module.word(), call.at);

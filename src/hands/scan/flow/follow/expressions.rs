@@ -3,7 +3,6 @@
 use super::folding;
 use crate::common::rules::Source;
 use crate::common::rules::flow::following::FOLLOWING;
-use crate::common::rules::language::Language;
 use crate::hands::scan::flow::code::{Walker, field, is_function};
 use crate::hands::scan::flow::taints::Taints;
 use crate::hands::scan::flow::value::{MAX_TEXT, Value};
@@ -15,6 +14,10 @@ impl Walker<'_> {
     pub fn followed(&mut self, node: &Node) -> Value {
         if !self.analysis.may_step() {
             return Value::default();
+        } else if self.analysis.inputs.is_followed {
+            let value = self.input_kind(node).or_else(|| self.followed_kind(node));
+            let value = value.unwrap_or_else(|| self.by_kind(node));
+            return self.analysis.inputs.as_checked(value);
         }
         if matches!(&*node.kind(), "if_statement" | "if_expression" | "ternary_expression") {
             self.note_condition(node);
@@ -84,21 +87,7 @@ impl Walker<'_> {
                 }
                 Value { key: None, ..self.field(node, &["body"]) }
             }
-            "variable_declarator"
-            | "let_declaration"
-            | "let_condition"
-            | "var_spec"
-            | "const_spec"
-            | "const_item"
-            | "static_item"
-            | "short_var_declaration"
-            | "named_expression" => self.followed_assignment(node, true),
-            "assignment" => self.followed_assignment(node, self.language == Language::Python),
-            "assignment_expression"
-            | "assignment_statement"
-            | "augmented_assignment_expression"
-            | "augmented_assignment"
-            | "compound_assignment_expr" => self.followed_assignment(node, false),
+            kind if let Some(declares) = self.declares(kind) => self.followed_assignment(node, declares),
             "for_in_statement" | "for_in_clause" | "range_clause" | "for_expression" | "for_statement" => {
                 self.each_turn(node, &field(node, &["left", "pattern"])?)
             }
@@ -133,7 +122,7 @@ impl Walker<'_> {
         })
     }
 
-    fn identifier(&mut self, name: &str, at: usize) -> Value {
+    pub fn identifier(&mut self, name: &str, at: usize) -> Value {
         let mut value = self.look_up(name);
         if value.name() == name {
             if let Some(imported) = self.look_up_in_wildcards(&self.names.clone(), name) {
@@ -235,7 +224,7 @@ impl Walker<'_> {
             "||" | "??" | "or" if left.text.as_deref().is_some_and(|text| !text.is_empty()) => Value { taints, ..left },
             "||" | "??" | "or" => left.either(right),
             "&&" | "and" => right,
-            "+" | "/" | "^" | "|" => Value::unknown(taints, at),
+            "+" | "/" | "^" | "|" => Value::unknown(left.taints | right.taints.beyond_host(), at),
             _ => Value::default(),
         }
     }

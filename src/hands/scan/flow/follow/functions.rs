@@ -162,6 +162,16 @@ impl Walker<'_> {
         }
     }
 
+    /// The innermost function that has been defined around an offset in a file.
+    pub fn function_at(&self, file: FileId, at: usize) -> Option<usize> {
+        let holds = |function: &Function| {
+            let Position { code_file, base, anchor, .. } = function.code.position;
+            code_file == file && anchor.is_none() && at.checked_sub(base).is_some_and(|at| function.range.contains(&at))
+        };
+        let around = self.program.functions.iter().filter(|(_, function)| holds(function));
+        around.map(|(&number, _)| number).max()
+    }
+
     /// What a function returns when nothing is known of its arguments.
     pub fn result_of(&mut self, number: usize) -> Value {
         self.summary(number).map(|summary| summary.result).unwrap_or_default()
@@ -196,6 +206,8 @@ impl Walker<'_> {
         let scopes = function.scopes.iter().cloned().chain([SharedScope::default()]).map(OpenFunction::new).collect();
         let outer_position = self.analysis.position();
         let position = match entry {
+            // A vulnerability is reported at the dangerous line itself.
+            _ if self.analysis.inputs.is_followed => code.position,
             Entry::Alone => code.position,
             Entry::Callback => outer_position,
             Entry::Called => Position {
@@ -250,7 +262,7 @@ impl Walker<'_> {
         } else if node.kind() != "arrow_function" {
             self.set("this", receiver.clone(), true);
         }
-        self.bind_parameters(&parameters, invocation.arguments);
+        self.bind_parameters(node, &parameters, invocation.arguments);
 
         let Some(body) = node.field("body") else { return Value::default() };
         let last = self.evaluate(&body);
@@ -260,13 +272,13 @@ impl Walker<'_> {
         }
     }
 
-    fn bind_parameters(&mut self, parameters: &[Node], arguments: &[Value]) {
+    fn bind_parameters(&mut self, function: &Node, parameters: &[Node], arguments: &[Value]) {
         let positional: Vec<Value> = arguments.iter().filter(|argument| argument.key.is_none()).cloned().collect();
         for (place, parameter) in parameters.iter().enumerate() {
             let name = field(parameter, &["name", "pattern", "left"]).or_else(|| parameter.named_children().next());
             let name = name.map_or_else(|| parameter.text(), |name| name.text());
             let at = parameter.range().start;
-            let given = if parameter.text().starts_with("**") {
+            let mut given = if parameter.text().starts_with("**") {
                 Some(self.object_of(arguments.iter().filter(|argument| argument.key.is_some()).cloned().collect(), at))
             } else if parameter.text().starts_with(['*', '.']) {
                 positional.get(place..).filter(|rest| !rest.is_empty()).map(|rest| Value::list(rest, at))
@@ -274,6 +286,9 @@ impl Walker<'_> {
                 let named = arguments.iter().find(|argument| argument.key.as_deref() == Some(&name));
                 named.or(positional.get(place)).cloned()
             };
+            if self.analysis.inputs.is_followed && given.as_ref().is_none_or(|given| !given.taints.input.any()) {
+                given = self.handed_input(function, parameter, place, &name).or(given);
+            }
             let value =
                 given.unwrap_or_else(|| Value { is_chosen: true, ..Value::unknown(self.wallet_key(&name, at), at) });
             // A bundler hands each module its `require`.
@@ -305,5 +320,5 @@ impl Walker<'_> {
 /// Whether a value is followed into every function that it is given to.
 pub fn is_traced(value: &Value) -> bool {
     let sources = [Source::Credential, Source::Settings, Source::Hidden, Source::Listing, Source::Field];
-    value.taints.is_private() || value.taints.peer != 0 || value.taints.only(&sources).any()
+    value.taints.is_private() || value.taints.input.any() || value.taints.peer != 0 || value.taints.only(&sources).any()
 }

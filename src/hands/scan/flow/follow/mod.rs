@@ -10,6 +10,7 @@ mod expressions;
 mod folding;
 mod functions;
 mod gifts;
+mod inputs;
 mod modules;
 mod objects;
 mod requests;
@@ -21,6 +22,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use self::functions::Function;
+use self::inputs::Handler;
+pub use self::inputs::{FoundFlaw, Inputs};
 use super::budget::Spent;
 use super::code::Walker;
 use super::names::{Names, SharedScope};
@@ -75,6 +78,8 @@ pub struct Program {
     objects: Vec<SharedScope>,
     /// For each file, the functions that nothing may have called yet.
     waiting: HashMap<FileId, Vec<usize>>,
+    /// For each file, the handlers that it has given to a framework and that have not been evaluated.
+    handlers: HashMap<FileId, Vec<Handler>>,
     /// The functions that are being evaluated.
     open: Vec<usize>,
     /// What the innermost of them returns.
@@ -120,7 +125,11 @@ impl Analysis {
             }
             let mut walker = Walker::new(self, language, Names::default());
             walker.program = program;
-            walker.follow_file(file, &text);
+            if walker.analysis.inputs.is_followed {
+                walker.follow_inputs(file);
+            } else {
+                walker.follow_file(file, &text);
+            }
             program = walker.program;
             self.end_start(file);
         }

@@ -61,7 +61,9 @@ impl Walker<'_> {
             let (first, rest) = path.split_once('.').unwrap_or((&path, ""));
             let from = self.analysis.trail.code_file;
             let is_close = package.is_index(from) || package.is_near(from, self.program.start);
-            let is_wanted = is_needed || (is_close && package.may_give(file) && !is_large);
+            let may_give =
+                if self.analysis.inputs.is_followed { package.takes_input(file) } else { package.may_give(file) };
+            let is_wanted = is_needed || (is_close && may_give && !is_large);
             let names = if is_wanted { self.load(file) } else { self.program.modules.get(&file).cloned() };
             let found = names.and_then(|names| self.exported(&names, first));
             let submodule = || package.submodule(file, first).map(|file| Value::named(&format!("#{file}")));

@@ -2,6 +2,7 @@
 
 use super::expressions::is_declaration;
 use super::folding;
+use super::inputs::REQUEST;
 use crate::common::rules::Source;
 use crate::common::rules::flow::services::Services;
 use crate::common::rules::language::Language;
@@ -98,6 +99,9 @@ impl Walker<'_> {
         if value.origin == 0 {
             value.origin = at;
         }
+        if self.analysis.inputs.is_followed {
+            value.taints.input = self.assigned_input(node, &target, value.taints.input);
+        }
         self.bind(&target, &value, declares);
         value
     }
@@ -120,6 +124,9 @@ impl Walker<'_> {
         };
         if over.name() == "zip" {
             return vec![over.clone()];
+        } else if over.name() == REQUEST {
+            // The pieces that a request is read in are its body.
+            return vec![self.member(over, "body", at)];
         }
         let items = over.items.iter().flat_map(|items| items.iter());
         let mut turns: Vec<Value> = items.filter(is_telling).take(MAX_TURNS).cloned().collect();

@@ -47,15 +47,22 @@ impl Package {
     pub fn module(&self, from: FileId, name: &str) -> Option<FileId> {
         if self.language(from) == Some(Language::Python) {
             return self.python_module(from, name);
+        } else if let Some(inner) = name.strip_prefix("@/").or(name.strip_prefix("~/")) {
+            // By a common convention, these stand for the project's folder or its sources.
+            let in_folder = |folder| self.javascript_module(&join(folder, inner)?);
+            return upwards(self.folder(from)).find_map(in_folder);
         } else if !name.starts_with('.') {
             return None;
         }
-        let path = join(self.folder(from), name)?;
+        self.javascript_module(&join(self.folder(from), name)?)
+    }
+
+    fn javascript_module(&self, path: &str) -> Option<FileId> {
         let with_ending = |stem: &str| {
             JAVASCRIPT_ENDINGS.iter().find_map(|ending| self.at(format!("{stem}{ending}").trim_start_matches('/')))
         };
         // TypeScript names a module by the file that it will be compiled to.
-        with_ending(&path).or_else(|| with_ending(path.strip_suffix(".js")?))
+        with_ending(path).or_else(|| with_ending(path.strip_suffix(".js")?))
     }
 
     /// A module in the Python package whose `__init__.py` this is.

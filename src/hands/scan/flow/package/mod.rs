@@ -1,12 +1,15 @@
 //! A package's files as the following of calls sees them: which uses which, and where it is worth starting.
 
+mod declarations;
 mod ends;
 mod links;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::time::Instant;
 
+use self::declarations::Declarations;
 pub use self::ends::{Ends, Roles, is_capability};
 use super::decode;
 use super::value::MAX_TEXT;
@@ -29,6 +32,8 @@ pub struct Code {
     pub language: Language,
     pub ends: Ends,
     pub size: usize,
+    /// An outsider's input may enter in it.
+    pub takes_input: bool,
 }
 
 pub struct File {
@@ -65,6 +70,7 @@ pub struct Package {
     two_away: Vec<Ends>,
     /// Whether each file spells an address.
     has_address: Vec<bool>,
+    declarations: OnceLock<Declarations>,
     deadline: Option<Instant>,
 }
 
@@ -147,6 +153,10 @@ impl Package {
         let may_hold_address = self.has_address[file] || ends.has(End::Network) || ends.has(End::Decodes);
         let holds_source = [End::Secret, End::Hiding, End::Alone].iter().any(|&end| ends.has(end));
         size <= SMALL_FILE || (size <= SMALL_CLIENT && may_hold_address) || holds_source || self.is_index(file)
+    }
+
+    pub fn takes_input(&self, file: FileId) -> bool {
+        self.files.get(file).and_then(|file| file.code).is_some_and(|code| code.takes_input)
     }
 
     /// Whether a file is another, or is used by it directly or through an index.

@@ -14,6 +14,10 @@ use crate::hands::scan::{Pass, read_tree};
 const STRONG: [CodeSign; 5] = [CredentialSentAway, PageDataSentAway, ReplyEvaluated, HiddenAttack, Destruction];
 
 fn scanned(case: &str, data: &[u8]) -> Vec<Scanned> {
+    scanned_as(Standing::Dependency, case, data)
+}
+
+pub fn scanned_as(standing: Standing, case: &str, data: &[u8]) -> Vec<Scanned> {
     let folder = tempfile::tempdir().unwrap();
     for file in format!("\n{case}").split("\n--- ").skip(1) {
         let (path, text) = file.split_once('\n').unwrap();
@@ -23,7 +27,7 @@ fn scanned(case: &str, data: &[u8]) -> Vec<Scanned> {
     }
     let link = &Link::to_file(tempfile::tempfile().unwrap());
     let pass = Pass { link, deadline: Instant::now() + Duration::from_secs(600), excerpts: false };
-    read_tree(pass, &Tree::read(folder.path(), Standing::Dependency, None, &|_| false)).unwrap()
+    read_tree(pass, &Tree::read(folder.path(), standing, None, &|_| false)).unwrap()
 }
 
 fn signs_with(case: &str, data: &[u8]) -> Vec<(CodeSign, String)> {
