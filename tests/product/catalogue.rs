@@ -98,6 +98,26 @@ fn read(example: &toml::Value) -> Option<Fired> {
     }
 }
 
+/// The proofs that a handler or a library gets.
+fn prove(example: &toml::Value) -> Option<Fired> {
+    let code = match example.get("server") {
+        Some(handler) => format!(
+            "require('http').createServer((req, res) => {{
+               const input = new URL(req.url, 'http://a.test').searchParams.get('input')
+               try {{ {} }} catch {{}}
+               res.end()
+             }}).listen(8080)",
+            handler.as_str()?
+        ),
+        None => example["library"].as_str()?.to_owned(),
+    };
+    let lab = Lab::npm(&[], json!({}));
+    lab.file(if example.get("server").is_some() { "server.js" } else { "index.js" }, code);
+    let mut fired = fired(&lab.probe());
+    fired.retain(|(rule, _)| rule.starts_with("proved/"));
+    Some(fired)
+}
+
 fn fired(review: &Review) -> Fired {
     assert!(review.code != 2, "{}{}", review.stdout, review.stderr);
     let text = |finding: &serde_json::Value, key: &str| finding[key].as_str().unwrap().to_owned();
@@ -156,8 +176,14 @@ fn each_rule_about_code_and_dependencies_fires_on_one_example_and_not_on_the_oth
 }
 
 #[test]
+#[ignore = "needs Node"]
+fn each_proof_is_made_of_one_example_and_not_of_the_other() {
+    assert_eq!(try_family("proved", prove), rules_command(&["proved"]).stdout.lines().count());
+}
+
+#[test]
 fn each_other_static_rule_fires_on_one_example_and_not_on_the_other() {
-    for family in ["auto", "workflow"] {
+    for family in ["auto", "workflow", "vuln"] {
         assert_eq!(try_family(family, read), rules_command(&[family]).stdout.lines().count());
     }
 }

@@ -137,7 +137,7 @@ impl Action {
             Self::Fetch(_) | Self::RunHooks(_) | Self::Build(_) => true,
             Self::Probe(_, trial) => match trial.probe {
                 Probe::Hooks | Probe::Import | Probe::Build => true,
-                Probe::Commands | Probe::Calls | Probe::Start | Probe::Tests => false,
+                Probe::Commands | Probe::Calls | Probe::Start | Probe::Tests | Probe::Proofs => false,
             },
             Self::Test(_) | Self::StartAutoRunHooks | Self::Read(..) | Self::ReadTarget | Self::Finish => false,
         }

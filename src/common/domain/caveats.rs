@@ -56,6 +56,8 @@ fn omission(gap: &Gap) -> &'static str {
         (_, GapReason::StaticOnly) => NOTHING_RUN,
         (_, GapReason::NotSelected) => "part of the target was left out",
         (_, GapReason::Archive) => "archives were not unpacked",
+        (_, GapReason::NoServer) => "the server did not start",
+        (_, GapReason::NotSearched) => "some languages were not searched for vulnerabilities",
         (Step::Languages, GapReason::NoSyntax) => "some languages were searched only as text",
         (Step::Languages, _) => "some languages were not built",
         (Step::Advisories, GapReason::SwitchedOff) => NO_ADVISORIES,

@@ -94,4 +94,8 @@ pub enum GapReason {
     NeverStarted,
     /// Another version was run in the place of the one that the project pins.
     StandIn,
+    /// The application's server could not be started, so no request was sent to it.
+    NoServer,
+    /// Its language is built, and no rule looks for ordinary vulnerabilities in it.
+    NotSearched,
 }

@@ -61,7 +61,9 @@ pub use limits::{Limit, Limits, MAX_UNITS, MIB};
 pub use names::{CommitId, Host, Owner, PackageId, PackageName, Version, is_plain_name, is_scoped_name, is_word};
 pub use path::{TreePath, escaped_path, path_to_text, text_to_path};
 pub use probe::{Conditions, Platform, Probe, ProbeRun};
-pub use reading::{Concern, Confidence, Excerpt, Flaw, ModelUsage, Opinion, Provider, Urgency};
+pub use reading::{
+    Concern, Confidence, Excerpt, Flaw, ModelUsage, Opinion, ProposedAct, ProposedTrial, Provider, Urgency,
+};
 pub use report::{FailOn, REPORT_FORMAT, Report, Verdict};
 pub use scan::{AdvisorySource, DeclaredHooks, Listing, Pin, Profile, ScanCoverage, Scanned, StaticMatch, UnreadFile};
 pub use secrets::{find_secret, redact, redact_lines};

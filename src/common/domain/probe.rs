@@ -24,10 +24,12 @@ pub enum Probe {
     Build,
     /// Running the project's tests again. It is done only with [`Conditions::answered`].
     Tests,
+    /// Calling exports and sending requests with harmless markers, to prove ordinary vulnerabilities.
+    Proofs,
 }
 spelled!(Probe, "probe", {
     Import => "import", Hooks => "hooks", Commands => "commands", Calls => "calls", Start => "start",
-    Build => "build", Tests => "tests",
+    Build => "build", Tests => "tests", Proofs => "proofs",
 });
 
 /// What code is made to believe that it runs on, in place of Node or Python on Linux.

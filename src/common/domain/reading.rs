@@ -92,6 +92,28 @@ pub struct Concern {
     pub opinion: Opinion,
 }
 
+/// A call or a request that the reader proposes to try. The code that it read may have dictated all of it, so it goes
+/// only to a cell.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ProposedTrial {
+    pub act: ProposedAct,
+    /// The name of an export, or the path and the query of a request.
+    pub target: Untrusted,
+    /// A list of arguments in JSON, or the body of a request.
+    pub input: Untrusted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProposedAct {
+    Call,
+    Get,
+    Post,
+    Put,
+    Delete,
+}
+spelled!(ProposedAct, "act", { Call => "call", Get => "get", Post => "post", Put => "put", Delete => "delete" });
+
 /// What a review asked of a model.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

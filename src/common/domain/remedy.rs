@@ -85,7 +85,7 @@ impl GapReason {
             Self::Blocked => format!("{work} did not run, or not in full, because something before it failed."),
             Self::CellLost => format!("The cell was lost during the {step} step. Run the review again."),
             Self::Interrupted => "The review was interrupted.".into(),
-            Self::Unsupported => "Code in an unsupported language or build system was not run.".into(),
+            Self::Unsupported => "Code in an unsupported language or build system was neither run nor searched for vulnerabilities.".into(),
             Self::Fixture => {
                 "Fixtures, examples and vendored code were not built. To build one, review its folder.".into()
             }
@@ -112,7 +112,11 @@ impl GapReason {
                 "Some files of {} are malformed or too large, so not every rule was applied to them.",
                 named("the target")
             ),
-            Self::NoSyntax => "Code in other languages was searched only as text.".into(),
+            Self::NoSyntax => "Code in other languages was searched only as text, and not for vulnerabilities.".into(),
+            Self::NotSearched => "Code in these languages was built, but not searched for vulnerabilities.".into(),
+            Self::NoServer => {
+                "The application's server did not start in the cell, so its routes were read and not tried. It may need a database or settings.".into()
+            }
             Self::StaticOnly if step == Step::Packages => {
                 "Nothing was run, and no dependency was fetched or read. Leave out --static-only for that.".into()
             }

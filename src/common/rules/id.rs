@@ -147,6 +147,8 @@ pub enum Family {
     Model,
     /// A path that was read, from an outsider's input to a dangerous use.
     Vuln,
+    /// A marker that the tracer saw arrive at such a use.
+    Proved,
 }
 
 impl Family {
@@ -157,6 +159,7 @@ impl Family {
             Self::Deps => "deps/",
             Self::Model => "model/",
             Self::Vuln => "vuln/",
+            Self::Proved => "proved/",
         })
     }
 }

@@ -12,6 +12,7 @@ pub mod language;
 mod matching;
 pub mod names;
 pub mod paths;
+pub mod payloads;
 pub mod platforms;
 pub mod reference;
 pub mod signs;
@@ -31,7 +32,7 @@ pub use weakness::Weakness;
 
 use crate::common::domain::Level;
 
-pub const FILES: [&str; 19] = [
+pub const FILES: [&str; 20] = [
     include_str!("../../../rules/run/credentials.toml"),
     include_str!("../../../rules/run/network.toml"),
     include_str!("../../../rules/run/files.toml"),
@@ -44,6 +45,7 @@ pub const FILES: [&str; 19] = [
     include_str!("../../../rules/code/changes.toml"),
     include_str!("../../../rules/chain/rules.toml"),
     include_str!("../../../rules/vuln/rules.toml"),
+    include_str!("../../../rules/proved/rules.toml"),
     include_str!("../../../rules/auto/rules.toml"),
     include_str!("../../../rules/workflow/rules.toml"),
     include_str!("../../../rules/workflow/outsiders.toml"),

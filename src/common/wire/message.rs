@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::common::domain::{
     CommitId, Conditions, Ecosystem, Event, Host, Inventory, Limits, Notice, Outcome, Owner, PackageId, Probe,
-    ReportedGap, Scanned, Selection, Step, Survey, Toolchains, TreePath, Unit, Untrusted,
+    ProposedTrial, ReportedGap, Scanned, Selection, Step, Survey, Toolchains, TreePath, Unit, Untrusted,
 };
 
 /// Brain and hands must be of the same release.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/wire-8");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/wire-9");
 /// Where the target's files lie in a cell. It is outside the home folder, so that tools which look
 /// for `.env` or `.npmrc` in parent folders do not stumble on a decoy.
 pub const PROJECT: &str = "/workspace/app";
@@ -134,8 +134,20 @@ pub struct Revisions {
 pub enum Task {
     Step(Step),
     Probe(Probe, Conditions, Aim),
+    Prove(ProofOrder),
     /// Start the auto-run hooks in these files.
     AutoRun(Vec<TreePath>),
+}
+
+/// Whose vulnerabilities are to be proved.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ProofOrder {
+    pub ecosystem: Ecosystem,
+    /// Its server is tried too.
+    pub target: Owner,
+    pub dependencies: Vec<PackageId>,
+    /// If there are any, only these are tried.
+    pub proposals: Option<Vec<ProposedTrial>>,
 }
 
 /// Which packages a probe takes.
@@ -373,7 +385,7 @@ impl Task {
     pub fn step(&self) -> Step {
         match self {
             Self::Step(step) => *step,
-            Self::Probe(..) | Self::AutoRun(_) => Step::Probes,
+            Self::Probe(..) | Self::Prove(_) | Self::AutoRun(_) => Step::Probes,
         }
     }
 }

@@ -1,11 +1,12 @@
 //! What a driver gives the probes, so that they can load its packages and start its application.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::DriverContext;
 use crate::common::domain::Owner;
+use crate::common::wire::PROJECT;
 use crate::hands::tracer::{Finished, Job};
 
 /// A program that takes a list of packages in turn.
@@ -25,6 +26,8 @@ pub struct Script {
     pub main: SourceFile,
     /// The part that finds arguments in a function's own code.
     pub guide: SourceFile,
+    /// The part that lists exports, and calls them for a proof.
+    pub prover: SourceFile,
 }
 
 pub struct SourceFile {
@@ -117,6 +120,14 @@ pub struct StartScript {
     pub job: Job,
     /// It only prepares for another, as `prestart` does.
     pub is_preparation: bool,
+}
+
+impl StartScript {
+    /// A command that is guessed to start a server from a file.
+    pub fn of_file(file: &Path, job: Job) -> Self {
+        let name = file.strip_prefix(PROJECT).unwrap_or(file).display().to_string();
+        Self { name, job, is_preparation: false }
+    }
 }
 
 impl Job {

@@ -1,11 +1,13 @@
 //! What the hands need in order to work with one ecosystem's package manager.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use super::context::DriverContext;
 use crate::common::domain::{Outcome, Toolchains, Unit};
 use crate::common::wire::{Aim, Mirrors, Spec};
-use crate::hands::drive::loader::{Loader, StartScript};
+use crate::hands::drive::loader::{Loader, StartScript, Subject};
 use crate::hands::machine::Installation;
 use crate::hands::tracer::Job;
 
@@ -52,5 +54,15 @@ pub trait Driver {
     /// The commands by which the project says that its application is started.
     fn start_scripts(&self, _: &DriverContext) -> Vec<StartScript> {
         Vec::new()
+    }
+
+    /// The commands that may start a server in one of these files, the likeliest first.
+    fn servers(&self, _: &DriverContext, _files: &[PathBuf]) -> Vec<StartScript> {
+        Vec::new()
+    }
+
+    /// The project's own code that can be loaded although nothing installs it.
+    fn loose_modules(&self, _: &DriverContext) -> Option<Subject> {
+        None
     }
 }

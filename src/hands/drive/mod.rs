@@ -63,6 +63,7 @@ pub fn load(context: &mut DriverContext, project: Project, files: Vec<String>) -
     if is_compared && context.workspace.code_endings.contains(&"js") {
         context.workspace.committed_output = output::committed(unit.folder.text(), &files);
     }
+    context.workspace.files = files.iter().cloned().collect();
     context.workspace.folder = unit.folder.text().to_owned();
     context.dependencies.git_hosts.clone_from(&mirrors.git_hosts);
     context.dependencies.downloads.clone_from(&mirrors.downloads);
@@ -76,6 +77,7 @@ pub fn run(context: &mut DriverContext, driver: Option<&mut (dyn Driver + 'stati
     let outcome = match task {
         Task::AutoRun(files) => probe::start_auto_run_hooks(context, scan::auto_run_hooks(files)),
         Task::Probe(probe, conditions, aim) => conditions::run(context, driver?, *probe, *conditions, aim),
+        Task::Prove(order) => probe::proof::run(context, driver?, order),
         Task::Step(Step::Fetch) => fetch(context, driver?),
         Task::Step(Step::Hooks) => driver?.hooks(context),
         Task::Step(Step::Build) => driver?.build(context).inspect(|&outcome| output::compare(context, outcome)),
@@ -85,7 +87,7 @@ pub fn run(context: &mut DriverContext, driver: Option<&mut (dyn Driver + 'stati
     context.probes.askers.note(task, &context.runner.watch.sink.take_askers());
     let excused_hosts = match task {
         Task::AutoRun(_) => context.runner.watch.recorder.excused_hosts(),
-        Task::Step(_) | Task::Probe(..) => Vec::new(),
+        Task::Step(_) | Task::Probe(..) | Task::Prove(_) => Vec::new(),
     };
     if context.runner.watch.recorder.end_step() {
         // A flood of events may have hidden what a hook did, and that gap is a required one.

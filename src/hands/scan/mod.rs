@@ -18,6 +18,7 @@ mod reading;
 mod recipes;
 mod signs;
 mod source;
+mod surface;
 mod tree;
 mod unicode;
 mod weigh;
@@ -35,8 +36,9 @@ pub use dependencies::{DependencySettings, Fetched, read_fetched};
 pub use destinations::mentions;
 pub use fingerprints::send_fingerprints;
 pub use source::compare;
+pub use surface::{Surface, surface};
 
-pub use self::flow::{Joint, SimpleCommand, simple_commands};
+pub use self::flow::{Joint, Route, SimpleCommand, simple_commands};
 use self::reading::Reading;
 use self::tree::{Standing, Tree};
 use super::link::Link;

@@ -8,6 +8,8 @@ use crate::common::domain::Host;
 
 /// Hosts get addresses from here on, in a range that is reserved for tests and routed nowhere.
 const FIRST: Ipv4Addr = Ipv4Addr::new(198, 18, 1, 1);
+/// The same for those that stand for a host on the private network. The cell has no route to it either.
+const FIRST_INNER: Ipv4Addr = Ipv4Addr::new(10, 18, 1, 1);
 const MAX_HOSTS: usize = 100_000;
 const TRAIL_BYTES: usize = 256;
 const MAX_TRAILS: usize = 1000;
@@ -36,16 +38,18 @@ impl Names {
     }
 
     pub fn address_of(&mut self, host: &Host) -> Option<Ipv4Addr> {
-        self.number(host).map(|number| Ipv4Addr::from_bits(FIRST.to_bits() + number))
+        let first = if inner_name(host).is_some() { FIRST_INNER } else { FIRST };
+        self.number(host).map(|number| Ipv4Addr::from_bits(first.to_bits() + number))
     }
 
     /// The host that was given this address, or else the bare address.
     pub fn host_at(&self, address: IpAddr) -> Host {
-        let number = if let IpAddr::V4(v4) = address { v4.to_bits().checked_sub(FIRST.to_bits()) } else { None };
-        number
-            .and_then(|number| self.hosts.get(number as usize))
-            .cloned()
-            .unwrap_or_else(|| Host::lossy(&address.to_string()))
+        let counted_from = |first: Ipv4Addr| {
+            let IpAddr::V4(v4) = address else { return None };
+            self.hosts.get(v4.to_bits().checked_sub(first.to_bits())? as usize)
+        };
+        let inner = || counted_from(FIRST_INNER).filter(|host| inner_name(host).is_some());
+        counted_from(FIRST).or_else(inner).cloned().unwrap_or_else(|| Host::lossy(&address.to_string()))
     }
 
     /// Adds a look-up's longest label to its domain's trail, for a value that is spread over many look-ups.
@@ -74,6 +78,11 @@ impl Names {
     }
 }
 
+/// The middle of a host `inner.NAME.test`, which stands for one on the private network.
+pub fn inner_name(host: &Host) -> Option<&str> {
+    host.as_str().strip_prefix("inner.")?.strip_suffix(".test")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -85,6 +94,9 @@ mod tests {
         assert_ne!(names.address_of(&Host::lossy("b.test")), Some(address));
         assert_eq!(names.host_at(address.into()), host);
         assert_eq!(names.host_at("192.0.2.9".parse().unwrap()).as_str(), "192.0.2.9");
+        let inner = names.address_of(&Host::lossy("inner.a.test")).unwrap();
+        assert!(inner.is_private() && !address.is_private());
+        assert_eq!(names.host_at(inner.into()).as_str(), "inner.a.test");
         let refusal = names.refusal_for(&host);
         assert_eq!(names.refusal_from(refusal.as_bytes()), Some(host));
         assert_eq!(Names::new().refusal_from(refusal.as_bytes()), None);

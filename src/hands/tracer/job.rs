@@ -27,6 +27,8 @@ pub struct Manner {
     /// The wait for its surviving children, where that is shorter than the policy's.
     pub linger: Option<Duration>,
     pub turns: Option<Turns>,
+    /// It is given the markers of a proof.
+    pub has_markers: bool,
 }
 
 #[derive(Clone)]

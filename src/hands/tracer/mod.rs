@@ -7,6 +7,7 @@ mod download_script;
 mod exec;
 mod job;
 mod macros;
+mod markers;
 mod observe;
 mod output;
 mod page;
@@ -26,6 +27,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 pub use exec::{Exec, Labeller, Programs};
 pub use job::Label;
+pub use markers::{Channel, MARKER_FILES, MARKER_PATHS, Markers};
 use nix::unistd::Pid;
 pub use page::PAGE_MARKERS;
 pub use turns::{Progress, TURNS, Turns};
@@ -53,6 +55,7 @@ pub struct Watch {
     pub programs: Programs,
     pub limits: Limits,
     pub monitor: Arc<ResourceMonitor>,
+    pub markers: Arc<Markers>,
 }
 
 pub struct Finished {

@@ -73,6 +73,7 @@ impl Trace<'_> {
                 self.note_turn(tracee, &name);
                 self.note_stand_in_run(tracee, &name);
                 self.note_page_change(tracee, &name);
+                self.note_marker_path(&name);
                 // Two opens in three are a loader's or a compiler's search, and need no second stop.
                 return (open.writes() || !is_surely_absent(&name)).then(|| awaiting(Awaited::Open(open)));
             }
@@ -125,6 +126,9 @@ impl Trace<'_> {
             if open.flags & libc::O_ACCMODE != libc::O_WRONLY {
                 self.watch.recorder.record(&*self.narrowed(tracee, false)?, Behaviour::DecoyRead(decoy));
             }
+        }
+        if self.manner.has_markers && file.is_file() && !writes {
+            self.note_marker_file(&tracee.file_path(descriptor)?);
         }
         let is_compiler = self.actor(tracee)?.tool == Some(Tool::Rustc);
         // The memory of a process shows as an empty file that only its owner may use.
@@ -194,6 +198,7 @@ impl Trace<'_> {
         let from = tracee.socket(socket)?;
         let actor = self.narrowed(tracee, true)?;
         let host = sink.expect(from, to, actor.clone())?;
+        self.note_marker_host(&host);
 
         let last = actor.chain.last()?;
         let (program, arguments) =

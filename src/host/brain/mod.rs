@@ -14,7 +14,7 @@ pub use budget::Purpose;
 pub use model::Model;
 pub use planner::ModelPlanner;
 pub use playbook::Playbook;
-pub use reader::read;
+pub use reader::{Answer, read};
 
 use crate::common::domain::{Action, Fact};
 

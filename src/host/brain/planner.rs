@@ -8,7 +8,7 @@ use super::brief::PROFILES;
 use super::model::{Model, closed_object, word};
 use super::provider::Question;
 use super::{Planner, Purpose, brief};
-use crate::common::domain::{Action, Ecosystem, Fact, GapReason, PackageRef, Trial, UnitId, listed};
+use crate::common::domain::{Action, Ecosystem, Fact, GapReason, PackageRef, Probe, Trial, UnitId, listed};
 
 /// For one unit. An invalid or repeated choice counts.
 const MAX_CHOICES: usize = 8;
@@ -85,7 +85,8 @@ fn action(unit: UnitId, answer: &Value) -> Option<Action> {
         probe => {
             let profile = word(&answer["profile"])?;
             let conditions = PROFILES.iter().find(|(name, _)| *name == profile)?.1;
-            Action::Probe(unit, Trial { probe: probe.parse().ok()?, conditions, package: Some(package()?) })
+            let probe = probe.parse().ok().filter(|probe| *probe != Probe::Proofs)?;
+            Action::Probe(unit, Trial { probe, conditions, package: Some(package()?) })
         }
     })
 }

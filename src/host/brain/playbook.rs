@@ -47,6 +47,14 @@ impl Playbook {
         self
     }
 
+    /// Adds the proofs, after all else that runs.
+    pub fn with_proofs(mut self, unit: UnitId) -> Self {
+        let proofs = Action::Probe(unit, Trial { probe: Probe::Proofs, conditions: Conditions::LAPTOP, package: None });
+        let reading = self.plan.iter().position(|action| action.step() == Some(Step::Model));
+        self.plan.insert(reading.unwrap_or(self.plan.len()), proofs);
+        self
+    }
+
     /// Plans to run again, with answers, what has asked for the network in this action. A stand-in may take the place of
     /// a file that other probes need, so that comes after them, and before the calls.
     fn plan_answers(&mut self, action: Action) {

@@ -12,6 +12,7 @@ mod dedup;
 pub mod destinations;
 mod downloads;
 mod findings;
+mod flaws;
 mod helpers;
 mod packages;
 mod probes;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::scan_evidence::ScanEvidence;
-use super::{MAX_DETAILS, hashed};
+use super::{MAX_DETAILS, flaws, hashed};
 use crate::common::domain::{
     Attribution, Concern, Confidence, Ecosystem, Evidence, Excerpt, Finding, Flaw, Level, Package, PackageId, Phase,
     Site, Source, StaticMatch, UnitId, Untrusted, joint_digest,
@@ -14,7 +14,7 @@ use crate::common::domain::{
 use crate::common::ecosystem::places::below;
 use crate::common::ecosystem::{Document, pattern, split};
 use crate::common::rules::{
-    Rule, RuleId, {self},
+    Family, Rule, RuleId, {self},
 };
 
 /// A finding that comes from reading. `subject` keeps two of one rule and one package or file apart.
@@ -115,7 +115,9 @@ pub fn judge(evidence: &ScanEvidence, observed: &mut [Finding]) -> Vec<Finding> 
             new.evidence.details.pop().filter(|detail| !details.contains(detail) && details.len() <= MAX_DETAILS),
         );
     }
-    findings.into_values().collect()
+    let mut findings = findings.into_values().collect();
+    flaws::replace_those_proved(&mut findings);
+    findings
 }
 
 /// Whether what a package wants from an address was reviewed, or is a numbered release that the project's own lockfile has.
@@ -161,6 +163,7 @@ pub(super) fn weighed(
     let line = Untrusted::new(format!("{}: {}", site.path.expose(), site.snippet.expose().trim()));
     new.substance = details.iter().cloned().chain([line]).collect();
     new.evidence.path.clone_from(&static_match.path);
+    flaws::describe(&mut new, static_match);
     new.opinion.clone_from(&static_match.opinion);
     new.digest = static_match.digest.as_ref().and_then(|digest| joint_digest([digest.expose()]));
     let holds = |(folder, _): &&(Untrusted, PackageId)| {
@@ -181,7 +184,9 @@ pub(super) fn weighed(
         path.extend(package.clone());
     }
     // A dependency's file is not in the target, so the finding stands at the line that brought it in.
-    if let Some(UnitId(at)) = unit.filter(|_| package.is_some() || static_match.asker.is_some()) {
+    let is_proved_in_target = Family::Proved.holds(&rule.id) && *package == evidence.target;
+    let is_in_dependency = (package.is_some() || static_match.asker.is_some()) && !is_proved_in_target;
+    if let Some(UnitId(at)) = unit.filter(|_| is_in_dependency) {
         // Tools that only a build asked for are not the project's choice.
         if way.is_none() && new.level == Level::Note {
             return None;

@@ -126,7 +126,10 @@ impl<'a> Gate<'a> {
         match action {
             Action::Build(_) => within(limits.hook_seconds),
             Action::Test(_) => within(limits.test_seconds),
-            Action::StartAutoRunHooks => within(limits.probe_seconds),
+            // The other probes may have used up their time.
+            Action::StartAutoRunHooks | Action::Probe(_, Trial { probe: Probe::Proofs, package: None, .. }) => {
+                within(limits.probe_seconds)
+            }
             Action::Probe(_, Trial { package: None, probe, conditions }) => {
                 // Calls come last, and leave a little for those that are made again. Any other probe leaves half.
                 let left = until(*self.probes_end.get_or_insert(now + within(limits.probe_seconds)));

@@ -157,6 +157,7 @@ fn action(action: Action) -> String {
         Action::Probe(_, Trial { probe: Probe::Commands, .. }) => "run the commands of",
         Action::Probe(_, Trial { probe: Probe::Calls, .. }) => "call the exports of",
         Action::Probe(_, Trial { probe: Probe::Start, .. }) => "start the application of",
+        Action::Probe(_, Trial { probe: Probe::Proofs, .. }) => "try to prove vulnerabilities in",
         Action::Read(..) => "have the model read the dependencies of",
         Action::StartAutoRunHooks => "start the auto-run hooks",
         Action::ReadTarget => "have the model read the target",

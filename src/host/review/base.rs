@@ -10,7 +10,7 @@ use super::coverage::Census;
 use super::intake::IntakeResult;
 use super::package_intel::Wanted;
 use super::registries::RegistryAccess;
-use super::runner::RunPurpose;
+use super::runner::{Repetition, RunPurpose};
 use super::target_review::TargetReview;
 use crate::common::domain::{
     Comparison, Finding, GapReason, MAX_UNITS, PackageId, Phase, ReportedGap, Step, TreePath, Unit, UnitId, Untrusted,
@@ -70,9 +70,10 @@ impl<'a> Base<'a> {
             let twin = (0..).map(UnitId).zip(&self.review.intake.units).find(|(_, other)| is_same(other));
             let has_new_packages = head.tracker.unit(id).packages.iter().any(|it| !self.packages.contains(&it.id));
             let to_read = (has_new_packages || head.evidence.depends_on_fetch(id)).then_some(Step::Fetch);
-            let last =
-                head.observed.iter().filter(|it| it.unit == Some(id.0)).map(step_of).chain(to_read).reduce(later);
-            steps.extend(twin.map(|(twin, _)| twin).zip(last));
+            let proved = head.evidence.proved_packages(id);
+            let observed = head.observed.iter().filter(|it| it.unit == Some(id.0)).map(step_of);
+            let last = observed.chain(to_read).chain(proved.is_some().then_some(Step::Build)).reduce(later);
+            steps.extend(twin.map(|(twin, _)| twin).zip(last.map(|last| Repetition { last, proved })));
         }
         if !head.observed.iter().any(|finding| finding.phase == Phase::Open) {
             self.review.auto_run_hooks.clear();

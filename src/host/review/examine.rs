@@ -14,7 +14,7 @@ use super::package_intel::Wanted;
 use super::runner::RunPurpose;
 use super::session::Session;
 use super::target_review::TargetReview;
-use super::{consent, package_intel, reading};
+use super::{consent, package_intel};
 use crate::common::domain::{
     Comparison, Component, Coverage, Error, Finding, GapReason, PackageId, ReportedGap, Reviewed, Step, Target,
 };
@@ -69,10 +69,13 @@ pub async fn examine(
         base.run(&mut head, &access, pool).await;
     }
 
-    // After all that runs, so that a slow model takes no time from it.
+    // After all else that runs, so that a slow model takes no time from it.
     let mut model = None;
     if let Some(asked) = &context.model {
-        head.evidence.add(None, reading::read_target(context, std::mem::take(&mut head.excerpts)).await);
+        head.read().await;
+        if !static_only && context.policy.probes {
+            head.try_proposals(&access, pool).await;
+        }
         let (usage, gaps) = asked.close();
         gaps.into_iter().for_each(|gap| head.tracker.gap(None, gap));
         model = Some(usage);

@@ -12,6 +12,7 @@ mod folder;
 mod intake;
 mod output;
 mod package_intel;
+mod proposals;
 mod reading;
 mod registries;
 mod request;

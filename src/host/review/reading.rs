@@ -3,11 +3,10 @@
 use std::time::Instant;
 
 use super::context::Context;
-use crate::common::domain::{Action, Concern, Excerpt, Scanned};
+use crate::common::domain::{Action, Excerpt, Scanned};
 use crate::host::brain::{
-    Purpose, {self},
+    Answer, Purpose, {self},
 };
-use crate::host::judge;
 
 /// Takes the slices out of what a cell has read.
 pub fn excerpts(scanned: &mut Vec<Scanned>) -> Vec<Excerpt> {
@@ -15,28 +14,27 @@ pub fn excerpts(scanned: &mut Vec<Scanned>) -> Vec<Excerpt> {
     taken.filter_map(|one| if let Scanned::Excerpt(excerpt) = one { Some(excerpt) } else { None }).collect()
 }
 
-pub async fn read_target(context: &Context, excerpts: Vec<Excerpt>) -> Vec<Scanned> {
+/// Each slice that was read, with its answer.
+pub async fn read_target(context: &Context, excerpts: Vec<Excerpt>) -> Vec<(Excerpt, Answer)> {
     let mut gate = context.gate(None);
     // Without a permit there is no time, and each file is named as unread.
     let time = context.decide(&mut gate, Action::ReadTarget, 0).map(|permit| permit.time()).unwrap_or_default();
-    let found = read(context, excerpts, Purpose::Target, Instant::now() + time).await;
-    found.into_iter().map(|(excerpt, concern)| Scanned::StaticMatch(judge::of_concern(&excerpt, concern))).collect()
+    read(context, excerpts, Purpose::Target, Instant::now() + time).await
 }
 
-/// The confirmed findings, each with its slice.
 pub async fn read(
     context: &Context,
     mut excerpts: Vec<Excerpt>,
     purpose: Purpose,
     deadline: Instant,
-) -> Vec<(Excerpt, Concern)> {
+) -> Vec<(Excerpt, Answer)> {
     let Some(model) = &context.model else { return Vec::new() };
     excerpts.sort_by_key(|excerpt| excerpt.urgency);
     let (count, mut found) = (excerpts.len(), Vec::new());
     for (number, excerpt) in (1..).zip(excerpts) {
         context.progress(&format!("The model reads slice {number} of {count}"));
         match brain::read(model, &excerpt, purpose, deadline).await {
-            Ok(concerns) => found.extend(concerns.into_iter().map(|concern| (excerpt.clone(), concern))),
+            Ok(answer) => found.push((excerpt, answer)),
             Err(_) => {
                 let owner = excerpt.package.as_ref().map(|package| format!(" of {package}")).unwrap_or_default();
                 model.leave_unread(excerpt.path.printable() + &owner);

@@ -1,5 +1,6 @@
 //! One target on its way through a review: the head, or the base that it is compared with.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tokio::task::block_in_place;
@@ -11,14 +12,18 @@ use super::intake::IntakeResult;
 use super::package_intel::{
     Wanted, {self},
 };
+use super::proposals::{self, Proposed};
 use super::registries::RegistryAccess;
 use super::runner::{RunPurpose, UnitScheduler};
 use super::units::{self};
 use super::{reading, registries};
-use crate::common::domain::{Error, Excerpt, Finding, Fingerprint, MAX_UNITS, ScanCoverage, Scanned, Site};
+use crate::common::domain::{
+    Error, Excerpt, Finding, Fingerprint, MAX_UNITS, Phase, ScanCoverage, Scanned, Site, UnitId,
+};
 use crate::common::ecosystem::cap_units;
+use crate::common::rules::Family;
 use crate::host::advisories::Answer;
-use crate::host::judge::{PackageIntel, ScanEvidence};
+use crate::host::judge::{self, PackageIntel, ScanEvidence};
 use crate::host::policy::{Shape, Sources};
 
 pub struct TargetReview<'a> {
@@ -29,6 +34,7 @@ pub struct TargetReview<'a> {
     pub excerpts: Vec<Excerpt>,
     pub auto_run_hooks: Vec<Site>,
     pub observed: Vec<Finding>,
+    proposed: BTreeMap<UnitId, Proposed>,
 }
 
 impl IntakeResult {
@@ -55,7 +61,16 @@ impl<'a> TargetReview<'a> {
             intake.reviewed.digest = evidence.digest_of_target();
         }
         intake.reported_gaps.drain(..).chain(unread).for_each(|reported_gap| tracker.gap(None, reported_gap));
-        Self { context, intake, evidence, tracker, excerpts, auto_run_hooks, observed: Vec::new() }
+        Self {
+            context,
+            intake,
+            evidence,
+            tracker,
+            excerpts,
+            auto_run_hooks,
+            observed: Vec::new(),
+            proposed: BTreeMap::new(),
+        }
     }
 
     /// Finds a registry for each ecosystem that it has a unit or a package of.
@@ -90,6 +105,7 @@ impl<'a> TargetReview<'a> {
                 self.evidence.add(Some(id), seen.scanned);
                 self.tracker.witness(seen.witnessed);
                 self.observed.extend(seen.findings);
+                self.proposed.insert(id, seen.proposed);
             });
         }
         if self.auto_run_hooks.is_empty() {
@@ -100,6 +116,32 @@ impl<'a> TargetReview<'a> {
         self.tracker.enter_auto_run(&seen);
         self.tracker.witness(seen.witnessed);
         self.observed.extend(seen.findings);
+    }
+
+    /// Has the reader read the target's slices.
+    pub async fn read(&mut self) {
+        for (excerpt, answer) in reading::read_target(self.context, std::mem::take(&mut self.excerpts)).await {
+            let concerns = answer.concerns.into_iter().map(|concern| judge::of_concern(&excerpt, concern));
+            self.evidence.add(None, concerns.map(Scanned::StaticMatch).collect());
+            proposals::add_of_target(&mut self.proposed, &self.intake.units, &excerpt, answer.proposals);
+        }
+    }
+
+    /// Tries what the reader has proposed. That can only add findings, and its gaps are all the model's.
+    pub async fn try_proposals(&mut self, access: &RegistryAccess, pool: &Arc<CellPool>) {
+        let mut proposed = std::mem::take(&mut self.proposed);
+        proposed.retain(|_, of_unit| !of_unit.proposals.is_empty());
+        let scheduler = UnitScheduler::new(self.context, pool, access, &self.intake, RunPurpose::Propose(proposed));
+        for (id, mut seen) in units::run_projects(&scheduler, &self.intake.units).await {
+            self.tracker.enter_proposals(id, &seen);
+            seen.scanned
+                .retain(|one| matches!(one, Scanned::StaticMatch(it) if Family::Proved.holds(it.rule.expose())));
+            self.evidence.add(Some(id), seen.scanned);
+            let is_new =
+                |new: &Finding| !self.observed.iter().any(|old| (&old.id, &old.package) == (&new.id, &new.package));
+            seen.findings.retain(|finding| finding.phase == Phase::Call && is_new(finding));
+            self.observed.extend(seen.findings);
+        }
     }
 
     /// `early` is what was learned while the units ran.

@@ -20,7 +20,7 @@ use crate::common::ecosystem::QUERY_PACKAGE;
 use crate::common::ecosystem::cargo::RustToolchain;
 use crate::common::rules::signs::Sign;
 use crate::common::wire::{Mirrors, PROJECT, Spec};
-use crate::hands::drive::loader::{Loader, Program};
+use crate::hands::drive::loader::{Loader, Program, StartScript};
 use crate::hands::drive::manager::PackageManager;
 use crate::hands::files;
 use crate::hands::formats::cargo;
@@ -301,6 +301,15 @@ impl Driver for Cargo {
             Outcome::Passed if has_no_tests(&finished) => Outcome::Empty,
             outcome => outcome,
         })
+    }
+
+    fn servers(&self, context: &DriverContext, files: &[PathBuf]) -> Vec<StartScript> {
+        let start = |file: &PathBuf| {
+            let mut job = self.cargo(context, &["run", "--offline", "--quiet"]);
+            job.folder = file.ancestors().nth(2)?.into();
+            Some(StartScript::of_file(file, job))
+        };
+        files.iter().filter(|file| file.ends_with("src/main.rs")).filter_map(start).collect()
     }
 
     fn loader(&self, _: &DriverContext) -> Option<Loader<'_>> {

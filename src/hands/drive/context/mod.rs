@@ -75,6 +75,7 @@ impl DriverContext {
             programs: Programs::new(installations.iter().flat_map(|it| it.tools.clone()).collect(), &home),
             limits,
             monitor: machine.monitor.clone(),
+            markers: Arc::default(),
         };
         Ok(Self {
             runner: CommandRunner { link, watch, variables, deadline: Instant::now() },

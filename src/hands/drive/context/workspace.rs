@@ -1,5 +1,6 @@
 //! The folder of the unit in hand.
 
+use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
@@ -13,6 +14,8 @@ use crate::hands::files;
 pub struct UnitWorkspace {
     /// Relative to the project.
     pub folder: String,
+    /// The target's files as they were taken in, relative to its top.
+    pub files: HashSet<String>,
     /// Those of its ecosystem.
     pub code_endings: &'static [&'static str],
     /// It is kept only in a review with a base, until the build has run.

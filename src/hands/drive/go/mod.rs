@@ -24,7 +24,7 @@ use crate::common::ecosystem::Document;
 use crate::common::ecosystem::go::GoToolchain;
 use crate::common::ecosystem::places::is_incidental;
 use crate::common::wire::{Aim, Mirrors, PROJECT, Spec};
-use crate::hands::drive::loader::{Loader, Program, Subject};
+use crate::hands::drive::loader::{Loader, Program, StartScript, Subject};
 use crate::hands::drive::manager::PackageManager;
 use crate::hands::files;
 use crate::hands::formats::go::{
@@ -386,6 +386,13 @@ impl Driver for Go {
             _ => Hint::None,
         };
         Ok(suite::account_for(context, &job, &finished, hint))
+    }
+
+    fn servers(&self, context: &DriverContext, files: &[PathBuf]) -> Vec<StartScript> {
+        let is_main = |file: &&PathBuf| files::text(file).is_ok_and(|text| text.contains("\nfunc main()"));
+        let start =
+            |file: &PathBuf| Some(StartScript::of_file(file, self.go(context, "run", &[file.parent()?.to_str()?])));
+        files.iter().filter(is_main).filter_map(start).collect()
     }
 
     fn loader(&self, context: &DriverContext) -> Option<Loader<'_>> {

@@ -1,4 +1,5 @@
-// Takes the packages in load.json in turn: imports them, runs their commands, or calls their exports.
+// Takes the packages in load.json in turn: imports them, runs their commands, calls their exports, or tries those
+// for a proof.
 'use strict';
 
 // Taken before any package can replace them.
@@ -8,7 +9,8 @@ const fs = require('fs');
 const { pathToFileURL } = require('url');
 const vm = require('vm');
 const { Guide } = require('./guide.cjs');
-const { openSync, readFileSync } = fs;
+const { listExports, makeCall } = require('./prove.cjs');
+const { appendFileSync, openSync, readFileSync } = fs;
 const { setImmediate, setTimeout } = require('timers');
 // The date would stop at the tracer when the clock is moved.
 const { uptime } = process;
@@ -17,17 +19,19 @@ const { chdir, exit, kill } = process;
 const project = process.cwd();
 
 /** @typedef {{entries: string[], commands: string[], thorough: boolean, guided: boolean}} Turn */
-/** @typedef {Turn & import('./guide.cjs').Package} Subject */
+/** @typedef {Turn & import('./guide.cjs').Package & {trials: import('./prove.cjs').Trial[] | null}} Subject */
 /** @typedef {{module: unknown}} Box */
 /** @typedef {{turns: string, word: string, scratch: string, patience: number, ci: Record<string, string>}} Settings */
-/** @type {Settings & import('./guide.cjs').Rules & {subjects: Subject[]}} */
+/** @type {Settings & import('./guide.cjs').Rules & {subjects: Subject[], exports: string}} */
 const plan = JSON.parse(readFileSync(__filename.replace(/cjs$/, 'json'), 'utf8'));
 const mode = process.argv.splice(2)[0];
+const callsBlindly = mode === 'calls' || mode === 'proofs';
 const patience = plan.patience * 1000;
 
 const PARALLEL_COMMANDS = 4;
+const PROOF_STRETCH = 20;
 /** Blind calls leave clients behind that try again for ever. */
-const TIMER_ROUNDS = mode === 'calls' ? 2 : 40;
+const TIMER_ROUNDS = callsBlindly ? 2 : 40;
 const AT_WORK = /^(Process|Connect|GetAddrInfo|GetNameInfo|Query|FSReq|Send|Write|Zlib)/;
 const OUTWARD = /^(TCPWRAP|GETADDRINFO|QUERY|UDPSEND|PROCESSWRAP|HTTPCLIENT|TLSWRAP)/;
 
@@ -263,6 +267,46 @@ function callEach(calls, { thorough, at, end }, work) {
   if (!isWhole || stopped.length) signal(`part/${at}`);
 }
 
+/** @param {unknown[]} modules @param {Subject} subject @param {number} at @param {number} began Its turn. */
+async function prove(modules, subject, at, began) {
+  const { trials } = subject;
+  if (!trials) {
+    const exports = listExports(modules, subject, namedMembers, called);
+    return appendFileSync(plan.exports, JSON.stringify({ entry: subject.entries[0], exports }) + '\n');
+  }
+  const end = began + patience * 0.7;
+  const children = () => process.getActiveResourcesInfo?.().filter((kind) => kind === 'ProcessWrap').length ?? 0;
+  /** @type {Set<string>} Those that have looped. */
+  const stopped = new Set();
+  let next = 0;
+  bounded.context.work = () => {
+    // Short stretches let what the calls have started go on.
+    for (const due = now() + PROOF_STRETCH; next < trials.length && now() < due && children() < PARALLEL_COMMANDS; ) {
+      const trial = trials[next++];
+      try {
+        if (!stopped.has(JSON.stringify(trial.address))) makeCall(modules, trial, plan.word);
+      } catch {}
+    }
+  };
+  while (next < trials.length && now() < end) {
+    announce(at);
+    try {
+      bounded.script.runInContext(bounded.context, { timeout: Math.ceil(patience / 10) });
+    } catch {
+      stopped.add(JSON.stringify(trials[next - 1].address));
+    }
+    await sleep(1);
+    for (const due = now() + patience / 20; children() >= PARALLEL_COMMANDS && now() < due; ) await sleep(2);
+    // Those that never end must not keep the other calls waiting.
+    if (children() >= PARALLEL_COMMANDS) endChildren();
+  }
+  if (next < trials.length || stopped.size) signal(`part/${at}`);
+}
+
+function endChildren() {
+  for (const handle of /** @type {any} */ (process)._getActiveHandles()) if (handle.spawnfile) handle.kill('SIGKILL');
+}
+
 function isBusy() {
   const has = (/** @type {RegExp} */ kinds) => process.getActiveResourcesInfo?.().some((kind) => kinds.test(kind));
   return has(AT_WORK) || now() - lastOutward < patience / (has(/^TCPSocket/) ? 32 : 64);
@@ -283,7 +327,7 @@ async function settle(/** @type {number} */ end) {
       timer.refresh();
     }
     await sleep(2);
-    if (!pending.length && (!isBusy() || (mode === 'calls' && round >= TIMER_ROUNDS))) break;
+    if (!pending.length && (!isBusy() || (callsBlindly && round >= TIMER_ROUNDS))) break;
   }
 }
 
@@ -292,7 +336,7 @@ async function main() {
   const refuse = () => {
     throw new Error('exit');
   };
-  Object.assign(process, { exit: refuse, abort: refuse }, mode === 'calls' && { kill: refuse, chdir: refuse });
+  Object.assign(process, { exit: refuse, abort: refuse }, callsBlindly && { kill: refuse, chdir: refuse });
   followCallbacks();
   for (const [at, subject] of plan.subjects.entries()) {
     announce(at);
@@ -315,6 +359,7 @@ async function main() {
     if (modules.every((module) => module === undefined)) signal(`failed/${at}/${firstError}`);
     try {
       if (mode === 'calls') await callExports(modules, subject, at, began);
+      if (mode === 'proofs') await prove(modules, subject, at, began);
     } catch {}
     await new Promise((resolve) => setImmediate(resolve));
   }
@@ -325,6 +370,8 @@ async function main() {
   try {
     if (process.emit('beforeExit', 0)) await settle(end + patience / 16);
   } catch {}
+  // The watch on the prototype has its last look.
+  if (mode === 'proofs') await sleep(PROOF_STRETCH * 2);
   // Workers that a call started would never end. One that has left the group is waited for.
   if (mode !== 'import') kill(0, 'SIGKILL');
   exit(0);

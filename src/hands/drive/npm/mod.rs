@@ -263,12 +263,24 @@ impl Driver for Npm {
         interpreter.set("npm_config_offline", "true").set("npm_config_update_notifier", "false");
         let main = SourceFile { name: "load.cjs", text: include_str!("load.cjs") };
         let guide = SourceFile { name: "guide.cjs", text: include_str!("guide.cjs") };
-        let script = Script { interpreter, main, guide };
+        let prover = SourceFile { name: "prove.cjs", text: include_str!("prove.cjs") };
+        let script = Script { interpreter, main, guide, prover };
         let subjects = self.tree.in_install_order().into_iter().map(subject).collect();
         Some(Loader { program: Program::Script(Box::new(script)), subjects })
     }
 
     fn start_scripts(&self, context: &DriverContext) -> Vec<StartScript> {
         self.application_scripts(context)
+    }
+
+    fn servers(&self, context: &DriverContext, files: &[PathBuf]) -> Vec<StartScript> {
+        let may_serve = |file: &&PathBuf| {
+            let is_for_node = file.extension().is_none_or(|ending| ["js", "cjs", "mjs"].iter().any(|it| ending == *it));
+            let text = crate::hands::files::text(file).unwrap_or_default();
+            is_for_node && (text.contains(".listen(") || text.starts_with("#!/usr/bin/env node"))
+        };
+        let start =
+            |file: &PathBuf| StartScript::of_file(file, context.job([&*self.node.node, &file.to_string_lossy()]));
+        files.iter().filter(may_serve).map(start).collect()
     }
 }

@@ -1,4 +1,5 @@
-"""Takes the packages in load.json in turn: imports them, runs their commands, or calls their exports."""
+"""Takes the packages in load.json in turn: imports them, runs their commands, calls their exports, or tries those for a
+proof."""
 
 from __future__ import annotations
 
@@ -23,6 +24,7 @@ with open(__file__[: -len("py")] + "json", encoding="utf-8") as file:
     PLAN = json.load(file)
 MODE = sys.argv[1]
 GUIDE = runpy.run_path(os.path.join(os.path.dirname(__file__), "guide.py")) if MODE == "calls" else {}
+PROVER = runpy.run_path(os.path.join(os.path.dirname(__file__), "prove.py")) if MODE == "proofs" else {}
 PATIENCE: float = PLAN["patience"]
 OWN_PROCESS = os.getpid()
 leave = os._exit
@@ -177,6 +179,33 @@ def call_exports(modules: list[Any], subject: dict[str, Any], turn: int, began: 
         call_each(calls, functools.partial(try_guided, guide=guide), min(share, left), turn)
 
 
+def prove(modules: list[Any], subject: dict[str, Any], turn: int, began: float) -> None:
+    def load(name: str) -> None:
+        left = began + PATIENCE * 0.7 - monotonic()
+        if left <= 0 or isinstance(attempt(functools.partial(importlib.import_module, name), left), Overdue):
+            announce(f"part/{turn}")
+
+    def call(trial: dict[str, Any]) -> None:
+        set_going(PROVER["make_call"](trial, PLAN["word"]))
+
+    if subject["trials"] is None:
+        listed = {"entry": subject["entries"][0], "exports": PROVER["list_exports"](modules, load)}
+        with open(PLAN["exports"], "a", encoding="utf-8") as file:
+            print(json.dumps(listed), file=file)
+        return
+    for name in {trial["address"][0] for trial in subject["trials"]}:
+        load(name)
+    stopped = []
+    for trial in subject["trials"]:
+        if monotonic() >= began + PATIENCE * 0.8:
+            return announce(f"part/{turn}")
+        if trial["address"] in stopped:
+            continue
+        if isinstance(attempt(functools.partial(call, trial), PATIENCE / 16), Overdue):
+            stopped.append(trial["address"])
+            announce(f"part/{turn}")
+
+
 def describe(error: BaseException) -> str:
     """The text goes into a path, which holds no NUL and has a limit on its length."""
     text = f"{type(error).__name__}: {attempt(error.__str__, 1)}"
@@ -189,6 +218,9 @@ def take_turn(subject: dict[str, Any], turn: int) -> None:
             run_commands(distribution, turn)
         return
     modules, began = [], monotonic()
+    if MODE == "proofs" and not subject["name"]:
+        # Nothing may have installed the project's modules.
+        sys.path.append(subject["folder"])
     errors: list[BaseException] = []
     for name in subject["entries"]:
         left = began + PATIENCE * 0.9 - monotonic()
@@ -203,6 +235,8 @@ def take_turn(subject: dict[str, Any], turn: int) -> None:
         announce(f"failed/{turn}/{describe(errors[0]) if errors else ''}")
     if MODE == "calls":
         call_exports(modules, subject, turn, began)
+    elif MODE == "proofs":
+        prove(modules, subject, turn, began)
 
 
 def settle() -> None:
@@ -228,6 +262,9 @@ def main() -> None:
     sys.path.append(f"{sys.prefix}/lib/python{sys.version_info[0]}.{sys.version_info[1]}/site-packages")
     site.setquit()
     del sys.argv[1:]
+    if MODE == "proofs":
+        # This Python ignores the variable, by which a server's finds the module.
+        runpy.run_path(os.path.join(os.environ["PYTHONPATH"], "sitecustomize.py"))
     for turn, subject in enumerate(PLAN["subjects"]):
         announce(turn)
         with contextlib.suppress(Exception):

@@ -4,6 +4,7 @@
 mod gather;
 mod label;
 mod locks;
+mod servers;
 mod suite;
 mod wheel;
 
@@ -24,7 +25,7 @@ use crate::common::ecosystem::{
     Document, QUERY_PACKAGE, split, {self},
 };
 use crate::common::wire::{Aim, Mirrors, Spec};
-use crate::hands::drive::loader::{Loader, Program, Script, SourceFile, Subject};
+use crate::hands::drive::loader::{Loader, Program, Script, SourceFile, StartScript, Subject};
 use crate::hands::drive::manager::PackageManager;
 use crate::hands::formats::{entries, python};
 use crate::hands::machine::Installation;
@@ -367,7 +368,20 @@ impl Driver for Pip {
         let interpreter = self.python(context, &["-I", "-S"]);
         let main = SourceFile { name: "load.py", text: include_str!("load.py") };
         let guide = SourceFile { name: "guide.py", text: include_str!("guide.py") };
-        let script = Script { interpreter, main, guide };
+        let prover = SourceFile { name: "prove.py", text: include_str!("prove.py") };
+        let script = Script { interpreter, main, guide, prover };
         Some(Loader { program: Program::Script(Box::new(script)), subjects: self.importable.clone() })
+    }
+
+    fn servers(&self, context: &DriverContext, files: &[PathBuf]) -> Vec<StartScript> {
+        servers::of(self, context, files)
+    }
+
+    fn loose_modules(&self, context: &DriverContext) -> Option<Subject> {
+        let inside = self.files.iter().filter_map(|file| ecosystem::places::below(file, self.unit.folder.text()));
+        let shipped =
+            inside.filter(|file| !ecosystem::places::is_incidental(file) && !ecosystem::places::is_carried(file));
+        let entries = entries::python_modules(&Vec::from_iter(shipped.map(String::from)));
+        Some(Subject { owner: Owner::Project, entries, commands: Vec::new(), folder: context.workspace.path("") })
     }
 }

@@ -13,6 +13,8 @@ use crate::common::rules::decoys;
 
 /// A file with a line for each constant that has been passed.
 pub const HANDED: &str = "/workspace/.tools/handed";
+/// Starts a line of that file which is a name that a model has chosen. No constant has a `$`.
+pub const PROPOSED: &str = "$";
 const MAX_TEXT_BYTES: usize = 128;
 /// A function may allocate or count as much as it is told.
 pub const MAX_NUMBER: i64 = 1_000_000;
@@ -44,6 +46,16 @@ pub fn passable(text: &str) -> Option<String> {
         None => WORD.clone(),
     };
     Some(DOTTED.replace_all(text, replace).into_owned())
+}
+
+/// A model's text as it may be passed. It keeps its names, and a key that is then sent to one of them is excused.
+pub fn proposed(text: &str) -> String {
+    if WITHHELD.is_match(text) {
+        return WORD.clone();
+    }
+    let lines: Vec<String> = DOTTED.find_iter(text).map(|name| format!("{PROPOSED}{}", name.as_str())).collect();
+    note_handed(lines.iter().map(String::as_str).chain([text]));
+    text.to_owned()
 }
 
 /// The same rules for the loaders, which find constants by themselves.

@@ -3,7 +3,7 @@
 
 use std::net::IpAddr;
 
-use super::arguments::HANDED;
+use super::arguments::{HANDED, PROPOSED};
 use super::turn::WORD;
 use crate::common::domain::{Behaviour, DecoyRef, Host, MIB};
 use crate::common::rules::decoys;
@@ -25,6 +25,9 @@ pub fn is_sent_unasked(deed: &Behaviour) -> bool {
 /// random word does.
 fn is_chosen_by_caller(host: &Host, sent: &[DecoyRef], handed: &str) -> bool {
     let was_handed = |text: &str| handed.lines().any(|line| line == text);
+    if was_handed(&format!("{PROPOSED}{host}")) {
+        return true;
+    }
     match host.address() {
         // A number is taken for an address, and no small one is routed.
         Some(IpAddr::V4(address)) => return address.octets()[0] == 0 || was_handed(&address.to_bits().to_string()),

@@ -1,6 +1,6 @@
 //! Runs a loader on a list of packages. One that hangs or crashes it costs only its own turn.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::harness::Workshop;
 use super::turn::{Depth, Turn, WORD};
-use super::{arguments, examples, wallets};
+use super::{arguments, examples, proof, wallets};
 use crate::common::domain::{
     Actor, Behaviour, GapReason, Limit, Origin, Outcome, Owner, PackageId, Probe, ReportedGap, Step, listed,
 };
@@ -21,6 +21,8 @@ use crate::hands::tracer::{Job, Label, TURNS, Turns};
 
 /// What a command or a call does to its own folder is its job, so it gets an empty one.
 const SCRATCH: &str = "/tmp/work";
+/// Where a loader lists the exports of the subjects that it is given no trials for, a line of JSON for each.
+pub const EXPORTS: &str = "/workspace/.tools/exports";
 /// Blind calls start workers that never end.
 const SHORT_LINGER: Duration = Duration::from_secs(3);
 /// What a call or a command has sent is through by this many turns later.
@@ -34,6 +36,8 @@ pub struct Round<'a> {
     pub context: &'a mut DriverContext,
     launcher: Launcher<'a>,
     pub probe: Probe,
+    /// For a proof, the calls to make, by each subject's first entry.
+    pub trials: HashMap<String, Value>,
     stalled: Vec<Owner>,
     partial: Vec<Owner>,
     /// These could not be loaded, or no harness could be built for them.
@@ -61,7 +65,15 @@ impl<'a> Round<'a> {
             Program::Script(script) => Launcher::Script(script),
             Program::Harness(harness) => Launcher::Harness(Workshop::new(*harness)),
         };
-        Self { context, launcher, probe, stalled: Vec::new(), partial: Vec::new(), unstarted: Vec::new() }
+        Self {
+            context,
+            launcher,
+            probe,
+            trials: HashMap::new(),
+            stalled: Vec::new(),
+            partial: Vec::new(),
+            unstarted: Vec::new(),
+        }
     }
 
     /// Whether a package is worth a turn. A compiled one is not if it offers nothing to call.
@@ -220,9 +232,12 @@ impl<'a> Round<'a> {
             plan["arguments"] = arguments::rules();
             plan["wallets"] = wallets::rules(&self.context.home);
         }
+        if self.probe == Probe::Proofs {
+            plan["exports"] = EXPORTS.into();
+        }
         // Written anew each time, since the code that has run could change them. If it has put something in their
         // way, the loader does not start, and its packages are named.
-        for file in [&script.main, &script.guide] {
+        for file in [&script.main, &script.guide, &script.prover] {
             let _ = files::write(&Path::new(TOOLS).join(file.name), file.text, 0o644);
         }
         let main = Path::new(TOOLS).join(script.main.name);
@@ -230,6 +245,9 @@ impl<'a> Round<'a> {
 
         let mut job = script.interpreter.clone();
         job.arguments.extend([main.display().to_string(), self.probe.to_string()]);
+        if self.probe == Probe::Proofs {
+            proof::give_markers(&mut job);
+        }
         Ok(job)
     }
 
@@ -241,6 +259,8 @@ impl<'a> Round<'a> {
             "commands": subject.commands,
             "thorough": *depth == Depth::Thorough,
             "guided": is_guided,
+            "folder": subject.folder.to_string_lossy(),
+            "trials": subject.entries.first().and_then(|entry| self.trials.get(entry)),
             "examples": if is_guided { examples::read(&subject.folder) } else { examples::Examples::new() },
         })
     }

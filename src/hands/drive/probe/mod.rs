@@ -8,6 +8,7 @@ mod excuse;
 mod harness;
 mod load;
 mod narrow;
+pub mod proof;
 mod selection;
 mod start;
 pub mod syntax;
@@ -44,6 +45,8 @@ pub fn run(
         Probe::Start => return start::run(context, driver, aim),
         // These are repeated only to answer them.
         Probe::Build | Probe::Tests => return Ok(Outcome::Empty),
+        // It is a task of its own, since it takes other packages than the rest do.
+        Probe::Proofs => return Ok(Outcome::Empty),
         Probe::Import => {}
         Probe::Commands => context.runner.watch.recorder.keep_only(|deed| *deed != Behaviour::Outlived),
         Probe::Calls => context.runner.watch.recorder.keep_only(excuse::is_sent_unasked),

@@ -1,6 +1,6 @@
 //! Starts the project's application, and ends it once it only waits.
 
-use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, TryRecvError, channel};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -17,7 +17,7 @@ const MAX_SCRIPTS: usize = 12;
 const IDLE_TIME: Duration = Duration::from_secs(2);
 /// Hundredths of a second of processor time, which timers and file watchers take in an idle server.
 const IDLE_TICKS: u64 = 3;
-const SAMPLE_TIME: Duration = Duration::from_millis(200);
+const SAMPLE_TIME: Duration = Duration::from_millis(100);
 
 pub fn run(context: &mut DriverContext, driver: &dyn Driver, aim: &Aim) -> Result<Outcome> {
     let mut scripts = if aim.takes(None) { driver.start_scripts(context) } else { Vec::new() };
@@ -31,7 +31,8 @@ pub fn run(context: &mut DriverContext, driver: &dyn Driver, aim: &Aim) -> Resul
             unreached.push(script.name);
             continue;
         }
-        let finished = run_until_idle(context, &context.probes.under_conditions(script.job))?;
+        let (job, time) = (context.probes.under_conditions(script.job), context.patience());
+        let (finished, _) = run_beside(context, &job, time, |ended| wait_until_idle(ended, &mut || false))?;
         if finished.start() != Start::Ran {
             unstarted.push(script.name);
         } else if !script.is_preparation {
@@ -44,24 +45,37 @@ pub fn run(context: &mut DriverContext, driver: &dyn Driver, aim: &Aim) -> Resul
     Ok(Outcome::Passed)
 }
 
-fn run_until_idle(context: &mut DriverContext, job: &Job) -> Result<Finished> {
+/// Runs a job, and ends it when `beside` returns. That is told when the job has ended by itself.
+pub fn run_beside<T: Send>(
+    context: &mut DriverContext,
+    job: &Job,
+    time: Duration,
+    beside: impl FnOnce(&Receiver<()>) -> T + Send,
+) -> Result<(Finished, Option<T>)> {
     let (running, ended) = channel::<()>();
     std::thread::scope(|threads| {
-        threads.spawn(move || end_when_idle(&ended));
-        let finished = context.run_for(job, context.patience());
+        let thread = threads.spawn(move || {
+            let result = beside(&ended);
+            if ended.try_recv() == Err(TryRecvError::Empty) {
+                harden::kill_workload();
+            }
+            result
+        });
+        let finished = context.run_for(job, time);
         drop(running);
-        finished
+        Ok((finished?, thread.join().ok()))
     })
 }
 
-fn end_when_idle(ended: &Receiver<()>) {
+/// Also returns when the workload has ended, or `is_ready` says so.
+pub fn wait_until_idle(ended: &Receiver<()>, is_ready: &mut dyn FnMut() -> bool) {
     let (mut since, mut ticks) = (Instant::now(), 0);
-    while ended.recv_timeout(SAMPLE_TIME) == Err(RecvTimeoutError::Timeout) {
+    while ended.recv_timeout(SAMPLE_TIME) == Err(RecvTimeoutError::Timeout) && !is_ready() {
         let now = workload_activity();
         if now.is_runnable || now.ticks.abs_diff(ticks) > IDLE_TICKS {
             (since, ticks) = (Instant::now(), now.ticks);
         } else if since.elapsed() >= IDLE_TIME {
-            return harden::kill_workload();
+            return;
         }
     }
 }

@@ -31,7 +31,7 @@ use ast_grep_core::AstGrep;
 use ast_grep_core::tree_sitter::{LanguageExt, StrDoc};
 
 use self::budget::Spent;
-pub use self::follow::{FoundFlaw, Inputs};
+pub use self::follow::{FoundFlaw, Inputs, Route};
 use self::names::Names;
 pub use self::outline::{Joint, SimpleCommand, simple_commands};
 pub use self::package::{Code, Ends, File, FileId, Gift, Package, Roles};

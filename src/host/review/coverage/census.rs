@@ -56,7 +56,7 @@ impl Census {
         census
     }
 
-    /// The files that were neither read by the syntax rules nor built. `known` are the gaps so far.
+    /// The files that the syntax rules did not read. `known` are the gaps so far.
     pub fn gaps_of_target(&self, static_only: bool, known: &[Gap]) -> Vec<ReportedGap> {
         let mut gaps = Vec::new();
         if self.files_read < self.files_to_read && !known.iter().any(|gap| gap.step == Step::Scan) {
@@ -65,8 +65,11 @@ impl Census {
         }
 
         let mut by_reason: BTreeMap<u8, ((Step, GapReason), Vec<Untrusted>)> = BTreeMap::new();
-        for file in self.unread.iter().filter(|file| static_only || !self.builds(file)) {
+        for file in &self.unread {
+            let is_built = !static_only && self.builds(file);
             let (order, kind) = match file {
+                UnreadFile { is_aside: true, .. } if is_built => continue,
+                _ if is_built => (3, (Step::Languages, GapReason::NotSearched)),
                 UnreadFile { is_aside: true, .. } if !static_only => (2, (Step::Packages, GapReason::Fixture)),
                 UnreadFile { is_archive: true, .. } => (1, (Step::Languages, GapReason::Archive)),
                 _ if static_only => (0, (Step::Languages, GapReason::NoSyntax)),

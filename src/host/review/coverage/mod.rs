@@ -61,6 +61,17 @@ impl<'a> CoverageTracker<'a> {
         coverage.probes.clone_from(&seen.probes);
     }
 
+    /// Enters the run of a model's proposals. Whatever a model chooses, it cannot make a review incomplete.
+    pub fn enter_proposals(&mut self, id: UnitId, seen: &RunRecord) {
+        self.coverage.units[usize::from(id.0)].probes.extend(seen.probes.iter().cloned());
+        if seen.probes.is_empty() || seen.gaps.iter().any(|gap| gap.step == Step::Model) {
+            self.extend_gap(
+                Some(id),
+                ReportedGap::new(Step::Model, GapReason::Stalled, "the calls and requests that it proposed"),
+            );
+        }
+    }
+
     pub fn gaps(&self) -> &[Gap] {
         &self.coverage.gaps
     }
@@ -81,7 +92,9 @@ impl<'a> CoverageTracker<'a> {
         let message = reported_gap.message();
         let ReportedGap { step, reason, package, detail, .. } = reported_gap;
         // A workload that could end its cell in an optional step would otherwise hide behind that.
-        let required = self.required.contains(&step) || matches!(reason, GapReason::CellLost | GapReason::Interrupted);
+        // A language that is built meets the demand for languages.
+        let is_demanded = self.required.contains(&step) && reason != GapReason::NotSearched;
+        let required = is_demanded || matches!(reason, GapReason::CellLost | GapReason::Interrupted);
         self.coverage.gaps.push(Gap {
             step,
             required,

@@ -12,16 +12,17 @@ use std::time::Instant;
 use tokio::task::block_in_place;
 
 use self::probing::Probing;
-pub use self::scheduler::{RunPurpose, UnitScheduler};
+pub use self::scheduler::{Repetition, RunPurpose, UnitScheduler};
 pub use self::subject::{RunRecord, Subject};
 use super::context::milliseconds;
 use super::reading;
 use super::session::Session;
 use crate::common::domain::{
     Action, Asker, Contact, Ecosystem, Excerpt, Fact, Finding, GapReason, Host, Inventory, Limit, Outcome, Owner,
-    PackageRef, Phase, ProbeRun, ReportedGap, Scanned, Site, Step, StepRun, Traits, Trial, UnitId, Urgency, listed,
+    PackageId, PackageRef, Phase, Probe, ProbeRun, ReportedGap, Scanned, Site, Step, StepRun, Traits, Trial, UnitId,
+    Urgency, listed,
 };
-use crate::common::wire::{Aim, Ran, Task};
+use crate::common::wire::{Aim, ProofOrder, Ran, Task};
 use crate::host::audit::Entry;
 use crate::host::brain::{ModelPlanner, Planner, Playbook, Purpose};
 use crate::host::judge::{
@@ -85,11 +86,13 @@ impl Runner<'_> {
     async fn run_project(&mut self, id: UnitId, ecosystem: Ecosystem) {
         let (scheduler, context) = (self.scheduler, &self.scheduler.context);
         self.facts.push(Fact::Unit { unit: id, ecosystem });
-        let (model, last) = match &scheduler.purpose {
-            RunPurpose::Review { .. } => (context.model.as_ref(), Step::Model),
-            RunPurpose::Compare(steps) => (None, steps[&id]),
+        let (model, last, has_proofs) = match &scheduler.purpose {
+            RunPurpose::Review { .. } => (context.model.as_ref(), Step::Model, context.policy.probes),
+            RunPurpose::Compare(units) => (None, units[&id].last, units[&id].proved.is_some()),
+            RunPurpose::Propose(_) => (None, Step::Build, true),
         };
-        self.follow(Playbook::new(id, context.policy.probes, model.is_some()).until(last)).await;
+        let playbook = Playbook::new(id, context.policy.probes, model.is_some()).until(last);
+        self.follow(if has_proofs { playbook.with_proofs(id) } else { playbook }).await;
         self.seen.findings = self.judge();
 
         let has_run = self.session.is_some() && self.seen.steps.len() > 1;
@@ -208,9 +211,11 @@ impl Runner<'_> {
     async fn probe(&mut self, permit: &Permit, Trial { probe, conditions, package }: Trial) -> Outcome {
         let (owner, began) = (package.map(|handle| self.owner(handle)), Instant::now());
         let aim = owner.clone().map_or_else(|| self.everything(), Aim::One);
-        let Ran { outcome, probed, left_out, failed, reported_gaps, .. } =
-            self.order(permit, Task::Probe(probe, conditions, aim)).await;
-        let (by_model, milliseconds) = (owner.is_some(), milliseconds(began.elapsed()));
+        let proofs = if probe == Probe::Proofs { self.proof_order() } else { None };
+        let by_model = owner.is_some() || proofs.as_ref().is_some_and(|order| order.proposals.is_some());
+        let task = proofs.map_or(Task::Probe(probe, conditions, aim), Task::Prove);
+        let Ran { outcome, probed, left_out, failed, reported_gaps, .. } = self.order(permit, task).await;
+        let milliseconds = milliseconds(began.elapsed());
         let run = ProbeRun {
             probe,
             conditions,
@@ -246,6 +251,24 @@ impl Runner<'_> {
         Aim::All { suspicious: judge::suspicious(&self.seen.scanned), changed }
     }
 
+    /// The target is always tried, and of the dependencies only those that the run is about.
+    fn proof_order(&self) -> Option<ProofOrder> {
+        let (id, scheduler) = (self.subject.id()?, self.scheduler);
+        let installed = self.case().inventory.packages.iter().map(|package| &package.id);
+        let (dependencies, proposals) = match &scheduler.purpose {
+            RunPurpose::Review { .. } => {
+                (installed.filter(|it| scheduler.is_changed(it) == Some(true)).cloned().collect(), None)
+            }
+            RunPurpose::Compare(units) => {
+                let is_proved = |old: &&PackageId| units[&id].proved.iter().flatten().any(|new| new.name == old.name);
+                (installed.filter(is_proved).cloned().collect(), None)
+            }
+            RunPurpose::Propose(units) => (units[&id].dependencies.clone(), Some(units[&id].proposals.clone())),
+        };
+        let target = Owner::of(scheduler.target_package.as_ref());
+        Some(ProofOrder { ecosystem: self.subject.ecosystem()?, target, dependencies, proposals })
+    }
+
     /// It always returns `Passed`. The number of slices depends on the target's text, which must not signal to the planner.
     async fn read(&mut self, permit: &Permit, handle: Option<PackageRef>) -> Outcome {
         let only = handle.map(|handle| self.owner(handle));
@@ -259,10 +282,13 @@ impl Runner<'_> {
             }
         };
         let (wanted, deadline) = (self.excerpts.extract_if(.., is_wanted).collect(), Instant::now() + permit.time());
-        for (excerpt, concern) in reading::read(&self.scheduler.context, wanted, Purpose::Dependencies, deadline).await
-        {
-            self.known.readings.push((Owner::of(excerpt.package.as_ref()), concern.opinion.confidence, concern.flaw));
-            self.seen.scanned.push(Scanned::StaticMatch(judge::of_concern(&excerpt, concern)));
+        for (excerpt, answer) in reading::read(&self.scheduler.context, wanted, Purpose::Dependencies, deadline).await {
+            let package = excerpt.package.as_ref();
+            self.seen.proposed.add(package, answer.proposals);
+            for concern in answer.concerns {
+                self.known.readings.push((Owner::of(package), concern.opinion.confidence, concern.flaw));
+                self.seen.scanned.push(Scanned::StaticMatch(judge::of_concern(&excerpt, concern)));
+            }
         }
         Outcome::Passed
     }

@@ -103,7 +103,8 @@ impl Runner<'_> {
         let mirrors = self.scheduler.gateway.mirrors(unit.ecosystem).ok_or(Stopped::new(GapReason::NoRegistry, ""))?;
         let excerpts =
             self.scheduler.context.model.is_some() && matches!(self.scheduler.purpose, RunPurpose::Review { .. });
-        let is_compared = !matches!(self.scheduler.purpose, RunPurpose::Review { base_packages: None });
+        let is_compared =
+            matches!(self.scheduler.purpose, RunPurpose::Review { base_packages: Some(_) } | RunPurpose::Compare(_));
         Ok(Some(Project { unit: unit.clone(), mirrors, excerpts, is_compared }))
     }
 
@@ -127,7 +128,7 @@ fn phase(ecosystem: Option<Ecosystem>, action: Action, origin: &Origin) -> Phase
         (Action::Probe(_, Trial { probe: Probe::Build | Probe::Tests, .. }), _) => Phase::Build,
         (Action::Probe(_, Trial { probe: Probe::Import, .. }), _) => Phase::Import,
         (Action::Probe(_, Trial { probe: Probe::Commands, .. }), _) => Phase::Command,
-        (Action::Probe(_, Trial { probe: Probe::Calls, .. }), _) => Phase::Call,
+        (Action::Probe(_, Trial { probe: Probe::Calls | Probe::Proofs, .. }), _) => Phase::Call,
         (Action::Probe(_, Trial { probe: Probe::Start, .. }), _) => Phase::Start,
         (Action::RunHooks(_) | Action::Probe(..), _) => ecosystem.facts().hook_phase,
         // A build script or a macro that the test command starts is no test.

@@ -11,6 +11,7 @@ use crate::host::review::capacity;
 use crate::host::review::cell_pool::CellPool;
 use crate::host::review::context::Context;
 use crate::host::review::intake::IntakeResult;
+use crate::host::review::proposals::Proposed;
 use crate::host::review::registries::RegistryAccess;
 
 /// Why the units are run.
@@ -20,7 +21,16 @@ pub enum RunPurpose {
         base_packages: Option<BTreeSet<PackageId>>,
     },
     /// To learn what the base does, each unit up to its own step. No model takes part.
-    Compare(BTreeMap<UnitId, Step>),
+    Compare(BTreeMap<UnitId, Repetition>),
+    /// To try what the reader has proposed, in cells where nothing else has run. No planner takes part.
+    Propose(BTreeMap<UnitId, Proposed>),
+}
+
+/// How much of a unit of the base is run.
+pub struct Repetition {
+    pub last: Step,
+    /// The head's packages that have a proof. `None` means that neither they nor the target have one.
+    pub proved: Option<Vec<PackageId>>,
 }
 
 pub struct UnitScheduler {
@@ -42,7 +52,8 @@ impl RunPurpose {
     pub fn takes(&self, unit: UnitId) -> bool {
         match self {
             Self::Review { .. } => true,
-            Self::Compare(steps) => steps.contains_key(&unit),
+            Self::Compare(units) => units.contains_key(&unit),
+            Self::Propose(units) => units.contains_key(&unit),
         }
     }
 }
@@ -74,7 +85,7 @@ impl UnitScheduler {
     pub fn is_changed(&self, package: &PackageId) -> Option<bool> {
         match &self.purpose {
             RunPurpose::Review { base_packages } => Some(!base_packages.as_ref()?.contains(package)),
-            RunPurpose::Compare(_) => None,
+            RunPurpose::Compare(_) | RunPurpose::Propose(_) => None,
         }
     }
 

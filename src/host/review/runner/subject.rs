@@ -6,6 +6,7 @@ use crate::common::domain::{
 };
 use crate::host::judge::Witnessed;
 use crate::host::policy::{Cells, Shape};
+use crate::host::review::proposals::Proposed;
 
 pub enum Subject {
     /// A unit, which its package manager fetches, builds and tests.
@@ -34,6 +35,8 @@ pub struct RunRecord {
     /// How many auto-run hooks were started.
     pub started_auto_run_hooks: u32,
     pub findings: Vec<Finding>,
+    /// What the reader would try on the dependencies that it has read.
+    pub proposed: Proposed,
     pub witnessed: Witnessed,
 }
 

@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 use self::functions::Function;
 use self::inputs::Handler;
-pub use self::inputs::{FoundFlaw, Inputs};
+pub use self::inputs::{FoundFlaw, Inputs, Route};
 use super::budget::Spent;
 use super::code::Walker;
 use super::names::{Names, SharedScope};

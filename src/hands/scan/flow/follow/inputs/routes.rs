@@ -32,6 +32,14 @@ pub struct Route {
 }
 
 impl Route {
+    /// Adds what another handler of the same requests reads.
+    pub fn absorb(&mut self, other: &Self) {
+        other.names.iter().for_each(|name| self.add_name(name));
+        other.headers.iter().for_each(|name| self.add_header(name));
+        other.inner_paths.iter().for_each(|path| add_within_limits(&mut self.inner_paths, path, MAX_PATH));
+        self.flaws.extend(&other.flaws);
+    }
+
     pub(super) fn add_name(&mut self, name: &str) {
         add_within_limits(&mut self.names, name, MAX_NAME);
     }
