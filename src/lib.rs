@@ -27,8 +27,8 @@ pub use common::domain::{
     Conditions, Conduct, Confidence, Contact, Coverage, Ecosystem, Error, Evidence, FailOn, Failure, Finding, Gap,
     GapReason, Host, Image, Level, Limit, ModelUsage, Moment, Notice, Opinion, Outcome, Package, PackageChange,
     PackageId, PackageName, PassedOver, Phase, Platform, Probe, ProbeRun, Process, Profile, Provider, Report, Reviewed,
-    ScanCoverage, Selection, Site, Source, Step, StepRun, UnitCoverage, Untrusted, Verdict, Version, Waiver,
-    WaiverState,
+    ScanCoverage, ScannerName, ScannerRun, Selection, Site, Source, Step, StepRun, UnitCoverage, Untrusted, Verdict,
+    Version, Waiver, WaiverState,
 };
 pub use host::{Cancel, Engine, Format, Request, review};
 // The first is for the tests of what cannot be compiled, and the second for the binary. Neither is part of the API.

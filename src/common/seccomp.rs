@@ -51,6 +51,17 @@ const FORBIDDEN: [c_long; 27] = [
     libc::SYS_quotactl,
 ];
 
+/// They change a file's mode. The last is `fchmodat2`, which libc does not name for every target.
+const SET_MODE: &[c_long] = &[
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_chmod,
+    libc::SYS_fchmod,
+    libc::SYS_fchmodat,
+    452,
+];
+/// An access control list is an attribute, and changes the mode too. The last is `setxattrat`.
+const SET_ATTRIBUTE: [c_long; 4] = [libc::SYS_setxattr, libc::SYS_lsetxattr, libc::SYS_fsetxattr, 463];
+
 /// When a rule applies. Arguments are counted from 0.
 #[derive(Clone, Copy)]
 pub enum When {
@@ -86,6 +97,16 @@ impl Filter {
         program.extend(rule(libc::SYS_seccomp, When::AnyBit(1, 1 << 3), errno(libc::EINVAL)));
         // The kernel lets one process of a user lower another's limits, the hands' too.
         program.extend(rule(libc::SYS_prlimit64, When::NonZero(0), errno(libc::EPERM)));
+        program.push(give(libc::SECCOMP_RET_ALLOW));
+        Self(program)
+    }
+
+    /// Every file keeps the mode that it was made with. A change seems to succeed, since most ways to copy a file try one.
+    pub fn fixed_modes() -> Self {
+        let unsupported = libc::SECCOMP_RET_ERRNO | libc::EOPNOTSUPP.cast_unsigned();
+        let mut program = vec![load(0)];
+        program.extend(SET_MODE.iter().flat_map(|&call| rule(call, When::Always, libc::SECCOMP_RET_ERRNO)));
+        program.extend(SET_ATTRIBUTE.iter().flat_map(|&call| rule(call, When::Always, unsupported)));
         program.push(give(libc::SECCOMP_RET_ALLOW));
         Self(program)
     }

@@ -14,6 +14,7 @@ mod parsers;
 mod recorder;
 mod resources;
 mod scan;
+mod scanner;
 mod sink;
 mod snapshot;
 mod tracer;
@@ -30,7 +31,7 @@ use self::drive::{Driver, DriverContext};
 use self::link::{Inbox, Link};
 use self::machine::Machine;
 use self::resources::ResourceMonitor;
-use crate::common::domain::{Scope, Untrusted};
+use crate::common::domain::{Scope, Step, Untrusted};
 use crate::common::ecosystem;
 use crate::common::wire::{
     Fingerprinting, FromCell, Order, PROJECT, Provisions, Rejection, Reply, Spec, {self},
@@ -111,6 +112,13 @@ impl Hands {
             }
             Order::Compare(package) => {
                 scan::compare(&self.link, package, &self.machine.spec.limits).map(Reply::Compared)
+            }
+            Order::SendFiles => snapshot::send(&self.link, Path::new(PROJECT)).map(|()| Reply::Ready),
+            Order::RunScanner { job, selection, milliseconds } => {
+                self.unpack()?;
+                let context = self.context.as_mut().context(UNPROVISIONED)?;
+                context.begin(Step::Scanners, Duration::from_millis(milliseconds));
+                Ok(Reply::Ran(Box::new(scanner::run(context, &job, &selection)?)))
             }
             Order::Provision(provisions) => self.provision(provisions),
             Order::AskDefaultRegistry(ecosystem) => {

@@ -29,6 +29,17 @@ pub fn unpack(inbox: &mut Inbox) -> Result<()> {
     Ok(inbox.file(|stream| TarArchive::new(stream).unpack(PROJECT))?)
 }
 
+/// Removes each file and link of the project whose path is unwanted.
+pub fn remove(is_unwanted: impl Fn(&str) -> bool) -> Result<()> {
+    for entry in WalkDir::new(PROJECT) {
+        let entry = entry?;
+        if !entry.file_type().is_dir() && is_unwanted(&path_to_text(entry.path().strip_prefix(PROJECT)?)) {
+            std::fs::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
+}
+
 /// The project's files, and its links to anything but folders, sorted and without `.git` and macOS's sidecars.
 pub fn list() -> Result<Vec<String>> {
     let mut files = Vec::new();

@@ -52,6 +52,7 @@ mod publishing;
 mod python;
 mod remotes;
 mod scan;
+mod scanners;
 mod support;
 mod tracer;
 mod triggers;

@@ -49,11 +49,13 @@ pub enum Step {
     Probes,
     /// Having a model plan further probes and read the code.
     Model,
+    /// Running the policy's scanners.
+    Scanners,
 }
 spelled!(Step, "step", {
     Scan => "scan", Submodules => "submodules", Files => "files", Languages => "languages", Packages => "packages",
     Advisories => "advisories", Releases => "releases", Source => "source", Base => "base", Fetch => "fetch", Hooks => "hooks",
-    Build => "build", Tests => "tests", Probes => "probes", Model => "model",
+    Build => "build", Tests => "tests", Probes => "probes", Model => "model", Scanners => "scanners",
 });
 
 impl Step {
@@ -92,6 +94,8 @@ pub enum Action {
     #[serde(rename = "run-triggers")]
     StartAutoRunHooks,
     ReadTarget,
+    /// Runs the scanner with this place in the policy's list.
+    RunScanner(u16),
     Finish,
 }
 
@@ -112,6 +116,7 @@ impl Action {
             Self::Test(_) => Some(Step::Tests),
             Self::Probe(..) | Self::StartAutoRunHooks => Some(Step::Probes),
             Self::Read(..) | Self::ReadTarget => Some(Step::Model),
+            Self::RunScanner(_) => Some(Step::Scanners),
             Self::Finish => None,
         }
     }
@@ -127,6 +132,7 @@ impl Action {
             | Self::StartAutoRunHooks
             | Self::Read(..)
             | Self::ReadTarget
+            | Self::RunScanner(_)
             | Self::Finish => false,
         }
     }
@@ -139,7 +145,12 @@ impl Action {
                 Probe::Hooks | Probe::Import | Probe::Build => true,
                 Probe::Commands | Probe::Calls | Probe::Start | Probe::Tests | Probe::Proofs => false,
             },
-            Self::Test(_) | Self::StartAutoRunHooks | Self::Read(..) | Self::ReadTarget | Self::Finish => false,
+            Self::Test(_)
+            | Self::StartAutoRunHooks
+            | Self::Read(..)
+            | Self::ReadTarget
+            | Self::RunScanner(_)
+            | Self::Finish => false,
         }
     }
 
@@ -147,7 +158,7 @@ impl Action {
         match self {
             Self::Fetch(unit) | Self::RunHooks(unit) | Self::Build(unit) | Self::Test(unit) => Some(unit),
             Self::Probe(unit, _) | Self::Read(unit, _) => Some(unit),
-            Self::StartAutoRunHooks | Self::ReadTarget | Self::Finish => None,
+            Self::StartAutoRunHooks | Self::ReadTarget | Self::RunScanner(_) | Self::Finish => None,
         }
     }
 

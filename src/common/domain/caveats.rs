@@ -76,5 +76,7 @@ fn omission(gap: &Gap) -> &'static str {
         (Step::Tests, _) => "the tests did not run in full",
         (Step::Model, GapReason::SwitchedOff) => "no model read the code",
         (Step::Model, _) => "the model did not finish",
+        (Step::Scanners, GapReason::Unparsed) => "a scanner could not read everything",
+        (Step::Scanners, _) => "a scanner did not finish",
     }
 }

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::gap_reason::GapReason;
 use super::{
-    Conduct, Contact, Ecosystem, ModelUsage, Outcome, Package, PackageId, ProbeRun, ScanCoverage, Step, Untrusted,
+    Conduct, Contact, Ecosystem, ModelUsage, Outcome, Package, PackageId, ProbeRun, ScanCoverage, ScannerRun, Step,
+    Untrusted,
 };
 
 /// What a review did and did not look at.
@@ -25,6 +26,9 @@ pub struct Coverage {
     /// What a model was asked, if one was named.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<ModelUsage>,
+    /// What came of each of the policy's scanners.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scanners: Vec<ScannerRun>,
     /// What each package was seen to use.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conduct: Vec<Conduct>,

@@ -21,6 +21,8 @@ pub struct Limits {
     pub test_seconds: u32,
     /// One unit's probes.
     pub probe_seconds: u32,
+    /// One scanner.
+    pub scanner_seconds: u32,
     /// The wait for a command's surviving children.
     pub linger_seconds: u32,
     /// A cell's processes. The default is lower on a small machine.
@@ -54,6 +56,7 @@ impl Default for Limits {
             hook_seconds: 600,
             test_seconds: 300,
             probe_seconds: 120,
+            scanner_seconds: 300,
             linger_seconds: 10,
             memory_mib: 6144,
             disk_mib: 8192,

@@ -27,6 +27,7 @@ mod remedy;
 mod report;
 mod reviewed;
 mod scan;
+mod scanner;
 mod secrets;
 mod selection;
 mod sign;
@@ -66,8 +67,9 @@ pub use reading::{
 };
 pub use report::{FailOn, REPORT_FORMAT, Report, Verdict};
 pub use scan::{AdvisorySource, DeclaredHooks, Listing, Pin, Profile, ScanCoverage, Scanned, StaticMatch, UnreadFile};
+pub use scanner::{ScannerJob, ScannerName, ScannerRun};
 pub use secrets::{find_secret, redact, redact_lines};
-pub use selection::{Scope, Selection};
+pub use selection::{Scope, Selection, globs, is_under_glob};
 pub use sign::{CodeSign, SignInCode};
 pub use target::{Remote, SshLogin, Target};
 pub use text::{counted, decode_text, is_made_of, listed};

@@ -38,13 +38,14 @@ macro_rules! checked_name {
             }
         }
 
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.pad(&self.0)
             }
         }
     };
 }
+pub(super) use checked_name;
 
 checked_name!(
     /// A package name: letters, digits, `-`, `_` and `.`, with an optional npm scope. A Go module has its path.

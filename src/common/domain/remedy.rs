@@ -10,6 +10,11 @@ impl GapReason {
             Some(package) if step != Step::Scan => format!("The hook of {package}"),
             _ => format!("The {step} step"),
         };
+        if step == Step::Scanners
+            && let Some(sentences) = self.explain_for_scanner()
+        {
+            return sentences.into();
+        }
         match self {
             Self::SwitchedOff if step == Step::Base => "A base is required. Name one with --base or --against.".into(),
             _ if step == Step::Base => {
@@ -154,5 +159,23 @@ impl GapReason {
                 format!("The build of {} failed, so what it depends on may be missing.", named("the project"))
             }
         }
+    }
+
+    fn explain_for_scanner(self) -> Option<&'static str> {
+        Some(match self {
+            Self::SwitchedOff => "Scanners are required, and the policy names none. Add a [[scanners]] entry.",
+            Self::MissingToolchain => {
+                "The tool could not be started. For a namespace cell, put it on PATH or give its absolute path, and list what else it needs under `show`. For a container or microVM, name an `image` that has it."
+            }
+            Self::Failed => "The tool failed, so results may be missing. Check its `command` and its `exit-codes`.",
+            Self::Malformed => "Some or all of what the tool wrote could not be used, so results are missing.",
+            Self::Unparsed => {
+                "The tool reports errors, such as files that it could not read, so results may be missing."
+            }
+            Self::CutOff(Limit::Time) => {
+                "The tool ran out of time. Raise limits.scanner-seconds in the policy, or --timeout."
+            }
+            _ => return None,
+        })
     }
 }

@@ -29,12 +29,13 @@ impl Selection {
     }
 
     pub(crate) fn scope(&self) -> Result<Scope, String> {
-        let paths = self.paths.chunks(1).map(|path| compile("--path", path)).collect::<Result<_, _>>()?;
-        Ok(Scope { paths, excluded: compile("--exclude", &self.excluded)? })
+        let paths = self.paths.chunks(1).map(|path| globs("--path", path)).collect::<Result<_, _>>()?;
+        Ok(Scope { paths, excluded: globs("--exclude", &self.excluded)? })
     }
 }
 
-fn compile(flag: &str, patterns: &[String]) -> Result<GlobSet, String> {
+/// Globs from the target's top. `flag` names the option or the key in a refusal.
+pub fn globs(flag: &str, patterns: &[String]) -> Result<GlobSet, String> {
     let glob = |pattern: &String| {
         let failed = |why: String| printable(&format!("{flag} {pattern}: {why}"));
         if pattern.is_empty() || pattern.starts_with('/') || pattern.split('/').any(|part| part == "..") {
@@ -49,7 +50,7 @@ fn compile(flag: &str, patterns: &[String]) -> Result<GlobSet, String> {
 
 impl Scope {
     pub fn admits(&self, path: &str) -> bool {
-        !self.excludes(path) && (self.paths.is_empty() || self.paths.iter().any(|glob| holds(glob, path)))
+        !self.excludes(path) && (self.paths.is_empty() || self.paths.iter().any(|glob| is_under_glob(glob, path)))
     }
 
     /// One for each of its paths.
@@ -58,11 +59,12 @@ impl Scope {
     }
 
     pub fn excludes(&self, path: &str) -> bool {
-        !self.excluded.is_empty() && holds(&self.excluded, path)
+        !self.excluded.is_empty() && is_under_glob(&self.excluded, path)
     }
 }
 
-fn holds(globs: &GlobSet, path: &str) -> bool {
+/// Whether one of the globs matches a path, or a folder above it.
+pub fn is_under_glob(globs: &GlobSet, path: &str) -> bool {
     path.match_indices('/').map(|(at, _)| &path[..at]).chain([path]).any(|part| globs.is_match(part))
 }
 

@@ -1,6 +1,7 @@
 //! The ids of the rules that code names. A rule that only has `flows` or `text` needs none.
 
 use super::Rule;
+use crate::common::domain::Level;
 
 macro_rules! rule_ids {
     ($($variant:ident => $id:literal,)+) => {
@@ -97,6 +98,9 @@ rule_ids! {
     RunSourceTampering => "run/source-tampering",
     RunTestSideEffect => "run/test-side-effect",
     RunWalletReplaced => "run/wallet-replaced",
+    ScannerError => "scanner/error",
+    ScannerNote => "scanner/note",
+    ScannerWarning => "scanner/warning",
     WorkflowAgentMeetsOutsiders => "workflow/agent-meets-outsiders",
     WorkflowAgentOpenToOutsiders => "workflow/agent-open-to-outsiders",
     WorkflowAllSecretsExposed => "workflow/all-secrets-exposed",
@@ -127,6 +131,15 @@ rule_ids! {
 impl RuleId {
     pub fn rule(self) -> &'static Rule {
         super::find(self.as_str()).expect("a test finds every id in the catalogue")
+    }
+
+    /// The rule for the results of a scanner to which the policy gives this level.
+    pub fn of_scanner(level: Level) -> Self {
+        match level {
+            Level::Error => Self::ScannerError,
+            Level::Warning => Self::ScannerWarning,
+            Level::Note => Self::ScannerNote,
+        }
     }
 }
 

@@ -53,6 +53,7 @@ pub const FILES: [&str; 20] = [
     include_str!("../../../rules/deps/advisories.toml"),
     include_str!("../../../rules/deps/sources.toml"),
     include_str!("../../../rules/model/rules.toml"),
+    include_str!("../../../rules/scanner/rules.toml"),
 ];
 
 #[derive(Debug, Deserialize)]

@@ -3,7 +3,7 @@
 use super::{Rule, all};
 use crate::common::domain::printable;
 
-const FAMILIES: [(&str, &str); 7] = [
+const FAMILIES: [(&str, &str); 8] = [
     ("run/", "What was seen to happen"),
     ("code/", "What the code holds"),
     ("chain/", "Signs taken together"),
@@ -11,6 +11,7 @@ const FAMILIES: [(&str, &str); 7] = [
     ("workflow/", "GitHub workflows and actions"),
     ("deps/", "Dependencies"),
     ("model/", "What a model found by reading"),
+    ("scanner/", "What another tool reports"),
 ];
 
 fn family(prefix: &str) -> impl Iterator<Item = &'static Rule> {

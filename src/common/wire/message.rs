@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::common::domain::{
     CommitId, Conditions, Ecosystem, Event, Host, Inventory, Limits, Notice, Outcome, Owner, PackageId, Probe,
-    ProposedTrial, ReportedGap, Scanned, Selection, Step, Survey, Toolchains, TreePath, Unit, Untrusted,
+    ProposedTrial, ReportedGap, Scanned, ScannerJob, Selection, Step, Survey, Toolchains, TreePath, Unit, Untrusted,
 };
 
 /// Brain and hands must be of the same release.
@@ -98,6 +98,14 @@ pub enum Order {
     },
     /// Compare the package that was taken in with its repository.
     Compare(PackageId),
+    /// Send the files that were taken in. For a package, these are its own, and not those of a project that needs it.
+    SendFiles,
+    /// Unpack the files that follow, and run a scanner on them. The cell takes no further order.
+    RunScanner {
+        job: ScannerJob,
+        selection: Selection,
+        milliseconds: u64,
+    },
     /// Plant decoys and open the sink. Until a unit is loaded, it may be given again, and starts afresh.
     Provision(Provisions),
     /// Find out which registry the package manager asks by default.

@@ -60,6 +60,8 @@ pub struct Watch {
 
 pub struct Finished {
     pub outcome: Outcome,
+    /// `None` if it never started, or a signal ended it.
+    pub exit_code: Option<u8>,
     pub answer: Vec<u8>,
     /// The end of what it printed.
     pub output: String,
@@ -76,6 +78,7 @@ impl Finished {
     pub fn unstarted(outcome: Outcome, output: String) -> Self {
         Self {
             outcome,
+            exit_code: None,
             answer: Vec::new(),
             output,
             hooks: Vec::new(),
@@ -108,14 +111,14 @@ impl Watch {
         let root = Pid::from_raw(child.id().cast_signed());
         let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).context("the command has no pipes")?;
         let mut trace = Trace::new(self, &watchdog, job, labeller, on_hook);
-        let (succeeded, out, err) = std::thread::scope(|threads| {
+        let (exit_code, out, err) = std::thread::scope(|threads| {
             let (detector, watchdog) = (&*self.detector, &watchdog);
             let out = threads.spawn(move || output::drain(stdout, job.answers, detector, watchdog));
             let err = threads.spawn(move || output::drain(stderr, false, detector, watchdog));
             threads.spawn(|| watchdog.keep_watch());
-            let succeeded = trace.follow(root, &job.label);
+            let exit_code = trace.follow(root, &job.label);
             watchdog.dismiss();
-            (succeeded, out.join().unwrap_or_default(), err.join().unwrap_or_default())
+            (exit_code, out.join().unwrap_or_default(), err.join().unwrap_or_default())
         });
         self.sink.settle();
         ensure!(!trace.is_blind, "the cell's kernel or runtime does not let the tracer look into a process");
@@ -131,14 +134,24 @@ impl Watch {
         for decoy in self.decoys.take_opened().difference(&trace.opened_decoys) {
             self.recorder.record(&whole, Behaviour::DecoyRead(*decoy));
         }
-        let outcome = watchdog.tripped().map_or(exited(succeeded), Outcome::CutOff);
+        let outcome = watchdog.tripped().map_or(exited(exit_code == Some(0)), Outcome::CutOff);
         let is_output_cut = out.kept.len().max(err.kept.len()) >= output::KEPT_BYTES;
         let (answer, output) =
             if job.answers { (out.kept, err.kept) } else { (Vec::new(), [out.kept, err.kept].concat()) };
         let (managed_hooks, progress) = (std::mem::take(&mut trace.managed_hooks), std::mem::take(&mut trace.progress));
         let output = output::without_colours(&output);
         let starts = std::mem::take(&mut trace.starts);
-        Ok(Finished { outcome, answer, output, hooks: trace.finish(), managed_hooks, progress, starts, is_output_cut })
+        Ok(Finished {
+            outcome,
+            exit_code,
+            answer,
+            output,
+            hooks: trace.finish(),
+            managed_hooks,
+            progress,
+            starts,
+            is_output_cut,
+        })
     }
 
     #[expect(clippy::disallowed_types, reason = "every workload starts here, under the tracer")]

@@ -122,14 +122,14 @@ impl<'a> Trace<'a> {
         }
     }
 
-    /// Runs until no descendant is left, and says whether the first process succeeded.
-    pub fn follow(&mut self, root: Pid, label: &Label) -> bool {
+    /// Runs until no descendant is left, and gives the exit code of the first process unless a signal ended it.
+    pub fn follow(&mut self, root: Pid, label: &Label) -> Option<u8> {
         let actor = Arc::new(Actor { origin: label.origin().clone(), tool: None, chain: Vec::new() });
         self.root = Some(root);
         self.threads.insert(root, Thread { process: root, newborn: false, pending: None });
         self.processes
             .insert(root, Process { actor, hook: None, role: Role::default(), scripts: Vec::new(), download: None });
-        let (mut started, mut root_succeeded) = (false, false);
+        let (mut started, mut root_status) = (false, None);
         while let Some((thread, change)) = tracee::wait() {
             match change {
                 Change::Stopped { .. } if !std::mem::replace(&mut started, true) => self.start(root, label),
@@ -137,14 +137,14 @@ impl<'a> Trace<'a> {
                 Change::Ended { status } => {
                     self.ended(thread, status);
                     if thread == root && self.root_ended.is_none() {
-                        (root_succeeded, self.root_ended) = (status == Some(0), Some(Instant::now()));
+                        (root_status, self.root_ended) = (status, Some(Instant::now()));
                         self.root_was_cut_off = self.watchdog.tripped().is_some();
                         self.watchdog.root_ended();
                     }
                 }
             }
         }
-        root_succeeded
+        u8::try_from(root_status?).ok()
     }
 
     pub fn root_chain(&self) -> Vec<domain::Process> {

@@ -17,6 +17,7 @@ pub mod microvm;
 pub mod namespace;
 #[cfg(target_os = "linux")]
 pub mod parts;
+pub mod program;
 mod provider;
 pub mod toolchain;
 mod unready;

@@ -81,8 +81,7 @@ impl Search {
         let mut found = tokio::task::spawn_blocking(find).await.unwrap_or_default();
         found.parts.extend(SYSTEM.map(PathBuf::from));
         found.parts.retain(|path| path.exists());
-        found.parts.sort();
-        found.parts.dedup_by(|inner, outer| inner.starts_with(outer));
+        keep_outermost(&mut found.parts);
         found
     }
 
@@ -124,6 +123,12 @@ fn newer_go(tool_cache: &Path, path: &[PathBuf]) -> Option<PathBuf> {
         None => None,
     };
     (rank(&newest) > to_beat).then(|| Path::new(&newest.root).join("bin"))
+}
+
+/// Sorts paths, and drops each that lies in another.
+pub fn keep_outermost(paths: &mut Vec<PathBuf>) {
+    paths.sort();
+    paths.dedup_by(|inner, outer| inner.starts_with(outer));
 }
 
 /// The top of the git work tree that a folder lies in.

@@ -18,6 +18,7 @@ mod packages;
 mod probes;
 mod rule_match;
 mod scan_evidence;
+pub mod scanners;
 mod static_matches;
 #[cfg(test)]
 mod tests;

@@ -12,6 +12,7 @@ pub struct Cells {
     /// For the intake cell, and for whatever no rule decides.
     pub shape: Shape,
     rules: Vec<Rule>,
+    pub(super) scanner_images: Vec<String>,
 }
 
 /// What a container or microVM is made from.
@@ -59,6 +60,7 @@ impl Cells {
             min_boundary,
             shape: Shape::new(table.image, table.runtime).map_err(|why| why.within("cells"))?,
             rules: (1..).zip(table.units).map(rule).collect::<Result<_, _>>()?,
+            scanner_images: Vec::new(),
         })
     }
 
@@ -71,9 +73,16 @@ impl Cells {
         self.rules.iter().find(matches).map_or_else(|| self.shape.clone(), |rule| rule.shape.over(&self.shape))
     }
 
+    /// The usual shape, with another image if one is given.
+    pub fn shape_with(&self, image: Option<&str>) -> Shape {
+        Shape { image: image.map(String::from), runtime: None }.over(&self.shape)
+    }
+
     /// Every shape that a review may need.
     pub fn shapes(&self) -> impl Iterator<Item = Shape> {
-        [self.shape.clone()].into_iter().chain(self.rules.iter().map(|rule| rule.shape.over(&self.shape)))
+        let of_units = self.rules.iter().map(|rule| rule.shape.over(&self.shape));
+        let of_scanners = self.scanner_images.iter().map(|image| self.shape_with(Some(image)));
+        [self.shape.clone()].into_iter().chain(of_units).chain(of_scanners)
     }
 
     pub fn names_a_shape(&self) -> bool {

@@ -8,7 +8,8 @@ use serde::de::DeserializeOwned;
 
 use super::sources::Variables;
 use super::{
-    Advisories, Cells, Credential, GivenSizes, Policy, Prefix, Registry, Role, Source, Waivers, cells, model, waivers,
+    Advisories, Cells, Credential, GivenSizes, Policy, Prefix, Registry, Role, Source, Waivers, cells, model, scanners,
+    waivers,
 };
 use crate::common::domain::{
     Backend, Ecosystem, Error, FailOn, Host, Limits, PackageName, Step, decode_text, sha256_hex,
@@ -59,6 +60,9 @@ struct File {
     downloads: Vec<DownloadEntry>,
     #[serde(default)]
     waivers: Vec<waivers::Entry>,
+    /// Other tools that write SARIF. Each runs in a cell of its own.
+    #[serde(default)]
+    scanners: Vec<scanners::Entry>,
     /// The most units that run at once.
     jobs: Option<std::num::NonZeroUsize>,
     /// A server with OSV's API, a folder in its offline layout, or `off`.
@@ -166,6 +170,7 @@ fn parse(text: &str, folder: &Path, variables: Variables) -> Result<Policy, Sett
         jobs: file.jobs.map(usize::from),
         waivers: Waivers::new(file.waivers)?,
         cells: Cells::new(file.min_boundary, file.cells)?,
+        scanners: scanners::checked(file.scanners, folder)?,
 
         listed_advisories: advisories.map_err(|why| why.within("advisories"))?,
         well_known: file
@@ -186,6 +191,7 @@ fn parse(text: &str, folder: &Path, variables: Variables) -> Result<Policy, Sett
         ..Policy::default()
     };
     policy.require(&file.require);
+    policy.cells.scanner_images = policy.scanners.iter().filter_map(|scanner| scanner.image.clone()).collect();
     for host in &file.download_hosts {
         policy.sources.download_hosts.push(Source::parse(host).map_err(|why| why.within("download-hosts"))?.url);
     }

@@ -8,6 +8,7 @@ mod file;
 mod gate;
 mod memory;
 pub mod model;
+mod scanners;
 mod sources;
 mod waivers;
 
@@ -18,6 +19,7 @@ pub use cells::{Cells, Shape, check_image};
 pub use error::SettingError;
 pub use gate::{Denial, Gate, Permit};
 pub use memory::{GivenSizes, Memory};
+pub use scanners::Scanner;
 pub use sources::{Credential, Prefix, Registry, Role, Source, Sources};
 pub use waivers::Waivers;
 
@@ -40,6 +42,7 @@ pub struct Policy {
     pub limits: Limits,
     pub given_sizes: GivenSizes,
     pub cells: Cells,
+    pub scanners: Vec<Scanner>,
     pub sources: Sources,
     pub waivers: Waivers,
     /// The most cells that run at once, if the operator said.
@@ -69,6 +72,7 @@ impl Default for Policy {
             limits: Limits::default(),
             given_sizes: GivenSizes::default(),
             cells: Cells::default(),
+            scanners: Vec::new(),
             sources: Sources::default(),
             waivers: Waivers::default(),
             jobs: None,

@@ -89,7 +89,10 @@ fn may_hide_findings(gap: &Gap) -> bool {
     if gap.step == Step::Model {
         return false;
     }
-    gap.required || matches!(gap.reason, CutOff(_) | Unavailable | BudgetSpent | Refused | Malformed)
+    let is_failed_scanner = gap.step == Step::Scanners && gap.reason != GapReason::Unparsed;
+    gap.required
+        || is_failed_scanner
+        || matches!(gap.reason, CutOff(_) | Unavailable | BudgetSpent | Refused | Malformed)
 }
 
 /// An upload closes the alerts that it lacks, but only in its own category. So each scope has one.

@@ -161,6 +161,7 @@ fn action(action: Action) -> String {
         Action::Read(..) => "have the model read the dependencies of",
         Action::StartAutoRunHooks => "start the auto-run hooks",
         Action::ReadTarget => "have the model read the target",
+        Action::RunScanner(number) => return format!("run scanner {} of the policy", u32::from(number) + 1),
         Action::Finish => "finish",
     };
     let Conditions { ci, later, answered, platform } =

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::changes;
 use crate::common::domain::{
     AdvisorySource, Boundary, Conditions, Failure, Finding, Image, Level, Outcome, PassedOver, Probe, Process, Profile,
-    Report, Step, StepRun, UnitCoverage, Untrusted, Verdict, Waiver, counted, listed,
+    Report, ScannerRun, Step, StepRun, UnitCoverage, Untrusted, Verdict, Waiver, counted, listed,
 };
 use crate::common::ecosystem::{download_line, split};
 
@@ -122,7 +122,20 @@ pub fn agent(report: &Report) -> Vec<(&'static str, String)> {
             format!("{} tokens in and {} out, {}", used.input_tokens, used.output_tokens, seconds(used.milliseconds));
         ("model", format!("read {slices} of code and added {}; {calls}, {cost}", counted(chosen, "probe")))
     });
-    hooks.into_iter().chain(model).collect()
+    let scanners = report.coverage.scanners.iter().map(|run| ("scanner", scanner(run)));
+    hooks.into_iter().chain(model).chain(scanners).collect()
+}
+
+fn scanner(ScannerRun { name, outcome, results, milliseconds }: &ScannerRun) -> String {
+    let results = counted(*results as usize, "result");
+    match outcome {
+        Outcome::Passed => format!("{name} gave {results} in {}", seconds(*milliseconds)),
+        Outcome::Empty => format!("{name} had no file to read"),
+        Outcome::NotRun => format!("{name} did not run"),
+        Outcome::Failed(_) | Outcome::CutOff(_) | Outcome::Abandoned => {
+            format!("{name} did not finish, and gave {results}")
+        }
+    }
 }
 
 /// Such as `Probed: 2 hooks in CI and at a later date, imports of 12 packages.`

@@ -89,6 +89,20 @@ impl<'a> Base<'a> {
         }
     }
 
+    /// Runs the scanners that have found something in the head.
+    pub async fn run_scanners(&mut self, head: &mut TargetReview<'a>, pool: &CellPool) {
+        if head.reporting_scanners.is_empty() || self.review.intake.reviewed.files == 0 {
+            return;
+        }
+        self.review.run_scanners(pool, Some(&head.reporting_scanners)).await;
+        let gaps = self.review.tracker.gaps().iter();
+        let failures = gaps.filter(|gap| gap.step == Step::Scanners && gap.reason != GapReason::Unparsed);
+        let causes: Vec<&str> = failures.map(|gap| &*gap.message).collect();
+        if !causes.is_empty() {
+            head.tracker.gap(None, ReportedGap::new(Step::Base, GapReason::Blocked, causes.join("\n")));
+        }
+    }
+
     /// Marks the head's findings. `known` is what was looked up for the head.
     pub async fn compare(
         mut self,

@@ -1,5 +1,6 @@
 //! Supplies a review with cells, and keeps the account of the boundary that they gave.
 
+use std::path::PathBuf;
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -68,10 +69,29 @@ impl CellPool {
         issuers: &[(Ecosystem, Host)],
     ) -> Result<(Session, Vec<Ecosystem>), Lost> {
         let spare = lock(&self.spare).extract_if(.., |(made_as, _)| made_as == shape).next();
-        let mut session = match spare {
+        let session = match spare {
             Some((_, session)) => session,
-            None => self.start(shape).await?,
+            None => self.start(shape, &[], "run").await?,
         };
+        self.provision(session, issuers).await
+    }
+
+    /// A new cell with fresh decoys. If it is shown the host's toolchains, it is also shown `tool`.
+    pub async fn for_scanner(&self, shape: &Shape, tool: &[PathBuf]) -> Result<Session, Lost> {
+        let session = self.start(shape, tool, "scanner").await?;
+        self.provision(session, &[]).await.map(|(session, _)| session)
+    }
+
+    /// Whether cells have an image's programs, and not the host's.
+    pub fn uses_images(&self) -> bool {
+        self.factory.registration.uses_images
+    }
+
+    async fn provision(
+        &self,
+        mut session: Session,
+        issuers: &[(Ecosystem, Host)],
+    ) -> Result<(Session, Vec<Ecosystem>), Lost> {
         let toolchains = self.host_toolchains().await.map(|found| found.toolchains.clone());
         let order = Order::Provision(Provisions { toolchains, issuers: issuers.to_vec() });
         let lost = match session.call(order, self.context.deadline(), &mut Exchange::default()).await {
@@ -103,11 +123,12 @@ impl CellPool {
         self.host.get_or_init(|| self.factory.host_toolchains()).await.as_ref()
     }
 
-    async fn start(&self, shape: &Shape) -> Result<Session, Lost> {
+    async fn start(&self, shape: &Shape, further: &[PathBuf], purpose: &str) -> Result<Session, Lost> {
         self.end_spare().await;
-        let read_only = self.host_toolchains().await.map_or(&[][..], |found| &found.parts);
-        let cell = patiently(&self.context, self.factory.start(shape, read_only), |cell| cell).await?;
-        Ok(self.admit(cell.map_err(|unready| Lost::broken(format!("cannot make a cell: {unready}")))?, "run"))
+        let mut read_only = self.host_toolchains().await.map_or(Vec::new(), |found| [&found.parts, further].concat());
+        cell::toolchain::keep_outermost(&mut read_only);
+        let cell = patiently(&self.context, self.factory.start(shape, &read_only), |cell| cell).await?;
+        Ok(self.admit(cell.map_err(|unready| Lost::broken(format!("cannot make a cell: {unready}")))?, purpose))
     }
 
     fn admit(&self, cell: Cell, purpose: &str) -> Session {

@@ -68,6 +68,10 @@ pub async fn examine(
     if !static_only && let Some(base) = &mut base {
         base.run(&mut head, &access, pool).await;
     }
+    head.run_scanners(pool, None).await;
+    if let Some(base) = &mut base {
+        base.run_scanners(&mut head, pool).await;
+    }
 
     // After all else that runs, so that a slow model takes no time from it.
     let mut model = None;

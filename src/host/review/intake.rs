@@ -25,6 +25,8 @@ use crate::host::policy::Sources;
 pub struct IntakeResult {
     /// A tar archive that only cells parse.
     pub snapshot: Arc<File>,
+    /// The target's own files in the same form, if a later cell may have to read them and the intake could send them.
+    pub files: Option<Arc<File>>,
     pub reviewed: Reviewed,
     pub units: Vec<Unit>,
     /// How many files the survey expected the scan to read.
@@ -241,6 +243,14 @@ async fn converse(context: &Context, source: Source, cell: &mut Session) -> Resu
     let is_alive = survey.is_ok();
     let survey = survey.unwrap_or_else(|gap| Survey { reported_gaps: vec![gap], ..Survey::default() });
     let mut reported_gaps = [intake.reported_gaps, survey.reported_gaps].concat();
+    let snapshot = Arc::new(snapshot);
+    let files = if !static_only && package.is_none() {
+        Some(snapshot.clone())
+    } else if is_alive && !context.policy.scanners.is_empty() {
+        copy_files(context, cell).await
+    } else {
+        None
+    };
     let mut compared_with = None;
     if let Some(package) = package.clone()
         && is_alive
@@ -272,7 +282,8 @@ async fn converse(context: &Context, source: Source, cell: &mut Session) -> Resu
     };
     let scanned = exchange.scanned;
     Ok(IntakeResult {
-        snapshot: Arc::new(snapshot),
+        snapshot,
+        files,
         reviewed,
         units: survey.units,
         files_to_read: survey.files,
@@ -281,6 +292,14 @@ async fn converse(context: &Context, source: Source, cell: &mut Session) -> Resu
         package,
         compared_with,
     })
+}
+
+/// A static review has no snapshot, and a package's holds only a project that depends on it.
+async fn copy_files(context: &Context, cell: &mut Session) -> Option<Arc<File>> {
+    let mut copy = store::draft(&context.out).ok()?;
+    let mut exchange = Exchange { receive: Some(&mut copy), ..Exchange::default() };
+    let answer = cell.call(Order::SendFiles, context.deadline(), &mut exchange).await;
+    matches!(answer, Ok(Reply::Ready)).then(|| Arc::new(copy))
 }
 
 /// A base without files, against which everything is new.
@@ -296,6 +315,7 @@ fn nothing(target: &Target, snapshot: File) -> IntakeResult {
     };
     IntakeResult {
         snapshot: Arc::new(snapshot),
+        files: None,
         reviewed,
         units: Vec::new(),
         files_to_read: 0,

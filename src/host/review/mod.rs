@@ -17,6 +17,7 @@ mod reading;
 mod registries;
 mod request;
 mod runner;
+mod scanners;
 mod session;
 mod settings;
 pub mod stored;

@@ -16,15 +16,16 @@ use super::proposals::{self, Proposed};
 use super::registries::RegistryAccess;
 use super::runner::{RunPurpose, UnitScheduler};
 use super::units::{self};
-use super::{reading, registries};
+use super::{reading, registries, scanners};
 use crate::common::domain::{
-    Error, Excerpt, Finding, Fingerprint, MAX_UNITS, Phase, ScanCoverage, Scanned, Site, UnitId,
+    Error, Excerpt, Finding, Fingerprint, GapReason, MAX_UNITS, Phase, ReportedGap, ScanCoverage, Scanned, ScannerName,
+    Site, Step, UnitId,
 };
 use crate::common::ecosystem::cap_units;
 use crate::common::rules::Family;
 use crate::host::advisories::Answer;
 use crate::host::judge::{self, PackageIntel, ScanEvidence};
-use crate::host::policy::{Shape, Sources};
+use crate::host::policy::{Scanner, Shape, Sources};
 
 pub struct TargetReview<'a> {
     context: &'a Arc<Context>,
@@ -35,6 +36,8 @@ pub struct TargetReview<'a> {
     pub auto_run_hooks: Vec<Site>,
     pub observed: Vec<Finding>,
     proposed: BTreeMap<UnitId, Proposed>,
+    /// The scanners that have findings among those.
+    pub reporting_scanners: Vec<ScannerName>,
 }
 
 impl IntakeResult {
@@ -70,6 +73,7 @@ impl<'a> TargetReview<'a> {
             auto_run_hooks,
             observed: Vec::new(),
             proposed: BTreeMap::new(),
+            reporting_scanners: Vec::new(),
         }
     }
 
@@ -141,6 +145,22 @@ impl<'a> TargetReview<'a> {
                 |new: &Finding| !self.observed.iter().any(|old| (&old.id, &old.package) == (&new.id, &new.package));
             seen.findings.retain(|finding| finding.phase == Phase::Call && is_new(finding));
             self.observed.extend(seen.findings);
+        }
+    }
+
+    /// Runs the policy's scanners, or `only` these.
+    pub async fn run_scanners(&mut self, pool: &CellPool, only: Option<&[ScannerName]>) {
+        let policy = &self.context.policy;
+        if policy.scanners.is_empty() && policy.required.contains(&Step::Scanners) {
+            self.tracker.gap(None, ReportedGap::new(Step::Scanners, GapReason::SwitchedOff, ""));
+        }
+        let is_wanted = |scanner: &Scanner| only.is_none_or(|names| names.contains(&scanner.name));
+        for record in scanners::run(self.context, pool, self.intake.files.as_deref(), is_wanted).await {
+            if !record.findings.is_empty() {
+                self.reporting_scanners.push(record.run.name.clone());
+            }
+            self.observed.extend(record.findings);
+            self.tracker.enter_scanner(record.run, record.gaps);
         }
     }
 

@@ -25,6 +25,12 @@ macro_rules! suite {
 
             #[test]
             #[ignore = $needs]
+            fn a_scanner_that_is_taken_over_gets_nowhere() {
+                crate::scanners::a_targets_plug_in_gets_nowhere($bed);
+            }
+
+            #[test]
+            #[ignore = $needs]
             fn nothing_survives_a_killed_review() {
                 fates::nothing_survives_a_killed_review($bed);
             }

@@ -29,6 +29,13 @@ fn kept(name: &str, fill: impl FnOnce(&Path)) -> PathBuf {
     folder
 }
 
+/// The `bin` folder of a virtual environment with bandit and zizmor. `.ci/run` makes one, and names it.
+pub fn real_scanners() -> PathBuf {
+    let folder = std::env::var_os("FUMEHOOD_TEST_SCANNERS");
+    PathBuf::from(folder.expect("set FUMEHOOD_TEST_SCANNERS to a virtual environment with bandit[sarif] and zizmor"))
+        .join("bin")
+}
+
 impl Registry {
     /// Returns the package's unpacked folder.
     pub fn offer_npm(&self, name: &str, version: &str) -> PathBuf {

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 pub use self::census::Census;
 use super::runner::RunRecord;
 use crate::common::domain::{
-    Coverage, Gap, GapReason, Outcome, ReportedGap, Scanned, Step, StepRun, Unit, UnitCoverage, UnitId,
+    Coverage, Gap, GapReason, Outcome, ReportedGap, Scanned, ScannerRun, Step, StepRun, Unit, UnitCoverage, UnitId,
 };
 use crate::host::judge::Witnessed;
 
@@ -86,6 +86,15 @@ impl<'a> CoverageTracker<'a> {
         for gap in &seen.gaps {
             self.gap(None, gap.clone());
         }
+    }
+
+    pub fn enter_scanner(&mut self, run: ScannerRun, gaps: Vec<ReportedGap>) {
+        let first = self.coverage.gaps.len();
+        gaps.into_iter().for_each(|gap| self.gap(None, gap));
+        for gap in &mut self.coverage.gaps[first..] {
+            gap.message = format!("Scanner {}: {}", run.name, gap.message);
+        }
+        self.coverage.scanners.push(run);
     }
 
     pub fn gap(&mut self, unit: Option<UnitId>, reported_gap: ReportedGap) {

@@ -117,6 +117,8 @@ async fn serve(script: &Script, mut stream: DuplexStream) -> io::Result<()> {
                 Reply::Surveyed(Survey { units: script.units.clone(), ..Survey::default() })
             }
             Order::Compare(_) => Reply::Compared(None),
+            Order::SendFiles => Reply::Ready,
+            Order::RunScanner { .. } => Reply::Broke(Untrusted::new("this cell runs nothing")),
             Order::Provision(_) => Reply::Provisioned(script.ecosystems.clone()),
             Order::AskDefaultRegistry(_) => Reply::Registry(None),
             Order::Load(_) => Reply::Ready,
