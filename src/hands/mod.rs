@@ -114,6 +114,12 @@ impl Hands {
                 scan::compare(&self.link, package, &self.machine.spec.limits).map(Reply::Compared)
             }
             Order::SendFiles => snapshot::send(&self.link, Path::new(PROJECT)).map(|()| Reply::Ready),
+            Order::FindUses { questions, selection, milliseconds } => {
+                self.unpack()?;
+                let scope = selection.scope().map_err(anyhow::Error::msg)?;
+                scan::find_uses(&questions, &scope, Instant::now() + Duration::from_millis(milliseconds))
+                    .map(Reply::Uses)
+            }
             Order::RunScanner { job, selection, milliseconds } => {
                 self.unpack()?;
                 let context = self.context.as_mut().context(UNPROVISIONED)?;

@@ -70,6 +70,11 @@ impl Layout {
         self.owners.iter().map(|(path, owner)| (path.as_path(), owner))
     }
 
+    /// The innermost installed package that a file belongs to.
+    pub fn owner_of(&self, file: &Path) -> Option<&PackageId> {
+        file.ancestors().find_map(|outer| self.owners.get(outer))
+    }
+
     pub fn close_inventory(&mut self, inventory: &Inventory) {
         for package in &inventory.packages {
             let needed = package.needs.iter().filter_map(|&at| inventory.packages.get(at as usize));

@@ -12,6 +12,7 @@
 mod accounting;
 mod action;
 mod advisories;
+mod advisory_entries;
 mod answers;
 mod approvals;
 mod archives;

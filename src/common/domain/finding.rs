@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Baseline, Conditions, Opinion, PackageId, Process, Site, Untrusted, spelled};
+use super::{AdvisoryFacts, Baseline, Conditions, Opinion, PackageId, Process, Site, Untrusted, spelled};
 
 /// How serious a finding is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -168,6 +168,9 @@ pub struct Finding {
     /// For a `model/` rule, what the model said.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub opinion: Option<Opinion>,
+    /// For an advisory, what it says and how the target uses the package.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub advisory: Option<AdvisoryFacts>,
     /// Those of the probe that first brought it about, unless they are the usual ones.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conditions: Option<Conditions>,

@@ -35,12 +35,13 @@ mod target;
 mod text;
 mod toolchains;
 mod untrusted;
+mod usage;
 mod waiver;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use action::{Action, BehaviourFlags, Fact, Failure, Outcome, PackageRef, Step, Traits, Trial, UnitId};
-pub use advisory::{Advisory, AdvisoryId, Release, Severity};
+pub use advisory::{Advisory, AdvisoryFacts, AdvisoryId, NamedFunctions, Rating, Release, Severity};
 pub use approval::{ACCEPT, Approval, Proposal, today};
 pub use boundary::{Backend, Boundary, Image, Isolation, PassedOver};
 pub use comparison::{Baseline, Comparison, Fingerprint, PackageChange};
@@ -75,6 +76,7 @@ pub use target::{Remote, SshLogin, Target};
 pub use text::{counted, decode_text, is_made_of, listed};
 pub use toolchains::{PythonMismatch, PythonVersion, Toolchain, Toolchains};
 pub use untrusted::{Untrusted, printable};
+pub use usage::{Sighting, TestLoads, Usage, UseAnswer, UseQuestion};
 pub use waiver::{Waiver, WaiverState};
 
 pub use self::capability::Capability;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::capability::Capability;
 use super::{
     Destinations, Ecosystem, Excerpt, Fingerprint, Host, Inventory, Opinion, PackageId, ReportedGap, SignInCode, Site,
-    TreePath, Untrusted,
+    TestLoads, TreePath, Untrusted,
 };
 use crate::common::domain::Owner;
 use crate::common::rules::Rule;
@@ -28,6 +28,9 @@ pub enum Scanned {
     /// Files of the target that hold code which no syntax rule reads, in pages.
     Unread(Vec<UnreadFile>),
     Hooks(DeclaredHooks),
+    /// The names by which an installed package is imported, where its files decide them.
+    Modules(PackageId, Vec<Untrusted>),
+    TestLoads(TestLoads),
     Excerpt(Excerpt),
     Fingerprints(Vec<Fingerprint>),
     ReportedGap(ReportedGap),

@@ -1,6 +1,6 @@
 //! Projects that Make, CMake or autotools build. They have no packages, and so no names or versions.
 
-use super::{EcosystemSpec, Facts, Rank, Resolution, ToolchainFacts};
+use super::{EcosystemSpec, Facts, ImportName, Rank, Resolution, ToolchainFacts};
 use crate::common::domain::Phase;
 use crate::common::toolchain::{FoundToolchain, ProgramSearch};
 
@@ -59,6 +59,7 @@ static FACTS: Facts = Facts {
     hook_phase: Phase::Build,
     hooks_call_helpers: false,
     is_loadable: false,
+    import_name: ImportName::DeclaredLibrary,
     registry: None,
     toolchain: ToolchainFacts {
         needs: "make and a C compiler",

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::spec::single_address;
 use super::{
-    EcosystemSpec, Facts, FurtherRegistries, Rank, RegistryFacts, Resolution, TokenScheme, ToolchainFacts, split,
+    EcosystemSpec, Facts, FurtherRegistries, ImportName, Rank, RegistryFacts, Resolution, TokenScheme, ToolchainFacts,
+    split,
 };
 use crate::common::domain::{Ecosystem, PackageName, Phase, Toolchain, is_plain_name};
 use crate::common::toolchain::{FoundToolchain, ProgramSearch, path_text};
@@ -65,6 +66,7 @@ static FACTS: Facts = Facts {
     hook_phase: Phase::Build,
     hooks_call_helpers: false,
     is_loadable: false,
+    import_name: ImportName::DeclaredLibrary,
     registry: Some(RegistryFacts {
         variables: &["CARGO_REGISTRIES_CRATES_IO_INDEX"],
         address_in: single_address,

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    EcosystemSpec, Facts, FurtherRegistries, Rank, RegistryFacts, Resolution, TokenScheme, ToolchainFacts, split,
+    EcosystemSpec, Facts, FurtherRegistries, ImportName, Rank, RegistryFacts, Resolution, TokenScheme, ToolchainFacts,
+    split,
 };
 use crate::common::domain::{Ecosystem, Phase, Toolchain, is_word};
 use crate::common::toolchain::{FoundToolchain, ProgramSearch, path_text};
@@ -69,6 +70,7 @@ static FACTS: Facts = Facts {
     hook_phase: Phase::Build,
     hooks_call_helpers: false,
     is_loadable: false,
+    import_name: ImportName::PackageName,
     registry: Some(RegistryFacts {
         variables: &["GOPROXY"],
         address_in: first_proxy,

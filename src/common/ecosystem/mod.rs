@@ -23,7 +23,9 @@ pub use self::document::Document;
 pub use self::downloads::{download_line, download_prefix};
 pub use self::paths::{join, split};
 pub use self::rank::Rank;
-pub use self::spec::{EcosystemSpec, Facts, FurtherRegistries, RegistryFacts, Resolution, TokenScheme, ToolchainFacts};
+pub use self::spec::{
+    EcosystemSpec, Facts, FurtherRegistries, ImportName, RegistryFacts, Resolution, TokenScheme, ToolchainFacts,
+};
 pub use self::summaries::{cap_units, commonest_kinds};
 use crate::common::domain::spelled;
 

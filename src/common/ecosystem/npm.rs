@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::spec::single_address;
 use super::{
-    EcosystemSpec, Facts, FurtherRegistries, Rank, RegistryFacts, Resolution, TokenScheme, ToolchainFacts, split,
+    EcosystemSpec, Facts, FurtherRegistries, ImportName, Rank, RegistryFacts, Resolution, TokenScheme, ToolchainFacts,
+    split,
 };
 use crate::common::domain::{Ecosystem, PackageName, Phase, Toolchain, Version, is_plain_name, is_scoped_name};
 use crate::common::toolchain::{FoundToolchain, ProgramSearch, path_text};
@@ -66,6 +67,7 @@ static FACTS: Facts = Facts {
     hook_phase: Phase::Install,
     hooks_call_helpers: true,
     is_loadable: true,
+    import_name: ImportName::PackageName,
     registry: Some(RegistryFacts {
         variables: &["npm_config_registry", "NPM_CONFIG_REGISTRY"],
         address_in: single_address,

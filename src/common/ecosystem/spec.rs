@@ -57,9 +57,21 @@ pub struct Facts {
     pub hooks_call_helpers: bool,
     /// A probe can import one package and call its exports.
     pub is_loadable: bool,
+    pub import_name: ImportName,
     /// `None` if it has no registry.
     pub registry: Option<RegistryFacts>,
     pub toolchain: ToolchainFacts,
+}
+
+/// What decides the name by which code imports a package.
+#[derive(Clone, Copy)]
+pub enum ImportName {
+    /// It is the package's own, unless the project gives it an alias.
+    PackageName,
+    /// The package or the project may choose another, and only a direct dependency can be imported.
+    DeclaredLibrary,
+    /// The package may install modules of any name.
+    InstalledFiles,
 }
 
 /// What fixes the version that a project gets.

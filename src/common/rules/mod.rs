@@ -10,6 +10,7 @@ mod id;
 pub mod inputs;
 pub mod language;
 mod matching;
+pub mod modules;
 pub mod names;
 pub mod paths;
 pub mod payloads;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::common::domain::{
     CommitId, Conditions, Ecosystem, Event, Host, Inventory, Limits, Notice, Outcome, Owner, PackageId, Probe,
     ProposedTrial, ReportedGap, Scanned, ScannerJob, Selection, Step, Survey, Toolchains, TreePath, Unit, Untrusted,
+    UseAnswer, UseQuestion,
 };
 
 /// Brain and hands must be of the same release.
@@ -100,6 +101,12 @@ pub enum Order {
     Compare(PackageId),
     /// Send the files that were taken in. For a package, these are its own, and not those of a project that needs it.
     SendFiles,
+    /// Unpack the files that follow, and search their code for the use of some packages. None of it runs.
+    FindUses {
+        questions: Vec<UseQuestion>,
+        selection: Selection,
+        milliseconds: u64,
+    },
     /// Unpack the files that follow, and run a scanner on them. The cell takes no further order.
     RunScanner {
         job: ScannerJob,
@@ -307,6 +314,8 @@ pub enum Reply {
     Compared(Option<Untrusted>),
     Registry(Option<Untrusted>),
     Ran(Box<Ran>),
+    /// One for each question, in their order.
+    Uses(Vec<UseAnswer>),
     /// The target cannot be taken in.
     Rejected(Rejection, Untrusted),
     /// The hands could not carry the order out.

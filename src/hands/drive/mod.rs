@@ -6,6 +6,7 @@ mod conditions;
 mod context;
 mod go;
 mod loader;
+mod loads;
 mod manager;
 mod npm;
 mod output;
@@ -81,7 +82,7 @@ pub fn run(context: &mut DriverContext, driver: Option<&mut (dyn Driver + 'stati
         Task::Step(Step::Fetch) => fetch(context, driver?),
         Task::Step(Step::Hooks) => driver?.hooks(context),
         Task::Step(Step::Build) => driver?.build(context).inspect(|&outcome| output::compare(context, outcome)),
-        Task::Step(Step::Tests) => driver?.test(context),
+        Task::Step(Step::Tests) => loads::test_and_watch(context, driver?),
         Task::Step(step) => bail!("{step} is not a step of a unit"),
     }?;
     context.probes.askers.note(task, &context.runner.watch.sink.take_askers());

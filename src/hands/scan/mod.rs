@@ -21,6 +21,7 @@ mod source;
 mod surface;
 mod tree;
 mod unicode;
+mod uses;
 mod weigh;
 mod workflow;
 
@@ -37,6 +38,7 @@ pub use destinations::mentions;
 pub use fingerprints::send_fingerprints;
 pub use source::compare;
 pub use surface::{Surface, surface};
+pub use uses::find_uses;
 
 pub use self::flow::{Joint, Route, SimpleCommand, simple_commands};
 use self::reading::Reading;

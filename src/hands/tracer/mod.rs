@@ -6,6 +6,7 @@ mod clock;
 mod download_script;
 mod exec;
 mod job;
+mod loads;
 mod macros;
 mod markers;
 mod observe;
@@ -27,6 +28,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 pub use exec::{Exec, Labeller, Programs};
 pub use job::Label;
+pub use loads::Loads;
 pub use markers::{Channel, MARKER_FILES, MARKER_PATHS, Markers};
 use nix::unistd::Pid;
 pub use page::PAGE_MARKERS;
@@ -52,6 +54,7 @@ pub struct Watch {
     pub decoys: DecoyFiles,
     pub sink: Sink,
     pub layout: Layout,
+    pub loads: Loads,
     pub programs: Programs,
     pub limits: Limits,
     pub monitor: Arc<ResourceMonitor>,

@@ -130,6 +130,9 @@ impl Trace<'_> {
         if self.manner.has_markers && file.is_file() && !writes {
             self.note_marker_file(&tracee.file_path(descriptor)?);
         }
+        if !writes {
+            self.watch.loads.opened(&self.watch.layout, || tracee.file_path(descriptor));
+        }
         let is_compiler = self.actor(tracee)?.tool == Some(Tool::Rustc);
         // The memory of a process shows as an empty file that only its owner may use.
         let may_be_memory = file.size() == 0 && file.mode() & 0o777 == 0o600;

@@ -2,8 +2,10 @@
 
 mod api;
 mod folder;
+mod functions;
 mod memo;
 mod record;
+mod upgrade;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -66,18 +68,27 @@ async fn ask(policy: &Policy, clients: &net::Clients, packages: BTreeSet<Package
 /// One advisory for each set of records that share an id or an alias.
 fn merged<'a>(package: &PackageId, records: impl Iterator<Item = &'a Record>) -> Vec<Advisory> {
     let mut all: Vec<Advisory> = Vec::new();
-    let mut records: Vec<&Record> = records.collect();
+    let mut records: Vec<&Record> = records.filter(|record| !record.is_withdrawn()).collect();
     // An ecosystem's own database names the finding, so that its identity stays when others copy the record.
     records.sort_by_key(|record| (record.id.starts_with("GHSA-"), &record.id));
-    for mut new in records.into_iter().filter_map(|record| record.advisory(package)) {
+    for mut new in records.iter().filter_map(|record| record.advisory(package)) {
         let same: Vec<Advisory> = all.extract_if(.., |old| old.ids.iter().any(|id| new.ids.contains(id))).collect();
         for old in same.into_iter().rev() {
             // The records' own ids come before their aliases.
             let (mut ids, mut seen) = ([&old.ids[..1], &new.ids[..1], &old.ids, &new.ids].concat(), BTreeSet::new());
             ids.retain(|id| seen.insert(id.clone()));
-            new = Advisory { ids, severity: old.severity.max(new.severity), fixed: old.fixed.or(new.fixed), ..old };
+            new = Advisory {
+                ids,
+                severity: old.severity.max(new.severity),
+                rating: old.rating.max(new.rating),
+                fixed: old.fixed.or(new.fixed),
+                summary: if old.summary.is_empty() { new.summary } else { old.summary },
+                functions: functions::joined(old.functions, new.functions),
+                ..old
+            };
         }
         all.push(new);
     }
+    upgrade::choose(package, &mut all, &records);
     all
 }

@@ -3,10 +3,25 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::common::domain::{Advisory, AdvisoryId, Ecosystem, PackageId, Severity, Untrusted, Version};
+use super::functions;
+use crate::common::domain::{Advisory, AdvisoryId, Ecosystem, PackageId, Rating, Severity, Untrusted, Version};
 use crate::common::ecosystem::Rank;
 
-const CRITICAL_SCORE: f64 = 9.0;
+/// The lowest CVSS score of each rating.
+const RATINGS: [(f64, Rating); 4] =
+    [(9.0, Rating::Critical), (7.0, Rating::High), (4.0, Rating::Medium), (0.0, Rating::Low)];
+/// How much of the description stands in for a missing summary.
+const SUMMARY_BYTES: usize = 300;
+
+/// What a record says of a later version than the package's.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standing {
+    Affected,
+    /// The fault has ended on the way there.
+    Mended,
+    /// The record gives no end, though it does not list the version.
+    Unstated,
+}
 
 /// Every list may be absent or null.
 #[derive(Deserialize)]
@@ -16,6 +31,7 @@ pub struct Record {
     withdrawn: Option<String>,
     aliases: Option<Vec<String>>,
     summary: Option<String>,
+    details: Option<String>,
     severity: Option<Vec<Score>>,
     affected: Option<Vec<Affected>>,
     #[serde(default)]
@@ -33,6 +49,8 @@ struct Affected {
     ranges: Option<Vec<Range>>,
     versions: Option<Vec<String>>,
     severity: Option<Vec<Score>>,
+    #[serde(default)]
+    ecosystem_specific: Value,
     #[serde(default)]
     database_specific: Value,
 }
@@ -88,39 +106,100 @@ impl Record {
             || listed(&self.database_specific["cwe_ids"], "CWE-506")
     }
 
-    /// What it means for a package that it affects. `None` if it was withdrawn.
+    pub fn is_withdrawn(&self) -> bool {
+        self.withdrawn.is_some()
+    }
+
+    /// What it means for a package that it affects. Its upgrade is left for when the package's other records are known.
     pub fn advisory(&self, package: &PackageId) -> Option<Advisory> {
-        if self.withdrawn.is_some() {
-            return None;
-        }
         let id = AdvisoryId::parse(&self.id)?;
         let aliases = self.aliases.iter().flatten().filter_map(|alias| AdvisoryId::parse(alias));
-        let scores = self.about(package).flat_map(|affected| &affected.severity).chain(&self.severity).flatten();
-        let is_critical = self.database_specific["severity"] == "CRITICAL"
-            || scores
-                .filter_map(|one| one.score.parse::<cvss::Cvss>().ok())
-                .any(|vector| vector.score() >= CRITICAL_SCORE);
+        let rating = self.rating(package);
         let severity = match () {
             () if self.about(package).any(|affected| self.is_malware(affected)) => Severity::Malware,
             () if self.about(package).any(|affected| affected.database_specific["informational"].is_string()) => {
                 Severity::Notice
             }
-            () if is_critical => Severity::Critical,
+            () if rating == Some(Rating::Critical) => Severity::Critical,
             () => Severity::Vulnerability,
         };
-        let rank = |version: &str| package.ecosystem.spec().rank(version);
-        let own = package.version.as_ref().and_then(|version| rank(version.as_str()));
-        let fixes = self
-            .about(package)
-            .flat_map(Affected::ranges)
-            .flat_map(|range| &range.events)
-            .filter_map(|event| event.fixed.as_deref());
-        let is_clear =
-            |fix: &&str| rank(fix) > own && !self.about(package).any(|affected| affected.holds(package.ecosystem, fix));
-        let fixed = fixes.filter(is_clear).min_by_key(|fix| rank(fix)).and_then(Version::parse);
-        let summary = Untrusted::new(self.summary.as_deref().unwrap_or_default());
-        Some(Advisory { ids: [id].into_iter().chain(aliases).collect(), severity, fixed, summary })
+        let is_clear = |fix: &&str| self.standing_of(package, fix) != Standing::Affected;
+        let fixed = self.later_fixes(package).filter(is_clear).min_by_key(|fix| package.ecosystem.spec().rank(fix));
+        let text = [&self.summary, &self.details].map(|part| part.as_deref().unwrap_or_default()).join("\n");
+        Some(Advisory {
+            ids: [id].into_iter().chain(aliases).collect(),
+            severity,
+            fixed: fixed.and_then(Version::parse),
+            summary: self.summary(),
+            rating,
+            functions: functions::named(self.about(package).map(|affected| &affected.ecosystem_specific), &text),
+            upgrade: None,
+            mended_by_upgrade: false,
+        })
     }
+
+    /// The highest of its scores and of its database's own word.
+    fn rating(&self, package: &PackageId) -> Option<Rating> {
+        let scores = self.about(package).flat_map(|affected| &affected.severity).chain(&self.severity).flatten();
+        let scores = scores.filter_map(|one| Some(one.score.parse::<cvss::Cvss>().ok()?.score()));
+        let scored = scores.filter_map(|score| RATINGS.iter().find(|(lowest, _)| score >= *lowest)).map(|(_, it)| *it);
+        let stated = match self.database_specific["severity"].as_str() {
+            Some("CRITICAL") => Some(Rating::Critical),
+            Some("HIGH") => Some(Rating::High),
+            Some("MODERATE" | "MEDIUM") => Some(Rating::Medium),
+            Some("LOW") => Some(Rating::Low),
+            _ => None,
+        };
+        scored.chain(stated).max()
+    }
+
+    /// Python's database has descriptions and almost no summaries.
+    fn summary(&self) -> Untrusted {
+        if let Some(summary) = self.summary.as_deref().filter(|summary| !summary.trim().is_empty()) {
+            return Untrusted::new(summary);
+        }
+        let mut start = String::new();
+        for word in self.details.iter().flat_map(|details| details.split_whitespace()) {
+            if start.len() + word.len() > SUMMARY_BYTES {
+                start.push_str("...");
+                break;
+            }
+            start.extend([word, " "]);
+        }
+        Untrusted::new(start.trim_end())
+    }
+
+    fn events<'a>(&'a self, package: &'a PackageId) -> impl Iterator<Item = &'a Event> {
+        self.about(package).flat_map(Affected::ranges).flat_map(|range| &range.events)
+    }
+
+    /// The versions after the package's own in which some branch was fixed.
+    pub fn later_fixes<'a>(&'a self, package: &'a PackageId) -> impl Iterator<Item = &'a str> {
+        let own = rank_of(package);
+        let fixes = self.events(package).filter_map(|event| event.fixed.as_deref());
+        fixes.filter(move |fix| package.ecosystem.spec().rank(fix) > own)
+    }
+
+    pub fn standing_of(&self, package: &PackageId, version: &str) -> Standing {
+        if self.about(package).any(|affected| affected.holds(package.ecosystem, version)) {
+            return Standing::Affected;
+        }
+        let rank = |version: &str| package.ecosystem.spec().rank(version);
+        let (own, later) = (rank_of(package), rank(version));
+        let mut last_affected = self.events(package).filter_map(|event| rank(event.last_affected.as_ref()?)).map(Some);
+        if self.later_fixes(package).any(|fix| rank(fix) <= later)
+            || last_affected.any(|last| own <= last && last < later)
+        {
+            Standing::Mended
+        } else {
+            Standing::Unstated
+        }
+    }
+}
+
+fn rank_of(package: &PackageId) -> Option<Rank> {
+    let spec = package.ecosystem.spec();
+    spec.rank(spec.release_of(package.version.as_ref()?.as_str()))
 }
 
 impl Affected {

@@ -2,7 +2,7 @@
 
 use super::scan_evidence::{PackageIntel, ScanEvidence};
 use super::{artifacts, packages, static_matches};
-use crate::common::domain::{Finding, PackageId, Phase, UnitId};
+use crate::common::domain::{AdvisoryFacts, Finding, PackageId, Phase, UnitId};
 use crate::common::rules::Family;
 
 impl ScanEvidence {
@@ -30,11 +30,20 @@ impl ScanEvidence {
     }
 }
 
-/// The most serious first.
+/// The most serious first. Within a level, advisories come last, in the order of their urgency.
 pub fn sort(findings: &mut [Finding]) {
     findings.sort_by_key(|finding| {
         let place = (finding.site.path.clone(), finding.site.line);
         let is_read = finding.phase == Phase::Scan;
-        (std::cmp::Reverse(finding.level), is_read, finding.unit, finding.package.clone(), finding.rule.clone(), place)
+        let urgency = finding.advisory.as_ref().map(AdvisoryFacts::urgency);
+        (
+            std::cmp::Reverse(finding.level),
+            is_read,
+            urgency,
+            finding.unit,
+            finding.package.clone(),
+            finding.rule.clone(),
+            place,
+        )
     });
 }

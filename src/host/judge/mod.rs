@@ -24,6 +24,7 @@ mod static_matches;
 mod tests;
 mod timeline;
 mod traits;
+pub mod usage;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -227,6 +228,7 @@ fn finding(case: &Case, key: &str, group: &Group, all_details: Vec<Untrusted>) -
         waiver: None,
         download_prefixes,
         opinion: None,
+        advisory: None,
         conditions: Some(group.conditions).filter(|it| *it != Conditions::LAPTOP),
         baseline: None,
         substance: named.map(Untrusted::new).chain(all_details).collect(),

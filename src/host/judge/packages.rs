@@ -6,6 +6,7 @@ use jiff::SignedDuration;
 
 use super::scan_evidence::{PackageIntel, ScanEvidence};
 use super::static_matches::finding;
+use super::usage;
 use crate::common::domain::{
     Advisory, Checksum, Finding, Host, Listing, PackageId, Pin, Release, Severity, Site, Source, Untrusted, Ways,
     listed,
@@ -75,6 +76,7 @@ pub fn judge(evidence: &ScanEvidence, intel: &PackageIntel, known: &[Finding]) -
             .collect::<BTreeSet<_>>();
         findings.extend(advisories.iter().filter_map(|advisory| {
             let mut found = first.advised(advisory)?;
+            found.advisory = usage::facts(evidence, intel, id, advisory, first.development);
             found
                 .evidence
                 .details
@@ -135,7 +137,7 @@ impl Listed<'_> {
         Finding { dependency_path, ..finding(rule, Some(self.id), site, subject, &deed) }
     }
 
-    fn advised(&self, Advisory { ids, severity, fixed, summary }: &Advisory) -> Option<Finding> {
+    fn advised(&self, Advisory { ids, severity, fixed, summary, .. }: &Advisory) -> Option<Finding> {
         let rule = match severity {
             Severity::Malware => RuleId::DepsKnownMalware,
             Severity::Critical if !self.development => RuleId::DepsCriticalAdvisory,

@@ -38,6 +38,7 @@ pub fn finding(rule: &Rule, package: Option<&PackageId>, site: &Site, subject: &
         waiver: None,
         download_prefixes: Vec::new(),
         opinion: None,
+        advisory: None,
         conditions: None,
         baseline: None,
         substance: Vec::new(),

@@ -1,10 +1,11 @@
 //! The report as Markdown. Foreign text stands only in code spans, where it cannot link, mention or embed.
 
+use super::entries::{Advised, Entry, entries};
 use super::span::{
     prose, {self},
 };
 use super::{changes, summary};
-use crate::common::domain::{ACCEPT, Finding, Gap, Report, UnitCoverage, Untrusted, counted};
+use crate::common::domain::{ACCEPT, Finding, Gap, Report, UnitCoverage, Untrusted, counted, listed};
 use crate::common::rules;
 
 const MAX_BLOCKS: usize = 50;
@@ -14,11 +15,17 @@ const QUOTED_LINES: usize = 6;
 const FOR_FINDINGS: usize = 32_000;
 const FOR_LIST: usize = 6_000;
 const FOR_SHORT_LIST: usize = 2_000;
+/// The part of `FOR_FINDINGS` that the packages share for their advisories in full.
+const FOR_ADVISORIES: usize = 20_000;
+/// How many further advisories of a package are given by their id alone.
+const MAX_BARE_IDS: usize = 100;
 
 /// `declined` is there for a pull request.
 pub fn render(report: &Report, declined: Option<&[String]>) -> String {
     let (word, sentence) = summary::verdict(report);
-    let findings = changes::shown(report).into_iter().map(|one| finding(report, one, declined.is_some()));
+    let entries = entries(changes::shown(report));
+    let share = FOR_ADVISORIES / entries.iter().filter(|it| !it.advisories.is_empty()).count().max(1);
+    let findings = entries.iter().map(|one| entry(report, one, declined.is_some(), share));
     let waivers = summary::idle_waivers(report).map(|(complaint, waiver)| format!("- {complaint} {}\n", code(&waiver)));
     let against = report.comparison.iter().map(|comparison| {
         let sentences = changes::sentences(report, comparison);
@@ -93,42 +100,79 @@ fn gap(gap: &Gap) -> String {
     format!("- **{}{}:** {}\n{quoted}", gap.step, if gap.required { ", required" } else { "" }, prose(&gap.message))
 }
 
-fn finding(report: &Report, finding: &Finding, can_be_accepted: bool) -> String {
-    let spans = |texts: &mut dyn Iterator<Item = Untrusted>, between| {
-        texts.take(MAX_SPANS).map(|text| code(&text)).collect::<Vec<_>>().join(between)
-    };
+/// The rows of a list, each with its name. One without a text is left out.
+type Rows<'a> = Vec<(&'a str, Option<String>)>;
+
+/// `room` is in bytes, for its advisories.
+fn entry(report: &Report, entry: &Entry, can_be_accepted: bool, room: usize) -> String {
+    let finding = entry.lead;
     let snippet = finding.site.snippet.trimmed();
     let opinion = summary::opinion(finding);
-    let fails = finding.counts() && report.fail_on.takes(finding.level);
-    let acceptance = if can_be_accepted && fails { finding.acceptance(report.target.commit.as_ref()) } else { None };
-    let rows = [
+    let usage = entry.usage().map(|(sentences, import)| format!("{sentences} {}", spans(import, "")).trim_end().into());
+    let mut rows: Rows = vec![
         ("Where", Some(format!("{} line {} {}", code(&finding.site.path), finding.site.line, code(&snippet)))),
         ("Through", summary::dependency_path(finding).map(|path| code(&Untrusted::verbatim(path)))),
         ("Candidates", summary::candidates(finding).map(|names| code(&Untrusted::verbatim(names)))),
-        ("Processes", Some(spans(&mut finding.evidence.chain.iter().map(summary::command_line), " then "))),
-        ("Seen", Some(spans(&mut finding.evidence.details.iter().cloned(), ", "))),
+        ("Processes", Some(spans(finding.evidence.chain.iter().map(summary::command_line), " then "))),
+        ("Seen", Some(spans(entry.details().cloned(), ", "))),
         (opinion.as_ref().map_or("", |(mark, _)| mark), opinion.as_ref().map(|(_, words)| code(words))),
+        ("Upgrade", entry.upgrade().map(|sentences| prose(&sentences))),
+        ("Use", usage),
         ("What to do", rules::find(&finding.rule).map(|rule| rule.fix.clone())),
-        ("To allow", Some(spans(&mut summary::allowances(finding), ", "))),
+        ("To allow", Some(spans(summary::allowances(finding), ", "))),
+    ];
+    if entry.advisories.is_empty() {
+        rows.extend(decision(report, finding, can_be_accepted));
+    }
+    let waived = if finding.waiver.is_some() { "waived " } else { "" };
+    let title = format!("{waived}{}: {}", finding.level, span::code(&finding.rule));
+    let advisories = advisories(report, entry, can_be_accepted, room);
+    section(&title, format!("{}\n\n{}{advisories}", prose(&entry.message()), list(rows, "")))
+}
+
+/// The most pressing advisories in full, and those for which there is no room by their ids.
+fn advisories(report: &Report, entry: &Entry, can_be_accepted: bool, room: usize) -> String {
+    let mut text = String::new();
+    for (at, advised @ Advised { finding, facts }) in entry.advisories.iter().enumerate() {
+        let mut rows: Rows = vec![("Summary", Some(code(&facts.summary))), ("Call", advised.call().as_ref().map(code))];
+        rows.extend(decision(report, finding, can_be_accepted));
+        let (id, description) = (span::code(facts.id.as_str()), prose(&advised.description(entry)));
+        let block = format!("- [{id}]({}). {description}\n{}", facts.link(), list(rows, "  "));
+        if at > 0 && text.len() + block.len() > room {
+            let ids: Vec<String> = entry.advisories[at..].iter().map(|it| span::code(it.facts.id.as_str())).collect();
+            return format!("{text}- In full only in `report.html`: {}\n", listed(&ids, MAX_BARE_IDS));
+        }
+        text += &block;
+    }
+    text
+}
+
+/// The finding's waiver, and what it takes to get one.
+fn decision(report: &Report, finding: &Finding, can_be_accepted: bool) -> Rows<'static> {
+    let fails = finding.counts() && report.fail_on.takes(finding.level);
+    let acceptance = if can_be_accepted && fails { finding.acceptance(report.target.commit.as_ref()) } else { None };
+    vec![
         ("Waived", summary::waiver(report, finding).as_ref().map(code)),
         (
             if can_be_accepted { "Id and digest for a waiver" } else { "Id and digest" },
-            finding
-                .digest
-                .as_ref()
-                .map(|digest| spans(&mut [&finding.id, digest].map(Untrusted::new).into_iter(), " ")),
+            finding.digest.as_ref().map(|digest| spans([&finding.id, digest].map(Untrusted::new), " ")),
         ),
         (
             "To accept, a maintainer comments",
             acceptance.map(|digest| span::code(&format!("{ACCEPT} {} {digest} REASON", finding.id))),
         ),
-    ];
-    let rows = rows
-        .into_iter()
-        .filter_map(|(name, text)| Some(format!("- {name}: {}\n", text.filter(|text| !text.is_empty())?)));
-    let waived = if finding.waiver.is_some() { "waived " } else { "" };
-    let title = format!("{waived}{}: {}", finding.level, span::code(&finding.rule));
-    section(&title, format!("{}\n\n{}", prose(&finding.message), String::from_iter(rows)))
+    ]
+}
+
+fn list(rows: Rows, indent: &str) -> String {
+    let row = |(name, text): (&str, Option<String>)| {
+        Some(format!("{indent}- {name}: {}\n", text.filter(|text| !text.is_empty())?))
+    };
+    rows.into_iter().filter_map(row).collect()
+}
+
+fn spans(texts: impl IntoIterator<Item = Untrusted>, between: &str) -> String {
+    texts.into_iter().take(MAX_SPANS).map(|text| code(&text)).collect::<Vec<_>>().join(between)
 }
 
 fn code(text: &Untrusted) -> String {

@@ -4,6 +4,7 @@
 pub mod account;
 mod changes;
 mod cyclonedx;
+mod entries;
 mod html;
 mod markdown;
 mod sarif;

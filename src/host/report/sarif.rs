@@ -12,7 +12,7 @@ use serde_sarif::sarif::{
 };
 
 use super::summary;
-use crate::common::domain::{Finding, Gap, Level, PackageId, Report, Site, Step};
+use crate::common::domain::{AdvisoryFacts, Finding, Gap, Level, PackageId, Report, Site, Step};
 use crate::common::rules::{
     Family, Rule, {self},
 };
@@ -144,16 +144,25 @@ fn results(report: &Report) -> Vec<sarif::Result> {
                 "attribution": finding.attribution,
                 "digest": finding.digest,
                 "confidence": finding.opinion.as_ref().map(|opinion| opinion.confidence),
+                "advisory": finding.advisory.as_ref().map(advisory),
                 "candidates": purls(&finding.candidates),
                 "dependencyPath": purls(&finding.dependency_path),
                 "untrusted": (room > 0).then(|| {
                     let prefixes = Some(&finding.download_prefixes).filter(|all| !all.is_empty());
                     let said = finding.opinion.as_ref().map(|opinion| &opinion.explanation);
-                    bag(json!({ "details": finding.evidence.details, "downloadPrefixes": prefixes, "modelExplanation": said }))
+                    let advised = finding.advisory.as_ref();
+                    bag(json!({
+                        "details": finding.evidence.details,
+                        "downloadPrefixes": prefixes,
+                        "modelExplanation": said,
+                        "advisorySummary": advised.map(|facts| &facts.summary),
+                        "calledFunction": advised.and_then(|facts| facts.function.as_ref()),
+                    }))
                 }),
             })))
             .build();
         result.baseline_state = finding.baseline.map(|state| json!(state));
+        result.related_locations = finding.advisory.as_ref().map(places_of_use).filter(|all| !all.is_empty());
         result.code_flows = if room > 0 { code_flows(finding) } else { None };
         result.suppressions = report.waiver_of(finding).map(|waiver| {
             let suppression = Suppression::builder().kind("external").status("accepted");
@@ -163,6 +172,33 @@ fn results(report: &Report) -> Vec<sarif::Result> {
         result
     };
     report.findings.iter().take(MAX_RESULTS).map(result).collect()
+}
+
+fn advisory(facts: &AdvisoryFacts) -> Value {
+    json!({
+        "id": facts.id,
+        "aliases": facts.aliases,
+        "link": facts.link(),
+        "severity": facts.severity,
+        "fixed": facts.fixed,
+        "upgrade": facts.upgrade,
+        "mendedByUpgrade": facts.mended_by_upgrade,
+        "developmentOnly": facts.development_only,
+        "imported": facts.imported,
+        "loadedInTests": facts.loaded_in_tests,
+        "called": facts.called,
+    })
+}
+
+fn places_of_use(facts: &AdvisoryFacts) -> Vec<Location> {
+    let places = [
+        (&facts.import_site, "The package is imported here."),
+        (&facts.call_site, "A function that the advisory names is, or may be, called here."),
+    ];
+    let described = |(site, text): (&Option<Site>, &str)| {
+        Some(Location { message: Some(message(text)), ..location(site.as_ref()?) })
+    };
+    places.into_iter().filter_map(described).collect()
 }
 
 fn code_flows(finding: &Finding) -> Option<Vec<CodeFlow>> {

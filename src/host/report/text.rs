@@ -1,11 +1,12 @@
 //! The report for a terminal: the verdict, each finding, then what was and was not covered.
 //! Foreign text never starts a line.
 
+use super::entries::{Advised, Entry, entries};
 use super::{changes, summary};
 use crate::common::domain::{Finding, Gap, Level, Outcome, Report, Untrusted, Verdict, counted, printable};
 use crate::common::rules;
 
-const MAX_FINDINGS: usize = 50;
+const MAX_ENTRIES: usize = 50;
 const WIDTH: usize = 100;
 const LABEL: usize = 12;
 const QUOTED_LINES: usize = 8;
@@ -30,9 +31,9 @@ pub fn render(report: &Report, colour: bool) -> String {
     };
     page.lines.push(format!("{}: {sentence}", page.paint(style, word)));
     page.lines.push(format!("Reviewed {} ({})", report.target.name.printable(), summary::circumstances(report)));
-    let findings = changes::shown(report);
-    findings.iter().take(MAX_FINDINGS).for_each(|finding| page.finding(report, finding));
-    if let more @ 1.. = findings.len().saturating_sub(MAX_FINDINGS) {
+    let entries = entries(changes::shown(report));
+    entries.iter().take(MAX_ENTRIES).for_each(|entry| page.entry(report, entry));
+    if let more @ 1.. = entries.iter().skip(MAX_ENTRIES).map(Entry::finding_count).sum() {
         page.lines.push(format!("\nreport.json has {}.", counted(more, "more finding")));
     }
     if summary::idle_waivers(report).next().is_some() {
@@ -56,7 +57,7 @@ pub fn render(report: &Report, colour: bool) -> String {
 
 pub fn finding(report: &Report, finding: &Finding) -> String {
     let mut page = Page { lines: Vec::new(), colour: false };
-    page.finding(report, finding);
+    page.entry(report, &Entry::of(finding));
     page.lines.join("\n")
 }
 
@@ -65,7 +66,8 @@ impl Page {
         if self.colour { format!("\x1b[{style}m{text}\x1b[0m") } else { text.to_owned() }
     }
 
-    fn finding(&mut self, report: &Report, finding: &Finding) {
+    fn entry(&mut self, report: &Report, entry: &Entry) {
+        let finding = entry.lead;
         let waiver = summary::waiver(report, finding);
         let level = format!("{}{}", if waiver.is_some() { "waived " } else { "" }, finding.level);
         let style = match finding.level {
@@ -75,7 +77,7 @@ impl Page {
             Level::Note => BOLD,
         };
         self.lines.push(format!("\n{} {}", self.paint(style, &level), self.paint(BOLD, &finding.rule)));
-        self.wrapped("  ", &finding.message);
+        self.wrapped("  ", &entry.message());
         self.row("where", &format!("{}:{}", finding.site.path.printable(), finding.site.line));
         self.quote("", &finding.site.snippet.trimmed());
         if let Some(path) = summary::dependency_path(finding) {
@@ -92,16 +94,24 @@ impl Page {
                 &format!("> {}", summary::command_line(process).printable()),
             );
         }
-        for (at, detail) in finding.evidence.details.iter().enumerate() {
+        for (at, detail) in entry.details().enumerate() {
             self.quote(if at == 0 { "seen" } else { "" }, detail);
         }
         if let Some((mark, words)) = summary::opinion(finding) {
             self.wrapped(&label("model"), &format!("{mark}:"));
-            let characters: Vec<char> = words.expose().chars().collect();
-            characters.chunks(WIDTH).for_each(|line| self.quote("", &Untrusted::new(String::from_iter(line))));
+            self.quote_whole(words);
         }
+        entry.upgrade().iter().for_each(|sentences| self.wrapped(&label("upgrade"), sentences));
+        if let Some((sentences, import)) = entry.usage() {
+            self.wrapped(&label("use"), &sentences);
+            import.iter().for_each(|line| self.quote("", line));
+        }
+        entry.advisories.iter().for_each(|advised| self.advisory(report, entry, advised));
         if let Some(waiver) = waiver {
-            return self.quote("waived", &waiver);
+            if entry.advisories.is_empty() {
+                self.quote("waived", &waiver);
+            }
+            return;
         }
         if let Some(rule) = rules::find(&finding.rule) {
             self.wrapped(&label("what to do"), &rule.fix);
@@ -110,9 +120,20 @@ impl Page {
         if let Some(digest) = finding.digest.as_ref()
             && finding.level > Level::Note
         {
-            self.row("id", &printable(&finding.id));
+            if entry.advisories.is_empty() {
+                self.row("id", &printable(&finding.id));
+            }
             self.row("digest", &printable(digest));
         }
+    }
+
+    fn advisory(&mut self, report: &Report, entry: &Entry, advised: &Advised) {
+        let Advised { finding, facts } = advised;
+        self.wrapped(&label("advisory"), &format!("{}. {}", facts.id, advised.description(entry)));
+        self.quote_whole(&facts.summary);
+        advised.call().iter().for_each(|line| self.quote("  call", line));
+        self.row("", &format!("{}  id {}", facts.link(), printable(&finding.id)));
+        summary::waiver(report, finding).iter().for_each(|waiver| self.quote("  waived", waiver));
     }
 
     fn covered(&mut self, report: &Report) {
@@ -161,6 +182,17 @@ impl Page {
         if !line.is_empty() {
             self.row(name, &format!("| {}", &line[..end]));
         }
+    }
+
+    /// Foreign prose, on as many lines as it needs. A line ends at a space if it has one.
+    fn quote_whole(&mut self, text: &Untrusted) {
+        let mut rest = text.expose();
+        while let Some((limit, _)) = rest.char_indices().nth(WIDTH - LABEL) {
+            let (line, later) = rest.split_at(rest[..limit].rfind(' ').filter(|at| *at > 0).unwrap_or(limit));
+            self.quote("", &Untrusted::new(line));
+            rest = later.trim_start_matches(' ');
+        }
+        self.quote("", &Untrusted::new(rest));
     }
 
     /// Only for our own sentences.

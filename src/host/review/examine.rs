@@ -14,7 +14,7 @@ use super::package_intel::Wanted;
 use super::runner::RunPurpose;
 use super::session::Session;
 use super::target_review::TargetReview;
-use super::{consent, package_intel};
+use super::{consent, package_intel, usage};
 use crate::common::domain::{
     Comparison, Component, Coverage, Error, Finding, GapReason, PackageId, ReportedGap, Reviewed, Step, Target,
 };
@@ -64,9 +64,12 @@ pub async fn examine(
     let compares = |package: &PackageId| {
         !static_only || required.contains(&Step::Releases) || Some(package) == from_registry.as_ref()
     };
-    let (known, scan) = head.look_up(&access, Wanted { looks_up: &|_| looks_up, compares: &compares }, early).await;
+    let (mut known, scan) = head.look_up(&access, Wanted { looks_up: &|_| looks_up, compares: &compares }, early).await;
     if !static_only && let Some(base) = &mut base {
         base.run(&mut head, &access, pool).await;
+    }
+    if let Some(files) = &head.intake.files {
+        known.uses = usage::find(context, pool, files, judge::usage::questions(&head.evidence, &known)).await;
     }
     head.run_scanners(pool, None).await;
     if let Some(base) = &mut base {

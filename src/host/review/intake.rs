@@ -20,7 +20,7 @@ use crate::common::store;
 use crate::common::wire::{Fingerprinting, IntakeSource, Order, Rejection, Reply, Revisions};
 use crate::host::audit;
 use crate::host::gateway::Access;
-use crate::host::policy::Sources;
+use crate::host::policy::{Advisories, Sources};
 
 pub struct IntakeResult {
     /// A tar archive that only cells parse.
@@ -244,9 +244,11 @@ async fn converse(context: &Context, source: Source, cell: &mut Session) -> Resu
     let survey = survey.unwrap_or_else(|gap| Survey { reported_gaps: vec![gap], ..Survey::default() });
     let mut reported_gaps = [intake.reported_gaps, survey.reported_gaps].concat();
     let snapshot = Arc::new(snapshot);
+    let has_packages = package.is_some() || exchange.scanned.iter().any(|one| matches!(one, Scanned::Listing(_)));
+    let may_have_advisories = has_packages && !is_base && !matches!(context.policy.advisories(), Advisories::Off);
     let files = if !static_only && package.is_none() {
         Some(snapshot.clone())
-    } else if is_alive && !context.policy.scanners.is_empty() {
+    } else if is_alive && (may_have_advisories || !context.policy.scanners.is_empty()) {
         copy_files(context, cell).await
     } else {
         None

@@ -26,6 +26,7 @@ mod target_review;
 #[cfg(test)]
 mod tests;
 mod units;
+mod usage;
 
 use std::path::PathBuf;
 use std::sync::Arc;

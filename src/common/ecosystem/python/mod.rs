@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 pub use self::index::{Link, easiest_to_read, index_links, mismatch, release_mismatch};
 use super::spec::single_address;
 use super::{
-    EcosystemSpec, Facts, FurtherRegistries, Rank, RegistryFacts, Resolution, TokenScheme, ToolchainFacts, split,
+    EcosystemSpec, Facts, FurtherRegistries, ImportName, Rank, RegistryFacts, Resolution, TokenScheme, ToolchainFacts,
+    split,
 };
 use crate::common::domain::{Ecosystem, PackageId, Phase, Toolchain, is_plain_name};
 use crate::common::toolchain::{FoundToolchain, ProgramSearch};
@@ -72,6 +73,7 @@ static FACTS: Facts = Facts {
     hook_phase: Phase::Install,
     hooks_call_helpers: false,
     is_loadable: true,
+    import_name: ImportName::InstalledFiles,
     registry: Some(RegistryFacts {
         variables: &["PIP_INDEX_URL"],
         address_in: single_address,

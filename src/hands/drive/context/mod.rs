@@ -30,7 +30,7 @@ use crate::hands::machine::{
 };
 use crate::hands::recorder::Recorder;
 use crate::hands::sink::Sink;
-use crate::hands::tracer::{Exec, Finished, Job, Label, Labeller, Manner, Programs, Watch};
+use crate::hands::tracer::{Exec, Finished, Job, Label, Labeller, Loads, Manner, Programs, Watch};
 use crate::hands::zones::Layout;
 use crate::hands::{decoys, files};
 
@@ -72,6 +72,7 @@ impl DriverContext {
             decoys: planted.files,
             sink,
             layout,
+            loads: Loads::default(),
             programs: Programs::new(installations.iter().flat_map(|it| it.tools.clone()).collect(), &home),
             limits,
             monitor: machine.monitor.clone(),

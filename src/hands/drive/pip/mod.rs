@@ -18,7 +18,8 @@ use self::wheel::Wheel;
 use super::context::worse;
 use super::{Driver, DriverContext};
 use crate::common::domain::{
-    Dependency, GapReason, Inventory, Origin, Outcome, Owner, Package, PackageId, Source, Step, Tool, Toolchains, Unit,
+    Dependency, GapReason, Inventory, Origin, Outcome, Owner, Package, PackageId, Scanned, Source, Step, Tool,
+    Toolchains, Unit, Untrusted,
 };
 use crate::common::ecosystem::python::PythonToolchain;
 use crate::common::ecosystem::{
@@ -215,6 +216,9 @@ impl Pip {
             }
             if folder == site {
                 let (package, modules) = (origin.package().cloned(), entries::python_modules(&wheel.files));
+                if let Some(package) = package.clone().filter(|_| !modules.is_empty()) {
+                    context.report(Scanned::Modules(package, modules.iter().map(Untrusted::new).collect()));
+                }
                 // A wheel's README is the end of its `METADATA`.
                 let metadata = wheel.files.iter().find_map(|file| file.strip_suffix(".dist-info/METADATA"));
                 let described_in = match metadata {

@@ -6,9 +6,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use self::stand_ins::StandIns;
 pub(super) use self::stand_ins::is_release_of;
+use super::usage::FoundUse;
 use crate::common::domain::{
     Advisory, Checksum, Destinations, Ecosystem, Host, Inventory, Listing, Owner, Package, PackageId, Pin, Profile,
-    Release, ReportedGap, ScanCoverage, Scanned, SignInCode, Site, Source, StaticMatch, Unit, UnitId, Untrusted, Ways,
+    Release, ReportedGap, ScanCoverage, Scanned, SignInCode, Site, Source, StaticMatch, TestLoads, Unit, UnitId,
+    Untrusted, Ways,
 };
 use crate::common::ecosystem::places::{below, is_fixture};
 use crate::common::ecosystem::{FurtherRegistries, split};
@@ -36,6 +38,9 @@ pub struct ScanEvidence {
     pub(super) archive_digest: Option<String>,
     pub(super) digests: Vec<ContentDigest>,
     pub(super) profiles: Vec<Profile>,
+    /// The names by which installed packages are imported, where their files decide them.
+    pub(super) modules: HashMap<PackageId, Vec<Untrusted>>,
+    pub(super) test_loads: BTreeMap<UnitId, TestLoads>,
 }
 
 /// Of all the files of the target or of one dependency.
@@ -54,6 +59,8 @@ struct Place {
 #[derive(Default)]
 pub struct PackageIntel {
     pub advisories: BTreeMap<PackageId, Vec<Advisory>>,
+    /// What the target's code does with the packages that have advisories.
+    pub uses: BTreeMap<PackageId, FoundUse>,
     pub releases: BTreeMap<PackageId, Release>,
     /// The hosts of the operator's registries.
     pub hosts: Vec<Host>,
@@ -78,6 +85,8 @@ impl ScanEvidence {
             archive_digest,
             digests: Vec::new(),
             profiles: Vec::new(),
+            modules: HashMap::new(),
+            test_loads: BTreeMap::new(),
         };
         if let Some((id, Unit { site, .. })) = target.zip(units.first()) {
             let packages = vec![Package { id, source: Source::Registry, needs: Vec::new() }];
@@ -99,6 +108,8 @@ impl ScanEvidence {
                 Scanned::Listing(listing) => self.add_listing(None, listing),
                 Scanned::Vendored(folder, package) => self.vendored.push((folder, package)),
                 Scanned::Digest(owner, digest) => self.digests.push(ContentDigest { unit, owner, digest }),
+                Scanned::Modules(package, names) => drop(self.modules.insert(package, names)),
+                Scanned::TestLoads(loads) => self.test_loads.extend(unit.map(|unit| (unit, loads))),
                 // These are work to do, and no evidence.
                 Scanned::AutoRunHook(..) | Scanned::Excerpt(_) | Scanned::Fingerprints(_) => {}
                 Scanned::Unread(_) | Scanned::Hooks(_) => {}

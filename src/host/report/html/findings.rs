@@ -3,8 +3,9 @@
 use maud::{Markup, html};
 
 use super::{filters, foreign, sentence, tags};
-use crate::common::domain::{Baseline, Evidence, Finding, Level, Phase, Process, Report, Untrusted, printable};
+use crate::common::domain::{Baseline, Evidence, Level, Phase, Process, Report, Untrusted, printable};
 use crate::common::rules;
+use crate::host::report::entries::{Advised, Entry, entries};
 use crate::host::report::summary;
 
 /// The rest start closed, which keeps a long page quick.
@@ -24,7 +25,7 @@ const CHOICES: [(&str, &str); 7] = [
 pub fn render(report: &Report) -> Markup {
     html! {
         @if report.findings.is_empty() { p { "There are none." } } @else { (filters("findings", &CHOICES)) }
-        @for (at, one) in report.findings.iter().enumerate() { (finding(report, one, at)) "\n" }
+        @for (at, one) in entries(&report.findings).iter().enumerate() { (entry(report, one, at)) "\n" }
         @if summary::idle_waivers(report).next().is_some() {
             h3 { "Waivers that did not apply" }
             ul { @for (complaint, waiver) in summary::idle_waivers(report) { li { (complaint) " " (foreign(&waiver)) } } }
@@ -32,7 +33,8 @@ pub fn render(report: &Report) -> Markup {
     }
 }
 
-fn finding(report: &Report, finding: &Finding, at: usize) -> Markup {
+fn entry(report: &Report, entry: &Entry, at: usize) -> Markup {
+    let (finding, is_single) = (entry.lead, entry.advisories.is_empty());
     let (waiver, is_old) = (summary::waiver(report, finding), finding.baseline == Some(Baseline::Unchanged));
     let (is_read, level, rule) = (finding.phase == Phase::Scan, finding.level.as_str(), rules::find(&finding.rule));
     let tags = tags([
@@ -44,7 +46,7 @@ fn finding(report: &Report, finding: &Finding, at: usize) -> Markup {
     ]);
     let (evidence, snippet) = (&finding.evidence, finding.site.snippet.trimmed());
     let untold =
-        evidence.details.iter().filter(|it| !evidence.timeline.iter().any(|moment| moment.detail.as_ref() == Some(it)));
+        entry.details().filter(|it| !evidence.timeline.iter().any(|moment| moment.detail.as_ref() == Some(it)));
     let untold: Vec<&Untrusted> = untold.collect();
     html! {
         details.finding id={ "finding-" (at + 1) } data-tags=(tags) open[at < OPEN && finding.counts() && finding.level > Level::Note] {
@@ -52,10 +54,10 @@ fn finding(report: &Report, finding: &Finding, at: usize) -> Markup {
                 span class={ "badge " (if finding.counts() { level } else { "" }) } {
                     @if waiver.is_some() { "waived " } (level) @if is_old { ", in the base too" }
                 }
-                " " (sentence(&finding.message))
+                " " (sentence(&entry.message()))
             }
             dl {
-                @if let Some(waiver) = &waiver { dt { "Waived" } dd { (foreign(waiver)) } }
+                @if let Some(waiver) = waiver.as_ref().filter(|_| is_single) { dt { "Waived" } dd { (foreign(waiver)) } }
                 @if let Some(rule) = rule {
                     dt { "Why it matters" } dd { (sentence(&rule.reason)) }
                     dt { "What to do" } dd { (sentence(&rule.fix)) }
@@ -72,13 +74,29 @@ fn finding(report: &Report, finding: &Finding, at: usize) -> Markup {
                 @if !untold.is_empty() { dt { "Evidence" } dd { @for detail in untold { p { (foreign(detail)) } } } }
                 @if let Some((mark, words)) = summary::opinion(finding) { dt { "Model" } dd { (mark) ": " (foreign(words)) } }
                 @for line in summary::allowances(finding) { dt { "To allow" } dd { (foreign(&line)) } }
-                dt { "Rule and id" }
+                @if let Some(sentences) = entry.upgrade() { dt { "Upgrade" } dd { (sentence(&sentences)) } }
+                @if let Some((sentences, import)) = entry.usage() {
+                    dt { "Use" } dd { (sentences) @if let Some(line) = import { p { (foreign(&line)) } } }
+                }
+                @for advised in &entry.advisories { dt { "Advisory" } dd { (advisory(report, entry, advised)) } }
+                dt { @if is_single { "Rule and id" } @else { "Rule" } }
                 dd.quiet {
-                    code { (printable(&finding.rule)) } ", " code { (printable(&finding.id)) }
+                    code { (printable(&finding.rule)) } @if is_single { ", " code { (printable(&finding.id)) } }
                     @if let Some(digest) = &finding.digest { p { "in the artifact " code { (printable(digest)) } } }
                 }
             }
         }
+    }
+}
+
+fn advisory(report: &Report, entry: &Entry, advised: &Advised) -> Markup {
+    let Advised { finding, facts } = advised;
+    html! {
+        a href=(facts.link()) rel="noreferrer" { (facts.id) } ". " (advised.description(entry))
+        @if !facts.summary.is_empty() { p { (foreign(&facts.summary)) } }
+        @if let Some(call) = advised.call() { p { "The call: " (foreign(&call)) } }
+        @if let Some(waiver) = summary::waiver(report, finding) { p { "Waived " (foreign(&waiver)) } }
+        p.quiet { "Id " code { (printable(&finding.id)) } }
     }
 }
 

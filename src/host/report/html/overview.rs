@@ -4,6 +4,7 @@ use maud::{Markup, html};
 
 use super::{foreign, quoted, sentence};
 use crate::common::domain::{Gap, Isolation, Level, Report, Reviewed, Untrusted, Verdict, counted, listed, printable};
+use crate::host::report::entries::entries;
 use crate::host::report::{changes, summary};
 
 const LEADING_FINDINGS: usize = 3;
@@ -11,7 +12,8 @@ const LISTED: usize = 8;
 
 pub fn render(report: &Report) -> Markup {
     let (tone, title, advice) = plain_words(report);
-    let failing = report.findings.iter().enumerate().filter(|(_, it)| it.counts() && report.fail_on.takes(it.level));
+    let entries = entries(&report.findings);
+    let failing = entries.iter().enumerate().filter(|(_, it)| it.lead.counts() && report.fail_on.takes(it.lead.level));
     let (gaps, caveats) = (&report.coverage.gaps, report.coverage.caveats());
     let (first, more) = gaps.split_at(gaps.len().min(LISTED));
     html! {
@@ -21,7 +23,7 @@ pub fn render(report: &Report) -> Markup {
                 p { strong { "It was not checked in full: " (listed(&caveats, caveats.len())) "." } }
             }
             p { (advice) }
-            ul { @for (at, finding) in failing.take(LEADING_FINDINGS) { li { a href={ "#finding-" (at + 1) } { (sentence(&finding.message)) } } } }
+            ul { @for (at, entry) in failing.take(LEADING_FINDINGS) { li { a href={ "#finding-" (at + 1) } { (sentence(&entry.message())) } } } }
             p.tally { (report.headline()) }
         }
         div.pair {

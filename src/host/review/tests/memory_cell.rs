@@ -118,6 +118,7 @@ async fn serve(script: &Script, mut stream: DuplexStream) -> io::Result<()> {
             }
             Order::Compare(_) => Reply::Compared(None),
             Order::SendFiles => Reply::Ready,
+            Order::FindUses { .. } => Reply::Uses(Vec::new()),
             Order::RunScanner { .. } => Reply::Broke(Untrusted::new("this cell runs nothing")),
             Order::Provision(_) => Reply::Provisioned(script.ecosystems.clone()),
             Order::AskDefaultRegistry(_) => Reply::Registry(None),

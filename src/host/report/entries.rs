@@ -1,0 +1,145 @@
+//! What people see as one entry: a finding, or all the advisories of one package. The files keep one finding for each.
+
+use std::collections::HashMap;
+
+use crate::common::domain::{AdvisoryFacts, Finding, Site, Untrusted, Usage, listed};
+use crate::common::rules::RuleId;
+
+const MAX_ALIASES: usize = 4;
+const MAX_UNMENDED: usize = 6;
+
+pub struct Entry<'a> {
+    /// Its most serious finding, which gives it its level and its place.
+    pub lead: &'a Finding,
+    /// Empty unless it is about advisories. The first is the lead's.
+    pub advisories: Vec<Advised<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Advised<'a> {
+    pub finding: &'a Finding,
+    pub facts: &'a AdvisoryFacts,
+}
+
+/// Keeps the findings' order. Those that are waived or are the base's make entries of their own, and so does malware,
+/// which no upgrade mends.
+pub fn entries<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Entry<'a>> {
+    let (mut entries, mut places) = (Vec::<Entry>::new(), HashMap::new());
+    for finding in findings {
+        let entry = Entry::of(finding);
+        let mut at = entries.len();
+        if entry.is_about_flaws() {
+            at = *places.entry((&finding.package, finding.waiver.is_some(), finding.counts())).or_insert(at);
+        }
+        match entries.get_mut(at) {
+            Some(earlier) => earlier.advisories.extend(entry.advisories),
+            None => entries.push(entry),
+        }
+    }
+    entries
+}
+
+impl<'a> Entry<'a> {
+    pub fn of(finding: &'a Finding) -> Self {
+        Self { lead: finding, advisories: finding.advisory.iter().map(|facts| Advised { finding, facts }).collect() }
+    }
+
+    fn is_about_flaws(&self) -> bool {
+        !self.advisories.is_empty() && self.lead.rule != RuleId::DepsKnownMalware.as_str()
+    }
+
+    pub fn finding_count(&self) -> usize {
+        self.advisories.len().max(1)
+    }
+
+    /// Our own sentence.
+    pub fn message(&self) -> String {
+        match (&self.lead.package, self.advisories.len()) {
+            (Some(package), count @ 2..) => format!("{package} has {count} advisories."),
+            _ => self.lead.message.clone(),
+        }
+    }
+
+    /// The lead's evidence, without the summary that its advisory shows.
+    pub fn details(&self) -> impl Iterator<Item = &'a Untrusted> + use<'a> {
+        let summary = self.lead.advisory.as_ref().map(|facts| &facts.summary);
+        self.lead.evidence.details.iter().filter(move |detail| Some(*detail) != summary)
+    }
+
+    /// Our own sentences about the version to move to.
+    pub fn upgrade(&self) -> Option<String> {
+        let facts = self.lead.advisory.as_ref().filter(|_| self.is_about_flaws())?;
+        let all = || self.advisories.iter().map(|it| it.facts);
+        let left: Vec<&str> = all().filter(|it| !it.mended_by_upgrade).map(|it| it.id.as_str()).collect();
+        let count = self.advisories.len();
+        Some(match &facts.upgrade {
+            Some(version) if left.is_empty() && count == 1 => format!("Version {version} mends it."),
+            Some(version) if left.is_empty() => format!("Version {version} mends all {count}."),
+            Some(version) if left.len() < count => format!(
+                "No single version is known to mend them all. Version {version} mends {} of {count}, and leaves {}.",
+                count - left.len(),
+                listed(&left, MAX_UNMENDED)
+            ),
+            _ if all().any(|it| it.fixed.is_some()) => {
+                "No single version is known to mend all the advisories of this package.".into()
+            }
+            _ => format!("No version is known to mend {}.", if count == 1 { "it" } else { "any of them" }),
+        })
+    }
+
+    /// Our own sentences about the package's use, and the line that imports it.
+    pub fn usage(&self) -> Option<(String, Option<Untrusted>)> {
+        let facts = self.lead.advisory.as_ref()?;
+        let sentences = format!(
+            "Imported by shipped code: {}. Loaded in the tests: {}. For development only: {}.",
+            answer(facts.imported),
+            answer(facts.loaded_in_tests),
+            if facts.development_only { "yes" } else { "no" }
+        );
+        Some((sentences, facts.import_site.as_ref().map(quoted)))
+    }
+}
+
+impl Advised<'_> {
+    /// Our own sentences, which follow the advisory's id.
+    pub fn description(&self, entry: &Entry) -> String {
+        let facts = self.facts;
+        let mut sentences = Vec::new();
+        if !facts.aliases.is_empty() {
+            let aliases: Vec<&str> = facts.aliases.iter().map(|alias| alias.as_str()).collect();
+            sentences.push(format!("Also {}.", listed(&aliases, MAX_ALIASES)));
+        }
+        let rating = facts.severity.map_or("not rated", |rating| rating.as_str());
+        sentences.push(format!("Severity: {}.", if entry.is_about_flaws() { rating } else { "malware" }));
+        if self.finding.level != entry.lead.level {
+            sentences.push(format!("Level: {}.", self.finding.level));
+        }
+        if entry.advisories.len() > 1 {
+            sentences.push(facts.fixed.as_ref().map_or("No fix is known.".into(), |it| format!("Fixed in {it}.")));
+        }
+        if entry.is_about_flaws() {
+            let called = if facts.called == Usage::No { "not by the project's own code" } else { answer(facts.called) };
+            sentences.push(format!("Named function called: {called}."));
+        }
+        sentences.join(" ")
+    }
+
+    /// The function that is or may be called, and the line that calls it.
+    pub fn call(&self) -> Option<Untrusted> {
+        let (function, site) = self.facts.function.as_ref().zip(self.facts.call_site.as_ref())?;
+        Some(Untrusted::new(format!("{} at {}", function.expose(), quoted(site).expose())))
+    }
+}
+
+fn answer(usage: Usage) -> &'static str {
+    match usage {
+        Usage::Yes => "yes",
+        Usage::Possibly => "possibly",
+        Usage::NotKnown => "not known",
+        Usage::No => "no",
+    }
+}
+
+fn quoted(Site { path, line, snippet, .. }: &Site) -> Untrusted {
+    Untrusted::new(format!("{}:{line}: {}", path.expose(), snippet.expose().trim()))
+}
