@@ -107,6 +107,11 @@ fn a_waived_advisory_leaves_its_entry_and_a_long_one_fits_a_comment() {
         assert!(markdown.contains(words), "{words}\n{markdown}");
     }
     assert!(markdown.len() < 65_535 && (100..190).all(|number| markdown.contains(&format!("`T-{number}`"))));
+    let text = scan(&lab, &[]).stdout;
+    assert!(
+        text.lines().count() < 3 * 90 && (100..190).all(|number| text.contains(&format!("/T-{number} "))),
+        "{text}"
+    );
 }
 
 #[test]

@@ -88,14 +88,13 @@ impl<'a> Entry<'a> {
     }
 
     /// Our own sentences about the package's use, and the line that imports it.
-    pub fn usage(&self) -> Option<(String, Option<Untrusted>)> {
+    pub fn usage(&self) -> Option<([String; 3], Option<Untrusted>)> {
         let facts = self.lead.advisory.as_ref()?;
-        let sentences = format!(
-            "Imported by shipped code: {}. Loaded in the tests: {}. For development only: {}.",
-            answer(facts.imported),
-            answer(facts.loaded_in_tests),
-            if facts.development_only { "yes" } else { "no" }
-        );
+        let sentences = [
+            format!("Imported by shipped code: {}.", answer(facts.imported)),
+            format!("Loaded in the tests: {}.", answer(facts.loaded_in_tests)),
+            format!("For development only: {}.", if facts.development_only { "yes" } else { "no" }),
+        ];
         Some((sentences, facts.import_site.as_ref().map(quoted)))
     }
 }
@@ -109,8 +108,7 @@ impl Advised<'_> {
             let aliases: Vec<&str> = facts.aliases.iter().map(|alias| alias.as_str()).collect();
             sentences.push(format!("Also {}.", listed(&aliases, MAX_ALIASES)));
         }
-        let rating = facts.severity.map_or("not rated", |rating| rating.as_str());
-        sentences.push(format!("Severity: {}.", if entry.is_about_flaws() { rating } else { "malware" }));
+        sentences.push(format!("Severity: {}.", if entry.is_about_flaws() { self.severity() } else { "malware" }));
         if self.finding.level != entry.lead.level {
             sentences.push(format!("Level: {}.", self.finding.level));
         }
@@ -122,6 +120,10 @@ impl Advised<'_> {
             sentences.push(format!("Named function called: {called}."));
         }
         sentences.join(" ")
+    }
+
+    pub fn severity(&self) -> &'static str {
+        self.facts.severity.map_or("not rated", |rating| rating.as_str())
     }
 
     /// The function that is or may be called, and the line that calls it.

@@ -25,7 +25,7 @@ pub fn render(report: &Report, declined: Option<&[String]>) -> String {
     let (word, sentence) = summary::verdict(report);
     let entries = entries(changes::shown(report));
     let share = FOR_ADVISORIES / entries.iter().filter(|it| !it.advisories.is_empty()).count().max(1);
-    let findings = entries.iter().map(|one| entry(report, one, declined.is_some(), share));
+    let findings = entries.iter().map(|one| (entry(report, one, declined.is_some(), share), one.finding_count()));
     let waivers = summary::idle_waivers(report).map(|(complaint, waiver)| format!("- {complaint} {}\n", code(&waiver)));
     let against = report.comparison.iter().map(|comparison| {
         let sentences = changes::sentences(report, comparison);
@@ -34,7 +34,7 @@ pub fn render(report: &Report, declined: Option<&[String]>) -> String {
     [
         format!("## fumehood: {word}\n\n"),
         format!("Reviewed {} ({}): {sentence}.\n", code(&report.target.name), summary::circumstances(report)),
-        fitted(findings, FOR_FINDINGS, "finding"),
+        fitted_groups(findings, FOR_FINDINGS, "finding"),
         section("Waivers that did not apply", fitted(waivers, FOR_SHORT_LIST, "waiver")),
         section(
             "Comments that accepted nothing",
@@ -56,11 +56,16 @@ fn bullets(sentences: &[String]) -> impl Iterator<Item = String> {
 }
 
 /// The first blocks that fit, and how many more there are.
-fn fitted(mut blocks: impl Iterator<Item = String>, bytes: usize, noun: &str) -> String {
+fn fitted(blocks: impl Iterator<Item = String>, bytes: usize, noun: &str) -> String {
+    fitted_groups(blocks.map(|block| (block, 1)), bytes, noun)
+}
+
+/// As [`fitted`], for blocks that each stand for some number of things.
+fn fitted_groups(mut blocks: impl Iterator<Item = (String, usize)>, bytes: usize, noun: &str) -> String {
     let mut text = String::new();
-    for (at, block) in blocks.by_ref().enumerate() {
+    for (at, (block, count)) in blocks.by_ref().enumerate() {
         if at == MAX_BLOCKS || text.len() + block.len() > bytes {
-            let more = counted(1 + blocks.count(), &format!("more {noun}"));
+            let more = counted(count + blocks.map(|(_, count)| count).sum::<usize>(), &format!("more {noun}"));
             return format!("{text}\nThere is no room here for {more}.\n\n");
         }
         text += &block;
@@ -108,7 +113,9 @@ fn entry(report: &Report, entry: &Entry, can_be_accepted: bool, room: usize) -> 
     let finding = entry.lead;
     let snippet = finding.site.snippet.trimmed();
     let opinion = summary::opinion(finding);
-    let usage = entry.usage().map(|(sentences, import)| format!("{sentences} {}", spans(import, "")).trim_end().into());
+    let usage = entry
+        .usage()
+        .map(|(sentences, import)| Vec::from_iter(sentences.into_iter().chain(import.as_ref().map(code))).join(" "));
     let mut rows: Rows = vec![
         ("Where", Some(format!("{} line {} {}", code(&finding.site.path), finding.site.line, code(&snippet)))),
         ("Through", summary::dependency_path(finding).map(|path| code(&Untrusted::verbatim(path)))),

@@ -7,6 +7,8 @@ use crate::common::domain::{Finding, Gap, Level, Outcome, Report, Untrusted, Ver
 use crate::common::rules;
 
 const MAX_ENTRIES: usize = 50;
+/// A package's further advisories get two lines each, unless they have a call or a waiver to show.
+const FULL_ADVISORIES: usize = 5;
 const WIDTH: usize = 100;
 const LABEL: usize = 12;
 const QUOTED_LINES: usize = 8;
@@ -103,10 +105,16 @@ impl Page {
         }
         entry.upgrade().iter().for_each(|sentences| self.wrapped(&label("upgrade"), sentences));
         if let Some((sentences, import)) = entry.usage() {
-            self.wrapped(&label("use"), &sentences);
-            import.iter().for_each(|line| self.quote("", line));
+            ["use", "", ""].iter().zip(sentences).for_each(|(name, sentence)| self.row(name, &sentence));
+            import.iter().for_each(|line| self.quote("  import", line));
         }
-        entry.advisories.iter().for_each(|advised| self.advisory(report, entry, advised));
+        for (at, advised) in entry.advisories.iter().enumerate() {
+            if at < FULL_ADVISORIES || advised.call().is_some() || waiver.is_some() {
+                self.advisory(report, entry, advised);
+            } else {
+                self.brief_advisory(advised);
+            }
+        }
         if let Some(waiver) = waiver {
             if entry.advisories.is_empty() {
                 self.quote("waived", &waiver);
@@ -134,6 +142,12 @@ impl Page {
         advised.call().iter().for_each(|line| self.quote("  call", line));
         self.row("", &format!("{}  id {}", facts.link(), printable(&finding.id)));
         summary::waiver(report, finding).iter().for_each(|waiver| self.quote("  waived", waiver));
+    }
+
+    fn brief_advisory(&mut self, advised: &Advised) {
+        let Advised { finding, facts } = advised;
+        self.row("advisory", &format!("{}  {}  id {}", facts.link(), advised.severity(), printable(&finding.id)));
+        self.quote("", &facts.summary);
     }
 
     fn covered(&mut self, report: &Report) {

@@ -76,7 +76,7 @@ fn entry(report: &Report, entry: &Entry, at: usize) -> Markup {
                 @for line in summary::allowances(finding) { dt { "To allow" } dd { (foreign(&line)) } }
                 @if let Some(sentences) = entry.upgrade() { dt { "Upgrade" } dd { (sentence(&sentences)) } }
                 @if let Some((sentences, import)) = entry.usage() {
-                    dt { "Use" } dd { (sentences) @if let Some(line) = import { p { (foreign(&line)) } } }
+                    dt { "Use" } dd { (sentences.join(" ")) @if let Some(line) = import { p { (foreign(&line)) } } }
                 }
                 @for advised in &entry.advisories { dt { "Advisory" } dd { (advisory(report, entry, advised)) } }
                 dt { @if is_single { "Rule and id" } @else { "Rule" } }
