@@ -33,7 +33,7 @@ pub use weakness::Weakness;
 
 use crate::common::domain::Level;
 
-pub const FILES: [&str; 20] = [
+pub const FILES: [&str; 21] = [
     include_str!("../../../rules/run/credentials.toml"),
     include_str!("../../../rules/run/network.toml"),
     include_str!("../../../rules/run/files.toml"),

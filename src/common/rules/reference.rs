@@ -3,10 +3,12 @@
 use super::{Rule, all};
 use crate::common::domain::printable;
 
-const FAMILIES: [(&str, &str); 8] = [
+const FAMILIES: [(&str, &str); 10] = [
     ("run/", "What was seen to happen"),
     ("code/", "What the code holds"),
     ("chain/", "Signs taken together"),
+    ("vuln/", "Vulnerabilities that were read"),
+    ("proved/", "Vulnerabilities that were proved"),
     ("auto/", "What runs when a folder is opened or a tool starts"),
     ("workflow/", "GitHub workflows and actions"),
     ("deps/", "Dependencies"),

@@ -1,10 +1,36 @@
 //! What sets the findings of ordinary vulnerabilities apart from other matches: a proof replaces what was only read.
 
-use crate::common::domain::{Finding, Phase, StaticMatch, Untrusted};
+use super::ScanEvidence;
+use crate::common::domain::{Finding, PackageId, Phase, StaticMatch, Unit, UnitId, Untrusted};
+use crate::common::ecosystem::places::below;
 use crate::common::rules::{self, Family};
 
 /// A call that spans several lines may be placed at any of them.
 const NEAR_LINES: u32 = 3;
+
+pub fn is_proof(static_match: &StaticMatch) -> bool {
+    Family::Proved.holds(static_match.rule.expose())
+}
+
+impl ScanEvidence {
+    /// The packages that a unit has proofs in. `None` means that it has no proof, in the project either.
+    pub fn proved_packages(&self, unit: UnitId) -> Option<Vec<PackageId>> {
+        let all = self.static_matches.iter().filter(|(of, it)| *of == Some(unit) && is_proof(it));
+        let packages: Vec<_> = all.map(|(_, proof)| proof.package.clone()).collect();
+        (!packages.is_empty()).then(|| packages.into_iter().flatten().collect())
+    }
+
+    /// The innermost unit that holds a file and runs files of its kind, or else the innermost.
+    pub fn unit_running(&self, path: &Untrusted) -> Option<UnitId> {
+        let path = path.expose();
+        let holds = |(_, unit): &(UnitId, &Unit)| below(path, unit.folder.shown().expose()).is_some();
+        let fit = |(_, unit): &(UnitId, &Unit)| {
+            let ending = path.rsplit('.').next().unwrap_or_default();
+            (unit.ecosystem.facts().code_endings.contains(&ending), unit.folder.expose().len())
+        };
+        (0..).map(UnitId).zip(&self.units).filter(holds).max_by_key(fit).map(|(id, _)| id)
+    }
+}
 
 /// Completes the finding of a vulnerability.
 pub fn describe(finding: &mut Finding, static_match: &StaticMatch) {

@@ -33,6 +33,7 @@ use self::classify::Context;
 pub use self::components::components;
 pub use self::conduct::{Witnessed, witness};
 pub use self::findings::sort;
+pub use self::flaws::is_proof;
 pub use self::packages::DAYS_OLD;
 use self::rule_match::RuleMatch;
 pub use self::scan_evidence::{PackageIntel, ScanEvidence};

@@ -1,9 +1,6 @@
 //! Keeps what the reader proposes to try, for the unit whose code it is about. The host only passes it on.
 
-use std::collections::BTreeMap;
-
-use crate::common::domain::{Excerpt, PackageId, ProposedTrial, Unit, UnitId};
-use crate::common::ecosystem::places::below;
+use crate::common::domain::{PackageId, ProposedTrial};
 
 /// For one unit.
 const MAX_PROPOSALS: usize = 32;
@@ -26,24 +23,5 @@ impl Proposed {
             }
             self.dependencies.extend(package.filter(|package| !self.dependencies.contains(package)).cloned());
         }
-    }
-}
-
-/// Gives those about a slice of the target to the innermost unit that runs such a file.
-pub fn add_of_target(
-    all: &mut BTreeMap<UnitId, Proposed>,
-    units: &[Unit],
-    excerpt: &Excerpt,
-    proposals: Vec<ProposedTrial>,
-) {
-    let path = excerpt.path.expose();
-    let holders = (0..).map(UnitId).zip(units).filter(|(_, unit)| below(path, unit.folder.shown().expose()).is_some());
-    let fit = |(_, unit): &(UnitId, &Unit)| {
-        let is_its_kind =
-            unit.ecosystem.facts().code_endings.iter().any(|ending| path.ends_with(&format!(".{ending}")));
-        (is_its_kind, unit.folder.expose().len())
-    };
-    if let Some((id, _)) = holders.max_by_key(fit) {
-        all.entry(id).or_default().add(None, proposals);
     }
 }

@@ -12,7 +12,7 @@ use super::intake::IntakeResult;
 use super::package_intel::{
     Wanted, {self},
 };
-use super::proposals::{self, Proposed};
+use super::proposals::Proposed;
 use super::registries::RegistryAccess;
 use super::runner::{RunPurpose, UnitScheduler};
 use super::units::{self};
@@ -22,7 +22,6 @@ use crate::common::domain::{
     Site, Step, UnitId,
 };
 use crate::common::ecosystem::cap_units;
-use crate::common::rules::Family;
 use crate::host::advisories::Answer;
 use crate::host::judge::{self, PackageIntel, ScanEvidence};
 use crate::host::policy::{Scanner, Shape, Sources};
@@ -127,7 +126,9 @@ impl<'a> TargetReview<'a> {
         for (excerpt, answer) in reading::read_target(self.context, std::mem::take(&mut self.excerpts)).await {
             let concerns = answer.concerns.into_iter().map(|concern| judge::of_concern(&excerpt, concern));
             self.evidence.add(None, concerns.map(Scanned::StaticMatch).collect());
-            proposals::add_of_target(&mut self.proposed, &self.intake.units, &excerpt, answer.proposals);
+            if let Some(unit) = self.evidence.unit_running(&excerpt.path) {
+                self.proposed.entry(unit).or_default().add(None, answer.proposals);
+            }
         }
     }
 
@@ -138,8 +139,7 @@ impl<'a> TargetReview<'a> {
         let scheduler = UnitScheduler::new(self.context, pool, access, &self.intake, RunPurpose::Propose(proposed));
         for (id, mut seen) in units::run_projects(&scheduler, &self.intake.units).await {
             self.tracker.enter_proposals(id, &seen);
-            seen.scanned
-                .retain(|one| matches!(one, Scanned::StaticMatch(it) if Family::Proved.holds(it.rule.expose())));
+            seen.scanned.retain(|one| matches!(one, Scanned::StaticMatch(it) if judge::is_proof(it)));
             self.evidence.add(Some(id), seen.scanned);
             let is_new =
                 |new: &Finding| !self.observed.iter().any(|old| (&old.id, &old.package) == (&new.id, &new.package));

@@ -76,7 +76,9 @@ pub(super) fn run(
         let forms = match probe {
             _ if !is_new => &Form::ALL[..1],
             // These take long, and what they do with a reply is mostly their job.
-            Probe::Build | Probe::Tests | Probe::Start | Probe::Calls | Probe::Commands => &Form::ALL[..2],
+            Probe::Build | Probe::Tests | Probe::Start | Probe::Calls | Probe::Commands | Probe::Proofs => {
+                &Form::ALL[..2]
+            }
             Probe::Hooks | Probe::Import => &Form::ALL[..],
         };
         let hints = hints_of(context, owner, hosts);

@@ -14,7 +14,6 @@ use crate::common::domain::{
 };
 use crate::common::ecosystem::places::{below, is_fixture};
 use crate::common::ecosystem::{FurtherRegistries, split};
-use crate::common::rules::Family;
 
 pub struct ScanEvidence {
     pub(super) units: Vec<Unit>,
@@ -238,14 +237,6 @@ impl ScanEvidence {
     pub fn depends_on_fetch(&self, unit: UnitId) -> bool {
         let units = self.static_matches.iter().map(|(of, _)| of).chain(self.signs.iter().map(|(of, _)| of));
         units.into_iter().any(|of| *of == Some(unit) || (of.is_none() && !self.vendored.is_empty()))
-    }
-
-    /// The packages that a unit has proofs in. `None` means that it has no proof, in the project either.
-    pub fn proved_packages(&self, unit: UnitId) -> Option<Vec<PackageId>> {
-        let all =
-            self.static_matches.iter().filter(|(of, it)| *of == Some(unit) && Family::Proved.holds(it.rule.expose()));
-        let packages: Vec<_> = all.map(|(_, proof)| proof.package.clone()).collect();
-        (!packages.is_empty()).then(|| packages.into_iter().flatten().collect())
     }
 
     pub fn coverage(&self) -> ScanCoverage {

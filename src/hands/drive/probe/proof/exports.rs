@@ -55,8 +55,8 @@ pub fn prove(
     }
     kit.reset(std::iter::empty());
     let mut round = Round::new(context, loader, Probe::Proofs);
-    let (exports, unlisted) = list_exports(&mut round, &turns)?;
-    let mut unreached = unlisted.to_vec();
+    let (exports, listed_turns) = list_exports(&mut round, &turns)?;
+    let mut unreached = turns.split_off(listed_turns);
     turns.retain(|turn| exports.get(&turn.subject.entries[0]).is_some_and(|all| !all.is_empty()));
 
     let (mut tried, mut oversized) = (Vec::new(), Vec::new());
@@ -89,7 +89,8 @@ pub fn prove(
         round.context.runner.watch.recorder.keep_only(excuse::is_sent_unasked);
     }
     let for_confirming = round.context.runner.time_left() / 4;
-    unreached.extend(round.take(&own, Origin::Unit(None), for_confirming)?.1);
+    let own_left = round.take(&own, Origin::Unit(None), for_confirming)?.1.len();
+    unreached.extend(&own[own.len() - own_left..]);
     round.context.runner.watch.recorder.keep_only(excuse::is_sent_unasked);
     let all: Vec<Turn> = loader.subjects.iter().map(|subject| Turn { subject, depth: Depth::Transitive }).collect();
     let all: Vec<Turn> = all.into_iter().filter(|turn| !turn.subject.entries.is_empty()).collect();
@@ -112,11 +113,8 @@ pub fn prove(
     Ok(called)
 }
 
-/// Gives each subject's exports by its first entry, and the subjects that there was no time for.
-fn list_exports<'t>(
-    round: &mut Round,
-    turns: &'t [Turn<'t>],
-) -> Result<(HashMap<String, Vec<Export>>, &'t [Turn<'t>])> {
+/// Gives each subject's exports by its first entry, and how many subjects there was time for.
+fn list_exports(round: &mut Round, turns: &[Turn]) -> Result<(HashMap<String, Vec<Export>>, usize)> {
     // What a package does as it loads has been seen before.
     round.context.runner.watch.recorder.keep_only(|_| false);
     let _ = files::write(Path::new(EXPORTS), "", 0o644);
@@ -124,7 +122,7 @@ fn list_exports<'t>(
     let (_, unlisted) = round.take(turns, Origin::Unit(None), kept)?;
     let list = files::head(Path::new(EXPORTS), MAX_LIST_BYTES).unwrap_or_default();
     let lines = list.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<Listed>(line).ok());
-    Ok((lines.map(|listed| (listed.entry, listed.exports)).collect(), unlisted))
+    Ok((lines.map(|listed| (listed.entry, listed.exports)).collect(), turns.len() - unlisted.len()))
 }
 
 fn trial(exports: &[Export], attempt: &Attempt<Value>, text: &str) -> Value {
