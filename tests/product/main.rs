@@ -29,6 +29,7 @@ mod containers;
 mod downloads;
 mod evidence;
 mod faults;
+mod flaws;
 mod flows;
 mod gains;
 mod gateway;

@@ -96,6 +96,6 @@ pub enum GapReason {
     StandIn,
     /// The application's server could not be started, so no request was sent to it.
     NoServer,
-    /// Its language is built, and no rule looks for ordinary vulnerabilities in it.
+    /// A unit builds its language, and no rule looks for ordinary vulnerabilities in it.
     NotSearched,
 }

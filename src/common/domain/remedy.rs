@@ -118,7 +118,7 @@ impl GapReason {
                 named("the target")
             ),
             Self::NoSyntax => "Code in other languages was searched only as text, and not for vulnerabilities.".into(),
-            Self::NotSearched => "Code in these languages was built, but not searched for vulnerabilities.".into(),
+            Self::NotSearched => "Code in these languages was not searched for vulnerabilities.".into(),
             Self::NoServer => {
                 "The application's server did not start in the cell, so its routes were read and not tried. It may need a database or settings.".into()
             }

@@ -14,10 +14,11 @@ use crate::common::domain::{Host, lock};
 /// Followed by a channel, a slash and a marker's name. A hint of the calling lines has `at/` before that, and a slash
 /// and the stack after it.
 pub const MARKER_PATHS: &str = "/run/lock/proof/";
-/// It holds a file for each marker that a path is to lead to.
-pub const MARKER_FILES: &str = "/workspace/.tools/markers/files";
+/// It holds a file for each marker that a path is to lead to. Some servers refuse a path with a hidden folder.
+pub const MARKER_FILES: &str = "/workspace/markers";
 const MAX_SIGHTINGS: usize = 20_000;
 const MAX_STACKS: usize = 2000;
+const MAX_STACK_BYTES: usize = 8 << 10;
 const MAX_NAME: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -84,7 +85,11 @@ impl Trace<'_> {
         let (name, stack) = rest.split_once('/')?;
         let stacks = &mut lock(&self.watch.markers.0).stacks;
         if stacks.len() < MAX_STACKS {
-            stacks.entry((channel, name.to_owned())).or_insert_with(|| stack.to_owned());
+            // Code may look at a file before it reads it, so the latest use comes first.
+            let known = stacks.entry((channel, name.to_owned())).or_default();
+            if known.len() < MAX_STACK_BYTES {
+                *known = format!("{stack}|{known}");
+            }
         }
         None
     }

@@ -152,7 +152,7 @@ pub fn probes(unit: &UnitCoverage) -> Option<String> {
         (Probe::Commands, "commands of ", "package", ""),
         (Probe::Start, "", "start script", ""),
         (Probe::Calls, "exports of ", "package", ""),
-        (Probe::Proofs, "", "package", " for vulnerabilities"),
+        (Probe::Proofs, "attempts to prove vulnerabilities in ", "package", ""),
     ];
     let mut parts: Vec<String> = kinds.into_iter().filter_map(part).collect();
     let again = |is_it: fn(Conditions) -> bool, tail: &str| {

@@ -271,7 +271,7 @@ function callEach(calls, { thorough, at, end }, work) {
 async function prove(modules, subject, at, began) {
   const { trials } = subject;
   if (!trials) {
-    const exports = listExports(modules, subject, namedMembers, called);
+    const exports = listExports(modules, { ...subject, files: ownFiles(subject.entries) }, namedMembers, called);
     return appendFileSync(plan.exports, JSON.stringify({ entry: subject.entries[0], exports }) + '\n');
   }
   const end = began + patience * 0.7;

@@ -6,19 +6,21 @@ const { readFileSync } = require('fs');
 const sourceOf = Function.prototype.call.bind(Function.prototype.toString);
 
 /** @typedef {{entry: number, path: string[], method?: string}} Address */
-/** @typedef {{address: Address, arguments: unknown[]}} Trial */
+/** @typedef {{address: Address, arguments: unknown[], goes_on: boolean}} Trial */
 /** @typedef {(holder: any) => [string, any][]} Members */
 
 const MAX_EXPORTS = 1000;
 const MAX_CODE = 8192;
+const MAX_FILES = 32;
 const MAX_DEPTH = 3;
+const MAX_METHODS = 12;
 const CALLBACK = '<callback>';
 const LIKELY = /\b(exec|spawn|eval|Function|runIn|sh\b|shell)|\]\s*=[^=]/;
 const READ_KEY = /\b[A-Za-z_$][\w$]*\??\.([A-Za-z_]\w{1,31})\b(?!\s*\()|[{,]\s*([A-Za-z_]\w{1,31})(?=\s*[,}=])/g;
 
 /**
  * The functions that a module offers, and the methods of its classes.
- * @param {unknown[]} modules @param {{name: string, entries: string[]}} subject @param {Members} membersOf
+ * @param {unknown[]} modules @param {{name: string, entries: string[], files: string[]}} subject @param {Members} membersOf
  * @param {WeakSet<object>} seen Those that need no call.
  */
 function listExports(modules, subject, membersOf, seen) {
@@ -29,9 +31,15 @@ function listExports(modules, subject, membersOf, seen) {
     const code = codeOf(callee);
     if (found.length >= MAX_EXPORTS || code.includes('[native code]')) return;
     const keys = [...code.matchAll(READ_KEY)].map((it) => it[1] ?? it[2]).filter((key) => !(key in Array.prototype));
-    const place = placeOf(code, subject.entries[address.entry]);
-    const parameters = parametersOf(code);
-    found.push({ address, name, parameters, keys: [...new Set(keys)], is_likely: LIKELY.test(code), place });
+    found.push({
+      address,
+      name,
+      parameters: parametersOf(code),
+      keys: [...new Set(keys)],
+      is_likely: LIKELY.test(code),
+      is_constructor: !address.method && isClass(callee),
+      place: placeOf(code, subject.files) ?? `${subject.entries[address.entry]}:1`,
+    });
   };
   // The shortest name of a function is found first.
   const open = modules.map((value, entry) => ({ value, entry, path: /** @type {string[]} */ ([]) }));
@@ -61,7 +69,9 @@ function methodsOf(prototype) {
 
 /** @param {Function} callee */
 function isClass(callee) {
-  return sourceOf(callee).startsWith('class') || Object.keys(callee.prototype ?? {}).length > 0;
+  const code = sourceOf(callee);
+  const hasMethods = Object.keys(callee.prototype ?? {}).length > 0 || /\.prototype\.\w+ = function/.test(code);
+  return code.startsWith('class') || (Boolean(callee.prototype) && hasMethods);
 }
 
 /** Of a class, it is the constructor's. @param {Function} callee @returns {string} */
@@ -81,28 +91,34 @@ function parametersOf(code) {
   return passesOn ? ['value', 'callback'] : names;
 }
 
-/** The line of a function in the entry point, or else that file's first. @param {string} code @param {string} entry */
-function placeOf(code, entry) {
-  try {
-    const file = require.resolve(entry);
-    const text = (entryTexts[file] ??= readFileSync(file, 'utf8'));
-    return `${file}:${text.slice(0, Math.max(text.indexOf(code), 0)).split('\n').length}`;
-  } catch {
-    return `${entry}:1`;
+/** The file and the line that a function's code stands at. @param {string} code @param {string[]} files */
+function placeOf(code, files) {
+  for (const file of files.slice(0, MAX_FILES)) {
+    try {
+      const text = texts.get(file) ?? readFileSync(file, 'utf8');
+      texts.set(file, text);
+      const at = text.indexOf(code);
+      if (at >= 0) return `${file}:${text.slice(0, at).split('\n').length}`;
+    } catch {}
   }
 }
 
-/** @type {Record<string, string>} */
-const entryTexts = Object.create(null);
+/** @type {Map<string, string>} */
+const texts = new Map();
 
 /** @param {unknown[]} modules @param {Trial} trial @param {string} word */
-function makeCall(modules, { address, arguments: given }, word) {
+function makeCall(modules, { address, arguments: given, goes_on: goesOn }, word) {
   /** @type {any[]} */
   let [holder, callee] = [undefined, modules[address.entry]];
   for (const key of address.path) [holder, callee] = [callee, callee[key]];
   const list = given.map((it) => (it === CALLBACK ? () => {} : it));
   if (address.method) return instanceOf(callee, word)[address.method](...list);
-  return isClass(callee) ? new callee(...list) : callee.apply(holder, list);
+  const made = isClass(callee) ? new callee(...list) : callee.apply(holder, list);
+  for (const [name] of goesOn ? [...methodsOf(made), ...methodsOf(callee.prototype)].slice(0, MAX_METHODS) : []) {
+    try {
+      made[name](() => {});
+    } catch {}
+  }
 }
 
 /** @param {any} made @param {string} word */

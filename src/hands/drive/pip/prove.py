@@ -14,6 +14,7 @@ from typing import Any
 MAX_EXPORTS = 1000
 MAX_SEARCHED_FILES = 2000
 MAX_FURTHER_MODULES = 24
+MAX_METHODS = 12
 MAX_FILE_BYTES = 262144
 LIKELY = re.compile(r"(?<![\w.])(eval|exec)\(|\bos\.(system|popen)\(|shell\s*=\s*True|getoutput\(|yaml\.\w*load(_all)?\(")
 HIDDEN = re.compile(r"(^|\.)(_|(tests?|testing|conftest|setup|migrations|examples?|vendor(ed)?)(\.|$)|test_)")
@@ -55,6 +56,7 @@ def describe(callee: Any, address: list[str], is_method: bool) -> dict[str, Any]
         "parameters": needed or first,
         "keys": [it for it in code.co_consts if isinstance(it, str) and it.isidentifier()],
         "is_likely": is_likely(code.co_filename),
+        "is_constructor": inspect.isclass(callee),
         "place": f"{code.co_filename}:{code.co_firstlineno}",
     }
 
@@ -93,7 +95,12 @@ def make_call(trial: dict[str, Any], word: str) -> Any:
     for method in methods:
         needs_instance = inspect.isfunction(inspect.getattr_static(callee, method))
         callee = getattr(instance_of(callee, word) if needs_instance else callee, method)
-    return callee(*[(lambda *_, **__: None) if it == "<callback>" else it for it in trial["arguments"]])
+    made = callee(*[(lambda *_, **__: None) if it == "<callback>" else it for it in trial["arguments"]])
+    if trial["goes_on"]:
+        for name, _ in list(public_members(callee, {module.split(".")[0]}))[:MAX_METHODS]:
+            with contextlib.suppress(Exception):
+                getattr(made, name)()
+    return made
 
 
 def instance_of(made: Any, word: str) -> Any:

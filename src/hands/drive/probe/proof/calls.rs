@@ -25,6 +25,8 @@ pub struct Export {
     pub keys: Vec<String>,
     /// Its code, or its file's, starts programs, evaluates, or assigns by a computed key.
     pub is_likely: bool,
+    /// It makes an object, or may.
+    pub is_constructor: bool,
     /// Where it is defined, as a file, a colon and a line.
     pub place: String,
 }
@@ -84,6 +86,11 @@ fn forms(export: &Export) -> Vec<Value> {
     forms
 }
 
+/// Whether the methods of what the call makes are called too. A constructor often only keeps what goes into a command.
+pub fn goes_on(attempt: &Attempt<Value>, export: &Export) -> bool {
+    export.is_constructor && attempt.payload.weakness == Weakness::CommandInjection && attempt.payload.is_main
+}
+
 /// The arguments of an attempt, given the text of its payload.
 pub fn arguments(attempt: &Attempt<Value>, text: &str) -> Value {
     if attempt.payload.place == Place::Arguments {
@@ -108,5 +115,5 @@ pub fn shown(attempt: &Attempt<Value>, export: &Export) -> String {
     let arguments = arguments(attempt, &super::attempt::shown(attempt.payload));
     let list: Vec<String> = arguments.as_array().into_iter().flatten().map(Value::to_string).collect();
     let list = list.join(", ").replace(&format!("\"{CALLBACK}\""), "callback").replace(&*WORD, "sample");
-    format!("{}({list})", export.name)
+    format!("{}({list}){}", export.name, if goes_on(attempt, export) { ", and then its methods" } else { "" })
 }

@@ -126,7 +126,11 @@ fn list_exports(round: &mut Round, turns: &[Turn]) -> Result<(HashMap<String, Ve
 }
 
 fn trial(exports: &[Export], attempt: &Attempt<Value>, text: &str) -> Value {
-    json!({ "address": exports[attempt.target].address, "arguments": calls::arguments(attempt, text) })
+    json!({
+        "address": exports[attempt.target].address,
+        "arguments": calls::arguments(attempt, text),
+        "goes_on": calls::goes_on(attempt, &exports[attempt.target]),
+    })
 }
 
 /// A model's calls of these exports: attempts for those with a place for a payload, and the others as they are.
@@ -141,7 +145,7 @@ fn proposed(kit: &Kit, exports: &[Export], proposals: &[ProposedTrial]) -> (Vec<
         let is_only = |export: &Export| !exports.iter().any(is_named) && !export.name.contains('.');
         for (target, export) in exports.iter().enumerate().filter(|(_, export)| is_named(export) || is_only(export)) {
             if !proposal.input.text().contains(PAYLOAD) {
-                trials.push(json!({ "address": export.address, "arguments": form }));
+                trials.push(json!({ "address": export.address, "arguments": form, "goes_on": false }));
                 continue;
             }
             let usable =

