@@ -9,6 +9,7 @@ use super::context::Context;
 use super::coverage::Census;
 use super::intake::IntakeResult;
 use super::package_intel::Wanted;
+use super::proposals::Proposed;
 use super::registries::RegistryAccess;
 use super::runner::{Repetition, RunPurpose};
 use super::target_review::TargetReview;
@@ -66,14 +67,12 @@ impl<'a> Base<'a> {
     pub async fn run(&mut self, head: &mut TargetReview<'a>, access: &RegistryAccess, pool: &Arc<CellPool>) {
         let mut steps = BTreeMap::new();
         for (id, unit) in (0..).map(UnitId).zip(&head.intake.units) {
-            let is_same = |other: &Unit| (other.ecosystem, &other.folder) == (unit.ecosystem, &unit.folder);
-            let twin = (0..).map(UnitId).zip(&self.review.intake.units).find(|(_, other)| is_same(other));
             let has_new_packages = head.tracker.unit(id).packages.iter().any(|it| !self.packages.contains(&it.id));
             let to_read = (has_new_packages || head.evidence.depends_on_fetch(id)).then_some(Step::Fetch);
             let proved = head.evidence.proved_packages(id);
             let observed = head.observed.iter().filter(|it| it.unit == Some(id.0)).map(step_of);
             let last = observed.chain(to_read).chain(proved.is_some().then_some(Step::Build)).reduce(later);
-            steps.extend(twin.map(|(twin, _)| twin).zip(last.map(|last| Repetition { last, proved })));
+            steps.extend(self.twin_of(unit).zip(last.map(|last| Repetition { last, proved })));
         }
         if !head.observed.iter().any(|finding| finding.phase == Phase::Open) {
             self.review.auto_run_hooks.clear();
@@ -101,6 +100,21 @@ impl<'a> Base<'a> {
         if !causes.is_empty() {
             head.tracker.gap(None, ReportedGap::new(Step::Base, GapReason::Blocked, causes.join("\n")));
         }
+    }
+
+    /// Tries those of a model's proposals that have found something in the head.
+    pub async fn try_proposals(&mut self, head: &TargetReview<'a>, access: &RegistryAccess, pool: &Arc<CellPool>) {
+        let for_twin = |(id, proposed): (&UnitId, &Proposed)| {
+            Some((self.twin_of(&head.intake.units[usize::from(id.0)])?, proposed.clone()))
+        };
+        self.review.proposed = head.proposed.iter().filter_map(for_twin).collect();
+        self.review.try_proposals(access, pool).await;
+    }
+
+    /// The base's unit in the place of one of the head's.
+    fn twin_of(&self, unit: &Unit) -> Option<UnitId> {
+        let is_same = |other: &Unit| (other.ecosystem, &other.folder) == (unit.ecosystem, &unit.folder);
+        (0..).map(UnitId).zip(&self.review.intake.units).find(|(_, other)| is_same(other)).map(|(id, _)| id)
     }
 
     /// Marks the head's findings. `known` is what was looked up for the head.

@@ -82,6 +82,9 @@ pub async fn examine(
         head.read().await;
         if !static_only && context.policy.probes {
             head.try_proposals(&access, pool).await;
+            if let Some(base) = &mut base {
+                base.try_proposals(&head, &access, pool).await;
+            }
         }
         let (usage, gaps) = asked.close();
         gaps.into_iter().for_each(|gap| head.tracker.gap(None, gap));

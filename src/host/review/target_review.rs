@@ -34,7 +34,8 @@ pub struct TargetReview<'a> {
     pub excerpts: Vec<Excerpt>,
     pub auto_run_hooks: Vec<Site>,
     pub observed: Vec<Finding>,
-    proposed: BTreeMap<UnitId, Proposed>,
+    /// What the reader would try, and after that has been tried, only what has found something.
+    pub proposed: BTreeMap<UnitId, Proposed>,
     /// The scanners that have findings among those.
     pub reporting_scanners: Vec<ScannerName>,
 }
@@ -134,16 +135,19 @@ impl<'a> TargetReview<'a> {
 
     /// Tries what the reader has proposed. That can only add findings, and its gaps are all the model's.
     pub async fn try_proposals(&mut self, access: &RegistryAccess, pool: &Arc<CellPool>) {
-        let mut proposed = std::mem::take(&mut self.proposed);
-        proposed.retain(|_, of_unit| !of_unit.proposals.is_empty());
-        let scheduler = UnitScheduler::new(self.context, pool, access, &self.intake, RunPurpose::Propose(proposed));
+        self.proposed.retain(|_, of_unit| !of_unit.proposals.is_empty());
+        let purpose = RunPurpose::Propose(self.proposed.clone());
+        let scheduler = UnitScheduler::new(self.context, pool, access, &self.intake, purpose);
         for (id, mut seen) in units::run_projects(&scheduler, &self.intake.units).await {
             self.tracker.enter_proposals(id, &seen);
             seen.scanned.retain(|one| matches!(one, Scanned::StaticMatch(it) if judge::is_proof(it)));
-            self.evidence.add(Some(id), seen.scanned);
             let is_new =
                 |new: &Finding| !self.observed.iter().any(|old| (&old.id, &old.package) == (&new.id, &new.package));
             seen.findings.retain(|finding| finding.phase == Phase::Call && is_new(finding));
+            if seen.scanned.is_empty() && seen.findings.is_empty() {
+                self.proposed.remove(&id);
+            }
+            self.evidence.add(Some(id), seen.scanned);
             self.observed.extend(seen.findings);
         }
     }

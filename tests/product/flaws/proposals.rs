@@ -40,13 +40,19 @@ exports.count = (mode, file) => opens(mode) && execFile('wc', [file])"
 
 #[test]
 #[ignore = "needs Node"]
-fn a_proposed_request_passes_a_gate() {
-    let lab =
-        node_server(&format!("{GATE} if (opens(field('key'))) try {{ execSync('echo ' + field('text')) }} catch {{}}"));
+fn a_proposed_request_passes_a_gate_in_the_base_too() {
+    let handler = format!("{GATE} if (opens(field('key'))) try {{ execSync('echo ' + field('text')) }} catch {{}}");
+    let lab = node_server(&handler).based();
     assert_eq!(placed(&lab.probe()), ["vuln/command-injection server.js:3"]);
-    let (review, _) =
-        proposing(&lab, json!([{ "act": "get", "target": "/?key=open-sesame&text=<payload>", "input": "" }]));
-    assert_eq!((review.code, placed(&review)), (1, vec!["proved/command-injection server.js:3".into()]));
+    let trials = json!([{ "act": "get", "target": "/?key=open-sesame&text=<payload>", "input": "" }]);
+    let (review, model) = proposing(&lab, trials);
+    let proved = vec!["proved/command-injection server.js:3".to_owned()];
+    assert_eq!((review.code, &placed(&review)), (1, &proved));
+
+    let server = std::fs::read_to_string(lab.project().join("server.js")).unwrap();
+    lab.file("server.js", server + "// Changed.\n");
+    let change = lab.run(model.give("openai", lab.probing_command()).args(["--base", "base"]));
+    assert_eq!((change.code, placed(&change)), (0, proved), "{}", change.stdout);
 }
 
 #[test]

@@ -16,7 +16,9 @@ MAX_SEARCHED_FILES = 2000
 MAX_FURTHER_MODULES = 24
 MAX_METHODS = 12
 MAX_FILE_BYTES = 262144
-LIKELY = re.compile(r"(?<![\w.])(eval|exec)\(|\bos\.(system|popen)\(|shell\s*=\s*True|getoutput\(|yaml\.\w*load(_all)?\(")
+LIKELY = re.compile(
+    r"(?<![\w.])(eval|exec)\(|\bos\.(system|popen)\(|shell\s*=\s*True|getoutput\(|yaml\.\w*load(_all)?\("
+)
 HIDDEN = re.compile(r"(^|\.)(_|(tests?|testing|conftest|setup|migrations|examples?|vendor(ed)?)(\.|$)|test_)")
 POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 likely_files: dict[str, bool] = {}
@@ -104,7 +106,8 @@ def make_call(trial: dict[str, Any], word: str) -> Any:
 
 
 def instance_of(made: Any, word: str) -> Any:
-    for arguments in ([], [word], [{}], [word, word]):
+    lists: list[list[Any]] = [[], [word], [{}], [word, word]]
+    for arguments in lists:
         with contextlib.suppress(Exception):
             return made(*arguments)
     return None

@@ -255,15 +255,16 @@ impl Runner<'_> {
     fn proof_order(&self) -> Option<ProofOrder> {
         let (id, scheduler) = (self.subject.id()?, self.scheduler);
         let installed = self.case().inventory.packages.iter().map(|package| &package.id);
+        // The base has another version of the package that the head was tried for.
+        let namesakes = |wanted: &[PackageId]| {
+            installed.clone().filter(|own| wanted.iter().any(|it| it.name == own.name)).cloned().collect()
+        };
         let (dependencies, proposals) = match &scheduler.purpose {
             RunPurpose::Review { .. } => {
-                (installed.filter(|it| scheduler.is_changed(it) == Some(true)).cloned().collect(), None)
+                (installed.clone().filter(|it| scheduler.is_changed(it) == Some(true)).cloned().collect(), None)
             }
-            RunPurpose::Compare(units) => {
-                let is_proved = |old: &&PackageId| units[&id].proved.iter().flatten().any(|new| new.name == old.name);
-                (installed.filter(is_proved).cloned().collect(), None)
-            }
-            RunPurpose::Propose(units) => (units[&id].dependencies.clone(), Some(units[&id].proposals.clone())),
+            RunPurpose::Compare(units) => (namesakes(units[&id].proved.as_deref().unwrap_or_default()), None),
+            RunPurpose::Propose(units) => (namesakes(&units[&id].dependencies), Some(units[&id].proposals.clone())),
         };
         let target = Owner::of(scheduler.target_package.as_ref());
         Some(ProofOrder { ecosystem: self.subject.ecosystem()?, target, dependencies, proposals })
