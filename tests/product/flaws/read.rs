@@ -31,7 +31,7 @@ fn sarif_has_the_cwe_and_the_path() {
         json!([physical["artifactLocation"]["uri"], physical["region"]["startLine"]])
     };
     assert_eq!(Value::from_iter(steps.iter().map(place)), json!([["app.js", 3], ["users.js", 1]]));
-    assert!(sarif["runs"][0]["tool"]["driver"]["rules"].to_string().contains("external/cwe/cwe-89"));
+    assert!(sarif["runs"][0]["tool"]["driver"]["rules"].to_string().contains("external/cwe/cwe-089"));
 }
 
 #[test]
