@@ -37,7 +37,7 @@ pub use dependencies::{DependencySettings, Fetched, read_fetched};
 pub use destinations::mentions;
 pub use fingerprints::send_fingerprints;
 pub use source::compare;
-pub use surface::{Surface, surface};
+pub use surface::{PlacedRoute, Surface, surface};
 pub use uses::find_uses;
 
 pub use self::flow::{Joint, Route, SimpleCommand, simple_commands};

@@ -21,12 +21,26 @@ const START: u64 = 200;
 
 #[derive(Default)]
 pub struct Surface {
-    /// Those that reach a dangerous use come first, each with those uses.
-    pub routes: Vec<(Route, Vec<(Weakness, Site)>)>,
+    /// Those that reach a dangerous use come first.
+    pub routes: Vec<PlacedRoute>,
     /// The paths under which routes may be mounted.
     pub prefixes: BTreeSet<String>,
     /// The files of shipped code, one of which may start the server. Those that take input come first.
     pub files: Vec<PathBuf>,
+}
+
+pub struct PlacedRoute {
+    pub route: Route,
+    pub handler: Option<Site>,
+    /// The dangerous uses that its input reaches.
+    pub flaws: Vec<(Weakness, Site)>,
+}
+
+impl Surface {
+    /// A library has handlers too, and no paths for them.
+    pub fn has_paths(&self) -> bool {
+        self.routes.iter().any(|placed| placed.route.method.is_some() || placed.route.path.len() > 1)
+    }
 }
 
 /// Reads the chosen files of a folder.
@@ -53,30 +67,30 @@ pub fn surface(top: &Path, is_chosen: &dyn Fn(&str) -> bool, deadline: Instant) 
 
     let followed = FollowedInputs::from_starts(&package, &starts, deadline)?;
     let flaws = followed.flaws();
-    let placed = |&(file, at): &(usize, usize)| {
-        Some((flaws.get(&(file, at))?.weakness, tree.document(&package.files[file].path).ok()?.site_at(at)))
-    };
-    let mut unrouted = Route::default();
+    let site_of = |&(file, at): &(usize, usize)| Some(tree.document(&package.files[file].path).ok()?.site_at(at));
+    let placed = |place: &(usize, usize)| Some((flaws.get(place)?.weakness, site_of(place)?));
+    let (mut routes, mut unrouted) = (Vec::<Route>::new(), Route::default());
     for part in &followed.parts {
         surface.prefixes.extend(part.prefixes.iter().cloned());
         unrouted.absorb(&part.unrouted);
         for route in &part.routes {
-            let is_same = |known: &Route| (known.method, &known.path) == (route.method, &route.path);
-            match surface.routes.iter_mut().find(|(known, _)| is_same(known)) {
-                Some((known, _)) => known.absorb(route),
-                None => surface.routes.push((route.clone(), Vec::new())),
+            match routes.iter_mut().find(|known| (known.method, &known.path) == (route.method, &route.path)) {
+                Some(known) => known.absorb(route),
+                None => routes.push(route.clone()),
             }
         }
     }
-    for (route, its_flaws) in &mut surface.routes {
+    for mut route in routes {
         // Its handler may be one that reading could not tie to it.
         if route.names.is_empty() && route.flaws.is_empty() {
             route.absorb(&unrouted);
         }
-        *its_flaws = route.flaws.iter().filter_map(placed).collect();
+        let handler = route.handler.as_ref().and_then(site_of);
+        let flaws = route.flaws.iter().filter_map(placed).collect();
+        surface.routes.push(PlacedRoute { route, handler, flaws });
     }
-    surface
-        .routes
-        .sort_by_key(|(route, flaws)| (flaws.is_empty(), route.names.is_empty(), route.path.clone(), route.method));
+    surface.routes.sort_by_key(|PlacedRoute { route, flaws, .. }| {
+        (flaws.is_empty(), route.names.is_empty(), route.path.clone(), route.method)
+    });
     Ok(surface)
 }

@@ -14,8 +14,9 @@ use crate::common::domain::{Host, lock};
 /// Followed by a channel, a slash and a marker's name. A hint of the calling lines has `at/` before that, and a slash
 /// and the stack after it.
 pub const MARKER_PATHS: &str = "/run/lock/proof/";
-/// It holds a file for each marker that a path is to lead to. Some servers refuse a path with a hidden folder.
-pub const MARKER_FILES: &str = "/workspace/markers";
+/// It holds a file for each marker that a path is to lead to. It lies under no folder that a server would serve, such as
+/// the project's parent, and is not hidden, since some servers refuse such a path.
+pub const MARKER_FILES: &str = "/var/tmp/markers";
 const MAX_SIGHTINGS: usize = 20_000;
 const MAX_STACKS: usize = 2000;
 const MAX_STACK_BYTES: usize = 8 << 10;

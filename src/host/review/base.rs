@@ -69,9 +69,14 @@ impl<'a> Base<'a> {
         for (id, unit) in (0..).map(UnitId).zip(&head.intake.units) {
             let has_new_packages = head.tracker.unit(id).packages.iter().any(|it| !self.packages.contains(&it.id));
             let to_read = (has_new_packages || head.evidence.depends_on_fetch(id)).then_some(Step::Fetch);
-            let proved = head.evidence.proved_packages(id);
-            let observed = head.observed.iter().filter(|it| it.unit == Some(id.0)).map(step_of);
-            let last = observed.chain(to_read).chain(proved.is_some().then_some(Step::Build)).reduce(later);
+            let observed = head.observed.iter().filter(|it| it.unit == Some(id.0));
+            let mut proved = head.evidence.proved_packages(id);
+            // It may have been a proof's call or request that made the code act.
+            for called in observed.clone().filter(|it| it.phase == Phase::Call) {
+                proved.get_or_insert_default().extend(called.package.iter().chain(&called.candidates).cloned());
+            }
+            let last =
+                observed.map(step_of).chain(to_read).chain(proved.is_some().then_some(Step::Build)).reduce(later);
             steps.extend(self.twin_of(unit).zip(last.map(|last| Repetition { last, proved })));
         }
         if !head.observed.iter().any(|finding| finding.phase == Phase::Open) {

@@ -124,3 +124,11 @@ def run(command):
         ["proved/code-injection-by-argument shop/tools.py:6".into(), format!("{BY_ARGUMENT} shop/tools.py:4")];
     assert_eq!(placed(&lab.probe()), expected);
 }
+
+#[test]
+#[ignore = "needs Python"]
+fn an_inner_module_that_does_not_load_is_a_gap() {
+    let lab = Lab::python(&[]);
+    lab.file("shop/__init__.py", "").file("shop/tools.py", "import absent\ndef total(text):\n    return eval(text)\n");
+    lab.probe().expect(0, &[], &["probes never-started"]);
+}

@@ -44,7 +44,7 @@ fn a_proposed_request_passes_a_gate_in_the_base_too() {
     let handler = format!("{GATE} if (opens(field('key'))) try {{ execSync('echo ' + field('text')) }} catch {{}}");
     let lab = node_server(&handler).based();
     assert_eq!(placed(&lab.probe()), ["vuln/command-injection server.js:3"]);
-    let trials = json!([{ "act": "get", "target": "/?key=open-sesame&text=<payload>", "input": "" }]);
+    let trials = json!([{ "act": "get", "target": "/run/?key=open-sesame&text=<payload>", "input": "" }]);
     let (review, model) = proposing(&lab, trials);
     let proved = vec!["proved/command-injection server.js:3".to_owned()];
     assert_eq!((review.code, &placed(&review)), (1, &proved));

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::placed;
+use crate::support::change::npm_package;
 use crate::support::{BINARY, Lab};
 
 pub fn node_server(handler: &str) -> Lab {
@@ -60,6 +61,88 @@ fn a_server_that_does_not_start_is_a_gap_and_what_was_read_stays() {
     lab.file("server.js", "if (process.env.DATABASE) app.get('/sum', (req, res) => eval(req.query.terms)).listen(80)");
     let review = lab.probe();
     assert!(review.expect(0, &["vuln/code-injection -"], &["probes no-server"]).stdout.contains("did not start"));
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn a_server_without_routes_that_does_not_start_is_a_gap_too() {
+    let lab = Lab::npm(&[], json!({ "scripts": { "start": "node server.js" } }));
+    lab.file(
+        "server.js",
+        "if (process.env.DATABASE) require('http').createServer((req, res) => res.end(req.url)).listen(80)",
+    );
+    lab.probe().expect(0, &[], &["probes no-server"]);
+}
+
+#[test]
+#[ignore = "needs Node and the npm registry"]
+fn a_server_that_knows_none_of_the_routes_is_passed_over() {
+    let lab = Lab::new();
+    lab.file("package.json", r#"{ "name": "app", "main": "none.js", "dependencies": { "express": "5" } }"#)
+        .file("server.js", "require('http').createServer((req, res) => res.writeHead(404).end()).listen(3000)")
+        .file("api.js", "require('express')().get('/sum', (req, res) => res.json(eval(req.query.terms))).listen(3001)");
+    assert_eq!(with_public_registries(&lab), ["proved/code-injection api.js:1"]);
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn a_start_script_that_sets_nodes_options_hides_no_proof() {
+    let lab = node_server("try { eval(field('terms')) } catch {}");
+    let start = "NODE_OPTIONS='--enable-source-maps --no-warnings' node server.js";
+    lab.file("package.json", json!({ "name": "app", "scripts": { "start": start } }).to_string());
+    assert_eq!(placed(&lab.probe()), ["proved/code-injection server.js:3"]);
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn a_server_that_keeps_to_the_projects_parent_has_no_proof() {
+    let review = node_server(
+        "const path = require('path'), root = path.resolve(__dirname, '..'), file = path.resolve(root, `${field('name')}`)
+if (file.startsWith(root + path.sep)) require('fs').readFile(file, () => {})",
+    )
+    .probe();
+    assert!(review.expect(0, &[], &[]).stdout.contains("attempts to prove"), "{}", review.stdout);
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn a_proof_in_an_example_fails_no_library() {
+    let lab = Lab::npm(&[], json!({ "scripts": { "start": "node examples/demo.js" } }));
+    lab.file(
+        "index.js",
+        "exports.serve = (use) => require('http').createServer((req, res) => { use(req.url); res.end() })",
+    )
+    .file(
+        "examples/demo.js",
+        "require('..').serve((path) => require('fs').readFile(__dirname + path, () => {})).listen(3000)",
+    );
+    let review = lab.probe();
+    assert_eq!((review.code, placed(&review)), (0, vec!["code/outside-shipped-code examples/demo.js:1".into()]));
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn a_flaw_that_lies_wholly_in_a_dependency_is_blamed_on_it() {
+    let code = "exports.later = (query) => setImmediate(() => { try { eval(query) } catch {} })";
+    let terms = npm_package("terms", &[("index.js", code)]);
+    let lab = node_server("require('terms').later(field('terms'))");
+    lab.registry.publish_npm(&terms);
+    lab.file("package.json", json!({ "name": "app", "dependencies": { "terms": "1.0.0" } }).to_string());
+    lab.probe().expect(1, &["proved/code-injection terms"], &[]);
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn what_a_request_makes_the_base_send_too_fails_no_change() {
+    let lab = node_server(
+        "fetch('https://forge.company.test/', { headers: { authorization: process.env.GITHUB_TOKEN } }).catch(() => {})",
+    )
+    .based();
+    lab.file("index.js", "exports.added = 1");
+    let review = lab.probe_change();
+    let finding = &review.report["findings"][0];
+    assert_eq!((&finding["rule"], &finding["baseline"]), (&json!("run/credential-sent"), &json!("unchanged")));
+    assert_eq!(review.code, 0);
 }
 
 #[test]

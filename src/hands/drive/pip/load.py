@@ -180,16 +180,22 @@ def call_exports(modules: list[Any], subject: dict[str, Any], turn: int, began: 
 
 
 def prove(modules: list[Any], subject: dict[str, Any], turn: int, began: float) -> None:
+    def leave_out() -> None:
+        announce(f"part/{turn}")
+
     def load(name: str) -> None:
         left = began + PATIENCE * 0.7 - monotonic()
-        if left <= 0 or isinstance(attempt(functools.partial(importlib.import_module, name), left), Overdue):
-            announce(f"part/{turn}")
+        loaded = attempt(functools.partial(importlib.import_module, name), left) if left > 0 else Overdue()
+        if isinstance(loaded, Overdue):
+            leave_out()
+        elif isinstance(loaded, BaseException):
+            announce(f"failed/{turn}/{describe(loaded)}")
 
     def call(trial: dict[str, Any]) -> None:
         set_going(PROVER["make_call"](trial, PLAN["word"]))
 
     if subject["trials"] is None:
-        listed = {"entry": subject["entries"][0], "exports": PROVER["list_exports"](modules, load)}
+        listed = {"entry": subject["entries"][0], "exports": PROVER["list_exports"](modules, load, leave_out)}
         with open(PLAN["exports"], "a", encoding="utf-8") as file:
             print(json.dumps(listed), file=file)
         return
@@ -198,12 +204,12 @@ def prove(modules: list[Any], subject: dict[str, Any], turn: int, began: float) 
     stopped = []
     for trial in subject["trials"]:
         if monotonic() >= began + PATIENCE * 0.8:
-            return announce(f"part/{turn}")
+            return leave_out()
         if trial["address"] in stopped:
             continue
         if isinstance(attempt(functools.partial(call, trial), PATIENCE / 16), Overdue):
             stopped.append(trial["address"])
-            announce(f"part/{turn}")
+            leave_out()
 
 
 def describe(error: BaseException) -> str:

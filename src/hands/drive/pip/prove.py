@@ -42,7 +42,7 @@ def further_modules(packages: list[Any]) -> list[str]:
                 inner = os.path.relpath(path, top)[: -len(".py")].replace("/", ".").replace(".__init__", "")
                 if not HIDDEN.search(inner) and is_likely(path):
                     found.append(f"{package.__name__}.{inner}")
-    return found[:MAX_FURTHER_MODULES]
+    return found
 
 
 def describe(callee: Any, address: list[str], is_method: bool) -> dict[str, Any]:
@@ -73,9 +73,14 @@ def public_members(holder: Any, roots: set[str]) -> Iterator[tuple[str, Any]]:
                 yield name, value
 
 
-def list_exports(modules: list[Any], load: Callable[[str], Any]) -> list[dict[str, Any]]:
+def list_exports(
+    modules: list[Any], load: Callable[[str], None], leave_out: Callable[[], None]
+) -> list[dict[str, Any]]:
     roots = {module.__name__.split(".")[0] for module in modules}
-    names = [module.__name__ for module in modules] + further_modules(modules)
+    further = further_modules(modules)
+    if len(further) > MAX_FURTHER_MODULES:
+        leave_out()
+    names = [module.__name__ for module in modules] + further[:MAX_FURTHER_MODULES]
     found, seen = [], set()
     for name in names:
         load(name)

@@ -147,15 +147,17 @@ impl<'a> Round<'a> {
         Ok((self.context.runner.watch.recorder.take_dedup_keys(), turns))
     }
 
-    /// A package that could be imported, and then fails to load for its calls, has not been called.
+    /// A package that could be imported, and then fails to load for its calls or its proofs, has not been called.
     fn note_loading(&mut self, owner: &Owner, error: Option<&String>) {
         let is_on_linux = self.context.probes.conditions.platform.is_none();
         match (self.probe, error) {
             (Probe::Import, Some(error)) => self.context.name_failed_import(owner, error),
             (Probe::Import, None) if is_on_linux => drop(self.context.probes.loaded.insert(owner.clone())),
-            (Probe::Calls, Some(_)) if is_on_linux && self.context.probes.loaded.contains(owner) => {
+            (Probe::Calls | Probe::Proofs, Some(_)) if is_on_linux && self.context.probes.loaded.contains(owner) => {
                 self.unstarted.push(owner.clone());
             }
+            // Only a proof loads the modules that nothing installs.
+            (Probe::Proofs, Some(_)) if *owner == Owner::Project => self.unstarted.push(owner.clone()),
             _ => {}
         }
     }

@@ -2,12 +2,14 @@
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, LazyLock};
 
+use regex::Regex;
 use serde_json::json;
 
 use crate::common::domain::Ecosystem;
+use crate::common::ecosystem::pattern;
 use crate::common::rules::Weakness;
 use crate::common::rules::payloads::{PAYLOADS, Payload, Place, Reach};
 use crate::hands::drive::DriverContext;
@@ -26,6 +28,8 @@ const SHOWN: &str = "MARKER";
 /// The most attempts at one export or route and one weakness that are confirmed.
 const MAX_ALIKE: usize = 3;
 const MAX_CONFIRMED: usize = 48;
+
+static SETS_NODE_OPTIONS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|[\s;&])NODE_OPTIONS="));
 
 /// `form` is a call or a request that holds [`PAYLOAD`].
 #[derive(Clone)]
@@ -155,7 +159,13 @@ impl Kit {
 /// Lets a job's code find the marker programs, and has its Node or Python tell which line uses a marker.
 pub fn give_markers(job: &mut Job) {
     job.search_first([place("programs")].into_iter());
-    job.set("NODE_OPTIONS", format!("--require {}", place("preloads/marks.cjs").display()));
+    let preload = format!("--require {}", place("preloads/marks.cjs").display());
+    // A start script may set the variable itself. The shell joins the quoted text with the script's own value.
+    let joined = format!("${{0}}'{preload} '");
+    for argument in &mut job.arguments {
+        *argument = SETS_NODE_OPTIONS.replace_all(argument, &joined).into_owned();
+    }
+    job.set("NODE_OPTIONS", preload);
     job.set("PYTHONPATH", place("preloads").display().to_string());
     job.manner.has_markers = true;
 }

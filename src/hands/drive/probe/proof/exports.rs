@@ -179,7 +179,7 @@ fn confirm(
         frames.push(export.place.clone());
         let (owner, site) = lines::own_line(round.context, Some(turn.subject), &frames)?;
         let (weakness, shown) = (attempt.payload.weakness, calls::shown(attempt, export));
-        Some(Proof { weakness, reach: Reach::Argument, owner, site, shown })
+        Some(Proof { weakness, reach: Reach::Argument, owner, site, is_incidental: false, shown })
     };
     Ok(attempts.iter().zip(&runs).filter_map(proof).collect())
 }

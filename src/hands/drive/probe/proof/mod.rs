@@ -6,6 +6,7 @@ mod attempt;
 mod calls;
 mod exports;
 mod http;
+mod launch;
 mod lines;
 mod requests;
 mod server;
@@ -29,6 +30,8 @@ struct Proof {
     /// Whose file the line is in.
     owner: Owner,
     site: Site,
+    /// The line is in an example, a test or tooling.
+    is_incidental: bool,
     /// The call or the request that shows it.
     shown: String,
 }
@@ -47,7 +50,8 @@ pub fn run(context: &mut DriverContext, driver: &dyn Driver, order: &ProofOrder)
     let own = subjects.iter().find(|subject| subject.owner == order.target).cloned();
 
     let half = context.runner.time_left() / 2;
-    let served = context.within(half, |context| server::prove(context, driver, &kit, order, own.as_ref()))?;
+    let code = server::Installed { own: own.as_ref(), all: loader.as_ref().map_or(&[], |loader| &loader.subjects) };
+    let served = context.within(half, |context| server::prove(context, driver, &kit, order, code))?;
     let (has_server, mut proofs) = (served.is_some(), served.unwrap_or_default());
     let mut probed = BTreeSet::from_iter(has_server.then(|| order.target.clone()));
     if let Some(loader) = &loader {
@@ -59,13 +63,17 @@ pub fn run(context: &mut DriverContext, driver: &dyn Driver, order: &ProofOrder)
     context.log.set_probed(u32::try_from(probed.len()).unwrap_or(u32::MAX));
 
     // One line is one finding. A request comes first, and then the gravest weakness.
-    proofs.sort_by_key(|proof| (proof.reach != Reach::Request, proof.weakness, proof.shown.len()));
+    proofs.sort_by_key(|proof| (proof.is_incidental, proof.reach != Reach::Request, proof.weakness, proof.shown.len()));
     let mut told = BTreeSet::new();
-    for Proof { weakness, reach, owner, site, shown } in proofs {
+    for Proof { weakness, reach, owner, site, is_incidental, shown } in proofs {
         let is_new = told.insert((owner.clone(), site.file.clone(), site.line));
         let Some(rule) = reach.rule(weakness).filter(|_| is_new) else { continue };
         let line = site.snippet.text().trim().to_owned();
-        let found = StaticMatch { package: owner.package().cloned(), ..StaticMatch::new(rule, site) };
+        let found = StaticMatch {
+            package: owner.package().cloned(),
+            incidental: is_incidental,
+            ..StaticMatch::new(rule, site)
+        };
         context.report(Scanned::StaticMatch(found.about(&line).showing(shown)));
     }
     Ok(if probed.is_empty() { Outcome::Empty } else { Outcome::Passed })

@@ -47,8 +47,8 @@ pub fn paths(route: &Route, prefix: &str) -> Vec<String> {
 }
 
 /// A request without a payload, to learn whether anything serves the path.
-pub fn plain(route: &Route, path: &str) -> Request {
-    request(route, route.method.unwrap_or("GET"), path, &[], FORM)
+pub fn plain(route: &Route, method: &str, path: &str) -> Request {
+    filled(&request(route, method, path, &[], FORM), Place::Value, "")
 }
 
 /// Those for the weaknesses that reading has found come first. Only they and the main payloads get each field alone.
@@ -126,7 +126,8 @@ pub fn proposed(proposal: &ProposedTrial) -> Option<Request> {
         ProposedAct::Put => "PUT",
         ProposedAct::Delete => "DELETE",
     };
-    let target = Some(arguments::proposed(proposal.target.text())).filter(|target| target.starts_with('/'))?;
+    // With its first slash, a route such as `/run` would be withheld as a folder of the system.
+    let target = format!("/{}", arguments::proposed(proposal.target.text().strip_prefix('/')?));
     let (body, media_type) = match serde_json::from_str(proposal.input.text()) {
         Ok(mut json) => {
             super::calls::each_text(&mut json, &mut |text| *text = arguments::proposed(text));

@@ -40,6 +40,14 @@ pub struct Function {
     has_been_read: bool,
 }
 
+impl Function {
+    /// Its file and its start in there, unless it is code inside a text.
+    pub fn place(&self) -> Option<(FileId, usize)> {
+        let Position { code_file, base, anchor, .. } = self.code.position;
+        anchor.is_none().then_some((code_file, base + self.range.start))
+    }
+}
+
 #[derive(Clone)]
 struct Summary {
     result: Value,

@@ -29,6 +29,8 @@ pub struct Route {
     pub headers: BTreeSet<String>,
     /// The dangerous uses that its input reaches.
     pub flaws: BTreeSet<Place>,
+    /// Where its handler is defined.
+    pub handler: Option<Place>,
 }
 
 impl Route {
@@ -38,6 +40,8 @@ impl Route {
         other.headers.iter().for_each(|name| self.add_header(name));
         other.inner_paths.iter().for_each(|path| add_within_limits(&mut self.inner_paths, path, MAX_PATH));
         self.flaws.extend(&other.flaws);
+        // The last is taken, whichever thread has read it.
+        self.handler = self.handler.max(other.handler);
     }
 
     pub(super) fn add_name(&mut self, name: &str) {
@@ -147,7 +151,9 @@ impl Walker<'_> {
     pub(super) fn handle(&mut self, handler: Handler) {
         // Go writes the method before the path.
         let path = handler.path.rsplit(' ').next().unwrap_or_default().to_owned();
-        let (function, route) = (handler.function, Route { method: handler.method, path, ..Route::default() });
+        let function = handler.function;
+        let place = self.program.functions.get(&function).and_then(|function| function.place());
+        let route = Route { method: handler.method, path, handler: place, ..Route::default() };
         self.analysis.inputs.open = Some((handler, route));
         self.call_back(function, &[], 0);
         if let Some((Handler { is_tool: false, .. }, route)) = self.analysis.inputs.open.take() {
