@@ -63,7 +63,9 @@ fn a_review_keeps_the_cache_under_its_cap_by_removing_what_was_used_longest_ago(
     for (days, path) in [(3, leaf.clone()), (2, folder.join("old")), (1, folder.join("new"))] {
         File::open(path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(days * 86_400)).unwrap();
     }
-    lab.policy("limits.cache-mib = 1").review();
+    lab.policy("limits.cache-mib = 1").scan();
+    assert!(folder.join("old").exists());
+    lab.review();
     assert!(leaf.exists() && folder.join("new").exists() && !folder.join("old").exists());
     assert!(printed(&lab, "cache").contains("holds 2 files, 0.7 MiB"));
     assert!(printed(&lab, "cache prune --keep-mib 1").starts_with("Removed 0 files"));

@@ -95,8 +95,11 @@ async fn conduct(shared: Arc<SharedState>, mut request: Request) -> Result<Repor
         model,
         started: Instant::now(),
     });
+    // Listing a large cache takes a good part of the time of a folder's static review, which adds nothing to it.
+    let only_folders = against.iter().chain([&target]).all(|side| side.folder().is_some());
+    let may_download = !(context.settings.static_only && only_folders);
     let result = run(&context, target, against, claim.replaced.as_deref()).await;
-    if let Some(cache) = &context.shared.cache {
+    if let Some(cache) = context.shared.cache.as_ref().filter(|_| may_download) {
         block_in_place(|| Cache::keep_within(cache, u64::from(context.policy.limits.cache_mib) * MIB));
     }
     result.inspect_err(|error| context.audit.record(Entry::Failure { error: &error.to_string() }))
