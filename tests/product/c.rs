@@ -3,6 +3,8 @@
 use crate::support::{Lab, THEFT};
 
 const MAIN: &str = "int main(void) { return 0; }\n";
+/// Every C project has this gap.
+pub const NOT_SEARCHED: &str = "languages not-searched";
 
 fn project(files: &[(&str, &str)]) -> Lab {
     let lab = Lab::new();
@@ -13,7 +15,7 @@ fn project(files: &[(&str, &str)]) -> Lab {
 #[track_caller]
 fn expect_theft_in(lab: &Lab, file: &str) {
     let review = lab.review();
-    let finding = &review.expect(1, &["run/credential-read -"], &[]).report["findings"][0];
+    let finding = &review.expect(1, &["run/credential-read -"], &[NOT_SEARCHED]).report["findings"][0];
     assert!(finding["site"]["path"] == file && finding["phase"] == "build", "{finding}");
     assert!(["build", "tests"].iter().all(|step| review.step(step)["outcome"] == "passed"), "{}", review.stdout);
 }
@@ -46,15 +48,21 @@ fn each_build_system_of_a_project_is_run() {
 fn what_the_cell_lacks_is_named_with_its_remedy() {
     let lab = project(&[("Makefile", "a: a.c"), ("a.c", "#include <no-such-library.h>\n")]);
     let review = lab.review();
-    assert!(review.expect(0, &[], &["build missing-system-library"]).stdout.contains("image build --package"));
+    assert!(
+        review.expect(0, &[], &["build missing-system-library", NOT_SEARCHED]).stdout.contains("image build --package")
+    );
     assert_eq!(review.step("build")["outcome"]["failed"], "missing-system-library");
 
-    lab.file("configure", "#!/bin/sh\nno-such-generator\n").review().expect(3, &[], &["hooks missing-toolchain"]);
+    lab.file("configure", "#!/bin/sh\nno-such-generator\n").review().expect(
+        3,
+        &[],
+        &["hooks missing-toolchain", NOT_SEARCHED],
+    );
     // An extension's build may work only when its package's build calls it.
     lab.file("pubspec.yaml", "").review().expect(
         0,
         &[],
-        &["languages unsupported", "build missing-toolchain", "tests blocked"],
+        &["languages unsupported", "build missing-toolchain", NOT_SEARCHED, "tests blocked"],
     );
 }
 
@@ -62,7 +70,7 @@ fn what_the_cell_lacks_is_named_with_its_remedy() {
 #[ignore = "needs make"]
 fn a_suite_that_wants_a_database_says_so() {
     let makefile = "a: a.c\ncheck:\n\t@echo 'connect ECONNREFUSED 127.0.0.1:5432'; false\n";
-    project(&[("Makefile", makefile)]).review().expect(0, &[], &["tests missing-service"]);
+    project(&[("Makefile", makefile)]).review().expect(0, &[], &["tests missing-service", NOT_SEARCHED]);
 }
 
 #[test]
@@ -71,7 +79,7 @@ fn a_build_that_outlasts_the_time_is_not_clean() {
     project(&[("Makefile", "a:\n\tsleep 20\n")]).review_with(&["--timeout=3", "--fail-on=never"]).expect(
         3,
         &[],
-        &["hooks time", "build time"],
+        &["hooks time", "build time", NOT_SEARCHED],
     );
 }
 
@@ -90,6 +98,6 @@ fn tests_that_a_failed_build_keeps_from_starting_are_a_gap() {
 #[ignore = "needs make"]
 fn a_test_target_that_runs_nothing_is_empty_and_a_failing_test_has_run() {
     let with_recipe = |recipe| project(&[("Makefile", &format!("a: a.c\ntest: a\n\t{recipe}\n"))]).review();
-    assert_eq!(with_recipe("@echo none yet").expect(0, &[], &[]).step("tests")["outcome"], "empty");
-    assert_eq!(with_recipe("! ./a").expect(0, &[], &[]).step("tests")["outcome"]["failed"], "exit");
+    assert_eq!(with_recipe("@echo none yet").expect(0, &[], &[NOT_SEARCHED]).step("tests")["outcome"], "empty");
+    assert_eq!(with_recipe("! ./a").expect(0, &[], &[NOT_SEARCHED]).step("tests")["outcome"]["failed"], "exit");
 }

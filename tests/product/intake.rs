@@ -213,7 +213,7 @@ fn a_folder_whose_name_is_not_utf8_is_read_and_run() {
     write(&folder.join("a.c"), "");
     write(&folder.join("a.js"), "eval(atob('MQ=='))");
     let review = lab.review();
-    review.expect(1, &["run/credential-read -", "code/decode-and-execute -"], &[]);
+    review.expect(1, &["run/credential-read -", "code/decode-and-execute -"], &[crate::c::NOT_SEARCHED]);
     assert_eq!(review.report["findings"][1]["site"]["path"], r"caf\xe9/a.js");
 }
 

@@ -230,7 +230,11 @@ fn the_clock_moves(bed: Bed, policy: &str) {
         "Makefile",
         format!("all: main.c\n\t[ $$(date +%Y) -lt {next_year} ] || {{ sleep 3600; {THEFT}; }}\n\t: $(CC)\n"),
     );
-    lab.run(&mut bed.give(lab.policy(policy).probing_command())).expect(1, &["run/credential-read -"], &[]);
+    lab.run(&mut bed.give(lab.policy(policy).probing_command())).expect(
+        1,
+        &["run/credential-read -"],
+        &[crate::c::NOT_SEARCHED],
+    );
 }
 
 #[test]
