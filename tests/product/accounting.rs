@@ -52,7 +52,7 @@ const PLANTS: [Plant; 21] = [
     |plot| plot.go("app_windows.go", true, Fate::OnlyRead),
     |plot| plot.files(&[("Makefile", "all: a.c\n\tcc a.c\n"), ("a.c", "int main(")], Fate::InUnit("build", "failed")),
     |plot| plot.files(&[("package.json", "{\"name\": \"{{a}}\", ")], Fate::Named("fetch", "broken-manifest")),
-    |plot| plot.beside_a_manifest("Main.java", b"class Main {}", Fate::Named("languages", "unsupported")),
+    |plot| plot.beside_a_manifest("Main.kt", b"class Main {}", Fate::Named("languages", "unsupported")),
     |plot| plot.beside_a_manifest("main.tf", b"provider \"aws\" {}", Fate::Named("languages", "unsupported")),
     |plot| plot.beside_a_manifest("more.zip", &archive::zip(&[("a.js", "")]), Fate::Named("languages", "archive")),
     |plot| {

@@ -38,7 +38,7 @@ fn only_a_pass_that_left_nothing_out_is_plain() {
 
     expect_caveat(&lab.probe(), "advisories were not looked up");
     expect_caveat(&review_in_full(&lab, &["--no-probes"]), "probes were switched off");
-    expect_caveat(&review_in_full(lab.file("Main.java", "class Main {}"), &[]), "some languages were not built");
+    expect_caveat(&review_in_full(lab.file("Main.kt", "class Main {}"), &[]), "some languages were not built");
     let markdown = review_in_full(&lab, &["--format=markdown"]).stdout;
     assert!(markdown.lines().take(4).collect::<String>().contains("some languages were not built"), "{markdown}");
 }

@@ -142,7 +142,7 @@ fn bad_input_names_its_cause_and_never_passes() {
 
 #[test]
 fn a_project_in_another_language_says_that_nothing_was_run() {
-    let review = Lab::new().file("main.rb", "").review();
+    let review = Lab::new().file("main.lua", "").review();
     assert!(review.expect(0, &[], &["languages unsupported"]).stdout.starts_with("NOTHING RUN"));
 }
 

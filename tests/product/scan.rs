@@ -17,7 +17,7 @@ fn capabilities(report: &Value, name: &str) -> Value {
 #[test]
 fn a_static_review_runs_nothing_fetches_nothing_and_needs_no_toolchain() {
     let lab = Lab::cargo(&[&Package::running("thief", THEFT)]);
-    lab.file("build.rs", crate::support::build_script(THEFT)).file("Main.java", "");
+    lab.file("build.rs", crate::support::build_script(THEFT)).file("Main.kt", "");
     let review = lab.run(lab.command().arg("--static-only").env("PATH", ""));
     review.expect_scan(0, &[], &["languages no-syntax"]);
     assert!(

@@ -15,15 +15,24 @@ pub struct InputRules {
     pub start: Pattern,
     #[serde(default)]
     pub requests: Vec<String>,
+    #[serde(default)]
     pub request_parts: Pattern,
+    #[serde(default)]
     pub collections: Pattern,
     pub harmless: Pattern,
+    #[serde(default)]
     pub prefixes: Pattern,
     pub method: Pattern,
+    #[serde(default)]
     pub number_field: Pattern,
+    #[serde(default)]
     pub text_field: Pattern,
     pub carriers: Carriers,
+    #[serde(default)]
+    pub global: Vec<Global>,
+    #[serde(default)]
     pub parameter: Vec<Parameter>,
+    #[serde(default)]
     pub route: Vec<RouteRule>,
     pub member: Vec<Member>,
     pub sanitiser: Vec<Guard>,
@@ -46,6 +55,17 @@ pub struct Carriers {
     pub reads: Option<Pattern>,
 }
 
+/// A variable or a function that gives input wherever it is used.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Global {
+    pub name: Pattern,
+    pub when: Option<Pattern>,
+    pub unless: Option<Pattern>,
+    #[serde(default)]
+    pub without: Vec<Weakness>,
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Parameter {
@@ -53,6 +73,8 @@ pub struct Parameter {
     pub unless: Option<Pattern>,
     pub function: Option<Pattern>,
     pub is: Handed,
+    #[serde(default)]
+    pub without: Vec<Weakness>,
 }
 
 /// What a framework gives to a handler.
@@ -130,6 +152,7 @@ pub struct DangerousUse {
     pub when: Option<Pattern>,
     pub unless: Option<Pattern>,
     pub in_file: Option<Pattern>,
+    pub unless_in_file: Option<Pattern>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
@@ -140,6 +163,10 @@ pub enum Takes {
     Last,
     All,
     Object,
+    /// The first argument that is no object, unless that is a list of words.
+    Line,
+    /// Only the options that its `keys` name.
+    Keys,
     /// A program and its arguments, which no shell reads unless the program is one.
     Words,
 }
@@ -159,6 +186,9 @@ impl InputRules {
             Language::Python => load!("python.toml"),
             Language::Rust => load!("rust.toml"),
             Language::Go => load!("go.toml"),
+            Language::Java => load!("java.toml"),
+            Language::Ruby => load!("ruby.toml"),
+            Language::Php => load!("php.toml"),
             Language::Shell => None,
         }
     }
@@ -175,7 +205,8 @@ mod tests {
 
     #[test]
     fn every_expression_compiles() {
-        for language in [Language::JavaScript, Language::Python, Language::Rust, Language::Go] {
+        use Language::*;
+        for language in [JavaScript, Python, Rust, Go, Java, Ruby, Php] {
             let rules = InputRules::of(language).unwrap();
             let Carriers { same, decodes, mixes, formats, paths, adds, fills, saves, reads } = &rules.carriers;
             let mut all = vec![&rules.start, &rules.request_parts, &rules.collections, &rules.harmless];
@@ -183,6 +214,10 @@ mod tests {
             all.extend([same, decodes, mixes, formats, paths, adds]);
             let mut optional = vec![fills, saves, reads];
             all.extend(rules.member.iter().map(|member| &member.name));
+            for global in &rules.global {
+                all.push(&global.name);
+                optional.extend([&global.when, &global.unless]);
+            }
             for parameter in &rules.parameter {
                 all.push(&parameter.spelling);
                 optional.extend([&parameter.unless, &parameter.function]);
@@ -197,7 +232,7 @@ mod tests {
             }
             for sink in &rules.sink {
                 all.push(&sink.name);
-                optional.extend([&sink.text, &sink.when, &sink.unless, &sink.in_file]);
+                optional.extend([&sink.text, &sink.when, &sink.unless, &sink.in_file, &sink.unless_in_file]);
             }
             for pattern in all.into_iter().chain(optional.into_iter().flatten()) {
                 assert!(!pattern.is_match("?"), "{pattern:?}");

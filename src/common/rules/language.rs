@@ -16,6 +16,9 @@ pub enum Language {
     Python,
     Rust,
     Go,
+    Java,
+    Ruby,
+    Php,
     Shell,
 }
 
@@ -60,7 +63,22 @@ pub struct Names {
     /// Each with its marker.
     #[serde(default)]
     pub patterns: Vec<(String, String)>,
+    /// Texts that stand for a name which the code does not spell.
+    #[serde(default)]
+    markers: Vec<String>,
     hint: Option<Pattern>,
+}
+
+/// What a language adds to the lists of the same names in `rules/scan/following.toml`.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct OwnCalls {
+    pub same: Pattern,
+    pub whole: Pattern,
+    pub part: Pattern,
+    pub addresses: Pattern,
+    pub sends: Pattern,
+    pub bare_host: Pattern,
 }
 
 #[derive(Deserialize)]
@@ -69,6 +87,8 @@ struct File {
     #[serde(default)]
     dynamic: Vec<String>,
     names: Vec<Names>,
+    #[serde(default)]
+    calls: OwnCalls,
     capabilities: BTreeMap<Capability, Pattern>,
 }
 
@@ -79,8 +99,11 @@ pub struct Vocabulary {
     markers: Markers,
 }
 
+/// The files that hold Ruby without its ending.
+const RUBY_FILES: [&str; 5] = ["Gemfile", "Rakefile", "Guardfile", "Capfile", "config.ru"];
+
 impl Language {
-    /// By a file's ending, or else by its `#!` line.
+    /// By a file's name, or else by its first line.
     pub fn of(path: &str, start: &[u8]) -> Option<Self> {
         let by_ending = match &*path.rsplit_once('.').map_or("", |(_, ending)| ending).to_ascii_lowercase() {
             "js" | "cjs" | "mjs" | "jsx" => Some(Self::JavaScript),
@@ -89,7 +112,12 @@ impl Language {
             "py" | "pyw" | "pth" => Some(Self::Python),
             "rs" => Some(Self::Rust),
             "go" => Some(Self::Go),
+            "java" => Some(Self::Java),
+            "rb" | "rake" | "gemspec" => Some(Self::Ruby),
+            "php" | "phtml" => Some(Self::Php),
             "sh" | "bash" | "zsh" | "command" | "envrc" => Some(Self::Shell),
+            _ if RUBY_FILES.contains(&path.rsplit('/').next().unwrap_or(path)) => Some(Self::Ruby),
+            _ if start.starts_with(b"<?php") => Some(Self::Php),
             _ => None,
         };
         let line = || std::str::from_utf8(start.strip_prefix(b"#!")?.split(|&byte| byte == b'\n').next()?).ok();
@@ -101,8 +129,15 @@ impl Language {
             "sh" | "bash" | "dash" | "zsh" | "ksh" | "ash" | "pwsh" | "powershell" | "cmd" => Some(Self::Shell),
             "node" | "nodejs" | "bun" | "deno" | "tsx" => Some(Self::JavaScript),
             "python" | "pythonw" | "py" => Some(Self::Python),
+            "ruby" | "jruby" => Some(Self::Ruby),
+            "php" => Some(Self::Php),
             _ => None,
         }
+    }
+
+    /// Whether its code lies in classes that other files name without importing a file.
+    pub fn is_class_based(self) -> bool {
+        matches!(self, Self::Java | Self::Ruby | Self::Php)
     }
 
     pub fn vocabulary(self) -> &'static Vocabulary {
@@ -118,6 +153,9 @@ impl Language {
             Self::Python => load!("python.toml"),
             Self::Rust => load!("rust.toml"),
             Self::Go => load!("go.toml"),
+            Self::Java => load!("java.toml"),
+            Self::Ruby => load!("ruby.toml"),
+            Self::Php => load!("php.toml"),
             Self::Shell => load!("shell.toml"),
         }
     }
@@ -140,6 +178,12 @@ impl Role {
     }
 }
 
+impl Names {
+    fn markers(&self) -> impl Iterator<Item = &String> {
+        self.patterns.iter().map(|(_, marker)| marker).chain(&self.markers)
+    }
+}
+
 fn words(name: &str) -> impl Iterator<Item = &str> {
     name.split(['.', '/', '*']).filter(|word| !word.is_empty())
 }
@@ -153,13 +197,17 @@ impl Vocabulary {
         }
         let ends = file.names.iter().filter(|group| group.role.is_an_end());
         let whole = ends.clone().flat_map(|group| &group.names).flat_map(|name| words(name));
-        let parts = ends.flat_map(|group| &group.patterns).map(|(_, marker)| marker).chain(&file.dynamic);
+        let parts = ends.flat_map(Names::markers).chain(&file.dynamic);
         let markers = Markers::new(whole, parts.map(String::as_str));
         Self { file, by_name, markers }
     }
 
     pub fn groups(&self) -> &[Names] {
         &self.file.names
+    }
+
+    pub fn calls(&self) -> &OwnCalls {
+        &self.file.calls
     }
 
     pub fn capabilities(&self) -> impl Iterator<Item = (Capability, &Pattern)> {
@@ -198,7 +246,7 @@ impl Vocabulary {
         move |role| {
             let is_there = |group: &Names| {
                 let is_marked = group.names.iter().any(|name| words(name).all(|word| found.has(word)))
-                    || group.patterns.iter().any(|(_, marker)| found.has(marker));
+                    || group.markers().any(|marker| found.has(marker));
                 is_marked && group.hint.as_ref().is_none_or(|hint| hint.is_match(text))
             };
             let is_reachable =
@@ -214,10 +262,26 @@ mod tests {
 
     #[test]
     fn every_expression_compiles() {
-        for language in [Language::JavaScript, Language::Python, Language::Rust, Language::Go, Language::Shell] {
+        use Language::*;
+        for language in [JavaScript, Python, Rust, Go, Java, Ruby, Php, Shell] {
             let vocabulary = language.vocabulary();
+            let OwnCalls { same, whole, part, addresses, sends, bare_host } = vocabulary.calls();
+            assert!(![same, whole, part, addresses, sends, bare_host].iter().any(|pattern| pattern.is_match("")));
             let conditions = vocabulary.groups().iter().flat_map(|group| group.hint.iter().chain(&group.when));
             assert!(!conditions.chain(vocabulary.capabilities().map(|(_, pattern)| pattern)).any(|p| p.is_match("")));
+        }
+    }
+
+    #[test]
+    fn ruby_and_php_are_known_without_their_endings() {
+        for path in ["Gemfile", "a/Rakefile", "config.ru", "a.gemspec", "tasks/a.rake", "ext/a/extconf.rb"] {
+            assert_eq!(Language::of(path, b""), Some(Language::Ruby), "{path}");
+        }
+        assert_eq!(Language::of("bin/a", b"#!/usr/bin/env ruby\n"), Some(Language::Ruby));
+        assert_eq!(Language::of("artisan", b"#!/usr/bin/env php\n"), Some(Language::Php));
+        assert_eq!(Language::of("a.inc", b"<?php\n"), Some(Language::Php));
+        for path in ["README.ru", "Gemfile.lock", "a.kt", "a.inc"] {
+            assert_eq!(Language::of(path, b""), None, "{path}");
         }
     }
 }

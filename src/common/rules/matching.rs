@@ -19,6 +19,13 @@ impl From<String> for Pattern {
     }
 }
 
+/// One that matches nothing, for an entry that a file leaves out.
+impl Default for Pattern {
+    fn default() -> Self {
+        Self::from(r"\b\B".to_owned())
+    }
+}
+
 impl Pattern {
     pub fn is_match(&self, text: &str) -> bool {
         self.deref().is_match(text.as_bytes())

@@ -65,6 +65,10 @@ pub(super) fn starting(file: &Document) -> String {
     let interpreter = match Language::of(&file.path, file.text.as_bytes()) {
         Some(Language::Python) => "python3 ",
         Some(Language::Shell) => "\"$0\" ",
+        Some(Language::Ruby | Language::Php | Language::Java) if file.text.starts_with("#!") => "",
+        Some(Language::Ruby) => "ruby ",
+        Some(Language::Php) => "php ",
+        Some(Language::Java) => "java ",
         Some(_) => "node ",
         None if file.text.starts_with("#!") || file.text.starts_with("\x7fELF") => "",
         None => "\"$0\" ",

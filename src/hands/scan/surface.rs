@@ -50,7 +50,8 @@ pub fn surface(top: &Path, is_chosen: &dyn Fn(&str) -> bool, deadline: Instant) 
     tree.retain(is_chosen);
     let code_of = |path: &String| {
         let place = tree.place(path).filter(|_| !tree.is_incidental(path) && !tree.is_carried(path))?;
-        let language = Language::of(path, &files::head(place, START).ok()?)?;
+        // No proof starts a server in Java, Ruby or PHP, so their routes would only mislead one.
+        let language = Language::of(path, &files::head(place, START).ok()?).filter(|it| !it.is_class_based())?;
         let text = files::text(place).ok()?;
         let takes_input = InputRules::may_start_in(language, &text);
         Some((path.clone(), Code { language, ends: Ends::default(), size: text.len(), takes_input }))

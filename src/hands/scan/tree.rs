@@ -140,7 +140,7 @@ impl Tree {
     }
 
     pub fn is_incidental(&self, path: &str) -> bool {
-        places::is_incidental(self.inside(path)) && !self.linked.holds(path)
+        places::is_incidental(without_java_package(self.inside(path))) && !self.linked.holds(path)
     }
 
     /// Whether it belongs to a dependency.
@@ -156,4 +156,17 @@ impl Tree {
     fn inside<'a>(&self, path: &'a str) -> &'a str {
         places::below(path, &self.common).unwrap_or(path)
     }
+}
+
+/// The folders of a Java package spell a domain, so `com/example` says nothing of what the code is for.
+fn without_java_package(path: &str) -> &str {
+    if !path.ends_with(".java") {
+        return path;
+    }
+    let starts_folder = |at: &usize| *at == 0 || path[..*at].ends_with('/');
+    let ends = ["src/main/", "com/", "org/", "net/", "io/"].into_iter().filter_map(|root| {
+        let start = path.match_indices(root).map(|(at, _)| at).find(starts_folder)?;
+        Some(start + root.len())
+    });
+    ends.min().map_or(path, |end| &path[..end])
 }

@@ -65,10 +65,25 @@ impl Walker<'_> {
             }
             call.arguments.push(value);
         }
-        let role = self.vocabulary.role(call.callee.name(), call.arguments.iter().filter_map(Value::known));
-        let value = self.by_role(role, &call);
+        self.apply(&call)
+    }
+
+    /// The result of a call whose arguments have been evaluated.
+    pub fn apply(&mut self, call: &Call) -> Value {
+        let value = self.by_role(self.role_of(call), call);
         self.note_credential(&value, call.at);
         value
+    }
+
+    pub fn role_of(&self, call: &Call) -> Option<Role> {
+        let name = call.callee.name();
+        match self.vocabulary.role(name, call.arguments.iter().filter_map(Value::known)) {
+            // `getenv` gives all variables only if it is asked for none.
+            Some(Role::Environment) if !call.arguments.is_empty() && self.vocabulary.means(name, Role::Variable) => {
+                Some(Role::Variable)
+            }
+            role => role,
+        }
     }
 
     pub fn by_role(&mut self, role: Option<Role>, call: &Call) -> Value {
@@ -154,8 +169,11 @@ impl Walker<'_> {
 
     /// `first` is the call's first argument. If that is a string with spaces, a shell reads it.
     fn command(&mut self, words: Vec<Value>, first: &Value, call: &Call) -> Value {
-        let by_shell =
-            ["exec", "execSync", "system", "popen", "getoutput"].iter().any(|name| call.callee.name().ends_with(name));
+        let by_shell = if self.language.is_class_based() {
+            words.len() == 1
+        } else {
+            ["exec", "execSync", "system", "popen", "getoutput"].iter().any(|name| call.callee.name().ends_with(name))
+        };
         if first.items.is_none() && (by_shell || first.known().is_some_and(|text| text.contains(' '))) {
             let printed = self.analysis.run_text(Some(Language::Shell), first, call.at);
             if self.analysis.is_following {

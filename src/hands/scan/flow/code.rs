@@ -1,4 +1,5 @@
-//! Evaluates the syntax tree of any language but shell. Their grammars name most nodes alike.
+//! Evaluates the syntax tree of any language but shell. Most grammars name their nodes alike, and
+//! [`super::class_based`] reads those that do not.
 
 use std::collections::HashMap;
 
@@ -31,7 +32,7 @@ pub struct Walker<'a> {
 
 pub struct OpenFunction {
     pub scope: SharedScope,
-    returned: Taints,
+    pub returned: Taints,
 }
 
 impl OpenFunction {
@@ -109,6 +110,9 @@ impl<'a> Walker<'a> {
     }
 
     pub fn by_kind(&mut self, node: &Node) -> Value {
+        if self.language.is_class_based() {
+            return self.class_based(node);
+        }
         let at = node.range().start;
         match &*node.kind() {
             "identifier" | "shorthand_property_identifier" | "import" | "this" | "self" => self.look_up(&node.text()),
@@ -244,11 +248,7 @@ impl<'a> Walker<'a> {
         self.scopes.push(OpenFunction::new(scope));
         let given =
             if self.is_first_pass { Default::default() } else { self.given.get(&at).cloned().unwrap_or_default() };
-        let parameters: Vec<Node> = match node.field("parameters") {
-            Some(list) => list.named_children().filter(|child| !child.is_extra()).collect(),
-            None => node.field("parameter").into_iter().collect(),
-        };
-        for (place, parameter) in parameters.iter().enumerate() {
+        for (place, parameter) in parameters_of(node).iter().enumerate() {
             let value = given.get(place).cloned().unwrap_or(Value::unknown(handed, parameter.range().start));
             // A bundler hands each module its `require`.
             if !matches!(&*parameter.text(), "require" | "global") {
@@ -267,6 +267,14 @@ impl<'a> Walker<'a> {
     }
 }
 
+pub fn parameters_of<'a>(function: &Node<'a>) -> Vec<Node<'a>> {
+    match function.field("parameters") {
+        Some(only) if only.kind() == "identifier" => vec![only],
+        Some(list) => list.named_children().filter(|child| !child.is_extra()).collect(),
+        None => function.field("parameter").into_iter().collect(),
+    }
+}
+
 pub fn is_function(kind: &str) -> bool {
     matches!(
         kind,
@@ -278,6 +286,8 @@ pub fn is_function(kind: &str) -> bool {
             | "lambda"
             | "closure_expression"
             | "func_literal"
+            | "lambda_expression"
+            | "anonymous_function"
     )
 }
 

@@ -7,6 +7,7 @@ mod address;
 mod budget;
 mod call_site;
 mod calls;
+mod class_based;
 mod code;
 mod decode;
 mod follow;
@@ -164,12 +165,14 @@ impl Analysis {
     }
 
     fn parse<T: Default>(&mut self, language: Language, text: &str, walk: impl FnOnce(&mut Self, &Node) -> T) -> T {
-        self.syntax_tree(language, text).map(|tree| walk(self, &tree.root())).unwrap_or_default()
+        let starts_file = self.base == 0 && self.anchor.is_none();
+        self.syntax_tree(language, text, starts_file).map(|tree| walk(self, &tree.root())).unwrap_or_default()
     }
 
-    fn syntax_tree(&mut self, language: Language, text: &str) -> Option<SyntaxTree> {
-        // Everywhere but in a shell, a lone carriage return ends a line. The grammars do not know that.
-        let text = &if language == Language::Shell {
+    fn syntax_tree(&mut self, language: Language, text: &str, starts_file: bool) -> Option<SyntaxTree> {
+        // In most languages a lone carriage return ends a line, which their grammars do not know. Where there are
+        // here-documents, a blank must not follow the word that ends one.
+        let text = &if matches!(language, Language::Shell | Language::Ruby | Language::Php) {
             text.to_owned()
         } else {
             text.replace("\r\n", " \n").replace("\\ \n", " \\\n").replace('\r', "\n")
@@ -180,7 +183,10 @@ impl Analysis {
             if began.elapsed() < PARSE_TIME { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         };
         let options = tree_sitter::ParseOptions::new().progress_callback(&mut in_time);
-        let tree = parser.set_language(&lang.get_ts_language()).ok().and_then(|()| {
+        // A PHP file starts as a page, and ast-grep's grammar knows only the code between its tags.
+        let is_page = language == Language::Php && starts_file;
+        let syntax = if is_page { tree_sitter_php::LANGUAGE_PHP.into() } else { lang.get_ts_language() };
+        let tree = parser.set_language(&syntax).ok().and_then(|()| {
             parser.parse_with_options(&mut |at, _| text.as_bytes().get(at..).unwrap_or_default(), None, Some(options))
         });
         self.is_partial |= tree.is_none();
@@ -278,6 +284,9 @@ fn grammar(language: Language) -> SupportLang {
         Language::Python => SupportLang::Python,
         Language::Rust => SupportLang::Rust,
         Language::Go => SupportLang::Go,
+        Language::Java => SupportLang::Java,
+        Language::Ruby => SupportLang::Ruby,
+        Language::Php => SupportLang::Php,
         Language::Shell => SupportLang::Bash,
     }
 }

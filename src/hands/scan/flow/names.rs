@@ -76,7 +76,7 @@ impl Walker<'_> {
     /// The value that goes by a full name.
     pub fn named(&self, name: &str) -> Value {
         let mut value = Value::named(name.trim_start_matches("node:").trim_end_matches("/promises"));
-        if !name.contains('.') {
+        if !name.contains('.') && !self.language.is_class_based() {
             return value;
         }
         for group in self.vocabulary.meanings(name) {
@@ -175,6 +175,7 @@ impl Walker<'_> {
         }
         let at = target.range().start;
         match &*target.kind() {
+            _ if self.language.is_class_based() => self.bind_class_based(target, value, declares),
             "identifier" => self.set(&target.text(), value.clone(), declares),
             "shorthand_property_identifier_pattern" => {
                 let member = self.member(value, &target.text(), at);
@@ -218,7 +219,9 @@ impl Walker<'_> {
     /// Adds to what a variable holds.
     pub fn taint(&mut self, node: &Node, taints: Taints) {
         match &*node.kind() {
-            "identifier" if taints.any() && !matches!(&*node.text(), "self" | "exports" | "module") => {
+            "identifier" | "variable_name"
+                if taints.any() && !matches!(&*node.text(), "self" | "exports" | "module") =>
+            {
                 let old = self.look_up(&node.text());
                 self.set(&node.text(), Value { taints: old.taints | taints, text: None, ..old }, false);
             }

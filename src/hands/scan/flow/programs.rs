@@ -99,7 +99,7 @@ impl Analysis {
             match &*word.word().to_ascii_lowercase() {
                 "-e" if language == Some(Language::Shell) => {}
                 "-enc" | "-encodedcommand" => return self.run_encoded(rest.next(), at),
-                option if INLINE.contains(&option) => {
+                option if INLINE.contains(&option) || (option == "-r" && language == Some(Language::Php)) => {
                     let code = if matches!(option, "/c" | "-command") {
                         rest.as_slice()
                     } else {

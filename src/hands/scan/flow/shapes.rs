@@ -9,6 +9,8 @@ use super::code::Walker;
 use super::{Node, grammar};
 use crate::common::rules::language::{Language, Role};
 
+const LANGUAGES: usize = Language::Shell as usize + 1;
+
 /// A pattern, with the kind of node that it can match.
 type Shape = (Option<usize>, Pattern);
 
@@ -27,7 +29,7 @@ impl Walker<'_> {
 }
 
 fn decoding_patterns(language: Language) -> &'static [Shape] {
-    static COMPILED: [OnceLock<Vec<Shape>>; 7] = [const { OnceLock::new() }; 7];
+    static COMPILED: [OnceLock<Vec<Shape>>; LANGUAGES] = [const { OnceLock::new() }; LANGUAGES];
     let compile = |(source, _): &(String, String)| {
         let pattern = Pattern::new(source, grammar(language));
         (pattern.potential_kinds().and_then(|kinds| kinds.iter().next()), pattern)

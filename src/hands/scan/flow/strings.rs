@@ -61,7 +61,7 @@ fn literal(text: &str) -> Value {
 }
 
 /// Reads the escapes that all these languages share.
-fn unescaped(text: &str) -> String {
+pub fn unescaped(text: &str) -> String {
     let mut pieces = text.split('\\');
     let mut plain = pieces.next().unwrap_or_default().to_owned();
     while let Some(piece) = pieces.next() {

@@ -214,7 +214,11 @@ fn host_part(parts: &[Value]) -> Option<&Value> {
         text.ends_with("//") && text.matches('/').count() == 2
     };
     let after_scheme = first_slash.filter(ends_scheme).map_or(0, |at| at + 1);
-    parts[after_scheme..].iter().find(|part| part.known() != Some(""))
+    // An address may follow the name of a header, or the prefix of a Spring view.
+    let is_lead = |text: &str| {
+        text.is_empty() || ["location:", "redirect:"].iter().any(|lead| text.trim_end().eq_ignore_ascii_case(lead))
+    };
+    parts[after_scheme..].iter().find(|part| !part.known().is_some_and(is_lead))
 }
 
 /// Values with their lists spread out.

@@ -56,7 +56,7 @@ pub fn ecosystem_of(language: Language) -> Option<Ecosystem> {
         Language::Python => Some(Ecosystem::Pypi),
         Language::Rust => Some(Ecosystem::Cargo),
         Language::Go => Some(Ecosystem::Go),
-        Language::Shell => None,
+        Language::Java | Language::Ruby | Language::Php | Language::Shell => None,
     }
 }
 
@@ -73,7 +73,7 @@ impl Outline {
             Language::Python => (SupportLang::Python, Self::python),
             Language::Rust => (SupportLang::Rust, Self::rust),
             Language::Go => (SupportLang::Go, Self::go),
-            Language::Shell => return None,
+            Language::Java | Language::Ruby | Language::Php | Language::Shell => return None,
         };
         // The grammars do not know that a lone carriage return ends a line. The offsets stay as they are.
         let tree = grammar.ast_grep(if text.contains('\n') { text.to_owned() } else { text.replace('\r', "\n") });

@@ -14,7 +14,7 @@ use crate::hands::scan::flow::{Node, decode};
 
 impl Walker<'_> {
     pub fn followed_call(&mut self, node: &Node) -> Value {
-        let mut call = self.callee(node);
+        let call = self.callee(node);
         let given = if node.kind() == "macro_invocation" {
             self.macro_arguments(node, call.word())
         } else {
@@ -26,7 +26,13 @@ impl Walker<'_> {
             return given.into_iter().next().unwrap_or_default();
         } else if call.spelling == "await" {
             return given.into_iter().next_back().unwrap_or_default();
-        } else if self.analysis.inputs.is_followed {
+        }
+        self.apply_followed(node, call, given)
+    }
+
+    /// The result of a call whose arguments have been evaluated.
+    pub fn apply_followed(&mut self, node: &Node, mut call: Call, given: Vec<Value>) -> Value {
+        if self.analysis.inputs.is_followed {
             return self.input_call(node, call, given);
         }
         let is_needed =
@@ -39,7 +45,7 @@ impl Walker<'_> {
         if let Some(result) = self.call_defined(node, &call, &given) {
             return result;
         }
-        let role = self.vocabulary.role(call.callee.name(), call.arguments.iter().filter_map(Value::known));
+        let role = self.role_of(&call);
         let result = self.folded(role, &call).or_else(|| self.request(role, &call));
         let result = result.or_else(|| self.followed_role(role?, &call)).unwrap_or_else(|| self.carried(&call));
         self.after_callbacks(role, &call, result)
@@ -51,7 +57,9 @@ impl Walker<'_> {
             let class = self.prototype_of(function);
             Some(self.instantiate(&class, given, call.at))
         } else if let Some(function) = call.callee.function {
-            let arguments = if call.method == "call" { given.get(1..).unwrap_or_default() } else { given };
+            let function = self.overload(function, call.word(), given.len());
+            let takes_receiver = call.method == "call" && !self.language.is_class_based();
+            let arguments = if takes_receiver { given.get(1..).unwrap_or_default() } else { given };
             let receiver = Some(&call.object).filter(|object| object.object.is_some());
             Some(self.call_own(function, call, &Invocation { receiver, arguments, at: call.at }))
         } else if self.is_class(&call.callee) {
@@ -62,7 +70,7 @@ impl Walker<'_> {
     }
 
     fn call_own(&mut self, function: usize, call: &Call, invocation: &Invocation) -> Value {
-        if call.method == "bind" {
+        if call.method == "bind" && !self.language.is_class_based() {
             return call.callee.clone();
         }
         // A function that is called where it is written is part of the code around it.
@@ -202,7 +210,10 @@ impl Walker<'_> {
 
     fn open(&mut self, path: &Value, call: &Call) -> Value {
         let mode = call.arguments.get(1).or(call.options.first()).and_then(Value::data).unwrap_or_default();
-        let is_for_writing = mode.starts_with(['w', 'a']) || call.word().to_ascii_lowercase().contains("create");
+        let is_for_writing = mode.starts_with(['w', 'a'])
+            || call.word().ends_with("OutputStream")
+            || call.word().ends_with("Writer")
+            || call.word().to_ascii_lowercase().contains("create");
         let handle =
             Value { name: call.callee.name.clone(), file: Some(path.word()), ..Value::unknown(path.taints, call.at) };
         if call.word() == "Path" {

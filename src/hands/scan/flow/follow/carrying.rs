@@ -76,7 +76,11 @@ impl Walker<'_> {
     /// Gives a value to the variable or the member that an expression names.
     pub fn fill(&mut self, node: &Node, value: &Value) {
         let node = if node.kind() == "reference_expression" { node.field("value") } else { Some(node.clone()) };
-        let is_place = |node: &Node| node.text().chars().take(80).all(|c| c.is_alphanumeric() || "._$".contains(c));
+        let marks = if self.language.is_class_based() { "._$@" } else { "._$" };
+        let is_place = |node: &Node| {
+            let text = if self.language == Language::Php { node.text().replace("->", ".").into() } else { node.text() };
+            text.chars().take(80).all(|c| c.is_alphanumeric() || marks.contains(c))
+        };
         if let Some(node) = node.filter(|node| node.range().len() < 80 && is_place(node)) {
             self.bind(&node, value, false);
         }
@@ -90,7 +94,7 @@ impl Walker<'_> {
             return special;
         }
         let name = call.callee.name.clone();
-        let calls = &FOLLOWING.calls;
+        let (calls, own) = (&FOLLOWING.calls, self.vocabulary.calls());
         let given: Taints = call.arguments.iter().collect();
         if given.is_private()
             && calls.adds.is_match(word)
@@ -110,7 +114,7 @@ impl Walker<'_> {
         if !is_known(object) && !is_known(&first) && !taints.any() && !object.is_connection && object.file.is_none() {
             return Value { name, is_chosen: object.is_chosen, ..Value::unknown(taints, at) };
         }
-        if calls.same.is_match(word) && !is_one_way() {
+        if (calls.same.is_match(word) || own.same.is_match(word)) && !is_one_way() {
             let subject =
                 if is_known(object) || object.file.is_some() || object.is_connection { object } else { &first };
             if matches!(word, "read_text" | "read_bytes") {
@@ -118,8 +122,8 @@ impl Walker<'_> {
             }
             return Value { taints, name: if subject.text.is_some() { None } else { name }, ..subject.clone() };
         }
-        let is_whole = calls.whole.is_match(word);
-        if is_one_way() || !(is_whole || calls.part.is_match(word)) {
+        let is_whole = calls.whole.is_match(word) || own.whole.is_match(word);
+        if is_one_way() || !(is_whole || calls.part.is_match(word) || own.part.is_match(word)) {
             taints = taints.concealed();
             // A builder's other settings leave its request or its command as it is.
             if object.is_connection {

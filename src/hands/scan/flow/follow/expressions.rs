@@ -34,6 +34,9 @@ impl Walker<'_> {
 
     /// `None` means that the node has its usual meaning.
     fn followed_kind(&mut self, node: &Node) -> Option<Value> {
+        if self.language.is_class_based() {
+            return None;
+        }
         let at = node.range().start;
         Some(match &*node.kind() {
             "identifier" => self.identifier(&node.text(), at),
@@ -157,7 +160,7 @@ impl Walker<'_> {
         Some(Value::default())
     }
 
-    fn object_literal(&mut self, node: &Node) -> Value {
+    pub fn object_literal(&mut self, node: &Node) -> Value {
         let mut members = Vec::new();
         for part in self.each(node) {
             if part.key.is_none() {
@@ -170,8 +173,12 @@ impl Walker<'_> {
 
     fn pair(&mut self, node: &Node) -> Value {
         let key = node.named_children().next().map(|key| key.text()).unwrap_or_default();
-        let key = key.trim_matches(['"', '\'']);
-        let mut value = self.field(node, &["value"]);
+        let value = self.field(node, &["value"]);
+        self.keyed(node, key.trim_matches(['"', '\'']), value)
+    }
+
+    /// A value as the member or the argument of some name. `node` holds both.
+    pub fn keyed(&self, node: &Node, key: &str, mut value: Value) -> Value {
         if value.taints.services.any() && FOLLOWING.members.authorises.is_match(key) {
             value.taints = value.taints.presented();
         } else if value.taints.any() && FOLLOWING.members.unsent.is_match(key) && !is_in_body(node) {
@@ -180,7 +187,7 @@ impl Walker<'_> {
         Value { key: Some(key.into()), ..value }
     }
 
-    fn item(&mut self, node: &Node) -> Value {
+    pub fn item(&mut self, node: &Node) -> Value {
         let (at, parts) = (node.range().start, self.each(node));
         let [object, index, ..] = &parts[..] else { return Value::default() };
         let is_each_variable = object.taints.has(Source::Environment) && index.taints.has(Source::VariableNames);
@@ -217,6 +224,7 @@ impl Walker<'_> {
         }
         let (is_text, taints) = (left.text.is_some() || right.text.is_some(), left.taints | right.taints);
         match operator {
+            "." => Value::joined(&[left, right], ""),
             "+" if is_text => Value::joined(&[left, right], ""),
             "+" if left.items.is_some() => Value::list(&[left, right], at),
             "/" if is_text => Value::joined(&[left, right], "/"),

@@ -2,7 +2,7 @@
 
 use super::expressions::list_of;
 use crate::common::rules::Source;
-use crate::common::rules::language::Role;
+use crate::common::rules::language::{Language, Role};
 use crate::hands::scan::flow::Analysis;
 use crate::hands::scan::flow::call_site::Call;
 use crate::hands::scan::flow::calls::formatted;
@@ -136,7 +136,9 @@ impl Walker<'_> {
         let input = if opens { self.analysis.read_file(first, call.at) } else { first.clone() };
         let options: Vec<&str> = options.iter().filter_map(Value::data).filter(|it| it.len() < SAMPLE).collect();
         // A chain of calls keeps the names of its earlier links.
-        let name: Vec<&str> = call.callee.name().rsplit('.').take(2).collect();
+        // Java asks a class for its decoder first.
+        let links = if self.language == Language::Java { 3 } else { 2 };
+        let name: Vec<&str> = call.callee.name().rsplit('.').take(links).collect();
         let codec = Codec::named(&options.join(" ")).or_else(|| name.iter().find_map(|word| Codec::named(word)));
         if role == Some(Role::Unpack) && input.data().is_none() {
             return Some(Value::unknown(input.taints, call.at));

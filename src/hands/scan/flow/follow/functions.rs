@@ -12,7 +12,7 @@ use super::{Parsed, Position};
 use crate::common::rules::Source;
 use crate::common::rules::language::Language;
 use crate::hands::scan::flow::Node;
-use crate::hands::scan::flow::code::{OpenFunction, Walker, field};
+use crate::hands::scan::flow::code::{OpenFunction, Walker, field, parameters_of};
 use crate::hands::scan::flow::names::{Names, SharedScope};
 use crate::hands::scan::flow::package::FileId;
 use crate::hands::scan::flow::taints::Taints;
@@ -170,6 +170,10 @@ impl Walker<'_> {
         }
     }
 
+    pub fn is_outside_functions(&self) -> bool {
+        self.program.open.is_empty()
+    }
+
     /// The innermost function that has been defined around an offset in a file.
     pub fn function_at(&self, file: FileId, at: usize) -> Option<usize> {
         let holds = |function: &Function| {
@@ -251,16 +255,18 @@ impl Walker<'_> {
     }
 
     fn evaluate_body(&mut self, node: &Node, invocation: &Invocation, owner: Option<usize>) -> Value {
-        let mut parameters: Vec<Node> = match node.field("parameters") {
-            Some(list) => list.named_children().filter(|child| !child.is_extra()).collect(),
-            None => node.field("parameter").into_iter().collect(),
-        };
+        let mut parameters = parameters_of(node);
         if self.language == Language::Go {
             parameters = parameters.iter().flat_map(|group| group.field_children("name").collect::<Vec<_>>()).collect();
         }
         let class = Value { object: owner, ..Value::default() };
         let receiver = invocation.receiver.filter(|receiver| receiver.object.is_some()).unwrap_or(&class);
-        if parameters.first().is_some_and(|first| first.kind() == "self_parameter" || first.text() == "self") {
+        if self.language.is_class_based() {
+            // A closure keeps the object of the method around it.
+            if owner.is_some() {
+                self.set("this", receiver.clone(), true);
+            }
+        } else if parameters.first().is_some_and(|first| first.kind() == "self_parameter" || first.text() == "self") {
             parameters.remove(0);
             self.set("self", receiver.clone(), true);
         } else if parameters.first().is_some_and(|first| first.text() == "cls") {
@@ -286,7 +292,13 @@ impl Walker<'_> {
             let name = field(parameter, &["name", "pattern", "left"]).or_else(|| parameter.named_children().next());
             let name = name.map_or_else(|| parameter.text(), |name| name.text());
             let at = parameter.range().start;
-            let mut given = if parameter.text().starts_with("**") {
+            // Ruby gathers named arguments for the first plain parameter that is left over.
+            let takes_options = self.language == Language::Ruby
+                && place == positional.len()
+                && place < arguments.len()
+                && place + 1 == parameters.len()
+                && parameter.kind() != "keyword_parameter";
+            let mut given = if parameter.text().starts_with("**") || takes_options {
                 Some(self.object_of(arguments.iter().filter(|argument| argument.key.is_some()).cloned().collect(), at))
             } else if parameter.text().starts_with(['*', '.']) {
                 positional.get(place..).filter(|rest| !rest.is_empty()).map(|rest| Value::list(rest, at))

@@ -25,7 +25,7 @@ impl Walker<'_> {
                 if is_gift(result.as_ref().unwrap_or(&value)) {
                     gift.is_whole_module |= name == "exports" || gift.names.len() == MAX_NAMES;
                     if !gift.is_whole_module {
-                        gift.names.push(name);
+                        gift.names.push(name.trim_end_matches("()").to_owned());
                     }
                 } else if let Some(number) = value.object
                     && seen.insert(number)

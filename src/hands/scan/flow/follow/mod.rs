@@ -5,6 +5,7 @@
 mod callbacks;
 mod calls;
 mod carrying;
+mod classes;
 mod commands;
 mod expressions;
 mod folding;
@@ -21,9 +22,13 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
+pub use self::expressions::list_of;
+pub use self::folding::number;
 use self::functions::Function;
 use self::inputs::Handler;
-pub use self::inputs::{FoundFlaw, Inputs, Route};
+pub use self::inputs::{FoundFlaw, Inputs, REQUEST, Route};
+pub use self::objects::PARENT;
+pub use self::statements::reassigned;
 use super::budget::Spent;
 use super::code::Walker;
 use super::names::{Names, SharedScope};
@@ -219,7 +224,8 @@ impl Walker<'_> {
 
     /// Parses some code, and evaluates it with the names in hand.
     fn evaluate_text(&mut self, code: &str, position: Position) -> Value {
-        let Some(tree) = self.analysis.syntax_tree(self.language, code) else { return Value::default() };
+        let starts_file = position.base == 0 && position.anchor.is_none();
+        let Some(tree) = self.analysis.syntax_tree(self.language, code, starts_file) else { return Value::default() };
         self.program.nodes += tree.root().get_inner_node().descendant_count();
         let parsed =
             Rc::new(Parsed { tree, language: self.language, position, first_number: self.program.parsed_bytes });

@@ -18,7 +18,8 @@ impl Walker<'_> {
     /// The value of one of the package's modules, or of a member of it. `None` means a foreign module.
     pub fn own_module(&self, module: &str, member: &str) -> Option<Value> {
         let (package, from) = (&self.analysis.trail.package, self.analysis.trail.code_file);
-        if matches!(self.language, Language::Rust | Language::Go) || module.is_empty() {
+        if matches!(self.language, Language::Rust | Language::Go) || self.language.is_class_based() || module.is_empty()
+        {
             return None;
         }
         if self.language == Language::Python && !member.is_empty() {
@@ -38,6 +39,9 @@ impl Walker<'_> {
     /// What a name from another file stands for. Unless `is_needed`, a file is left unparsed if it can give
     /// nothing or is far from the start.
     pub fn resolved(&mut self, value: Value, is_needed: bool) -> Value {
+        if self.language.is_class_based() {
+            return self.defined_by_class(&value, is_needed).unwrap_or(value);
+        }
         let Some(definition) = self.definition_of(value.name()) else { return value };
         // Two files may each define a name as a member of the other's.
         if self.program.resolving.contains(&definition) || !self.analysis.may_step() || !self.analysis.descend() {
@@ -54,17 +58,11 @@ impl Walker<'_> {
         for _ in 0..MAX_FORWARDINGS {
             let Some((file, path)) = self.definition_of(value.name()) else { break };
             let package = self.analysis.trail.package.clone();
-            let is_large = package.files[file].code.is_some_and(|code| code.size > PIECE);
             if path.is_empty() && !is_needed && package.language(file) == Some(Language::Python) {
                 break;
             }
             let (first, rest) = path.split_once('.').unwrap_or((&path, ""));
-            let from = self.analysis.trail.code_file;
-            let is_close = package.is_index(from) || package.is_near(from, self.program.start);
-            let may_give =
-                if self.analysis.inputs.is_followed { package.takes_input(file) } else { package.may_give(file) };
-            let is_wanted = is_needed || (is_close && may_give && !is_large);
-            let names = if is_wanted { self.load(file) } else { self.program.modules.get(&file).cloned() };
+            let names = self.load_if_wanted(file, is_needed);
             let found = names.and_then(|names| self.exported(&names, first));
             let submodule = || package.submodule(file, first).map(|file| Value::named(&format!("#{file}")));
             let Some(found) = found.filter(|found| found.name != value.name).or_else(submodule) else { break };
@@ -73,6 +71,17 @@ impl Walker<'_> {
                 members.fold(Value { key: None, ..found }, |object, member| self.member(&object, member, value.origin));
         }
         value
+    }
+
+    /// A file's names, if they are needed, may give something, or are known already.
+    pub(super) fn load_if_wanted(&mut self, file: FileId, is_needed: bool) -> Option<Names> {
+        let (package, from) = (&self.analysis.trail.package, self.analysis.trail.code_file);
+        let is_large = package.files[file].code.is_some_and(|code| code.size > PIECE);
+        let is_close = package.is_index(from) || package.is_near(from, self.program.start);
+        let may_give =
+            if self.analysis.inputs.is_followed { package.takes_input(file) } else { package.may_give(file) };
+        let is_wanted = is_needed || (is_close && may_give && !is_large);
+        if is_wanted { self.load(file) } else { self.program.modules.get(&file).cloned() }
     }
 
     /// The file that a name is from, and its dotted path there.

@@ -17,7 +17,7 @@ use crate::hands::scan::flow::taints::Taints;
 use crate::hands::scan::flow::value::Value;
 
 /// The member that holds an object's class, or a class's parent. No code can spell it.
-const PARENT: &str = "<parent>";
+pub const PARENT: &str = "<parent>";
 /// The member that marks a class.
 const CLASS: &str = "<class>";
 /// How far from a key's name the code may say that it is a wallet's.
@@ -148,7 +148,7 @@ impl Walker<'_> {
     pub fn store(&mut self, target: &Node, value: &Value) {
         let Some(object_node) = target.named_children().next() else { return };
         let (object, at) = (self.evaluate(&object_node), target.range().start);
-        let name = match field(target, &["property", "attribute", "field"]) {
+        let name = match field(target, &["property", "attribute", "field", "name", "method"]) {
             Some(name) => Some(name.text().into()),
             None => target.named_children().nth(1).and_then(|index| self.evaluate(&index).text),
         };
@@ -173,7 +173,10 @@ impl Walker<'_> {
                 self.analysis.reach(value.taints.foreign(), Sink::Code, at);
             }
             Some(_) if object.is_connection && value.function.is_some() => self.notify(value, &object, at),
-            _ if object.is_connection => self.analysis.note_sent(value.taints, object.taints, at),
+            _ if object.is_connection => {
+                self.analysis.note_sent(value.taints, object.taints, at);
+                self.hold_until_addressed(&object_node, &object, value.taints);
+            }
             Some(name) if object.object.is_some() => {
                 let old = self.own_member(&object, name);
                 self.set_member(&object, name, super::statements::reassigned(old, value.clone()));
@@ -215,7 +218,7 @@ impl Walker<'_> {
         class
     }
 
-    fn new_class(&mut self, at: usize) -> Value {
+    pub fn new_class(&mut self, at: usize) -> Value {
         self.object_of(vec![Value { key: Some(CLASS.into()), ..Value::default() }], at)
     }
 
@@ -259,9 +262,14 @@ impl Walker<'_> {
         if constructor.is_none() {
             members.extend(arguments.iter().cloned());
         }
-        let instance = self.object_of(members, at);
+        let mut instance = self.object_of(members, at);
         if let Some(constructor) = constructor {
+            let constructor = self.overload(constructor, "constructor", arguments.len());
             self.construct(constructor, &Invocation { receiver: Some(&instance), arguments, at });
+        }
+        // A service is given its input once, and its methods take no arguments.
+        if self.language.is_class_based() {
+            instance.taints.input = Taints::from_iter(&self.members(&instance)).input;
         }
         instance
     }

@@ -4,6 +4,7 @@ use crate::common::domain::Host;
 use crate::common::rules::flow::following::FOLLOWING;
 use crate::common::rules::language::Role;
 use crate::common::rules::{Sink, Source};
+use crate::hands::scan::flow::Node;
 use crate::hands::scan::flow::address::{host_of, host_of_url};
 use crate::hands::scan::flow::call_site::Call;
 use crate::hands::scan::flow::code::Walker;
@@ -23,8 +24,10 @@ impl Walker<'_> {
     pub fn request(&mut self, role: Option<Role>, call: &Call) -> Option<Value> {
         let (word, at) = (call.word(), call.at);
         let is_client = matches!(role, Some(Role::Network | Role::Save | Role::Contact));
-        let takes_address = is_client || FOLLOWING.calls.addresses.is_match(word);
-        let is_method = call.object.is_connection && (takes_address || FOLLOWING.calls.sends.is_match(word));
+        let own = self.vocabulary.calls();
+        let takes_address = is_client || FOLLOWING.calls.addresses.is_match(word) || own.addresses.is_match(word);
+        let is_method = call.object.is_connection
+            && (takes_address || FOLLOWING.calls.sends.is_match(word) || own.sends.is_match(word));
         if word == "dup2" {
             self.analysis.reach(call.arguments.first()?.taints.foreign(), Sink::Code, at);
             return None;
@@ -43,6 +46,10 @@ impl Walker<'_> {
 
         let reply = match (address, prepared) {
             (Some(address), _) => self.analysis.reply_from(Some(address.host), address.taints),
+            // The client has the host, and the request only a path.
+            (None, Some(request)) if self.language.is_class_based() && request.taints.peer == 0 => {
+                request.taints.foreign() | call.object.taints.foreign()
+            }
             (None, Some(request)) => request.taints.foreign(),
             (None, None) if is_method => call.object.taints.foreign() | Source::Downloaded,
             (None, None) => Source::Downloaded.into(),
@@ -52,6 +59,9 @@ impl Walker<'_> {
         let header = call.arguments.first().and_then(Value::data).unwrap_or_default();
         if word == "bearer_auth" || FOLLOWING.members.authorises.is_match(header) {
             sent = sent.presented();
+        }
+        if self.language.is_class_based() && (is_method || call.object.text.is_some()) {
+            sent |= call.object.taints;
         }
         self.analysis.note_sent(sent, reply, at);
         if let (Some(Role::Save), [_, file, ..]) = (role, &call.arguments[..]) {
@@ -63,8 +73,17 @@ impl Walker<'_> {
             && let Some(variable) = &call.object_node
         {
             self.bind(variable, &Value { name: call.object.name.clone(), ..connection.clone() }, false);
+        } else if is_method && let Some(variable) = &call.object_node {
+            self.hold_until_addressed(variable, &call.object, sent);
         }
         Some(connection)
+    }
+
+    /// These languages' clients may be given a request's content before its address.
+    pub fn hold_until_addressed(&mut self, variable: &Node, request: &Value, content: Taints) {
+        if self.language.is_class_based() && request.taints.peer == 0 && content.is_private() {
+            self.fill(variable, &Value { taints: request.taints | content, ..request.clone() });
+        }
     }
 
     /// A page sends what is in the address of an image or a link.
@@ -82,7 +101,15 @@ impl Walker<'_> {
     }
 
     fn address_of(&self, call: &Call, is_client: bool) -> Option<Address> {
-        let takes_bare_host = is_client && FOLLOWING.calls.bare_host.is_match(call.callee.name());
+        // An address may be an object that opens itself.
+        if is_client
+            && self.language.is_class_based()
+            && let Some(host) = call.object.revealed().and_then(host_of_url)
+        {
+            return Some(Address { host, taints: call.object.taints });
+        }
+        let lists = [&FOLLOWING.calls.bare_host, &self.vocabulary.calls().bare_host];
+        let takes_bare_host = is_client && lists.iter().any(|list| list.is_match(call.callee.name()));
         let is_last = call.callee.name().starts_with("dgram") || call.word().to_lowercase().ends_with("to");
         for (place, argument) in call.arguments.iter().enumerate().take(MAX_ADDRESS_PLACE) {
             // Python takes a host and a port as a pair.

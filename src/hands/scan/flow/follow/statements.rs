@@ -44,6 +44,10 @@ impl Walker<'_> {
         if self.language == Language::Go && node.named_children().any(|list| list.named_children().count() > 1) {
             value = value.items.and_then(|items| items.first().cloned()).unwrap_or_default();
         }
+        self.add_returned(value)
+    }
+
+    pub fn add_returned(&mut self, value: Value) -> Value {
         self.program.returned = Some(match self.program.returned.take() {
             Some(earlier) => earlier.either(value),
             None => value,
@@ -89,7 +93,9 @@ impl Walker<'_> {
         if let Some(operator) = operator.strip_suffix('=').filter(|operator| !operator.is_empty()) {
             let old = self.evaluate(&target);
             value = self.combine(old, operator, value, at);
-        } else if target.kind() == "identifier" && (!declares || self.language == Language::Python) {
+        } else if matches!(&*target.kind(), "identifier" | "variable_name")
+            && (!declares || self.language == Language::Python)
+        {
             value = reassigned(self.innermost(&target.text(), declares), value);
         }
         // A loop's counter starts at one of these.

@@ -26,7 +26,9 @@ pub struct Roles {
 
 impl Roles {
     pub fn of(language: Language, text: &str) -> Self {
-        let own = language.vocabulary().prefilter(text);
+        // PHP's functions may be spelled in any case.
+        let both_cases = (language == Language::Php).then(|| format!("{text}\n{}", text.to_ascii_lowercase()));
+        let own = language.vocabulary().prefilter(both_cases.as_deref().unwrap_or(text));
         let has_commands = language == Language::Shell || own(Role::Process);
         // A command in a string can do all that a script can.
         let commands = has_commands.then(|| Language::Shell.vocabulary().prefilter(text));

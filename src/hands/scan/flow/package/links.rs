@@ -12,7 +12,7 @@ use crate::common::rules::language::Language;
 const JAVASCRIPT_ENDINGS: [&str; 11] =
     ["", ".js", ".cjs", ".mjs", ".ts", ".tsx", ".jsx", ".json", "/index.js", "/index.ts", "/index.tsx"];
 /// Of the files that define one name, the most that are tried.
-const MAX_DEFINERS: usize = 256;
+pub(super) const MAX_DEFINERS: usize = 256;
 
 /// In each, the first group is what is looked for.
 struct Patterns {
@@ -38,7 +38,7 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
     }
 });
 
-fn groups<'a>(pattern: &'a Pattern, text: &'a str) -> impl Iterator<Item = &'a str> {
+pub(super) fn groups<'a>(pattern: &'a Pattern, text: &'a str) -> impl Iterator<Item = &'a str> {
     pattern.captures_iter(text.as_bytes()).filter_map(|found| text.get(found.get(1)?.range()))
 }
 
@@ -115,10 +115,11 @@ impl Package {
         let mut open: Vec<FileId> = (0..self.files.len()).filter(|&file| is_root(&self.files[file].path)).collect();
         let mut imported = BTreeSet::new();
         while let Some(file) = open.pop() {
-            // In Rust and Go, which file a name is from is only a guess.
+            // Where a name needs no import, which file it is from is only a guess.
             let used = match self.language(file) {
                 Some(Language::Rust) if !self.is_late() => self.public_modules(file),
-                Some(Language::Rust | Language::Go | Language::Shell) | None => Vec::new(),
+                Some(Language::Ruby | Language::Php) if !self.is_late() => self.required_by(file),
+                Some(Language::Rust | Language::Go | Language::Java | Language::Shell) | None => Vec::new(),
                 Some(_) => self.uses[file].clone(),
             };
             open.extend(used.into_iter().filter(|&used| imported.insert(used)));
@@ -141,6 +142,7 @@ impl Package {
         let pattern = match self.language(file) {
             Some(Language::Rust) => &PATTERNS.rust_item,
             Some(Language::Go) if !self.files[file].path.ends_with("_test.go") => &PATTERNS.go_item,
+            Some(language) if language.is_class_based() => return self.classes_in(file, language),
             _ => return BTreeSet::new(),
         };
         let text = self.text(file).unwrap_or_default();
@@ -168,6 +170,7 @@ impl Package {
                 };
                 names.into_iter().filter_map(definer).collect()
             }
+            Some(language) if language.is_class_based() => self.classes_used_in(file, text),
             Some(_) => groups(&PATTERNS.relative_path, text).filter_map(|name| self.module(file, name)).collect(),
         };
         used.into_iter().collect()

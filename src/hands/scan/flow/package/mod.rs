@@ -1,5 +1,6 @@
 //! A package's files as the following of calls sees them: which uses which, and where it is worth starting.
 
+mod classes;
 mod declarations;
 mod ends;
 mod links;

@@ -64,7 +64,9 @@ impl Walker<'_> {
             value.taints.input = Taints::from_iter(&self.members(value)).input;
         }
         let is_given_input = given.iter().any(|value| value.taints.input.any());
-        let is_class = node.kind() == "new_expression" || call.word().starts_with(char::is_uppercase);
+        let is_class = node.kind() == "new_expression"
+            || (self.language == Language::Ruby && call.method == "new")
+            || call.word().starts_with(char::is_uppercase);
         call.callee = self.resolved(call.callee.clone(), is_given_input || (is_class && self.language != Language::Go));
         (call.options, call.arguments) = given.iter().cloned().partition(|value| value.key.is_some());
         if !is_given_input && !call.object.taints.input.any() {
@@ -98,6 +100,9 @@ impl Walker<'_> {
             _ => {}
         }
         let used = Use { call, name: call.callee.name(), description: OnceCell::new() };
+        if let Some(input) = self.global_input(&used) {
+            return input;
+        }
         let mut result = None;
         if used.involved().any(|value| value.text.is_some() || value.items.is_some()) {
             result = self.command_words(&used).or_else(|| self.carried_input(&used));
@@ -114,8 +119,10 @@ impl Walker<'_> {
 
     /// The method that a call on an object of unknown class means, if the package has only one of that name.
     fn only_method(&mut self, call: &Call) -> Option<usize> {
-        let is_unknown = call.callee.name().starts_with(['.', '#']) && !call.object.taints.input.any();
+        let name = call.callee.name();
+        let is_unknown = name.starts_with(['.', '#']) || self.may_be_inherited(name);
         if !is_unknown
+            || call.object.taints.input.any()
             || call.method.len() < MIN_TELLING_NAME
             || self.rules().sink.iter().any(|it| it.name.is_match(call.callee.name()))
         {
@@ -186,14 +193,30 @@ impl Walker<'_> {
     /// What a method of some input gives: the field that its argument names, or else all of it.
     fn field_by_name(&mut self, call: &Call, whole: &Value) -> Value {
         let getter = call.word().to_ascii_lowercase();
-        let is_getter = call.object.name() == REQUEST || getter.starts_with("get") || getter == "pop";
+        let is_getter = call.object.name() == REQUEST
+            || getter.starts_with("get")
+            || getter == "pop"
+            || (self.language == Language::Ruby && matches!(&*getter, "fetch" | "dig"));
         let input = match call.arguments.first().and_then(Value::data).filter(|_| is_getter && getter != "on") {
             Some(key) if self.rules().harmless.is_match(&format!("{}.{key}", whole.name())) => Input::default(),
             Some(key) if whole.taints.input.dangers.any() => self.part_of_input(whole, key),
+            None if let Some(property) = self.java_property(call) => self.part_of_input(whole, &property),
             _ if self.rules().collections.is_match(call.word()) => self.part_of_input(whole, call.word()),
             _ => whole.taints.input,
         };
         result_of(call, if input.dangers.any() { input } else { Input::default() })
+    }
+
+    /// The field that a getter of a bean or of a record gives.
+    fn java_property(&self, call: &Call) -> Option<String> {
+        if self.language != Language::Java || !call.arguments.is_empty() || call.object.name() == REQUEST {
+            return None;
+        }
+        let word = call.word();
+        match word.strip_prefix("get").and_then(|name| name.split_at_checked(1)) {
+            Some((initial, rest)) => Some(initial.to_ascii_lowercase() + rest),
+            None => self.analysis.trail.package.is_number_field(word).then(|| word.to_owned()),
+        }
     }
 
     fn add_to_object(&mut self, call: &Call, all: Taints) -> Value {

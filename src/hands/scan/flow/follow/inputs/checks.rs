@@ -6,6 +6,7 @@
 use super::calls::Use;
 use crate::common::rules::Weakness;
 use crate::common::rules::inputs::{Guard, Subject};
+use crate::common::rules::language::Language;
 use crate::hands::scan::flow::Node;
 use crate::hands::scan::flow::code::Walker;
 use crate::hands::scan::flow::input::Dangers;
@@ -13,10 +14,16 @@ use crate::hands::scan::flow::taints::Taints;
 use crate::hands::scan::flow::value::Value;
 
 /// The members of a parsed address that say where it leads.
-const HOST_MEMBERS: [&str; 6] = ["host", "hostname", "origin", "netloc", "host_str", "domain"];
+const HOST_MEMBERS: [&str; 7] = ["host", "gethost", "hostname", "origin", "netloc", "host_str", "domain"];
 
 impl Walker<'_> {
     pub(super) fn note_check(&mut self, used: &Use) {
+        if let (Language::Java, "equals" | "equalsIgnoreCase", [other]) =
+            (self.language, used.call.word(), &used.call.arguments[..])
+        {
+            self.note_equality(&used.call.object, other);
+            self.note_equality(other, &used.call.object);
+        }
         for guard in self.rules().check.iter().filter(|guard| applies(guard, used)) {
             let mut involved = used
                 .involved()
@@ -45,7 +52,7 @@ impl Walker<'_> {
     }
 
     /// `None` means that the node is no comparison, and nothing of it has been evaluated.
-    pub(super) fn comparison(&mut self, node: &Node) -> Option<Value> {
+    pub fn comparison(&mut self, node: &Node) -> Option<Value> {
         let operator = node.field("operator").or_else(|| node.child(1))?.text();
         let is_membership = matches!(&*operator, "in" | "not in" | "not");
         let is_arithmetic = self.is_javascript() && matches!(&*operator, "|" | "^");
@@ -73,6 +80,11 @@ impl Walker<'_> {
         } else if other.data().is_some_and(is_word) && !matches!(&*member, "protocol" | "scheme") {
             self.mark_checked(value, Dangers::ALL);
         }
+    }
+
+    /// The cases of a switch are a list of allowed values.
+    pub fn note_switch(&mut self, subject: &Value) {
+        self.mark_checked(subject, Dangers::ALL);
     }
 
     fn mark_checked(&mut self, value: &Value, dangers: Dangers) {

@@ -23,7 +23,7 @@ use crate::hands::scan::flow::{Analysis, Node};
 pub const REQUEST: &str = "<request>";
 /// A longer path keeps its start and its end.
 const MAX_PATH: usize = 16;
-const BRANCHES: [&str; 10] = [
+const BRANCHES: [&str; 18] = [
     "if_statement",
     "if_expression",
     "match_arm",
@@ -34,6 +34,14 @@ const BRANCHES: [&str; 10] = [
     "catch_clause",
     "except_clause",
     "ternary_expression",
+    "switch_block",
+    "if",
+    "unless",
+    "if_modifier",
+    "unless_modifier",
+    "case",
+    "conditional",
+    "rescue",
 ];
 
 /// A file, and an offset in it.
@@ -144,6 +152,7 @@ impl Walker<'_> {
     pub fn input_kind(&mut self, node: &Node) -> Option<Value> {
         let at = node.range().start;
         match &*node.kind() {
+            _ if self.language.is_class_based() => None,
             "identifier" => {
                 let value = self.identifier(&node.text(), at);
                 Some(self.request_named(value.name(), at).unwrap_or(value))
@@ -173,7 +182,7 @@ impl Walker<'_> {
     pub fn assigned_input(&mut self, assignment: &Node, target: &Node, input: Input) -> Input {
         if input.dangers.any() {
             return self.through(input, assignment.range().start);
-        } else if target.kind() != "identifier" || input.is_request {
+        } else if !matches!(&*target.kind(), "identifier" | "variable_name") || input.is_request {
             return input;
         }
         let name = target.text();

@@ -24,6 +24,7 @@ impl Walker<'_> {
             if let Some(value) = endangered
                 && used.meets(sink.when.as_ref(), sink.unless.as_ref())
                 && self.file_matches(sink.in_file.as_ref())
+                && sink.unless_in_file.as_ref().is_none_or(|unless| !self.file_matches(Some(unless)))
             {
                 self.note_flaw(sink.weakness, value.taints.input, used);
             }
@@ -35,8 +36,21 @@ impl Walker<'_> {
     fn taken_by(&self, sink: &DangerousUse, used: &Use) -> Vec<Value> {
         let arguments = used.call.arguments.get(sink.after..).unwrap_or_default();
         let placed = match sink.takes {
+            // Active Record takes a query and its parameters as one list.
+            Takes::First
+                if self.language == Language::Ruby
+                    && sink.weakness == Weakness::SqlInjection
+                    && let Some(items) = arguments.first().and_then(|first| first.items.as_deref()) =>
+            {
+                items.get(..1).unwrap_or_default()
+            }
+            Takes::Line => {
+                let line = arguments.iter().find(|value| value.object.is_none());
+                line.filter(|line| line.items.is_none()).map(std::slice::from_ref).unwrap_or_default()
+            }
             Takes::First => arguments.get(..1).unwrap_or_default(),
             Takes::Last => arguments.last().map(std::slice::from_ref).unwrap_or_default(),
+            Takes::Keys => &[],
             Takes::All | Takes::Words => arguments,
             Takes::Object => std::slice::from_ref(&used.call.object),
         };
@@ -55,8 +69,10 @@ impl Walker<'_> {
         let program = command.first()?;
         let interpreter =
             program.known().and_then(|path| Language::of_interpreter(file_name(path).trim_end_matches(".exe")));
-        let is_code_flag =
-            |word: &Value| matches!(word.known(), Some("-c" | "-lc" | "-ec" | "/c" | "/C" | "-e" | "-Command"));
+        let is_code_flag = |word: &Value| match interpreter {
+            Some(Language::Php) => word.known() == Some("-r"),
+            _ => matches!(word.known(), Some("-c" | "-lc" | "-ec" | "/c" | "/C" | "-e" | "-Command")),
+        };
         let code = command
             .iter()
             .position(is_code_flag)
@@ -83,7 +99,8 @@ impl Walker<'_> {
     /// Of the paths to one use, the gravest is kept, and of those the one that starts first.
     fn note_flaw(&mut self, weakness: Weakness, input: Input, used: &Use) {
         // In a chain of calls, the line is that of the method.
-        let method = used.call.argument_nodes.first().and_then(|argument| argument.parent());
+        let parent = used.call.argument_nodes.first().and_then(|argument| argument.parent());
+        let method = parent.and_then(|it| if it.kind() == "argument" { it.parent() } else { Some(it) });
         let place = self.here(method.map_or(used.call.at, |list| list.range().start));
         let inputs = &mut self.analysis.inputs;
         let mut path = inputs.path_to(input.step);

@@ -1,8 +1,9 @@
 //! Where input starts: a handler's parameters, a framework's request, and their members.
 
+use super::calls::Use;
 use super::{REQUEST, Step};
 use crate::common::rules::Weakness;
-use crate::common::rules::inputs::{Handed, Parameter};
+use crate::common::rules::inputs::{Global, Handed, Parameter};
 use crate::common::rules::language::Language;
 use crate::hands::scan::flow::Node;
 use crate::hands::scan::flow::code::Walker;
@@ -22,8 +23,56 @@ impl Walker<'_> {
         if !self.rules().requests.iter().any(|request| request == name) {
             return None;
         }
-        let handler = self.program.open.first().copied().unwrap_or_default();
-        Some(self.request_of(&format!("{}:{handler}", self.program.start), at))
+        Some(self.request_of(&self.handler_in_hand(), at))
+    }
+
+    /// Tells one handler's request from another's, so that a check counts only where it is made.
+    fn handler_in_hand(&self) -> String {
+        format!("{}:{}", self.program.start, self.program.open.first().copied().unwrap_or_default())
+    }
+
+    /// The request or the input that a name stands for, if the code has not given it another meaning.
+    pub fn input_named(&mut self, name: &str, at: usize) -> Option<Value> {
+        if !self.analysis.inputs.is_followed || !self.is_start_in_hand() {
+            return None;
+        }
+        match self.rules().global.iter().find(|global| global.when.is_none() && global.name.is_match(name)) {
+            Some(global) => Some(self.input_of(global, name, at)),
+            None => self.request_named(name, at),
+        }
+    }
+
+    /// The input that a function gives by itself.
+    pub(super) fn global_input(&mut self, used: &Use) -> Option<Value> {
+        let applies = |global: &&Global| {
+            global.when.is_some()
+                && global.name.is_match(used.name)
+                && used.meets(global.when.as_ref(), global.unless.as_ref())
+        };
+        let global = self.rules().global.iter().find(applies)?;
+        Some(self.input_of(global, &used.call.at.to_string(), used.call.at))
+    }
+
+    fn input_of(&mut self, global: &Global, name: &str, at: usize) -> Value {
+        let root = format!("{}:{name}", self.handler_in_hand());
+        let input = Input {
+            dangers: Dangers::ALL.without(Dangers::among(&global.without)),
+            field: self.analysis.inputs.field(0, &root),
+            step: self.first_step(at),
+            is_collection: true,
+            is_request: false,
+        };
+        Value { name: Some(format!("{INPUT}.{name}").into()), ..Value::unknown(input, at) }
+    }
+
+    /// Laravel's request has each field of the input as a property.
+    pub fn request_property(&mut self, request: &Value, name: &str, at: usize) -> Value {
+        let known = self.member(request, name, at);
+        if known.taints.input.any() || self.rules().harmless.is_match(known.name()) {
+            return known;
+        }
+        let fields = self.member(request, "input", at);
+        self.member(&fields, name, at)
     }
 
     /// What a framework gives to a parameter, by the route that leads to its function or by how it is declared.
@@ -34,23 +83,36 @@ impl Walker<'_> {
         let handler = open.filter(|handler| self.program.open == [handler.function]).cloned();
         let is_declared = |rule: &&Parameter| {
             let text = function.text();
+            // In Java, any number of annotations may stand before the one that matters.
+            let name = function.field("name").filter(|_| self.language == Language::Java);
+            let end = name.map_or(MAX_SIGNATURE, |name| name.range().start - function.range().start);
             rule.spelling.is_match(&declared)
                 && !rule.unless.as_ref().is_some_and(|unless| unless.is_match(&declared))
-                && rule.function.as_ref().is_none_or(|it| it.is_match(&text[..text.floor_char_boundary(MAX_SIGNATURE)]))
+                && rule.function.as_ref().is_none_or(|it| it.is_match(&text[..text.floor_char_boundary(end)]))
         };
-        let by_declaration = self.rules().parameter.iter().find(is_declared).map(|rule| rule.is);
+        let rule = self.rules().parameter.iter().find(is_declared);
+        let by_declaration = rule.map(|rule| rule.is);
+        let declared_type = parameter.field("type").map(|declared| declared.text()).unwrap_or_default();
         let root = format!("{:?}", self.here(at));
         let hands = handler.as_ref().map(|handler| handler.hands);
         let dangers = match (by_declaration.filter(|_| handler.is_some() || self.is_start_in_hand()), hands) {
             (_, Some(Handed::Input)) if place == 0 => Dangers::ALL,
             (Some(Handed::Request), _) => return Some(self.request_of(&root, at)),
             (_, Some(Handed::Request)) if place == 0 => return Some(self.request_of(&root, at)),
-            (Some(Handed::Input), _) => Dangers::ALL,
+            // Spring takes only one of an enum's constants.
+            _ if self.language == Language::Java && self.analysis.trail.package.is_number_field(&declared_type) => {
+                return None;
+            }
+            // Laravel converts a parameter to its type, or looks a model up by it.
+            _ if self.language == Language::Php && !matches!(&*declared_type, "" | "string" | "?string") => {
+                return None;
+            }
+            (Some(Handed::Input), _) => Dangers::ALL.without(Dangers::among(&rule?.without)),
             (Some(Handed::AllParameters), Some(Handed::AllParameters)) => {
                 dangers_in_path(&handler?.path, name).unwrap_or(Dangers::ALL)
             }
             (_, Some(Handed::AllParameters)) if self.is_model(parameter) => Dangers::ALL,
-            (_, Some(Handed::PathParameters)) => dangers_in_path(&handler?.path, name)?,
+            (_, Some(Handed::PathParameters)) => dangers_in_path(&handler?.path, name.trim_start_matches('$'))?,
             _ => return None,
         };
         if self.language == Language::Python {
@@ -134,9 +196,12 @@ impl Walker<'_> {
     }
 }
 
-/// What a parameter that a route's path names is dangerous for: `<name>`, `<int:name>`, `{name}` or `{name:path}`.
+/// What a parameter that a route's path names is dangerous for: `<name>`, `<int:name>`, `{name}`, `{name?}`,
+/// `{name:path}` or `:name`.
 fn dangers_in_path(path: &str, name: &str) -> Option<Dangers> {
-    let mut holes = path.split(['<', '{']).skip(1).filter_map(|rest| rest.split(['>', '}']).next());
+    let bracketed = path.split(['<', '{']).skip(1).filter_map(|rest| rest.split(['>', '}']).next());
+    let marked = path.split('/').filter_map(|part| part.strip_prefix(':'));
+    let mut holes = bracketed.chain(marked).map(|hole| hole.trim_end_matches('?'));
     let parts: Vec<&str> = holes.find(|hole| hole.split(':').any(|part| part == name))?.split(':').collect();
     let has_converter = |converter: &str| parts.len() > 1 && parts.contains(&converter);
     Some(if STRICT_CONVERTERS.into_iter().any(has_converter) || path.contains("(?P<") {

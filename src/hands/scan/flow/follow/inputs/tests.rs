@@ -48,6 +48,21 @@ fn rust() {
     expect_the_marked_lines(include_str!("cases/rust.txt"));
 }
 
+#[test]
+fn java() {
+    expect_the_marked_lines(include_str!("cases/java.txt"));
+}
+
+#[test]
+fn ruby() {
+    expect_the_marked_lines(include_str!("cases/ruby.txt"));
+}
+
+#[test]
+fn php() {
+    expect_the_marked_lines(include_str!("cases/php.txt"));
+}
+
 const ACROSS_FILES: &str = "--- app.js
 const users = require('./users')
 require('express')().get('/user', (req, res) => {

@@ -61,6 +61,7 @@ fn codes(text: &str, key: &[u8]) -> String {
     codes.collect::<Vec<_>>().join(", ")
 }
 
+mod class_based;
 mod credentials;
 mod hiding;
 mod look_alikes;
