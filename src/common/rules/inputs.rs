@@ -130,6 +130,8 @@ pub struct Guard {
 pub enum Subject {
     #[default]
     Any,
+    /// The input is the first argument, and the others are what it is held against.
+    First,
     /// The input is looked for in something that is no input.
     Sought,
     /// The input has been made part of a path or of another text.

@@ -117,6 +117,8 @@ impl Language {
             "php" | "phtml" => Some(Self::Php),
             "sh" | "bash" | "zsh" | "command" | "envrc" => Some(Self::Shell),
             _ if RUBY_FILES.contains(&path.rsplit('/').next().unwrap_or(path)) => Some(Self::Ruby),
+            // An archive, though it starts with a script.
+            "phar" => return None,
             _ if start.starts_with(b"<?php") => Some(Self::Php),
             _ => None,
         };
@@ -283,5 +285,6 @@ mod tests {
         for path in ["README.ru", "Gemfile.lock", "a.kt", "a.inc"] {
             assert_eq!(Language::of(path, b""), None, "{path}");
         }
+        assert_eq!(Language::of("a.phar", b"<?php\n"), None);
     }
 }

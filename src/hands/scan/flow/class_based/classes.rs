@@ -36,7 +36,8 @@ impl Walker<'_> {
         });
         if let Some(parent) = parent {
             let parent = self.evaluate(&parent);
-            let parent = self.resolved(parent, false);
+            // A controller often leaves the work on its input to the class above it.
+            let parent = self.resolved(parent, self.analysis.inputs.is_followed);
             self.set_member(&class, PARENT, parent);
         }
         if !name.is_empty() {
@@ -72,6 +73,13 @@ impl Walker<'_> {
     /// The object or the class whose code is in hand.
     pub(super) fn this(&self) -> Value {
         self.innermost("this", false).unwrap_or_default()
+    }
+
+    /// The class above that of the object in hand.
+    pub(super) fn parent_class(&self) -> Value {
+        let class = std::iter::successors(Some(self.this()), |it| self.own_member(it, PARENT));
+        let class = class.take(2).find(|it| self.is_class(it));
+        class.and_then(|class| self.own_member(&class, PARENT)).unwrap_or_default()
     }
 
     /// A member of the object in hand, or of a class around its class.

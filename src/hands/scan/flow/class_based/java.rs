@@ -19,6 +19,7 @@ impl Walker<'_> {
         Some(match &*node.kind() {
             "identifier" => self.variable(&node.text(), at),
             "this" => self.this(),
+            "super" => self.parent_class(),
             "type_identifier" | "scoped_type_identifier" | "generic_type" => self.java_class(node),
             "character_literal" => Value::constant(node.text().trim_matches('\'')),
             "field_access" => self.java_field(node)?,

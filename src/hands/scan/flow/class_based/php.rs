@@ -34,6 +34,7 @@ impl Walker<'_> {
         let at = node.range().start;
         Some(match &*node.kind() {
             "variable_name" | "relative_scope" if is_this(node) => self.this(),
+            "relative_scope" => self.parent_class(),
             "variable_name" => self.innermost(&node.text(), false).unwrap_or_else(|| self.unbound(&node.text(), at)),
             "name" | "qualified_name" => self.php_constant(node),
             "encapsed_string" => self.interpolated(node),

@@ -180,6 +180,10 @@ impl Walker<'_> {
                     }
                 }
             }
+            // Active Record makes a method of the class from it.
+            ("scope", name) if let [_, body @ Value { function: Some(_), .. }] = &call.arguments[..] => {
+                self.set_member(&self.this(), &super::method_key(name), body.clone());
+            }
             ("join", _) if call.arguments.is_empty() => call.arguments.push(Value::constant("")),
             ("gsub", _) => call.method = "replaceAll".into(),
             ("pack", "C*" | "c*" | "U*") | ("map", ".chr") if call.object.codes.is_some() => {

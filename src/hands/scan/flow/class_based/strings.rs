@@ -38,7 +38,11 @@ impl Walker<'_> {
         if !literal.is_empty() {
             parts.push(Value::constant(&literal));
         }
-        let text = Value::joined(&parts, "");
+        let mut text = Value::joined(&parts, "");
+        // Input may be a table, which a query builder quotes. In a string, even by itself, it is a text.
+        if text.taints.input.dangers.any() {
+            text.text = Some(text.word());
+        }
         self.note_credential(&text, node.range().start);
         // Code on a command line may have had an unknown value pasted into it.
         let is_pasted = self.analysis.is_following && self.analysis.nesting > 0;

@@ -30,6 +30,7 @@ impl Walker<'_> {
                 .filter(|value| value.taints.input.dangers.any() || value.items.is_some() || value.text.is_some());
             let checked: Vec<&Value> = match guard.only {
                 Subject::Any => involved.collect(),
+                Subject::First => used.call.arguments.first().into_iter().collect(),
                 Subject::Joined => involved.next().filter(|subject| subject.text.is_some()).into_iter().collect(),
                 Subject::Sought if used.call.object.taints.input.any() => Vec::new(),
                 Subject::Sought => used.call.arguments.last().into_iter().collect(),
