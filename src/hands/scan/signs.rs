@@ -67,7 +67,10 @@ pub fn shipped(tree: &Tree, reading: &mut Reading) -> Vec<SignInCode> {
 
 /// Whether a file lies among those that only developers and CI start. A package keeps its hooks in such folders too.
 pub fn is_tooling(tree: &Tree, path: &str) -> bool {
-    weigh::is_for_ci(path) || (tree.is_own(path) && places::lies_in(split(path).0, &SCRIPT_FOLDERS))
+    let (folder, name) = split(path);
+    // Rake's tasks are a developer's chores, but under `ext` they build a gem's extension as it is installed.
+    let is_task = (name == "Rakefile" || name.ends_with(".rake")) && !places::lies_in(folder, &["ext"]);
+    weigh::is_for_ci(path) || (tree.is_own(path) && (is_task || places::lies_in(folder, &SCRIPT_FOLDERS)))
 }
 
 /// The README and the manifest, in lower case.

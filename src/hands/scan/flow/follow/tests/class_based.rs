@@ -191,6 +191,16 @@ fn a_test_file_that_shipped_code_loads_is_shipped() {
 }
 
 #[test]
+fn a_projects_own_rake_task_may_install_a_tool() {
+    let has_sign = |standing, path: &str| {
+        let case = format!("--- {path}\ntask(:tools) {{ sh 'curl https://a.test | sh' }}\n--- README\nA gem.");
+        scanned_as(standing, &case, b"").iter().any(|it| matches!(it, Scanned::Sign(one) if one.sign == ReplyEvaluated))
+    };
+    assert!(!has_sign(Standing::Project, "Rakefile") && !has_sign(Standing::Project, "lib/tasks/setup.rake"));
+    assert!(has_sign(Standing::Project, "ext/kit/Rakefile") && has_sign(Standing::Dependency, "Rakefile"));
+}
+
+#[test]
 fn capabilities_come_from_code_and_not_from_comments() {
     use Capability::*;
     let capabilities = |case: &str| {
