@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::printing::COULD_NOT_REVIEW;
 use super::{block_on, own_binary, print};
-use crate::common::domain::{Ecosystem, Error, listed, printable};
+use crate::common::domain::{Ecosystem, Error, Untrusted, listed, printable};
 use crate::host::cell::checkup::{
     Health, {self},
 };
@@ -64,15 +64,26 @@ fn described(registration: &Registration, health: &Health, search: &Search) -> V
     lines.extend(
         health.image.iter().map(|image| format!("image {} {}", image.name.printable(), image.digest.printable())),
     );
-    let (present, missing): (Vec<_>, Vec<_>) = Ecosystem::all().partition(|built| health.ecosystems.contains(built));
+    let buildable = Ecosystem::all().filter(|ecosystem| ecosystem.facts().toolchain.is_some());
+    let (present, missing): (Vec<_>, Vec<_>) = buildable.partition(|built| health.ecosystems.contains(built));
     if !present.is_empty() {
         lines.push(format!(
             "builds {} projects",
             listed(&Vec::from_iter(present.iter().map(|e| e.as_str())), present.len())
         ));
     }
+    for (ecosystem, versions) in &health.versions {
+        let versions = Vec::from_iter(versions.iter().map(Untrusted::printable));
+        match (ecosystem.toolchain_versions().map(|it| it.title), &versions[..]) {
+            (Some(title), [only]) => lines.push(format!("{title} {only}")),
+            (Some(title), [usual, others @ ..]) => {
+                lines.push(format!("{title} {usual}, and for projects that ask: {}", others.join(", ")));
+            }
+            _ => {}
+        }
+    }
     for ecosystem in missing {
-        let lack = Unready::new(format!("{ecosystem} projects need {}", ecosystem.facts().toolchain.needs));
+        let lack = Unready::new(format!("{ecosystem} projects need {}", ecosystem.toolchain_needs()));
         lines.extend(trouble(if registration.uses_images { lack } else { lack.install_toolchain(ecosystem, search) }));
     }
     if !health.memory_is_capped {

@@ -7,7 +7,7 @@ use super::{block_on, doctor, print, tell};
 use crate::common::domain::{Error, MIB, is_made_of, printable};
 use crate::host::cell::Unready;
 use crate::host::cell::image::{
-    Listed, Name, Order, Toolchains, {self},
+    Addition, Listed, Name, Order, Toolchains, {self},
 };
 use crate::host::cell::toolchain::Search;
 use crate::host::policy::Policy;
@@ -16,6 +16,7 @@ const EXAMPLES: &str = "\
 Examples:
   fumehood image build
   fumehood image build postgres --package libpq-dev
+  fumehood image build --with java=21,maven,python=3.13,ruby
   fumehood image build --base base.tar --toolchains host";
 
 /// Build, list and remove the images of container and microVM cells
@@ -47,6 +48,9 @@ pub struct Build {
     #[arg(long, env = "FUMEHOOD_TOOLCHAINS", value_name = "SOURCE", default_value_t = Toolchains::CondaForge)]
     toolchains: Toolchains,
 
+    /// A further toolchain, such as python=3.13 or java=21; may be repeated [names: bun, go, gradle, java, maven, node, php, python, ruby, rust]
+    #[arg(long, env = "FUMEHOOD_WITH", value_name = "NAME[=VERSION]", value_delimiter = ',', value_parser = Addition::parse)]
+    with: Vec<Addition>,
     /// A further Debian package; may be repeated
     #[arg(long, env = "FUMEHOOD_PACKAGE", value_name = "NAME", value_delimiter = ',', value_parser = package)]
     package: Vec<String>,
@@ -95,9 +99,11 @@ pub fn ensure_default(for_microvms: bool) -> Result<(), Error> {
     })?
 }
 
-async fn build(Build { name, base, toolchains, package, network, hands, no_microvm }: Build) -> Result<(), Error> {
+async fn build(
+    Build { name, base, toolchains, with, package, network, hands, no_microvm }: Build,
+) -> Result<(), Error> {
     let microvm = !no_microvm && cfg!(all(target_os = "linux", target_arch = "x86_64"));
-    let order = Order { name, base, toolchains, packages: package, network, hands, microvm };
+    let order = Order { name, base, toolchains, additions: with, packages: package, network, hands, microvm };
     let digest = image::build(&order, &Search::new(None), &tell).await?;
     if microvm {
         tell("Trying a boot under KVM");

@@ -10,14 +10,16 @@ use std::{fs, io};
 use super::resources::ResourceMonitor;
 use super::sink::{Authority, RESOLVER};
 use super::{files, harden};
-use crate::common::domain::{Tool, Toolchains};
+use crate::common::domain::{Ecosystem, OtherToolchain, Tool, Toolchains};
 use crate::common::rules::commands;
-use crate::common::toolchain;
+use crate::common::toolchain::{self, Places};
 use crate::common::wire::Spec;
 
 const CA_BUNDLE: &str = "/etc/ssl/certs/ca-certificates.crt";
 /// Where other distributions and OpenSSL builds look.
 const OTHER_CA_BUNDLES: [&str; 3] = ["/etc/ssl/cert.pem", "/etc/pki/tls/cert.pem", "/etc/pki/tls/certs/ca-bundle.crt"];
+/// Where Debian's JDKs look.
+pub const JAVA_KEY_STORE: &str = "/etc/ssl/certs/java/cacerts";
 const CA_VARIABLES: [&str; 6] =
     ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT"];
 const SYSTEM_PATH: [&str; 5] = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"];
@@ -43,7 +45,7 @@ pub struct Installation {
 }
 
 /// Hands the scratch folders to the workload's user, and writes `/etc`.
-pub fn install(spec: &Spec, harden::User { uid, gid }: harden::User, authority: &str) -> io::Result<()> {
+pub fn install(spec: &Spec, harden::User { uid, gid }: harden::User, authority: &Authority) -> io::Result<()> {
     for (folder, mode) in spec.scratch_folders() {
         fs::set_permissions(&folder, fs::Permissions::from_mode(mode))?;
         nix::unistd::chown(&folder, Some(uid), Some(gid))?;
@@ -63,10 +65,11 @@ pub fn install(spec: &Spec, harden::User { uid, gid }: harden::User, authority: 
             fs::remove_file(folder)?;
         }
     }
-    files::write(Path::new(CA_BUNDLE), authority, 0o444)?;
+    files::write(Path::new(CA_BUNDLE), &authority.pem, 0o444)?;
+    files::write(Path::new(JAVA_KEY_STORE), authority.java_key_store(), 0o444)?;
     // An engine may have mounted its own copies here, and an image may link these to its read-only root.
     let hosts = format!("127.0.0.1 localhost\n::1 localhost\n127.0.1.1 {hostname}\n");
-    let others = OTHER_CA_BUNDLES.map(|bundle| (bundle, authority));
+    let others = OTHER_CA_BUNDLES.map(|bundle| (bundle, &*authority.pem));
     let (name, resolver) = (format!("{hostname}\n"), format!("nameserver {RESOLVER}\n"));
     let own = [("/etc/hostname", &*name), ("/etc/hosts", &hosts), ("/etc/resolv.conf", &resolver)];
     for (path, text) in own.into_iter().chain(others) {
@@ -91,20 +94,34 @@ pub fn has_program(spec: &Spec, name: &str) -> bool {
     system_path(spec).iter().any(|folder| Path::new(folder).join(name).is_file())
 }
 
-/// Asks the image's programs where they are. Nothing of the target is in the cell yet.
-#[expect(clippy::disallowed_types, reason = "these programs are the image's own")]
-#[allow(unsafe_code)]
+/// Asks the image's programs where they are.
 pub fn find_toolchains(spec: &Spec) -> Toolchains {
-    let path = system_path(spec);
-    let run = |program: &Path, arguments: &[&str]| {
-        let mut command = std::process::Command::new(program);
-        command.args(arguments).env_clear().envs(spec.variables.clone()).env("PATH", path.join(":"));
-        command.env("HOME", spec.home()).current_dir("/").stdin(Stdio::null());
-        // SAFETY: the function only makes system calls. It neither allocates nor takes a lock.
-        let output = unsafe { command.pre_exec(harden::any_child) }.output().ok()?;
-        if output.status.success() { String::from_utf8(output.stdout).ok() } else { None }
-    };
-    toolchain::find(&Vec::from_iter(path.iter().map(PathBuf::from)), &run).toolchains
+    let path = Vec::from_iter(system_path(spec).iter().map(PathBuf::from));
+    let variable = |name: &str| spec.variables.iter().find(|(own, _)| own == name).map(|(_, value)| value.into());
+    let places = Places { variable: &variable, is_foreign: &|path| path.starts_with("/workspace") };
+    toolchain::find(&path, &|program, arguments| ask(spec, program, arguments), &places).toolchains
+}
+
+/// The toolchains with another one in use, if that one works.
+pub fn switch_toolchain(
+    spec: &Spec,
+    all: &Toolchains,
+    ecosystem: Ecosystem,
+    other: &OtherToolchain,
+) -> Option<Toolchains> {
+    toolchain::switch(all, ecosystem, other, &|program, arguments| ask(spec, program, arguments))
+}
+
+/// Runs a toolchain's program from the root folder, where no file of the target can steer it.
+#[expect(clippy::disallowed_types, reason = "these programs are the image's or the host's own")]
+#[allow(unsafe_code)]
+fn ask(spec: &Spec, program: &Path, arguments: &[&str]) -> Option<String> {
+    let mut command = std::process::Command::new(program);
+    command.args(arguments).env_clear().envs(spec.variables.clone()).env("PATH", system_path(spec).join(":"));
+    command.env("HOME", spec.home()).current_dir("/").stdin(Stdio::null());
+    // SAFETY: the function only makes system calls. It neither allocates nor takes a lock.
+    let output = unsafe { command.pre_exec(harden::any_child) }.output().ok()?;
+    if output.status.success() { String::from_utf8(output.stdout).ok() } else { None }
 }
 
 /// Fills the home folder, and returns the variables of a log-in shell.

@@ -31,7 +31,7 @@ use self::drive::{Driver, DriverContext};
 use self::link::{Inbox, Link};
 use self::machine::Machine;
 use self::resources::ResourceMonitor;
-use crate::common::domain::{Scope, Step, Untrusted};
+use crate::common::domain::{Ecosystem, Host, Scope, Step, Unit, Untrusted};
 use crate::common::ecosystem;
 use crate::common::wire::{
     Fingerprinting, FromCell, Order, PROJECT, Provisions, Rejection, Reply, Spec, {self},
@@ -41,6 +41,8 @@ struct Hands {
     link: Arc<Link>,
     inbox: Inbox,
     machine: Machine,
+    /// Those of the last order to provision the cell.
+    issuers: Vec<(Ecosystem, Host)>,
     context: Option<DriverContext>,
     driver: Option<Box<dyn Driver>>,
 }
@@ -50,7 +52,7 @@ pub fn serve(spec: Spec) -> Result<()> {
     require_first_process()?;
     sink::route_everything_here().context("setting up the cell's network")?;
     let (user, authority) = (harden::choose_user(), Arc::new(sink::Authority::new()?));
-    machine::install(&spec, user, &authority.pem).context("setting up the cell's files")?;
+    machine::install(&spec, user, &authority).context("setting up the cell's files")?;
     harden::the_hands(user).context("confining the hands")?;
 
     let (link, inbox) = Link::open(Duration::from_secs(spec.lifetime))?;
@@ -59,7 +61,14 @@ pub fn serve(spec: Spec) -> Result<()> {
         version: Untrusted::new(wire::VERSION),
         memory_is_capped: monitor.counts_all_memory(),
     });
-    let mut hands = Hands { link, inbox, machine: Machine { spec, authority, monitor }, context: None, driver: None };
+    let mut hands = Hands {
+        link,
+        inbox,
+        machine: Machine { spec, authority, monitor },
+        issuers: Vec::new(),
+        context: None,
+        driver: None,
+    };
     loop {
         let order = hands.inbox.order()?;
         let reply = hands.obey(order).unwrap_or_else(|error| Reply::Broke(Untrusted::new(format!("{error:#}"))));
@@ -127,11 +136,20 @@ impl Hands {
                 Ok(Reply::Ran(Box::new(scanner::run(context, &job, &selection)?)))
             }
             Order::Provision(provisions) => self.provision(provisions),
+            Order::ListToolchains => {
+                let toolchains = &self.context.as_ref().context(UNPROVISIONED)?.toolchains;
+                let versions = |ecosystem| Some((ecosystem, drive::toolchain::versions(toolchains, ecosystem)?));
+                Ok(Reply::Toolchains(Ecosystem::all().filter_map(versions).collect()))
+            }
             Order::AskDefaultRegistry(ecosystem) => {
                 drive::default_registry(self.context.as_mut().context(UNPROVISIONED)?, ecosystem).map(Reply::Registry)
             }
             Order::Load(project) => {
-                let (files, context) = (self.unpack()?, self.context.as_mut().context(UNPROVISIONED)?);
+                let files = self.unpack()?;
+                if let Some(project) = &project {
+                    self.choose_toolchain(&project.unit)?;
+                }
+                let context = self.context.as_mut().context(UNPROVISIONED)?;
                 context.runner.watch.layout.ship(&files);
                 if let Some(project) = project {
                     self.driver = Some(drive::load(context, project, files)?);
@@ -157,8 +175,19 @@ impl Hands {
         snapshot::list()
     }
 
+    /// Provisions the cell again if another toolchain suits the unit better. None of the target's code has run yet.
+    fn choose_toolchain(&mut self, unit: &Unit) -> Result<()> {
+        let Some(toolchains) = self.context.as_ref().map(|context| &context.toolchains) else { return Ok(()) };
+        let switch = |other| machine::switch_toolchain(&self.machine.spec, toolchains, unit.ecosystem, other);
+        if let Some(switched) = drive::toolchain::better_ones(toolchains, unit).into_iter().find_map(switch) {
+            self.provision(Provisions { toolchains: Some(switched), issuers: self.issuers.clone() })?;
+        }
+        Ok(())
+    }
+
     fn provision(&mut self, Provisions { toolchains, issuers }: Provisions) -> Result<Reply> {
         ensure!(self.driver.is_none(), "a unit is already loaded");
+        self.issuers.clone_from(&issuers);
         let spec = &self.machine.spec;
         let earlier = self.context.take().map(|earlier| earlier.toolchains);
         // What the package managers left when they were asked about themselves. Read-only toolchains

@@ -23,6 +23,7 @@ pub type ZstdDecoder<R> = ruzstd::decoding::StreamingDecoder<R, ruzstd::decoding
 pub type SyntaxParser = tree_sitter::Parser;
 pub type SupportLang = ast_grep_language::SupportLang;
 pub type YamlParser<'a> = saphyr_parser::Parser<'a, saphyr_parser::StrInput<'a>>;
+pub type XmlReader<'a> = quick_xml::Reader<&'a [u8]>;
 pub type MetadataCommand = cargo_metadata::MetadataCommand;
 pub type Metadata = cargo_metadata::Metadata;
 

@@ -35,6 +35,8 @@ pub struct Layout {
     /// The folders or files of installed packages.
     owners: HashMap<PathBuf, PackageId>,
     needs: HashMap<PackageId, Vec<PackageId>>,
+    /// Folders in which a package manager keeps its own code beside the packages, and rewrites it in any hook.
+    generated: Vec<PathBuf>,
     /// When the packages were in place.
     installed: Option<SystemTime>,
 }
@@ -63,6 +65,10 @@ impl Layout {
 
     pub fn assign(&mut self, path: PathBuf, owner: PackageId) {
         self.owners.insert(path, owner);
+    }
+
+    pub fn mark_generated(&mut self, folder: PathBuf) {
+        self.generated.push(folder);
     }
 
     /// The folders or files of installed packages.
@@ -150,6 +156,9 @@ impl Layout {
             None => {}
         }
         if actor.origin == Origin::Manager || (actor.tool == Some(Tool::Cargo) && path.ends_with("Cargo.lock")) {
+            return None;
+        }
+        if self.generated.iter().any(|folder| path.starts_with(folder)) {
             return None;
         }
         match shown.rsplit_once("/node_modules/").or(shown.rsplit_once("/site-packages/")) {

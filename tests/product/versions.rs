@@ -145,7 +145,7 @@ fn the_pins_of_a_lockfile_that_cannot_be_installed_still_hold() {
     let entries = [entry("forms", "2.3", "web = '*'"), entry("web", "6.0", "sql = '*'"), entry("sql", "0.5", "")];
     lab.file("pyproject.toml", project).file("poetry.lock", entries.concat() + "[metadata]\npython-versions = '^3.99'");
     let review = review_with_advisories(&lab, "PyPI", &["web", "sql"], &[]);
-    expect_pins_kept(&review, "The lockfile");
+    expect_pins_kept(&review, "The project");
     assert_eq!(installed(&review), ["forms 2.3", "sql 0.5", "web 5.0"]);
 }
 

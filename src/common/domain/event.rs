@@ -77,6 +77,8 @@ pub enum Tool {
     Pip,
     Ssh,
     Docker,
+    /// Any program on the JVM, since Maven and Gradle share a process with their plug-ins.
+    Java,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

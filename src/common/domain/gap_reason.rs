@@ -98,4 +98,6 @@ pub enum GapReason {
     NoServer,
     /// A unit builds its language, and no rule looks for ordinary vulnerabilities in it.
     NotSearched,
+    /// It comes as compiled classes, which the rules for source code cannot read.
+    Compiled,
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ecosystem, GapReason, PackageId, PythonMismatch, Step, TreePath, Untrusted, Version};
+use super::{Ecosystem, GapReason, PackageId, Step, ToolchainMismatch, TreePath, Untrusted, Version};
 
 /// How many units the survey may list, before a base has picked those to run.
 pub const MAX_SURVEYED_UNITS: usize = 5000;
@@ -62,23 +62,23 @@ pub struct ReportedGap {
     pub reason: GapReason,
     pub package: Option<PackageId>,
     pub detail: Untrusted,
-    /// Set where the missing toolchain is another version of Python.
+    /// Set where the missing toolchain is another version of one that the cell has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub python: Option<PythonMismatch>,
+    pub toolchain: Option<ToolchainMismatch>,
 }
 
 impl ReportedGap {
     pub fn new(step: Step, reason: GapReason, detail: impl Into<String>) -> Self {
-        Self { step, reason, package: None, detail: Untrusted::new(detail), python: None }
+        Self { step, reason, package: None, detail: Untrusted::new(detail), toolchain: None }
     }
 
-    pub fn needing_python(step: Step, mismatch: PythonMismatch) -> Self {
-        Self { python: Some(mismatch), ..Self::new(step, GapReason::MissingToolchain, "") }
+    pub fn needing_toolchain(step: Step, mismatch: ToolchainMismatch) -> Self {
+        Self { toolchain: Some(mismatch), ..Self::new(step, GapReason::MissingToolchain, "") }
     }
 
     /// Our own sentences: what was missed, and what to do.
     pub fn message(&self) -> String {
-        match self.python {
+        match self.toolchain {
             Some(mismatch) => mismatch.explain(self.package.as_ref()),
             None => self.reason.explain(self.step, self.package.as_ref()),
         }

@@ -74,7 +74,7 @@ pub use selection::{Scope, Selection, globs, is_under_glob};
 pub use sign::{CodeSign, SignInCode};
 pub use target::{Remote, SshLogin, Target};
 pub use text::{counted, decode_text, is_made_of, listed};
-pub use toolchains::{PythonMismatch, PythonVersion, Toolchain, Toolchains};
+pub use toolchains::{OtherToolchain, Toolchain, ToolchainMismatch, Toolchains, VersionNumber};
 pub use untrusted::{Untrusted, printable};
 pub use usage::{Sighting, TestLoads, Usage, UseAnswer, UseQuestion};
 pub use waiver::{Waiver, WaiverState};

@@ -48,7 +48,8 @@ macro_rules! checked_name {
 pub(super) use checked_name;
 
 checked_name!(
-    /// A package name: letters, digits, `-`, `_` and `.`, with an optional npm scope. A Go module has its path.
+    /// A package name: letters, digits, `-`, `_` and `.`, with an optional npm scope. A Go module has its path, a
+    /// Maven artifact its group and a Composer package its vendor.
     PackageName, "package name", |text| is_plain_name(text) || is_scoped_name(text),
     or stored |text| Ecosystem::all().find_map(|ecosystem| PackageName::of(ecosystem, text))
 );

@@ -50,6 +50,9 @@ impl GapReason {
             Self::UnknownSource if step == Step::Advisories => {
                 "Advisories were not looked up for the crates of the project's own registries.".into()
             }
+            Self::UnknownSource if step == Step::Build => {
+                "The project names repositories or a build tool at addresses that the policy does not list, so your registries and the installed tool were used in their place.".into()
+            }
             Self::UnknownSource => {
                 "The package manager asked for an address that the gateway does not serve. Name it in the policy."
                     .into()
@@ -119,6 +122,7 @@ impl GapReason {
             ),
             Self::NoSyntax => "Code in other languages was searched only as text, and not for vulnerabilities.".into(),
             Self::NotSearched => "Code in these languages was not searched for vulnerabilities.".into(),
+            Self::Compiled => "Compiled classes were searched only for their capabilities, since the other rules read source code.".into(),
             Self::NoServer => {
                 "The application's server did not start in the cell, so its routes were read and not tried. It may need a database or settings.".into()
             }

@@ -49,6 +49,7 @@ impl EcosystemSpec for CSpec {
 static FACTS: Facts = Facts {
     purl_type: "c",
     osv_name: "GIT",
+    osv_keeps_spelling: false,
     well_known_names: "",
     manifests: &["CMakeLists.txt", "configure", "configure.ac", "Makefile", "makefile"],
     lockfiles: &[],
@@ -58,12 +59,14 @@ static FACTS: Facts = Facts {
     resolution: Resolution::Lockfile,
     hook_phase: Phase::Build,
     hooks_call_helpers: false,
+    hooks_edit_sources: false,
     is_loadable: false,
     import_name: ImportName::DeclaredLibrary,
     registry: None,
-    toolchain: ToolchainFacts {
+    toolchain: Some(ToolchainFacts {
         needs: "make and a C compiler",
         packages: ["build-essential", "gcc make", "base-devel", "gcc make", "build-base", "make"],
         installer: None,
-    },
+        versions: None,
+    }),
 };

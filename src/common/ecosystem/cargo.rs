@@ -1,6 +1,6 @@
 //! Cargo's crates, and the Rust toolchain.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +10,7 @@ use super::{
     split,
 };
 use crate::common::domain::{Ecosystem, PackageName, Phase, Toolchain, is_plain_name};
-use crate::common::toolchain::{FoundToolchain, ProgramSearch, path_text};
+use crate::common::toolchain::{FoundToolchain, ProgramSearch, ToolchainVersions, path_text};
 
 pub struct CargoSpec;
 
@@ -56,6 +56,7 @@ impl EcosystemSpec for CargoSpec {
 static FACTS: Facts = Facts {
     purl_type: "cargo",
     osv_name: "crates.io",
+    osv_keeps_spelling: false,
     well_known_names: include_str!("../../../rules/names/cargo.txt"),
     manifests: &["Cargo.toml"],
     lockfiles: &["Cargo.lock"],
@@ -65,6 +66,7 @@ static FACTS: Facts = Facts {
     resolution: Resolution::Lockfile,
     hook_phase: Phase::Build,
     hooks_call_helpers: false,
+    hooks_edit_sources: false,
     is_loadable: false,
     import_name: ImportName::DeclaredLibrary,
     registry: Some(RegistryFacts {
@@ -75,11 +77,21 @@ static FACTS: Facts = Facts {
         further: FurtherRegistries::Named,
         serves_targets: true,
     }),
-    toolchain: ToolchainFacts {
+    toolchain: Some(ToolchainFacts {
         needs: "rustc, with cargo beside it",
         packages: ["cargo", "cargo", "rust", "cargo", "cargo", "rust"],
         installer: Some("rustup default stable"),
-    },
+        versions: Some(ToolchainVersions {
+            title: "Rust",
+            program: "rustc",
+            folders: &["$RUSTUP_HOME/toolchains/*", "$HOME/.rustup/toolchains/*", "/opt/toolchains/rust-*"],
+            parts,
+            oldest: [1, 74],
+            series_length: 2,
+            install_command: "rustup toolchain install {}",
+            image_name: Some("rust"),
+        }),
+    }),
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -100,7 +112,11 @@ fn find_toolchain(search: &ProgramSearch) -> Option<FoundToolchain> {
     let field = |name| about.lines().find_map(|line| line.strip_prefix(name)).map(String::from);
     let bin = Some(sysroot.join("bin")).filter(|bin| bin.join("cargo").exists())?;
     let toolchain = RustToolchain { bin: path_text(&bin)?, version: field("release: ")?, triple: field("host: ")? };
-    FoundToolchain::new(&toolchain, ["bin", "lib", "libexec"].map(|part| sysroot.join(part)).to_vec())
+    FoundToolchain::new(&toolchain, parts(&sysroot))
+}
+
+fn parts(sysroot: &Path) -> Vec<PathBuf> {
+    ["bin", "lib", "libexec"].map(|part| sysroot.join(part)).to_vec()
 }
 
 /// The folder of a crate's file in a sparse index, such as `se/rd`.

@@ -9,7 +9,7 @@ use super::{
     split,
 };
 use crate::common::domain::{Ecosystem, Phase, Toolchain, is_word};
-use crate::common::toolchain::{FoundToolchain, ProgramSearch, path_text};
+use crate::common::toolchain::{FoundToolchain, ProgramSearch, ToolchainVersions, path_text};
 
 pub struct GoSpec;
 
@@ -60,6 +60,7 @@ impl EcosystemSpec for GoSpec {
 static FACTS: Facts = Facts {
     purl_type: "golang",
     osv_name: "Go",
+    osv_keeps_spelling: false,
     well_known_names: include_str!("../../../rules/names/go.txt"),
     manifests: &["go.mod"],
     lockfiles: &["go.mod"],
@@ -69,6 +70,7 @@ static FACTS: Facts = Facts {
     resolution: Resolution::Lockfile,
     hook_phase: Phase::Build,
     hooks_call_helpers: false,
+    hooks_edit_sources: false,
     is_loadable: false,
     import_name: ImportName::PackageName,
     registry: Some(RegistryFacts {
@@ -79,11 +81,29 @@ static FACTS: Facts = Facts {
         further: FurtherRegistries::None,
         serves_targets: false,
     }),
-    toolchain: ToolchainFacts {
+    toolchain: Some(ToolchainFacts {
         needs: "go 1.19 or later",
         packages: ["golang-go", "golang", "go", "go", "go", "go"],
         installer: None,
-    },
+        versions: Some(ToolchainVersions {
+            title: "Go",
+            program: "go",
+            folders: &[
+                "$HOME/sdk/go*",
+                "$RUNNER_TOOL_CACHE/go/*/x64",
+                "$RUNNER_TOOL_CACHE/go/*/arm64",
+                "/usr/lib/go-*",
+                "$HOME/.asdf/installs/golang/*/go",
+                "$HOME/.local/share/mise/installs/go/*",
+                "/opt/toolchains/go-*/go",
+            ],
+            parts: |root| vec![root.to_owned()],
+            oldest: [1, 19],
+            series_length: 2,
+            install_command: "mise install go@{}",
+            image_name: Some("go"),
+        }),
+    }),
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -112,7 +132,7 @@ fn find_toolchain(search: &ProgramSearch) -> Option<FoundToolchain> {
 }
 
 /// The Go whose `GOROOT` is this folder, if it is one.
-pub fn go_at(root: &Path) -> Option<GoToolchain> {
+fn go_at(root: &Path) -> Option<GoToolchain> {
     let root = root.canonicalize().ok().filter(|root| root.join("bin/go").exists())?;
     let version = std::fs::read_to_string(root.join("VERSION")).ok()?;
     let version = version.trim_start_matches("go").split([' ', '-', '\n']).next()?.to_owned();

@@ -11,7 +11,7 @@ use super::{
     split,
 };
 use crate::common::domain::{Ecosystem, PackageName, Phase, Toolchain, Version, is_plain_name, is_scoped_name};
-use crate::common::toolchain::{FoundToolchain, ProgramSearch, path_text};
+use crate::common::toolchain::{FoundToolchain, ProgramSearch, ToolchainVersions, path_text};
 
 pub struct NpmSpec;
 
@@ -57,15 +57,17 @@ impl EcosystemSpec for NpmSpec {
 static FACTS: Facts = Facts {
     purl_type: "npm",
     osv_name: "npm",
+    osv_keeps_spelling: false,
     well_known_names: include_str!("../../../rules/names/npm.txt"),
     manifests: &["package.json"],
-    lockfiles: &["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock"],
+    lockfiles: &["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock"],
     checksum_files: &[],
     code_endings: &["js", "cjs", "mjs", "jsx", "ts", "tsx", "node", "gyp"],
     control_files: &["package.json", ".npmrc"],
     resolution: Resolution::Lockfile,
     hook_phase: Phase::Install,
     hooks_call_helpers: true,
+    hooks_edit_sources: false,
     is_loadable: true,
     import_name: ImportName::PackageName,
     registry: Some(RegistryFacts {
@@ -76,11 +78,31 @@ static FACTS: Facts = Facts {
         further: FurtherRegistries::Scoped,
         serves_targets: true,
     }),
-    toolchain: ToolchainFacts {
+    toolchain: Some(ToolchainFacts {
         needs: "node and npm",
         packages: ["npm", "npm", "npm", "npm-default", "npm", "node"],
         installer: None,
-    },
+        versions: Some(ToolchainVersions {
+            title: "Node",
+            program: "node",
+            folders: &[
+                "$NVM_DIR/versions/node/*",
+                "$HOME/.nvm/versions/node/*",
+                "$HOME/.local/share/fnm/node-versions/*/installation",
+                "$HOME/.volta/tools/image/node/*",
+                "$HOME/.asdf/installs/nodejs/*",
+                "$HOME/.local/share/mise/installs/node/*",
+                "$RUNNER_TOOL_CACHE/node/*/x64",
+                "$RUNNER_TOOL_CACHE/node/*/arm64",
+                "/opt/toolchains/node-*",
+            ],
+            parts: |prefix| ["bin/node", "lib/node_modules/npm", "include/node"].map(|part| prefix.join(part)).to_vec(),
+            oldest: [18, 0],
+            series_length: 1,
+            install_command: "nvm install {}",
+            image_name: Some("node"),
+        }),
+    }),
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -91,6 +113,9 @@ pub struct NodeToolchain {
     /// The folder above `bin` and `include`.
     pub prefix: String,
     pub version: String,
+    /// Hooks and scripts get it where it is installed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bun: Option<String>,
 }
 
 impl Toolchain for NodeToolchain {
@@ -117,12 +142,18 @@ fn find_toolchain(search: &ProgramSearch) -> Option<FoundToolchain> {
     let library = |path: &PathBuf| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
     let mut paths: Vec<_> = answer.libraries.iter().filter_map(library).collect();
     paths.extend([answer.node.clone(), npm.clone(), prefix.join("include/node")]);
+    // npm installs a link to the program, and a version manager a script that needs the rest of the manager.
+    let is_program = |path: &PathBuf| path.metadata().is_ok_and(|file| file.len() > 1 << 20);
+    let linked = search.all("bun").chain(search.file_at("$HOME/.bun/bin/bun"));
+    let bun = linked.filter_map(|path| path.canonicalize().ok()).find(is_program);
+    paths.extend(bun.clone());
     FoundToolchain::new(
         &NodeToolchain {
             node: path_text(&answer.node)?,
             npm: path_text(&npm)?,
             prefix: path_text(prefix)?,
             version: answer.version,
+            bun: bun.as_deref().and_then(path_text),
         },
         paths,
     )

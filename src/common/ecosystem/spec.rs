@@ -2,7 +2,7 @@
 
 use super::Rank;
 use crate::common::domain::{Phase, Untrusted};
-use crate::common::toolchain::{FoundToolchain, ProgramSearch};
+use crate::common::toolchain::{FoundToolchain, ProgramSearch, ToolchainVersions};
 
 pub trait EcosystemSpec: Sync {
     fn facts(&self) -> &'static Facts;
@@ -38,11 +38,13 @@ pub struct Facts {
     pub purl_type: &'static str,
     /// Its name in OSV's records.
     pub osv_name: &'static str,
+    /// OSV's server wants a name as its publisher spells it, and not in its normal form.
+    pub osv_keeps_spelling: bool,
     /// One of the lists in `rules/names`.
     pub well_known_names: &'static str,
     /// The names of the files that make a folder a project, whose package manager or build writes there.
     pub manifests: &'static [&'static str],
-    /// The names of the lockfiles that the scan reads.
+    /// The names of the lockfiles that the scan reads. A `*` stands for any text.
     pub lockfiles: &'static [&'static str],
     /// The names of the files that its package manager writes along with a lockfile.
     pub checksum_files: &'static [&'static str],
@@ -55,12 +57,15 @@ pub struct Facts {
     pub hook_phase: Phase,
     /// A hook may call another package's program by name, to download something for it.
     pub hooks_call_helpers: bool,
+    /// Honest hooks rewrite the project's source, as formatters and code generators do.
+    pub hooks_edit_sources: bool,
     /// A probe can import one package and call its exports.
     pub is_loadable: bool,
     pub import_name: ImportName,
     /// `None` if it has no registry.
     pub registry: Option<RegistryFacts>,
-    pub toolchain: ToolchainFacts,
+    /// `None` if its projects are only listed and read.
+    pub toolchain: Option<ToolchainFacts>,
 }
 
 /// What decides the name by which code imports a package.
@@ -72,6 +77,8 @@ pub enum ImportName {
     DeclaredLibrary,
     /// The package may install modules of any name.
     InstalledFiles,
+    /// The name does not follow from the package's, so its use is not searched for.
+    Unknown,
 }
 
 /// What fixes the version that a project gets.
@@ -119,6 +126,8 @@ pub enum FurtherRegistries {
     Named,
     /// Further indexes, any of which may serve any package.
     Extra,
+    /// Further repositories, which the gateway asks before the main one. A cell sees them all as one.
+    Merged,
 }
 
 pub struct ToolchainFacts {
@@ -128,6 +137,8 @@ pub struct ToolchainFacts {
     pub packages: [&'static str; 6],
     /// A command that installs it instead, if the host has its first word as a program.
     pub installer: Option<&'static str>,
+    /// `None` if projects do not choose among its versions.
+    pub versions: Option<ToolchainVersions>,
 }
 
 /// For [`RegistryFacts::address_in`], where a variable holds one address.

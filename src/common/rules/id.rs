@@ -95,6 +95,7 @@ rule_ids! {
     RunRegistryTokenRedirected => "run/registry-token-redirected",
     RunRequestsReplaced => "run/requests-replaced",
     RunSettingsReadInProbe => "run/settings-read-in-probe",
+    RunSourceRewritten => "run/source-rewritten",
     RunSourceTampering => "run/source-tampering",
     RunTestSideEffect => "run/test-side-effect",
     RunWalletReplaced => "run/wallet-replaced",

@@ -18,5 +18,6 @@ pub fn usual_names(package: &PackageId) -> Vec<String> {
         ImportName::PackageName => vec![package.name.to_string()],
         ImportName::DeclaredLibrary => vec![package.name.as_str().replace('-', "_")],
         ImportName::InstalledFiles => vec![name.replace('-', "_")],
+        ImportName::Unknown => Vec::new(),
     }
 }

@@ -11,7 +11,7 @@ use crate::common::domain::{
 };
 
 /// Brain and hands must be of the same release.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/wire-9");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/wire-10");
 /// Where the target's files lie in a cell. It is outside the home folder, so that tools which look
 /// for `.env` or `.npmrc` in parent folders do not stumble on a decoy.
 pub const PROJECT: &str = "/workspace/app";
@@ -115,6 +115,8 @@ pub enum Order {
     },
     /// Plant decoys and open the sink. Until a unit is loaded, it may be given again, and starts afresh.
     Provision(Provisions),
+    /// Name the versions of each toolchain.
+    ListToolchains,
     /// Find out which registry the package manager asks by default.
     AskDefaultRegistry(Ecosystem),
     /// Unpack the snapshot that follows. `None` means that only its auto-run hooks will be started.
@@ -308,6 +310,8 @@ pub enum Reply {
     Ready,
     /// The ecosystems that the cell has a toolchain for.
     Provisioned(Vec<Ecosystem>),
+    /// The versions of each toolchain, the one on `PATH` first.
+    Toolchains(Vec<(Ecosystem, Vec<Untrusted>)>),
     IntakeResult(IntakeResult),
     Surveyed(Survey),
     /// The repository and the revision, if there was one to compare with.

@@ -3,10 +3,12 @@
 
 use anyhow::Result;
 
+use super::context::UnitWorkspace;
 use super::context::worse;
 use super::suite::{
     Hint, {self},
 };
+use super::toolchain::Wanted;
 use super::{Driver, DriverContext};
 use crate::common::domain::{Failure, GapReason, Origin, Outcome, ReportedGap, Step, Toolchains, Unit};
 use crate::common::ecosystem::Document;
@@ -42,6 +44,10 @@ pub struct CManager;
 impl PackageManager for CManager {
     fn install(&self, _: &Toolchains, spec: &Spec) -> Result<Option<Installation>> {
         Ok(machine::has_program(spec, "make").then(Installation::default))
+    }
+
+    fn wanted_toolchain(&self, _: &UnitWorkspace) -> Wanted {
+        Wanted::default()
     }
 
     fn registry_query(&self, _: &mut DriverContext) -> Result<Option<Job>> {

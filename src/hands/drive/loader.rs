@@ -19,6 +19,16 @@ pub enum Program<'a> {
     Script(Box<Script>),
     /// Compiled packages cannot be loaded, so a program that calls them is generated.
     Harness(&'a dyn Harness),
+    /// Its packages are loaded, and not called.
+    Importer(Box<Importer>),
+}
+
+/// A program whose last argument is a plan. The plan's first line is the path of the markers of turns, and each further
+/// line has one subject's entries between tabs.
+pub struct Importer {
+    pub job: Job,
+    /// Loading a package takes long, so where some have changed, only those are loaded.
+    pub is_slow: bool,
 }
 
 pub struct Script {

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::context::DriverContext;
+use super::context::{DriverContext, UnitWorkspace};
+use super::toolchain::Wanted;
 use crate::common::domain::{Outcome, Toolchains, Unit};
 use crate::common::wire::{Aim, Mirrors, Spec};
 use crate::hands::drive::loader::{Loader, StartScript, Subject};
@@ -15,6 +16,9 @@ use crate::hands::tracer::Job;
 pub trait PackageManager: Sync {
     /// Makes its toolchain usable in the cell. `None` means that the cell has none.
     fn install(&self, toolchains: &Toolchains, spec: &Spec) -> Result<Option<Installation>>;
+
+    /// What the unit in this folder says about the version of its toolchain.
+    fn wanted_toolchain(&self, workspace: &UnitWorkspace) -> Wanted;
 
     /// A command that asks its default registry for a package. `None` means that it has no registry.
     fn registry_query(&self, context: &mut DriverContext) -> Result<Option<Job>>;

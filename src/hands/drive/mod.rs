@@ -1,10 +1,13 @@
 //! Carries out a unit's steps with its own package manager.
 
+mod bundler;
 mod c;
 mod cargo;
+mod composer;
 mod conditions;
 mod context;
 mod go;
+mod jvm;
 mod loader;
 mod loads;
 mod manager;
@@ -13,6 +16,7 @@ mod output;
 mod pip;
 mod probe;
 mod suite;
+pub mod toolchain;
 mod uninstalled;
 
 use std::collections::BTreeMap;
@@ -24,7 +28,9 @@ pub use context::DriverContext;
 pub use self::manager::Driver;
 use self::manager::PackageManager;
 use super::{machine, scan};
-use crate::common::domain::{Ecosystem, GapReason, Limit, Outcome, ReportedGap, Step, Toolchains, Untrusted, listed};
+use crate::common::domain::{
+    Ecosystem, GapReason, Limit, Notice, Outcome, ReportedGap, Step, Toolchains, Untrusted, listed,
+};
 use crate::common::ecosystem;
 use crate::common::wire::{Project, Ran, Spec, Task};
 use crate::hands::machine::Installation;
@@ -34,21 +40,28 @@ const TOOLS: &str = "/workspace/.tools";
 /// Enough for an emulated machine.
 const QUERY_TIME: Duration = Duration::from_secs(90);
 
-fn package_manager(ecosystem: Ecosystem) -> &'static dyn PackageManager {
-    match ecosystem {
+/// `None` if the ecosystem's projects are not built.
+fn package_manager(ecosystem: Ecosystem) -> Option<&'static dyn PackageManager> {
+    Some(match ecosystem {
         Ecosystem::Cargo => &cargo::CargoManager,
         Ecosystem::Npm => &npm::NpmManager,
         Ecosystem::Pypi => &pip::PipManager,
         Ecosystem::Go => &go::GoManager,
         Ecosystem::C => &c::CManager,
-    }
+        Ecosystem::Maven => &jvm::JvmManager,
+        Ecosystem::Gem => &bundler::BundlerManager,
+        Ecosystem::Composer => &composer::ComposerManager,
+        Ecosystem::Nuget => return None,
+    })
 }
 
 /// Makes every toolchain that the cell has usable.
 pub fn installations(toolchains: &Toolchains, spec: &Spec) -> Result<BTreeMap<Ecosystem, Installation>> {
     let mut all = BTreeMap::new();
     for ecosystem in Ecosystem::all() {
-        if let Some(installation) = package_manager(ecosystem).install(toolchains, spec)? {
+        if let Some(manager) = package_manager(ecosystem)
+            && let Some(installation) = manager.install(toolchains, spec)?
+        {
             all.insert(ecosystem, installation);
         }
     }
@@ -69,7 +82,8 @@ pub fn load(context: &mut DriverContext, project: Project, files: Vec<String>) -
     context.dependencies.git_hosts.clone_from(&mirrors.git_hosts);
     context.dependencies.downloads.clone_from(&mirrors.downloads);
     machine::send_git_over_https(&context.home, &mirrors.git_hosts)?;
-    package_manager(unit.ecosystem).driver(context, unit, mirrors, files)
+    context.toolchain_fit = toolchain::fit(&context.toolchains, &unit);
+    package_manager(unit.ecosystem).context("no driver builds such a unit")?.driver(context, unit, mirrors, files)
 }
 
 /// `driver` is that of the loaded unit, if there is one.
@@ -85,6 +99,11 @@ pub fn run(context: &mut DriverContext, driver: Option<&mut (dyn Driver + 'stati
         Task::Step(Step::Tests) => loads::test_and_watch(context, driver?),
         Task::Step(step) => bail!("{step} is not a step of a unit"),
     }?;
+    if let (Task::Step(_), Outcome::Failed(_)) = (task, outcome)
+        && let Some(mismatch) = context.toolchain_fit.mismatch.take()
+    {
+        context.log.name_mismatch(mismatch);
+    }
     context.probes.askers.note(task, &context.runner.watch.sink.take_askers());
     let excused_hosts = match task {
         Task::AutoRun(_) => context.runner.watch.recorder.excused_hosts(),
@@ -99,6 +118,9 @@ pub fn run(context: &mut DriverContext, driver: Option<&mut (dyn Driver + 'stati
 }
 
 fn fetch(context: &mut DriverContext, driver: &mut dyn Driver) -> Result<Outcome> {
+    if context.toolchain_fit.is_overridden {
+        context.log.notice(Notice::ToolchainOverridden);
+    }
     context.runner.watch.sink.open_gateway();
     let outcome = driver.fetch(context).and_then(|outcome| context.read_fetched().map(|()| outcome));
     context.runner.watch.sink.shut_gateway();
@@ -133,7 +155,8 @@ fn name_unknown_sources(context: &mut DriverContext) {
 
 /// The first address that a package manager asks for when nothing has told it of a registry.
 pub fn default_registry(context: &mut DriverContext, ecosystem: Ecosystem) -> Result<Option<Untrusted>> {
-    let Some(mut job) = package_manager(ecosystem).registry_query(context)? else { return Ok(None) };
+    let Some(manager) = package_manager(ecosystem) else { return Ok(None) };
+    let Some(mut job) = manager.registry_query(context)? else { return Ok(None) };
     job.folder = "/tmp".into();
     context.begin(Step::Fetch, QUERY_TIME);
     context.run(&job)?;

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::lock::Entry;
 use super::manifest::{Asked, Manifest};
-use super::{Beside, Claims, FileNames, FormatError, ProjectFormats, ReadFile, Unparsed};
+use super::{Beside, Claims, FileNames, FormatError, Packing, ProjectFormats, ReadFile, Unparsed};
 use crate::common::domain::{PackageId, Unit};
 use crate::common::ecosystem::places::{below, is_carried, is_incidental};
 use crate::common::ecosystem::{Document, split};
@@ -22,7 +22,7 @@ pub struct CFormats;
 
 impl ProjectFormats for CFormats {
     fn names(&self) -> &'static FileNames {
-        &FileNames { unread_lockfiles: &[], used_from_package: &[], registry_settings: &[], drops_top_folder: false }
+        &FileNames { unread_lockfiles: &[], used_from_package: &[], registry_settings: &[], packing: Packing::Plain }
     }
 
     fn claims(&self, _: &Document, _: Beside) -> Result<Option<Claims>, FormatError> {
@@ -60,8 +60,8 @@ impl ProjectFormats for CFormats {
         None
     }
 
-    fn has_unread_dependencies(&self, _: &str, _: ReadFile, _: &[Manifest]) -> bool {
-        false
+    fn unread_dependencies(&self, _: &str, _: ReadFile, _: &[Manifest]) -> Option<String> {
+        None
     }
 
     fn has_install_hooks(&self, _: &Document, _: &dyn Fn(&str) -> bool) -> bool {

@@ -7,7 +7,7 @@ use toml::{Table, Value};
 
 use super::lock::Entry;
 use super::manifest::{Asked, Manifest};
-use super::{Beside, Claims, FileNames, FormatError, ProjectFormats, ReadFile, Unparsed, lock, manifest};
+use super::{Beside, Claims, FileNames, FormatError, Packing, ProjectFormats, ReadFile, Unparsed, lock, manifest};
 use crate::common::domain::{PackageId, PackageName, Site};
 use crate::common::ecosystem::{Document, split};
 
@@ -25,7 +25,7 @@ impl ProjectFormats for CargoFormats {
             unread_lockfiles: &[],
             used_from_package: &["Cargo.toml"],
             registry_settings: &[".cargo/config.toml"],
-            drops_top_folder: false,
+            packing: Packing::Plain,
         }
     }
 
@@ -68,8 +68,8 @@ impl ProjectFormats for CargoFormats {
         None
     }
 
-    fn has_unread_dependencies(&self, _: &str, _: ReadFile, _: &[Manifest]) -> bool {
-        false
+    fn unread_dependencies(&self, _: &str, _: ReadFile, _: &[Manifest]) -> Option<String> {
+        None
     }
 
     fn has_install_hooks(&self, file: &Document, lies_beside: &dyn Fn(&str) -> bool) -> bool {

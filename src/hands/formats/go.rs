@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::lock::Entry;
 use super::manifest::{Asked, Manifest};
-use super::{Beside, Claims, FileNames, FormatError, ProjectFormats, ReadFile, Unparsed, lock};
+use super::{Beside, Claims, FileNames, FormatError, Packing, ProjectFormats, ReadFile, Unparsed, lock};
 use crate::common::domain::{PackageId, Site};
 use crate::common::ecosystem::Document;
 
@@ -17,7 +17,7 @@ pub struct GoFormats;
 
 impl ProjectFormats for GoFormats {
     fn names(&self) -> &'static FileNames {
-        &FileNames { unread_lockfiles: &[], used_from_package: &[], registry_settings: &[], drops_top_folder: false }
+        &FileNames { unread_lockfiles: &[], used_from_package: &[], registry_settings: &[], packing: Packing::Plain }
     }
 
     fn claims(&self, manifest: &Document, _: Beside) -> Result<Option<Claims>, FormatError> {
@@ -55,8 +55,8 @@ impl ProjectFormats for GoFormats {
         lock::go::is_partial(lockfile).then_some("before Go 1.17, it lists only direct dependencies")
     }
 
-    fn has_unread_dependencies(&self, _: &str, _: ReadFile, _: &[Manifest]) -> bool {
-        false
+    fn unread_dependencies(&self, _: &str, _: ReadFile, _: &[Manifest]) -> Option<String> {
+        None
     }
 
     fn has_install_hooks(&self, _: &Document, _: &dyn Fn(&str) -> bool) -> bool {

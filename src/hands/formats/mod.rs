@@ -4,15 +4,19 @@
 
 pub mod c;
 pub mod cargo;
+pub mod composer;
 pub mod consumer;
 pub mod entries;
 mod error;
+pub mod gem;
 pub mod go;
 mod listing;
 pub mod lock;
 pub mod managers;
 mod manifest;
+pub mod maven;
 pub mod npm;
+mod nuget;
 pub mod poetry;
 pub mod python;
 mod reader;
@@ -24,7 +28,7 @@ mod tree;
 pub use self::error::FormatError;
 pub use self::listing::{Purpose, common_folder, list_packages};
 pub use self::manifest::declared;
-pub use self::reader::{Beside, Claims, FileNames, ProjectFormats, ReadFile, Unparsed};
+pub use self::reader::{Beside, Claims, FileNames, Packing, ProjectFormats, ReadFile, Unparsed};
 pub use self::source_repository::SourceRepository;
 pub use self::survey::survey;
 pub use self::tree::Node;
@@ -38,26 +42,13 @@ pub fn of(ecosystem: Ecosystem) -> &'static dyn ProjectFormats {
         Ecosystem::Pypi => &python::PythonFormats,
         Ecosystem::Go => &go::GoFormats,
         Ecosystem::C => &c::CFormats,
+        Ecosystem::Maven => &maven::MavenFormats,
+        Ecosystem::Gem => &gem::GemFormats,
+        Ecosystem::Composer => &composer::ComposerFormats,
+        Ecosystem::Nuget => &nuget::NugetFormats,
     }
 }
 
 pub fn all() -> impl Iterator<Item = &'static dyn ProjectFormats> {
     Ecosystem::all().map(of)
-}
-
-/// Whether a version file such as `.nvmrc` asks for something else than the `installed` version.
-pub fn pin_differs(pin: &str, installed: &str) -> bool {
-    let pin = pin.trim().trim_start_matches('v');
-    !matches!(pin, "" | "stable" | "system") && !format!("{installed}.").starts_with(&format!("{pin}."))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_pin_matches_by_whole_components() {
-        assert!(!pin_differs("v20\n", "20.20.2") && !pin_differs("stable", "1.95.0"));
-        assert!(pin_differs("3.1", "3.11.7") && pin_differs("nightly", "1.95.0"));
-    }
 }

@@ -10,7 +10,7 @@ use super::managers::{
     Manager, PNPM_WORKSPACE, {self},
 };
 use super::manifest::{Asked, Manifest};
-use super::{Beside, Claims, FileNames, FormatError, ProjectFormats, ReadFile, Unparsed, lock, manifest};
+use super::{Beside, Claims, FileNames, FormatError, Packing, ProjectFormats, ReadFile, Unparsed, lock, manifest};
 use crate::common::domain::{Checksum, PackageId, PackageName, Site};
 use crate::common::ecosystem::npm::tarball;
 use crate::common::ecosystem::{Document, split};
@@ -69,10 +69,10 @@ pub struct NpmFormats;
 impl ProjectFormats for NpmFormats {
     fn names(&self) -> &'static FileNames {
         &FileNames {
-            unread_lockfiles: &["bun.lock", "bun.lockb"],
+            unread_lockfiles: &["bun.lockb"],
             used_from_package: &["package.json", "npm-shrinkwrap.json"],
             registry_settings: &[".npmrc", ".yarnrc", ".yarnrc.yml"],
-            drops_top_folder: true,
+            packing: Packing::BelowAnyFolder,
         }
     }
 
@@ -109,6 +109,7 @@ impl ProjectFormats for NpmFormats {
         match split(&file.path).1 {
             "pnpm-lock.yaml" => lock::pnpm::read(file),
             "yarn.lock" => lock::yarn::read(file),
+            "bun.lock" => lock::bun::read(file),
             _ => lock::npm::read(file),
         }
     }
@@ -121,8 +122,8 @@ impl ProjectFormats for NpmFormats {
         None
     }
 
-    fn has_unread_dependencies(&self, _: &str, _: ReadFile, _: &[Manifest]) -> bool {
-        false
+    fn unread_dependencies(&self, _: &str, _: ReadFile, _: &[Manifest]) -> Option<String> {
+        None
     }
 
     fn has_install_hooks(&self, file: &Document, lies_beside: &dyn Fn(&str) -> bool) -> bool {

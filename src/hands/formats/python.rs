@@ -8,7 +8,7 @@ use toml::Value;
 
 use super::lock::Entry;
 use super::manifest::{Asked, Manifest};
-use super::{Beside, Claims, FileNames, FormatError, ProjectFormats, ReadFile, Unparsed, lock, manifest};
+use super::{Beside, Claims, FileNames, FormatError, Packing, ProjectFormats, ReadFile, Unparsed, lock, manifest};
 use crate::common::domain::{PackageId, Site};
 pub use crate::common::ecosystem::python::{
     Link, TEST_GROUPS, distribution, easiest_to_read, index_links, is_for_development, is_main_list, mismatch,
@@ -21,10 +21,10 @@ pub struct PythonFormats;
 impl ProjectFormats for PythonFormats {
     fn names(&self) -> &'static FileNames {
         &FileNames {
-            unread_lockfiles: &["Pipfile.lock", "pdm.lock", "pylock.toml"],
+            unread_lockfiles: &[],
             used_from_package: &["PKG-INFO", "setup.py"],
             registry_settings: &["pyproject.toml", "uv.toml"],
-            drops_top_folder: false,
+            packing: Packing::Plain,
         }
     }
 
@@ -34,7 +34,7 @@ impl ProjectFormats for PythonFormats {
 
     fn is_manifest(&self, path: &str) -> bool {
         match split(path) {
-            (_, "pyproject.toml") | ("", "PKG-INFO") => true,
+            (_, "pyproject.toml" | "Pipfile") | ("", "PKG-INFO") => true,
             (folder, "METADATA") => folder.ends_with(".dist-info"),
             _ => requirements_owner(path).is_some(),
         }
@@ -57,7 +57,13 @@ impl ProjectFormats for PythonFormats {
     }
 
     fn read_lockfile(&self, file: &Document) -> Result<Vec<Entry>, FormatError> {
-        if split(&file.path).1 == "uv.lock" { lock::python::read_uv(file) } else { lock::python::read_poetry(file) }
+        match split(&file.path).1 {
+            "uv.lock" => lock::python::read_uv(file),
+            "poetry.lock" => lock::python::read_poetry(file),
+            "pdm.lock" => lock::python::read_pdm(file),
+            "Pipfile.lock" => lock::python::read_pipenv(file),
+            _ => lock::python::read_pylock(file),
+        }
     }
 
     fn read_joint_lockfiles(&self, _: &[&str], _: ReadFile, _: Unparsed) -> HashMap<String, Vec<Entry>> {
@@ -68,12 +74,12 @@ impl ProjectFormats for PythonFormats {
         None
     }
 
-    fn has_unread_dependencies(&self, path: &str, read: ReadFile, manifests: &[Manifest]) -> bool {
-        let has_needs = |file: Document| ["install_requires", "[packages]"].iter().any(|key| file.text.contains(key));
+    fn unread_dependencies(&self, path: &str, read: ReadFile, manifests: &[Manifest]) -> Option<String> {
         let describes_them = |other: &Manifest| other.document.path == "PKG-INFO" && !other.asked.is_empty();
-        matches!(split(path).1, "setup.py" | "setup.cfg" | "Pipfile")
-            && read(path).is_ok_and(has_needs)
-            && !manifests.iter().any(describes_them)
+        let is_unread = matches!(split(path).1, "setup.py" | "setup.cfg")
+            && read(path).is_ok_and(|file| file.text.contains("install_requires"))
+            && !manifests.iter().any(describes_them);
+        is_unread.then(|| "its dependencies are not read".into())
     }
 
     fn has_install_hooks(&self, file: &Document, _: &dyn Fn(&str) -> bool) -> bool {

@@ -45,8 +45,8 @@ pub trait ProjectFormats: Sync {
     /// What a lockfile that can be read does not list.
     fn left_out(&self, lockfile: &Document) -> Option<&'static str>;
 
-    /// Whether a file names dependencies in a way that only its package manager can read.
-    fn has_unread_dependencies(&self, path: &str, read: ReadFile, manifests: &[Manifest]) -> bool;
+    /// What only its package manager can tell of a file's dependencies.
+    fn unread_dependencies(&self, path: &str, read: ReadFile, manifests: &[Manifest]) -> Option<String>;
 
     /// Whether a file declares code that an install or a build starts as a process.
     fn has_install_hooks(&self, file: &Document, lies_beside: &dyn Fn(&str) -> bool) -> bool;
@@ -75,8 +75,18 @@ pub struct FileNames {
     pub used_from_package: &'static [&'static str],
     /// Where a project names registries of its own.
     pub registry_settings: &'static [&'static str],
-    /// The package manager drops the first part of every name in a package's archive, whatever it is.
-    pub drops_top_folder: bool,
+    pub packing: Packing,
+}
+
+/// How a published package's files lie in its archive.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Packing {
+    /// At the top, or all in one folder.
+    Plain,
+    /// The package manager drops the first part of every name, whatever it is.
+    BelowAnyFolder,
+    /// In the archive of this name, which lies at the top of the outer one.
+    Inner(&'static str),
 }
 
 /// The folders below a manifest that are built along with it, as globs relative to it.

@@ -51,6 +51,8 @@ pub enum Use {
     Target,
     /// The first part of every name is dropped, as npm does.
     TargetWithoutTop,
+    /// Every name is kept whole, even if one folder holds everything.
+    TargetWithTop,
     Dependency,
 }
 
@@ -67,7 +69,7 @@ pub fn unpack(archive: &mut File, used_as: Use, tally: &mut Tally, limits: &Limi
         }
         Ok(())
     })?;
-    let has_one_top = tops.len() == 1 && !tops.contains(&None);
+    let has_one_top = used_as != Use::TargetWithTop && tops.len() == 1 && !tops.contains(&None);
     let inside = |name: &[u8]| {
         let parts = safe_parts(name)?;
         let drops_top = used_as == Use::TargetWithoutTop || (has_one_top && !is_macos_addition(&parts));

@@ -25,7 +25,7 @@ use crate::common::domain::{
     CommitId, GapReason, Limits, PackageId, ReportedGap, Scanned, StaticMatch, Step, Untrusted,
 };
 use crate::common::wire::{FromCell, IntakeResult, IntakeSource, PROJECT, Rejection, Reply, Revisions, SOURCE_URL};
-use crate::hands::formats;
+use crate::hands::formats::{self, Packing};
 use crate::hands::parsers::{Index, Repository};
 
 /// Where the project goes that depends on a package target. Run cells get it in the target's place.
@@ -162,9 +162,16 @@ fn take_archive(
     std::fs::create_dir_all(CONSUMER)?;
     let stored = wheel.map_or("/workspace/archive".into(), |name| Path::new(CONSUMER).join(name));
     inbox.file(|bytes| std::io::copy(bytes, &mut files::create(&stored, 0o644)?))?;
-    let drops_top = package.is_some_and(|package| formats::of(package.ecosystem).names().drops_top_folder);
-    let used_as = if drops_top { archive::Use::TargetWithoutTop } else { archive::Use::Target };
-    if let Some(found) = archive::unpack(&mut files::open(&stored)?, used_as, tally, limits)? {
+    let packing = package.map_or(Packing::Plain, |package| formats::of(package.ecosystem).names().packing);
+    let (mut file, used_as) = match packing {
+        Packing::Plain => (files::open(&stored)?, archive::Use::Target),
+        Packing::BelowAnyFolder => (files::open(&stored)?, archive::Use::TargetWithoutTop),
+        Packing::Inner(name) => {
+            let (outer, _) = unpack_aside(files::open(&stored)?, limits)?;
+            (files::open(&outer.path().join(name)).context(Rejection::BrokenArchive)?, archive::Use::TargetWithTop)
+        }
+    };
+    if let Some(found) = archive::unpack(&mut file, used_as, tally, limits)? {
         link.send(&FromCell::Scanned(Box::new(Scanned::StaticMatch(StaticMatch {
             package: package.cloned(),
             ..found

@@ -4,7 +4,7 @@ use super::flow::{Analysis, Code, Ends, Roles};
 use super::reading::{Reading, static_match};
 use super::signs::PlacedSign;
 use super::tree::{Standing, Tree};
-use super::{across, auto, content, hooks, recipes, unicode, workflow};
+use super::{across, auto, classes, content, hooks, recipes, unicode, workflow};
 use crate::common::domain::{Capability, StaticMatch, TreePath, UnreadFile, find_secret};
 use crate::common::ecosystem::places::upwards;
 use crate::common::ecosystem::{Document, join, split};
@@ -33,6 +33,7 @@ impl Reading {
         if tree.standing != Standing::Dependency {
             self.unread.extend(unread(tree, path, &start));
         }
+        self.capabilities.extend(classes::capabilities(tree, path, &start));
         if is_shipped && (start.starts_with(b"\0asm") || split(path).1 == "binding.gyp") {
             self.capabilities.insert(Capability::NativeCode);
         }

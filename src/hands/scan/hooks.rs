@@ -9,7 +9,10 @@ use crate::hands::formats;
 pub fn has_hooks(tree: &Tree, file: &Document) -> bool {
     let folder = split(&file.path).0;
     let is_top = folder.is_empty() || (tree.standing == Standing::Project && !tree.is_carried(&file.path));
-    is_top && (install_hooks(tree, file).is_some() || formats::all().any(|of| of.runs_inside_tool(file)))
+    // A gem names its hooks wherever they lie.
+    let is_gems = tree.package.as_ref().is_some_and(|package| package.ecosystem == Ecosystem::Gem);
+    (is_top && (install_hooks(tree, file).is_some() || formats::all().any(|of| of.runs_inside_tool(file))))
+        || (is_gems && formats::of(Ecosystem::Gem).runs_inside_tool(file))
 }
 
 /// The hooks that the host will expect to see started. Macros are not among them, since they start no process.

@@ -3,6 +3,7 @@
 mod across;
 mod auto;
 mod auto_run_hooks;
+mod classes;
 mod commands;
 mod content;
 mod dependencies;

@@ -179,9 +179,9 @@ impl Visit {
         let Some(Part::Head(Response::Served { status, content_type, bytes })) = answer.next().await else {
             return Ok(false);
         };
-        if self.actor.origin == Origin::Manager {
+        if self.actor.origin == Origin::Manager || self.shared.may_fetch(&self.actor, &self.host) {
             remember(if status == 200 { &self.shared.served } else { &self.shared.failed }, url);
-        } else if !self.shared.may_fetch(&self.actor, &self.host) {
+        } else {
             let download = Behaviour::Downloaded { host: self.host.clone(), request: shown(request, url) };
             self.shared.recorder.record(&self.actor, download);
         }

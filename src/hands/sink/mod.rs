@@ -39,7 +39,8 @@ use crate::common::domain::{Actor, Behaviour, Host, Limits, Origin, Untrusted, l
 use crate::common::wire::{MAX_RELAYED, MIRROR_HOST};
 
 const MAX_LISTENERS: usize = 1024;
-const MAX_REMEMBERED: usize = 10_000;
+/// As many as the gateway takes, since a Maven project's packages are known only from what was served.
+const MAX_REMEMBERED: usize = 100_000;
 /// How long the sink may take to read what a finished command has sent.
 const SETTLING: Duration = Duration::from_secs(3);
 
@@ -69,7 +70,7 @@ struct Shared {
     gateway: Mutex<Option<HashSet<String>>>,
     /// The policy's download prefixes, in the steps that they hold for.
     downloads: Mutex<Vec<String>>,
-    /// What the package manager was served, what the gateway could not get for it, and what it was refused.
+    /// What the fetch was served, what the gateway could not get for it, and what it was refused.
     served: Mutex<Vec<String>>,
     failed: Mutex<Vec<String>>,
     refused: Mutex<Vec<String>>,
@@ -148,7 +149,7 @@ impl Sink {
     }
 
     /// A way to ask, at any later time, what the package manager has been served.
-    pub fn served(&self) -> impl Fn() -> Vec<String> + use<> {
+    pub fn served(&self) -> impl Fn() -> Vec<String> + Send + Sync + use<> {
         let shared = self.shared.clone();
         move || lock(&shared.served).clone()
     }

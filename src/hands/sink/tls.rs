@@ -31,6 +31,23 @@ impl Authority {
         Ok(Self { pem: issuer.pem(), issuer, servers: Mutex::default() })
     }
 
+    /// The certificate as a key store in the JKS format, which every JVM reads.
+    pub fn java_key_store(&self) -> Vec<u8> {
+        const HEAD: [u32; 4] = [0xfeed_feed, 2, 1, 2];
+        let text = |text: &[u8]| [&u16::try_from(text.len()).unwrap_or(0).to_be_bytes(), text].concat();
+        let der = self.issuer.der();
+        // The format's mark and version, the number of entries, and the tag of a trusted certificate.
+        let mut store = HEAD.map(u32::to_be_bytes).concat();
+        store.extend([text(b"root"), vec![0; 8], text(b"X.509")].concat());
+        store.extend(u32::try_from(der.len()).unwrap_or(0).to_be_bytes());
+        store.extend_from_slice(der);
+        // The format's checksum, under the password that every JDK's store has.
+        let password = Vec::from_iter("changeit".encode_utf16().flat_map(u16::to_be_bytes));
+        let signed = [&password[..], b"Mighty Aphrodite", &store].concat();
+        store.extend(ring::digest::digest(&ring::digest::SHA1_FOR_LEGACY_USE_ONLY, &signed).as_ref());
+        store
+    }
+
     /// The settings of a server that is valid for this name or address.
     pub fn server(&self, name: &str) -> Result<Arc<ServerConfig>> {
         let mut servers = lock(&self.servers);

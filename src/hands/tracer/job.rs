@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::callers::JarOwners;
 use super::turns::Turns;
 use crate::common::domain::Origin;
 
@@ -29,6 +30,8 @@ pub struct Manner {
     pub turns: Option<Turns>,
     /// It is given the markers of a proof.
     pub has_markers: bool,
+    /// Its JVM has the agent that names the jars on a stack.
+    pub jar_owners: Option<JarOwners>,
 }
 
 #[derive(Clone)]

@@ -1,6 +1,7 @@
 //! Runs a command and watches it. A seccomp filter stops only the calls that matter, and hands
 //! them to ptrace. The walls enforce; the tracer is evidence.
 
+mod callers;
 mod calls;
 mod clock;
 mod download_script;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+pub use callers::JarOwners;
 pub use exec::{Exec, Labeller, Programs};
 pub use job::Label;
 pub use loads::Loads;

@@ -71,6 +71,7 @@ impl Trace<'_> {
                 };
                 let (open, name) = (PendingOpen { at, arguments, flags }, tracee.text(arguments[at.path]));
                 self.note_turn(tracee, &name);
+                self.note_callers(tracee, &name);
                 self.note_stand_in_run(tracee, &name);
                 self.note_page_change(tracee, &name);
                 self.note_marker_path(&name);
@@ -155,7 +156,7 @@ impl Trace<'_> {
     }
 
     fn narrowed(&self, tracee: Tracee, only_macros_can: bool) -> Option<Arc<Actor>> {
-        Some(self.macros.narrow(tracee, self.actor(tracee)?, only_macros_can))
+        Some(self.callers.narrow(tracee, self.macros.narrow(tracee, self.actor(tracee)?, only_macros_can)))
     }
 
     fn zone(&self, actor: Option<&Arc<Actor>>, path: &Path, change: Change) -> Option<(Zone, String)> {

@@ -13,6 +13,7 @@ use nix::sys::ptrace::{
 };
 use nix::unistd::{Pid, getsid};
 
+use super::callers::Callers;
 use super::exec::Labeller;
 use super::job::{Job, Label, Manner};
 use super::macros::Macros;
@@ -59,6 +60,7 @@ pub struct Trace<'a> {
     root_ended: Option<Instant>,
     root_was_cut_off: bool,
     pub macros: Macros,
+    pub callers: Callers,
     pub pipes: Pipes,
     pub opened_decoys: BTreeSet<DecoyRef>,
     /// A process could not be looked into, so the workload was killed.
@@ -116,6 +118,7 @@ impl<'a> Trace<'a> {
             root_ended: None,
             root_was_cut_off: false,
             macros: Macros::default(),
+            callers: Callers::default(),
             pipes: Pipes::default(),
             opened_decoys: BTreeSet::new(),
             is_blind: false,
@@ -214,7 +217,8 @@ impl<'a> Trace<'a> {
     fn born(&mut self, parent: Tracee, child: Pid) {
         let is_thread = Path::new(&format!("/proc/{}/task/{child}", parent.process)).exists();
         if !is_thread && let Some(process) = self.processes.get(&parent.process) {
-            let inherited = Process { actor: self.macros.narrow(parent, &process.actor, false), ..process.clone() };
+            let actor = self.callers.narrow(parent, self.macros.narrow(parent, &process.actor, false));
+            let inherited = Process { actor, ..process.clone() };
             self.processes.insert(child, inherited);
         }
         let waiting = self.held.remove(&child);
@@ -242,6 +246,7 @@ impl<'a> Trace<'a> {
         self.held.remove(&id);
         self.threads.remove(&id);
         self.macros.forget(id);
+        self.callers.forget(id);
         let Some(process) = self.processes.remove(&id) else { return };
         self.starts.ended(process.role, status);
         let succeeded = status == Some(0);

@@ -83,7 +83,10 @@ async fn query(
     for _ in 0..MAX_PAGES {
         let query = |(at, token): &(usize, Option<String>)| {
             let PackageId { ecosystem, name, version } = &packages[*at];
-            let mut query = json!({ "package": { "ecosystem": ecosystem.facts().osv_name, "name": ecosystem.spec().normal_name(name.as_str()) } });
+            let facts = ecosystem.facts();
+            let name =
+                if facts.osv_keeps_spelling { name.to_string() } else { ecosystem.spec().normal_name(name.as_str()) };
+            let mut query = json!({ "package": { "ecosystem": facts.osv_name, "name": name } });
             if let Some(version) = version {
                 query["version"] = ecosystem.spec().release_of(version.as_str()).into();
             }

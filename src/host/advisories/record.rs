@@ -204,7 +204,9 @@ fn rank_of(package: &PackageId) -> Option<Rank> {
 
 impl Affected {
     fn name(&self, ecosystem: Ecosystem) -> Option<String> {
-        let package = self.package.as_ref().filter(|package| package.ecosystem == ecosystem.facts().osv_name)?;
+        // A colon and the address of a further repository may follow the ecosystem's name.
+        let is_its = |name: &str| name.split(':').next() == Some(ecosystem.facts().osv_name);
+        let package = self.package.as_ref().filter(|package| is_its(&package.ecosystem))?;
         Some(ecosystem.spec().normal_name(&package.name))
     }
 

@@ -42,7 +42,7 @@ impl Unready {
     }
 
     pub fn install_toolchain(self, ecosystem: Ecosystem, search: &Search) -> Self {
-        let toolchain = &ecosystem.facts().toolchain;
+        let Some(toolchain) = &ecosystem.facts().toolchain else { return self };
         match toolchain.installer {
             Some(command) if command.split(' ').next().and_then(|program| search.which(program)).is_some() => {
                 self.fix(command)

@@ -6,7 +6,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::common::domain::{Algorithm, Checksum};
+use url::Url;
+
+use crate::common::domain::{Algorithm, Checksum, sha256_hex};
 use crate::common::store;
 
 const ARTIFACTS: &str = "artifacts";
@@ -70,14 +72,18 @@ impl Cache {
         builder.recursive(true).create(&folder).ok().map(|()| Self(folder))
     }
 
-    /// SHA-1 is too weak to tell one registry's file from another's.
-    fn path(&self, checksum: &Checksum) -> Option<PathBuf> {
-        (checksum.algorithm > Algorithm::Sha1)
-            .then(|| self.0.join(format!("{}-{}", checksum.algorithm.name(), checksum.hex())))
+    /// SHA-1 is too weak to tell one registry's file from another's, so such a file serves only its own address.
+    fn path(&self, checksum: &Checksum, url: &Url) -> PathBuf {
+        let name = format!("{}-{}", checksum.algorithm.name(), checksum.hex());
+        if checksum.algorithm > Algorithm::Sha1 {
+            self.0.join(name)
+        } else {
+            self.0.join(format!("{name}-{}", sha256_hex(url.as_str().as_bytes())))
+        }
     }
 
-    pub async fn get(&self, checksum: &Checksum) -> Option<std::fs::File> {
-        let (path, wanted) = (self.path(checksum)?, checksum.clone());
+    pub async fn get(&self, checksum: &Checksum, url: &Url) -> Option<std::fs::File> {
+        let (path, wanted) = (self.path(checksum, url), checksum.clone());
         let verified = move || {
             let mut file = std::fs::File::open(path)?;
             // Few file systems keep the time of the last read.
@@ -92,8 +98,8 @@ impl Cache {
     }
 
     /// Keeps a verified draft. If that fails, the next review downloads the file again.
-    pub fn keep(&self, draft: &mut std::fs::File, checksum: &Checksum) {
-        if let Some(Err(error)) = self.path(checksum).map(|path| store::keep(draft, &path)) {
+    pub fn keep(&self, draft: &mut std::fs::File, checksum: &Checksum, url: &Url) {
+        if let Err(error) = store::keep(draft, &self.path(checksum, url)) {
             tracing::warn!("cannot write to the cache: {error}");
         }
     }

@@ -102,7 +102,7 @@ impl Downloader {
     pub async fn file(&self, call: Call<'_>, checksum: Option<&Checksum>) -> Result<Body, net::Error> {
         let cached = self.shared.cache.as_ref().zip(checksum);
         if let Some((cache, checksum)) = cached
-            && let Some(file) = cache.get(checksum).await
+            && let Some(file) = cache.get(checksum, call.url).await
         {
             let body = body(file)?;
             return self.spend(body.length()).map(|()| body);
@@ -113,7 +113,7 @@ impl Downloader {
                 Err(net::Error::Unstored(why)) => tracing::info!("cannot write to the cache: {why}"),
                 file => {
                     let mut file = file?;
-                    cache.keep(&mut file, checksum);
+                    cache.keep(&mut file, checksum, call.url);
                     return Ok(body(file)?);
                 }
             }

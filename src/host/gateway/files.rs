@@ -32,12 +32,18 @@ pub fn listed<'a>(prefixes: &'a [Prefix], url: &Url) -> Option<File<'a>> {
     })
 }
 
-/// pnpm and Yarn lock a dependency on GitHub as such an archive, so it is served wherever the repository would be.
+/// pnpm, Yarn and Composer lock a dependency on GitHub as such an archive, so it is served wherever the repository
+/// would be.
 pub fn forge_archive(git_hosts: &[String], url: &Url) -> Option<File<'static>> {
-    let forge = url.host_str()?.strip_prefix("codeload.")?;
-    let ["", owner, name, "tar.gz", commit] = url.path().split('/').collect::<Vec<_>>()[..] else { return None };
+    let (service, forge) = url.host_str()?.split_once('.')?;
+    let (owner, name, form, commit) = match (service, &url.path().split('/').collect::<Vec<_>>()[..]) {
+        ("codeload", &["", owner, name, "tar.gz", commit]) => (owner, name, "tar.gz", commit),
+        // The API only redirects there, and counts each request against a small allowance.
+        ("api", &["", "repos", owner, name, "zipball", commit]) => (owner, name, "legacy.zip", commit),
+        _ => return None,
+    };
     let is_archive = is_made_of(owner, "-_.") && is_made_of(name, "-_.") && CommitId::parse(commit).is_some();
-    let url = format!("https://codeload.{forge}{}", url.path()).parse().ok()?;
+    let url = format!("https://codeload.{forge}/{owner}/{name}/{form}/{commit}").parse().ok()?;
     (is_archive && git_hosts.iter().any(|host| host == forge)).then_some(File { url, credential: None })
 }
 

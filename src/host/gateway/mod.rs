@@ -23,9 +23,12 @@ pub use self::answer::{Body, Served};
 pub use self::budget::RequestBudget;
 pub use self::cache::{Cache, Kept};
 use self::download::Downloader;
+use self::protocol::Want;
+use self::registry::Upstream;
 use self::route::Route;
 pub use self::setup::{Access, GatewaySetup};
 use crate::common::domain::{Ecosystem, Remote};
+use crate::common::ecosystem::FurtherRegistries;
 use crate::common::wire::{Mirrors, Request};
 use crate::host::net;
 use crate::host::policy::{Prefix, Role};
@@ -34,7 +37,7 @@ const MAX_REQUESTS: u32 = 100_000;
 
 pub struct Gateway {
     downloader: Downloader,
-    registries: Vec<registry::Upstream>,
+    registries: Vec<Upstream>,
     git: git::Remotes,
     downloads: Vec<Prefix>,
     budget: Arc<RequestBudget>,
@@ -55,7 +58,7 @@ impl Gateway {
                 .registries
                 .iter()
                 .enumerate()
-                .filter_map(|(at, r)| registry::Upstream::new(at, r.clone()))
+                .filter_map(|(at, r)| Upstream::new(at, r.clone()))
                 .collect(),
             git: git::Remotes::new(sources, target),
             downloads: sources.downloads.clone(),
@@ -105,10 +108,33 @@ impl Gateway {
         let _slot = self.budget.slot().await;
         self.budget.wait_for_turn().await;
         let Served { content_type, body } = match route {
-            Route::Registry(upstream, want) => upstream.serve(downloader, want, request.abbreviated).await?,
+            Route::Registry(upstream, want) => self.ask_registry(upstream, want, request, downloader).await?,
             Route::File(file) => files::serve(downloader, file).await?,
             Route::Git(repository, body) => self.git.serve(downloader, repository, body).await?,
         };
         Ok(Served { content_type, body: downloader.spool(body).await? })
+    }
+
+    /// Merged repositories come first, so a private name is never asked for in public, nor served from there.
+    async fn ask_registry(
+        &self,
+        upstream: &Upstream,
+        want: Want,
+        request: &Request,
+        downloader: &Downloader,
+    ) -> Result<Served, net::Error> {
+        let ecosystem = upstream.endpoint.registry.ecosystem;
+        if ecosystem.facts().registry.as_ref().is_some_and(|facts| facts.further == FurtherRegistries::Merged) {
+            let is_merged = |it: &&Upstream| {
+                it.endpoint.registry.ecosystem == ecosystem && it.endpoint.registry.role == Role::Extra
+            };
+            for merged in self.registries.iter().filter(is_merged) {
+                match merged.serve(downloader, want.clone(), request.abbreviated).await {
+                    Err(error) if error.is_absence() => {}
+                    answer => return answer,
+                }
+            }
+        }
+        upstream.serve(downloader, want, request.abbreviated).await
     }
 }

@@ -1,4 +1,4 @@
-//! One of the operator's registries. Download addresses and checksums come only from its index.
+//! One of the operator's registries. Download addresses and checksums come only from itself.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -10,7 +10,7 @@ use super::download::Downloader;
 use super::protocol::{
     ABSENT, Endpoint, Files, Place, RegistryProtocol, Want, {self},
 };
-use crate::common::domain::{PackageName, lock};
+use crate::common::domain::{Algorithm, Checksum, PackageName, lock};
 use crate::common::wire::MIRROR_HOST;
 use crate::host::net::{
     Call, {self},
@@ -21,6 +21,8 @@ pub struct Upstream {
     pub endpoint: Endpoint,
     pub protocol: Box<dyn RegistryProtocol>,
     known: Mutex<HashMap<PackageName, Arc<Files>>>,
+    /// The checksums that lie beside files, by their own address. The package manager asks for them too.
+    checksums: Mutex<HashMap<Url, Option<Checksum>>>,
 }
 
 impl Upstream {
@@ -28,7 +30,12 @@ impl Upstream {
     pub fn new(number: usize, registry: Registry) -> Option<Self> {
         let protocol = protocol::of(registry.ecosystem)?;
         let mirror = format!("https://{MIRROR_HOST}/{}-{number}/", registry.ecosystem);
-        Some(Self { endpoint: Endpoint { registry, mirror }, protocol, known: Mutex::default() })
+        Some(Self {
+            endpoint: Endpoint { registry, mirror },
+            protocol,
+            known: Mutex::default(),
+            checksums: Mutex::default(),
+        })
     }
 
     pub async fn serve(&self, downloader: &Downloader, want: Want, abbreviated: bool) -> Result<Served, net::Error> {
@@ -39,7 +46,12 @@ impl Upstream {
                 Ok(served)
             }
             Want::Unindexed(path) => {
-                let body = downloader.file(self.download(&self.endpoint.address(&path)?), None).await?;
+                let url = self.endpoint.address(&path)?;
+                let known = lock(&self.checksums).get(&url).cloned();
+                let body = match known {
+                    Some(checksum) => Body::Bytes(checksum.ok_or(ABSENT)?.hex().into_bytes()),
+                    None => self.checked_file(downloader, &url, None).await?,
+                };
                 Ok(Served { content_type: "application/octet-stream", body })
             }
             Want::File(name, key) => match self.file(downloader, &name, &key).await {
@@ -69,7 +81,38 @@ impl Upstream {
     pub async fn file(&self, downloader: &Downloader, name: &PackageName, key: &str) -> Result<Body, net::Error> {
         let files = self.files(downloader, name).await?;
         let Place { url, checksum, .. } = files.places.get(key).ok_or(ABSENT)?;
+        self.checked_file(downloader, url, checksum.clone()).await
+    }
+
+    /// `stated` is the checksum in the index.
+    async fn checked_file(
+        &self,
+        downloader: &Downloader,
+        url: &Url,
+        stated: Option<Checksum>,
+    ) -> Result<Body, net::Error> {
+        let checksum = match (stated, self.protocol.checksum_address(url)) {
+            (None, Some(address)) => self.checksum_at(downloader, address).await?,
+            (stated, _) => stated,
+        };
         downloader.file(self.download(url), checksum.as_ref()).await
+    }
+
+    /// `None` if the registry has none, as some private ones do not.
+    async fn checksum_at(&self, downloader: &Downloader, address: Url) -> Result<Option<Checksum>, net::Error> {
+        if let Some(known) = lock(&self.checksums).get(&address) {
+            return Ok(known.clone());
+        }
+        let checksum = match downloader.page(self.download(&address)).await {
+            // Some tools write the file's name before or after it.
+            Ok((page, _)) => String::from_utf8_lossy(&page)
+                .split_whitespace()
+                .find_map(|word| Checksum::from_hex(Algorithm::Sha1, word)),
+            Err(error) if error.is_absence() => None,
+            Err(error) => return Err(error),
+        };
+        lock(&self.checksums).insert(address, checksum.clone());
+        Ok(checksum)
     }
 
     pub async fn index(

@@ -85,6 +85,9 @@ mod tests {
             registry(Ecosystem::Cargo, Role::Main, "https://cargo.test/"),
             registry(Ecosystem::Pypi, Role::Main, "https://pypi.test/simple/"),
             registry(Ecosystem::Go, Role::Main, "https://go.test/"),
+            registry(Ecosystem::Maven, Role::Main, "https://maven.test/m2/"),
+            registry(Ecosystem::Gem, Role::Main, "https://gem.test/"),
+            registry(Ecosystem::Composer, Role::Main, "https://composer.test/r/"),
         ];
         policy.sources.git_remotes =
             vec![Prefix { prefix: source("https://git.test/corp").url, source: source("https://m.test/c") }];
@@ -198,6 +201,8 @@ mod tests {
     fn an_allowed_forge_serves_the_archive_of_a_commit() {
         let archive = |host, revision: &str| read(NPM, &format!("https://codeload.{host}/a/b/tar.gz/{revision}"));
         assert!(archive("github.com", &"ab".repeat(20)).is_some());
+        let zipball = read(NPM, &format!("https://api.github.com/repos/a/b/zipball/{}", "ab".repeat(20)));
+        assert_eq!(zipball.unwrap(), format!("https://codeload.github.com/a/b/legacy.zip/{}", "ab".repeat(20)));
         assert_eq!([archive("github.com", "main"), archive("g.invalid", &"ab".repeat(20))], [None, None]);
     }
 
@@ -219,6 +224,9 @@ mod tests {
             "https://pypi.test/simple/a/a-1.0-py3-none-any.whl",
             "https://cdn.test/tool/v1/a%2Bb.tgz",
             "https://go.test/a.test/!b/@v/v1.0.0.zip",
+            "https://maven.test/m2/test/a/1.0/a-1.0.jar.sha1",
+            "https://gem.test/gems/a-1.0-x86_64-linux.gem",
+            "https://composer.test/r/p2/a/b~dev.json",
             "https://git.test/corp/lib/info/refs?service=git-upload-pack",
             "https://codeload.github.com/a/b/tar.gz/0123456789012345678901234567890123456789",
         ];
@@ -239,8 +247,8 @@ mod tests {
             let url = Untrusted::new(String::from_utf8_lossy(parts.next().unwrap()));
             let request = Request { url, upload_pack: parts.next().map(Vec::from), abbreviated: false, pinned: true };
             assert!(find(&gateway, Access::Shut, &request).is_none());
-            let fetches = [Ecosystem::Npm, Ecosystem::Cargo, Ecosystem::Pypi, Ecosystem::Go].map(Access::Fetch);
-            let accesses = fetches.into_iter().chain([Access::Downloads, Access::Intake]);
+            let fetches = Ecosystem::all().map(Access::Fetch);
+            let accesses = fetches.chain([Access::Downloads, Access::Intake]);
             let routes = accesses.filter_map(|access| find(&gateway, access, &request));
             let check = |route: &Route| match route {
                 Route::Registry(upstream, want) => {

@@ -174,6 +174,9 @@ impl<'a> Context<'a> {
             (Zone::GitHooks, Change::Write) => {
                 (RuleId::RunPersistence, "wrote to the project's git hooks or git settings")
             }
+            (Zone::Source, _) if self.case.ecosystem.is_some_and(|it| it.facts().hooks_edit_sources) => {
+                (RuleId::RunSourceRewritten, "changed the project's source")
+            }
             (Zone::Source | Zone::Automation | Zone::GitHooks, Change::Remove) => {
                 (RuleId::RunDestruction, "deleted files of the project")
             }

@@ -28,8 +28,12 @@ fn event(phase: Phase, origin: Origin, behaviour: Behaviour) -> Observed {
 }
 
 fn judged(events: &[Observed]) -> Vec<Finding> {
+    judged_in(Ecosystem::Npm, events)
+}
+
+fn judged_in(ecosystem: Ecosystem, events: &[Observed]) -> Vec<Finding> {
     let site = Document::sample("package.json", "{}").site_at(0);
-    let unit = Unit { ecosystem: Ecosystem::Npm, folder: Default::default(), site, covers: Vec::new() };
+    let unit = Unit { ecosystem, folder: Default::default(), site, covers: Vec::new() };
     let issuers = [(Ecosystem::Npm, Host::lossy("npm.test"))];
     judge(&Case {
         id: Some(UnitId(0)),
@@ -59,6 +63,15 @@ fn the_catalogues_constructed_examples_hold() {
     let mut checked = 0;
     for rule in tables.iter().flat_map(|table| table["rule"].as_array().unwrap()) {
         for (kind, should_fire) in [("fires", true), ("quiet", false)] {
+            if let Some(edit) = rule[kind].get("edit") {
+                let origin = if edit["by"].as_str() == Some("project") { Origin::Unit(None) } else { package("1") };
+                let path = Untrusted::new("./src/App.java");
+                let write = Behaviour::File { change: Change::Write, zone: Zone::Source, path };
+                let ecosystem = edit["ecosystem"].as_str().unwrap().parse().unwrap();
+                let found = judged_in(ecosystem, &[event(Phase::Install, origin, write)]);
+                assert_eq!(found.iter().any(|it| it.rule == rule["id"].as_str().unwrap()), should_fire, "{rule}");
+                checked += 1;
+            }
             let Some(request) = rule[kind].get("request") else { continue };
             let host = request["host"].as_str().unwrap();
             let decoy = request.get("decoy").map(|name| sent(name.as_str().unwrap(), host));
@@ -67,7 +80,7 @@ fn the_catalogues_constructed_examples_hold() {
             checked += 1;
         }
     }
-    assert_eq!(checked, 4);
+    assert_eq!(checked, 6);
 }
 
 #[test]

@@ -82,7 +82,7 @@ fn import(evidence: &ScanEvidence, package: &PackageId, found: &Sighting) -> Sig
         ImportName::InstalledFiles => evidence.modules.contains_key(package),
         // Whatever has its name in the code is something else, such as a module of the project's.
         ImportName::DeclaredLibrary if is_only_indirect(evidence, package) => return Sighting::ABSENT,
-        ImportName::DeclaredLibrary => false,
+        ImportName::DeclaredLibrary | ImportName::Unknown => false,
     };
     if found.usage == Usage::No && !is_certain { Sighting::NOT_KNOWN } else { found.clone() }
 }

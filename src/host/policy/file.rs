@@ -269,10 +269,10 @@ fn registry(entry: RegistryEntry, variables: Variables) -> Result<Registry, Sett
             Role::Scope(format!("@{}", scope.trim_start_matches('@')))
         }
         (FurtherRegistries::Named, None, Some(name), false) if valid(&name) => Role::Named(name),
-        (FurtherRegistries::Extra, None, None, true) => Role::Extra,
+        (FurtherRegistries::Extra | FurtherRegistries::Merged, None, None, true) => Role::Extra,
         _ => {
             return Err(SettingError::invalid(
-                "give a valid `scope` only for npm, `name` only for cargo, and `extra` only for pypi",
+                "give a valid `scope` only for npm, `name` only for cargo, and `extra` only for pypi and maven",
             ));
         }
     };
@@ -356,7 +356,7 @@ mod tests {
         assert_eq!(refusal("version = 1\nlimits.disk-mib = 0"), "limits.disk-mib must be at least 1");
         let entry = "[[registries]]\necosystem = \"npm\"\nurl = \"https://r.test\"\n";
         assert_eq!(refusal(&format!("version = 1\n{entry}token-env = \"T\"")), "registry 1: the variable T is not set");
-        assert!(refusal(&format!("version = 1\n{entry}extra = true")).contains("`extra` only for pypi"));
+        assert!(refusal(&format!("version = 1\n{entry}extra = true")).contains("`extra` only for pypi and maven"));
         assert!(refusal(&format!("version = 1\n{entry}{entry}")).starts_with("registry 2: an earlier entry"));
         assert!(refusal("version = 1\ngit.hosts = [\"https://g.test\"]").contains("without scheme"));
     }

@@ -45,7 +45,7 @@ pub enum Role {
     Scope(String),
     /// A Cargo registry.
     Named(String),
-    /// A further Python index.
+    /// A further Python index or Maven repository.
     Extra,
 }
 

@@ -5,6 +5,7 @@ pub mod bed;
 pub mod change;
 pub mod git;
 pub mod github;
+pub mod maven;
 pub mod model;
 pub mod osv;
 pub mod processes;
@@ -285,6 +286,14 @@ impl Review {
     pub fn blame(&self) -> Vec<String> {
         let line = |it: &Value| format!("{} {}", it["phase"].as_str().unwrap(), it["attribution"].as_str().unwrap());
         self.list(&self.report["findings"]).iter().map(line).collect()
+    }
+
+    /// Each component as its package URL would end: its name and its version.
+    pub fn components(&self) -> Vec<String> {
+        let line = |it: &Value| {
+            format!("{} {}", it["id"]["name"].as_str().unwrap(), it["id"]["version"].as_str().unwrap_or("-"))
+        };
+        self.list(&self.report["components"]).iter().map(line).collect()
     }
 
     pub fn step(&self, name: &str) -> &Value {

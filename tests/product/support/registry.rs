@@ -174,12 +174,14 @@ impl Registry {
     }
 
     /// Each ecosystem's standard variable.
-    pub fn variables(&self) -> [(&'static str, String); 4] {
+    pub fn variables(&self) -> [(&'static str, String); 6] {
         let names = [
             ("CARGO_REGISTRIES_CRATES_IO_INDEX", "cargo"),
             ("npm_config_registry", "npm"),
             ("PIP_INDEX_URL", "simple"),
             ("GOPROXY", "go"),
+            ("MVNW_REPOURL", "maven"),
+            ("BUNDLE_MIRROR__ALL", "gem"),
         ];
         names.map(|(name, path)| (name, format!("{}/{path}/", self.server.url)))
     }

@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 use pep440_rs::{Version, VersionSpecifiers};
 use regex::Regex;
 
-use crate::common::domain::{PackageId, PythonMismatch, PythonVersion};
+use crate::common::domain::{Ecosystem, PackageId, ToolchainMismatch, VersionNumber};
 use crate::common::ecosystem::{pattern, split};
 
 /// The highest minor or patch number that is tried in the search for a Python that fits a range.
-const MAX_NUMBER: u8 = 99;
+const MAX_NUMBER: u16 = 99;
 
 /// One file on a package's index page.
 #[derive(Debug, Default, PartialEq)]
@@ -82,7 +82,7 @@ pub fn easiest_to_read(files: &[Link]) -> Option<&Link> {
 }
 
 /// The Python that these files need, if none of them runs on the installed one.
-pub fn release_mismatch(files: &[Link], installed: &str) -> Option<PythonMismatch> {
+pub fn release_mismatch(files: &[Link], installed: &str) -> Option<ToolchainMismatch> {
     let mut mismatches = Vec::new();
     for file in files {
         mismatches.push(mismatch(file.requires_python.as_deref()?, installed)?);
@@ -91,12 +91,13 @@ pub fn release_mismatch(files: &[Link], installed: &str) -> Option<PythonMismatc
 }
 
 /// The Python nearest to the installed one that a range admits, if it does not admit that one itself.
-pub fn mismatch(range: &str, installed: &str) -> Option<PythonMismatch> {
+pub fn mismatch(range: &str, installed: &str) -> Option<ToolchainMismatch> {
     let range: VersionSpecifiers = range.parse().ok()?;
     let installed: Version = installed.parse().ok()?;
-    let number = |at: usize| u8::try_from(*installed.release().get(at)?).ok();
+    let number = |at: usize| u16::try_from(*installed.release().get(at)?).ok();
     let (major, minor, patch) = (number(0)?, number(1)?, number(2).unwrap_or(0));
-    let admits = |major: u8, minor: u8, patch: u8| range.contains(&Version::new([major, minor, patch].map(u64::from)));
+    let admits =
+        |major: u16, minor: u16, patch: u16| range.contains(&Version::new([major, minor, patch].map(u64::from)));
     if admits(major, minor, patch) {
         return None;
     }
@@ -104,17 +105,18 @@ pub fn mismatch(range: &str, installed: &str) -> Option<PythonMismatch> {
     let earlier = (0..minor).rev().map(|minor| (major, minor));
     let needed = later.chain(earlier).chain([(2, 7)]).find_map(|(major, minor)| {
         let patch = (0..=MAX_NUMBER).find(|&patch| admits(major, minor, patch))?;
-        Some(PythonVersion { major, minor, patch: Some(patch) })
+        Some(VersionNumber { major, minor: Some(minor), patch: Some(patch) })
     })?;
     // The last number is given only where it makes the difference.
-    let is_same_series = (needed.major, needed.minor) == (major, minor);
-    Some(PythonMismatch {
+    let is_same_series = (needed.major, needed.minor) == (major, Some(minor));
+    Some(ToolchainMismatch {
+        ecosystem: Ecosystem::Pypi,
         needed: if needed.patch == Some(0) && !is_same_series {
-            PythonVersion { patch: None, ..needed }
+            VersionNumber { patch: None, ..needed }
         } else {
             needed
         },
-        installed: PythonVersion { major, minor, patch: is_same_series.then_some(patch) },
+        installed: VersionNumber { major, minor: Some(minor), patch: is_same_series.then_some(patch) },
     })
 }
 

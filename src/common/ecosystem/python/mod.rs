@@ -2,7 +2,7 @@
 
 mod index;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ use super::{
     split,
 };
 use crate::common::domain::{Ecosystem, PackageId, Phase, Toolchain, is_plain_name};
-use crate::common::toolchain::{FoundToolchain, ProgramSearch};
+use crate::common::toolchain::{FoundToolchain, ProgramSearch, ToolchainVersions};
 
 pub struct PypiSpec;
 
@@ -63,15 +63,17 @@ impl EcosystemSpec for PypiSpec {
 static FACTS: Facts = Facts {
     purl_type: "pypi",
     osv_name: "PyPI",
+    osv_keeps_spelling: false,
     well_known_names: include_str!("../../../../rules/names/pypi.txt"),
     manifests: &["pyproject.toml", "setup.py", "requirements.txt"],
-    lockfiles: &["uv.lock", "poetry.lock"],
+    lockfiles: &["uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pylock.toml", "pylock.*.toml"],
     checksum_files: &[],
     code_endings: &["py", "pth"],
     control_files: &["pyproject.toml"],
     resolution: Resolution::Environment { is_main_list: |path| is_main_list(path) && !is_for_development(path) },
     hook_phase: Phase::Install,
     hooks_call_helpers: false,
+    hooks_edit_sources: false,
     is_loadable: true,
     import_name: ImportName::InstalledFiles,
     registry: Some(RegistryFacts {
@@ -82,11 +84,31 @@ static FACTS: Facts = Facts {
         further: FurtherRegistries::Extra,
         serves_targets: true,
     }),
-    toolchain: ToolchainFacts {
+    toolchain: Some(ToolchainFacts {
         needs: "python3, with pip 22.2 or later",
         packages: ["python3-pip python3-venv", "python3-pip", "python-pip", "python3-pip", "py3-pip", "python"],
         installer: None,
-    },
+        versions: Some(ToolchainVersions {
+            title: "Python",
+            program: "python3",
+            folders: &[
+                "$PYENV_ROOT/versions/*",
+                "$HOME/.pyenv/versions/*",
+                "$UV_PYTHON_INSTALL_DIR/cpython-*",
+                "$HOME/.local/share/uv/python/cpython-*",
+                "$HOME/.asdf/installs/python/*",
+                "$HOME/.local/share/mise/installs/python/*",
+                "$RUNNER_TOOL_CACHE/Python/*/x64",
+                "$RUNNER_TOOL_CACHE/Python/*/arm64",
+                "/opt/toolchains/python-*",
+            ],
+            parts,
+            oldest: [3, 9],
+            series_length: 2,
+            install_command: "uv python install {}",
+            image_name: Some("python"),
+        }),
+    }),
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -127,8 +149,11 @@ fn find_toolchain(search: &ProgramSearch) -> Option<FoundToolchain> {
     let toolchain: PythonToolchain =
         serde_json::from_str(&search.ask("python3", &["-I", "-S", "-c", ASK_PYTHON])?).ok()?;
     let prefix = Path::new(&toolchain.python).parent()?.parent()?;
-    let paths = ["bin", "lib", "lib64", "include"].map(|part| prefix.join(part)).to_vec();
-    FoundToolchain::new(&toolchain, paths)
+    FoundToolchain::new(&toolchain, parts(prefix))
+}
+
+fn parts(prefix: &Path) -> Vec<PathBuf> {
+    ["bin", "lib", "lib64", "include"].map(|part| prefix.join(part)).to_vec()
 }
 
 /// The folder of the project that a requirements file belongs to.

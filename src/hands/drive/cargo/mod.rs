@@ -10,7 +10,9 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 use self::workspace::Workspace;
+use super::context::UnitWorkspace;
 use super::context::worse;
+use super::toolchain::{Range, Wanted};
 use super::{Driver, DriverContext, uninstalled};
 use crate::common::domain::{
     Ecosystem, Failure, GapReason, Notice, Origin, Outcome, PackageId, ReportedGap, Step, Tool, Toolchains, Unit,
@@ -63,6 +65,21 @@ impl PackageManager for CargoManager {
         let Some(RustToolchain { bin, .. }) = toolchains.get() else { return Ok(None) };
         let tools = vec![(format!("{bin}/cargo"), Tool::Cargo), (format!("{bin}/rustc"), Tool::Rustc)];
         Ok(Some(Installation { search_path: vec![bin], tools, ..Installation::default() }))
+    }
+
+    fn wanted_toolchain(&self, workspace: &UnitWorkspace) -> Wanted {
+        let mut wanted = Wanted::pinned_in(workspace, &[], "rust");
+        let file = workspace.nearest(&["rust-toolchain", "rust-toolchain.toml"]);
+        wanted.pin = file.as_ref().map(cargo::pinned_channel).or(wanted.pin);
+        // The number of a nightly compiler is not known before it is run.
+        let is_channel = wanted.pin.as_ref().is_some_and(|pin| pin.starts_with("nightly") || pin.starts_with("beta"));
+        if let Some(manifest) =
+            workspace.document("Cargo.toml").and_then(|file| file.tree().ok()).filter(|_| !is_channel)
+        {
+            let packages = [&manifest["package"], &manifest["workspace"]["package"]];
+            wanted.ranges.extend(packages.iter().filter_map(|package| Range::at_least(package["rust-version"].text())));
+        }
+        wanted
     }
 
     fn registry_query(&self, context: &mut DriverContext) -> Result<Option<Job>> {
@@ -224,8 +241,6 @@ impl Cargo {
 
 impl Driver for Cargo {
     fn fetch(&mut self, context: &mut DriverContext) -> Result<Outcome> {
-        let pin = context.workspace.nearest(&["rust-toolchain", "rust-toolchain.toml"]);
-        context.log.check_pin(pin.as_ref().map(cargo::pinned_channel), &self.rust.version);
         let locked = |context: &DriverContext| {
             context.workspace.document("Cargo.lock").map(|lockfile| lockfile.text.matches("[[package]]").count())
         };

@@ -1,11 +1,10 @@
 //! The account of the step in hand: its output, its gaps and its inventory.
 
 use crate::common::domain::{
-    Failure, GapReason, Notice, Outcome, Owner, PackageId, ReportedGap, Step, Untrusted, listed,
+    Failure, GapReason, Notice, Outcome, Owner, PackageId, ReportedGap, Step, ToolchainMismatch, Untrusted, listed,
 };
 use crate::common::rules;
 use crate::common::wire::Ran;
-use crate::hands::formats;
 use crate::hands::tracer::{Finished, Job};
 
 const COMMAND_BYTES: usize = 200;
@@ -113,10 +112,15 @@ impl StepLog {
         self.account.own_and_tools.extend(packages);
     }
 
-    /// Notes a version file that asks for another toolchain than the installed one.
-    pub fn check_pin(&mut self, pin: Option<String>, installed: &str) {
-        if pin.is_some_and(|pin| formats::pin_differs(&pin, installed)) {
-            self.notice(Notice::ToolchainOverridden);
+    /// Explains a failed step by a toolchain that is outside the project's range, unless a gap has done so.
+    pub fn name_mismatch(&mut self, mismatch: ToolchainMismatch) {
+        let gaps = &mut self.account.reported_gaps;
+        if gaps.iter().any(|gap| gap.toolchain.is_some()) {
+            return;
+        }
+        match gaps.iter_mut().find(|gap| gap.reason == GapReason::MissingToolchain) {
+            Some(gap) => (gap.toolchain, gap.package) = (Some(mismatch), None),
+            None => gaps.push(ReportedGap::needing_toolchain(Step::Build, mismatch)),
         }
     }
 

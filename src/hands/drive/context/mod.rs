@@ -19,7 +19,8 @@ use self::account::StepLog;
 use self::dependencies::Dependencies;
 use self::repeat::ProbeState;
 use self::runner::CommandRunner;
-use self::workspace::UnitWorkspace;
+pub use self::workspace::UnitWorkspace;
+use super::toolchain::Fit;
 use crate::common::domain::{
     Ecosystem, Failure, GapReason, Host, Limit, Origin, Outcome, ReportedGap, Step, Toolchains, Zone,
 };
@@ -42,6 +43,7 @@ pub struct DriverContext {
     pub probes: ProbeState,
     pub dependencies: Dependencies,
     pub toolchains: Toolchains,
+    pub toolchain_fit: Fit,
     pub home: PathBuf,
 }
 
@@ -85,6 +87,7 @@ impl DriverContext {
             probes: ProbeState { page_decoys: planted.page, ..ProbeState::default() },
             dependencies: Dependencies { registry_hosts, ..Dependencies::default() },
             toolchains,
+            toolchain_fit: Fit::default(),
             home,
         })
     }

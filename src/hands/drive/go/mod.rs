@@ -8,10 +8,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+use super::context::UnitWorkspace;
 use super::context::worse;
 use super::suite::{
     Hint, {self},
 };
+use super::toolchain::{Range, Wanted};
 use super::uninstalled::{
     Code, Uninstalled, {self},
 };
@@ -95,6 +97,17 @@ impl PackageManager for GoManager {
     fn install(&self, toolchains: &Toolchains, _: &Spec) -> Result<Option<Installation>> {
         let Some(go) = toolchains.get::<GoToolchain>() else { return Ok(None) };
         Ok(Some(Installation { search_path: vec![format!("{}/bin", go.root)], ..Installation::default() }))
+    }
+
+    fn wanted_toolchain(&self, workspace: &UnitWorkspace) -> Wanted {
+        let mut wanted = Wanted::pinned_in(workspace, &[".go-version"], "golang");
+        for file in [workspace.document("go.mod"), workspace.nearest(&["go.work"])].iter().flatten() {
+            for (_, line) in file.lines() {
+                wanted.pin = line.strip_prefix("toolchain go").map(String::from).or(wanted.pin);
+                wanted.ranges.extend(line.strip_prefix("go ").and_then(Range::at_least));
+            }
+        }
+        wanted
     }
 
     fn registry_query(&self, context: &mut DriverContext) -> Result<Option<Job>> {
@@ -281,8 +294,6 @@ fn unavailable<'a>(packages: &'a [Listed], manifest: &Document) -> impl Iterator
 impl Driver for Go {
     fn fetch(&mut self, context: &mut DriverContext) -> Result<Outcome> {
         let manifest = context.workspace.document("go.mod").context("go.mod is gone")?;
-        let pin = manifest.lines().find_map(|(_, line)| line.strip_prefix("toolchain go"));
-        context.log.check_pin(pin.map(String::from), &self.go.version);
         let (mut packages, mut finished) = self.list(context, true)?;
         let mut faults = packages.iter().filter_map(|package| package.error.as_ref()).map(|fault| &fault.err);
         if finished.output.contains("go.work") || faults.any(|why| why.contains("go.work")) {

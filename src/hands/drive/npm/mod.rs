@@ -19,6 +19,8 @@ use serde_json::{Value, json};
 
 use self::other::Other;
 use self::tree::{Node, Tree, read_json};
+use super::context::UnitWorkspace;
+use super::toolchain::{Range, Wanted};
 use super::{Driver, DriverContext, uninstalled};
 use crate::common::domain::{
     Ecosystem, Failure, GapReason, Notice, Outcome, Owner, PackageId, ReportedGap, Source, Step, Tool, Toolchains, Unit,
@@ -58,8 +60,19 @@ impl PackageManager for NpmManager {
         for (name, target) in [("node", &node.node), ("npm", &npm), ("npx", &npx)] {
             std::os::unix::fs::symlink(target, bin.join(name))?;
         }
+        for name in ["bun", "bunx"] {
+            node.bun.iter().try_for_each(|bun| std::os::unix::fs::symlink(bun, bin.join(name)))?;
+        }
         let tools = vec![(npm, Tool::Npm), (npx, Tool::Npm)];
         Ok(Some(Installation { search_path: vec![bin.display().to_string()], tools, ..Installation::default() }))
+    }
+
+    fn wanted_toolchain(&self, workspace: &UnitWorkspace) -> Wanted {
+        let mut wanted = Wanted::pinned_in(workspace, &[".nvmrc", ".node-version"], "nodejs");
+        let manifest = read_json(&workspace.path("package.json"));
+        wanted.pin = wanted.pin.or(manifest["volta"]["node"].as_str().map(String::from));
+        wanted.ranges.extend(manifest["engines"]["node"].as_str().and_then(Range::semantic));
+        wanted
     }
 
     fn registry_query(&self, context: &mut DriverContext) -> Result<Option<Job>> {
@@ -173,9 +186,6 @@ impl Npm {
 
 impl Driver for Npm {
     fn fetch(&mut self, context: &mut DriverContext) -> Result<Outcome> {
-        context
-            .log
-            .check_pin(context.workspace.nearest(&[".nvmrc", ".node-version"]).map(|pin| pin.text), &self.node.version);
         if let Some(choice) = managers::choose(&read_json(&context.workspace.path("package.json")), &|name| {
             context.workspace.document(name)
         }) {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::Pip;
 use super::wheel::Wheel;
 use crate::common::domain::{
-    Ecosystem, GapReason, Notice, Outcome, PackageId, PythonMismatch, ReportedGap, Source, Step,
+    Ecosystem, GapReason, Notice, Outcome, PackageId, ReportedGap, Source, Step, ToolchainMismatch,
 };
 use crate::common::ecosystem::Document;
 use crate::hands::drive::{DriverContext, TOOLS};
@@ -72,7 +72,9 @@ impl Lockfile {
         if python::at(pyproject, &["tool", "poetry"]).is_some() && python::at(pyproject, &["tool", "uv"]).is_none() {
             present.reverse();
         }
-        if present.len() > 1 || ["pdm.lock", "Pipfile.lock"].iter().any(|name| context.workspace.path(name).exists()) {
+        if present.len() > 1
+            || ["pdm.lock", "Pipfile.lock", "pylock.toml"].iter().any(|name| context.workspace.path(name).exists())
+        {
             context.log.notice(Notice::OtherLockfile);
         }
         let (locker, file) = present.into_iter().next()?;
@@ -92,7 +94,7 @@ impl Lockfile {
         let (locker, other_python) = (self.locker, self.other_python(&pip.python.version));
         // Poetry writes its range of Pythons into every line, and pip would then pass over them all.
         if let (Locker::Poetry, Some(mismatch)) = (locker, other_python) {
-            context.log.gap(ReportedGap::needing_python(Step::Fetch, mismatch));
+            context.log.gap(ReportedGap::needing_toolchain(Step::Fetch, mismatch));
             return Ok(None);
         }
         if let Err(failed) = locker.get(pip, context)? {
@@ -108,7 +110,7 @@ impl Lockfile {
                 let names = foreign.map(|entry| entry.name.clone()).collect();
                 return Ok(Some(Locked { needed, further, names, lists_project: locker == Locker::Uv }));
             }
-            (Err(_), Some(mismatch)) => context.log.gap(ReportedGap::needing_python(Step::Fetch, mismatch)),
+            (Err(_), Some(mismatch)) => context.log.gap(ReportedGap::needing_toolchain(Step::Fetch, mismatch)),
             (Err(failed), None) => {
                 // Poetry refuses to install a stale lockfile too, so its users would resolve anew.
                 let step = if failed.output.contains("changed significantly") { Step::Packages } else { Step::Fetch };
@@ -118,7 +120,7 @@ impl Lockfile {
         Ok(None)
     }
 
-    fn other_python(&self, installed: &str) -> Option<PythonMismatch> {
+    fn other_python(&self, installed: &str) -> Option<ToolchainMismatch> {
         let table = self.file.toml().ok()?;
         let range = match self.locker {
             Locker::Uv => python::at(&table, &["requires-python"])?.as_str()?.to_owned(),

@@ -15,11 +15,13 @@ use anyhow::{Context, Result, ensure};
 
 use self::gather::Gatherer;
 use self::wheel::Wheel;
+use super::context::UnitWorkspace;
 use super::context::worse;
+use super::toolchain::{Range, Wanted};
 use super::{Driver, DriverContext};
 use crate::common::domain::{
     Dependency, GapReason, Inventory, Origin, Outcome, Owner, Package, PackageId, Scanned, Source, Step, Tool,
-    Toolchains, Unit, Untrusted,
+    Toolchains, Unit, Untrusted, VersionNumber,
 };
 use crate::common::ecosystem::python::PythonToolchain;
 use crate::common::ecosystem::{
@@ -93,6 +95,29 @@ impl PackageManager for PipManager {
             variables: Vec::from_iter(python.libraries.map(|folder| ("LD_LIBRARY_PATH", folder))),
             tools: vec![(python.pip, Tool::Pip)],
         }))
+    }
+
+    fn wanted_toolchain(&self, workspace: &UnitWorkspace) -> Wanted {
+        let mut wanted = Wanted::pinned_in(workspace, &[".python-version", "runtime.txt"], "python");
+        wanted.pin = wanted.pin.map(|pin| pin.trim_start_matches("python-").to_owned());
+        let stated = |file: &str, keys: &[&str]| {
+            Some(python::at(&workspace.document(file)?.toml().ok()?, keys)?.as_str()?.to_owned())
+        };
+        let ranges = [
+            stated("pyproject.toml", &["project", "requires-python"]),
+            stated("pyproject.toml", &["tool", "poetry", "dependencies", "python"])
+                .map(|it| formats::poetry::specifier(&it)),
+            stated("uv.lock", &["requires-python"]),
+        ];
+        for text in ranges.into_iter().flatten() {
+            if let (Ok(range), Some(example)) =
+                (text.parse::<pep440_rs::VersionSpecifiers>(), VersionNumber::first_in(&text))
+            {
+                let admits = move |version: [u16; 3]| range.contains(&pep440_rs::Version::new(version.map(u64::from)));
+                wanted.ranges.push(Range::new(example, admits));
+            }
+        }
+        wanted
     }
 
     fn registry_query(&self, context: &mut DriverContext) -> Result<Option<Job>> {
@@ -308,10 +333,6 @@ fn own_and_tools(wheels: &[Wheel], declared: &[Document], served: &[(PackageId, 
 
 impl Driver for Pip {
     fn fetch(&mut self, context: &mut DriverContext) -> Result<Outcome> {
-        context.log.check_pin(
-            context.workspace.nearest(&[".python-version"]).and_then(|pin| Some(pin.text.lines().next()?.into())),
-            &self.python.version,
-        );
         let created =
             context.run(&context.job([&*self.python.python, "-I", "-m", "venv", "--without-pip", ENVIRONMENT]))?;
         ensure!(created.outcome == Outcome::Passed, "cannot make a virtual environment: {}", created.output);

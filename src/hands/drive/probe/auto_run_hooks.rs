@@ -83,7 +83,7 @@ fn job(context: &DriverContext, auto_run_hook: &AutoRunHook) -> Job {
         (files::in_project(&auto_run_hook.folder), Label::Code(Origin::Project(auto_run_hook.site.clone())));
     let folder = job.folder.display().to_string();
     // There is no registry here, and package managers would otherwise wait for one.
-    let offline = Ecosystem::all().flat_map(|ecosystem| package_manager(ecosystem).offline_variables()).copied();
+    let offline = Ecosystem::all().filter_map(package_manager).flat_map(|manager| manager.offline_variables()).copied();
     for (name, value) in offline {
         job.set(name, value);
     }

@@ -14,7 +14,7 @@ use crate::common::domain::{
     Actor, Behaviour, GapReason, Limit, Origin, Outcome, Owner, PackageId, Probe, ReportedGap, Step, listed,
 };
 use crate::hands::drive::context::CI_VARIABLES;
-use crate::hands::drive::loader::{Loader, Program, Script};
+use crate::hands::drive::loader::{Importer, Loader, Program, Script};
 use crate::hands::drive::{DriverContext, TOOLS};
 use crate::hands::files;
 use crate::hands::tracer::{Job, Label, TURNS, Turns};
@@ -47,6 +47,7 @@ pub struct Round<'a> {
 enum Launcher<'a> {
     Script(&'a Script),
     Harness(Workshop<'a>),
+    Importer(&'a Importer),
 }
 
 impl Depth {
@@ -63,6 +64,7 @@ impl<'a> Round<'a> {
     pub fn new(context: &'a mut DriverContext, loader: &'a Loader, probe: Probe) -> Self {
         let launcher = match &loader.program {
             Program::Script(script) => Launcher::Script(script),
+            Program::Importer(importer) => Launcher::Importer(importer),
             Program::Harness(harness) => Launcher::Harness(Workshop::new(*harness)),
         };
         Self {
@@ -199,7 +201,7 @@ impl<'a> Round<'a> {
     /// Says how many of these turns, from the first on, one process can now take.
     fn prepare(&mut self, turns: &[Turn]) -> Result<usize> {
         match &mut self.launcher {
-            Launcher::Script(_) => Ok(turns.len()),
+            Launcher::Script(_) | Launcher::Importer(_) => Ok(turns.len()),
             Launcher::Harness(workshop) => workshop.build(self.context, turns),
         }
     }
@@ -207,6 +209,7 @@ impl<'a> Round<'a> {
     fn job(&self, turns: &[Turn], origin: &Origin) -> Result<Job> {
         let job = match &self.launcher {
             Launcher::Script(script) => self.script_job(script, turns)?,
+            Launcher::Importer(importer) => importer_job(importer, turns),
             Launcher::Harness(workshop) => workshop.job(self.context, turns),
         };
         let mut job = self.context.probes.under_conditions(job);
@@ -266,4 +269,16 @@ impl<'a> Round<'a> {
             "examples": if is_guided { examples::read(&subject.folder) } else { examples::Examples::new() },
         })
     }
+}
+
+fn importer_job(importer: &Importer, turns: &[Turn]) -> Job {
+    let line =
+        |Turn { subject, depth }: &Turn| subject.entries[..subject.entries.len().min(depth.entries())].join("\t");
+    let plan = Vec::from_iter([TURNS.to_owned()].into_iter().chain(turns.iter().map(line))).join("\n");
+    let place = Path::new(TOOLS).join("imports.plan");
+    // If code that has run has put something in its way, the importer does not start, and its packages are named.
+    let _ = files::write(&place, plan, 0o644);
+    let mut job = importer.job.clone();
+    job.arguments.push(place.display().to_string());
+    job
 }

@@ -53,7 +53,8 @@ pub fn run(
     }
     let Some(loader) = driver.loader(context) else { return Ok(Outcome::Empty) };
     let is_compiled = matches!(loader.program, Program::Harness(_));
-    if is_compiled && probe != Probe::Calls {
+    let importer = if let Program::Importer(importer) = &loader.program { Some(importer) } else { None };
+    if (is_compiled && probe != Probe::Calls) || (importer.is_some() && probe != Probe::Import) {
         return Ok(Outcome::Empty);
     }
     let direct: HashSet<&PackageId> = context.dependencies.inventory.direct_packages().collect();
@@ -75,6 +76,9 @@ pub fn run(
     let mut round = Round::new(context, &loader, probe);
     let mut chosen = all.clone();
     chosen.retain(|turn| aim.takes(turn.subject.owner.package()));
+    if importer.is_some_and(|importer| importer.is_slow) && has_changes(aim) {
+        chosen.retain(|turn| turn.depth >= Depth::Changed);
+    }
     if is_compiled {
         chosen.retain(|turn| is_worth_a_build(turn, aim) && round.has_work(turn));
     }

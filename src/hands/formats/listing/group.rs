@@ -123,7 +123,8 @@ impl Group<'_> {
         // A lockfile that comes alone still lists the project's own packages.
         let is_root = |entry: &Entry| entry.direct || (entry.source == Source::Local && self.manifests.is_empty());
         let own = self.entries.iter().enumerate().filter(|(_, entry)| is_root(entry));
-        let mut direct: Vec<_> = own.map(|(at, _)| dependency(at, sites[at].clone(), false)).collect();
+        let mut own: Vec<_> = own.map(|(at, entry)| dependency(at, sites[at].clone(), entry.development)).collect();
+        let mut direct = Vec::new();
         // pnpm and uv note their overrides in the lockfile.
         let has_overrides = self.file.text.contains("\noverrides");
         for manifest in &self.manifests {
@@ -161,7 +162,10 @@ impl Group<'_> {
                 }
             }
         }
-        direct
+        // A manifest knows better than its lockfile whether only development needs a package.
+        let asked: HashSet<u32> = direct.iter().map(|direct| direct.package).collect();
+        own.retain(|root| !asked.contains(&root.package));
+        own.into_iter().chain(direct).collect()
     }
 }
 

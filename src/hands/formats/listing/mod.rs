@@ -67,6 +67,15 @@ pub fn list_packages(files: &[String], read: ReadFile, Purpose { is_package, sta
                     if let Some(what) = super::of(ecosystem).left_out(&group.file) {
                         unparsed(path, FormatError::invalid(what));
                     }
+                    let unreadable = Vec::from_iter(group.entries.extract_if(.., |entry| entry.is_unreadable));
+                    if let Some(first) = unreadable.first() {
+                        let line = group.file.site_at(first.at).line as usize;
+                        let reason = match unreadable.len() {
+                            1 => "this entry cannot be read, and is not listed".to_owned(),
+                            count => format!("this entry and {} more cannot be read, and are not listed", count - 1),
+                        };
+                        unparsed(path, FormatError::Syntax { line, reason });
+                    }
                     group.entries.retain(|entry| !(is_package && entry.development));
                     groups.push(group);
                 }
@@ -74,8 +83,11 @@ pub fn list_packages(files: &[String], read: ReadFile, Purpose { is_package, sta
             }
         } else if super::all().any(|of| of.names().unread_lockfiles.contains(&split(path).1)) {
             unparsed(path, FormatError::invalid("this kind of lockfile is not read"));
-        } else if static_only && super::all().any(|of| of.has_unread_dependencies(path, read, &manifests)) {
-            unparsed(path, FormatError::invalid("its dependencies are not read"));
+        }
+        for ecosystem in Ecosystem::all().filter(|it| static_only || it.facts().toolchain.is_none()) {
+            if let Some(what) = super::of(ecosystem).unread_dependencies(path, read, &manifests) {
+                unparsed(path, FormatError::Invalid(what));
+            }
         }
     }
     drop_dependencies_lockfiles(&mut groups, &manifests);

@@ -1,13 +1,18 @@
 //! Lockfiles. Each reader turns its format into the same entries, linked by keys of its own choosing.
 
+pub(super) mod bun;
 pub(super) mod cargo;
+pub(super) mod composer;
+pub mod gem;
 pub(super) mod go;
+pub(super) mod gradle;
 pub(super) mod npm;
+pub(super) mod nuget;
 pub(super) mod pnpm;
 pub(super) mod python;
 pub(super) mod yarn;
 
-use crate::common::domain::{Checksum, Ecosystem, Source};
+use crate::common::domain::{Checksum, Ecosystem, Source, Version};
 use crate::common::ecosystem::{Document, split};
 use crate::hands::formats::FormatError;
 
@@ -32,12 +37,16 @@ pub struct Entry {
     pub direct: bool,
     /// How the entry contradicts itself, or whatever asks for it.
     pub fault: Option<String>,
+    /// It only marks a place where no package could be read, so that the rest of the file can be listed.
+    pub is_unreadable: bool,
     pub at: usize,
 }
 
 pub fn entries(file: &Document) -> Result<Vec<Entry>, FormatError> {
     let ecosystem = Ecosystem::of_lockfile(&file.path).ok_or_else(|| FormatError::invalid("it is no lockfile"))?;
-    super::of(ecosystem).read_lockfile(file)
+    let mut entries = super::of(ecosystem).read_lockfile(file)?;
+    entries.retain(|entry| !entry.is_unreadable);
+    Ok(entries)
 }
 
 /// What a manifest gets under a name. `asker` is its folder below the lockfile's.
@@ -59,8 +68,19 @@ impl Entry {
             private: false,
             direct: false,
             fault: None,
+            is_unreadable: false,
             at,
         }
+    }
+
+    fn unreadable(at: usize) -> Self {
+        Self { is_unreadable: true, ..Self::new("", "", Source::Registry, at) }
+    }
+
+    /// Only a package from outside the registry can do without a version.
+    fn or_unreadable(self, ecosystem: Ecosystem) -> Self {
+        let lacks_version = self.source == Source::Registry && Version::parse(&self.version).is_none();
+        if lacks_version || !ecosystem.spec().is_valid_name(&self.name) { Self::unreadable(self.at) } else { self }
     }
 
     /// Notes that it lies outside the registry, where it was asked for by a range.

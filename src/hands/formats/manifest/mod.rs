@@ -1,12 +1,17 @@
 //! What the manifests of each ecosystem ask for, read without their package manager.
 
 pub mod cargo;
+pub mod composer;
 pub mod constraints;
+pub mod gem;
+pub mod gradle;
+pub mod msbuild;
 pub mod npm;
+pub mod pom;
 pub mod python;
 
 use super::Node;
-use crate::common::domain::{Ecosystem, Source};
+use crate::common::domain::{Ecosystem, Source, Version};
 use crate::common::ecosystem::Document;
 
 pub struct Manifest {
@@ -21,6 +26,8 @@ pub struct Manifest {
     pub constraints: Vec<String>,
     /// No other lockfile serves it, as is the case for a requirements file.
     pub is_own_lockfile: bool,
+    /// What it takes from files that are not in the target.
+    pub unknown: Vec<String>,
     /// Names whose version it sets anywhere in the tree.
     overridden: Vec<String>,
 }
@@ -67,8 +74,15 @@ impl Manifest {
             includes: Vec::new(),
             constraints: Vec::new(),
             is_own_lockfile: false,
+            unknown: Vec::new(),
             overridden: Vec::new(),
         }
+    }
+
+    /// For a package manager that may choose another version or source than the manifest names, as its lockfile tells.
+    fn deferring_to_lockfile(ecosystem: Ecosystem, document: Document, asked: Vec<Asked>) -> Self {
+        let overridden = asked.iter().map(|asked| asked.key.clone()).collect();
+        Self { asked, overridden, ..Self::empty(ecosystem, document) }
     }
 
     /// The names that it sends, anywhere in the tree, to another version, another package or another place.
@@ -94,6 +108,15 @@ impl Asked {
             inherited: false,
             at,
         }
+    }
+
+    /// Takes a spec that is one plain version for the exact one.
+    fn exact_if_plain(mut self, ecosystem: Ecosystem) -> Self {
+        let is_plain = self.spec.starts_with(|c: char| c.is_ascii_digit()) && !self.spec.ends_with('+');
+        if is_plain && Version::parse(&self.spec).is_some() && ecosystem.spec().rank(&self.spec).is_some() {
+            self.exact.clone_from(&self.spec);
+        }
+        self
     }
 
     /// Whether a registry's version satisfies it.
@@ -129,4 +152,18 @@ pub fn commit_in(reference: &str) -> String {
 
 fn is_exact(version: &str) -> bool {
     semver::Version::parse(version).is_ok()
+}
+
+/// Fills in references to properties, which start with `opening` and end with `closing`. One that has no value stays.
+fn expand(text: &str, opening: &str, closing: char, value_of: &dyn Fn(&str) -> Option<String>) -> String {
+    const MAX_REFERENCES: usize = 32;
+    const MAX_BYTES: usize = 1000;
+    let mut text = text.to_owned();
+    for _ in 0..MAX_REFERENCES {
+        let reference = text.split_once(opening).and_then(|(before, rest)| Some((before, rest.split_once(closing)?)));
+        let Some((before, (name, after))) = reference else { break };
+        let Some(value) = value_of(name).filter(|value| text.len() + value.len() <= MAX_BYTES) else { break };
+        text = format!("{before}{value}{after}");
+    }
+    text
 }

@@ -1,4 +1,4 @@
-//! `pyproject.toml`, the metadata of a distribution, and requirements files.
+//! `pyproject.toml`, `Pipfile`, the metadata of a distribution, and requirements files.
 
 use std::collections::HashMap;
 
@@ -15,6 +15,7 @@ pub fn read(document: Document) -> Result<Manifest, FormatError> {
     let Manifest { document, owner, asked, includes, constraints, is_own_lockfile, .. } = &mut manifest;
     match split(&document.path).1 {
         "pyproject.toml" => (*owner, *asked) = of_pyproject(&document.tree()?),
+        "Pipfile" => *asked = of_pipfile(&document.toml_tree()?),
         "METADATA" | "PKG-INFO" => *asked = of_wheel(document),
         _ => {
             *asked = of_requirements(document, includes, constraints);
@@ -56,6 +57,31 @@ fn of_requirements(file: &Document, includes: &mut Vec<String>, constraints: &mu
             }
             Line::Constraints(name) => constraints.push(name),
             Line::Setting(_) => {}
+        }
+    }
+    asked
+}
+
+/// Every table but these is a category of packages.
+fn of_pipfile(tree: &Node) -> Vec<Asked> {
+    let categories = tree.entries().filter(|(name, _)| !["source", "requires", "scripts", "pipenv"].contains(name));
+    let mut asked = Vec::new();
+    for (category, packages) in categories {
+        for (name, entry) in packages.entries() {
+            let range = if entry.has("version") { entry["version"].text() } else { entry.text() };
+            let range = if range.starts_with(['=', '<', '>', '~', '!']) { range } else { "" };
+            let Some(mut one) = of_requirement(&format!("{name}{range}"), entry.at, category != "packages") else {
+                continue;
+            };
+            one = one.located(entry);
+            // Pipenv notes the index of every package, also of the public one.
+            one.private = false;
+            if entry.has("file") {
+                let is_remote = entry["file"].text().starts_with("http");
+                (one.source, one.spec) =
+                    (if is_remote { Source::Url } else { Source::Local }, entry["file"].text().into());
+            }
+            asked.push(one);
         }
     }
     asked

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use globset::GlobBuilder;
 
+use super::manifest::msbuild;
 use super::{Claims, c};
 use crate::common::domain::{
     Ecosystem, GapReason, MAX_SURVEYED_UNITS, ReportedGap, Scope, Step, Survey, TreePath, Unit, listed,
@@ -16,22 +17,9 @@ use crate::common::ecosystem::places::{INSTALLED, below, is_fixture, lies_in};
 use crate::common::ecosystem::{Document, cap_units, commonest_kinds, join, split};
 use crate::hands::formats::{FormatError, ReadFile};
 
-/// Files that mark a project which no driver builds, unless an ecosystem takes them.
-const OTHER_MANIFESTS: [&str; 13] = [
-    "pom.xml",
-    "build.gradle",
-    "build.gradle.kts",
-    "build.sbt",
-    "Gemfile",
-    "composer.json",
-    "mix.exs",
-    "Package.swift",
-    "pubspec.yaml",
-    "meson.build",
-    "MODULE.bazel",
-    "Pipfile",
-    "deno.json",
-];
+/// Files that mark a project which no driver builds.
+const OTHER_MANIFESTS: [&str; 8] =
+    ["build.sbt", "mix.exs", "Package.swift", "pubspec.yaml", "meson.build", "MODULE.bazel", "Pipfile", "deno.json"];
 
 struct Candidate<'a> {
     folder: &'a str,
@@ -109,9 +97,7 @@ pub fn survey(files: &[String], read: ReadFile, scope: &Scope) -> Survey {
         [c::CMAKE, "configure.ac"].contains(&split(path).1)
             && !of_c.iter().any(|project| below(path, split(&project.path).0).is_some())
     };
-    let is_unclaimed = |path: &str| {
-        OTHER_MANIFESTS.contains(&split(path).1) && Ecosystem::all().all(|it| it.spec().project_folder(path).is_none())
-    };
+    let is_unclaimed = |path: &str| OTHER_MANIFESTS.contains(&split(path).1) || msbuild::is_project(path);
     let is_other = |path: &&str| (is_unclaimed(path) || is_unbuilt(path)) && !is_fixture(path) && scope.admits(path);
     let others: Vec<&str> = files.iter().copied().filter(is_other).collect();
     let nothing_known = survey.units.is_empty() && survey.reported_gaps.is_empty() && unselected.is_empty();

@@ -13,7 +13,7 @@ use tokio_util::io::ReaderStream;
 use super::context::{
     Supplies, {self},
 };
-use super::{Name, STAGE_LABEL, Stored, export, prune, stored};
+use super::{Addition, Name, STAGE_LABEL, Stored, export, prune, stored};
 use crate::common::domain::{Error, printable, spelled};
 use crate::common::wire;
 use crate::host::cell::Unready;
@@ -29,6 +29,7 @@ pub struct Order {
     /// An image, or a tar archive of a root file system.
     pub base: Option<String>,
     pub toolchains: Toolchains,
+    pub additions: Vec<Addition>,
     /// Further Debian packages.
     pub packages: Vec<String>,
     /// The engine's network for the build's steps.
@@ -96,21 +97,41 @@ fn base_archive(base: &str) -> Result<Option<File>, Error> {
     }
 }
 
-async fn supplies(order: &Order, is_offline: bool, search: &Search) -> Result<Supplies, Unready> {
-    match (order.toolchains, context::micromamba(search)) {
-        (Toolchains::Host, _) => context::host_toolchains(search).await,
-        (Toolchains::CondaForge, None) if is_offline => Err(Unready::new(
-            "with a base from a file, no image is pulled, so put micromamba on PATH or give --toolchains host",
-        )),
-        (Toolchains::CondaForge, micromamba) => Ok(micromamba.into_iter().chain(context::certificates()).collect()),
+impl Order {
+    fn conda_additions(&self) -> Vec<String> {
+        self.additions.iter().filter(|it| it.debian_packages().is_none()).map(Addition::to_string).collect()
+    }
+
+    fn needs_conda(&self) -> bool {
+        self.toolchains == Toolchains::CondaForge || !self.conda_additions().is_empty()
     }
 }
 
+async fn supplies(order: &Order, is_offline: bool, search: &Search) -> Result<Supplies, Unready> {
+    let mut supplies = match order.toolchains {
+        Toolchains::Host => context::host_toolchains(search).await?,
+        Toolchains::CondaForge => Supplies::new(),
+    };
+    match context::micromamba(search) {
+        _ if !order.needs_conda() => {}
+        None if is_offline => {
+            return Err(Unready::new(
+                "with a base from a file, no image is pulled, so put micromamba on PATH or give --toolchains host without --with",
+            ));
+        }
+        micromamba => supplies.extend(micromamba.into_iter().chain(context::certificates())),
+    }
+    Ok(supplies)
+}
+
 fn arguments(order: &Order, base: Option<&str>, supplies: &Supplies) -> HashMap<String, String> {
-    let needs_no_installer = order.toolchains == Toolchains::Host || supplies.iter().any(|(_, to)| *to == "micromamba");
+    let needs_no_installer = !order.needs_conda() || supplies.iter().any(|(_, to)| *to == "micromamba");
+    let added_packages = order.additions.iter().filter_map(Addition::debian_packages);
+    let packages = Vec::from_iter(order.packages.iter().cloned().chain(added_packages.map(String::from)));
     let own = [
         ("TOOLCHAINS", Some(order.toolchains.to_string())),
-        ("PACKAGES", Some(order.packages.join(" "))),
+        ("ADDITIONS", Some(order.conda_additions().join(" "))),
+        ("PACKAGES", Some(packages.join(" "))),
         ("BASE", base.map(String::from)),
         ("INSTALLER", needs_no_installer.then(|| "system".into())),
     ];

@@ -48,7 +48,7 @@ pub async fn host_toolchains(search: &Search) -> Result<Supplies, Unready> {
     }
     let found = search.clone().toolchains().await.toolchains;
     let missing =
-        |ecosystem: Ecosystem| Unready::new(format!("--toolchains host needs {}", ecosystem.facts().toolchain.needs));
+        |ecosystem: Ecosystem| Unready::new(format!("--toolchains host needs {}", ecosystem.toolchain_needs()));
     let rust = found.get::<RustToolchain>().ok_or_else(|| missing(Ecosystem::Cargo))?;
     let node = found.get::<NodeToolchain>().ok_or_else(|| missing(Ecosystem::Npm))?;
     let sysroot = Path::new(&rust.bin).parent().unwrap_or(Path::new("/"));

@@ -1,6 +1,7 @@
 //! The images that fumehood builds from `sandbox-images/`. Each is an image in the container engine,
 //! and a kernel and a root disk under `$XDG_DATA_HOME/fumehood/images` for microVMs.
 
+mod addition;
 mod build;
 mod context;
 mod export;
@@ -12,6 +13,7 @@ use std::io::{
     Write, {self},
 };
 
+pub use addition::Addition;
 use bollard::query_parameters::{ListImagesOptions, PruneImagesOptions, RemoveImageOptions};
 pub use build::{Order, Toolchains, build};
 #[cfg(target_os = "linux")]

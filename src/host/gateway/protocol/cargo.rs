@@ -39,6 +39,10 @@ impl RegistryProtocol for SparseIndex {
         })
     }
 
+    fn checksum_address(&self, _: &Url) -> Option<Url> {
+        None
+    }
+
     fn sends_token_with_downloads(&self) -> bool {
         self.settings.get().is_some_and(|settings| settings.auth_required)
     }

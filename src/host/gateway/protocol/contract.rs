@@ -32,6 +32,9 @@ pub trait RegistryProtocol: Send + Sync {
         abbreviated: bool,
     ) -> BoxFuture<'a, Result<Index, net::Error>>;
 
+    /// Where a file's SHA-1 checksum lies, in a registry that keeps one beside each file.
+    fn checksum_address(&self, file: &Url) -> Option<Url>;
+
     /// Whether the registry has asked for its token at other hosts too.
     fn sends_token_with_downloads(&self) -> bool;
 
@@ -44,7 +47,7 @@ pub trait RegistryProtocol: Send + Sync {
     /// Whether a request for one of these versions gets the other.
     fn is_same_version(&self, one: &str, other: &str) -> bool;
 
-    /// Whether a public registry could have this version at all.
+    /// Whether a public registry's index could say anything of this version.
     fn may_be_published(&self, version: &str) -> bool;
 
     /// How readily the package manager takes this file among those of its version. Lower is better.
@@ -52,7 +55,7 @@ pub trait RegistryProtocol: Send + Sync {
 }
 
 /// What a cell can want of a registry.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Want {
     /// A page that the gateway writes itself, without asking the registry.
     Generated {
@@ -62,7 +65,8 @@ pub enum Want {
     Index(PackageName),
     /// A package, and a key into its index: a version or a file name.
     File(PackageName, String),
-    /// A checked path that no index gives a checksum for, so that the package manager has to verify it.
+    /// A checked path that no index gives a checksum for, so that one beside it or the package manager has to
+    /// verify it.
     Unindexed(String),
 }
 

@@ -2,6 +2,7 @@
 
 use futures_util::future::BoxFuture;
 use percent_encoding::percent_decode_str;
+use url::Url;
 
 use super::{Endpoint, Index, RegistryProtocol, Want};
 use crate::common::domain::{Ecosystem, PackageName, Version};
@@ -27,6 +28,10 @@ impl RegistryProtocol for ModuleProxy {
         _: bool,
     ) -> BoxFuture<'a, Result<Index, net::Error>> {
         Box::pin(async move { Err(net::refused("the ecosystem has no index")) })
+    }
+
+    fn checksum_address(&self, _: &Url) -> Option<Url> {
+        None
     }
 
     fn sends_token_with_downloads(&self) -> bool {

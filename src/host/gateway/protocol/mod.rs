@@ -2,8 +2,11 @@
 #![deny(clippy::wildcard_enum_match_arm)]
 
 mod cargo;
+mod composer;
 mod contract;
+mod gem;
 mod go;
+mod maven;
 mod npm;
 mod pypi;
 
@@ -17,7 +20,10 @@ pub fn of(ecosystem: Ecosystem) -> Option<Box<dyn RegistryProtocol>> {
         Ecosystem::Npm => Some(Box::new(npm::NpmRegistry)),
         Ecosystem::Pypi => Some(Box::new(pypi::SimpleIndex)),
         Ecosystem::Go => Some(Box::new(go::ModuleProxy)),
-        Ecosystem::C => None,
+        Ecosystem::Maven => Some(Box::new(maven::MavenRepository)),
+        Ecosystem::Gem => Some(Box::new(gem::CompactIndex)),
+        Ecosystem::Composer => Some(Box::new(composer::ComposerRepository)),
+        Ecosystem::C | Ecosystem::Nuget => None,
     }
 }
 

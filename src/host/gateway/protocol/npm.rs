@@ -41,6 +41,10 @@ impl RegistryProtocol for NpmRegistry {
         })
     }
 
+    fn checksum_address(&self, _: &Url) -> Option<Url> {
+        None
+    }
+
     fn sends_token_with_downloads(&self) -> bool {
         false
     }

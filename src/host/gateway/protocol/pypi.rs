@@ -47,6 +47,10 @@ impl RegistryProtocol for SimpleIndex {
         })
     }
 
+    fn checksum_address(&self, _: &Url) -> Option<Url> {
+        None
+    }
+
     fn sends_token_with_downloads(&self) -> bool {
         false
     }

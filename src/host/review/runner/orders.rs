@@ -98,7 +98,7 @@ impl Runner<'_> {
     fn project(&self, ecosystems: &[Ecosystem]) -> Result<Option<Project>, Stopped> {
         let Subject::Project { unit, .. } = self.subject else { return Ok(None) };
         if !ecosystems.contains(&unit.ecosystem) {
-            return Err(Stopped::new(GapReason::MissingToolchain, unit.ecosystem.facts().toolchain.needs));
+            return Err(Stopped::new(GapReason::MissingToolchain, unit.ecosystem.toolchain_needs()));
         }
         let mirrors = self.scheduler.gateway.mirrors(unit.ecosystem).ok_or(Stopped::new(GapReason::NoRegistry, ""))?;
         let excerpts =

@@ -121,6 +121,7 @@ async fn serve(script: &Script, mut stream: DuplexStream) -> io::Result<()> {
             Order::FindUses { .. } => Reply::Uses(Vec::new()),
             Order::RunScanner { .. } => Reply::Broke(Untrusted::new("this cell runs nothing")),
             Order::Provision(_) => Reply::Provisioned(script.ecosystems.clone()),
+            Order::ListToolchains => Reply::Toolchains(Vec::new()),
             Order::AskDefaultRegistry(_) => Reply::Registry(None),
             Order::Load(_) => Reply::Ready,
             Order::Run { task, .. } => {

@@ -162,7 +162,7 @@ impl Gatherer<'_> {
         let wanted = self.constrained(requirement);
         match python::release_mismatch(&self.files_for(&wanted), &self.pip.python.version) {
             Some(mismatch) => {
-                self.context.log.gap(ReportedGap::needing_python(step, mismatch).of(wanted_by(&wanted)));
+                self.context.log.gap(ReportedGap::needing_toolchain(step, mismatch).of(wanted_by(&wanted)));
                 self.declared.extend(requirements::pinned(&wanted));
                 self.note_missing(step);
             }

@@ -1,4 +1,6 @@
-//! JSON with comments, YAML, TOML and INI as one kind of tree, in which each value knows its line.
+//! JSON with comments, YAML, TOML, INI and XML as one kind of tree, in which each value knows its line.
+
+mod xml;
 
 use std::collections::HashMap;
 use std::ops::Index;

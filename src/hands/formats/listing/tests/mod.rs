@@ -1,3 +1,5 @@
+mod stacks;
+
 use super::*;
 use crate::common::domain::Listing;
 
@@ -321,10 +323,11 @@ fn fuzz_lockfiles() {
         ],
     ];
     let javascript = javascript_lockfiles().map(|(name, text)| ["package.json", MANIFEST, name, &text].join("\x0c"));
-    crate::fuzz::run("lockfiles", javascript.into_iter().chain(others.map(|files| files.join("\x0c"))), |input| {
+    let others = others.iter().map(Vec::as_slice).chain(stacks::SEEDS).map(|files| files.join("\x0c"));
+    crate::fuzz::run("lockfiles", javascript.into_iter().chain(others), |input| {
         let text = String::from_utf8_lossy(input);
         let parts: Vec<&str> = text.split('\x0c').collect();
         let found = listed(&Vec::from_iter(parts.chunks_exact(2).map(|pair| (pair[0], pair[1]))));
-        !found.is_empty() && !found.iter().any(|line| line.starts_with("gap "))
+        !found.is_empty() && !found.iter().any(|line| line.starts_with("gap ") && !line.contains("only its direct"))
     });
 }
