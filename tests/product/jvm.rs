@@ -156,7 +156,7 @@ fn an_artifact_is_compared_with_its_earlier_version() {
     lab.registry.publish_maven(&[initialiser("lib", ""), initialiser("lib", SEND_KEY).version("1.1")]);
     let review =
         |target: &str, more: &[&str]| lab.run(lab.command_for(target).env_remove("FUMEHOOD_NO_PROBES").args(more));
-    review("pkg:maven/test.corp/lib@1.0", &[]).expect(0, &[], &[COMPILED, "source no-source"]);
+    review("pkg:maven/test.corp/lib@1.0", &[]).expect(0, &[], &["source no-source", COMPILED]);
     let review = review("pkg:maven/test.corp/lib", &["--against", "pkg:maven/test.corp/lib@1.0"]);
     assert_eq!((review.code, blame(&review, "lib")), (1, "run/credential-sent import exact".into()));
     assert_eq!(review.report["target"]["name"], "pkg:maven/test.corp/lib@1.1");
@@ -178,7 +178,8 @@ fn an_artifact_that_is_absent_or_differs_from_its_checksum_is_named_and_the_rest
         format!("<parent><groupId>{GROUP}</groupId><artifactId>gone</artifactId><version>1</version></parent>");
     lab.file("pom.xml", pom("app", "1", &format!("{parent}<dependencies>{}</dependencies>", dependency("thief"))));
     let review = lab.review();
-    review.expect(3, &[], &["fetch unresolved"]);
+    review.expect(3, &[], &["fetch unresolved", "packages blocked"]);
+    assert!(review.stdout.contains("test.corp:gone"), "{}", review.stdout);
     assert_eq!(review.components(), ["test.corp:thief 1.0"]);
 }
 

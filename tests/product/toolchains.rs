@@ -33,6 +33,7 @@ fn a_project_gets_the_python_that_it_declares_and_doctor_lists_it() {
     let check = format!("import sys\nassert sys.version.startswith('{series}.')\n");
     assert!(!Command::new("python3").args(["-c", &check]).output().unwrap().status.success(), "it is the one on PATH");
     let lab = Lab::python(&[&Package::new("lib")]);
+    lab.registry.offer_python(&["pytest"]);
     let path = path_with(&lab, &[&python]);
     lab.file("test_version.py", format!("{check}def test_a(): pass\n")).file(".python-version", &series);
     let review = lab.run(lab.command().env("PATH", &path).env_remove("PYENV_ROOT"));

@@ -228,10 +228,16 @@ mod tests {
         for good in ["serde_json", "@scarf/scarf", "zope.interface", "JSONStream"] {
             assert!(PackageName::parse(good).is_some(), "{good}");
         }
-        for bad in ["", "two words", "../up", "a/b", "@a/../b", "@a/b/c", "--flag", ".", "a\n", "é"] {
+        for bad in ["", "two words", "../up", "a/b/c", "@a/../b", "@a/b/c", "--flag", ".", "a\n", "é"] {
             assert!(PackageName::parse(bad).is_none(), "{bad}");
             assert!(serde_json::from_value::<PackageName>(bad.into()).is_err(), "{bad}");
         }
+    }
+
+    #[test]
+    fn a_name_is_held_to_its_own_ecosystem() {
+        let name = |ecosystem| PackageId::lossy(ecosystem, "a/b", "1").name.to_string();
+        assert_eq!([Ecosystem::Composer, Ecosystem::Npm].map(name), ["a/b", "_unnamed"]);
     }
 
     #[test]

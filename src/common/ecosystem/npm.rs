@@ -147,6 +147,10 @@ fn find_toolchain(search: &ProgramSearch) -> Option<FoundToolchain> {
     let linked = search.all("bun").chain(search.file_at("$HOME/.bun/bin/bun"));
     let bun = linked.filter_map(|path| path.canonicalize().ok()).find(is_program);
     paths.extend(bun.clone());
+    // Bun's own build is one file, but a distribution's may need libraries outside the system's folders.
+    let linkage = bun.as_ref().and_then(|bun| search.ask("ldd", &[bun.to_str()?])).unwrap_or_default();
+    let needed = linkage.lines().filter_map(|line| Some(line.split_once(" => ")?.1.rsplit_once(" (")?.0));
+    paths.extend(needed.filter_map(|path| library(&path.into())));
     FoundToolchain::new(
         &NodeToolchain {
             node: path_text(&answer.node)?,

@@ -34,6 +34,7 @@ use crate::common::domain::{
 use crate::common::ecosystem;
 use crate::common::wire::{Project, Ran, Spec, Task};
 use crate::hands::machine::Installation;
+use crate::hands::tracer::{Exec, Label};
 
 /// Where package managers that come through the gateway are put.
 const TOOLS: &str = "/workspace/.tools";
@@ -159,6 +160,7 @@ pub fn default_registry(context: &mut DriverContext, ecosystem: Ecosystem) -> Re
     let Some(mut job) = manager.registry_query(context)? else { return Ok(None) };
     job.folder = "/tmp".into();
     context.begin(Step::Fetch, QUERY_TIME);
-    context.run(&job)?;
+    // The cell holds no foreign code, so whatever a launcher script starts is still the package manager.
+    context.run_labelled(&job, &mut |_: &Exec| Label::Manager)?;
     Ok(context.runner.watch.sink.take_refused().into_iter().next().map(Untrusted::new))
 }

@@ -1,7 +1,6 @@
 //! Gets the gems of a lockfile and unpacks them. None of their code runs here.
 
 use std::collections::{BTreeMap, HashMap};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -12,8 +11,8 @@ use crate::common::domain::{
 };
 use crate::common::ecosystem::{gem, join, split};
 use crate::common::store;
+use crate::hands::drive::DriverContext;
 use crate::hands::drive::uninstalled::{self, Code, Uninstalled};
-use crate::hands::drive::{DriverContext, TOOLS};
 use crate::hands::files;
 use crate::hands::formats::lock::gem::LockedGem;
 use crate::hands::formats::{self};
@@ -56,23 +55,28 @@ pub fn load_path(gems: &[InstalledGem]) -> String {
     Vec::from_iter(gems.iter().flat_map(|gem| &gem.load_paths).map(String::as_str)).join(":")
 }
 
-/// Bundler shares its process with the `Gemfile`, and so reaches only the registry. The hands clone the locked
-/// repositories for it, and have git take each from there.
-pub fn mirror_repositories(context: &mut DriverContext, locked: &[LockedGem]) -> Result<()> {
-    let mut remotes =
-        Vec::from_iter(locked.iter().filter(|gem| gem.entry.source == Source::Git).map(|gem| &gem.remote));
-    remotes.dedup();
-    let mut settings = String::new();
-    for (number, remote) in remotes.into_iter().enumerate() {
-        let clone = format!("{TOOLS}/repositories/{number}.git");
-        let job =
-            Job { folder: "/tmp".into(), ..context.job(["git", "clone", "--quiet", "--bare", "--", remote, &clone]) };
-        // If this fails, Bundler finds nothing there, and says which gem it lacks.
-        context.run(&job)?;
-        settings += &format!("[url \"{clone}\"]\n\tinsteadOf = {}\n", serde_json::Value::from(&**remote));
+/// Bundler shares its process with the `Gemfile`, and so reaches only the registry. The hands check out each locked
+/// commit where Bundler looks for it.
+pub fn check_out_repositories(context: &mut DriverContext, locked: &[LockedGem]) -> Result<()> {
+    for gem in locked.iter().filter(|gem| gem.entry.source == Source::Git) {
+        let Some((folder, commit)) = checkout_of(gem).filter(|(folder, _)| !folder.exists()) else { continue };
+        let place = folder.display().to_string();
+        let clone = context.job(["git", "clone", "--quiet", "--no-checkout", "--", &gem.remote, &place]);
+        let checkout = context.job(["git", "-C", &place, "checkout", "--quiet", "--detach", commit]);
+        // If either fails, the folder has no gem, and that is named as the gap.
+        for job in [clone, checkout] {
+            context.run(&Job { folder: "/tmp".into(), ..job })?;
+        }
     }
-    let mut file = std::fs::File::options().append(true).open(context.home.join(".config/git/config"))?;
-    Ok(file.write_all(settings.as_bytes())?)
+    Ok(())
+}
+
+/// The folder and the commit of a gem from a repository.
+fn checkout_of(gem: &LockedGem) -> Option<(PathBuf, &str)> {
+    let is_commit = |text: &&str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let commit = gem.entry.addresses.first()?.rsplit('#').next().filter(is_commit)?;
+    let repository = split(gem.remote.trim_end_matches('/')).1.rsplit(':').next()?.trim_end_matches(".git");
+    Some((Path::new(GEM_HOME).join(format!("bundler/gems/{repository}-{}", commit.get(..12)?)), commit))
 }
 
 /// Gives the context the inventory. Also says whether every gem could be had.
@@ -178,14 +182,12 @@ fn from_facts(gem: &LockedGem, facts: &[(String, String)]) -> InstalledGem {
     }
 }
 
-/// A gem in a folder of the target, or in a checkout that Bundler has made.
+/// A gem in a folder of the target, or in a checkout.
 fn outside_registry(context: &DriverContext, gem: &LockedGem) -> Option<InstalledGem> {
     let top = if gem.entry.source == Source::Local {
         files::in_project(&join(&context.workspace.folder, &gem.remote)?)
     } else {
-        let commit = gem.entry.addresses.first()?.rsplit('#').next()?.get(..12)?;
-        let repository = split(gem.remote.trim_end_matches('/')).1.rsplit(':').next()?.trim_end_matches(".git");
-        Path::new(GEM_HOME).join(join("bundler/gems", &format!("{repository}-{commit}"))?)
+        checkout_of(gem)?.0
     };
     // One repository or folder may hold several gems.
     let folder = [top.join(&gem.entry.name), top]

@@ -149,7 +149,7 @@ impl Driver for Bundler {
             Vec::from_iter(gems.iter().map(|it| (it.entry.name.clone(), it.entry.version.clone())))
         };
         let before = self.locked(context);
-        install::mirror_repositories(context, &before)?;
+        install::check_out_repositories(context, &before)?;
         let finished = context.run_before(&self.bundle(context, Label::Hook, &["lock"]), 1)?;
         // It needs the mirror. The hooks have the offline form.
         context.probes.repeatable.clear();

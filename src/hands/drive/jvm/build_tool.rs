@@ -36,6 +36,15 @@ impl BuildTool {
         let gradle = script.filter(|_| !is_for_android(&beside)).map(|script| (Self::Gradle, script));
         beside(POM).map(|pom| (Self::Maven, pom)).into_iter().chain(gradle).collect()
     }
+
+    /// Both end a failure with general advice, which would push its cause out of the end that a report shows.
+    pub fn cut_advice(self, output: &mut String) {
+        let start = match self {
+            Self::Maven => "\n[ERROR] To see the full stack trace",
+            Self::Gradle => "\n* Try:",
+        };
+        output.truncate(output.rfind(start).unwrap_or(output.len()));
+    }
 }
 
 impl Build {

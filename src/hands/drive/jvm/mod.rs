@@ -117,7 +117,8 @@ impl Jvm {
             let jar_owners = stock::jar_owners(context, &self.mirror);
             build.online.manner.jar_owners = Some(jar_owners.clone());
             build.offline.manner.jar_owners = Some(jar_owners);
-            let finished = context.run_before(&build.online, count - at - 1)?;
+            let mut finished = context.run_before(&build.online, count - at - 1)?;
+            build.tool.cut_advice(&mut finished.output);
             let record = Record::take(&build.record);
             ran.push(EndedBuild { build, finished, record });
         }

@@ -161,6 +161,6 @@ fn a_build_file_that_cannot_be_read_is_a_broken_manifest() {
 
 #[test]
 fn a_tree_with_no_unit_says_what_it_holds() {
-    assert_eq!(look(&[("pom.xml", "")]).1, [(GapReason::Unsupported, "pom.xml".into())]);
+    assert_eq!(look(&[("build.sbt", "")]).1, [(GapReason::Unsupported, "build.sbt".into())]);
     assert_eq!(look(&[("a.rb", ""), ("b.rb", "")]).1[0].1, "no known manifest among *.rb (2)");
 }
