@@ -32,7 +32,7 @@ pub enum Action {
     },
 }
 
-/// Build an image with Rust, Node, Python and a C toolchain, on Docker or Podman
+/// Build an image with Rust, Node, Python, Go and a C toolchain, on Docker or Podman
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Build {
@@ -44,7 +44,7 @@ pub struct Build {
     #[arg(long, env = "FUMEHOOD_BASE_IMAGE", value_name = "IMAGE|FILE")]
     base: Option<String>,
 
-    /// Where Rust and Node come from: conda-forge, or host for a copy of this machine's
+    /// Where Rust, Node and Go come from: conda-forge, or host for a copy of this machine's
     #[arg(long, env = "FUMEHOOD_TOOLCHAINS", value_name = "SOURCE", default_value_t = Toolchains::CondaForge)]
     toolchains: Toolchains,
 

@@ -51,7 +51,7 @@ fn publish(lab: &Lab, gems: &[Gem]) {
 fn project(gems: &[Gem], gemfile: &str) -> Lab {
     let lab = Lab::new();
     publish(&lab, gems);
-    lab.file("Gemfile", format!("source 'https://gems.test'\n{gemfile}\n"));
+    lab.file("Gemfile", format!("source '{}'\n{gemfile}\n", lab.registry.server.url));
     lab
 }
 
@@ -104,7 +104,8 @@ fn a_lockfile_is_held_to_its_checksums_and_its_repositories_are_cloned() {
     lab.policy(&format!("[[git.remotes]]\nprefix = 'https://git.test/corp/'\nmirror = '{}'", server.url));
     let lockfile = format!(
         "GIT\n  remote: https://git.test/corp/own\n  revision: {commit}\n  specs:\n    own (1.0.0)\n\n\
-        GEM\n  remote: https://gems.test/\n  specs:\n    altered (1.0.0)\n\nPLATFORMS\n  ruby\n\nDEPENDENCIES\n  altered\n  own!\n"
+        GEM\n  remote: {}/\n  specs:\n    altered (1.0.0)\n\nPLATFORMS\n  ruby\n\nDEPENDENCIES\n  altered\n  own!\n",
+        lab.registry.server.url
     );
     let review = lab.file("Gemfile.lock", &lockfile).probe();
     review.expect(1, &["run/credential-read own", "deps/git-dependency own"], &[]).expect_hooks_passed();
@@ -125,4 +126,13 @@ fn a_gem_is_a_target() {
     let review = lab.run(&mut lab.command_for("pkg:gem/subject"));
     review.expect(1, &["run/credential-read subject", "code/decode-and-execute subject"], &["source no-source"]);
     assert_eq!(review.report["findings"][1]["site"]["path"], "lib/a.js");
+}
+
+#[test]
+#[ignore = "needs Bundler"]
+fn a_source_that_the_mirror_has_stood_in_for_is_named() {
+    let lab = project(&[Gem { name: "lib", files: &[], needs: None }], "");
+    let review = lab.file("Gemfile", "source 'https://other.test'\ngem 'lib'\n").review();
+    review.expect(0, &[], &["packages unknown-source"]);
+    assert!(review.stdout.contains("https://other.test/"), "{}", review.stdout);
 }

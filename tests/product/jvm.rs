@@ -166,7 +166,7 @@ fn an_artifact_is_compared_with_its_earlier_version() {
 #[ignore = "needs Maven"]
 fn an_artifact_that_is_absent_or_differs_from_its_checksum_is_named_and_the_rest_is_probed() {
     let lab = listing(&["absent", "altered", "thief"]);
-    lab.registry.publish_maven(&[Artifact::new("altered"), initialiser("thief", &reading(".ssh/id_rsa"))]);
+    lab.registry.publish_maven(&[Artifact::new("altered"), initialiser("thief", &reading(".m2/settings.xml"))]);
     lab.registry.put("/maven/test/corp/altered/1.0/altered-1.0.jar", "other bytes");
     lab.policy("limits.retry-seconds = 1");
     let review = lab.probe();

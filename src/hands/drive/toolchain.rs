@@ -28,13 +28,22 @@ pub struct Fit {
 }
 
 impl Range {
-    pub fn new(example: VersionNumber, admits: impl Fn([u16; 3]) -> bool + 'static) -> Self {
-        Self { admits: Box::new(admits), example }
+    /// It recommends a version that `text` names, or a neighbour of one where the bounds are exclusive.
+    pub fn new(text: &str, admits: impl Fn([u16; 3]) -> bool + 'static) -> Option<Self> {
+        let words = text.split(|c: char| !c.is_ascii_digit() && c != '.');
+        let named = Vec::from_iter(words.filter_map(VersionNumber::first_in));
+        let moved = |number: &VersionNumber, by: i16| match number.minor.and_then(|it| it.checked_add_signed(by)) {
+            Some(minor) => VersionNumber { minor: Some(minor), patch: None, ..*number },
+            None => VersionNumber { major: number.major.saturating_add_signed(by), minor: None, patch: None },
+        };
+        let neighbours = named.iter().flat_map(|number| [moved(number, 1), moved(number, -1)]);
+        let admitted = named.iter().copied().chain(neighbours).find(|number| admits(number.filled()));
+        Some(Self { example: admitted.or(named.first().copied())?, admits: Box::new(admits) })
     }
 
     pub fn at_least(text: &str) -> Option<Self> {
         let least = VersionNumber::first_in(text)?;
-        Some(Self::new(least, move |version| version >= least.filled()))
+        Self::new(text, move |version| version >= least.filled())
     }
 
     /// A range in npm's notation.
@@ -43,7 +52,7 @@ impl Range {
         let admits = move |[major, minor, patch]: [u16; 3]| {
             nodejs_semver::Version::parse(format!("{major}.{minor}.{patch}")).is_ok_and(|it| range.satisfies(&it))
         };
-        Some(Self::new(VersionNumber::first_in(text)?, admits))
+        Self::new(text, admits)
     }
 
     /// In the notation of Ruby and Composer, whose tilde fixes all numbers but the last.
@@ -180,6 +189,12 @@ mod tests {
         assert_eq!([chosen(Some("3.12.1"), None), chosen(Some("3.13.7"), None)], ["3.12.1", "3.13.0"]);
         assert_eq!(chosen(Some("3.9"), Range::at_least("3.13")), "3.13.0", "a range outranks a pin");
         assert_eq!(chosen(Some("nightly"), None), "nightly");
+    }
+
+    #[test]
+    fn the_recommended_version_lies_in_the_range() {
+        let example = |range: &str| Range::semantic(range).unwrap().example.to_string();
+        assert_eq!(["<3.13 >=3.12", "<3.12", ">18", "^20.1"].map(example), ["3.12", "3.11", "19", "20.1"]);
     }
 
     #[test]

@@ -9,6 +9,9 @@ use crate::common::domain::PackageId;
 use crate::common::ecosystem::gem::GEMFILES;
 use crate::common::ecosystem::{Document, join, split};
 
+/// What a `Gemfile` of our own names as its source. The mirror stands in for every source.
+pub const ANY_SOURCE: &str = "https://gems.invalid/";
+
 pub struct GemFormats;
 
 impl ProjectFormats for GemFormats {
@@ -88,6 +91,6 @@ impl ProjectFormats for GemFormats {
         let PackageId { name, version, .. } = package;
         let version = version.as_ref().map_or("", |version| version.as_str());
         // Bundler sends every source to the mirror.
-        vec![("Gemfile", format!("source 'https://gems.invalid'\ngem '{name}', '= {version}'\n"))]
+        vec![("Gemfile", format!("source '{ANY_SOURCE}'\ngem '{name}', '= {version}'\n"))]
     }
 }

@@ -126,6 +126,8 @@ impl Exec {
             _ => &program,
         };
         let tool = programs.tools.iter().find(|(path, _)| path == runs).map(|(_, tool)| *tool);
+        // A build may start any of the machine's JDKs.
+        let tool = tool.or((name == "java" && is_read_only(&program)).then_some(Tool::Java));
         Self { program, name, arguments, folder, tool, script, tracee }
     }
 
@@ -210,7 +212,9 @@ impl Trace<'_> {
         chain.push(exec.record(&self.watch.programs.home));
         let inherited = || self.watch.layout.running(exec.script.as_ref().unwrap_or(&exec.program), &before.origin);
         let origin = label.as_ref().map_or_else(inherited, |label| label.origin().clone());
-        let actor = Arc::new(Actor { origin, tool: exec.tool, chain });
+        // A JVM that only loads packages runs no build tool, and has no business with their settings.
+        let tool = exec.tool.filter(|tool| *tool != Tool::Java || self.manner.turns.is_none());
+        let actor = Arc::new(Actor { origin, tool, chain });
         self.macros.forget(tracee.process);
         let role = self.starts.executed(&exec);
         self.processes.entry(tracee.process).and_modify(|process| {

@@ -115,7 +115,7 @@ impl Gateway {
         Ok(Served { content_type, body: downloader.spool(body).await? })
     }
 
-    /// Merged repositories come first, so a private name is never asked for in public, nor served from there.
+    /// Merged repositories come first, so the main registry is asked only for a file that none of them has.
     async fn ask_registry(
         &self,
         upstream: &Upstream,

@@ -38,7 +38,6 @@ def unpack_one(inert, home, file)
   facts = spec.full_require_paths.map { |path| ["library", path] }
   facts += spec.matches_for_glob("rubygems_plugin.rb").map { |path| ["plugin", path] }
   facts << ["extensions", installer.spec_file] unless spec.extensions.empty?
-  facts << ["folder", spec.full_gem_path]
   facts.each { |kind, path| puts [file, kind, path.tr("\t\n", "  ")].join("\t") }
   true
 rescue StandardError => e

@@ -1,6 +1,7 @@
 //! Gets the gems of a lockfile and unpacks them. None of their code runs here.
 
 use std::collections::{BTreeMap, HashMap};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -8,12 +9,14 @@ use anyhow::Result;
 use super::{Bundler, GEM_HOME};
 use crate::common::domain::{
     Checksum, Dependency, Ecosystem, GapReason, Inventory, Outcome, Package, PackageId, ReportedGap, Source, Step,
+    listed,
 };
 use crate::common::ecosystem::{gem, join, split};
 use crate::common::store;
 use crate::hands::drive::DriverContext;
 use crate::hands::drive::uninstalled::{self, Code, Uninstalled};
 use crate::hands::files;
+use crate::hands::formats::gem::ANY_SOURCE;
 use crate::hands::formats::lock::gem::LockedGem;
 use crate::hands::formats::{self};
 use crate::hands::tracer::Job;
@@ -56,8 +59,9 @@ pub fn load_path(gems: &[InstalledGem]) -> String {
 }
 
 /// Bundler shares its process with the `Gemfile`, and so reaches only the registry. The hands check out each locked
-/// commit where Bundler looks for it.
+/// commit where Bundler looks for it, and have git take the repository from there.
 pub fn check_out_repositories(context: &mut DriverContext, locked: &[LockedGem]) -> Result<()> {
+    let mut settings = std::fs::File::options().append(true).open(context.home.join(".config/git/config"))?;
     for gem in locked.iter().filter(|gem| gem.entry.source == Source::Git) {
         let Some((folder, commit)) = checkout_of(gem).filter(|(folder, _)| !folder.exists()) else { continue };
         let place = folder.display().to_string();
@@ -67,6 +71,8 @@ pub fn check_out_repositories(context: &mut DriverContext, locked: &[LockedGem])
         for job in [clone, checkout] {
             context.run(&Job { folder: "/tmp".into(), ..job })?;
         }
+        let [place, remote] = [&*place, &*gem.remote].map(serde_json::Value::from);
+        writeln!(settings, "[url {place}]\n\tinsteadOf = {remote}")?;
     }
     Ok(())
 }
@@ -79,12 +85,25 @@ fn checkout_of(gem: &LockedGem) -> Option<(PathBuf, &str)> {
     Some((Path::new(GEM_HOME).join(format!("bundler/gems/{repository}-{}", commit.get(..12)?)), commit))
 }
 
+/// The mirror has stood in for them, so users may get other gems of the same names.
+fn name_other_sources(context: &mut DriverContext, locked: &[LockedGem]) {
+    let from_registries = locked.iter().filter(|gem| gem.entry.source == Source::Registry);
+    let mut others = Vec::from_iter(from_registries.map(|gem| &*gem.remote));
+    others.retain(|remote| *remote != ANY_SOURCE && !context.dependencies.is_registry(remote));
+    others.dedup();
+    if !others.is_empty() {
+        let detail = listed(&others, 5) + "; the operator's registry was used instead";
+        context.log.gap(ReportedGap::new(Step::Packages, GapReason::UnknownSource, detail));
+    }
+}
+
 /// Gives the context the inventory. Also says whether every gem could be had.
 pub fn install(
     bundler: &Bundler,
     context: &mut DriverContext,
     locked: &[LockedGem],
 ) -> Result<(Vec<InstalledGem>, bool)> {
+    name_other_sources(context, locked);
     // Each gem in the build that suits this machine best.
     let mut chosen: BTreeMap<&str, &LockedGem> = BTreeMap::new();
     for gem in locked.iter().filter(|gem| gem::fit(&gem.release).is_some()) {

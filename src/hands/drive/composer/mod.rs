@@ -160,6 +160,11 @@ impl Composer {
     }
 }
 
+/// Whether Composer has refused the lockfile, as opposed to failing to fetch what is in it.
+fn is_stale(output: &str) -> bool {
+    ["not present in the lock file", "is in the lock file as", "Your lock file "].iter().any(|it| output.contains(it))
+}
+
 impl Driver for Composer {
     fn fetch(&mut self, context: &mut DriverContext) -> Result<Outcome> {
         // Composer before 2.7 runs the first two if they came with the project.
@@ -172,7 +177,7 @@ impl Driver for Composer {
         let platform = if is_locked { "--ignore-platform-reqs" } else { "--ignore-platform-req=ext-*" };
         let install = self.command(context, &[&INSTALL[..], &["--no-plugins", platform]].concat());
         let mut finished = context.run(&install)?;
-        if is_locked && finished.outcome != Outcome::Passed && finished.output.contains("lock file") {
+        if is_locked && finished.outcome != Outcome::Passed && is_stale(&finished.output) {
             context.log.gap_from(Step::Packages, GapReason::UnusedLockfile, None, &finished);
             std::fs::remove_file(context.workspace.path(LOCKFILE))?;
             finished = context.run(&install)?;

@@ -6,7 +6,7 @@ use crate::common::domain::Origin;
 use crate::common::ecosystem::Document;
 use crate::common::ecosystem::maven::{GRADLE_SCRIPTS, GRADLE_SETTINGS};
 use crate::hands::drive::DriverContext;
-use crate::hands::formats::maven::{POM, is_for_android};
+use crate::hands::formats::maven::POM;
 use crate::hands::intake::unpack_aside;
 use crate::hands::tracer::{Job, Label};
 
@@ -33,7 +33,7 @@ impl BuildTool {
     pub fn all_in(context: &DriverContext) -> Vec<(Self, Document)> {
         let beside = |name: &str| context.workspace.document(name);
         let script = GRADLE_SCRIPTS.into_iter().chain(GRADLE_SETTINGS).find_map(beside);
-        let gradle = script.filter(|_| !is_for_android(&beside)).map(|script| (Self::Gradle, script));
+        let gradle = script.map(|script| (Self::Gradle, script));
         beside(POM).map(|pom| (Self::Maven, pom)).into_iter().chain(gradle).collect()
     }
 

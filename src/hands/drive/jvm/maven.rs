@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use url::Url;
 
 use super::build_tool::{Build, BuildTool, download_distribution};
 use super::helpers::{FOLDER, Helpers};
@@ -19,6 +20,7 @@ use crate::hands::tracer::Job;
 const SUPPORTED: std::ops::Range<[u16; 3]> = [3, 6, 3]..[4, 0, 0];
 /// Many plug-ins refuse anything before 3.9, which distributions still have.
 const RECENT: &str = "3.9.11";
+const DISTRIBUTIONS: &str = "org/apache/maven/apache-maven/";
 
 pub fn registry_query(context: &DriverContext, home: &str) -> Result<Job> {
     let parent = format!("<groupId>invalid</groupId><artifactId>{QUERY_PACKAGE}</artifactId><version>1</version>");
@@ -40,7 +42,7 @@ pub fn prepare(
     pom: Document,
 ) -> Result<Result<Build, ReportedGap>> {
     let Some(home) = choose(context, java, mirror) else {
-        return Ok(Err(ReportedGap::new(Step::Fetch, GapReason::MissingToolchain, "Maven 3.6.3 or later, before 4")));
+        return Ok(Err(ReportedGap::new(Step::Fetch, GapReason::MissingToolchain, "Maven")));
     };
     let extension = match helpers.maven_extension(context, &home)? {
         Ok(jar) => jar,
@@ -81,7 +83,7 @@ pub fn prepare(
 /// The wrapper's version, or else a recent one. Maven's makers publish each in the registry.
 fn choose(context: &mut DriverContext, java: &JavaToolchain, mirror: &str) -> Option<String> {
     let from_registry = |version: &str| {
-        let file = format!("org/apache/maven/apache-maven/{version}/apache-maven-{version}-bin.zip");
+        let file = format!("{DISTRIBUTIONS}{version}/apache-maven-{version}-bin.zip");
         download_distribution(context, &format!("{mirror}{file}"))
     };
     let named = wrapper::distribution(context, BuildTool::Maven);
@@ -94,7 +96,11 @@ fn choose(context: &mut DriverContext, java: &JavaToolchain, mirror: &str) -> Op
     if is_overridden {
         context.log.notice(Notice::ManagerOverridden);
     }
-    if let Some(address) = named.filter(|address| !context.dependencies.is_registry(address)) {
+    let is_official = |address: &str| {
+        let is_in_its_folder = |url: Url| url.path().contains(&format!("/{DISTRIBUTIONS}"));
+        context.dependencies.is_registry(address) && Url::parse(address).is_ok_and(is_in_its_folder)
+    };
+    if let Some(address) = named.filter(|address| !is_official(address)) {
         context.log.gap(ReportedGap::new(Step::Build, GapReason::UnknownSource, address));
     }
     home

@@ -26,10 +26,11 @@ use super::suite::{self, Hint};
 use super::toolchain::Wanted;
 use super::{Driver, DriverContext};
 use crate::common::domain::{
-    Failure, GapReason, Limit, Origin, Outcome, Owner, ReportedGap, Step, Tool, Toolchains, Unit, listed,
+    Failure, GapReason, Limit, Origin, Outcome, Owner, ReportedGap, Step, Toolchains, Unit, listed,
 };
 use crate::common::ecosystem::maven::JavaToolchain;
 use crate::common::wire::{Aim, Mirrors, Spec};
+use crate::hands::formats::maven::is_for_android;
 use crate::hands::machine::{Installation, JAVA_KEY_STORE};
 use crate::hands::tracer::{Finished, Job, Label};
 
@@ -48,9 +49,8 @@ impl PackageManager for JvmManager {
         {
             variables.push(("JAVA_TOOL_OPTIONS", format!("-Djavax.net.ssl.trustStore={JAVA_KEY_STORE}")));
         }
-        let tools = ["bin/java", "jre/bin/java"].map(|program| (format!("{home}/{program}"), Tool::Java)).to_vec();
         let search_path = [Some(home), maven, gradle].into_iter().flatten().map(|home| home + "/bin").collect();
-        Ok(Some(Installation { search_path, variables, tools }))
+        Ok(Some(Installation { search_path, variables, ..Installation::default() }))
     }
 
     fn wanted_toolchain(&self, workspace: &UnitWorkspace) -> Wanted {
@@ -104,6 +104,9 @@ impl Jvm {
         for (tool, file) in BuildTool::all_in(context) {
             let prepared = match tool {
                 BuildTool::Maven => maven::prepare(context, &self.java, &helpers, &self.mirror, file)?,
+                BuildTool::Gradle if is_for_android(&|name| context.workspace.document(name)) => {
+                    Err(ReportedGap::new(Step::Build, GapReason::MissingToolchain, "Android's SDK"))
+                }
                 BuildTool::Gradle => gradle::prepare(context, &self.java, &helpers, &self.mirror, file)?,
             };
             match prepared {

@@ -169,6 +169,9 @@ fn processors_in(jar: &Path) -> Option<Vec<String>> {
     Some(names.filter(|name| is_word(name, 500, "_.$")).map(String::from).collect())
 }
 
+/// How the name of a Gradle plug-in's marker ends.
+const MARKER: &str = ".gradle.plugin";
+
 fn inventory(context: &DriverContext, unit: &Unit, served: &Served, records: &[&Record]) -> Inventory {
     let places: HashMap<&PackageId, u32> = served.keys().zip(0..).collect();
     let mut needs: BTreeMap<&PackageId, BTreeSet<u32>> = BTreeMap::new();
@@ -194,6 +197,13 @@ fn inventory(context: &DriverContext, unit: &Unit, served: &Served, records: &[&
     asked.sort();
     asked.dedup();
     inventory.direct.extend(asked.into_iter().filter_map(|(purpose, package)| dependency(package, *purpose)));
+    // Gradle asks for a plug-in through an empty marker, which needs the real one.
+    for marker in inventory.direct.clone() {
+        let Package { id, needs, .. } = &inventory.packages[marker.package as usize];
+        if id.name.as_str().ends_with(MARKER) {
+            inventory.direct.extend(needs.iter().map(|&package| Dependency { package, ..marker.clone() }));
+        }
+    }
     // A plug-in may fetch more by itself, such as an annotation processor or a test runner's parts.
     let reached = &inventory.reached(false) | &inventory.reached(true);
     let unexplained = served.keys().filter(|package| !reached.contains(&places[package]));
@@ -218,7 +228,7 @@ fn build_files(context: &DriverContext, records: &[&Record]) -> Vec<Document> {
 
 fn mention(documents: &[Document], package: &PackageId) -> Option<Site> {
     let (_, artifact) = package.name.as_str().split_once(':')?;
-    let id = artifact.trim_end_matches(".gradle.plugin");
+    let id = artifact.trim_end_matches(MARKER);
     let name = &package.name;
     let spellings = [
         format!(">{artifact}<"),

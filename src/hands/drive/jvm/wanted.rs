@@ -26,8 +26,7 @@ pub fn jdk(workspace: &UnitWorkspace) -> Wanted {
     let files = [POM].into_iter().chain(GRADLE_SCRIPTS).filter_map(|name| workspace.document(name));
     if let Some(least) = files.flat_map(|file| java_releases(&file)).max() {
         let most = DROPPED.iter().find(|(release, _)| least <= *release).map_or(u16::MAX, |(_, last)| *last);
-        let example = VersionNumber { major: least.max(8), minor: None, patch: None };
-        wanted.ranges.push(Range::new(example, move |[major, ..]| (least..=most).contains(&major)));
+        wanted.ranges.extend(Range::new(&least.max(8).to_string(), move |[major, ..]| (least..=most).contains(&major)));
     }
     wanted
 }

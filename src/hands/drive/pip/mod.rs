@@ -21,7 +21,7 @@ use super::toolchain::{Range, Wanted};
 use super::{Driver, DriverContext};
 use crate::common::domain::{
     Dependency, GapReason, Inventory, Origin, Outcome, Owner, Package, PackageId, Scanned, Source, Step, Tool,
-    Toolchains, Unit, Untrusted, VersionNumber,
+    Toolchains, Unit, Untrusted,
 };
 use crate::common::ecosystem::python::PythonToolchain;
 use crate::common::ecosystem::{
@@ -110,11 +110,9 @@ impl PackageManager for PipManager {
             stated("uv.lock", &["requires-python"]),
         ];
         for text in ranges.into_iter().flatten() {
-            if let (Ok(range), Some(example)) =
-                (text.parse::<pep440_rs::VersionSpecifiers>(), VersionNumber::first_in(&text))
-            {
+            if let Ok(range) = text.parse::<pep440_rs::VersionSpecifiers>() {
                 let admits = move |version: [u16; 3]| range.contains(&pep440_rs::Version::new(version.map(u64::from)));
-                wanted.ranges.push(Range::new(example, admits));
+                wanted.ranges.extend(Range::new(&text, admits));
             }
         }
         wanted

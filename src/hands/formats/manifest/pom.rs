@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::{Asked, Manifest, expand};
 use crate::common::domain::{Ecosystem, Source};
+use crate::common::ecosystem::places::is_fixture;
 use crate::common::ecosystem::{Document, join, split};
 use crate::hands::formats::{FormatError, Node};
 
@@ -88,7 +89,8 @@ impl Poms {
         let only = version.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).filter(|it| !it.contains(','));
         let at = element["artifactId"].at.max(element.at);
         let mut asked = Asked::new(name, only.unwrap_or(version), at, development).exact_if_plain(Ecosystem::Maven);
-        if self.paths.contains_key(name) {
+        // Test data may bear the name of a real dependency.
+        if self.paths.get(name).is_some_and(|path| !is_fixture(path)) {
             asked.source = Source::Local;
         }
         asked

@@ -13,7 +13,9 @@ use super::{Claims, c};
 use crate::common::domain::{
     Ecosystem, GapReason, MAX_SURVEYED_UNITS, ReportedGap, Scope, Step, Survey, TreePath, Unit, listed,
 };
-use crate::common::ecosystem::places::{INSTALLED, below, is_fixture, lies_in};
+use crate::common::ecosystem::gem::GEMFILES;
+use crate::common::ecosystem::maven::GRADLE_SCRIPTS;
+use crate::common::ecosystem::places::{INSTALLED, below, is_fixture, lies_in, upwards};
 use crate::common::ecosystem::{Document, cap_units, commonest_kinds, join, split};
 use crate::hands::formats::{FormatError, ReadFile};
 
@@ -97,7 +99,17 @@ pub fn survey(files: &[String], read: ReadFile, scope: &Scope) -> Survey {
         [c::CMAKE, "configure.ac"].contains(&split(path).1)
             && !of_c.iter().any(|project| below(path, split(&project.path).0).is_some())
     };
-    let is_unclaimed = |path: &str| OTHER_MANIFESTS.contains(&split(path).1) || msbuild::is_project(path);
+    // Such as an Android build, or the `Gemfile` of a project's documentation.
+    let is_passed_over = |path: &str| {
+        let (folder, name) = split(path);
+        let has_unit = |ecosystem, folder: &str| {
+            survey.units.iter().any(|unit| unit.ecosystem == ecosystem && unit.folder.text() == folder)
+        };
+        (GRADLE_SCRIPTS.contains(&name) && !upwards(folder).any(|outer| has_unit(Ecosystem::Maven, outer)))
+            || (GEMFILES.iter().any(|(gemfile, _)| *gemfile == name) && !has_unit(Ecosystem::Gem, folder))
+    };
+    let is_unclaimed =
+        |path: &str| OTHER_MANIFESTS.contains(&split(path).1) || msbuild::is_project(path) || is_passed_over(path);
     let is_other = |path: &&str| (is_unclaimed(path) || is_unbuilt(path)) && !is_fixture(path) && scope.admits(path);
     let others: Vec<&str> = files.iter().copied().filter(is_other).collect();
     let nothing_known = survey.units.is_empty() && survey.reported_gaps.is_empty() && unselected.is_empty();

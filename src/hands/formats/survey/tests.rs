@@ -164,3 +164,10 @@ fn a_tree_with_no_unit_says_what_it_holds() {
     assert_eq!(look(&[("build.sbt", "")]).1, [(GapReason::Unsupported, "build.sbt".into())]);
     assert_eq!(look(&[("a.rb", ""), ("b.rb", "")]).1[0].1, "no known manifest among *.rb (2)");
 }
+
+#[test]
+fn a_build_that_is_passed_over_is_named() {
+    let files =
+        [("android/build.gradle", "plugins { id 'com.android.library' }"), ("ios/Gemfile", ""), ("package.json", "{}")];
+    assert_eq!(look(&files).1, [(GapReason::Unsupported, "android/build.gradle, ios/Gemfile".into())]);
+}
