@@ -199,10 +199,12 @@ impl Driver for Jvm {
     /// Both builds of a project have the same tests, so those of the first that passed stand for both.
     fn test(&mut self, context: &mut DriverContext) -> Result<Outcome> {
         let passed = self.builds.iter().find(|ended| ended.finished.outcome == Outcome::Passed);
-        let Some(job) = passed.or(self.builds.first()).and_then(|ended| ended.build.tests.as_ref()) else {
+        let Some(Build { tool, tests: Some(job), .. }) = passed.or(self.builds.first()).map(|ended| &ended.build)
+        else {
             return Ok(Outcome::Empty);
         };
-        let finished = context.run_before(job, 0)?;
+        let mut finished = context.run_before(job, 0)?;
+        tool.cut_advice(&mut finished.output);
         // Both tools print a count when any test has run, and that outranks the hint.
         let hint = match finished.outcome {
             _ if finished.is_output_cut => Hint::None,

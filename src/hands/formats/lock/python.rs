@@ -118,7 +118,9 @@ pub fn read_pipenv(file: &Document) -> Result<Vec<Entry>, FormatError> {
             let mut entry = located(name, record["version"].text().trim_start_matches('='), record, record.at);
             entry.checksums.extend(record["hashes"].texts().into_iter().map(String::from));
             entry.development = category != "default";
-            if category == "default" || entry.is_unreadable || !tree["default"].has(name) {
+            // Each category is resolved by itself, and may get another version.
+            let is_same = |known: &Entry| known.name == entry.name && known.version == entry.version;
+            if entry.is_unreadable || !entries.iter().any(is_same) {
                 entries.push(entry);
             }
         }
