@@ -169,5 +169,5 @@ fn a_tree_with_no_unit_says_what_it_holds() {
 fn a_build_that_is_passed_over_is_named() {
     let files =
         [("android/build.gradle", "plugins { id 'com.android.library' }"), ("ios/Gemfile", ""), ("package.json", "{}")];
-    assert_eq!(look(&files).1, [(GapReason::Unsupported, "android/build.gradle, ios/Gemfile".into())]);
+    assert_eq!(look(&files).1, [(GapReason::Unsupported, "android/build.gradle and ios/Gemfile".into())]);
 }
