@@ -111,7 +111,7 @@ fn fixtures_and_other_languages_are_named_and_not_built() {
     let lab = Lab::cargo(&[]);
     lab.file("tests/fixtures/bad/Cargo.toml", MANIFEST)
         .file("tests/fixtures/bad/build.rs", build_script(THEFT))
-        .file("api/pom.xml", "<project/>");
+        .file("api/build.sbt", "");
     lab.review().expect(0, &[], &["languages unsupported", "packages fixture"]);
     lab.review_with(&["--require", "languages"]).expect(3, &[], &["languages unsupported", "packages fixture"]);
 }

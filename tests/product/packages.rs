@@ -61,7 +61,7 @@ fn a_package_that_cannot_be_had_names_its_cause() {
         ("pkg:cargo/absent", "no such package"),
         ("pkg:cargo/subject@^1", "must be an exact one"),
         ("pkg:cargo/../subject", "name is not valid"),
-        ("pkg:gem/subject", "cargo, npm or pypi"),
+        ("pkg:hex/subject", "npm, pypi"),
     ];
     causes.iter().for_each(|(target, cause)| review(&lab, target).expect_refusal(cause));
     let mut without_registry = lab.bare_command(crate::support::BINARY);
