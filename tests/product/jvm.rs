@@ -170,7 +170,7 @@ fn an_artifact_that_is_absent_or_differs_from_its_checksum_is_named_and_the_rest
     lab.registry.put("/maven/test/corp/altered/1.0/altered-1.0.jar", "other bytes");
     lab.policy("limits.retry-seconds = 1");
     let review = lab.probe();
-    assert_eq!(review.findings(), ["run/credential-read test.corp:thief"], "{}", review.stdout);
+    assert_eq!(review.findings(), ["run/credential-read-in-probe test.corp:thief"], "{}", review.stdout);
     assert!(review.gaps().contains(&"fetch unavailable test.corp:absent".into()), "{}", review.stdout);
     assert!(review.stdout.contains("checksum") && !review.components().is_empty(), "{}", review.stdout);
 
