@@ -51,6 +51,7 @@ pub struct Build {
     /// A further toolchain, such as python=3.13 or java=21; may be repeated [names: bun, go, gradle, java, maven, node, php, python, ruby, rust]
     #[arg(long, env = "FUMEHOOD_WITH", value_name = "NAME[=VERSION]", value_delimiter = ',', value_parser = Addition::parse)]
     with: Vec<Addition>,
+
     /// A further Debian package; may be repeated
     #[arg(long, env = "FUMEHOOD_PACKAGE", value_name = "NAME", value_delimiter = ',', value_parser = package)]
     package: Vec<String>,

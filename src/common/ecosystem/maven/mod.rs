@@ -15,6 +15,9 @@ use crate::common::toolchain::{FoundToolchain, ProgramSearch};
 pub const GRADLE_SETTINGS: [&str; 2] = ["settings.gradle", "settings.gradle.kts"];
 pub const GRADLE_SCRIPTS: [&str; 2] = ["build.gradle", "build.gradle.kts"];
 
+/// The endings of the files that describe another file.
+pub const SIDE_FILES: [&str; 5] = [".sha1", ".md5", ".sha256", ".sha512", ".asc"];
+
 pub struct MavenSpec;
 
 impl EcosystemSpec for MavenSpec {

@@ -15,11 +15,10 @@ use crate::common::ecosystem::{gem, join, split};
 use crate::common::store;
 use crate::hands::drive::DriverContext;
 use crate::hands::drive::uninstalled::{self, Code, Uninstalled};
-use crate::hands::files;
 use crate::hands::formats::gem::ANY_SOURCE;
 use crate::hands::formats::lock::gem::LockedGem;
-use crate::hands::formats::{self};
 use crate::hands::tracer::Job;
+use crate::hands::{files, formats};
 
 pub struct InstalledGem {
     pub id: PackageId,

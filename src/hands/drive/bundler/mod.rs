@@ -145,10 +145,10 @@ impl Bundler {
 
 impl Driver for Bundler {
     fn fetch(&mut self, context: &mut DriverContext) -> Result<Outcome> {
-        let releases = |gems: &[LockedGem]| {
-            Vec::from_iter(gems.iter().map(|it| (it.entry.name.clone(), it.entry.version.clone())))
-        };
         let before = self.locked(context);
+        let was_locked = |LockedGem { entry, .. }: &LockedGem| {
+            before.iter().any(|earlier| earlier.entry.name == entry.name && earlier.entry.version == entry.version)
+        };
         install::check_out_repositories(context, &before)?;
         let finished = context.run_before(&self.bundle(context, Label::Hook, &["lock"]), 1)?;
         // It needs the mirror. The hooks have the offline form.
@@ -161,7 +161,7 @@ impl Driver for Bundler {
             // What the lockfile has is still installed and run, but the `Gemfile` may ask for more.
             context.log.gap_from(Step::Fetch, GapReason::UnusedLockfile, None, &finished);
             outcome = Outcome::Failed(Failure::MissingDependency);
-        } else if releases(&locked).iter().any(|release| !releases(&before).contains(release)) {
+        } else if !locked.iter().all(was_locked) {
             context.log.notice(Notice::ResolvedToday);
         }
         let is_whole;

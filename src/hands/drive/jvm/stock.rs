@@ -12,7 +12,7 @@ use crate::common::domain::{
     Dependency, GapReason, Inventory, Owner, Package, PackageId, ReportedGap, Site, Source, Step, Unit, counted,
     is_word,
 };
-use crate::common::ecosystem::maven::{GRADLE_SCRIPTS, artifact_at};
+use crate::common::ecosystem::maven::{GRADLE_SCRIPTS, SIDE_FILES, artifact_at};
 use crate::common::ecosystem::{Document, join};
 use crate::hands::drive::DriverContext;
 use crate::hands::drive::loader::Subject;
@@ -24,8 +24,6 @@ use crate::hands::tracer::JarOwners;
 
 const PROCESSORS: &str = "META-INF/services/javax.annotation.processing.Processor";
 const MAX_PROCESSORS_BYTES: u64 = 64 << 10;
-/// The endings of the files that only describe an artifact.
-const DESCRIPTIONS: [&str; 7] = [".pom", ".module", ".sha1", ".md5", ".sha256", ".sha512", ".asc"];
 const ARCHIVES: [&str; 5] = [".jar", ".aar", ".war", ".zip", ".gz"];
 /// A wrapper fetches this one, which is the build tool itself.
 const MAVEN_ITSELF: &str = "org.apache.maven:apache-maven";
@@ -60,6 +58,11 @@ fn has_ending(file: &str, endings: &[&str]) -> bool {
     endings.iter().any(|ending| file.ends_with(ending))
 }
 
+/// Whether a file only describes an artifact.
+fn is_description(file: &str) -> bool {
+    has_ending(file, &[".pom", ".module"]) || has_ending(file, &SIDE_FILES)
+}
+
 /// For the tracer, which asks while the build is still fetching.
 pub fn jar_owners(context: &DriverContext, mirror: &str) -> JarOwners {
     let (addresses, mirror) = (context.runner.watch.sink.served(), mirror.to_owned());
@@ -81,7 +84,7 @@ impl Stock {
             records.iter().flat_map(|it| &it.direct).map(|(_, it)| it).chain(needed).collect();
         // Maven also reads the POMs of parents, and of versions that lose to another.
         let is_described_only = |package: &PackageId, files: &mut BTreeMap<String, String>| {
-            files.keys().all(|file| has_ending(file, &DESCRIPTIONS)) && !recorded.contains(package)
+            files.keys().all(|file| is_description(file)) && !recorded.contains(package)
         };
         let described = served.extract_if(.., is_described_only).map(|(package, _)| package);
         let own = records.iter().flat_map(|record| &record.modules).filter_map(|(module, _)| module.clone());
@@ -112,7 +115,7 @@ impl Stock {
             let folder = top.join(number.to_string());
             std::fs::create_dir(&folder)?;
             let (mut archives, mut has_other_files) = (Vec::new(), false);
-            for (file, address) in addresses.iter().filter(|(file, _)| !has_ending(file, &DESCRIPTIONS)) {
+            for (file, address) in addresses.iter().filter(|(file, _)| !is_description(file)) {
                 let is_archive = has_ending(file, &ARCHIVES);
                 let place =
                     if is_archive { top.join(format!("{number}-{}.jar", archives.len())) } else { folder.join(file) };

@@ -5,14 +5,13 @@ use url::Url;
 
 use super::{Endpoint, Files, Index, Place, RegistryProtocol, Want};
 use crate::common::domain::{PackageName, Version, is_word};
-use crate::common::ecosystem::{maven, split};
+use crate::common::ecosystem::maven::{self, SIDE_FILES};
+use crate::common::ecosystem::split;
 use crate::host::gateway::download::Downloader;
 use crate::host::net;
 
 const MAX_PATH: usize = 600;
 const METADATA: &str = "maven-metadata.xml";
-/// The endings of the files that describe another file.
-const SIDE_FILES: [&str; 5] = [".sha1", ".md5", ".sha256", ".sha512", ".asc"];
 
 pub struct MavenRepository;
 
