@@ -48,6 +48,27 @@ fn a_listed_prefix_carries_nothing_out_and_serves_no_tests() {
     assert_eq!(lab.registry.count("downloads"), 0);
 }
 
+/// Reads each answer until the connection ends.
+const CLOSER: &str = r#"use std::io::{Read, Write};
+fn main() {
+    for request in ["GET /v1/tool HTTP/1.0\r\n\r\n", "GET /v1/tool HTTP/1.1\r\nConnection: close\r\n\r\n"] {
+        let (mut stream, mut answer) = (std::net::TcpStream::connect("releases.example.test:80").unwrap(), String::new());
+        stream.set_read_timeout(Some(std::time::Duration::from_secs(30))).unwrap();
+        stream.write_all(request.as_bytes()).unwrap();
+        stream.read_to_string(&mut answer).unwrap();
+        assert!(answer.ends_with("content"));
+    }
+}"#;
+
+#[test]
+fn a_connection_ends_after_an_answer_if_the_client_asks_for_that() {
+    let lab = Lab::cargo(&[]);
+    lab.file("build.rs", CLOSER).list_download("http://releases.example.test/v1/", "tool", "content");
+    let review = lab.review();
+    review.expect(0, &["run/allowed-download -"], &[]);
+    assert_eq!(review.step("build")["outcome"], "passed", "{}", review.stdout);
+}
+
 /// Leaves 8 answers unread, reads a ninth to its end, and then waits for the test to look.
 const HOARDER: &str = r#"use std::io::{Read, Write};
 fn main() {

@@ -140,12 +140,15 @@ impl Visit {
             inspect(&request.body);
             let url = self.url(&request, scheme);
             let is_allowed = self.shared.may_fetch(&self.actor, &self.host) || self.shared.may_download(&url);
-            if !(is_allowed && self.relay(&request, &url, &mut connection.stream).await?) {
-                let answered = self.answer(&request, &url, &mut connection.stream).await;
-                // A body may follow a head that gave no length.
-                inspect(&connection.rest().await);
-                return answered;
-            }
+            let is_relayed = is_allowed && self.relay(&request, &url, &mut connection.stream).await?;
+            let ended = match is_relayed {
+                true if request.is_last() => connection.stream.shutdown().await,
+                true => continue,
+                false => self.answer(&request, &url, &mut connection.stream).await,
+            };
+            // A body may follow a head that gave no length.
+            inspect(&connection.rest().await);
+            return ended;
         }
     }
 

@@ -21,6 +21,8 @@ pub struct Request {
     /// The request line and headers, as they came.
     pub head: Vec<u8>,
     pub body: Vec<u8>,
+    /// The `1` of HTTP/1.1.
+    minor_version: u8,
     headers: Vec<(String, String)>,
 }
 
@@ -38,6 +40,11 @@ pub struct Connection<S> {
 impl Request {
     pub fn header(&self, name: &str) -> &str {
         self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map_or("", |(_, value)| value)
+    }
+
+    /// Whether the client expects the connection to end after the answer. Some read until it does, as PHP's streams do.
+    pub fn is_last(&self) -> bool {
+        self.minor_version == 0 || self.header("connection").to_ascii_lowercase().contains("close")
     }
 }
 
@@ -93,7 +100,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             (parsed.method.unwrap_or_default().to_owned(), parsed.path.unwrap_or_default().to_owned());
         let headers =
             parsed.headers.iter().map(|h| (h.name.to_owned(), String::from_utf8_lossy(h.value).into_owned())).collect();
-        Ok(Some(Request { method, target, headers, head: self.buffer.drain(..length).collect(), body: Vec::new() }))
+        let minor_version = parsed.version.unwrap_or_default();
+        let head = self.buffer.drain(..length).collect();
+        Ok(Some(Request { method, target, minor_version, headers, head, body: Vec::new() }))
     }
 
     async fn chunks(&mut self) -> Vec<u8> {
