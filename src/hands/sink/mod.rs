@@ -154,6 +154,12 @@ impl Sink {
         move || lock(&shared.served).clone()
     }
 
+    /// The same, for the addresses with a given ending. It is cheap enough for each traced call.
+    pub fn served_with_ending(&self) -> impl Fn(&str) -> Vec<String> + Send + Sync + use<> {
+        let shared = self.shared.clone();
+        move |ending| lock(&shared.served).iter().filter(|address| address.ends_with(ending)).cloned().collect()
+    }
+
     /// What has been asked for so far was for the cell's own tools, and is no dependency.
     pub fn forget_requests(&self) {
         [&self.shared.served, &self.shared.failed].into_iter().for_each(|list| lock(list).clear());

@@ -65,13 +65,11 @@ fn is_description(file: &str) -> bool {
 
 /// For the tracer, which asks while the build is still fetching.
 pub fn jar_owners(context: &DriverContext, mirror: &str) -> JarOwners {
-    let (addresses, mirror) = (context.runner.watch.sink.served(), mirror.to_owned());
+    let (addresses, mirror) = (context.runner.watch.sink.served_with_ending(), mirror.to_owned());
     Arc::new(move |jar| {
         // Gradle names its own copy of a plug-in after the original.
         let ending = format!("/{}", jar.trim_start_matches("instrumented-"));
-        let mut named = addresses();
-        named.retain(|address| address.ends_with(&ending));
-        served(named, &mirror).into_keys().collect()
+        served(addresses(&ending), &mirror).into_keys().collect()
     })
 }
 
