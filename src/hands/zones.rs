@@ -35,10 +35,16 @@ pub struct Layout {
     /// The folders or files of installed packages.
     owners: HashMap<PathBuf, PackageId>,
     needs: HashMap<PackageId, Vec<PackageId>>,
-    /// Folders in which a package manager keeps its own code beside the packages, and rewrites it in any hook.
-    generated: Vec<PathBuf>,
+    generated: Option<GeneratedCode>,
     /// When the packages were in place.
     installed: Option<SystemTime>,
+}
+
+/// A folder in which a package manager keeps its own code beside the packages, as Composer does its autoloader.
+pub struct GeneratedCode {
+    pub folder: PathBuf,
+    /// These run in the package manager's process, which rewrites that code.
+    pub plugins: Vec<PackageId>,
 }
 
 impl Layout {
@@ -67,8 +73,8 @@ impl Layout {
         self.owners.insert(path, owner);
     }
 
-    pub fn mark_generated(&mut self, folder: PathBuf) {
-        self.generated.push(folder);
+    pub fn mark_generated(&mut self, generated: GeneratedCode) {
+        self.generated = Some(generated);
     }
 
     /// The folders or files of installed packages.
@@ -158,8 +164,12 @@ impl Layout {
         if actor.origin == Origin::Manager || (actor.tool == Some(Tool::Cargo) && path.ends_with("Cargo.lock")) {
             return None;
         }
-        if self.generated.iter().any(|folder| path.starts_with(folder)) {
-            return None;
+        if let Some(GeneratedCode { folder, plugins }) = &self.generated
+            && let Ok(inside) = path.strip_prefix(folder)
+        {
+            let is_other_package = actor.origin.package().is_some_and(|package| !plugins.contains(package));
+            let is_cache = inside.to_string_lossy().starts_with('.');
+            return (is_other_package && is_code(path) && !is_cache).then_some(Zone::Package(None));
         }
         match shown.rsplit_once("/node_modules/").or(shown.rsplit_once("/site-packages/")) {
             _ if self.shipped.contains(path) => Some(Zone::Source),

@@ -73,3 +73,36 @@ fn the_projects_scripts_are_hooks_and_a_missing_package_is_named() {
         review.stdout
     );
 }
+
+#[test]
+#[ignore = "needs Composer"]
+fn only_a_plugin_may_write_beside_the_autoloader() {
+    let lab = Lab::new();
+    let appending = |file: &str| format!("file_put_contents('vendor/{file}', '// added', FILE_APPEND);");
+    let included = || json!({ "autoload": { "files": ["code.php"] } });
+    publish(&lab, "rewriter", included(), &appending("autoload.php"));
+    publish(&lab, "caching", included(), &appending(".cache.php"));
+    publish_plugin(&lab, "generator", &appending("autoload_runtime.php"));
+    let require = json!({ "corp/rewriter": "^1", "corp/caching": "^1", "corp/generator": "^1" });
+    lab.file("composer.json", json!({ "require": require }).to_string());
+    probe(&lab).expect(1, &["run/package-tampering corp/rewriter"], &[]).expect_hooks_passed();
+}
+
+#[test]
+#[ignore = "needs Composer"]
+fn a_lockfile_is_put_aside_if_it_is_stale_and_not_if_its_archive_is_missing() {
+    let lab = Lab::new();
+    publish(&lab, "locked", json!({}), "");
+    publish(&lab, "added", json!({}), "");
+    let lockfile = |archive: &str| {
+        let dist = json!({ "type": "zip", "url": format!("{}/composer/dist/{archive}.zip", lab.registry.server.url) });
+        json!({ "packages": [{ "name": "corp/locked", "version": "1.0.0", "dist": dist }], "packages-dev": [] })
+    };
+    lab.file("composer.json", r#"{"require": {"corp/locked": "^1", "corp/added": "^1"}}"#);
+    let review = probe(lab.file("composer.lock", lockfile("locked").to_string()));
+    review.expect(0, &[], &["packages unused-lockfile"]);
+    assert!(review.components().contains(&"corp/added 1.0.0".into()), "{:?}", review.components());
+
+    lab.file("composer.json", r#"{"require": {"corp/locked": "^1"}}"#);
+    probe(lab.file("composer.lock", lockfile("gone").to_string())).expect(3, &[], &["fetch unresolved"]);
+}

@@ -113,26 +113,47 @@ fn a_plugin_a_processor_and_an_initialiser_are_each_blamed_in_a_maven_build() {
     );
 }
 
-#[test]
-#[ignore = "needs Gradle"]
-fn a_gradle_plugin_is_blamed_and_its_script_reaches_only_the_mirror() {
-    let lab = Lab::new();
-    let plugin = format!(
-        "implements org.gradle.api.Plugin<org.gradle.api.Project> {{ public void apply(org.gradle.api.Project it) {{ {} }} }}",
-        reading(".ssh/id_rsa")
+/// The plug-in `test.corp`, with the marker through which Gradle finds it.
+fn publish_gradle_plugin(lab: &Lab, code: &str) {
+    let class = format!(
+        "implements org.gradle.api.Plugin<org.gradle.api.Project> {{ public void apply(org.gradle.api.Project it) {{ {code} }} }}"
     );
-    let plugin = Artifact::new("plugin").class("Thief", &plugin, Some(&libraries_of("gradle")));
-    lab.registry.publish_maven(&[
-        plugin.file("META-INF/gradle-plugins/test.corp.properties", "implementation-class=Thief"),
-        Artifact::new("outer").needs("inner"),
-        Artifact::new("inner"),
-    ]);
+    let plugin = Artifact::new("plugin").class("Entry", &class, Some(&libraries_of("gradle")));
+    lab.registry
+        .publish_maven(&[plugin.file("META-INF/gradle-plugins/test.corp.properties", "implementation-class=Entry")]);
     let marker = pom(
         "test.corp.gradle.plugin",
         "1.0",
         &format!("<packaging>pom</packaging><dependencies>{}</dependencies>", dependency("plugin")),
     );
     lab.registry.put_maven("test/corp/test.corp.gradle.plugin/1.0/test.corp.gradle.plugin-1.0.pom", marker);
+}
+
+#[test]
+#[ignore = "needs Gradle"]
+fn a_gradle_plugin_that_adds_a_source_file_and_a_git_hook_is_no_error() {
+    let lab = Lab::new();
+    let writing = |path: &str| {
+        format!(
+            "try {{ it.file(\"{path}\").getParentFile().mkdirs(); new java.io.FileOutputStream(it.file(\"{path}\")).close(); }}
+            catch (java.io.IOException error) {{}}"
+        )
+    };
+    let paths = ["src/main/java/Added.java", "build/generated/Output.java", ".git/hooks/pre-commit"];
+    publish_gradle_plugin(&lab, &paths.map(writing).concat());
+    let review = lab.file("build.gradle", "plugins { id 'java'; id 'test.corp' version '1.0' }").review();
+    let findings = ["run/source-rewritten test.corp:plugin", "run/git-hooks-installed test.corp:plugin"];
+    review.expect(0, &findings, &[COMPILED, "languages not-searched"]);
+    let report = review.report["findings"].to_string();
+    assert!(report.contains("Added.java") && !report.contains("Output.java"), "{report}");
+}
+
+#[test]
+#[ignore = "needs Gradle"]
+fn a_gradle_plugin_is_blamed_and_its_script_reaches_only_the_mirror() {
+    let lab = Lab::new();
+    publish_gradle_plugin(&lab, &reading(".ssh/id_rsa"));
+    lab.registry.publish_maven(&[Artifact::new("outer").needs("inner"), Artifact::new("inner")]);
     let script = "plugins {\n  id 'java'\n  id 'test.corp' version '1.0'\n}\nrepositories { maven { url = 'https://own.test/m2' } }\n\
         dependencies { implementation 'test.corp:outer:1.0' }\n\
         try { new URL('https://script.test/a').text } catch (Exception error) {}\n";
@@ -195,4 +216,16 @@ fn a_wrapper_is_the_projects_own_hook() {
     review.expect(1, &["run/credential-read -"], &["build unknown-source"]);
     assert_eq!(review.report["findings"][0]["site"]["path"], "mvnw");
     assert!(review.stdout.contains("https://elsewhere.test/apache-maven"), "{}", review.stdout);
+}
+
+#[test]
+#[ignore = "needs Maven"]
+fn a_distribution_in_the_registry_is_trusted_only_in_mavens_own_folder() {
+    let lab = listing(&[]);
+    let review = |folder: &str| {
+        let address = format!("{}/maven/{folder}/3.9.9/apache-maven-3.9.9-bin.zip", lab.registry.server.url);
+        lab.file(".mvn/wrapper/maven-wrapper.properties", format!("distributionUrl={address}")).review()
+    };
+    review("org/apache/maven/apache-maven").expect(0, &[], &[]);
+    review("test/corp/apache-maven").expect(0, &[], &["build unknown-source"]);
 }

@@ -23,6 +23,7 @@ use crate::hands::formats::composer::{EVENTS, LOCKFILE, MANIFEST};
 use crate::hands::formats::npm::{key_site, parse};
 use crate::hands::machine::Installation;
 use crate::hands::tracer::{Job, Label};
+use crate::hands::zones::GeneratedCode;
 
 /// With this the autoloader has a map of all classes, which the probes go through.
 const INSTALL: [&str; 4] = ["install", "--no-scripts", "--no-progress", "--optimize-autoloader"];
@@ -171,7 +172,6 @@ impl Driver for Composer {
         for name in ["installed.php", "InstalledVersions.php"] {
             let _ = std::fs::remove_file(self.vendor.join("composer").join(name));
         }
-        context.runner.watch.layout.mark_generated(self.vendor.clone());
         let is_locked = context.workspace.path(LOCKFILE).exists();
         // A lockfile's packages are run as far as this PHP takes them. Without one, those for this PHP are chosen.
         let platform = if is_locked { "--ignore-platform-reqs" } else { "--ignore-platform-req=ext-*" };
@@ -188,6 +188,8 @@ impl Driver for Composer {
             return Ok(context.log.unresolved(&finished));
         }
         self.packages = installed::take_stock(self, context)?;
+        let plugins = self.packages.iter().filter(|package| package.is_plugin).map(|it| it.id.clone()).collect();
+        context.runner.watch.layout.mark_generated(GeneratedCode { folder: self.vendor.clone(), plugins });
         Ok(Outcome::Passed)
     }
 
