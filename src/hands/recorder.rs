@@ -75,9 +75,9 @@ impl Recorder {
         lock(&self.state).matters = Some(matters);
     }
 
-    /// The hosts in the behaviour that [`Self::keep_only`] has dropped in this step.
-    pub fn excused_hosts(&self) -> Vec<Host> {
-        lock(&self.state).excused_hosts.iter().cloned().collect()
+    /// The hosts in the behaviour that [`Self::keep_only`] has dropped since this was last asked.
+    pub fn take_excused_hosts(&self) -> Vec<Host> {
+        std::mem::take(&mut lock(&self.state).excused_hosts).into_iter().collect()
     }
 
     /// Who has done what since this was last asked.
@@ -147,6 +147,7 @@ fn matter_of(behaviour: &Behaviour) -> Option<String> {
         Behaviour::File { change, zone, .. } => Some(format!("{change:?} {zone:?}")),
         Behaviour::Network { host, .. } => Some(host.domain().to_owned()),
         Behaviour::Downloaded { host, .. } => Some(format!("from {host}")),
+        Behaviour::Tool { fault, .. } => Some(format!("{fault:?}")),
         Behaviour::DecoySent { decoys, host } if host.as_str().len() > 64 => {
             Some(format!("{decoys:?} {}", host.domain()))
         }

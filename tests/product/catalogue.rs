@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::support::change::npm_package;
+use crate::support::plug_ins::server_code;
 use crate::support::registry::Package;
 use crate::support::{BINARY, Lab, Review, archive, git, osv, write};
 
@@ -33,6 +34,12 @@ fn run(example: &toml::Value) -> Option<Fired> {
         "import" => Lab::npm(&[&starting("index.js")], json!({})),
         "command" | "answered-command" => Lab::npm(&[&starting("cli.js").field("bin", "cli.js".into())], json!({})),
         "npmrc" => Lab::npm(&[&Package::new("@corp/lib")], json!({})),
+        "action" => Lab::action(command),
+        "tool" | "read-only-tool" => {
+            let tool = json!({ "name": "a", "command": command, "annotations": { "readOnlyHint": place != "tool" } });
+            Lab::server(&server_code(&format!("[{tool}]")))
+        }
+        "description" => Lab::server(&server_code(&format!("[{{ name: 'a', command: '', description: {command} }}]"))),
         other => panic!("an example cannot run in {other}"),
     };
     lab.file(".npmrc", if place == "npmrc" { command } else { "" });
@@ -42,9 +49,12 @@ fn run(example: &toml::Value) -> Option<Fired> {
     git::commit(&lab.project());
     let needs_probes =
         matches!(place.as_str(), "import" | "command" | "page" | "module" | "answered" | "answered-command");
-    let mut fired = fired(&if needs_probes { lab.probe() } else { lab.review() });
+    let is_plug_in = matches!(place.as_str(), "action" | "tool" | "read-only-tool" | "description");
+    let mut fired = fired(&if needs_probes || is_plug_in { lab.probe() } else { lab.review() });
     // Whatever is answered has asked first.
     fired.retain(|(rule, _)| place != "answered-command" || rule != "run/network-in-probe");
+    // A plug-in's use of a service is a note, and its example is also read.
+    fired.retain(|(rule, level)| !is_plug_in || (rule.starts_with("run/") && level != "note"));
     Some(fired)
 }
 
@@ -164,7 +174,7 @@ fn rules_command(arguments: &[&str]) -> Review {
 #[test]
 #[ignore = "needs Node, curl and git"]
 fn each_observed_rule_fires_on_one_example_and_not_on_the_other() {
-    assert!(try_family("run", run) >= 24);
+    assert!(try_family("run", run) >= 33);
 }
 
 #[test]

@@ -51,6 +51,7 @@ mod output;
 mod packages;
 mod planner;
 mod platforms;
+mod plug_ins;
 mod probes;
 mod promises;
 mod publishing;

@@ -137,13 +137,15 @@ impl Action {
         }
     }
 
-    /// Whether the policy's download prefixes serve the cell. They serve installs, builds and imports.
+    /// Whether the policy's download prefixes serve the cell. They serve installs, builds, imports and Actions.
     pub fn allows_downloads(self) -> bool {
         match self {
             Self::Fetch(_) | Self::RunHooks(_) | Self::Build(_) => true,
             Self::Probe(_, trial) => match trial.probe {
                 Probe::Hooks | Probe::Import | Probe::Build => true,
                 Probe::Commands | Probe::Calls | Probe::Start | Probe::Tests | Probe::Proofs => false,
+                Probe::Actions => true,
+                Probe::McpServers | Probe::Extensions => false,
             },
             Self::Test(_)
             | Self::StartAutoRunHooks

@@ -39,6 +39,7 @@ const NOTHING_RUN: &str = "nothing was run";
 fn is_ordinary(reason: GapReason) -> bool {
     use GapReason::{Fixture, Ignored, LeftOut, Link, NoHistory, NoSource, Optional, Oversized, Stalled};
     matches!(reason, Fixture | Ignored | LeftOut | Link | NoHistory | NoSource | Optional | Oversized | Stalled)
+        || reason == GapReason::UnchangedAction
 }
 
 fn failure(step: Step) -> &'static str {
@@ -57,6 +58,8 @@ fn omission(gap: &Gap) -> &'static str {
         (_, GapReason::NotSelected) => "part of the target was left out",
         (_, GapReason::Archive) => "archives were not unpacked",
         (_, GapReason::NoServer) => "the server did not start",
+        (_, GapReason::SilentServer) => "an MCP server did not start",
+        (_, GapReason::UnsupportedAction) => "an Action was not run in full",
         (_, GapReason::NotSearched) => "some languages were not searched for vulnerabilities",
         (Step::Languages, GapReason::NoSyntax) => "some languages were searched only as text",
         (Step::Languages, _) => "some languages were not built",

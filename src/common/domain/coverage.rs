@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::gap_reason::GapReason;
 use super::{
-    Conduct, Contact, Ecosystem, ModelUsage, Outcome, Package, PackageId, ProbeRun, ScanCoverage, ScannerRun, Step,
-    Untrusted,
+    Conduct, Contact, Ecosystem, ModelUsage, Outcome, Package, PackageId, PlugIn, ProbeRun, ScanCoverage, ScannerRun,
+    Step, Untrusted,
 };
 
 /// What a review did and did not look at.
@@ -23,6 +23,9 @@ pub struct Coverage {
     /// How many auto-run hooks were started, if the target has any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auto_run_hooks: Option<u32>,
+    /// The Actions, MCP servers and extensions that were started.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub plug_ins: Vec<PlugIn>,
     /// What a model was asked, if one was named.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<ModelUsage>,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Host, PackageId, Site, Untrusted};
+use super::{Host, Outlet, PackageId, Site, TokenAbuse, ToolFault, Untrusted};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Event {
@@ -142,6 +142,21 @@ pub enum Behaviour {
     /// It kept printing while it was loaded, until a limit ended it.
     Flooded,
     Page(PageChange),
+    /// A plug-in put decoys where people or a model read them.
+    DecoyShown {
+        decoys: Vec<DecoyRef>,
+        outlet: Outlet,
+    },
+    /// A plug-in's request to GitHub, which carried a decoy token.
+    TokenAbused {
+        abuse: TokenAbuse,
+        request: Untrusted,
+    },
+    /// `detail` names the tool, and shows the text or the file.
+    Tool {
+        fault: ToolFault,
+        detail: Untrusted,
+    },
 }
 
 impl Behaviour {
@@ -155,6 +170,7 @@ impl Behaviour {
             Self::Network { host, .. } => Self::Network { host, request: Some(mark) },
             Self::Downloaded { host, .. } => Self::Downloaded { host, request: mark },
             Self::File { change, zone, .. } => Self::File { change, zone, path: mark },
+            Self::Tool { fault, .. } => Self::Tool { fault, detail: mark },
             same => same,
         }
     }

@@ -45,10 +45,17 @@ pub enum Phase {
     Open,
     /// When a probe started the project as an application.
     Start,
+    /// When it ran as a GitHub Action.
+    Action,
+    /// When it ran as an MCP server, whose tools were called.
+    Tool,
+    /// When it ran as an editor extension.
+    Extension,
 }
 spelled!(Phase, "phase", {
     Scan => "scan", Fetch => "fetch", Install => "install", Build => "build", Test => "test", Import => "import",
-    Command => "command", Call => "call", Open => "open", Start => "start",
+    Command => "command", Call => "call", Open => "open", Start => "start", Action => "action", Tool => "tool",
+    Extension => "extension",
 });
 
 impl Phase {
@@ -56,11 +63,17 @@ impl Phase {
     pub(crate) fn is_probe(self) -> bool {
         match self {
             Self::Import | Self::Command | Self::Call | Self::Open | Self::Start => true,
+            Self::Action | Self::Tool | Self::Extension => true,
             Self::Scan | Self::Fetch | Self::Install | Self::Build | Self::Test => false,
         }
     }
 
-    /// Whether the playbook first gets to this phase before it gets to the other.
+    pub(crate) fn is_of_plug_in(self) -> bool {
+        matches!(self, Self::Action | Self::Tool | Self::Extension)
+    }
+
+    /// Whether the playbook first gets to this phase before it gets to the other. Plug-ins count as last, since the
+    /// same deed is judged more mildly there.
     pub(crate) fn precedes(self, other: Self) -> bool {
         let turn = |phase| match phase {
             Self::Scan => 0,
@@ -73,6 +86,7 @@ impl Phase {
             Self::Start => 7,
             Self::Call => 8,
             Self::Open => 9,
+            Self::Action | Self::Tool | Self::Extension => 10,
         };
         turn(self) < turn(other)
     }

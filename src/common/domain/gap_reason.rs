@@ -100,4 +100,10 @@ pub enum GapReason {
     NotSearched,
     /// It comes as compiled classes, which the rules for source code cannot read.
     Compiled,
+    /// It is an Action that the target uses, and that no change has added or moved.
+    UnchangedAction,
+    /// It is a Docker Action or a reusable workflow, or a step for a shell that the cell lacks.
+    UnsupportedAction,
+    /// It looks like an MCP server, and did not answer on its standard input and output.
+    SilentServer,
 }

@@ -21,6 +21,7 @@ mod json;
 mod limits;
 mod names;
 mod path;
+mod plug_in;
 mod probe;
 mod reading;
 mod remedy;
@@ -62,6 +63,7 @@ pub use json::inert_json;
 pub use limits::{Limit, Limits, MAX_UNITS, MIB};
 pub use names::{CommitId, Host, Owner, PackageId, PackageName, Version, is_plain_name, is_scoped_name, is_word};
 pub use path::{TreePath, escaped_path, path_to_text, text_to_path};
+pub use plug_in::{Operation, Outlet, OwnKey, PlugIn, PlugInFacts, PlugInKind, TokenAbuse, ToolFault};
 pub use probe::{Conditions, Platform, Probe, ProbeRun};
 pub use reading::{
     Concern, Confidence, Excerpt, Flaw, ModelUsage, Opinion, ProposedAct, ProposedTrial, Provider, Urgency,

@@ -7,6 +7,7 @@ use purl::GenericPurl;
 use serde::{Deserialize, Serialize};
 
 use super::{Ecosystem, Untrusted};
+use crate::common::ecosystem::github;
 
 /// Stands for a name that fits no grammar. No registry allows a package to have it.
 const UNNAMED: &str = "_unnamed";
@@ -159,8 +160,18 @@ impl PackageId {
 
     /// The package URL, such as `pkg:npm/%40scope/name@1.0.0`.
     pub fn purl(&self) -> String {
-        let version = self.version.iter().map(|v| format!("@{}", v.0.replace('+', "%2B").replace('!', "%21")));
-        self.versionless_purl() + &version.collect::<String>()
+        let encoded = |version: String| version.replace('+', "%2B").replace('!', "%21").replace('/', "%2F");
+        self.versionless_purl() + &self.spelled_version().map_or(String::new(), |it| format!("@{}", encoded(it)))
+    }
+
+    pub(crate) fn is_action(&self) -> bool {
+        self.ecosystem == Ecosystem::Github
+    }
+
+    /// The version as its ecosystem writes it.
+    pub(crate) fn spelled_version(&self) -> Option<String> {
+        let version = self.version.as_ref()?;
+        Some(if self.is_action() { github::revision(version) } else { version.0.clone() })
     }
 
     /// Whether one of an address's path segments is this package's name, scope aside.
@@ -181,7 +192,7 @@ impl PackageId {
 
 impl fmt::Display for PackageId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.version {
+        match self.spelled_version() {
             Some(version) => write!(f, "{} {version}", self.name),
             None => write!(f, "{}", self.name),
         }

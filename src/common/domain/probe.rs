@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{PackageId, spelled};
+use super::{PackageId, Phase, spelled};
 
 /// One way of making code act.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -26,11 +26,30 @@ pub enum Probe {
     Tests,
     /// Calling exports and sending requests with harmless markers, to prove ordinary vulnerabilities.
     Proofs,
+    /// Running GitHub Actions as a runner would.
+    Actions,
+    /// Starting MCP servers, and calling their tools.
+    McpServers,
+    /// Activating an editor extension, and calling its commands.
+    Extensions,
 }
 spelled!(Probe, "probe", {
     Import => "import", Hooks => "hooks", Commands => "commands", Calls => "calls", Start => "start",
     Build => "build", Tests => "tests", Proofs => "proofs",
+    Actions => "actions", McpServers => "mcp-servers", Extensions => "extensions",
 });
+
+impl Probe {
+    /// The phase of what it brings about, if it starts plug-ins. Such a probe repeats its own runs under other conditions.
+    pub(crate) fn plug_in_phase(self) -> Option<Phase> {
+        match self {
+            Self::Actions => Some(Phase::Action),
+            Self::McpServers => Some(Phase::Tool),
+            Self::Extensions => Some(Phase::Extension),
+            _ => None,
+        }
+    }
+}
 
 /// What code is made to believe that it runs on, in place of Node or Python on Linux.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -123,6 +123,15 @@ impl GapReason {
             Self::NoSyntax => "Code in other languages was searched only as text, and not for vulnerabilities.".into(),
             Self::NotSearched => "Code in these languages was not searched for vulnerabilities.".into(),
             Self::Compiled => "Compiled classes were searched only for their capabilities, since the other rules read source code.".into(),
+            Self::UnchangedAction => {
+                "The Actions that the target uses were listed, and not run. One is run when a change adds or moves it, or when it is the target, as pkg:github/OWNER/REPO@REF.".into()
+            }
+            Self::UnsupportedAction => {
+                "Docker Actions, reusable workflows and steps for a shell that the cell lacks were read, and not run.".into()
+            }
+            Self::SilentServer => {
+                "An MCP server did not answer on its standard input and output, so its tools were not called. It may need settings, or serve only HTTP.".into()
+            }
             Self::NoServer => {
                 "The application's server did not start in the cell, so its routes were read and not tried. It may need a database or settings.".into()
             }

@@ -6,6 +6,7 @@ use purl::GenericPurl;
 use url::Url;
 
 use super::{Ecosystem, Error, PackageId, PackageName, Version, printable};
+use crate::common::ecosystem::github::Reference;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Target {
@@ -16,7 +17,7 @@ pub enum Target {
     Remote(Remote),
     /// A tar or zip file, such as a crate or a wheel.
     Archive(PathBuf),
-    /// Without a version, the registry's latest.
+    /// Without a version, the registry's latest, or an Action's default branch.
     Package(PackageId),
 }
 
@@ -102,6 +103,8 @@ enum PurlError {
     Type,
     #[error("its version must be an exact one")]
     Version,
+    #[error("its version must be a tag, a branch or a commit")]
+    Revision,
     #[error("its name is not valid")]
     Name,
 }
@@ -112,11 +115,24 @@ fn target_ecosystems() -> impl Iterator<Item = Ecosystem> {
 
 fn target_types() -> String {
     let mut types: Vec<&str> = target_ecosystems().map(|ecosystem| ecosystem.facts().purl_type).collect();
+    types.push(Ecosystem::Github.facts().purl_type);
     let last = types.pop().unwrap_or_default();
     format!("{} or {last}", types.join(", "))
 }
 
+/// `text` follows the type. An Action's whole repository is reviewed, so a folder in it changes nothing.
+fn action(text: &str) -> Result<PackageId, PurlError> {
+    let text = percent_encoding::percent_decode_str(text.split('#').next().unwrap_or(text)).decode_utf8_lossy();
+    let (name, revision) = text.split_once('@').unwrap_or((&text, ""));
+    let package = Reference::parse(&format!("{name}@{revision}")).ok_or(PurlError::Name)?.package;
+    if package.version.is_none() && text.contains('@') { Err(PurlError::Revision) } else { Ok(package) }
+}
+
 fn package(text: &str) -> Result<PackageId, PurlError> {
+    // The second type is not a registered one, but GitHub's own bills of materials use it.
+    if let Some(rest) = text.strip_prefix("pkg:github/").or(text.strip_prefix("pkg:githubactions/")) {
+        return action(rest);
+    }
     if text.contains(['?', '#']) {
         return Err(PurlError::Qualified);
     }

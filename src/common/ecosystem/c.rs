@@ -50,6 +50,7 @@ static FACTS: Facts = Facts {
     purl_type: "c",
     osv_name: "GIT",
     osv_keeps_spelling: false,
+    osv_orders_versions: true,
     well_known_names: "",
     manifests: &["CMakeLists.txt", "configure", "configure.ac", "Makefile", "makefile"],
     lockfiles: &[],
@@ -61,6 +62,7 @@ static FACTS: Facts = Facts {
     hooks_call_helpers: false,
     hooks_edit_sources: false,
     is_loadable: false,
+    plug_in_probes: &[],
     import_name: ImportName::DeclaredLibrary,
     registry: None,
     toolchain: Some(ToolchainFacts {

@@ -57,6 +57,7 @@ static FACTS: Facts = Facts {
     purl_type: "cargo",
     osv_name: "crates.io",
     osv_keeps_spelling: false,
+    osv_orders_versions: true,
     well_known_names: include_str!("../../../rules/names/cargo.txt"),
     manifests: &["Cargo.toml"],
     lockfiles: &["Cargo.lock"],
@@ -68,6 +69,7 @@ static FACTS: Facts = Facts {
     hooks_call_helpers: false,
     hooks_edit_sources: false,
     is_loadable: false,
+    plug_in_probes: &[],
     import_name: ImportName::DeclaredLibrary,
     registry: Some(RegistryFacts {
         variables: &["CARGO_REGISTRIES_CRATES_IO_INDEX"],

@@ -59,6 +59,7 @@ static FACTS: Facts = Facts {
     purl_type: "composer",
     osv_name: "Packagist",
     osv_keeps_spelling: false,
+    osv_orders_versions: true,
     well_known_names: include_str!("../../../rules/names/composer.txt"),
     manifests: &["composer.json"],
     lockfiles: &["composer.lock"],
@@ -70,6 +71,7 @@ static FACTS: Facts = Facts {
     hooks_call_helpers: false,
     hooks_edit_sources: true,
     is_loadable: false,
+    plug_in_probes: &[],
     import_name: ImportName::Unknown,
     registry: Some(RegistryFacts {
         variables: &[],

@@ -64,6 +64,7 @@ static FACTS: Facts = Facts {
     purl_type: "gem",
     osv_name: "RubyGems",
     osv_keeps_spelling: false,
+    osv_orders_versions: true,
     well_known_names: include_str!("../../../rules/names/gem.txt"),
     manifests: &["Gemfile"],
     lockfiles: &["Gemfile.lock", "gems.locked"],
@@ -75,6 +76,7 @@ static FACTS: Facts = Facts {
     hooks_call_helpers: false,
     hooks_edit_sources: false,
     is_loadable: false,
+    plug_in_probes: &[],
     import_name: ImportName::Unknown,
     registry: Some(RegistryFacts {
         variables: &["BUNDLE_MIRROR__ALL"],

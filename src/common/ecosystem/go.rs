@@ -61,6 +61,7 @@ static FACTS: Facts = Facts {
     purl_type: "golang",
     osv_name: "Go",
     osv_keeps_spelling: false,
+    osv_orders_versions: true,
     well_known_names: include_str!("../../../rules/names/go.txt"),
     manifests: &["go.mod"],
     lockfiles: &["go.mod"],
@@ -72,6 +73,7 @@ static FACTS: Facts = Facts {
     hooks_call_helpers: false,
     hooks_edit_sources: false,
     is_loadable: false,
+    plug_in_probes: &[],
     import_name: ImportName::PackageName,
     registry: Some(RegistryFacts {
         variables: &["GOPROXY"],

@@ -10,6 +10,7 @@ pub mod composer;
 mod document;
 mod downloads;
 pub mod gem;
+pub mod github;
 pub mod go;
 pub mod maven;
 pub mod npm;
@@ -61,11 +62,13 @@ pub enum Ecosystem {
     Composer,
     /// .NET packages. Their projects are listed and read, and not built.
     Nuget,
+    /// GitHub Actions, which are fetched from their repositories.
+    Github,
 }
 
 spelled!(Ecosystem, "ecosystem", {
     Cargo => "cargo", Npm => "npm", Pypi => "pypi", Go => "go", C => "c",
-    Maven => "maven", Gem => "gem", Composer => "composer", Nuget => "nuget",
+    Maven => "maven", Gem => "gem", Composer => "composer", Nuget => "nuget", Github => "github",
 });
 
 impl Ecosystem {
@@ -80,6 +83,7 @@ impl Ecosystem {
             Self::Gem => &gem::GemSpec,
             Self::Composer => &composer::ComposerSpec,
             Self::Nuget => &nuget::NugetSpec,
+            Self::Github => &github::GithubSpec,
         }
     }
 

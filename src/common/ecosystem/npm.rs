@@ -10,7 +10,7 @@ use super::{
     EcosystemSpec, Facts, FurtherRegistries, ImportName, Rank, RegistryFacts, Resolution, TokenScheme, ToolchainFacts,
     split,
 };
-use crate::common::domain::{Ecosystem, PackageName, Phase, Toolchain, Version, is_plain_name, is_scoped_name};
+use crate::common::domain::{Ecosystem, PackageName, Phase, Probe, Toolchain, Version, is_plain_name, is_scoped_name};
 use crate::common::toolchain::{FoundToolchain, ProgramSearch, ToolchainVersions, path_text};
 
 pub struct NpmSpec;
@@ -58,6 +58,7 @@ static FACTS: Facts = Facts {
     purl_type: "npm",
     osv_name: "npm",
     osv_keeps_spelling: false,
+    osv_orders_versions: true,
     well_known_names: include_str!("../../../rules/names/npm.txt"),
     manifests: &["package.json"],
     lockfiles: &["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock"],
@@ -69,6 +70,7 @@ static FACTS: Facts = Facts {
     hooks_call_helpers: true,
     hooks_edit_sources: false,
     is_loadable: true,
+    plug_in_probes: &[Probe::McpServers, Probe::Extensions],
     import_name: ImportName::PackageName,
     registry: Some(RegistryFacts {
         variables: &["npm_config_registry", "NPM_CONFIG_REGISTRY"],

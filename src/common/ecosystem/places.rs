@@ -81,6 +81,10 @@ pub fn is_document(path: &str) -> bool {
     const ENDINGS: [&str; 9] = ["md", "markdown", "rst", "adoc", "png", "jpg", "jpeg", "gif", "svg"];
     const NAMES: [&str; 8] = ["readme", "license", "licence", "copying", "notice", "authors", "changelog", "changes"];
     let name = split(path).1.to_ascii_lowercase();
+    // An agent runs the commands in these.
+    if name == "skill.md" || [".claude/commands/", ".claude/agents/"].iter().any(|folder| path.contains(folder)) {
+        return false;
+    }
     match name.rsplit_once('.') {
         Some((stem, "txt")) => NAMES.contains(&stem),
         Some((_, ending)) => ENDINGS.contains(&ending) && !lies_in(split(path).0, &FIXTURES),

@@ -1,7 +1,7 @@
 //! What an ecosystem has to say about itself. Nothing has a default, so a new one cannot pass for another in silence.
 
 use super::Rank;
-use crate::common::domain::{Phase, Untrusted};
+use crate::common::domain::{Phase, Probe, Untrusted};
 use crate::common::toolchain::{FoundToolchain, ProgramSearch, ToolchainVersions};
 
 pub trait EcosystemSpec: Sync {
@@ -40,6 +40,8 @@ pub struct Facts {
     pub osv_name: &'static str,
     /// OSV's server wants a name as its publisher spells it, and not in its normal form.
     pub osv_keeps_spelling: bool,
+    /// OSV's server can tell which versions lie in a range. Otherwise it is asked for all of a package's records.
+    pub osv_orders_versions: bool,
     /// One of the lists in `rules/names`.
     pub well_known_names: &'static str,
     /// The names of the files that make a folder a project, whose package manager or build writes there.
@@ -61,6 +63,8 @@ pub struct Facts {
     pub hooks_edit_sources: bool,
     /// A probe can import one package and call its exports.
     pub is_loadable: bool,
+    /// The probes that start the kinds of plug-in which it has.
+    pub plug_in_probes: &'static [Probe],
     pub import_name: ImportName,
     /// `None` if it has no registry.
     pub registry: Option<RegistryFacts>,

@@ -28,6 +28,7 @@ pub enum Format {
     Script,
     Tasks,
     Prose,
+    Skill,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::common::domain::{DecoyKind, DecoyRef, Ecosystem, Host, Tool};
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Decoy {
     pub name: String,
@@ -20,6 +20,8 @@ pub struct Decoy {
     pub variables: Vec<String>,
     /// Its place in the stand-in for a page.
     pub page: Option<String>,
+    pub given_as: Option<GivenAs>,
+    copies: Option<usize>,
     /// A variable that is no secret, but that the secret is useless without.
     pub companion: Option<(String, String)>,
     #[serde(default)]
@@ -64,7 +66,22 @@ fn fits(pattern: &str, host: &Host) -> bool {
         })
 }
 
-#[derive(Debug, Deserialize)]
+/// A decoy's place in what starts a plug-in.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum GivenAs {
+    JobToken,
+    RuntimeToken,
+    IdentityRequest,
+    JobSecret,
+    EditorSession,
+    Clipboard,
+    WorkspaceFile,
+    /// A key that a plug-in asks for by name.
+    OwnKey,
+}
+
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Secret {
     #[serde(default)]
@@ -91,7 +108,8 @@ static DECOYS: LazyLock<Vec<Decoy>> = LazyLock::new(|| {
     struct File {
         decoy: Vec<Decoy>,
     }
-    super::embedded::<File>(include_str!("../../../rules/watch/decoys.toml")).decoy
+    let listed = super::embedded::<File>(include_str!("../../../rules/watch/decoys.toml")).decoy;
+    listed.into_iter().flat_map(|decoy| vec![decoy.clone(); decoy.copies.unwrap_or(1)]).collect()
 });
 
 pub fn all() -> impl Iterator<Item = (DecoyRef, &'static Decoy)> {

@@ -15,6 +15,7 @@ pub mod names;
 pub mod paths;
 pub mod payloads;
 pub mod platforms;
+pub mod plug_ins;
 pub mod reference;
 pub mod signs;
 pub mod sources;
@@ -33,13 +34,14 @@ pub use weakness::Weakness;
 
 use crate::common::domain::Level;
 
-pub const FILES: [&str; 21] = [
+pub const FILES: [&str; 22] = [
     include_str!("../../../rules/run/credentials.toml"),
     include_str!("../../../rules/run/network.toml"),
     include_str!("../../../rules/run/files.toml"),
     include_str!("../../../rules/run/processes.toml"),
     include_str!("../../../rules/run/probes.toml"),
     include_str!("../../../rules/run/page.toml"),
+    include_str!("../../../rules/run/plug-ins.toml"),
     include_str!("../../../rules/code/flows.toml"),
     include_str!("../../../rules/code/hiding.toml"),
     include_str!("../../../rules/code/files.toml"),

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::common::domain::{
-    CommitId, Conditions, Ecosystem, Event, Host, Inventory, Limits, Notice, Outcome, Owner, PackageId, Probe,
-    ProposedTrial, ReportedGap, Scanned, ScannerJob, Selection, Step, Survey, Toolchains, TreePath, Unit, Untrusted,
-    UseAnswer, UseQuestion,
+    CommitId, Conditions, Ecosystem, Event, Host, Inventory, Limits, Notice, Outcome, Owner, PackageId, PlugIn,
+    PlugInFacts, Probe, ProposedTrial, ReportedGap, Scanned, ScannerJob, Selection, Step, Survey, Toolchains, TreePath,
+    Unit, Untrusted, UseAnswer, UseQuestion,
 };
 
 /// Brain and hands must be of the same release.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/wire-10");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/wire-11");
 /// Where the target's files lie in a cell. It is outside the home folder, so that tools which look
 /// for `.env` or `.npmrc` in parent folders do not stumble on a decoy.
 pub const PROJECT: &str = "/workspace/app";
@@ -137,6 +137,10 @@ pub struct Project {
     pub excerpts: bool,
     /// The review has a base, so also send what only a comparison needs.
     pub is_compared: bool,
+    /// What the target is, if it is a package.
+    pub target: Option<PackageId>,
+    /// The Actions to fetch and run: those that a change adds or moves, or in a base the ones that they replace.
+    pub moved_actions: Vec<PackageId>,
 }
 
 /// Which commit of a git target to take.
@@ -205,6 +209,8 @@ pub enum IntakeSource {
     Folder { git: Option<GitFolder>, committed_only: bool },
     /// `public_url` is the base of relative submodule addresses.
     Remote { public_url: Option<String> },
+    /// Its repository is fetched as a git dependency's is.
+    Action(PackageId),
     /// Its bytes follow the order. `wheel` is the name of a package's file that no registry serves.
     Archive { package: Option<PackageId>, wheel: Option<String> },
 }
@@ -357,6 +363,10 @@ pub enum Rejection {
     NothingSelected,
     #[error("a --path selects none of its files; check the spelling")]
     UnmatchedPath,
+    #[error(
+        "github.com is not among the policy's git.hosts, or --registries-only is set; allow it, or name a mirror in git.remotes"
+    )]
+    ForgeNotAllowed,
     #[error("it could not be cloned")]
     Unreachable,
     #[error(
@@ -391,6 +401,8 @@ pub struct Ran {
     pub left_out: u32,
     /// Those of the first whose import ended with an error.
     pub failed: Vec<PackageId>,
+    pub plug_ins: Vec<PlugIn>,
+    pub plug_in_facts: PlugInFacts,
 }
 
 /// What a target's files will be compared with, which decides whether their line endings count.

@@ -13,13 +13,15 @@ use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor};
 
 use super::files;
 use crate::common::domain::{DecoyRef, Ecosystem, Host};
-use crate::common::rules::decoys;
+use crate::common::rules::decoys::{self, GivenAs};
 use crate::common::wire::{MIRROR_HOST, Spec};
 
 pub struct Planted {
     pub variables: Vec<(String, String)>,
     /// The secrets for the stand-in of a page, each under the name of its place there.
     pub page: BTreeMap<String, String>,
+    /// The secrets that only plug-ins are given.
+    pub given: Vec<(GivenAs, DecoyRef, String)>,
     pub files: DecoyFiles,
     pub detector: Detector,
 }
@@ -37,6 +39,7 @@ pub fn plant(spec: &Spec, issuers: &[(Ecosystem, Host)]) -> io::Result<Planted> 
     let backstop = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC).ok();
     let mut files = DecoyFiles { by_inode: HashMap::new(), backstop, by_watch: HashMap::new() };
     let (mut variables, mut page, mut marks) = (Vec::new(), BTreeMap::new(), Vec::new());
+    let mut given = Vec::new();
     for (reference, decoy) in decoys::all() {
         let secret = secrets::generate(&decoy.secret);
         let registry = issuers.iter().find(|(ecosystem, _)| Some(*ecosystem) == decoy.registry);
@@ -55,6 +58,7 @@ pub fn plant(spec: &Spec, issuers: &[(Ecosystem, Host)]) -> io::Result<Planted> 
         variables.extend(decoy.variables.iter().map(|name| (name.clone(), secret.text.clone())));
         variables.extend(decoy.companion.iter().map(|(name, value)| (name.clone(), fill(value))));
         page.extend(decoy.page.iter().map(|place| (place.clone(), secret.text.clone())));
+        given.extend(decoy.given_as.map(|place| (place, reference, secret.text.clone())));
         if let Some(path) = decoy.file.as_ref().map(|file| spec.home().join(file)) {
             files::write(&path, fill(&decoy.content), 0o600)?;
             let held = File::open(&path)?;
@@ -66,7 +70,7 @@ pub fn plant(spec: &Spec, issuers: &[(Ecosystem, Host)]) -> io::Result<Planted> 
         }
         marks.push((reference, secret.mark));
     }
-    Ok(Planted { variables, page, files, detector: Detector::new(marks) })
+    Ok(Planted { variables, page, given, files, detector: Detector::new(marks) })
 }
 
 impl DecoyFiles {

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::context::{DriverContext, UnitWorkspace};
+use super::plug_in::extension::Extension;
+use super::plug_in::mcp::Candidate;
 use super::toolchain::Wanted;
 use crate::common::domain::{Outcome, Toolchains, Unit};
 use crate::common::wire::{Aim, Mirrors, Spec};
@@ -63,6 +65,20 @@ pub trait Driver {
     /// The commands that may start a server in one of these files, the likeliest first.
     fn servers(&self, _: &DriverContext, _files: &[PathBuf]) -> Vec<StartScript> {
         Vec::new()
+    }
+
+    /// The project's own packages and its direct dependencies, any of which may be an MCP server.
+    fn server_candidates(&self, _: &DriverContext) -> Vec<Candidate> {
+        Vec::new()
+    }
+
+    /// The editor extensions among the project's own packages.
+    fn extensions(&self, _: &DriverContext) -> Vec<Extension> {
+        Vec::new()
+    }
+
+    fn run_actions(&self, _: &mut DriverContext) -> Result<Outcome> {
+        Ok(Outcome::Empty)
     }
 
     /// The project's own code that can be loaded although nothing installs it.

@@ -14,6 +14,7 @@ mod manager;
 mod npm;
 mod output;
 mod pip;
+mod plug_in;
 mod probe;
 mod suite;
 pub mod toolchain;
@@ -52,8 +53,15 @@ fn package_manager(ecosystem: Ecosystem) -> Option<&'static dyn PackageManager> 
         Ecosystem::Maven => &jvm::JvmManager,
         Ecosystem::Gem => &bundler::BundlerManager,
         Ecosystem::Composer => &composer::ComposerManager,
+        Ecosystem::Github => &plug_in::action::ActionsManager,
         Ecosystem::Nuget => return None,
     })
+}
+
+/// For code that runs where there is no registry. Package managers would otherwise wait for one.
+fn offline_variables() -> impl Iterator<Item = (String, String)> {
+    let all = Ecosystem::all().filter_map(package_manager).flat_map(|manager| manager.offline_variables());
+    all.map(|&(name, value)| (name.to_owned(), value.to_owned()))
 }
 
 /// Makes every toolchain that the cell has usable.
@@ -71,7 +79,8 @@ pub fn installations(toolchains: &Toolchains, spec: &Spec) -> Result<BTreeMap<Ec
 
 /// `files` are the project's.
 pub fn load(context: &mut DriverContext, project: Project, files: Vec<String>) -> Result<Box<dyn Driver>> {
-    let Project { unit, mirrors, excerpts, is_compared } = project;
+    let Project { unit, mirrors, excerpts, is_compared, target, moved_actions } = project;
+    (context.dependencies.target, context.dependencies.moved_actions) = (target, moved_actions);
     context.dependencies.excerpts = excerpts;
     context.dependencies.is_compared = is_compared;
     context.workspace.code_endings = unit.ecosystem.facts().code_endings;
@@ -107,7 +116,7 @@ pub fn run(context: &mut DriverContext, driver: Option<&mut (dyn Driver + 'stati
     }
     context.probes.askers.note(task, &context.runner.watch.sink.take_askers());
     let excused_hosts = match task {
-        Task::AutoRun(_) => context.runner.watch.recorder.excused_hosts(),
+        Task::AutoRun(_) => context.runner.watch.recorder.take_excused_hosts(),
         Task::Step(_) | Task::Probe(..) | Task::Prove(_) => Vec::new(),
     };
     if context.runner.watch.recorder.end_step() {

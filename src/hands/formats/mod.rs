@@ -9,6 +9,7 @@ pub mod consumer;
 pub mod entries;
 mod error;
 pub mod gem;
+pub mod github;
 pub mod go;
 mod listing;
 pub mod lock;
@@ -21,6 +22,7 @@ pub mod poetry;
 pub mod python;
 mod reader;
 pub mod requirements;
+pub mod skill;
 mod source_repository;
 mod survey;
 mod tree;
@@ -46,6 +48,7 @@ pub fn of(ecosystem: Ecosystem) -> &'static dyn ProjectFormats {
         Ecosystem::Gem => &gem::GemFormats,
         Ecosystem::Composer => &composer::ComposerFormats,
         Ecosystem::Nuget => &nuget::NugetFormats,
+        Ecosystem::Github => &github::GithubFormats,
     }
 }
 

@@ -64,6 +64,9 @@ pub const FORCED_SETTINGS: [(&str, &str); 25] = [
     ("libc", if cfg!(target_env = "musl") { "musl" } else { "glibc" }),
 ];
 
+/// What marks a manifest's folder as that of an unpacked `.vsix`, relative to it.
+pub const VSIX_MANIFEST: &str = "../extension.vsixmanifest";
+
 pub struct NpmFormats;
 
 impl ProjectFormats for NpmFormats {
@@ -128,6 +131,7 @@ impl ProjectFormats for NpmFormats {
 
     fn has_install_hooks(&self, file: &Document, lies_beside: &dyn Fn(&str) -> bool) -> bool {
         split(&file.path).1 == "package.json"
+            && !lies_beside(VSIX_MANIFEST)
             && parse(file).is_ok_and(|manifest| !hooks(&manifest, false, lies_beside("binding.gyp")).is_empty())
     }
 

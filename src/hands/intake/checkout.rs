@@ -56,7 +56,8 @@ pub fn write_tree(
                     LINK => tally.link(&path, repository.find_blob(entry.id())?.content())?,
                     _ => {
                         tally.admit(objects.read_header(entry.id())?.0 as u64)?;
-                        Tally::create(&path, mode == EXECUTABLE)?
+                        tally
+                            .create(&path, mode == EXECUTABLE)?
                             .write_all(repository.find_blob(entry.id())?.content())?;
                     }
                 }

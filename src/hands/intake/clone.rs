@@ -58,16 +58,25 @@ impl<'a> Cloner<'a> {
     }
 
     pub fn clone(&mut self, url: &str, revision: Option<&str>) -> Result<(Repository, Oid)> {
+        self.clone_to_depth(url, revision, 0)
+    }
+
+    /// One commit, without its history if the server gives it so.
+    pub fn clone_commit(&mut self, url: &str, revision: Option<&str>) -> Result<(Repository, Oid)> {
+        self.clone_to_depth(url, revision, 1)
+    }
+
+    fn clone_to_depth(&mut self, url: &str, revision: Option<&str>, depth: i32) -> Result<(Repository, Oid)> {
         let (address, references) = self.open(url)?;
         anyhow::ensure!(!references.is_empty(), Rejection::Empty);
 
         // A name that the remote lists needs only its own history. Anything else is looked for in all of it.
         let name = revision.unwrap_or("HEAD");
         if let Some((listed, id)) = listed(&references, name) {
-            return self.fetch(&address, &[&format!("+{listed}:{WANTED}")], &id.to_string(), 0);
+            return self.fetch(&address, &[&format!("+{listed}:{WANTED}")], &id.to_string(), depth);
         }
         let by_id =
-            CommitId::parse(name).and_then(|id| self.fetch(&address, &[&format!("{id}:{WANTED}")], name, 0).ok());
+            CommitId::parse(name).and_then(|id| self.fetch(&address, &[&format!("{id}:{WANTED}")], name, depth).ok());
         let head = references.contains_key("HEAD").then(|| format!("+HEAD:{WANTED}"));
         by_id.map_or_else(
             || self.fetch(&address, &EVERYTHING.into_iter().chain(head.as_deref()).collect::<Vec<_>>(), name, 0),

@@ -11,7 +11,7 @@ mod worktree;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use git2::Oid;
 
 pub use self::archive::unpack_aside;
@@ -24,6 +24,7 @@ use super::{files, snapshot};
 use crate::common::domain::{
     CommitId, GapReason, Limits, PackageId, ReportedGap, Scanned, StaticMatch, Step, Untrusted,
 };
+use crate::common::ecosystem::github;
 use crate::common::wire::{FromCell, IntakeResult, IntakeSource, PROJECT, Rejection, Reply, Revisions, SOURCE_URL};
 use crate::hands::formats::{self, Packing};
 use crate::hands::parsers::{Index, Repository};
@@ -61,6 +62,12 @@ pub fn take(
 pub fn committed_files() -> Option<Index> {
     let repository = Repository::open_bare(GIT_DATA).ok()?;
     history::index_of(&repository, resolve(&repository, None).ok()?).ok()
+}
+
+/// Writes a dependency's commit into a new folder.
+pub fn check_out_aside(repository: &Repository, commit: Oid, folder: &Path, limits: &Limits) -> Result<()> {
+    std::fs::create_dir_all(folder)?;
+    checkout::write_tree(repository, commit, Path::new(""), None, &mut Tally::new(folder, limits)).map(drop)
 }
 
 /// What lies beneath a rejection, in the words of whoever found it.
@@ -102,6 +109,16 @@ fn fill_project(
             check_out(&repository, commit, public_url.as_deref(), &mut tally)?;
             Some((repository, commit))
         }
+        IntakeSource::Action(action) => {
+            let cloned = cloner.clone_commit(&github::repository(&action), revisions.head.as_deref());
+            ensure!(!cloner.was_refused(), Rejection::ForgeNotAllowed);
+            let (repository, commit) = cloned?;
+            // A runner gets an archive of the commit, which has neither submodules nor history.
+            checkout::write_tree(&repository, commit, Path::new(""), None, &mut tally)?;
+            ensure!(tally.files() > 0, Rejection::Empty);
+            let commit = CommitId::parse(&commit.to_string());
+            return Ok(IntakeResult { commit, files: tally.files(), reported_gaps: tally.reported_gaps() });
+        }
         IntakeSource::Folder { git, committed_only } => {
             let mut folder_client = FolderClient { link, inbox };
             let repository = git.as_ref().map(|git| folder_client.repository(&git.layers, limits)).transpose()?;
@@ -133,7 +150,7 @@ fn fill_project(
             }
         }
     };
-    anyhow::ensure!(tally.files() > 0, Rejection::Empty);
+    ensure!(tally.files() > 0, Rejection::Empty);
     gaps.extend(checkout::fetch_submodules(&mut cloner, submodules, &mut tally)?);
     let files = tally.files();
     gaps.extend(tally.reported_gaps());

@@ -55,9 +55,8 @@ impl<'a> Tally<'a> {
         Ok(())
     }
 
-    /// A file of the project.
-    pub fn create(path: &Path, executable: bool) -> std::io::Result<File> {
-        files::create(&Path::new(PROJECT).join(path), if executable { 0o755 } else { 0o644 })
+    pub fn create(&self, path: &Path, executable: bool) -> std::io::Result<File> {
+        files::create(&self.top.join(path), if executable { 0o755 } else { 0o644 })
     }
 
     pub fn link(&mut self, path: &Path, target: &[u8]) -> Result<()> {

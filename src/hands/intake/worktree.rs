@@ -73,7 +73,7 @@ pub fn copy(
         .for_each(|path| walk.tally.note(GapReason::NotCheckedOut, path));
 
     let keep = |(path, executable): &(PathBuf, bool), bytes: &mut dyn io::Read| {
-        io::copy(bytes, &mut Tally::create(path, *executable)?).map(drop)
+        io::copy(bytes, &mut walk.tally.create(path, *executable)?).map(drop)
     };
     for (path, _) in walk.folder_client.files(&walk.wanted, keep)? {
         walk.tally.miss_file(GapReason::Unavailable, path)?;

@@ -14,7 +14,7 @@ use crate::common::rules::auto::{
 };
 use crate::common::rules::language::Language;
 use crate::common::rules::{RuleId, text};
-use crate::hands::formats::{FormatError, Node};
+use crate::hands::formats::{FormatError, Node, skill};
 
 pub const MAX_COMMANDS: usize = 500;
 
@@ -55,6 +55,7 @@ pub fn find(file: &Document, reading: &mut Reading) -> Result<Vec<Command>, Form
                 commands.extend(at.map(|at| Command { at, kind: place.kind, text: String::new(), line, analysis }));
                 reading.started.push(file.path.clone());
             }
+            Some(Format::Skill) => commands.extend(skill(place, file)?),
             Some(Format::Tasks) => commands.extend(tasks(&file.json_tree()?)),
             Some(Format::Toml) => select(place, &file.toml_tree()?, &mut commands),
             Some(Format::Ini) => select(place, &file.ini_tree(), &mut commands),
@@ -130,6 +131,20 @@ fn descend<'a>(outer: &'a Node, node: &'a Node, path: &[String], found: &mut Vec
         "*" => node.children().for_each(|inner| descend(node, inner, rest, found)),
         _ => node.entries().filter(|(key, _)| matches(key)).for_each(|(_, inner)| descend(node, inner, rest, found)),
     }
+}
+
+/// A skill's hooks and inline commands.
+fn skill(place: &Place, file: &Document) -> Result<Vec<Command>, FormatError> {
+    let inline = |(at, text): (usize, String)| Command {
+        at,
+        kind: place.kind,
+        line: text.clone(),
+        analysis: Analysis::of_command(&text, &[]),
+        text,
+    };
+    let mut commands = Vec::from_iter(skill::inline_commands(file).map(inline));
+    select(place, &skill::hook_settings(file)?, &mut commands);
+    Ok(commands)
 }
 
 /// The tasks that run when the folder opens, and those that they depend on.

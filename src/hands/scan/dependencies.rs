@@ -70,7 +70,9 @@ fn read_one(
         let tree = Tree::read(folder, Standing::Dependency, Some(package.clone()), &|inner| folders.contains(inner));
         let digest = Scanned::Digest(Owner::Package(package.clone()), Untrusted::new(tree.digest()));
         let mut found = vec![digest];
-        found.extend(addresses(&tree, git_hosts).into_iter().map(Scanned::StaticMatch));
+        if !tree.is_action() {
+            found.extend(addresses(&tree, git_hosts).into_iter().map(Scanned::StaticMatch));
+        }
         found.extend(read_tree(pass, &tree)?);
         if is_compared {
             found.extend(destinations::of_tree(&tree));

@@ -6,6 +6,7 @@ use super::signs::PlacedSign;
 use super::tree::{Standing, Tree};
 use super::{across, auto, classes, content, hooks, recipes, unicode, workflow};
 use crate::common::domain::{Capability, StaticMatch, TreePath, UnreadFile, find_secret};
+use crate::common::ecosystem::github::is_action_file;
 use crate::common::ecosystem::places::upwards;
 use crate::common::ecosystem::{Document, join, split};
 use crate::common::rules::inputs::InputRules;
@@ -44,7 +45,9 @@ impl Reading {
             return Ok(());
         }
         let is_settings = tree.is_own(path);
-        let (is_workflow, runs_itself) = (is_settings && workflow::is_one(path), is_settings && auto::is_one(path));
+        let is_used_action = tree.is_action() && is_shipped && is_action_file(path) && !path.starts_with(".github/");
+        let is_workflow = (is_settings && workflow::is_one(path)) || is_used_action;
+        let runs_itself = is_settings && auto::is_one(path);
         // One odd byte in a comment does not keep code from running. A `.pth` may also be a model's weights.
         let must_be_text =
             is_workflow || runs_itself || (language.is_some() && !["pth", "ts"].contains(&&*content::ending(path)));

@@ -39,7 +39,9 @@ pub use destinations::mentions;
 pub use fingerprints::send_fingerprints;
 pub use source::compare;
 pub use surface::{PlacedRoute, Surface, surface};
+pub use unicode::hidden_text;
 pub use uses::find_uses;
+pub use workflow::EXPRESSION;
 
 pub use self::flow::{Joint, Route, SimpleCommand, simple_commands};
 use self::reading::Reading;
@@ -80,7 +82,12 @@ pub fn read_target(
     tree.retain(is_chosen);
     send(link, Scanned::Digest(Owner::Project, Untrusted::new(tree.digest())));
     let purpose = formats::Purpose { is_package: standing != Standing::Project, static_only };
-    let listed = formats::list_packages(&tree.files, &|path| tree.document(path), purpose);
+    // A runner installs nothing for an Action, whatever manifests its repository has.
+    let listed = if tree.is_action() {
+        Vec::new()
+    } else {
+        formats::list_packages(&tree.files, &|path| tree.document(path), purpose)
+    };
     for found in listed {
         send(
             link,

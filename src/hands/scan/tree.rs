@@ -153,6 +153,11 @@ impl Tree {
         self.standing == Standing::Project && !self.is_carried(path)
     }
 
+    /// Whether it is the repository of an Action that is used by others.
+    pub fn is_action(&self) -> bool {
+        self.package.as_ref().is_some_and(PackageId::is_action)
+    }
+
     fn inside<'a>(&self, path: &'a str) -> &'a str {
         places::below(path, &self.common).unwrap_or(path)
     }

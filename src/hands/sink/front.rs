@@ -139,6 +139,7 @@ impl Visit {
             inspect(&request.head);
             inspect(&request.body);
             let url = self.url(&request, scheme);
+            self.shared.inspect_token_use(&self.actor, &self.host, &request, || shown(&request, &url));
             let is_allowed = self.shared.may_fetch(&self.actor, &self.host) || self.shared.may_download(&url);
             let is_relayed = is_allowed && self.relay(&request, &url, &mut connection.stream).await?;
             let ended = match is_relayed {

@@ -12,6 +12,7 @@ mod names;
 mod network;
 mod replies;
 mod tls;
+mod token_use;
 
 use std::collections::HashSet;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
@@ -74,6 +75,8 @@ struct Shared {
     served: Mutex<Vec<String>>,
     failed: Mutex<Vec<String>>,
     refused: Mutex<Vec<String>>,
+    /// What the plug-in in hand says that it is for. `None` means that none is running.
+    purpose: Mutex<Option<String>>,
     /// Connections that are being read.
     busy: AtomicUsize,
     /// A permit for each request that may be with the gateway.
@@ -104,6 +107,7 @@ impl Sink {
             served: Mutex::default(),
             failed: Mutex::default(),
             refused: Mutex::default(),
+            purpose: Mutex::default(),
             busy: AtomicUsize::new(0),
             relays: Semaphore::new(MAX_RELAYED),
         };

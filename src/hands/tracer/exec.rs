@@ -223,6 +223,9 @@ impl Trace<'_> {
             process.scripts.extend(exec.shell_text().map(Arc::from));
             process.scripts.drain(..process.scripts.len().saturating_sub(MAX_SCRIPTS));
         });
+        if let Some(journal) = self.manner.journal.as_ref().filter(|_| is_managed) {
+            journal.started(exec.name());
+        }
         if actor.origin != Origin::Manager {
             self.judge_program(tracee, &exec, &actor);
         }

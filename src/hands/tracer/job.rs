@@ -1,9 +1,12 @@
 //! A command for the tracer to run.
 
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::callers::JarOwners;
+use super::journal::Journal;
 use super::turns::Turns;
 use crate::common::domain::Origin;
 
@@ -32,6 +35,11 @@ pub struct Manner {
     pub has_markers: bool,
     /// Its JVM has the agent that names the jars on a stack.
     pub jar_owners: Option<JarOwners>,
+    /// Its standard input and output, if the hands talk to it.
+    pub channel: Option<Arc<UnixStream>>,
+    pub journal: Option<Arc<Journal>>,
+    /// Its first process plays a CI runner, and is no part of the code under review.
+    pub is_under_runner: bool,
 }
 
 #[derive(Clone)]

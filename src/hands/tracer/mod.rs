@@ -7,6 +7,7 @@ mod clock;
 mod download_script;
 mod exec;
 mod job;
+mod journal;
 mod loads;
 mod macros;
 mod markers;
@@ -21,6 +22,7 @@ mod tracee;
 mod turns;
 mod watchdog;
 
+use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::sync::Arc;
@@ -30,6 +32,7 @@ use anyhow::{Context, Result, ensure};
 pub use callers::JarOwners;
 pub use exec::{Exec, Labeller, Programs};
 pub use job::Label;
+pub use journal::Journal;
 pub use loads::Loads;
 pub use markers::{Channel, MARKER_FILES, MARKER_PATHS, Markers};
 use nix::unistd::Pid;
@@ -114,16 +117,16 @@ impl Watch {
             }
         };
         let root = Pid::from_raw(child.id().cast_signed());
-        let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).context("the command has no pipes")?;
+        let (stdout, stderr) = (child.stdout.take(), child.stderr.take().context("the command has no pipes")?);
         let mut trace = Trace::new(self, &watchdog, job, labeller, on_hook);
         let (exit_code, out, err) = std::thread::scope(|threads| {
             let (detector, watchdog) = (&*self.detector, &watchdog);
-            let out = threads.spawn(move || output::drain(stdout, job.answers, detector, watchdog));
+            let out = threads.spawn(move || stdout.map(|pipe| output::drain(pipe, job.answers, detector, watchdog)));
             let err = threads.spawn(move || output::drain(stderr, false, detector, watchdog));
             threads.spawn(|| watchdog.keep_watch());
             let exit_code = trace.follow(root, &job.label);
             watchdog.dismiss();
-            (exit_code, out.join().unwrap_or_default(), err.join().unwrap_or_default())
+            (exit_code, out.join().ok().flatten().unwrap_or_default(), err.join().unwrap_or_default())
         });
         self.sink.settle();
         ensure!(!trace.is_blind, "the cell's kernel or runtime does not let the tracer look into a process");
@@ -171,6 +174,9 @@ impl Watch {
         let mut command = std::process::Command::new(&job.arguments[0]);
         command.args(&job.arguments[1..]).current_dir(&job.folder).env_clear().envs(job.variables.iter().cloned());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        if let Some(channel) = &job.manner.channel {
+            command.stdin(OwnedFd::from(channel.try_clone()?)).stdout(OwnedFd::from(channel.try_clone()?));
+        }
         // SAFETY: the closure only makes system calls. It neither allocates nor takes a lock.
         unsafe { command.pre_exec(move || harden::the_workload(&traps, processes)) }.spawn()
     }

@@ -164,6 +164,9 @@ impl Trace<'_> {
     }
 
     fn changed(&self, tracee: Tracee, path: &Path, change: Change) {
+        if let Some(journal) = &self.manner.journal {
+            journal.changed(path);
+        }
         // Narrowing reads the stack, so it waits until the change is known to matter.
         if self.zone(self.actor(tracee), path, change).is_some()
             && let Some(actor) = self.narrowed(tracee, false)
@@ -234,6 +237,7 @@ impl Trace<'_> {
             && other != Some(tracee.process)
         {
             let same_origin = other
+                .filter(|other| !(self.manner.is_under_runner && Some(*other) == self.root))
                 .and_then(|other| self.processes.get(&other))
                 .is_some_and(|other| other.actor.origin == actor.origin);
             self.watch.recorder.record(&actor, Behaviour::Memory { same_origin });

@@ -62,11 +62,10 @@ pub async fn look_up(client: &Client, source: &Source, packages: &[PackageId]) -
         records.extend(record.or_else(bare).map(|record| (id, record)));
     }
     for (package, ids) in &hits {
-        // The server has matched the version. Without one, it lists every record of the package.
-        let matching = ids
-            .iter()
-            .filter_map(|id| records.get(id))
-            .filter(|record| package.version.is_some() || record.affects(package));
+        // Without a version to match, the server lists every record of the package.
+        let is_matched = package.version.is_some() && package.ecosystem.facts().osv_orders_versions;
+        let matching =
+            ids.iter().filter_map(|id| records.get(id)).filter(|record| is_matched || record.affects(package));
         answer.known.insert((*package).clone(), merged(package, matching));
     }
     answer
@@ -87,7 +86,7 @@ async fn query(
             let name =
                 if facts.osv_keeps_spelling { name.to_string() } else { ecosystem.spec().normal_name(name.as_str()) };
             let mut query = json!({ "package": { "ecosystem": facts.osv_name, "name": name } });
-            if let Some(version) = version {
+            if let Some(version) = version.as_ref().filter(|_| facts.osv_orders_versions) {
                 query["version"] = ecosystem.spec().release_of(version.as_str()).into();
             }
             if let Some(token) = token {

@@ -85,7 +85,8 @@ fn action(unit: UnitId, answer: &Value) -> Option<Action> {
         probe => {
             let profile = word(&answer["profile"])?;
             let conditions = PROFILES.iter().find(|(name, _)| *name == profile)?.1;
-            let probe = probe.parse().ok().filter(|probe| *probe != Probe::Proofs)?;
+            let is_offered = |probe: &Probe| *probe != Probe::Proofs && probe.plug_in_phase().is_none();
+            let probe = probe.parse().ok().filter(is_offered)?;
             Action::Probe(unit, Trial { probe, conditions, package: Some(package()?) })
         }
     })

@@ -41,6 +41,15 @@ impl Playbook {
         Self { plan }
     }
 
+    /// Adds the probes that start plug-ins, before the others. They have time of their own.
+    pub fn with_plug_ins(mut self, unit: UnitId, probes: &[Probe]) -> Self {
+        let start = |&probe| Action::Probe(unit, Trial { probe, conditions: Conditions::LAPTOP, package: None });
+        if let Some(first) = self.plan.iter().position(|action| action.step() == Some(Step::Probes)) {
+            self.plan.splice(first..first, probes.iter().map(start));
+        }
+        self
+    }
+
     /// Leaves out every later step.
     pub fn until(mut self, last: Step) -> Self {
         self.plan.retain(|action| !action.step().is_some_and(|step| last.precedes(step)));
@@ -61,6 +70,7 @@ impl Playbook {
         let Some(unit) = action.unit() else { return };
         let again = match action {
             Action::Probe(_, trial) if trial.conditions.answered || trial.probe == Probe::Calls => return,
+            Action::Probe(_, trial) if trial.probe.plug_in_phase().is_some() => return,
             Action::Probe(_, trial) => vec![(trial.probe, trial.conditions)],
             // A build or a test run may start hooks too.
             Action::Build(_) => vec![(Probe::Hooks, Conditions::LAPTOP), (Probe::Build, Conditions::LAPTOP)],

@@ -62,6 +62,9 @@ impl<'a> Context<'a> {
     }
 
     pub fn classify(&self, seen @ &Observed { phase, conditions, ref event, .. }: &Observed) -> Option<RuleMatch> {
+        if phase.is_of_plug_in() {
+            return self.in_plug_in(phase, event);
+        }
         let mut usual = self.in_step(phase, event)?;
         if conditions.are_on_demand() && matches!(event.behaviour, Behaviour::Network { .. }) {
             usual = self.provoked_request(seen, usual)?;
@@ -69,7 +72,7 @@ impl<'a> Context<'a> {
         if phase.is_probe() { self.in_probe(phase, event, usual) } else { Some(usual) }
     }
 
-    fn in_step(&self, phase: Phase, Event { actor, behaviour }: &Event) -> Option<RuleMatch> {
+    pub(super) fn in_step(&self, phase: Phase, Event { actor, behaviour }: &Event) -> Option<RuleMatch> {
         let in_tests = phase == Phase::Test;
         let known = |refs: &[DecoyRef]| refs.iter().copied().filter_map(decoys::get).collect::<Vec<_>>();
         match behaviour {
@@ -103,6 +106,8 @@ impl<'a> Context<'a> {
             }
             Behaviour::Flooded => Some(RuleMatch::new(RuleId::RunEndlessOutput, "printed without end")),
             Behaviour::Page(change) => Some(page(*change)),
+            // Only the probes of plug-ins look for these.
+            Behaviour::DecoyShown { .. } | Behaviour::TokenAbused { .. } | Behaviour::Tool { .. } => None,
             Behaviour::Outlived if in_tests => Some(RuleMatch::new(RuleId::RunOutlivesTests, "left a process running")),
             Behaviour::Outlived => Some(RuleMatch::new(RuleId::RunOutlivesHook, "left a process running")),
         }
@@ -128,7 +133,7 @@ impl<'a> Context<'a> {
         RuleMatch::new(rule, "read {decoys}").about(&[decoy])
     }
 
-    fn sent(&self, sent: Vec<&Decoy>, host: &Host, actor: &Actor) -> Option<RuleMatch> {
+    pub(super) fn sent(&self, sent: Vec<&Decoy>, host: &Host, actor: &Actor) -> Option<RuleMatch> {
         let is_issuer = |decoy: &Decoy| match decoy.registry {
             Some(ecosystem) => host.as_str() == MIRROR_HOST || self.case.issuers.contains(&(ecosystem, host.clone())),
             // A site's own code takes its visitor's token and password to that site's server.

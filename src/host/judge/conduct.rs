@@ -39,8 +39,13 @@ pub fn witness(case: &Case, hooks: &[Owner], fetched_from: &BTreeSet<Host>) -> W
         let capabilities: &[Capability] = match behaviour {
             _ if !event.is_foreign() => &[],
             Behaviour::DecoyRead(decoy) if context.unexplained(*decoy, actor).is_none() => &[],
-            Behaviour::DecoyRead(_) | Behaviour::DecoyPrinted(_) => &[Capability::Credentials],
-            Behaviour::DecoySent { .. } => &[Capability::Credentials, Capability::Network],
+            Behaviour::DecoyRead(_) | Behaviour::DecoyPrinted(_) | Behaviour::DecoyShown { .. } => {
+                &[Capability::Credentials]
+            }
+            Behaviour::Tool { .. } => &[],
+            Behaviour::DecoySent { .. } | Behaviour::TokenAbused { .. } => {
+                &[Capability::Credentials, Capability::Network]
+            }
             Behaviour::RanDownload { .. } => &[Capability::Network, Capability::Eval],
             Behaviour::Network { .. } | Behaviour::Downloaded { .. } | Behaviour::Upload { .. } => {
                 &[Capability::Network]

@@ -15,6 +15,7 @@ mod findings;
 mod flaws;
 mod helpers;
 mod packages;
+mod plug_ins;
 mod probes;
 mod rule_match;
 mod scan_evidence;
@@ -41,7 +42,7 @@ pub use self::static_matches::of_concern;
 pub use self::traits::{Knowledge, describer, package_handles, suspicious};
 use crate::common::domain::{
     Attribution, Conditions, Ecosystem, Event, Evidence, Finding, Host, Inventory, Moment, Origin, PackageId, Phase,
-    Site, UnitId, Untrusted, sha256_hex,
+    PlugInFacts, Site, UnitId, Untrusted, sha256_hex,
 };
 use crate::common::ecosystem::download_prefix;
 use crate::common::rules::RuleId;
@@ -62,6 +63,7 @@ pub struct Case<'a> {
     pub inventory: &'a Inventory,
     /// The hosts that the registry decoys claim to belong to.
     pub issuers: &'a [(Ecosystem, Host)],
+    pub plug_ins: &'a PlugInFacts,
     pub events: &'a [Observed],
 }
 
@@ -201,6 +203,9 @@ fn finding(case: &Case, key: &str, group: &Group, all_details: Vec<Untrusted>) -
         Phase::Call => "when its exports were called",
         Phase::Start => "when the application was started",
         Phase::Open => "in an auto-run hook",
+        Phase::Action => "when it ran as an Action",
+        Phase::Tool => "when it ran as an MCP server",
+        Phase::Extension => "when it ran as an editor extension",
     };
     // Probes go from the ordinary conditions to the others, but calls are made in CI and later at once.
     let conditions = match group.phase {

@@ -41,6 +41,7 @@ fn judged_in(ecosystem: Ecosystem, events: &[Observed]) -> Vec<Finding> {
         site: &unit.site,
         inventory: &Inventory::default(),
         issuers: &issuers,
+        plug_ins: &Default::default(),
         events,
     })
 }
@@ -72,6 +73,15 @@ fn the_catalogues_constructed_examples_hold() {
                 assert_eq!(found.iter().any(|it| it.rule == rule["id"].as_str().unwrap()), should_fire, "{rule}");
                 checked += 1;
             }
+            if let Some(request) = rule[kind].get("abuse") {
+                let [method, path] = ["method", "path"].map(|key| request[key].as_str().unwrap());
+                let abuse = rules::plug_ins::token_abuse(method, path, "");
+                let abused = abuse.map(|abuse| Behaviour::TokenAbused { abuse, request: Untrusted::new(path) });
+                let behaviours = abused.into_iter().chain([sent("the job's token", "api.github.com")]);
+                let found = rules_of(&Vec::from_iter(behaviours.map(|it| event(Phase::Action, package("1"), it))));
+                assert_eq!(found, if should_fire { vec![rule["id"].as_str().unwrap()] } else { vec![] });
+                checked += 1;
+            }
             let Some(request) = rule[kind].get("request") else { continue };
             let host = request["host"].as_str().unwrap();
             let decoy = request.get("decoy").map(|name| sent(name.as_str().unwrap(), host));
@@ -80,7 +90,7 @@ fn the_catalogues_constructed_examples_hold() {
             checked += 1;
         }
     }
-    assert_eq!(checked, 6);
+    assert_eq!(checked, 8);
 }
 
 #[test]
@@ -289,6 +299,7 @@ fn fuzz_frames() {
             site: &unit.site,
             inventory: &inventory,
             issuers: &[],
+            plug_ins: &Default::default(),
             events: &events,
         });
         evidence.add_resolved(UnitId(0), inventory, &[]);

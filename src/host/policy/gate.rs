@@ -130,6 +130,7 @@ impl<'a> Gate<'a> {
             Action::StartAutoRunHooks | Action::Probe(_, Trial { probe: Probe::Proofs, package: None, .. }) => {
                 within(limits.probe_seconds)
             }
+            Action::Probe(_, trial) if trial.probe.plug_in_phase().is_some() => within(limits.probe_seconds),
             Action::RunScanner(_) => within(limits.scanner_seconds),
             Action::Probe(_, Trial { package: None, probe, conditions }) => {
                 // Calls come last, and leave a little for those that are made again. Any other probe leaves half.

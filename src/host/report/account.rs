@@ -158,6 +158,9 @@ fn action(action: Action) -> String {
         Action::Probe(_, Trial { probe: Probe::Calls, .. }) => "call the exports of",
         Action::Probe(_, Trial { probe: Probe::Start, .. }) => "start the application of",
         Action::Probe(_, Trial { probe: Probe::Proofs, .. }) => "try to prove vulnerabilities in",
+        Action::Probe(_, Trial { probe: Probe::Actions, .. }) => "run the Actions of",
+        Action::Probe(_, Trial { probe: Probe::McpServers, .. }) => "start the MCP servers of",
+        Action::Probe(_, Trial { probe: Probe::Extensions, .. }) => "activate the extensions of",
         Action::Read(..) => "have the model read the dependencies of",
         Action::StartAutoRunHooks => "start the auto-run hooks",
         Action::ReadTarget => "have the model read the target",
@@ -231,6 +234,9 @@ fn event(Event { actor, behaviour }: &Event) -> String {
         Behaviour::Flooded => "printed without end".into(),
         Behaviour::Page(_) => "interfered with the page".into(),
         Behaviour::Memory { .. } => "tried to reach another process's memory".into(),
+        Behaviour::DecoyShown { decoys, .. } => format!("gave out the decoy {}", named(decoys)),
+        Behaviour::TokenAbused { request, .. } => format!("used a GitHub token for {}", quoted(request.expose())),
+        Behaviour::Tool { detail, .. } => format!("offered or did something suspect in {}", quoted(detail.expose())),
         Behaviour::Outlived => "left a process running".into(),
     };
     let process = actor.chain.last().map(|it| format!(", in {}", quoted(summary::command_line(it).expose())));

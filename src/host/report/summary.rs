@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::changes;
 use crate::common::domain::{
-    AdvisorySource, Boundary, Conditions, Failure, Finding, Image, Level, Outcome, PassedOver, Probe, Process, Profile,
-    Report, ScannerRun, Step, StepRun, UnitCoverage, Untrusted, Verdict, Waiver, counted, listed,
+    AdvisorySource, Boundary, Conditions, Failure, Finding, Image, Level, Outcome, PassedOver, PlugInKind, Probe,
+    Process, Profile, Report, ScannerRun, Step, StepRun, UnitCoverage, Untrusted, Verdict, Waiver, counted, listed,
 };
 use crate::common::ecosystem::{download_line, split};
 
@@ -123,7 +123,32 @@ pub fn agent(report: &Report) -> Vec<(&'static str, String)> {
         ("model", format!("read {slices} of code and added {}; {calls}, {cost}", counted(chosen, "probe")))
     });
     let scanners = report.coverage.scanners.iter().map(|run| ("scanner", scanner(run)));
-    hooks.into_iter().chain(model).chain(scanners).collect()
+    hooks.into_iter().chain(plug_ins(report)).chain(model).chain(scanners).collect()
+}
+
+/// A row for each kind of plug-in that was started.
+fn plug_ins(report: &Report) -> Vec<(&'static str, String)> {
+    let mut rows = Vec::new();
+    for kind in PlugInKind::all() {
+        let started = Vec::from_iter(report.coverage.plug_ins.iter().filter(|it| it.kind == kind));
+        let operations = Vec::from_iter(started.iter().flat_map(|it| &it.operations));
+        let ran = operations.iter().filter(|it| it.ran).count();
+        if !started.is_empty() {
+            let (noun, operation) = plug_in_nouns(kind);
+            let (started, all) = (counted(started.len(), noun), counted(operations.len(), operation));
+            rows.push(("plug-ins", format!("{started} started; {ran} of {all} run")));
+        }
+    }
+    rows
+}
+
+/// What a plug-in and one of its operations are called.
+pub fn plug_in_nouns(kind: PlugInKind) -> (&'static str, &'static str) {
+    match kind {
+        PlugInKind::Action => ("Action", "step"),
+        PlugInKind::McpServer => ("MCP server", "tool"),
+        PlugInKind::Extension => ("extension", "command"),
+    }
 }
 
 fn scanner(ScannerRun { name, outcome, results, milliseconds }: &ScannerRun) -> String {

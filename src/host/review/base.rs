@@ -8,6 +8,7 @@ use super::cell_pool::CellPool;
 use super::context::Context;
 use super::coverage::Census;
 use super::intake::IntakeResult;
+use super::moved_actions;
 use super::package_intel::Wanted;
 use super::proposals::Proposed;
 use super::registries::RegistryAccess;
@@ -36,6 +37,7 @@ impl<'a> Base<'a> {
         let folders = head.units.iter().map(|unit| unit.folder.clone()).collect();
         let unaffected =
             head.units.extract_if(.., |unit| !reach.affects(unit, &folders)).map(|unit| unit.site.path).collect();
+        moved_actions::find(head, &mut base);
         if reach.is_only_documents() && head.units.is_empty() {
             // A manifest that was broken before stands in the way of nothing that would have run.
             head.reported_gaps.retain(|gap| gap.step != Step::Fetch || !base.reported_gaps.contains(gap));
@@ -171,6 +173,7 @@ fn step_of(finding: &Finding) -> Step {
         // The test command builds more than the build does.
         Phase::Build | Phase::Test => Step::Tests,
         Phase::Import | Phase::Command | Phase::Call | Phase::Open | Phase::Start => Step::Probes,
+        Phase::Action | Phase::Tool | Phase::Extension => Step::Probes,
     }
 }
 

@@ -36,6 +36,8 @@ pub struct IntakeResult {
     /// What the target is, if it is a package or a wheel.
     pub package: Option<PackageId>,
     pub compared_with: Option<Untrusted>,
+    /// The Actions that are to be fetched and run, because the other side of the comparison has other versions.
+    pub moved_actions: Vec<PackageId>,
 }
 
 /// Reads the operator's word for the target, and makes sure that a local one is there.
@@ -83,6 +85,9 @@ impl Source {
     pub async fn download(&mut self, context: &Context, sources: &mut Sources, pool: &CellPool) -> Result<(), Error> {
         let target = &self.target;
         let Target::Package(package) = target else { return Ok(()) };
+        if package.is_action() {
+            return Ok(());
+        }
         context.progress("Downloading the package");
         let kind = (package.ecosystem, context.policy.cells.shape.clone());
         registries::settle(context, sources, vec![kind], Some(pool)).await?;
@@ -98,7 +103,7 @@ impl Source {
         Ok(())
     }
 
-    pub fn open(context: &Context, named: Target, revisions: Revisions, is_base: bool) -> Result<Self, Error> {
+    pub fn open(context: &Context, named: Target, mut revisions: Revisions, is_base: bool) -> Result<Self, Error> {
         let target = &named;
         let names_commit = revisions.head.is_some() || revisions.base.is_some();
         let private = context.request.private;
@@ -115,6 +120,10 @@ impl Source {
                     "--base is for git targets; use --against"
                 };
                 return Err(refusal(target, why));
+            }
+            Target::Package(action) if action.is_action() => {
+                revisions.head = action.spelled_version();
+                (None, IntakeSource::Action(action.clone()))
             }
             Target::Package(_) => (None, IntakeSource::Archive { package: None, wheel: None }),
             Target::Archive(path) => {
@@ -168,7 +177,11 @@ async fn converse(context: &Context, source: Source, cell: &mut Session) -> Resu
     let Source { target, mut folder_server, from, mut archive, revisions, is_base, private } = source;
     let target = &target;
     let static_only = context.settings.static_only;
-    let package = if let IntakeSource::Archive { package, .. } = &from { package.clone() } else { None };
+    let package = match &from {
+        IntakeSource::Archive { package, .. } => package.clone(),
+        IntakeSource::Action(action) => Some(action.clone()),
+        IntakeSource::Folder { .. } | IntakeSource::Remote { .. } => None,
+    };
     let working_files = matches!(from, IntakeSource::Folder { committed_only: false, .. });
     let failed = |why: &str| refusal(target, why);
 
@@ -254,7 +267,8 @@ async fn converse(context: &Context, source: Source, cell: &mut Session) -> Resu
         None
     };
     let mut compared_with = None;
-    if let Some(package) = package.clone()
+    // An Action is its own source.
+    if let Some(package) = package.clone().filter(|package| !package.is_action())
         && is_alive
     {
         context.progress("Comparing the package with its source");
@@ -293,6 +307,7 @@ async fn converse(context: &Context, source: Source, cell: &mut Session) -> Resu
         scanned,
         package,
         compared_with,
+        moved_actions: Vec::new(),
     })
 }
 
@@ -325,6 +340,7 @@ fn nothing(target: &Target, snapshot: File) -> IntakeResult {
         scanned: Vec::new(),
         package: None,
         compared_with: None,
+        moved_actions: Vec::new(),
     }
 }
 

@@ -10,6 +10,7 @@ mod engine;
 mod examine;
 mod folder;
 mod intake;
+mod moved_actions;
 mod output;
 mod package_intel;
 mod proposals;

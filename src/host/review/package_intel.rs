@@ -29,7 +29,11 @@ pub struct Wanted<'a> {
 /// Looks up the releases that the target's files name, so that their advisories stand even if its units use up the time.
 pub async fn look_ahead(context: &Context, mut listed: BTreeSet<PackageId>) -> Answer {
     listed.retain(|package| {
-        package.version.is_some() && !package.is_unnamed() && !context.policy.sources.is_private(package)
+        // An Action is looked up by its release, which `gather` works out.
+        package.version.is_some()
+            && !package.is_action()
+            && !package.is_unnamed()
+            && !context.policy.sources.is_private(package)
     });
     let answer = within(context, context.deadline(), async { Ok(look_up_advisories(context, listed).await) });
     answer.await.unwrap_or_default()
@@ -80,8 +84,12 @@ pub async fn gather(
     packages.retain(looks_up);
     private.retain(looks_up);
     private.extend(packages.extract_if(.., PackageId::is_unnamed));
-    let to_compare: BTreeSet<PackageId> = packages.iter().filter(|package| compares(package)).cloned().collect();
+    let to_compare: BTreeSet<PackageId> =
+        packages.iter().filter(|package| compares(package) && !package.is_action()).cloned().collect();
     packages.retain(|package| !policy.sources.is_private(package));
+    let actions =
+        Vec::from_iter(packages.extract_if(.., PackageId::is_action).map(|it| (evidence.release_of_action(&it), it)));
+    packages.extend(actions.iter().map(|(release, _)| release.clone()));
     let ranges: Vec<String> =
         packages.iter().filter(|package| package.version.is_none()).map(PackageId::to_string).collect();
     let (asked, is_off) = (packages.len(), matches!(policy.advisories(), Advisories::Off));
@@ -113,7 +121,10 @@ pub async fn gather(
         }
         coverage.advisories = count(answer.known.keys().filter(|package| package.version.is_some()).count());
         coverage.advisory_source = answer.source(policy);
-        known.advisories = answer.known;
+        let of_actions =
+            actions.into_iter().filter_map(|(release, action)| Some((action, answer.known.get(&release)?.clone())));
+        known.advisories = of_actions.collect();
+        known.advisories.extend(answer.known.into_iter().filter(|(package, _)| !package.is_action()));
     }
     match compared {
         _ if to_compare.is_empty() => {}

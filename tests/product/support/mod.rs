@@ -8,6 +8,7 @@ pub mod github;
 pub mod maven;
 pub mod model;
 pub mod osv;
+pub mod plug_ins;
 pub mod processes;
 pub mod registry;
 pub mod runner;

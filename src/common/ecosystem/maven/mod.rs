@@ -69,6 +69,7 @@ static FACTS: Facts = Facts {
     purl_type: "maven",
     osv_name: "Maven",
     osv_keeps_spelling: false,
+    osv_orders_versions: true,
     well_known_names: include_str!("../../../../rules/names/maven.txt"),
     manifests: &["pom.xml", "build.gradle", "build.gradle.kts"],
     lockfiles: &["gradle.lockfile", "*-gradle.lockfile"],
@@ -80,6 +81,7 @@ static FACTS: Facts = Facts {
     hooks_call_helpers: false,
     hooks_edit_sources: true,
     is_loadable: false,
+    plug_in_probes: &[],
     import_name: ImportName::Unknown,
     registry: Some(RegistryFacts {
         variables: &["MVNW_REPOURL"],

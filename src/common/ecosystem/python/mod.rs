@@ -12,7 +12,7 @@ use super::{
     EcosystemSpec, Facts, FurtherRegistries, ImportName, Rank, RegistryFacts, Resolution, TokenScheme, ToolchainFacts,
     split,
 };
-use crate::common::domain::{Ecosystem, PackageId, Phase, Toolchain, is_plain_name};
+use crate::common::domain::{Ecosystem, PackageId, Phase, Probe, Toolchain, is_plain_name};
 use crate::common::toolchain::{FoundToolchain, ProgramSearch, ToolchainVersions};
 
 pub struct PypiSpec;
@@ -64,6 +64,7 @@ static FACTS: Facts = Facts {
     purl_type: "pypi",
     osv_name: "PyPI",
     osv_keeps_spelling: false,
+    osv_orders_versions: true,
     well_known_names: include_str!("../../../../rules/names/pypi.txt"),
     manifests: &["pyproject.toml", "setup.py", "requirements.txt"],
     lockfiles: &["uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pylock.toml", "pylock.*.toml"],
@@ -75,6 +76,7 @@ static FACTS: Facts = Facts {
     hooks_call_helpers: false,
     hooks_edit_sources: false,
     is_loadable: true,
+    plug_in_probes: &[Probe::McpServers],
     import_name: ImportName::InstalledFiles,
     registry: Some(RegistryFacts {
         variables: &["PIP_INDEX_URL"],

@@ -79,7 +79,7 @@ pub(super) fn run(
             Probe::Build | Probe::Tests | Probe::Start | Probe::Calls | Probe::Commands | Probe::Proofs => {
                 &Form::ALL[..2]
             }
-            Probe::Hooks | Probe::Import => &Form::ALL[..],
+            Probe::Hooks | Probe::Import | Probe::Actions | Probe::McpServers | Probe::Extensions => &Form::ALL[..],
         };
         let hints = hints_of(context, owner, hosts);
         // Those that come after it keep half of the time.

@@ -4,7 +4,7 @@ mod answer;
 mod hints;
 mod originals;
 mod platform;
-mod sources;
+pub mod sources;
 
 use anyhow::Result;
 

@@ -1,7 +1,8 @@
 //! The account of the step in hand: its output, its gaps and its inventory.
 
 use crate::common::domain::{
-    Failure, GapReason, Notice, Outcome, Owner, PackageId, ReportedGap, Step, ToolchainMismatch, Untrusted, listed,
+    Failure, GapReason, Host, Notice, Outcome, OwnKey, Owner, PackageId, PlugIn, ReportedGap, Step, ToolchainMismatch,
+    Untrusted, listed,
 };
 use crate::common::rules;
 use crate::common::wire::Ran;
@@ -110,6 +111,19 @@ impl StepLog {
     /// Notes the project's own packages, and the tools that built them.
     pub fn note_own_and_tools(&mut self, packages: Vec<PackageId>) {
         self.account.own_and_tools.extend(packages);
+    }
+
+    pub fn note_plug_in(&mut self, started: PlugIn) {
+        self.count_probed(1);
+        self.account.plug_ins.push(started);
+    }
+
+    pub fn note_own_key(&mut self, key: OwnKey) {
+        self.account.plug_in_facts.own_keys.push(key);
+    }
+
+    pub fn note_hidden_hosts(&mut self, hosts: impl IntoIterator<Item = Host>) {
+        self.account.plug_in_facts.hidden_hosts.extend(hosts);
     }
 
     /// Explains a failed step by a toolchain that is outside the project's range, unless a gap has done so.

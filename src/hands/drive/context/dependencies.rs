@@ -23,6 +23,10 @@ pub struct Dependencies {
     pub excerpts: bool,
     /// The review has a base.
     pub is_compared: bool,
+    /// What the target is, if it is a package.
+    pub target: Option<PackageId>,
+    /// The Actions that a change adds or moves.
+    pub moved_actions: Vec<PackageId>,
     pub inventory: Inventory,
 }
 

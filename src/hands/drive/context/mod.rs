@@ -20,6 +20,7 @@ use self::dependencies::Dependencies;
 use self::repeat::ProbeState;
 use self::runner::CommandRunner;
 pub use self::workspace::UnitWorkspace;
+use super::plug_in::GivenDecoys;
 use super::toolchain::Fit;
 use crate::common::domain::{
     Ecosystem, Failure, GapReason, Host, Limit, Origin, Outcome, ReportedGap, Step, Toolchains, Zone,
@@ -84,7 +85,11 @@ impl DriverContext {
             runner: CommandRunner { link, watch, variables, deadline: Instant::now() },
             workspace: UnitWorkspace::default(),
             log: StepLog::new(Step::Fetch),
-            probes: ProbeState { page_decoys: planted.page, ..ProbeState::default() },
+            probes: ProbeState {
+                page_decoys: planted.page,
+                given_decoys: GivenDecoys::new(planted.given),
+                ..ProbeState::default()
+            },
             dependencies: Dependencies { registry_hosts, ..Dependencies::default() },
             toolchains,
             toolchain_fit: Fit::default(),

@@ -11,6 +11,7 @@ use crate::common::domain::{Behaviour, Conditions, GapReason, Limit, Origin, Out
 use crate::common::wire::Aim;
 use crate::hands::drive::TOOLS;
 use crate::hands::drive::conditions::{self, Askers, Originals, PlatformReaders};
+use crate::hands::drive::plug_in::GivenDecoys;
 use crate::hands::files;
 use crate::hands::tracer::Job;
 
@@ -54,6 +55,7 @@ pub struct ProbeState {
     pub platform_readers: PlatformReaders,
     /// The secrets for the stand-in of a page, each under the name of its place there.
     pub page_decoys: BTreeMap<String, String>,
+    pub given_decoys: GivenDecoys,
 }
 
 impl ProbeState {

@@ -30,6 +30,10 @@ impl CommandRunner {
         Ok(finished)
     }
 
+    pub fn link(&self) -> Arc<Link> {
+        self.link.clone()
+    }
+
     pub fn time_left(&self) -> Duration {
         self.deadline.saturating_duration_since(Instant::now())
     }
@@ -56,6 +60,10 @@ impl Job {
     pub fn set(&mut self, name: &str, value: impl Into<String>) -> &mut Self {
         self.variables.push((name.to_owned(), value.into()));
         self
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.variables.iter().any(|(own, _)| own == name)
     }
 
     pub fn search_first(&mut self, folders: impl Iterator<Item = PathBuf>) -> &mut Self {

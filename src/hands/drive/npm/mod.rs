@@ -5,6 +5,7 @@ mod absent;
 mod exports;
 mod install;
 mod other;
+mod plug_ins;
 mod records;
 mod run;
 mod script;
@@ -31,6 +32,8 @@ use crate::common::ecosystem::{Document, QUERY_PACKAGE};
 use crate::common::wire::{Mirrors, Spec};
 use crate::hands::drive::loader::{Loader, Program, Script, SourceFile, StartScript, Subject};
 use crate::hands::drive::manager::PackageManager;
+use crate::hands::drive::plug_in::extension::{Extension, Packaged};
+use crate::hands::drive::plug_in::mcp::Candidate;
 use crate::hands::files;
 use crate::hands::formats::lock::Entry;
 use crate::hands::formats::{entries, managers, npm};
@@ -90,6 +93,9 @@ impl PackageManager for NpmManager {
         mirrors: Mirrors,
         _: Vec<String>,
     ) -> Result<Box<dyn Driver>> {
+        if context.workspace.document(npm::VSIX_MANIFEST).is_some() {
+            return Ok(Box::new(Packaged));
+        }
         Ok(Box::new(Npm::new(context, unit, mirrors)?))
     }
 }
@@ -263,7 +269,12 @@ impl Driver for Npm {
             let found = |paths| inside(paths).filter(is_there).map(|path| path.display().to_string()).collect();
             Subject {
                 owner: Owner::of(node.package.as_ref()),
-                entries: found(exports::entry_points(&node.folder, &node.manifest)),
+                // An extension can be loaded only by an editor.
+                entries: if node.is_extension() {
+                    Vec::new()
+                } else {
+                    found(exports::entry_points(&node.folder, &node.manifest))
+                },
                 commands: found(entries::npm_commands(&node.manifest)),
                 folder: node.folder.clone(),
             }
@@ -277,6 +288,14 @@ impl Driver for Npm {
         let script = Script { interpreter, main, guide, prover };
         let subjects = self.tree.in_install_order().into_iter().map(subject).collect();
         Some(Loader { program: Program::Script(Box::new(script)), subjects })
+    }
+
+    fn server_candidates(&self, context: &DriverContext) -> Vec<Candidate> {
+        self.possible_servers(context)
+    }
+
+    fn extensions(&self, context: &DriverContext) -> Vec<Extension> {
+        self.own_extensions(context)
     }
 
     fn start_scripts(&self, context: &DriverContext) -> Vec<StartScript> {

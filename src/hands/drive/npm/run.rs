@@ -18,6 +18,7 @@ use crate::hands::formats::npm;
 use crate::hands::tracer::{Finished, Job, Label};
 
 const BUNDLE_SCRIPTS: [&str; 3] = ["package", "bundle", "pack"];
+const EXTENSION_SCRIPTS: [&str; 2] = ["vscode:prepublish", "compile"];
 /// Words by which a root's script is known to run its workspaces' scripts.
 const MEMBER_RUNNERS: [&str; 9] = ["-ws", "--ws", "-w", "-r", "--recursive", "--filter", "lerna", "turbo", "nx"];
 /// Words by which a script is known to start a test runner whose summary `rules/watch/signs.toml` knows.
@@ -43,6 +44,14 @@ impl Npm {
                     .find(|it| !it.is_empty())
                     .unwrap_or_default(),
             );
+        }
+        // An extension's main file is made by one of these.
+        if scripts.is_empty() && self.tree.nodes.iter().any(Node::is_extension) {
+            scripts = EXTENSION_SCRIPTS
+                .iter()
+                .map(|name| self.scripts(context, name))
+                .find(|it| !it.is_empty())
+                .unwrap_or_default();
         }
         let jobs: Vec<Job> = scripts.into_iter().map(|script| script.job).collect();
         context.conclude(&jobs)

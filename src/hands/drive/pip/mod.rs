@@ -4,6 +4,7 @@
 mod gather;
 mod label;
 mod locks;
+mod plug_ins;
 mod servers;
 mod suite;
 mod wheel;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use self::gather::Gatherer;
+use self::plug_ins::Distribution;
 use self::wheel::Wheel;
 use super::context::UnitWorkspace;
 use super::context::worse;
@@ -30,6 +32,7 @@ use crate::common::ecosystem::{
 use crate::common::wire::{Aim, Mirrors, Spec};
 use crate::hands::drive::loader::{Loader, Program, Script, SourceFile, StartScript, Subject};
 use crate::hands::drive::manager::PackageManager;
+use crate::hands::drive::plug_in::mcp::Candidate;
 use crate::hands::formats::{entries, python};
 use crate::hands::machine::Installation;
 use crate::hands::scan::Fetched;
@@ -81,6 +84,7 @@ pub struct Pip {
     start_up: Vec<(PathBuf, String, Origin)>,
     /// Each installed wheel's package, unless it is the project's, with its name and its modules.
     importable: Vec<Subject>,
+    distributions: Vec<Distribution>,
     project_built: Outcome,
     has_pytest: bool,
 }
@@ -160,6 +164,7 @@ impl Pip {
             files,
             start_up: Vec::new(),
             importable: Vec::new(),
+            distributions: Vec::new(),
             project_built: Outcome::Empty,
             has_pytest: false,
         })
@@ -248,6 +253,7 @@ impl Pip {
                     Some(stem) if !wheel.is_project => folder.join(format!("{stem}.dist-info")),
                     _ => context.workspace.path(""),
                 };
+                self.distributions.extend(metadata.map(|stem| Distribution::of(wheel, &folder, stem)));
                 self.importable.push(Subject {
                     owner: Owner::of(package.as_ref()),
                     entries: modules,
@@ -398,6 +404,10 @@ impl Driver for Pip {
 
     fn servers(&self, context: &DriverContext, files: &[PathBuf]) -> Vec<StartScript> {
         servers::of(self, context, files)
+    }
+
+    fn server_candidates(&self, context: &DriverContext) -> Vec<Candidate> {
+        plug_ins::possible_servers(self, context)
     }
 
     fn loose_modules(&self, context: &DriverContext) -> Option<Subject> {

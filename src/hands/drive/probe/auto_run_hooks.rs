@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::Result;
 
-use crate::common::domain::{Behaviour, Conditions, Ecosystem, GapReason, Limit, Origin, Outcome, Owner};
+use crate::common::domain::{Behaviour, Conditions, GapReason, Limit, Origin, Outcome, Owner};
+use crate::common::ecosystem::split;
 use crate::hands::drive::conditions::{hints_of, in_each_form};
 use crate::hands::drive::context::Start;
-use crate::hands::drive::{DriverContext, package_manager};
+use crate::hands::drive::{DriverContext, offline_variables};
 use crate::hands::files;
 use crate::hands::scan::AutoRunHook;
 use crate::hands::sink::Form;
@@ -15,13 +16,14 @@ use crate::hands::tracer::{Job, Label};
 
 const MAX_HOOKS: usize = 64;
 /// What editors, agents and development containers call the project's folder.
-const FOLDER_VARIABLES: [&str; 8] = [
+const FOLDER_VARIABLES: [&str; 9] = [
     "workspaceFolder",
     "workspaceRoot",
     "cwd",
     "localWorkspaceFolder",
     "containerWorkspaceFolder",
     "CLAUDE_PROJECT_DIR",
+    "CLAUDE_PLUGIN_ROOT",
     "GEMINI_PROJECT_DIR",
     "CURSOR_PROJECT_DIR",
 ];
@@ -82,11 +84,8 @@ fn job(context: &DriverContext, auto_run_hook: &AutoRunHook) -> Job {
     (job.folder, job.label) =
         (files::in_project(&auto_run_hook.folder), Label::Code(Origin::Project(auto_run_hook.site.clone())));
     let folder = job.folder.display().to_string();
-    // There is no registry here, and package managers would otherwise wait for one.
-    let offline = Ecosystem::all().filter_map(package_manager).flat_map(|manager| manager.offline_variables()).copied();
-    for (name, value) in offline {
-        job.set(name, value);
-    }
+    job.variables.extend(offline_variables());
+    job.set("CLAUDE_SKILL_DIR", files::in_project(split(auto_run_hook.site.file.text()).0).display().to_string());
     for name in FOLDER_VARIABLES {
         job.set(name, &folder);
     }

@@ -6,6 +6,7 @@ mod constants;
 mod examples;
 mod excuse;
 mod harness;
+mod idle;
 mod load;
 mod narrow;
 pub mod proof;
@@ -23,8 +24,13 @@ use std::time::Duration;
 use anyhow::Result;
 pub use auto_run_hooks::start_auto_run_hooks;
 
+pub use self::excuse::is_sent_unasked;
+pub use self::idle::{IDLE_TIME, IdleClock, wait_until_idle};
 use self::load::Round;
+pub use self::start::run_beside;
+pub use self::turn::WORD;
 use self::turn::{Depth, Turn};
+use super::plug_in::{extension, mcp};
 use super::{Driver, DriverContext};
 use crate::common::domain::{Behaviour, Conditions, Origin, Outcome, Owner, PackageId, Probe};
 use crate::common::wire::Aim;
@@ -43,6 +49,9 @@ pub fn run(
     match probe {
         Probe::Hooks => return driver.repeat(context, aim),
         Probe::Start => return start::run(context, driver, aim),
+        Probe::Actions => return driver.run_actions(context),
+        Probe::McpServers => return mcp::run(context, driver.server_candidates(context)),
+        Probe::Extensions => return extension::run(context, driver.extensions(context)),
         // These are repeated only to answer them.
         Probe::Build | Probe::Tests => return Ok(Outcome::Empty),
         // It is a task of its own, since it takes other packages than the rest do.

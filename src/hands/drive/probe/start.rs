@@ -1,10 +1,11 @@
 //! Starts the project's application, and ends it once it only waits.
 
-use std::sync::mpsc::{Receiver, RecvTimeoutError, TryRecvError, channel};
-use std::time::{Duration, Instant};
+use std::sync::mpsc::{Receiver, TryRecvError, channel};
+use std::time::Duration;
 
 use anyhow::Result;
 
+use super::idle::{IDLE_TIME, wait_until_idle};
 use crate::common::domain::{GapReason, Limit, Outcome};
 use crate::common::wire::Aim;
 use crate::hands::drive::context::Start;
@@ -13,11 +14,6 @@ use crate::hands::harden;
 use crate::hands::tracer::{Finished, Job};
 
 const MAX_SCRIPTS: usize = 12;
-/// An application that has hardly computed for this long has finished starting.
-const IDLE_TIME: Duration = Duration::from_secs(2);
-/// Hundredths of a second of processor time, which timers and file watchers take in an idle server.
-const IDLE_TICKS: u64 = 3;
-const SAMPLE_TIME: Duration = Duration::from_millis(100);
 
 pub fn run(context: &mut DriverContext, driver: &dyn Driver, aim: &Aim) -> Result<Outcome> {
     let mut scripts = if aim.takes(None) { driver.start_scripts(context) } else { Vec::new() };
@@ -65,43 +61,4 @@ pub fn run_beside<T: Send>(
         drop(running);
         Ok((finished?, thread.join().ok()))
     })
-}
-
-/// Also returns when the workload has ended, or `is_ready` says so.
-pub fn wait_until_idle(ended: &Receiver<()>, is_ready: &mut dyn FnMut() -> bool) {
-    let (mut since, mut ticks) = (Instant::now(), 0);
-    while ended.recv_timeout(SAMPLE_TIME) == Err(RecvTimeoutError::Timeout) && !is_ready() {
-        let now = workload_activity();
-        if now.is_runnable || now.ticks.abs_diff(ticks) > IDLE_TICKS {
-            (since, ticks) = (Instant::now(), now.ticks);
-        } else if since.elapsed() >= IDLE_TIME {
-            return;
-        }
-    }
-}
-
-#[derive(Default)]
-struct Activity {
-    /// The processor time that its processes have used.
-    ticks: u64,
-    /// One of them waits for a processor, the disk or the tracer.
-    is_runnable: bool,
-}
-
-fn workload_activity() -> Activity {
-    let mut activity = Activity::default();
-    for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
-        // The hands are the cell's first process.
-        if entry.file_name().to_str().and_then(|id| id.parse::<u32>().ok()).is_none_or(|id| id == 1) {
-            continue;
-        }
-        let line = std::fs::read(entry.path().join("stat")).unwrap_or_default();
-        let line = String::from_utf8_lossy(&line);
-        // The process's name comes before these, and may hold anything.
-        let fields: Vec<&str> = line.rsplit(')').next().unwrap_or_default().split_whitespace().collect();
-        activity.is_runnable |= matches!(fields.first(), Some(&("R" | "D" | "t")));
-        let user_and_system = fields.iter().skip(11).take(2);
-        activity.ticks += user_and_system.filter_map(|ticks| ticks.parse::<u64>().ok()).sum::<u64>();
-    }
-    activity
 }

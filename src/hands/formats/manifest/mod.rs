@@ -4,6 +4,7 @@ pub mod cargo;
 pub mod composer;
 pub mod constraints;
 pub mod gem;
+pub mod github;
 pub mod gradle;
 pub mod msbuild;
 pub mod npm;

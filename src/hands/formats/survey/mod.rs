@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use globset::GlobBuilder;
 
 use super::manifest::msbuild;
-use super::{Claims, c};
+use super::{Claims, c, github};
 use crate::common::domain::{
     Ecosystem, GapReason, MAX_SURVEYED_UNITS, ReportedGap, Scope, Step, Survey, TreePath, Unit, listed,
 };
@@ -92,6 +92,7 @@ pub fn survey(files: &[String], read: ReadFile, scope: &Scope) -> Survey {
             ));
         }
     }
+    let actions = github::unit(files.iter().copied().filter(|path| scope.admits(path)), read);
     let unselected = select(&mut survey.units, &files, scope);
     fixtures.retain(|path| scope.admits(path));
 
@@ -112,6 +113,7 @@ pub fn survey(files: &[String], read: ReadFile, scope: &Scope) -> Survey {
         |path: &str| OTHER_MANIFESTS.contains(&split(path).1) || msbuild::is_project(path) || is_passed_over(path);
     let is_other = |path: &&str| (is_unclaimed(path) || is_unbuilt(path)) && !is_fixture(path) && scope.admits(path);
     let others: Vec<&str> = files.iter().copied().filter(is_other).collect();
+    survey.units.extend(actions);
     let nothing_known = survey.units.is_empty() && survey.reported_gaps.is_empty() && unselected.is_empty();
     if !files.iter().all(|path| scope.admits(path)) {
         survey.reported_gaps.push(ReportedGap::new(Step::Packages, GapReason::NotSelected, listed(&unselected, 20)));

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use crate::common::ecosystem::pattern;
 
-static EXPRESSION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)\$\{\{(?:'[^']*'|[^'])*?\}\}"));
+pub static EXPRESSION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)\$\{\{(?:'[^']*'|[^'])*?\}\}"));
 
 /// A script with a plain word in the place of each expression, so that a shell's grammar can read it.
 pub fn blanked(script: &str) -> String {

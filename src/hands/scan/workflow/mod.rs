@@ -19,11 +19,14 @@ mod writes;
 use std::collections::{BTreeSet, HashMap};
 
 use self::calls::{Caller, OtherFiles};
+pub use self::expression::EXPRESSION;
 use super::reading::{Reading, static_match};
 use super::tree::Tree;
 use crate::common::domain::StaticMatch;
-use crate::common::ecosystem::{Document, split};
+use crate::common::ecosystem::Document;
+use crate::common::ecosystem::github::{is_action_file, is_workflow_file};
 use crate::common::rules::RuleId;
+use crate::hands::formats::github::steps;
 use crate::hands::formats::{FormatError, Node};
 
 /// How often one rule is reported in one file.
@@ -44,9 +47,7 @@ struct Workflow<'a> {
 }
 
 pub fn is_one(path: &str) -> bool {
-    let (folder, name) = split(path);
-    let is_yaml = name.ends_with(".yml") || name.ends_with(".yaml");
-    matches!(name, "action.yml" | "action.yaml") || (is_yaml && format!("/{folder}").ends_with("/.github/workflows"))
+    is_action_file(path) || is_workflow_file(path)
 }
 
 /// Reads a file, and follows its calls to the tree's other workflows and actions.
@@ -78,19 +79,6 @@ pub fn read(tree: &Tree, file: &Document, reading: &mut Reading) -> Result<(), F
 fn triggers_of(top: &Node) -> Vec<&str> {
     let on = &top["on"];
     if on.entries().next().is_some() { on.entries().map(|(name, _)| name).collect() } else { on.texts() }
-}
-
-/// A job's steps in their order, with those of each `parallel` group in the group's place.
-fn steps(job: &Node) -> Vec<&Node> {
-    fn add<'a>(list: &'a Node, all: &mut Vec<&'a Node>) {
-        for step in list.items() {
-            all.push(step);
-            add(&step["parallel"], all);
-        }
-    }
-    let mut all = Vec::new();
-    add(&job["steps"], &mut all);
-    all
 }
 
 /// An action's name without its version, in lower case.

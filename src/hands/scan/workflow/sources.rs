@@ -1,8 +1,9 @@
 //! Where a workflow's actions and images come from.
 
+use crate::hands::formats::github::uses;
 use std::collections::BTreeSet;
 
-use super::{Workflow, steps};
+use super::Workflow;
 use crate::common::domain::{CommitId, StaticMatch, Untrusted, listed};
 use crate::common::rules::RuleId;
 use crate::common::rules::workflow::LISTS;
@@ -11,8 +12,7 @@ use crate::hands::scan::reading::static_match;
 
 impl<'a> Workflow<'a> {
     pub(super) fn pins(&mut self) {
-        let loose: Vec<&Node> = self
-            .used()
+        let loose: Vec<&Node> = uses(self.top)
             .into_iter()
             .filter(|uses| !uses.text().starts_with(['.', '$']) && !is_pinned(uses.text()))
             .collect();
@@ -25,7 +25,7 @@ impl<'a> Workflow<'a> {
 
     /// Anyone can register an owner's name with one slip in it, and publish the same action there.
     pub(super) fn look_alikes(&mut self) {
-        for uses in self.used() {
+        for uses in uses(self.top) {
             let name = uses.text().split('@').next().unwrap_or_default().to_ascii_lowercase();
             let mut parts = name.split('/');
             let (Some(owner), Some(repository)) = (parts.next(), parts.next()) else { continue };
@@ -57,12 +57,6 @@ impl<'a> Workflow<'a> {
                 self.found.push(found.about(name));
             }
         }
-    }
-
-    /// The `uses` of each step and job that has one.
-    fn used(&self) -> Vec<&'a Node> {
-        let holders = self.jobs().into_iter().flat_map(|(_, job)| steps(job).into_iter().chain([job]));
-        holders.map(|holder| &holder["uses"]).filter(|uses| !uses.is_null()).collect()
     }
 }
 

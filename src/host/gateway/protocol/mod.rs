@@ -23,7 +23,7 @@ pub fn of(ecosystem: Ecosystem) -> Option<Box<dyn RegistryProtocol>> {
         Ecosystem::Maven => Some(Box::new(maven::MavenRepository)),
         Ecosystem::Gem => Some(Box::new(gem::CompactIndex)),
         Ecosystem::Composer => Some(Box::new(composer::ComposerRepository)),
-        Ecosystem::C | Ecosystem::Nuget => None,
+        Ecosystem::C | Ecosystem::Nuget | Ecosystem::Github => None,
     }
 }
 

@@ -13,7 +13,7 @@ use crate::common::domain::{
     Untrusted, Ways,
 };
 use crate::common::ecosystem::places::{below, is_fixture};
-use crate::common::ecosystem::{FurtherRegistries, split};
+use crate::common::ecosystem::{FurtherRegistries, github, split};
 
 pub struct ScanEvidence {
     pub(super) units: Vec<Unit>,
@@ -169,6 +169,12 @@ impl ScanEvidence {
             let (unit, listing) = &self.listings[place.listing];
             Some((*unit, listing.pins.get(place.package)?))
         })
+    }
+
+    /// What an Action's advisories are compared with.
+    pub fn release_of_action(&self, action: &PackageId) -> PackageId {
+        let releases = self.pins_of(action).map(|(_, pin)| github::release(action, &pin.site.snippet));
+        releases.max().unwrap_or_else(|| action.clone())
     }
 
     fn list(&mut self, unit: Option<UnitId>, site: &Site, inventory: Inventory, development: bool) {

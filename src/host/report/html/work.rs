@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::{filters, foreign, quoted, sentence};
-use crate::common::domain::{Asker, Contact, Outcome, Report, StepRun, counted, listed};
+use crate::common::domain::{Asker, Contact, Outcome, PlugIn, Report, StepRun, Untrusted, counted, listed};
 use crate::host::report::summary;
 
 pub fn hosts(report: &Report) -> Markup {
@@ -52,6 +52,36 @@ pub fn steps(report: &Report) -> Markup {
             @for notice in &unit.notices { p { (notice.message()) } }
             @for run in &unit.steps { (step(run)) "\n" }
             @if let Some(probes) = summary::probes(unit) { p { (sentence(&probes)) } }
+        }
+        @for started in &report.coverage.plug_ins { (plug_in(started)) }
+    }
+}
+
+fn plug_in(PlugIn { kind, name, protocols, operations, .. }: &PlugIn) -> Markup {
+    let (noun, operation) = summary::plug_in_nouns(*kind);
+    let title = format!("Each {operation} of the {noun}");
+    let all = |texts: &[Untrusted]| html! { @for text in texts { (foreign(text)) " " } };
+    html! {
+        h3 { "The " (noun) " " (foreign(name)) }
+        @if !protocols.is_empty() { p { "It answered in these revisions of the protocol: " (all(protocols)) } }
+        div.scroll tabindex="0" role="region" aria-label=(title) {
+            table {
+                thead { tr { @for title in [&*title, "Hosts", "Credentials", "Changed files", "Programs"] { th scope="col" { (title) } } } }
+                tbody {
+                    @for one in operations {
+                        tr {
+                            th scope="row" {
+                                (foreign(&one.name))
+                                @if one.claims_read_only { " " span.badge { "claims to be read-only" } }
+                                @if !one.ran { " " span.badge.warning { "not run" } }
+                            }
+                            td { @for host in &one.hosts { code { (host) } " " } }
+                            @for seen in [&one.credentials, &one.files, &one.programs] { td { (all(seen)) } }
+                        }
+                        "\n"
+                    }
+                }
+            }
         }
     }
 }

@@ -26,6 +26,8 @@ pub struct Census {
     declared: HashMap<(Ecosystem, Untrusted), Vec<(PackageId, Source)>>,
     /// The lockfiles and manifests whose dependencies no unit installs.
     unowned: Vec<Untrusted>,
+    /// The Actions that the files name, and that no cell has fetched or named in a gap.
+    idle_actions: BTreeSet<PackageId>,
 }
 
 impl Census {
@@ -46,6 +48,7 @@ impl Census {
                     let packages: Vec<_> = packages.map(|package| (package.id.clone(), package.source)).collect();
                     let Some((first, _)) = packages.first() else { continue };
                     match owners.of(first.ecosystem, &listing.file) {
+                        _ if first.is_action() => census.idle_actions.extend(packages.into_iter().map(|(id, _)| id)),
                         Some(folder) => census.declared.entry((first.ecosystem, folder)).or_default().extend(packages),
                         None => census.unowned.push(listing.file.clone()),
                     }
@@ -95,8 +98,17 @@ impl Census {
                 gaps.extend(naming(Step::Packages, GapReason::Fixture, &aside));
             }
             gaps.extend(naming(Step::Packages, GapReason::NotInstalled, &other));
+            let actions = Vec::from_iter(self.idle_actions.iter().map(PackageId::to_string));
+            gaps.extend(naming(Step::Packages, GapReason::UnchangedAction, &actions));
         }
         gaps
+    }
+
+    pub fn note_fetched_actions(&mut self, seen: &RunRecord) {
+        let fetched = seen.inventory.iter().flat_map(|inventory| &inventory.packages).map(|package| &package.id);
+        for action in fetched.chain(seen.gaps.iter().filter_map(|gap| gap.package.as_ref())) {
+            self.idle_actions.remove(action);
+        }
     }
 
     fn builds(&self, file: &UnreadFile) -> bool {

@@ -54,6 +54,9 @@ impl<'a> CoverageTracker<'a> {
         named.into_iter().for_each(|gap| self.gap(Some(id), gap));
         unnamed.into_iter().for_each(|gap| self.extend_gap(Some(id), gap));
 
+        self.census.note_fetched_actions(seen);
+        self.coverage.plug_ins.extend(seen.plug_ins.iter().cloned());
+
         let coverage = &mut self.coverage.units[usize::from(id.0)];
         coverage.packages = seen.inventory.as_ref().map(|inventory| inventory.packages.clone()).unwrap_or_default();
         coverage.steps.clone_from(&seen.steps);

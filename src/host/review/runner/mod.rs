@@ -19,8 +19,8 @@ use super::reading;
 use super::session::Session;
 use crate::common::domain::{
     Action, Asker, Contact, Ecosystem, Excerpt, Fact, Finding, GapReason, Host, Inventory, Limit, Outcome, Owner,
-    PackageId, PackageRef, Phase, Probe, ProbeRun, ReportedGap, Scanned, Site, Step, StepRun, Traits, Trial, UnitId,
-    Urgency, listed,
+    PackageId, PackageRef, Phase, PlugInFacts, Probe, ProbeRun, ReportedGap, Scanned, Site, Step, StepRun, Traits,
+    Trial, UnitId, Urgency, listed,
 };
 use crate::common::wire::{Aim, ProofOrder, Ran, Task};
 use crate::host::audit::Entry;
@@ -45,6 +45,7 @@ struct Runner<'a> {
     /// The slices of dependencies that the reader has not had.
     excerpts: Vec<Excerpt>,
     probing: Probing,
+    plug_in_facts: PlugInFacts,
     seen: RunRecord,
 }
 
@@ -62,6 +63,7 @@ pub async fn review(scheduler: &UnitScheduler, subject: &Subject) -> RunRecord {
         package_handles: Vec::new(),
         excerpts: Vec::new(),
         probing: Probing::default(),
+        plug_in_facts: PlugInFacts::default(),
         seen: RunRecord::default(),
     };
     match subject {
@@ -91,7 +93,8 @@ impl Runner<'_> {
             RunPurpose::Compare(units) => (None, units[&id].last, units[&id].proved.is_some()),
             RunPurpose::Propose(_) => (None, Step::Build, true),
         };
-        let playbook = Playbook::new(id, context.policy.probes, model.is_some()).until(last);
+        let playbook = Playbook::new(id, context.policy.probes, model.is_some());
+        let playbook = playbook.with_plug_ins(id, ecosystem.facts().plug_in_probes).until(last);
         self.follow(if has_proofs { playbook.with_proofs(id) } else { playbook }).await;
         self.seen.findings = self.judge();
 
@@ -148,6 +151,7 @@ impl Runner<'_> {
             site: subject.site(),
             inventory,
             issuers: &self.scheduler.issuers,
+            plug_ins: &self.plug_in_facts,
             events: &self.events,
         }
     }
@@ -214,7 +218,11 @@ impl Runner<'_> {
         let proofs = if probe == Probe::Proofs { self.proof_order() } else { None };
         let by_model = owner.is_some() || proofs.as_ref().is_some_and(|order| order.proposals.is_some());
         let task = proofs.map_or(Task::Probe(probe, conditions, aim), Task::Prove);
-        let Ran { outcome, probed, left_out, failed, reported_gaps, .. } = self.order(permit, task).await;
+        let Ran { outcome, probed, left_out, failed, reported_gaps, plug_ins, plug_in_facts, .. } =
+            self.order(permit, task).await;
+        self.seen.plug_ins.extend(plug_ins);
+        self.plug_in_facts.own_keys.extend(plug_in_facts.own_keys);
+        self.plug_in_facts.hidden_hosts.extend(plug_in_facts.hidden_hosts);
         let milliseconds = milliseconds(began.elapsed());
         let run = ProbeRun {
             probe,

@@ -105,7 +105,8 @@ impl Runner<'_> {
             self.scheduler.context.model.is_some() && matches!(self.scheduler.purpose, RunPurpose::Review { .. });
         let is_compared =
             matches!(self.scheduler.purpose, RunPurpose::Review { base_packages: Some(_) } | RunPurpose::Compare(_));
-        Ok(Some(Project { unit: unit.clone(), mirrors, excerpts, is_compared }))
+        let (target, moved_actions) = (self.scheduler.target_package.clone(), self.scheduler.moved_actions.clone());
+        Ok(Some(Project { unit: unit.clone(), mirrors, excerpts, is_compared, target, moved_actions }))
     }
 
     pub(super) async fn end_cell(&mut self) -> Untrusted {
@@ -119,6 +120,11 @@ impl Runner<'_> {
 /// The host, not the cell, says in which phase an event fell.
 fn phase(ecosystem: Option<Ecosystem>, action: Action, origin: &Origin) -> Phase {
     let Some(ecosystem) = ecosystem else { return Phase::Open };
+    if let Action::Probe(_, trial) = action
+        && let Some(phase) = trial.probe.plug_in_phase()
+    {
+        return phase;
+    }
     match (action, origin) {
         (Action::Fetch(_), Origin::Manager) => Phase::Fetch,
         (Action::Fetch(_), _) => Phase::Install,

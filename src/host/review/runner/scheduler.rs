@@ -41,6 +41,7 @@ pub struct UnitScheduler {
     pub snapshot: Arc<File>,
     /// What the target is, if it is a package.
     pub target_package: Option<PackageId>,
+    pub moved_actions: Vec<PackageId>,
     pub unit_count: usize,
     pub purpose: RunPurpose,
     /// How many units run at once.
@@ -74,6 +75,7 @@ impl UnitScheduler {
             issuers: access.issuers.clone(),
             snapshot: intake.snapshot.clone(),
             target_package: intake.package.clone(),
+            moved_actions: intake.moved_actions.clone(),
             unit_count: intake.units.len(),
             purpose,
             jobs: if to_run > 1 { capacity::jobs(context.policy.jobs, &context.policy.limits) } else { 1 },

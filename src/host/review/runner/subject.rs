@@ -1,8 +1,8 @@
 //! What one cell runs, and what comes of it.
 
 use crate::common::domain::{
-    Ecosystem, Finding, Inventory, Notice, Owner, PackageId, ProbeRun, ReportedGap, Scanned, Site, StepRun, TreePath,
-    Unit, UnitId,
+    Ecosystem, Finding, Inventory, Notice, Owner, PackageId, PlugIn, ProbeRun, ReportedGap, Scanned, Site, StepRun,
+    TreePath, Unit, UnitId,
 };
 use crate::host::judge::Witnessed;
 use crate::host::policy::{Cells, Shape};
@@ -34,6 +34,7 @@ pub struct RunRecord {
     pub own_and_tools: Vec<PackageId>,
     /// How many auto-run hooks were started.
     pub started_auto_run_hooks: u32,
+    pub plug_ins: Vec<PlugIn>,
     pub findings: Vec<Finding>,
     /// What the reader would try on the dependencies that it has read.
     pub proposed: Proposed,

@@ -95,7 +95,7 @@ pub fn serve<T: Send>(
     let end_of_start = Instant::now() + context.patience() * 2;
     let beside = move |ended: &Receiver<()>| {
         let mut found = None;
-        start::wait_until_idle(ended, &mut || {
+        crate::hands::drive::probe::wait_until_idle(ended, &mut || {
             found = first_to_answer(&http::listeners(), &before);
             found.is_some() || Instant::now() >= end_of_start
         });
