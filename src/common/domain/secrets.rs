@@ -10,7 +10,8 @@ use regex::Regex;
 use serde::Deserialize;
 
 const REDACTED: &str = "[redacted]";
-const PLACEHOLDERS: [&str; 8] = ["example", "xxxxx", "123456", "abcdef", "your", "dummy", "placeholder", "000000"];
+/// The last starts the published key of Azure's storage emulator, which many Actions bundle.
+const PLACEHOLDERS: [&str; 9] = ["example", "xxxxx", "123456", "abcdef", "your", "dummy", "placeholder", "000000", "eby8vdm02x"];
 
 #[derive(Deserialize)]
 struct Kind {

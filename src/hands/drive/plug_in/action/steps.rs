@@ -55,14 +55,16 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
-    /// A decoy for each key, and a sample for what else is required. One round does without the optional keys.
+    /// A decoy for each key, and a sample for what else is required. One round does without all that is optional.
     fn sample_inputs(&mut self, action: &Action) -> Variables {
         let mut given = Variables::new();
         for (name, input) in action.top["inputs"].entries().filter(|(_, input)| input["default"].text().is_empty()) {
             let (variable, about) = (variable_name(name), input["description"].text());
             let is_required = input["required"].text() == "true";
             let value = if !is_key_name(&variable) {
-                is_required.then(|| samples::text_for(name, Path::new(PROJECT)))
+                // Without these, many Actions have nothing to set up or to log in to.
+                let starts_work = self.round != Round::Later && (variable.ends_with("VERSION") || variable == "USERNAME");
+                (is_required || starts_work).then(|| samples::text_for(name, Path::new(PROJECT)))
             } else if is_job_token(&variable, about) {
                 self.contexts["github"]["token"].as_str().map(String::from)
             } else {
