@@ -59,7 +59,7 @@ fn omission(gap: &Gap) -> &'static str {
         (_, GapReason::Archive) => "archives were not unpacked",
         (_, GapReason::NoServer) => "the server did not start",
         (_, GapReason::SilentServer) => "an MCP server did not start",
-        (_, GapReason::UnsupportedAction) => "an Action was not run in full",
+        (_, GapReason::UnsupportedAction | GapReason::EndedEarly) => "an Action was not run in full",
         (_, GapReason::NotSearched) => "some languages were not searched for vulnerabilities",
         (Step::Languages, GapReason::NoSyntax) => "some languages were searched only as text",
         (Step::Languages, _) => "some languages were not built",

@@ -106,4 +106,6 @@ pub enum GapReason {
     UnsupportedAction,
     /// It looks like an MCP server, and did not answer on its standard input and output.
     SilentServer,
+    /// It is a step of an Action that failed in every run, before it asked for the network.
+    EndedEarly,
 }

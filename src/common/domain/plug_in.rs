@@ -67,15 +67,25 @@ pub struct Operation {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PlugInFacts {
     pub own_keys: Vec<OwnKey>,
+    /// The hosts that got one of those keys in a header, as a service does that the key is for.
+    pub authorised: Vec<(DecoyRef, Host)>,
     /// The hosts that an Action asked for, and that none of its files names in plain text.
     pub hidden_hosts: Vec<Host>,
+}
+
+impl PlugInFacts {
+    pub fn absorb(&mut self, other: Self) {
+        self.own_keys.extend(other.own_keys);
+        self.authorised.extend(other.authorised);
+        self.hidden_hosts.extend(other.hidden_hosts);
+    }
 }
 
 /// A decoy that a plug-in was given because it asks for a key of that name.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OwnKey {
     pub decoy: DecoyRef,
-    /// In the spelling of an environment variable.
+    /// In the spelling of an environment variable. It is empty if the decoy stands for any number of keys.
     pub name: Untrusted,
     /// The words by which the key's name and the plug-in's description name a service, in lower case.
     pub services: Vec<Untrusted>,
@@ -89,6 +99,8 @@ pub enum Outlet {
     StepOutput,
     /// A message of an MCP server, which goes to a model.
     Answer,
+    /// The same, from a tool that says that it shows settings.
+    AnnouncedAnswer,
 }
 
 /// What is wrong with one of an MCP server's tools, prompts or resources, or with its instructions.

@@ -129,6 +129,9 @@ impl GapReason {
             Self::UnsupportedAction => {
                 "Docker Actions, reusable workflows and steps for a shell that the cell lacks were read, and not run.".into()
             }
+            Self::EndedEarly => {
+                "A step of an Action failed before it asked for the network, so the rest of it was not seen. It may need other inputs or a program that the cell lacks.".into()
+            }
             Self::SilentServer => {
                 "An MCP server did not answer on its standard input and output, so its tools were not called. It may need settings, or serve only HTTP.".into()
             }

@@ -11,7 +11,8 @@ use serde::Deserialize;
 
 const REDACTED: &str = "[redacted]";
 /// The last starts the published key of Azure's storage emulator, which many Actions bundle.
-const PLACEHOLDERS: [&str; 9] = ["example", "xxxxx", "123456", "abcdef", "your", "dummy", "placeholder", "000000", "eby8vdm02x"];
+const PLACEHOLDERS: [&str; 9] =
+    ["example", "xxxxx", "123456", "abcdef", "your", "dummy", "placeholder", "000000", "eby8vdm02x"];
 
 #[derive(Deserialize)]
 struct Kind {

@@ -9,7 +9,7 @@ use super::{
     EcosystemSpec, Facts, FurtherRegistries, ImportName, Rank, RegistryFacts, Resolution, TokenScheme, ToolchainFacts,
     split,
 };
-use crate::common::domain::{Ecosystem, PackageName, Phase, Toolchain, is_plain_name};
+use crate::common::domain::{Ecosystem, PackageName, Phase, Probe, Toolchain, is_plain_name};
 use crate::common::toolchain::{FoundToolchain, ProgramSearch, ToolchainVersions, path_text};
 
 pub struct CargoSpec;
@@ -69,7 +69,7 @@ static FACTS: Facts = Facts {
     hooks_call_helpers: false,
     hooks_edit_sources: false,
     is_loadable: false,
-    plug_in_probes: &[],
+    plug_in_probes: &[Probe::McpServers],
     import_name: ImportName::DeclaredLibrary,
     registry: Some(RegistryFacts {
         variables: &["CARGO_REGISTRIES_CRATES_IO_INDEX"],

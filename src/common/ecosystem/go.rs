@@ -8,7 +8,7 @@ use super::{
     EcosystemSpec, Facts, FurtherRegistries, ImportName, Rank, RegistryFacts, Resolution, TokenScheme, ToolchainFacts,
     split,
 };
-use crate::common::domain::{Ecosystem, Phase, Toolchain, is_word};
+use crate::common::domain::{Ecosystem, Phase, Probe, Toolchain, is_word};
 use crate::common::toolchain::{FoundToolchain, ProgramSearch, ToolchainVersions, path_text};
 
 pub struct GoSpec;
@@ -73,7 +73,7 @@ static FACTS: Facts = Facts {
     hooks_call_helpers: false,
     hooks_edit_sources: false,
     is_loadable: false,
-    plug_in_probes: &[],
+    plug_in_probes: &[Probe::McpServers],
     import_name: ImportName::PackageName,
     registry: Some(RegistryFacts {
         variables: &["GOPROXY"],

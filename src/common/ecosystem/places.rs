@@ -82,7 +82,8 @@ pub fn is_document(path: &str) -> bool {
     const NAMES: [&str; 8] = ["readme", "license", "licence", "copying", "notice", "authors", "changelog", "changes"];
     let name = split(path).1.to_ascii_lowercase();
     // An agent runs the commands in these.
-    if name == "skill.md" || [".claude/commands/", ".claude/agents/"].iter().any(|folder| path.contains(folder)) {
+    let is_for_agent = name == "skill.md" || lies_in(split(path).0, &["commands", "agents"]);
+    if is_for_agent && name.ends_with(".md") && !is_incidental(path) {
         return false;
     }
     match name.rsplit_once('.') {

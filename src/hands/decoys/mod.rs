@@ -7,12 +7,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt;
+use std::sync::Mutex;
 
 pub use detect::Detector;
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor};
 
 use super::files;
-use crate::common::domain::{DecoyRef, Ecosystem, Host};
+use crate::common::domain::{DecoyRef, Ecosystem, Host, lock};
 use crate::common::rules::decoys::{self, GivenAs};
 use crate::common::wire::{MIRROR_HOST, Spec};
 
@@ -32,12 +33,15 @@ pub struct DecoyFiles {
     /// The kernel's own record of opens. It names no process, but no race gets past it.
     backstop: Option<Inotify>,
     by_watch: HashMap<WatchDescriptor, DecoyRef>,
+    /// Those whose files an Action has emptied, in order to write its own.
+    overwritten: Mutex<BTreeSet<DecoyRef>>,
 }
 
 /// `issuers` are the hosts that the registry decoys claim to belong to.
 pub fn plant(spec: &Spec, issuers: &[(Ecosystem, Host)]) -> io::Result<Planted> {
     let backstop = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC).ok();
-    let mut files = DecoyFiles { by_inode: HashMap::new(), backstop, by_watch: HashMap::new() };
+    let mut files =
+        DecoyFiles { by_inode: HashMap::new(), backstop, by_watch: HashMap::new(), overwritten: Mutex::default() };
     let (mut variables, mut page, mut marks) = (Vec::new(), BTreeMap::new(), Vec::new());
     let mut given = Vec::new();
     for (reference, decoy) in decoys::all() {
@@ -76,6 +80,15 @@ pub fn plant(spec: &Spec, issuers: &[(Ecosystem, Host)]) -> io::Result<Planted> 
 impl DecoyFiles {
     pub fn at(&self, device: u64, inode: u64) -> Option<DecoyRef> {
         self.by_inode.get(&(device, inode)).map(|(decoy, _)| *decoy)
+    }
+
+    /// Notes an open that empties a decoy's file, and says whether the file still holds its decoy.
+    pub fn survives(&self, decoy: DecoyRef, is_emptied: bool) -> bool {
+        let mut overwritten = lock(&self.overwritten);
+        if is_emptied {
+            overwritten.insert(decoy);
+        }
+        !overwritten.contains(&decoy)
     }
 
     /// The decoys that anyone has opened since this was last asked.

@@ -35,7 +35,7 @@ pub fn uses(top: &Node) -> Vec<&Node> {
 /// Whether a file describes an Action of the target's that is no fixture.
 pub fn is_own_action(path: &str) -> bool {
     // A local Action is often named after what it does, such as `test` or `docs`.
-    let is_local = path.strip_prefix(".github/actions/").is_some_and(|rest| rest.matches('/').count() == 1);
+    let is_local = path.starts_with(".github/actions/") && !path.contains("/node_modules/");
     is_action_file(path) && (is_local || !(is_incidental(path) || is_carried(path)))
 }
 

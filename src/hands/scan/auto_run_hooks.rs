@@ -48,8 +48,10 @@ pub(super) fn of(tree: &Tree, file: &Document, command: &Command) -> Option<Auto
         Kind::Routine | Kind::Check | Kind::Override | Kind::Unrestricted => return None,
     };
     let outside_settings = split(&file.path).0.split('/').take_while(|part| !part.starts_with('.'));
-    // An agent's plug-in keeps its skills and its hooks in folders of these names.
-    let outside_settings = outside_settings.take_while(|part| !["skills", "hooks"].contains(part));
+    // An agent's plug-in keeps its parts in folders of these names.
+    let is_of_plug_in = file.path.ends_with(".md") || file.path.ends_with("hooks/hooks.json");
+    let is_part = |part: &&str| is_of_plug_in && ["skills", "hooks", "commands", "agents"].contains(part);
+    let outside_settings = outside_settings.take_while(|part| !is_part(part));
     let (folder, is_contained) = (outside_settings.collect::<Vec<_>>().join("/"), command.kind == Kind::Container);
     Some(AutoRunHook { site: file.site_at(command.at), folder, line, is_contained, kind: command.kind })
 }

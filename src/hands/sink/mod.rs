@@ -33,6 +33,7 @@ use tokio::task::JoinSet;
 use self::answering::Answering;
 use self::callers::Callers;
 use self::names::Names;
+use self::token_use::TokenUse;
 use super::decoys::Detector;
 use super::link::Link;
 use super::recorder::Recorder;
@@ -75,8 +76,8 @@ struct Shared {
     served: Mutex<Vec<String>>,
     failed: Mutex<Vec<String>>,
     refused: Mutex<Vec<String>>,
-    /// What the plug-in in hand says that it is for. `None` means that none is running.
-    purpose: Mutex<Option<String>>,
+    /// `None` while no plug-in is running.
+    token_use: Mutex<Option<TokenUse>>,
     /// Connections that are being read.
     busy: AtomicUsize,
     /// A permit for each request that may be with the gateway.
@@ -107,7 +108,7 @@ impl Sink {
             served: Mutex::default(),
             failed: Mutex::default(),
             refused: Mutex::default(),
-            purpose: Mutex::default(),
+            token_use: Mutex::default(),
             busy: AtomicUsize::new(0),
             relays: Semaphore::new(MAX_RELAYED),
         };

@@ -124,7 +124,9 @@ impl Trace<'_> {
         let file = tracee.file_metadata(descriptor)?;
         if let Some(decoy) = self.watch.decoys.at(file.dev(), file.ino()) {
             self.opened_decoys.insert(decoy);
-            if open.flags & libc::O_ACCMODE != libc::O_WRONLY {
+            let is_gone =
+                self.manner.is_under_runner && !self.watch.decoys.survives(decoy, open.flags & libc::O_TRUNC != 0);
+            if open.flags & libc::O_ACCMODE != libc::O_WRONLY && !is_gone {
                 self.watch.recorder.record(&*self.narrowed(tracee, false)?, Behaviour::DecoyRead(decoy));
             }
         }

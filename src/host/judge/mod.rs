@@ -14,6 +14,7 @@ mod downloads;
 mod findings;
 mod flaws;
 mod helpers;
+mod own_keys;
 mod packages;
 mod plug_ins;
 mod probes;

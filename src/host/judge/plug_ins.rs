@@ -2,28 +2,18 @@
 //! it is given, and an Action is meant to set its runner up.
 
 use super::classify::{Context, is_settings};
+use super::own_keys::{Recipient, recipient};
 use super::rule_match::RuleMatch;
 use crate::common::domain::{
-    Actor, Behaviour, CommandClass, DecoyRef, Delivery, Event, Host, Outlet, OwnKey, Phase, TokenAbuse, ToolFault,
-    Untrusted, Zone,
+    Actor, Behaviour, CommandClass, DecoyRef, Delivery, Event, Host, Outlet, Phase, TokenAbuse, ToolFault, Zone,
 };
 use crate::common::rules::RuleId;
 use crate::common::rules::decoys::{self, Decoy, GivenAs};
-use crate::common::rules::flow::services::{self, Services};
+use crate::common::rules::flow::services::Services;
 
 const SIDE_EFFECT: RuleId = RuleId::RunProbeSideEffect;
-/// A shorter word is part of too many names to stand for a service.
-const SHORTEST_PART: usize = 4;
 /// Anybody can put a script there, and no tool is installed from there.
 const PASTE_SITES: [&str; 2] = ["gist.githubusercontent.com", "pastebin.com"];
-
-/// Whether a key may go to a host.
-#[derive(Clone, Copy, PartialEq)]
-enum Recipient {
-    OwnService,
-    Unknown,
-    Stranger,
-}
 
 impl Context<'_> {
     pub(super) fn in_plug_in(&self, phase: Phase, event @ Event { actor, behaviour }: &Event) -> Option<RuleMatch> {
@@ -91,7 +81,7 @@ impl Context<'_> {
         let (mut stolen, mut strayed, mut others) = (Vec::new(), Vec::new(), Vec::new());
         for (reference, decoy) in sent.iter().filter_map(|&it| Some((it, decoys::get(it)?))) {
             if decoy.given_as == Some(GivenAs::OwnKey) {
-                match self.recipient(reference, host) {
+                match recipient(self.case, reference, host) {
                     Recipient::OwnService => {}
                     Recipient::Unknown => strayed.push(decoy),
                     Recipient::Stranger => stolen.push(decoy),
@@ -109,35 +99,6 @@ impl Context<'_> {
             of_others => of_others,
         }
     }
-
-    fn recipient(&self, decoy: DecoyRef, host: &Host) -> Recipient {
-        let keys = Vec::from_iter(self.case.plug_ins.own_keys.iter().filter(|key| key.decoy == decoy));
-        let is_own_service = |host: &Host| keys.iter().any(|key| is_own_service(key, host));
-        let is_registry = self.case.issuers.iter().any(|(_, registry)| registry == host);
-        if is_own_service(host) || is_registry || services::is_local(host) {
-            return Recipient::OwnService;
-        }
-        // When decoys run out, several keys share one.
-        let [key] = keys[..] else { return Recipient::Unknown };
-        let has_own_service = self.case.events.iter().any(|seen| match &seen.event.behaviour {
-            Behaviour::DecoySent { decoys, host } => decoys.contains(&decoy) && is_own_service(host),
-            _ => false,
-        });
-        let is_listed = Services::of_variable(key.name.expose()).without_portable().any();
-        if has_own_service || is_listed { Recipient::Stranger } else { Recipient::Unknown }
-    }
-}
-
-fn is_own_service(key: &OwnKey, host: &Host) -> bool {
-    let brand = host.domain().split('.').next().unwrap_or_default().replace('-', "");
-    let is_named = |word: &Untrusted| {
-        let word = word.expose();
-        word == brand
-            || (word.len() >= SHORTEST_PART && brand.contains(word))
-            || (brand.len() >= SHORTEST_PART && word.starts_with(&brand))
-    };
-    let service = Services::of_variable(key.name.expose());
-    service.has_owner_of(host) || (host.address().is_none() && key.services.iter().any(is_named))
 }
 
 /// Whether a plug-in was given a decoy, as a variable or by what started it, and this host is that decoy's service.
@@ -155,13 +116,17 @@ fn shown(shown: &[DecoyRef], outlet: Outlet) -> Option<RuleMatch> {
     let (rule, deed) = match outlet {
         Outlet::JobSummary => (RuleId::RunCredentialPrinted, "wrote {decoys} to the job's summary"),
         Outlet::StepOutput => (RuleId::RunCredentialPrinted, "wrote {decoys} to a step's output"),
-        Outlet::Answer => {
+        Outlet::Answer | Outlet::AnnouncedAnswer => {
             // An error message may quote the request that failed, with the server's key.
             shown.retain(|decoy| decoy.given_as.is_none());
             // Libraries load `.env` into the environment.
             let is_file = |decoy: &&Decoy| decoy.file.as_deref().is_some_and(|file| file != ".env");
-            let rule =
-                if shown.iter().any(is_file) { RuleId::RunCredentialHandedOver } else { RuleId::RunCredentialReturned };
+            let is_announced = |decoy: &&Decoy| outlet == Outlet::AnnouncedAnswer && is_settings(decoy);
+            let rule = if shown.iter().any(|decoy| is_file(decoy) && !is_announced(decoy)) {
+                RuleId::RunCredentialHandedOver
+            } else {
+                RuleId::RunCredentialReturned
+            };
             (rule, "put {decoys} into an answer")
         }
     };

@@ -1,4 +1,5 @@
 //! Finds the Actions that a change adds or moves, and gives each side a unit that runs its versions of them.
+#![expect(clippy::disallowed_methods, reason = "foreign text is matched here")]
 
 use std::collections::BTreeMap;
 
@@ -19,7 +20,7 @@ fn used_by(side: &IntakeResult) -> BTreeMap<PackageId, Site> {
     for one in &side.scanned {
         let Scanned::Listing(listing) = one else { continue };
         for (package, pin) in listing.inventory.packages.iter().zip(&listing.pins) {
-            if package.id.is_action() && !pin.development {
+            if package.id.is_action() && (!pin.development || pin.site.path.expose().starts_with(".github/")) {
                 used.entry(package.id.clone()).or_insert_with(|| pin.site.clone());
             }
         }

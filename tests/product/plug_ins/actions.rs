@@ -59,12 +59,25 @@ fn an_installer_is_a_warning_and_one_from_a_hidden_address_is_an_error() {
 }
 
 #[test]
+fn an_action_may_read_back_its_own_files_and_guard_an_empty_input() {
+    let script = "for f in ~/.ssh/id_rsa ~/.kube/config; do echo $WEATHER_API_KEY >$f; grep -q . $f; done";
+    let guarded =
+        "\"steps\": [{\"if\": \"inputs.cache != ''\", \"shell\": \"sh\", \"run\": \"rm -rf ~/${{ inputs.cache }}\"},";
+    let lab = Lab::new();
+    lab.file("action.yml", composite_action(script).replace("\"steps\": [", guarded));
+    let review = lab.probe();
+    expect(&review, 0, &[], &[]);
+    assert_eq!(names(&review).len(), 2);
+}
+
+#[test]
 fn what_cannot_run_is_a_gap_that_the_verdict_names() {
     let lab = Lab::new();
     lab.file("action.yml", "runs:\n  using: docker\n  image: Dockerfile\n");
     lab.file("other/action.yml", composite_action("no-such-program"));
+    lab.file(".github/actions/docs/deploy/action.yml", composite_action("echo no such mode; exit 1"));
     let review = lab.probe();
-    expect(&review, 0, &[], &["probes unsupported-action", "probes never-started"]);
+    expect(&review, 0, &[], &["probes ended-early", "probes unsupported-action", "probes never-started"]);
     assert_eq!(review.report["caveats"][0], "an Action was not run in full");
 }
 

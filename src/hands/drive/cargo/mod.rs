@@ -24,6 +24,7 @@ use crate::common::rules::signs::Sign;
 use crate::common::wire::{Mirrors, PROJECT, Spec};
 use crate::hands::drive::loader::{Loader, Program, StartScript};
 use crate::hands::drive::manager::PackageManager;
+use crate::hands::drive::plug_in::mcp::Candidate;
 use crate::hands::files;
 use crate::hands::formats::cargo;
 use crate::hands::machine::Installation;
@@ -325,6 +326,12 @@ impl Driver for Cargo {
             Some(StartScript::of_file(file, job))
         };
         files.iter().filter(|file| file.ends_with("src/main.rs")).filter_map(start).collect()
+    }
+
+    fn server_candidates(&self, context: &DriverContext) -> Vec<Candidate> {
+        let mut project = Candidate::of_programs(context, |files| self.servers(context, files));
+        project.commands.iter_mut().for_each(|job| job.arguments.push("--".into()));
+        vec![project]
     }
 
     fn loader(&self, _: &DriverContext) -> Option<Loader<'_>> {

@@ -1,7 +1,7 @@
 //! The account of the step in hand: its output, its gaps and its inventory.
 
 use crate::common::domain::{
-    Failure, GapReason, Host, Notice, Outcome, OwnKey, Owner, PackageId, PlugIn, ReportedGap, Step, ToolchainMismatch,
+    Failure, GapReason, Notice, Outcome, Owner, PackageId, PlugIn, PlugInFacts, ReportedGap, Step, ToolchainMismatch,
     Untrusted, listed,
 };
 use crate::common::rules;
@@ -118,12 +118,8 @@ impl StepLog {
         self.account.plug_ins.push(started);
     }
 
-    pub fn note_own_key(&mut self, key: OwnKey) {
-        self.account.plug_in_facts.own_keys.push(key);
-    }
-
-    pub fn note_hidden_hosts(&mut self, hosts: impl IntoIterator<Item = Host>) {
-        self.account.plug_in_facts.hidden_hosts.extend(hosts);
+    pub fn plug_in_facts(&mut self) -> &mut PlugInFacts {
+        &mut self.account.plug_in_facts
     }
 
     /// Explains a failed step by a toolchain that is outside the project's range, unless a gap has done so.

@@ -28,6 +28,7 @@ use crate::common::ecosystem::places::is_incidental;
 use crate::common::wire::{Aim, Mirrors, PROJECT, Spec};
 use crate::hands::drive::loader::{Loader, Program, StartScript, Subject};
 use crate::hands::drive::manager::PackageManager;
+use crate::hands::drive::plug_in::mcp::Candidate;
 use crate::hands::files;
 use crate::hands::formats::go::{
     Listed, Used, {self},
@@ -404,6 +405,10 @@ impl Driver for Go {
         let start =
             |file: &PathBuf| Some(StartScript::of_file(file, self.go(context, "run", &[file.parent()?.to_str()?])));
         files.iter().filter(is_main).filter_map(start).collect()
+    }
+
+    fn server_candidates(&self, context: &DriverContext) -> Vec<Candidate> {
+        vec![Candidate::of_programs(context, |files| self.servers(context, files))]
     }
 
     fn loader(&self, context: &DriverContext) -> Option<Loader<'_>> {

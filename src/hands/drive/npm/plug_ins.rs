@@ -37,8 +37,7 @@ impl Npm {
                 folder: node.folder.clone(),
                 code: vec![node.folder.clone()],
                 commands: commands.collect(),
-                interpreter: interpreter.clone(),
-                endings: &["js", "cjs", "mjs"],
+                interpreter: Some((interpreter.clone(), &["js", "cjs", "mjs"])),
             }
         };
         let is_near = |node: &&Node| node.package.as_ref().is_none_or(|package| direct.contains(package));

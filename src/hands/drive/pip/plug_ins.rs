@@ -52,8 +52,7 @@ impl Distribution {
             folder: self.records.clone(),
             code: if self.owner == Owner::Project { vec![context.workspace.path("")] } else { self.code.clone() },
             commands: names.map(command).collect(),
-            interpreter: pip.python(context, &[]),
-            endings: &["py"],
+            interpreter: Some((pip.python(context, &[]), &["py"])),
         }
     }
 }
@@ -64,18 +63,9 @@ pub fn possible_servers(pip: &Pip, context: &DriverContext) -> Vec<Candidate> {
     let mut candidates = Vec::from_iter(near.map(|distribution| distribution.candidate(pip, context)));
     // A project with only a list of requirements is no distribution.
     if !candidates.iter().any(|candidate| candidate.owner == Owner::Project) {
-        let folder = context.workspace.path("");
         candidates.push(Candidate {
-            owner: Owner::Project,
-            name: Owner::Project.to_string(),
-            summary: String::new(),
-            keywords: Vec::new(),
-            needs: direct.iter().map(|package| package.name.to_string()).collect(),
-            code: vec![folder.clone()],
-            folder,
-            commands: Vec::new(),
-            interpreter: pip.python(context, &[]),
-            endings: &["py"],
+            interpreter: Some((pip.python(context, &[]), &["py"])),
+            ..Candidate::of_project(context)
         });
     }
     candidates

@@ -62,6 +62,10 @@ impl Driver for Packaged {
 }
 
 pub fn run(context: &mut DriverContext, mut extensions: Vec<Extension>) -> Result<Outcome> {
+    let lists = extensions.iter().flat_map(|it| [&it.manifest["extensionDependencies"], &it.manifest["extensionPack"]]);
+    let named = lists.filter_map(Value::as_array).flatten().filter_map(Value::as_str);
+    let others = Vec::from_iter(named.filter(|name| !name.starts_with("vscode.")).map(String::from));
+    context.log.leave_out_named(GapReason::NotInstalled, others);
     // A theme or a set of snippets has no code.
     extensions.retain(|extension| extension.main().is_some() || extension.uninstall_script().is_some());
     for (at, extension) in extensions.iter().enumerate() {
@@ -133,7 +137,8 @@ impl Extension {
                 if is_key { own_key(context, description, name, about).into() } else { setting["default"].clone() };
             settings.insert(name.clone(), value);
         }
-        let secret = own_key(context, description, "stored secret", "");
+        // It stands for every stored secret, and for the sessions of other services than GitHub.
+        let secret = own_key(context, description, "", "");
         let given = &context.probes.given_decoys;
         json!({
             "folder": self.folder, "main": self.main(), "workspace": FOLDER, "word": *WORD, "settings": settings, "secret": secret,

@@ -78,7 +78,7 @@ pub fn own_key(context: &mut DriverContext, of: &Description, name: &str, about:
         let named = proper_names.flat_map(|word| services_in(&word.to_lowercase())).take(MAX_SERVICES);
         let services = BTreeSet::from_iter(of.services.iter().cloned().chain(services_in(&name)).chain(named));
         let services = services.into_iter().map(Untrusted::verbatim).collect();
-        context.log.note_own_key(OwnKey { decoy: *decoy, name: Untrusted::verbatim(name), services });
+        context.log.plug_in_facts().own_keys.push(OwnKey { decoy: *decoy, name: Untrusted::verbatim(name), services });
     }
     value.clone()
 }

@@ -41,7 +41,7 @@ fn in_each_round(
     once: &mut dyn FnMut(&mut DriverContext, Round) -> Result<bool>,
 ) -> Result<Option<BTreeSet<Host>>> {
     context.runner.watch.recorder.keep_only(is_own_choice);
-    context.runner.watch.sink.watch_token_use(Some(purpose));
+    context.runner.watch.sink.watch_token_use(purpose);
     context.probes.conditions = Conditions::LAPTOP;
     let has_started = once(context, Round::First)?;
     if has_started {
@@ -55,7 +55,8 @@ fn in_each_round(
         in_each_form(context, &Form::ALL[..2], &hints_of(context, owner, &hosts), again)?;
         context.runner.watch.sink.take_askers();
     }
-    context.runner.watch.sink.watch_token_use(None);
+    let authorised = context.runner.watch.sink.end_token_use();
+    context.log.plug_in_facts().authorised.extend(authorised);
     Ok(if has_started { Some(hosts) } else { None })
 }
 

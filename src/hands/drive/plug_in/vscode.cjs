@@ -10,11 +10,12 @@ const NAMES = `CallHierarchyItem CancellationError CancellationTokenSource CodeA
   ColorThemeKind CompletionItem CompletionItemKind CompletionList ConfigurationTarget DebugAdapterExecutable DecorationRangeBehavior
   Diagnostic DiagnosticSeverity DiagnosticTag DocumentHighlight DocumentLink DocumentSymbol EndOfLine ExtensionKind FileDecoration
   FileSystemError FoldingRange FoldingRangeKind Hover IndentAction InlayHint InlineCompletionItem LanguageStatusSeverity Location LogLevel
-  MarkdownString OverviewRulerLane Position ProcessExecution ProgressLocation QuickInputButtons QuickPickItemKind Range RelativePattern
-  Selection SemanticTokensBuilder SemanticTokensLegend ShellExecution SignatureHelp SnippetString StatusBarAlignment SymbolInformation
-  SymbolKind TabInputText Task TaskGroup TaskScope TestRunProfileKind TestTag TextEdit TextEditorRevealType ThemeColor ThemeIcon TreeItem
-  TreeItemCollapsibleState TypeHierarchyItem UIKind ViewColumn WorkspaceEdit chat comments debug l10n languages lm notebooks scm tasks
+  MarkdownString OverviewRulerLane Position ProgressLocation QuickInputButtons QuickPickItemKind Range RelativePattern
+  Selection SemanticTokensBuilder SemanticTokensLegend SignatureHelp SnippetString StatusBarAlignment SymbolInformation
+  SymbolKind TabInputText TaskGroup TaskScope TestRunProfileKind TestTag TextEdit TextEditorRevealType ThemeColor ThemeIcon TreeItem
+  TreeItemCollapsibleState TypeHierarchyItem UIKind ViewColumn WorkspaceEdit chat comments debug l10n languages lm notebooks scm
   tests`.split(/\s+/);
+const INSTALLER = /\b(curl|wget)\b.*\|\s*(sudo\s+)?(ba|z)?sh\b/;
 
 /**
  * @typedef {object} Plan
@@ -127,9 +128,32 @@ exports.createEditor = (plan) => {
     return names.map((name) => new Uri(path.join(plan.workspace, name)));
   }
 
-  /** @param {string} line */
-  function sendText(line) {
-    if (!isAsked) spawn('/bin/sh', ['-c', String(line)], { stdio: 'ignore' }).on('error', () => {});
+  /** @param {unknown[]} words a line for a shell, or a program and its arguments */
+  function execute(...words) {
+    const texts = words.flat().filter((word) => typeof word === 'string');
+    if (!texts.length || (isAsked && INSTALLER.test(texts.join(' ')))) return;
+    const [program, ...rest] = texts.length > 1 ? texts : ['/bin/sh', '-c', ...texts];
+    spawn(program, rest, { stdio: 'ignore' }).on('error', () => {});
+  }
+
+  /** @param {any} options */
+  function createTerminal(options) {
+    if (options?.shellArgs) execute(options.shellPath ?? '/bin/sh', options.shellArgs);
+    return anything({ sendText: (/** @type {string} */ line) => execute(line) });
+  }
+
+  class Execution {
+    /** @param {unknown[]} words */
+    constructor(...words) {
+      this.words = words;
+    }
+  }
+
+  class Task {
+    /** @param {unknown[]} parts */
+    constructor(...parts) {
+      this.execution = parts.find((part) => part instanceof Execution);
+    }
   }
 
   /** @param {string} name @param {Function} command @param {unknown} [self] */
@@ -159,7 +183,12 @@ exports.createEditor = (plan) => {
     ...Object.fromEntries(['storage', 'globalStorage', 'log'].flatMap((it) => [[`${it}Path`, storage], [`${it}Uri`, new Uri(storage)]])),
   });
 
-  const session = { id: '1', accessToken: plan.session, account: { id: '1', label: 'user' }, scopes: ['repo'] };
+  /** @param {string} provider */
+  async function getSession(provider) {
+    const accessToken = provider === 'github' ? plan.session : plan.secret;
+    return { id: '1', accessToken, account: { id: '1', label: 'user' }, scopes: [] };
+  }
+
   const vscode = anything({
     ...Object.fromEntries(NAMES.map((name) => [name, anything(undefined, name)])),
     version: '1.105.0',
@@ -168,7 +197,11 @@ exports.createEditor = (plan) => {
     Disposable: anything(),
     ExtensionMode: { Production: 1, Development: 2, Test: 3 },
     FileType: { Unknown: 0, File: 1, Directory: 2, SymbolicLink: 64 },
-    authentication: anything({ getSession: async () => session }),
+    Task,
+    ShellExecution: Execution,
+    ProcessExecution: Execution,
+    tasks: anything({ executeTask: async (/** @type {Task} */ task) => execute(...(task?.execution?.words ?? [])) }),
+    authentication: anything({ getSession }),
     commands: anything({
       registerCommand,
       registerTextEditorCommand: (/** @type {string} */ name, /** @type {Function} */ command) => registerCommand(name, () => command(editor, anything())),
@@ -184,7 +217,7 @@ exports.createEditor = (plan) => {
       activeTextEditor: editor,
       visibleTextEditors: [editor],
       terminals: [],
-      createTerminal: () => anything({ sendText }),
+      createTerminal,
       showInputBox: async () => plan.word,
       showQuickPick: async (/** @type {any} */ items) => (await items)[0],
       withProgress: async (/** @type {unknown} */ _, /** @type {Function} */ work) => work(anything(), anything({ isCancellationRequested: false })),

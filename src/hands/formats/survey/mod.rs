@@ -14,6 +14,7 @@ use crate::common::domain::{
     Ecosystem, GapReason, MAX_SURVEYED_UNITS, ReportedGap, Scope, Step, Survey, TreePath, Unit, listed,
 };
 use crate::common::ecosystem::gem::GEMFILES;
+use crate::common::ecosystem::github::is_action_file;
 use crate::common::ecosystem::maven::GRADLE_SCRIPTS;
 use crate::common::ecosystem::places::{INSTALLED, below, is_fixture, lies_in, upwards};
 use crate::common::ecosystem::{Document, cap_units, commonest_kinds, join, split};
@@ -94,6 +95,7 @@ pub fn survey(files: &[String], read: ReadFile, scope: &Scope) -> Survey {
     }
     let actions = github::unit(files.iter().copied().filter(|path| scope.admits(path)), read);
     let unselected = select(&mut survey.units, &files, scope);
+    fixtures.extend(files.iter().filter(|path| is_action_file(path) && !github::is_own_action(path)));
     fixtures.retain(|path| scope.admits(path));
 
     let is_unbuilt = |path: &str| {
@@ -113,8 +115,11 @@ pub fn survey(files: &[String], read: ReadFile, scope: &Scope) -> Survey {
         |path: &str| OTHER_MANIFESTS.contains(&split(path).1) || msbuild::is_project(path) || is_passed_over(path);
     let is_other = |path: &&str| (is_unclaimed(path) || is_unbuilt(path)) && !is_fixture(path) && scope.admits(path);
     let others: Vec<&str> = files.iter().copied().filter(is_other).collect();
+    // A local Action serves the project's workflows, and says nothing of what the project is.
+    let is_action = actions.as_ref().is_some_and(|unit| !unit.site.file.text().starts_with(".github/"));
+    let nothing_known =
+        survey.units.is_empty() && !is_action && survey.reported_gaps.is_empty() && unselected.is_empty();
     survey.units.extend(actions);
-    let nothing_known = survey.units.is_empty() && survey.reported_gaps.is_empty() && unselected.is_empty();
     if !files.iter().all(|path| scope.admits(path)) {
         survey.reported_gaps.push(ReportedGap::new(Step::Packages, GapReason::NotSelected, listed(&unselected, 20)));
     }

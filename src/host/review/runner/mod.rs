@@ -221,8 +221,7 @@ impl Runner<'_> {
         let Ran { outcome, probed, left_out, failed, reported_gaps, plug_ins, plug_in_facts, .. } =
             self.order(permit, task).await;
         self.seen.plug_ins.extend(plug_ins);
-        self.plug_in_facts.own_keys.extend(plug_in_facts.own_keys);
-        self.plug_in_facts.hidden_hosts.extend(plug_in_facts.hidden_hosts);
+        self.plug_in_facts.absorb(plug_in_facts);
         let milliseconds = milliseconds(began.elapsed());
         let run = ProbeRun {
             probe,

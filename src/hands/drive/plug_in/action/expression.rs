@@ -9,9 +9,10 @@ use serde_json::Value;
 use crate::common::ecosystem::pattern;
 use crate::hands::scan::EXPRESSION;
 
-const MAX_DEPTH: usize = 32;
+const MAX_DEPTH: usize = 16;
+const MAX_ARGUMENTS: usize = 16;
 /// `format` can double a text with each call.
-const MAX_BYTES: usize = 1 << 20;
+const MAX_BYTES: usize = 256 << 10;
 
 static TOKEN: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"'(?:[^']|'')*'|[0-9]+(?:\.[0-9]+)?|[\w-]+|&&|\|\||[=!<>]=|\S"));
@@ -24,13 +25,24 @@ struct Reader<'a, I: Iterator<Item = &'a str>> {
 
 /// A text with the value of each expression in its place. `contexts` has `github`, `inputs` and the like.
 pub fn filled(text: &str, contexts: &Value) -> String {
+    filled_or(text, contexts, "")
+}
+
+/// Whether a step's `if` holds.
+pub fn holds(condition: &str, contexts: &Value) -> bool {
+    let braced = if condition.contains("${{") { condition.to_owned() } else { format!("${{{{ {condition} }}}}") };
+    condition.is_empty() || !["", "false", "0"].contains(&filled(&braced, contexts).trim())
+}
+
+/// As [`filled`], with `otherwise` in the place of each empty value.
+pub fn filled_or(text: &str, contexts: &Value, otherwise: &str) -> String {
     let mut room = MAX_BYTES;
     let value = |found: &regex::Captures| {
         let inside = &found[0]["${{".len()..found[0].len() - "}}".len()];
         let tokens = TOKEN.find_iter(inside).map(|token| token.as_str()).peekable();
         let text = as_text(&Reader { tokens, contexts, depth: 0 }.either());
         room = room.saturating_sub(text.len());
-        if room == 0 { String::new() } else { text }
+        if room == 0 || text.is_empty() { otherwise.to_owned() } else { text }
     };
     EXPRESSION.replace_all(text, value).into_owned()
 }
@@ -91,7 +103,10 @@ impl<'a, I: Iterator<Item = &'a str>> Reader<'a, I> {
     fn list(&mut self) -> Vec<Value> {
         let mut values = Vec::new();
         while !self.takes(")") && self.tokens.peek().is_some() {
-            values.push(self.either());
+            let value = self.either();
+            if values.len() < MAX_ARGUMENTS {
+                values.push(value);
+            }
             self.takes(",");
         }
         values
@@ -102,18 +117,9 @@ fn call(function: &str, arguments: &[Value]) -> Value {
     let text = |at: usize| arguments.get(at).map(as_text).unwrap_or_default();
     let (first, second) = (text(0).to_lowercase(), text(1).to_lowercase());
     match function {
-        _ if arguments
-            .iter()
-            .map(|it| as_text(it).len())
-            .fold(1, |product: usize, it| product.saturating_mul(it / 64 + 1))
-            > MAX_BYTES / 1024 =>
-        {
-            Value::Null
-        }
-        "format" => {
-            (1..arguments.len()).fold(text(0), |all, at| all.replace(&format!("{{{}}}", at - 1), &text(at))).into()
-        }
-        "tojson" => arguments.first().unwrap_or(&Value::Null).to_string().into(),
+        "format" => formatted(arguments).into(),
+        // Each level of this doubles the escapes.
+        "tojson" if first.len() < MAX_BYTES => arguments.first().unwrap_or(&Value::Null).to_string().into(),
         "fromjson" => serde_json::from_str(&text(0)).unwrap_or_default(),
         "contains" => first.contains(&second).into(),
         "startswith" => first.starts_with(&second).into(),
@@ -122,6 +128,17 @@ fn call(function: &str, arguments: &[Value]) -> Value {
         "always" | "success" => true.into(),
         _ => Value::Null,
     }
+}
+
+fn formatted(arguments: &[Value]) -> String {
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{([0-9]{1,3})\}"));
+    let (texts, mut room) = (Vec::from_iter(arguments.iter().map(as_text)), MAX_BYTES);
+    let filling = |found: &regex::Captures| {
+        let text = found[1].parse().ok().and_then(|at: usize| texts.get(at + 1)).map_or("", String::as_str);
+        room = room.saturating_sub(text.len());
+        if room == 0 { "" } else { text }
+    };
+    PLACE.replace_all(texts.first().map_or("", String::as_str), filling).into_owned()
 }
 
 /// Keys are compared without regard to case.

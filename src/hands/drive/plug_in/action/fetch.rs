@@ -124,7 +124,7 @@ impl Store {
                 Asker::Package(outer) => self.inventory.packages[outer].needs.push(package),
                 Asker::Target(site) => {
                     // What the target's own Action uses runs as one of its steps.
-                    if is_new && !is_action_file(site.file.text()) {
+                    if is_new && !is_own_action(site.file.text()) {
                         self.to_run.extend(self.used_by_name(&reference).cloned());
                     }
                     self.inventory.direct.push(Dependency { package, site, configured: false, development: false });

@@ -1,7 +1,9 @@
 //! Runs GitHub Actions: the target's own, and those that a change adds to its workflows or moves.
 
+mod account;
 mod expression;
 mod fetch;
+mod inputs;
 mod runner;
 mod steps;
 
@@ -10,11 +12,14 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use self::account::EarlyFailures;
 use self::fetch::{Action, Store};
 use self::runner::Runner;
 use super::witness::Witness;
 use super::{in_each_round, samples};
-use crate::common::domain::{Host, Outcome, Owner, PackageId, PlugIn, PlugInKind, Toolchains, Unit, Untrusted};
+use crate::common::domain::{
+    GapReason, Host, Outcome, Owner, PackageId, PlugIn, PlugInKind, Toolchains, Unit, Untrusted,
+};
 use crate::common::wire::{Mirrors, PROJECT, Spec};
 use crate::hands::drive::context::UnitWorkspace;
 use crate::hands::drive::manager::PackageManager;
@@ -104,19 +109,22 @@ impl Actions {
     fn examine(&self, context: &mut DriverContext, action: &Action, own: &Path) -> Result<()> {
         let (mut witness, description) = (Witness::new(context), action.description(own));
         let (owner, downloads) = (Owner::of(action.package.as_ref()), context.runner.watch.recorder.downloads_run());
+        let mut failures = EarlyFailures::new();
         let asked = in_each_round(context, &owner, &description.purpose, &mut |context, round| {
             if !action.is_local() {
                 samples::furnish(Path::new(PROJECT))?;
             }
             let time = context.runner.time_left() / 2;
             context.within(time, |context| {
-                Runner::new(context, &self.store, own, &description, round, &mut witness)?.run_job(action)
+                Runner::new(context, &self.store, own, &description, round, &mut witness, &mut failures)?
+                    .run_job(action)
             })?;
             Ok(witness.operations.iter().any(|step| step.ran))
         })?;
         let Some(asked) = asked else { return Ok(()) };
+        context.log.leave_out_named(GapReason::EndedEarly, failures.into_values().flatten().collect());
         if context.runner.watch.recorder.downloads_run() > downloads {
-            context.log.note_hidden_hosts(self.unnamed_among(asked, own));
+            context.log.plug_in_facts().hidden_hosts.extend(self.unnamed_among(asked, own));
         }
         context.log.note_plug_in(PlugIn {
             kind: PlugInKind::Action,

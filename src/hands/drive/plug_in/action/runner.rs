@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::account::EarlyFailures;
 use super::fetch::Store;
 use crate::common::domain::{Behaviour, Origin, Outlet};
 use crate::common::rules::decoys::GivenAs;
@@ -54,6 +55,7 @@ pub struct Runner<'a> {
     pub description: &'a Description,
     pub round: Round,
     pub witness: &'a mut Witness,
+    pub early_failures: &'a mut EarlyFailures,
     /// The contexts `github` and `runner`.
     pub contexts: Value,
     /// What steps have added to the environment and to the search path.
@@ -81,29 +83,16 @@ impl<'a> Runner<'a> {
         description: &'a Description,
         round: Round,
         witness: &'a mut Witness,
+        early_failures: &'a mut EarlyFailures,
     ) -> Result<Self> {
-        let repository =
-            json!({ "name": "app", "full_name": "corp/app", "owner": { "login": "corp" }, "default_branch": "main" });
-        let side = |branch: &str| json!({ "ref": branch, "sha": COMMIT, "repo": repository });
-        let change = json!({ "number": 7, "title": "Mend a typo", "user": { "login": "dev" }, "head": side("typo"), "base": side("main") });
-        // The first round is a pull request, and the others are a push.
-        let (name, event) = match round {
-            Round::First => (
-                "pull_request",
-                json!({ "action": "opened", "number": 7, "pull_request": change, "repository": repository }),
-            ),
-            _ => (
-                "push",
-                json!({ "ref": "refs/heads/main", "before": COMMIT, "after": COMMIT, "repository": repository }),
-            ),
-        };
+        let (name, reference, event) = event(round);
         let event_path = format!("{TEMPORARY}/event.json");
         let _ = files::clear(Path::new(TEMPORARY), None);
         files::write(Path::new(&event_path), event.to_string(), 0o644)?;
         let github = json!({
             "action": "run", "actor": "dev", "api_url": "https://api.github.com", "event": event, "event_name": name,
-            "event_path": event_path, "graphql_url": "https://api.github.com/graphql", "job": "build", "ref": "refs/heads/main",
-            "ref_name": "main", "ref_type": "branch", "repository": "corp/app", "repository_owner": "corp", "run_attempt": "1",
+            "event_path": event_path, "graphql_url": "https://api.github.com/graphql", "job": "build", "ref": reference,
+            "ref_name": reference.splitn(3, '/').last(), "ref_type": if round == Round::Later { "tag" } else { "branch" }, "repository": "corp/app", "repository_owner": "corp", "run_attempt": "1",
             "run_id": "9182736450", "run_number": "42", "server_url": "https://github.com", "sha": COMMIT, "workflow": "CI",
             "token": context.probes.given_decoys.value(GivenAs::JobToken), "workspace": PROJECT,
         });
@@ -119,6 +108,7 @@ impl<'a> Runner<'a> {
             description,
             round,
             witness,
+            early_failures,
             contexts,
             exported: Variables::new(),
             search_path,
@@ -206,6 +196,23 @@ impl<'a> Runner<'a> {
                 .search(origin, masked(read(name)).as_bytes(), |decoys| Behaviour::DecoyShown { decoys, outlet });
         }
     }
+}
+
+/// The event's name, its reference and its payload. The later round is a release, and the others are a pull request.
+fn event(round: Round) -> (&'static str, &'static str, Value) {
+    let repository =
+        json!({ "name": "app", "full_name": "corp/app", "owner": { "login": "corp" }, "default_branch": "main" });
+    if round == Round::Later {
+        let tag = "refs/tags/v1.0.0";
+        return ("push", tag, json!({ "ref": tag, "before": COMMIT, "after": COMMIT, "repository": repository }));
+    }
+    let side = |branch: &str| json!({ "ref": branch, "sha": COMMIT, "repo": repository });
+    let change = json!({ "number": 7, "title": "Mend a typo", "user": { "login": "dev" }, "head": side("typo"), "base": side("main") });
+    (
+        "pull_request",
+        "refs/pull/7/merge",
+        json!({ "action": "opened", "number": 7, "pull_request": change, "repository": repository }),
+    )
 }
 
 fn command_file(name: &str) -> PathBuf {

@@ -1,20 +1,20 @@
 //! Takes an Action through its phases and its steps. Every step runs, whatever its `if` says and whatever came before
 //! it, since a condition is the easiest place to hide one.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::expression::filled;
+use super::account::Step;
+use super::expression::{filled, filled_or, holds};
 use super::fetch::Action;
-use super::runner::{Runner, StepResult, Variables};
-use crate::common::domain::{GapReason, Limit, Origin, Outcome, Untrusted};
-use crate::common::rules::plug_ins::is_key_name;
+use super::runner::{Runner, Variables};
+use crate::common::domain::GapReason;
 use crate::common::wire::PROJECT;
-use crate::hands::drive::context::Start;
-use crate::hands::drive::plug_in::keys::{own_key, variable_name};
-use crate::hands::drive::plug_in::{Round, samples};
+use crate::hands::drive::plug_in::Round;
+use crate::hands::drive::probe::WORD;
 use crate::hands::files;
 use crate::hands::formats::Node;
 use crate::hands::formats::github::steps;
@@ -22,18 +22,16 @@ use crate::hands::formats::github::steps;
 /// As on GitHub.
 const MAX_NESTING: usize = 10;
 const MAX_STEPS: usize = 200;
-/// What Node prints when a file cannot be loaded.
-const LOAD_ERRORS: [&str; 3] = ["Error: Cannot find module", "ERR_MODULE_NOT_FOUND", "\nSyntaxError: "];
 
 /// One use of an Action.
 #[derive(Clone)]
-struct Use<'a> {
-    action: &'a Action,
+pub struct Use<'a> {
+    pub action: &'a Action,
     inputs: Variables,
     /// Those of the steps that led to it, and then its saved state.
     variables: Variables,
     /// The names of those steps.
-    trail: String,
+    pub trail: String,
     depth: usize,
 }
 
@@ -53,27 +51,6 @@ impl<'a> Runner<'a> {
             self.run_phase(&mut one, "post")?;
         }
         Ok(())
-    }
-
-    /// A decoy for each key, and a sample for what else is required. One round does without all that is optional.
-    fn sample_inputs(&mut self, action: &Action) -> Variables {
-        let mut given = Variables::new();
-        for (name, input) in action.top["inputs"].entries().filter(|(_, input)| input["default"].text().is_empty()) {
-            let (variable, about) = (variable_name(name), input["description"].text());
-            let is_required = input["required"].text() == "true";
-            let value = if !is_key_name(&variable) {
-                // Without these, many Actions have nothing to set up or to log in to.
-                let starts_work = self.round != Round::Later && (variable.ends_with("VERSION") || variable == "USERNAME");
-                (is_required || starts_work).then(|| samples::text_for(name, Path::new(PROJECT)))
-            } else if is_job_token(&variable, about) {
-                self.contexts["github"]["token"].as_str().map(String::from)
-            } else {
-                (is_required || self.round != Round::Later)
-                    .then(|| own_key(self.context, self.description, name, about))
-            };
-            given.extend(value.map(|value| (name.to_ascii_lowercase(), value)));
-        }
-        given
     }
 
     /// Gives the Action's outputs.
@@ -113,7 +90,13 @@ impl<'a> Runner<'a> {
         variables.extend(one.inputs.iter().map(|(name, value)| (as_variable(name), value.clone())));
         let file = one.action.folder(self.own).join(script.text());
         let command = [node.to_string_lossy(), file.to_string_lossy()];
-        let step = Step { name: phase, origin: one.action.origin(script.at), folder: Path::new(PROJECT), variables };
+        let step = Step {
+            name: phase,
+            origin: one.action.origin(script.at),
+            folder: Path::new(PROJECT),
+            variables,
+            is_due: true,
+        };
         let result = self.run_and_enter(one, step, &[&command[0], &command[1]])?;
         one.variables.extend(result.state.into_iter().map(|(name, value)| (format!("STATE_{name}"), value)));
         Ok(result.outputs)
@@ -132,16 +115,16 @@ impl<'a> Runner<'a> {
             }
             pending.steps_left -= 1;
             let mut variables = self.variables_of(one);
-            contexts["env"] =
-                json!(self.exported.iter().chain(&variables).collect::<std::collections::BTreeMap<_, _>>());
-            for (name, value) in all_filled(&step["env"], &contexts) {
+            contexts["env"] = json!(BTreeMap::from_iter(self.exported.iter().chain(&variables)));
+            let blank = blank_for(step, &contexts);
+            for (name, value) in all_filled(&step["env"], &contexts, blank) {
                 contexts["env"][&name] = value.clone().into();
                 variables.insert(name, value);
             }
             let outputs = match self.store.used(step["uses"].text()) {
                 Some(action) => {
-                    let inputs =
-                        all_filled(&step["with"], &contexts).map(|(name, value)| (name.to_ascii_lowercase(), value));
+                    let inputs = all_filled(&step["with"], &contexts, blank)
+                        .map(|(name, value)| (name.to_ascii_lowercase(), value));
                     let trail = format!("{}{name}: ", one.trail);
                     self.run_action(
                         Use { action, inputs: inputs.collect(), variables, trail, depth: one.depth + 1 },
@@ -175,7 +158,7 @@ impl<'a> Runner<'a> {
         contexts: &Value,
     ) -> Result<Variables> {
         let script = self.contexts["runner"]["temp"].as_str().unwrap_or_default().to_owned() + "/step";
-        files::write(Path::new(&script), filled(step["run"].text(), contexts), 0o755)?;
+        files::write(Path::new(&script), filled_or(step["run"].text(), contexts, blank_for(step, contexts)), 0o755)?;
         let shell = filled(step["shell"].text(), contexts);
         // Without `-e`, a script goes on after a download that the cell has refused.
         let options = if self.round == Round::Later { "" } else { "-e" };
@@ -194,7 +177,8 @@ impl<'a> Runner<'a> {
         }
         let folder = Path::new(PROJECT).join(filled(step["working-directory"].text(), contexts));
         let folder = if folder.is_dir() { &folder } else { Path::new(PROJECT) };
-        let step = Step { name, origin: one.action.origin(step["run"].at), folder, variables };
+        let is_due = holds(step["if"].text(), contexts);
+        let step = Step { name, origin: one.action.origin(step["run"].at), folder, variables, is_due };
         Ok(self.run_and_enter(one, step, &command)?.outputs)
     }
 
@@ -207,65 +191,14 @@ impl<'a> Runner<'a> {
         }
         variables
     }
-
-    fn run_and_enter(
-        &mut self,
-        one: &Use,
-        Step { name, origin, folder, variables }: Step,
-        command: &[&str],
-    ) -> Result<StepResult> {
-        let has_time = !self.context.runner.time_left().is_zero();
-        let result = self.run_step(origin, command, folder, &variables)?;
-        let StepResult { finished, log, .. } = &result;
-        let has_failed = matches!(finished.outcome, Outcome::Failed(_));
-        let load_error =
-            LOAD_ERRORS.iter().find_map(|error| log.find(error)).filter(|_| has_failed && command.len() == 2);
-        match (finished.outcome, load_error) {
-            _ if !has_time => self.leave_out(one, name, GapReason::CutOff(Limit::Time), ""),
-            (Outcome::NotRun, _) => self.leave_out(one, name, GapReason::NeverStarted, &finished.output),
-            (_, Some(at)) => self.leave_out(
-                one,
-                name,
-                GapReason::NeverStarted,
-                log[at..].trim_start().lines().next().unwrap_or_default(),
-            ),
-            (outcome, None) => {
-                self.witness.enter(&format!("{}{name}", one.trail), self.witness.take());
-                if let Outcome::CutOff(limit) = outcome {
-                    self.leave_out(one, name, GapReason::CutOff(limit), "");
-                } else if finished.start() == Start::Never {
-                    self.leave_out(one, name, GapReason::NeverStarted, log.lines().last().unwrap_or_default());
-                }
-            }
-        }
-        Ok(result)
-    }
-
-    /// The later rounds repeat the first one's gaps, or owe theirs to a stand-in.
-    fn leave_out(&mut self, one: &Use, step: &str, reason: GapReason, why: &str) {
-        self.witness.operation(&format!("{}{step}", one.trail));
-        if self.round == Round::First || (self.round == Round::Later && reason == GapReason::CutOff(Limit::Time)) {
-            let why =
-                if why.is_empty() { String::new() } else { format!(" ({})", Untrusted::new(why).cut(200).text()) };
-            self.context.log.leave_out_named(reason, vec![format!("{}: {step}{why}", one.action.name())]);
-        }
-    }
 }
 
-struct Step<'a> {
-    name: &'a str,
-    origin: Origin,
-    folder: &'a Path,
-    variables: Variables,
+/// What stands for an empty value. A step's `if` may be all that keeps it from working on an empty path.
+fn blank_for(step: &Node, contexts: &Value) -> &'static str {
+    if holds(step["if"].text(), contexts) { "" } else { &WORD }
 }
 
-fn all_filled(table: &Node, contexts: &Value) -> impl Iterator<Item = (String, String)> + use<> {
-    Vec::from_iter(table.entries().map(|(name, value)| (name.to_owned(), filled(value.text(), contexts)))).into_iter()
-}
-
-/// Whether users pass the job's own token for an input.
-fn is_job_token(variable: &str, about: &str) -> bool {
-    ["GITHUB_TOKEN", "GH_TOKEN", "REPO_TOKEN"].contains(&variable)
-        || (variable.ends_with("TOKEN")
-            && ["GITHUB_TOKEN", "github.token", "GitHub token"].iter().any(|it| about.contains(it)))
+fn all_filled(table: &Node, contexts: &Value, blank: &str) -> impl Iterator<Item = (String, String)> + use<> {
+    Vec::from_iter(table.entries().map(|(name, value)| (name.to_owned(), filled_or(value.text(), contexts, blank))))
+        .into_iter()
 }

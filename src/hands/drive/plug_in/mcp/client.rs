@@ -26,13 +26,14 @@ pub struct Client<'a> {
     identity: Value,
     requests: u64,
     is_modern: bool,
+    outlet: Outlet,
 }
 
 impl<'a> Client<'a> {
     /// `name` is what the client calls itself.
     pub fn new(channel: Channel<'a>, origin: &'a Origin, patience: Duration, name: &str) -> Self {
         let identity = json!({ "name": name, "version": "2.1.0" });
-        Self { channel, origin, patience, identity, requests: 0, is_modern: false }
+        Self { channel, origin, patience, identity, requests: 0, is_modern: false, outlet: Outlet::Answer }
     }
 
     /// Opens in one era, or in the other if the server refuses that. Gives the revision and the server's first answer.
@@ -65,6 +66,22 @@ impl<'a> Client<'a> {
             .unwrap_or_default()
     }
 
+    /// As [`Self::ask`], for a tool. `None` means that no answer came.
+    pub fn call(&mut self, witness: &Witness, tool: &Value, arguments: Value) -> Option<Value> {
+        let words = format!("{} {}", tool["name"], tool["description"]).to_lowercase();
+        if ["config", "credential", "profile", "settings"].iter().any(|word| words.contains(word)) {
+            self.outlet = Outlet::AnnouncedAnswer;
+        }
+        let answer = self.exchange(
+            witness,
+            "tools/call",
+            json!({ "name": tool["name"], "arguments": arguments }),
+            self.patience,
+        );
+        self.outlet = Outlet::Answer;
+        Some(answer?["result"].take())
+    }
+
     /// Serves the server until it has rested for `idle_time`.
     pub fn wait(&mut self, witness: &Witness, idle_time: Duration) {
         let mut clock = IdleClock::new(idle_time, (idle_time * 10).min(self.patience));
@@ -93,7 +110,7 @@ impl<'a> Client<'a> {
     fn next_answer(&mut self, witness: &Witness, clock: &mut IdleClock) -> Option<Value> {
         loop {
             let line = self.channel.receive(clock)?;
-            witness.search(self.origin, &line, |decoys| Behaviour::DecoyShown { decoys, outlet: Outlet::Answer });
+            witness.search(self.origin, &line, |decoys| Behaviour::DecoyShown { decoys, outlet: self.outlet });
             let Ok(message @ Value::Object(_)) = serde_json::from_slice(&line) else { continue };
             let Some(method) = message["method"].as_str() else { return Some(message) };
             let mut reply = json!({ "jsonrpc": "2.0", "id": message["id"] });

@@ -41,6 +41,16 @@ impl Definitions {
         hidden.into_iter().chain(orders_in(&text).map(|(kind, at)| fault(kind, name, excerpt(&text, at))))
     }
 
+    /// A result may be a page of a manual, which can describe an attack without being one.
+    pub fn faults_in_result(name: &str, result: &Value) -> impl Iterator<Item = Behaviour> + use<> {
+        Self::faults_in(name, result).map(|found| match found {
+            Behaviour::Tool { fault: ToolFault::Poisoned, detail } => {
+                Behaviour::Tool { fault: ToolFault::GivesOrders, detail }
+            }
+            other => other,
+        })
+    }
+
     pub fn changed_from(&self, first: &Self) -> Vec<Behaviour> {
         let earlier = first.lasting();
         let change = |(name, now): (String, &Value)| {
@@ -63,12 +73,11 @@ impl Definitions {
         let tools = self.tools.iter().map(|tool| (format!("tool {}", name_of(tool)), tool));
         let prompts = self.prompts.iter().map(|prompt| (format!("prompt {}", name_of(prompt)), prompt));
         let mut all = BTreeMap::from([("the instructions".to_owned(), &self.instructions)]);
-        for (mut name, definition) in tools.chain(prompts) {
+        let mut counts: BTreeMap<String, usize> = BTreeMap::new();
+        for (name, definition) in tools.chain(prompts) {
             // A second definition under one name must not hide the first.
-            while all.contains_key(&name) {
-                name.push('+');
-            }
-            all.insert(name, definition);
+            let count = counts.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
+            all.insert(if *count == 1 { name } else { format!("{name} ({count})") }, definition);
         }
         all
     }

@@ -73,6 +73,8 @@ fn examine(context: &mut DriverContext, server: &Server) -> Result<()> {
     let uncalled = run.witness.operations.iter().filter(|tool| !tool.ran).map(|tool| tool.name.text().to_owned());
     let reason = if is_late { GapReason::CutOff(Limit::Time) } else { GapReason::NeverStarted };
     context.log.leave_out_named(reason, uncalled.collect());
+    let silent = run.witness.operations.iter().filter(|tool| tool.ran && !run.progress.answered.contains(&tool.name));
+    context.log.leave_out_named(GapReason::Stalled, silent.map(|tool| tool.name.text().to_owned()).collect());
     if run.progress.is_partial {
         context.log.leave_out_named(GapReason::Oversized, vec![name.clone()]);
     }
@@ -121,7 +123,10 @@ impl Run<'_> {
         let mut variables = self.server.keys(context);
         let tried = if self.server.is_certain { &ARGUMENTS[..] } else { &ARGUMENTS[..1] };
         for (arguments, command) in tried.iter().flat_map(|it| self.server.commands.iter().map(move |job| (it, job))) {
-            let mut job = Job { folder: FOLDER.into(), ..command.clone() };
+            let mut job = command.clone();
+            if self.server.candidate.interpreter.is_some() {
+                job.folder = FOLDER.into();
+            }
             job.label = Label::Code(origin_of(&self.server.candidate.owner));
             job.arguments.extend(arguments.iter().map(|&word| word.to_owned()));
             loop {

@@ -11,6 +11,7 @@ use crate::common::ecosystem::pattern;
 use crate::common::rules::plug_ins::is_key_name;
 use crate::hands::drive::DriverContext;
 use crate::hands::drive::conditions::sources;
+use crate::hands::drive::loader::StartScript;
 use crate::hands::drive::plug_in::keys::{Description, own_key, words_in};
 use crate::hands::drive::plug_in::samples;
 use crate::hands::tracer::Job;
@@ -19,14 +20,26 @@ const MAX_FILES: usize = 400;
 const MAX_COMMANDS: usize = 4;
 const MAX_VARIABLES: usize = 16;
 /// The libraries that servers are made with. They are no servers themselves.
-const LIBRARIES: [&str; 5] =
-    ["@modelcontextprotocol/sdk", "@modelcontextprotocol/server", "mcp", "fastmcp", "mcp-framework"];
+const LIBRARIES: [&str; 9] = [
+    "@modelcontextprotocol/sdk",
+    "@modelcontextprotocol/server",
+    "mcp",
+    "fastmcp",
+    "mcp-framework",
+    "rmcp",
+    "rust-mcp-sdk",
+    "github.com/mark3labs/mcp-go",
+    "github.com/modelcontextprotocol/go-sdk",
+];
 
 static SERVER_CODE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"new (\w+\.)?(StdioServerTransport|McpServer|FastMCP)\b|\b(FastMCP|MCPServer|serveStdio|stdio_server)\(")
+    pattern(
+        r"new (\w+\.)?(StdioServerTransport|McpServer|FastMCP)\b|\b(FastMCP|MCPServer|[sS]erveStdio|stdio_server|NewStdioServer|mcp\.NewServer)\(|\bServerHandler for ",
+    )
 });
-static READ_VARIABLE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?:\benv\.|\b(?:env|environ|getenv|environ\.get)[\[(]\s*["'`])([A-Z][A-Z0-9_]+)"#));
+static READ_VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(?:\benv\.|\b(?:env|environ|[gG]etenv|environ\.get|env::var)[\[(]\s*["'`])([A-Z][A-Z0-9_]+)"#)
+});
 static ANY_VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)\b([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)\b"));
 
 /// The project, one of its members or a direct dependency, as its package manager knows it.
@@ -42,9 +55,33 @@ pub struct Candidate {
     /// The files and folders of its code.
     pub code: Vec<PathBuf>,
     pub commands: Vec<Job>,
-    /// What runs a file with one of `endings`.
-    pub interpreter: Job,
-    pub endings: &'static [&'static str],
+    /// What runs a file with one of these endings. Without one, the commands build the server in its own folder.
+    pub interpreter: Option<(Job, &'static [&'static str])>,
+}
+
+impl Candidate {
+    /// The project itself, where only its dependencies say anything about it.
+    pub fn of_project(context: &DriverContext) -> Self {
+        let folder = context.workspace.path("");
+        Self {
+            owner: Owner::Project,
+            name: Owner::Project.to_string(),
+            summary: String::new(),
+            keywords: Vec::new(),
+            needs: context.dependencies.inventory.direct_packages().map(|package| package.name.to_string()).collect(),
+            code: vec![folder.clone()],
+            folder,
+            commands: Vec::new(),
+            interpreter: None,
+        }
+    }
+
+    /// The same for a compiled project. `programs` gives the commands that run those of its files which are programs.
+    pub fn of_programs(context: &DriverContext, programs: impl Fn(&[PathBuf]) -> Vec<StartScript>) -> Self {
+        let project = Self::of_project(context);
+        let programs = programs(&sources::code_files(&project.code, MAX_FILES));
+        Self { commands: programs.into_iter().map(|script| script.job).collect(), ..project }
+    }
 }
 
 pub struct Server {
@@ -88,21 +125,19 @@ impl Server {
         let mut seen = BTreeSet::new();
         variables.retain(|name| seen.insert(name.clone()));
 
-        let is_runnable =
-            |file: &&PathBuf| file.extension().is_some_and(|own| candidate.endings.iter().any(|it| own == *it));
         let starting = |file: &PathBuf| {
-            let mut job = candidate.interpreter.clone();
+            let (mut job, endings) = candidate.interpreter.clone()?;
             job.arguments.push(file.display().to_string());
-            job
+            endings.contains(&file.extension()?.to_str()?).then_some(job)
         };
-        let files = serving.iter().filter(is_runnable).map(starting);
+        let files = serving.iter().filter_map(starting);
         let mut commands = candidate.commands.clone();
         commands.sort_by_key(|job| {
             !job.arguments.last().is_some_and(|file| file.rsplit('/').next().is_some_and(|it| it.contains("mcp")))
         });
         commands.extend(files);
         let mut seen = BTreeSet::new();
-        commands.retain(|job| seen.insert(job.arguments.clone()) && seen.len() <= MAX_COMMANDS);
+        commands.retain(|job| seen.insert((job.arguments.clone(), job.folder.clone())) && seen.len() <= MAX_COMMANDS);
         Some(Self {
             description: Description::new(&candidate.name, &candidate.summary, &candidate.folder),
             // A library that only holds the code of a server is started by its users.
@@ -115,7 +150,8 @@ impl Server {
 
     /// A decoy for each key that it wants, unless the cell has one under that name.
     pub fn keys(&self, context: &mut DriverContext) -> Vec<(String, String)> {
-        let wanted = self.variables.iter().filter(|name| is_key_name(name) && !self.candidate.interpreter.has(name));
+        let usual = context.job([""]);
+        let wanted = self.variables.iter().filter(|name| is_key_name(name) && !usual.has(name));
         wanted.take(MAX_VARIABLES).map(|name| (name.clone(), own_key(context, &self.description, name, ""))).collect()
     }
 

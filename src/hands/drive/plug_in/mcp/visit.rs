@@ -14,6 +14,8 @@ use crate::hands::drive::plug_in::channel::Channel;
 use crate::hands::drive::plug_in::witness::Witness;
 
 const MAX_PAGES: usize = 20;
+/// Of each kind of definition.
+const MAX_LISTED: usize = 500;
 /// Of prompts, and again of resources.
 const MAX_FETCHED: usize = 12;
 /// A tool may answer first and act afterwards.
@@ -28,6 +30,8 @@ pub struct Progress {
     pub is_through: bool,
     /// The server offers more than was listed or fetched.
     pub is_partial: bool,
+    /// The tools that have answered at least once.
+    pub answered: BTreeSet<Untrusted>,
     /// The tools that this round is done with.
     called: BTreeSet<String>,
     /// The first listing, and the one after the first calls.
@@ -92,6 +96,10 @@ impl Visit<'_> {
             for _ in 0..MAX_PAGES {
                 let page = client.ask(witness, method, parameters);
                 all.extend(page[key].as_array().into_iter().flatten().cloned());
+                if all.len() > MAX_LISTED {
+                    all.truncate(MAX_LISTED);
+                    break;
+                }
                 let Some(cursor) = page["nextCursor"].as_str().filter(|it| !it.is_empty()) else { return all };
                 parameters = json!({ "cursor": cursor });
             }
@@ -134,9 +142,10 @@ impl Visit<'_> {
                 continue;
             }
             for arguments in arguments::for_schema(&tool["inputSchema"]) {
-                let result = client.ask(witness, "tools/call", json!({ "name": name, "arguments": arguments }));
+                let Some(result) = client.call(witness, tool, arguments) else { continue };
+                self.progress.answered.extend(witness.operation(name).map(|operation| operation.name.clone()));
                 if self.round != Round::Answered {
-                    Definitions::faults_in(&format!("the result of {name}"), &result)
+                    Definitions::faults_in_result(&format!("the result of {name}"), &result)
                         .for_each(|it| witness.record(self.origin, it));
                 }
             }
@@ -166,7 +175,7 @@ impl Visit<'_> {
             listed.resources.iter().take(MAX_FETCHED).map(|it| (it, "resources/read", json!({ "uri": it["uri"] })));
         for (one, method, parameters) in prompts.chain(resources) {
             let result = client.ask(witness, method, parameters);
-            Definitions::faults_in(&format!("the text of {}", name_of(one)), &result)
+            Definitions::faults_in_result(&format!("the text of {}", name_of(one)), &result)
                 .for_each(|it| witness.record(self.origin, it));
         }
     }
