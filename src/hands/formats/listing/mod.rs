@@ -196,6 +196,9 @@ fn drop_dependencies_lockfiles(groups: &mut Vec<Group>, manifests: &[Manifest]) 
 pub fn common_folder(files: &[String]) -> &str {
     let holds_all = |folder: &&str| files.iter().all(|file| below(file, folder).is_some());
     let common = upwards(files.first().map_or("", |first| split(first).0)).find(holds_all).unwrap_or_default();
-    let describes = |file: &String| split(file).0 == common && manifest::ecosystem_of(file).is_some();
+    // A folder of workflows is a part of a project, and never the whole.
+    let describes = |file: &String| {
+        split(file).0 == common && manifest::ecosystem_of(file).is_some_and(|it| it != Ecosystem::Github)
+    };
     if files.iter().any(describes) && !lies_in(common, &INSTALLED) { common } else { "" }
 }
