@@ -119,6 +119,18 @@ impl Toolchain for GoToolchain {
     const ECOSYSTEM: Ecosystem = Ecosystem::Go;
 }
 
+/// A module proxy spells an upper-case letter as `!` and the lower-case one.
+pub fn escaped(path: &str) -> String {
+    let mut escaped = String::new();
+    for letter in path.chars() {
+        if letter.is_ascii_uppercase() {
+            escaped.push('!');
+        }
+        escaped.push(letter.to_ascii_lowercase());
+    }
+    escaped
+}
+
 /// `GOPROXY` holds a list, with words such as `direct`.
 fn first_proxy(value: &str) -> Option<&str> {
     value.split([',', '|']).find(|entry| entry.starts_with("http"))

@@ -23,7 +23,7 @@ use crate::common::domain::{
     ReportedGap, Source, Step, Toolchains, Unit,
 };
 use crate::common::ecosystem::Document;
-use crate::common::ecosystem::go::GoToolchain;
+use crate::common::ecosystem::go::{GoToolchain, escaped};
 use crate::common::ecosystem::places::is_incidental;
 use crate::common::wire::{Aim, Mirrors, PROJECT, Spec};
 use crate::hands::drive::loader::{Loader, Program, StartScript, Subject};
@@ -270,18 +270,6 @@ impl Go {
         }
         context.run_hooks(&[Job { label: Label::Hook(origin), ..context.job([PROGRAM]) }]).map(Ok)
     }
-}
-
-/// A module proxy spells an upper-case letter as `!` and the lower-case one.
-fn escaped(path: &str) -> String {
-    let mut escaped = String::new();
-    for letter in path.chars() {
-        if letter.is_ascii_uppercase() {
-            escaped.push('!');
-        }
-        escaped.push(letter.to_ascii_lowercase());
-    }
-    escaped
 }
 
 /// A package of the project's own that is not there has yet to be generated.
