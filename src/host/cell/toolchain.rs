@@ -91,7 +91,7 @@ impl Search {
     }
 
     /// Runs a program from the root folder, where no project's toolchain file can steer a shim.
-    async fn ask(&self, program: &Path, arguments: &[&str]) -> Option<String> {
+    pub async fn ask(&self, program: &Path, arguments: &[&str]) -> Option<String> {
         let mut command = super::command(program);
         command
             .args(arguments)

@@ -38,6 +38,8 @@ pub struct Remotes {
     pub anonymous: Vec<String>,
     named: Vec<Prefix>,
     target: Option<Remote>,
+    /// The address of a target that someone other than the operator chose.
+    pub unnamed_target: Option<String>,
     opened: OnceLock<Opened>,
     /// Where the listing of a repository other than the target was redirected to. GitLab redirects only that
     /// request, and git is expected to go on at the new address.
@@ -58,6 +60,7 @@ impl Remotes {
             anonymous: sources.git_hosts(),
             named: sources.git_remotes.clone(),
             target: target.cloned(),
+            unnamed_target: None,
             opened: OnceLock::new(),
             moved: Mutex::default(),
         }
@@ -72,10 +75,14 @@ impl Remotes {
     pub fn needed_credential(&self) -> bool {
         matches!(self.target, Some(Remote::Ssh(_)))
             || self.opened.get().is_some_and(|opened| opened.credential.is_some())
+            || matches!(self.find(SOURCE_URL, true), Some(Repository::Other(_, Some(_))))
     }
 
     pub fn find(&self, repository: &str, intake: bool) -> Option<Repository<'_>> {
         if repository == SOURCE_URL {
+            if let Some(address) = self.unnamed_target.as_ref().filter(|address| intake && *address != SOURCE_URL) {
+                return self.find(address.trim_end_matches('/'), false);
+            }
             return (intake && self.target.is_some()).then_some(Repository::Target);
         }
         let url = Url::parse(repository).ok().filter(|url| url.query().is_none() && url.fragment().is_none())?;

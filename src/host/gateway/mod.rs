@@ -9,6 +9,7 @@ mod cache;
 mod download;
 mod files;
 mod git;
+mod indexes;
 mod protocol;
 mod registry;
 mod releases;
@@ -23,8 +24,10 @@ pub use self::answer::{Body, Served};
 pub use self::budget::RequestBudget;
 pub use self::cache::{Cache, Kept};
 use self::download::Downloader;
+pub use self::indexes::{IndexLog, IndexState};
 use self::protocol::Want;
 use self::registry::Upstream;
+pub use self::releases::{Published, Releases};
 use self::route::Route;
 pub use self::setup::{Access, GatewaySetup};
 use crate::common::domain::{Ecosystem, Remote};
@@ -42,6 +45,7 @@ pub struct Gateway {
     downloads: Vec<Prefix>,
     budget: Arc<RequestBudget>,
     requests: AtomicU32,
+    index_log: Option<IndexLog>,
 }
 
 impl Gateway {
@@ -64,6 +68,7 @@ impl Gateway {
             downloads: sources.downloads.clone(),
             budget: setup.budget.clone(),
             requests: AtomicU32::new(0),
+            index_log: None,
         }
     }
 
@@ -83,6 +88,17 @@ impl Gateway {
             }
         }
         (!mirrors.main.is_empty() || ecosystem.facts().registry.is_none()).then_some(mirrors)
+    }
+
+    /// Serves the target as it serves a git dependency: only where the policy allows, and with no token but the policy's.
+    pub fn with_unnamed_target(mut self, target: Option<&Remote>) -> Self {
+        self.git.unnamed_target = target.and_then(Remote::anonymous).map(String::from);
+        self
+    }
+
+    /// Whether the policy lets a git dependency come from this address.
+    pub fn allows_repository(&self, address: &str) -> bool {
+        self.git.find(address, false).is_some()
     }
 
     pub fn target_needed_credential(&self) -> bool {
@@ -135,6 +151,8 @@ impl Gateway {
                 }
             }
         }
-        upstream.serve(downloader, want, request.abbreviated).await
+        let served = upstream.serve(downloader, want.clone(), request.abbreviated).await;
+        self.log_index(upstream, &want, &served).await;
+        served
     }
 }

@@ -1,18 +1,62 @@
-//! What the host asks a registry on its own account: the facts of a version, and a package target's file.
+//! What the host asks a registry on its own account: a package's versions, the facts of one, and a package target's file.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 
 use jiff::Timestamp;
 
 use super::Gateway;
 use super::answer::Body;
-use super::protocol::{Files, Place};
+use super::protocol::{ABSENT, Files, Place, Want};
 use super::registry::Upstream;
-use crate::common::domain::{PackageId, PackageName, Release};
+use crate::common::domain::{Ecosystem, PackageId, PackageName, Release, Version};
 use crate::host::net;
 use crate::host::policy::Role;
 
+/// What a registry offers of one package.
+#[derive(Default)]
+pub struct Releases {
+    /// The oldest first.
+    pub versions: Vec<Published>,
+    pub tags: BTreeMap<String, String>,
+}
+
+pub struct Published {
+    pub version: Version,
+    pub is_yanked: bool,
+    pub is_deprecated: bool,
+    /// The range of the toolchain that it asks for.
+    pub engine: Option<String>,
+}
+
 impl Gateway {
+    pub async fn releases(&self, package: &PackageId) -> Result<Releases, net::Error> {
+        let (upstream, name) = self.upstream(package).ok_or_else(|| net::refused("its registry is not known"))?;
+        let files = upstream.files(&self.downloader, &name).await?;
+        let mut versions: BTreeMap<_, Published> = BTreeMap::new();
+        for (key, place) in &files.places {
+            let Some(version) = upstream.protocol.version_of(key) else { continue };
+            let Some(rank) = package.ecosystem.spec().rank(version.as_str()) else { continue };
+            let (is_deprecated, engine) = (files.deprecated.contains(key), files.engines.get(key).cloned());
+            let published = Published { version: version.clone(), is_yanked: true, is_deprecated, engine };
+            versions.entry((rank, version)).or_insert(published).is_yanked &= place.yanked;
+        }
+        Ok(Releases { versions: versions.into_values().collect(), tags: files.tags.clone() })
+    }
+
+    /// A file of a main registry that has no index. The path must be one that a cell could ask for.
+    pub async fn unindexed_file(&self, ecosystem: Ecosystem, path: &str) -> Result<File, net::Error> {
+        let is_main = |one: &&Upstream| {
+            (one.endpoint.registry.ecosystem, &one.endpoint.registry.role) == (ecosystem, &Role::Main)
+        };
+        let upstream = self.registries.iter().find(is_main).ok_or_else(|| net::refused("its registry is not known"))?;
+        let Some(want @ Want::Unindexed(_)) = upstream.protocol.route(path, "") else { return Err(ABSENT) };
+        match upstream.serve(&self.downloader, want, false).await?.body {
+            Body::File(file, _) => Ok(file),
+            Body::Bytes(_) => Err(net::refused("the registry gave no file")),
+        }
+    }
+
     /// The registry that serves a package, and its name there.
     fn upstream(&self, package: &PackageId) -> Option<(&Upstream, PackageName)> {
         let with_role = |role: Role| {
@@ -93,5 +137,5 @@ fn latest(files: &Files, upstream: &Upstream) -> Option<String> {
         let rank = upstream.endpoint.registry.ecosystem.spec().rank(version.as_str())?;
         Some((!place.yanked, !rank.is_prerelease, rank, version))
     });
-    files.latest.clone().or_else(|| ranked.max().map(|(.., version)| version.to_string()))
+    files.tags.get("latest").cloned().or_else(|| ranked.max().map(|(.., version)| version.to_string()))
 }

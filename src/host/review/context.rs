@@ -48,10 +48,14 @@ impl Context {
     /// A gateway to these registries, through the cache.
     pub fn gateway(&self, sources: &Sources) -> Gateway {
         Gateway::new(&GatewaySetup { sources, cache: self.shared.cache.as_deref(), ..self.gateway_setup() })
+            .logging_to(self.request.index_log.clone())
     }
 
     /// A gateway for an intake cell, which reads only repositories.
     pub fn intake_gateway(&self, target: Option<&Remote>) -> Gateway {
+        if self.request.is_from_agent {
+            return Gateway::new(&self.gateway_setup()).with_unnamed_target(target);
+        }
         Gateway::new(&GatewaySetup { target, ..self.gateway_setup() })
     }
 

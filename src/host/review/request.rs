@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use crate::common::domain::{Approval, Backend, Ecosystem, FailOn, Proposal, Selection, Step};
+use crate::host::gateway::IndexLog;
 
 pub(super) type Progress = Box<dyn Fn(&str) + Send + Sync>;
 type Ask = Arc<dyn Fn(&Proposal) -> Option<Approval> + Send + Sync>;
@@ -44,11 +45,13 @@ pub struct Request {
     pub(super) advisories: Option<String>,
     pub(super) selection: Selection,
     pub(super) jobs: Option<usize>,
+    pub(super) index_log: Option<IndexLog>,
+    pub(super) is_from_agent: bool,
 }
 
 /// Stops a review from another thread. The review then reports what it has seen, as incomplete.
 #[derive(Clone, Debug, Default)]
-pub struct Cancel(pub(super) CancellationToken);
+pub struct Cancel(pub(in crate::host) CancellationToken);
 
 impl Cancel {
     /// A handle that has not been cancelled.
@@ -97,6 +100,8 @@ impl Request {
             advisories: None,
             selection: Selection::default(),
             jobs: None,
+            index_log: None,
+            is_from_agent: false,
         }
     }
 
@@ -188,6 +193,16 @@ impl Request {
     /// The branch whose policy the Action reviews under, for the audit log.
     pub(crate) fn for_branch(self, name: String) -> Self {
         Self { branch: Some(name), ..self }
+    }
+
+    /// Notes each index that the review's package managers are shown.
+    pub(crate) fn log_indexes(self, log: IndexLog) -> Self {
+        Self { index_log: Some(log), ..self }
+    }
+
+    /// An agent chose the target, so a remote gets none of the trust that the operator's own choice gives it.
+    pub(crate) fn chosen_by_agent(self) -> Self {
+        Self { is_from_agent: true, ..self }
     }
 
     /// Puts a high-risk action to a person, and may block.

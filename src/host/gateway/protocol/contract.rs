@@ -1,6 +1,6 @@
 //! What a registry's protocol gives the gateway. Nothing has a default.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
@@ -90,8 +90,12 @@ pub struct Files {
     pub places: HashMap<String, Place>,
     /// How the index spells the package, if it says.
     pub name: Option<PackageName>,
-    /// The version that is installed when none is asked for.
-    pub latest: Option<String>,
+    /// The versions that have a name. `latest` is the one that is installed when none is asked for.
+    pub tags: BTreeMap<String, String>,
+    /// The versions that their publisher advises against, and that can still be installed.
+    pub deprecated: BTreeSet<String>,
+    /// The range of the toolchain that each version asks for, where the package manager chooses by it.
+    pub engines: BTreeMap<String, String>,
     /// When the index last changed, if it says that and not when each version came.
     pub changed: Option<Timestamp>,
 }

@@ -95,13 +95,21 @@ fn index(page: &[u8], page_url: &Url, name: &PackageName, mirror: &str) -> Resul
         let text = |table: &Shallow, key: &str| serde_json::from_str::<String>(table.get(key)?.get()).ok();
         let versions = table("versions")?.unwrap_or_default();
         let [times, tags] = ["time", "dist-tags"].map(|key| table(key).ok().flatten().unwrap_or_default());
-        files.latest = text(&tags, "latest");
+        files.tags = tags.keys().filter_map(|tag| Some((tag.clone(), text(&tags, tag)?))).collect();
         if times.is_empty() {
             files.changed = text(&top, "modified").and_then(|time| time.parse().ok());
         }
         let mut kept = BTreeMap::new();
         for (version, manifest) in &versions {
             let tarball = format!("{mirror}{name}/-/{}-{version}.tgz", ecosystem::split(name.as_str()).1);
+            let Ok(manifest) = serde_json::from_str::<Shallow>(manifest.get()) else { continue };
+            if manifest.get("deprecated").is_some_and(|raw| !matches!(raw.get(), "false" | "null" | r#""""#)) {
+                files.deprecated.insert(version.clone());
+            }
+            let engines = manifest.get("engines").and_then(|raw| serde_json::from_str::<Shallow>(raw.get()).ok());
+            if let Some(node) = engines.and_then(|engines| text(&engines, "node")) {
+                files.engines.insert(version.clone(), node);
+            }
             if let Some((manifest, place)) = Version::parse(version).and_then(|_| relocate(manifest, page_url, tarball))
             {
                 let published = text(&times, version).and_then(|time| time.parse().ok());
@@ -118,7 +126,7 @@ fn index(page: &[u8], page_url: &Url, name: &PackageName, mirror: &str) -> Resul
     Ok(Index { content_type: "application/json", page, files })
 }
 
-fn relocate(manifest: &RawValue, page_url: &Url, tarball: String) -> Option<(Box<RawValue>, Place)> {
+fn relocate(manifest: Shallow, page_url: &Url, tarball: String) -> Option<(Box<RawValue>, Place)> {
     #[derive(Deserialize, serde::Serialize)]
     struct Dist {
         tarball: String,
@@ -127,12 +135,12 @@ fn relocate(manifest: &RawValue, page_url: &Url, tarball: String) -> Option<(Box
         #[serde(skip_serializing_if = "Option::is_none")]
         shasum: Option<String>,
     }
-    let mut manifest: Shallow = serde_json::from_str(manifest.get()).ok()?;
     let mut dist: Dist = serde_json::from_str(manifest.get("dist")?.get()).ok()?;
     let url = page_url.join(&std::mem::replace(&mut dist.tarball, tarball)).ok()?;
     let legacy = dist.shasum.as_deref().and_then(|hex| Checksum::from_hex(Algorithm::Sha1, hex));
     let checksum = dist.integrity.as_deref().and_then(Checksum::from_integrity).or_else(|| legacy.clone());
     let dist = to_raw_value(&dist).ok()?;
+    let mut manifest: Shallow = manifest;
     manifest.insert("dist".into(), &dist);
     Some((to_raw_value(&manifest).ok()?, Place { url, checksum, legacy, yanked: false, published: None }))
 }
