@@ -48,7 +48,7 @@ pub struct Arguments {
     approvals: File,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct File {
     /// The file of approvals [default: $XDG_DATA_HOME/fumehood/approvals.toml]
     #[arg(long, env = "FUMEHOOD_APPROVALS", value_name = "FILE")]

@@ -5,9 +5,12 @@ mod approve;
 mod audit;
 mod cache;
 mod doctor;
+mod hook;
 mod image;
 #[cfg(target_os = "linux")]
 mod inside;
+mod mcp;
+mod options;
 mod printing;
 mod publish;
 mod reference;
@@ -35,6 +38,7 @@ Examples:
   fumehood review drop.tar.gz --out review       a vendor's drop; then open review/report.html
   fumehood review pkg:npm/esbuild@0.28.2         a dependency, before you add it
   fumehood audit review                          what happened, and whether the folder is whole
+  fumehood hook 'npm install left-pad'           whether a coding agent may run that
   fumehood doctor                                which kinds of cell work here";
 
 /// Runs code you did not write in a disposable cell with fake credentials, and reports what it did.
@@ -59,6 +63,8 @@ enum Command {
     Publish(publish::Arguments),
     Approve(approve::Arguments),
     Audit(audit::Arguments),
+    Mcp(Box<mcp::Arguments>),
+    Hook(Box<hook::Arguments>),
     Rules(rules::Arguments),
     #[command(subcommand)]
     Image(image::Action),
@@ -78,13 +84,18 @@ pub fn main() -> ExitCode {
         return code;
     }
     let Line { command, quiet, verbose } = parse(std::env::args_os());
-    start_logging(quiet, verbose);
+    // What the hook writes goes to a model, and a log line may name a foreign package.
+    if !matches!(command, Command::Hook(_)) {
+        start_logging(quiet, verbose);
+    }
     let result = match command {
         Command::Review(arguments) => review::run(*arguments),
         Command::Action(step) => action::run(step),
         Command::Publish(arguments) => publish::run(arguments),
         Command::Approve(arguments) => approve::run(arguments),
         Command::Audit(arguments) => audit::run(arguments, quiet),
+        Command::Mcp(arguments) => mcp::run(*arguments),
+        Command::Hook(arguments) => Ok(hook::run(*arguments)),
         Command::Cache(arguments) => cache::run(arguments),
         Command::Schema(arguments) => {
             reference::schema(arguments);
@@ -134,6 +145,17 @@ fn parse<T: Parser>(words: impl IntoIterator<Item = impl Into<OsString> + Clone>
 
 fn own_binary() -> Result<PathBuf, Error> {
     std::env::current_exe().map_err(|error| Error::setup(format!("cannot find fumehood's own binary: {error}")))
+}
+
+/// Acts on the first of these signals, none of which ends the process any longer.
+fn on_signal(signals: &[i32], act: impl FnOnce() + Send + 'static) -> Result<(), Error> {
+    let failed = |error| Error::setup(format!("cannot listen for signals: {error}"));
+    let mut signals = signal_hook::iterator::Signals::new(signals).map_err(failed)?;
+    let listen = move || {
+        signals.forever().next();
+        act();
+    };
+    std::thread::Builder::new().spawn(listen).map(drop).map_err(failed)
 }
 
 fn block_on<T>(work: impl Future<Output = T>) -> Result<T, Error> {

@@ -3,6 +3,7 @@
 //! Every module here is private, so the hands can name none of them.
 
 mod advisories;
+mod agent;
 mod audit;
 mod brain;
 mod cell;

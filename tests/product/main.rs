@@ -13,6 +13,7 @@ mod accounting;
 mod action;
 mod advisories;
 mod advisory_entries;
+mod agents;
 mod answers;
 mod approvals;
 mod archives;

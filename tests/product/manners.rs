@@ -6,8 +6,8 @@ use std::time::{Duration, SystemTime};
 use crate::support::registry::Package;
 use crate::support::{BINARY, Lab, write};
 
-const COMMANDS: [&str; 9] =
-    ["review", "publish", "approve", "audit", "rules", "image build", "cache", "schema", "completions"];
+const COMMANDS: [&str; 11] =
+    ["review", "publish", "approve", "audit", "mcp", "hook", "rules", "image build", "cache", "schema", "completions"];
 
 fn printed(lab: &Lab, line: &str) -> String {
     let done = lab.run(lab.bare_command(BINARY).args(line.split_whitespace()));

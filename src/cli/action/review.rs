@@ -31,7 +31,7 @@ pub struct Arguments {
 /// The verdict is the last step's to give, since a comment may yet accept a finding.
 pub fn run(Arguments { folder, review: mut arguments }: Arguments) -> Result<u8, Error> {
     let job = folder.load()?;
-    if arguments.policy.is_some() {
+    if arguments.options.policy.is_some() {
         return Err(Error::usage("the Action reads its policy from the base; name it with the input `policy`".into()));
     }
     match &job.own {
@@ -44,13 +44,13 @@ pub fn run(Arguments { folder, review: mut arguments }: Arguments) -> Result<u8,
             arguments.target = own_address()?;
             arguments.rev = Some(commit.to_string());
             arguments.base = into.as_ref().and(job.trusted.as_ref()).map(ToString::to_string);
-            arguments.public_only |= is_from_fork;
-            arguments.private |= job.repository_is_private;
+            arguments.options.public_only |= is_from_fork;
+            arguments.options.private |= job.repository_is_private;
         }
         None => arguments.target = event::required("FUMEHOOD_TARGET")?.trim().to_owned(),
     }
     // An input holds one on each line.
-    for globs in [&mut arguments.path, &mut arguments.exclude] {
+    for globs in [&mut arguments.part.path, &mut arguments.part.exclude] {
         *globs = globs
             .iter()
             .flat_map(|it| it.lines())
@@ -59,9 +59,9 @@ pub fn run(Arguments { folder, review: mut arguments }: Arguments) -> Result<u8,
             .map(String::from)
             .collect();
     }
-    (arguments.policy, arguments.approvals.approvals) =
+    (arguments.options.policy, arguments.options.approvals.approvals) =
         (job.policy.clone(), Some(job.approvals.clone().unwrap_or_else(|| folder.job.join("no-approvals"))));
-    arguments.by = arguments.by.or(variable("GITHUB_TRIGGERING_ACTOR")).or(variable("GITHUB_ACTOR"));
+    arguments.options.by = arguments.options.by.or(variable("GITHUB_TRIGGERING_ACTOR")).or(variable("GITHUB_ACTOR"));
     // Its branches are no forks, yet its runs get only the secrets that were stored for Dependabot.
     arguments.may_lack_secrets = variable("GITHUB_ACTOR").as_deref() == Some("dependabot[bot]");
     arguments.branch = Some(job.branch.clone());

@@ -1,5 +1,6 @@
 //! Downloads, kept under their checksums. Only the gateway writes here, and it checks each file
-//! again when it reads it, so a damaged entry costs one download and nothing else.
+//! again when it reads it, so a damaged entry costs one download and nothing else. The verdicts that
+//! are remembered for coding agents lie beside them, and are pruned with them.
 
 use std::cmp::Reverse;
 use std::io;
@@ -12,6 +13,7 @@ use crate::common::domain::{Algorithm, Checksum, sha256_hex};
 use crate::common::store;
 
 const ARTIFACTS: &str = "artifacts";
+const VERDICTS: &str = "verdicts";
 
 pub struct Cache(PathBuf);
 
@@ -33,10 +35,13 @@ impl Cache {
             let about = entry.metadata().ok().filter(|about| about.is_file())?;
             Some(Kept { last_used: about.modified().ok()?, bytes: about.len(), path: entry.path() })
         };
-        let mut all: Vec<Kept> = match folder.join(ARTIFACTS).read_dir() {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-            entries => entries?.flatten().filter_map(kept).collect(),
-        };
+        let mut all = Vec::new();
+        for part in [ARTIFACTS, VERDICTS] {
+            match folder.join(part).read_dir() {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                entries => all.extend(entries?.flatten().filter_map(kept)),
+            }
+        }
         all.sort_by_key(|it| Reverse(it.last_used));
         Ok(all)
     }
@@ -64,12 +69,20 @@ impl Cache {
 
     /// `None` if the folder cannot be made; a review works without a cache.
     pub fn open(folder: &Path) -> Option<Self> {
-        let folder = folder.join(ARTIFACTS);
+        Self::private_folder(folder.join(ARTIFACTS)).map(Self)
+    }
+
+    /// Where verdicts are remembered. `None` if the folder cannot be made.
+    pub fn verdicts(folder: &Path) -> Option<PathBuf> {
+        Self::private_folder(folder.join(VERDICTS))
+    }
+
+    fn private_folder(folder: PathBuf) -> Option<PathBuf> {
         let mut builder = std::fs::DirBuilder::new();
         // Private registries' packages end up here.
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(&folder).ok().map(|()| Self(folder))
+        builder.recursive(true).create(&folder).ok().map(|()| folder)
     }
 
     /// SHA-1 is too weak to tell one registry's file from another's, so such a file serves only its own address.

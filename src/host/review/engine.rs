@@ -30,8 +30,8 @@ use crate::host::net::Clients;
 /// # }
 /// ```
 pub struct Engine {
-    shared: Arc<SharedState>,
-    handle: Handle,
+    pub(super) shared: Arc<SharedState>,
+    pub(super) handle: Handle,
     /// `None` only while the engine is dropped.
     runtime: Option<Runtime>,
 }

@@ -10,6 +10,7 @@ mod engine;
 mod examine;
 mod folder;
 mod intake;
+mod lookup;
 mod moved_actions;
 mod output;
 mod package_intel;
@@ -34,6 +35,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 pub use engine::{Engine, review, runtime};
+pub use lookup::Lookup;
 pub use output::{PAGE, clear as clear_out, default_out, remove_review};
 pub use request::{Cancel, Request};
 use tokio::task::block_in_place;
