@@ -11,6 +11,7 @@
 )]
 
 mod cargo;
+mod hook;
 mod npm;
 mod scale;
 mod scan;
@@ -27,8 +28,14 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Part = fn(&Path, u32) -> Result;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_fumehood");
-const PARTS: [(&str, Part); 5] =
-    [("cargo", cargo::run), ("npm", npm::run), ("scale", scale::run), ("scan", scan::run), ("start", start::run)];
+const PARTS: [(&str, Part); 6] = [
+    ("cargo", cargo::run),
+    ("hook", hook::run),
+    ("npm", npm::run),
+    ("scale", scale::run),
+    ("scan", scan::run),
+    ("start", start::run),
+];
 
 fn main() -> Result {
     let words: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
