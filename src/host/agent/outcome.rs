@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::problem::Problem;
-use crate::common::domain::{GapReason, Level, Report, Step, Verdict, spelled};
+use crate::common::domain::{Ecosystem, GapReason, Level, Report, Step, Verdict, spelled};
 use crate::common::rules;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -116,7 +116,11 @@ impl From<Problem> for Outcome {
 fn status(report: &Report, is_consumer: bool) -> Status {
     let coverage = &report.coverage;
     let is_static = coverage.scan.as_ref().is_some_and(|scan| scan.static_only);
-    let has_run = coverage.units.iter().any(|unit| !is_consumer || !unit.packages.is_empty());
+    // An Action's unit has nothing to install or build, so only its steps count.
+    let mut projects = coverage.units.iter().filter(|unit| unit.ecosystem != Ecosystem::Github);
+    let has_run = projects.any(|unit| !is_consumer || !unit.packages.is_empty())
+        || coverage.plug_ins.iter().flat_map(|plug_in| &plug_in.operations).any(|operation| operation.ran)
+        || coverage.auto_run_hooks > Some(0);
     match report.verdict {
         Verdict::Fail => Status::Fail,
         _ if coverage.gaps.iter().any(|gap| gap.reason == GapReason::Interrupted) => Status::Cancelled,

@@ -151,6 +151,24 @@ fn a_repository_comes_only_from_where_the_policy_allows_and_gets_no_token_of_the
 }
 
 #[test]
+#[ignore = "needs git"]
+fn an_action_passes_only_if_one_of_its_steps_was_run() {
+    let lab = Lab::new();
+    let composite = "runs:\n  using: composite\n  steps:\n    - run: 'true'\n      shell: bash\n";
+    for (name, manifest) in [("lint", composite), ("boxed", "runs:\n  using: docker\n  image: Dockerfile\n")] {
+        write(&lab.path(&format!("forge/{name}/action.yml")), manifest);
+        git::commit(&lab.path(&format!("forge/{name}")));
+    }
+    let forge = git::serve(lab.path("forge"), None);
+    lab.policy(&format!("[[git.remotes]]\nprefix = 'https://github.com/corp/'\nmirror = '{}'", forge.url));
+    let mut session = Session::start(agent_command(&lab, "mcp").env_remove("FUMEHOOD_NO_PROBES"));
+    for (name, verdict) in [("corp/lint", "pass"), ("corp/boxed", "not-run")] {
+        let answer = session.answer("review_package", json!({ "ecosystem": "github", "name": name }));
+        assert!(answer["verdict"].as_str().unwrap().starts_with(verdict), "{answer}");
+    }
+}
+
+#[test]
 fn a_long_review_is_polled_queued_cancelled_and_ended_with_the_input() {
     let lab = Lab::new();
     lab.registry.publish_crate(&Package::running("sleeper", &format!("{THEFT}; sleep 600")));

@@ -16,7 +16,11 @@ use crate::support::{BINARY, Lab, Review};
 /// One of the two commands, with the lab's registries and its policy. Its reports go to numbered folders in `out`.
 fn agent_command(lab: &Lab, name: &str) -> Command {
     let mut command = lab.bare_command(BINARY);
-    command.args([name, "--out", "out", "--no-probes"]).envs(lab.registry.variables()).stdin(Stdio::piped());
+    command
+        .args([name, "--out", "out"])
+        .env("FUMEHOOD_NO_PROBES", "true")
+        .envs(lab.registry.variables())
+        .stdin(Stdio::piped());
     if lab.path("policy.toml").exists() {
         command.args(["--policy", "policy.toml"]);
     }

@@ -49,9 +49,10 @@ fn usual_wait() -> u32 {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct PackageCall {
-    /// npm, pypi, cargo, go, maven or gem.
+    /// npm, pypi, cargo, go, maven, gem, or github for an Action.
     ecosystem: String,
-    /// The package's name in its registry. For Go its import path, and for Maven GROUP:ARTIFACT.
+    /// The package's name in its registry. For Go its import path, for Maven GROUP:ARTIFACT, and for an Action
+    /// OWNER/REPO.
     name: String,
     /// A version, a range or a tag. Leave it out for the latest.
     #[serde(default)]
@@ -64,7 +65,7 @@ struct PackageCall {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct UpdateCall {
-    /// npm, pypi, cargo, go, maven or gem.
+    /// npm, pypi, cargo, go, maven, gem, or github for an Action.
     ecosystem: String,
     /// The package's name in its registry.
     name: String,
