@@ -36,8 +36,8 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Arguments {
-    /// A folder, a tar or zip archive, a package (pkg:cargo|npm|pypi/NAME[@VERSION]), a git URL, or a pull
-    /// request's URL
+    /// A folder, a tar or zip archive, a package (pkg:cargo|npm|pypi/NAME[@VERSION]), an Action
+    /// (pkg:github/OWNER/REPO[@REF]), a git URL, or a pull request's URL
     #[arg(default_value = ".")]
     pub(super) target: String,
 

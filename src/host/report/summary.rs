@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::changes;
 use crate::common::domain::{
-    AdvisorySource, Boundary, Conditions, Failure, Finding, Image, Level, Outcome, PassedOver, PlugInKind, Probe,
-    Process, Profile, Report, ScannerRun, Step, StepRun, UnitCoverage, Untrusted, Verdict, Waiver, counted, listed,
+    AdvisorySource, Boundary, Conditions, Coverage, Ecosystem, Failure, Finding, Image, Level, Outcome, PassedOver,
+    PlugInKind, Probe, Process, Profile, Report, ScannerRun, Step, StepRun, UnitCoverage, Untrusted, Verdict, Waiver,
+    counted, listed,
 };
 use crate::common::ecosystem::{download_line, split};
 
@@ -41,12 +42,22 @@ pub fn verdict(report: &Report) -> (&'static str, String) {
             let word = if report.coverage.auto_run_hooks > Some(0) { "NOTHING BUILT" } else { "NOTHING RUN" };
             (word, format!("no project of a supported kind was found; {found}{but}"))
         }
+        Verdict::Pass if has_only_idle_actions(report) => {
+            ("NOTHING RUN", format!("no Action was started; {found}{but}"))
+        }
         Verdict::Pass if report.coverage.units.is_empty() && !is_static(report) => {
             (word, format!("{found}{but}; the change affects no build"))
         }
         Verdict::Pass if gaps.is_empty() || !caveats.is_empty() => (word, found + &but),
         Verdict::Pass => (word, format!("{found}; {} in coverage", counted(gaps.len(), "gap"))),
     }
+}
+
+/// An Action's unit has nothing to install or to build, so only its steps count.
+fn has_only_idle_actions(report: &Report) -> bool {
+    let Coverage { units, plug_ins, auto_run_hooks, .. } = &report.coverage;
+    let has_only_actions = !units.is_empty() && units.iter().all(|unit| unit.ecosystem == Ecosystem::Github);
+    has_only_actions && plug_ins.is_empty() && *auto_run_hooks <= Some(0) && !is_static(report)
 }
 
 fn has_no_project(report: &Report) -> bool {
@@ -147,7 +158,7 @@ pub fn plug_in_nouns(kind: PlugInKind) -> (&'static str, &'static str) {
     match kind {
         PlugInKind::Action => ("Action", "step"),
         PlugInKind::McpServer => ("MCP server", "tool"),
-        PlugInKind::Extension => ("extension", "command"),
+        PlugInKind::Extension => ("extension", "step"),
     }
 }
 

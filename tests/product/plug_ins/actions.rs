@@ -74,6 +74,7 @@ fn an_action_may_read_back_its_own_files_and_guard_an_empty_input() {
 fn what_cannot_run_is_a_gap_that_the_verdict_names() {
     let lab = Lab::new();
     lab.file("action.yml", "runs:\n  using: docker\n  image: Dockerfile\n");
+    assert!(lab.probe().stdout.starts_with("NOTHING RUN: no Action was started"));
     lab.file("other/action.yml", composite_action("no-such-program"));
     lab.file(".github/actions/docs/deploy/action.yml", composite_action("echo no such mode; exit 1"));
     let review = lab.probe();

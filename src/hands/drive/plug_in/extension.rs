@@ -101,6 +101,10 @@ impl Extension {
                 Ok(!witness.operations.is_empty())
             })?;
         }
+        // An extension that could not even be loaded has registered nothing.
+        if let ([activation], Some(_)) = (&mut witness.operations[..], &error) {
+            activation.ran = false;
+        }
         if let Some(script) = self.uninstall_script() {
             let mut job = Job { folder: self.folder.clone(), ..context.job(["/bin/sh", "-c", script]) };
             (job.label, job.manner.journal) = (Label::Code(origin_of(&Owner::Project)), Some(witness.journal.clone()));
@@ -111,7 +115,7 @@ impl Extension {
         let reason =
             if context.runner.time_left().is_zero() { GapReason::CutOff(Limit::Time) } else { GapReason::NeverStarted };
         context.log.leave_out_named(reason, Vec::from_iter(error.map(|error| format!("{name}: {error}"))));
-        let uncalled = witness.operations.iter().filter(|it| !it.ran).map(|it| it.name.text().to_owned());
+        let uncalled = witness.operations.iter().skip(1).filter(|it| !it.ran).map(|it| it.name.text().to_owned());
         context.log.leave_out_named(reason, uncalled.collect());
         let (name, operations) = (Untrusted::new(name), witness.operations);
         context.log.note_plug_in(PlugIn {
