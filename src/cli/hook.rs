@@ -180,7 +180,8 @@ fn explain(Decision { blocked, unfinished, .. }: &Decision, flags: &[String]) ->
     if blocked.is_empty() {
         lines.push(
             "Its review did not end before the hook's deadline, or was stopped. The following does the same review \
-             without a deadline, installs nothing, and may take some minutes. If it passes, try the command again."
+             without a deadline, installs nothing, and may take some minutes. If it passes, try the command again. \
+             The review of a git or URL source is not remembered, so for that a person must raise the hook's --deadline."
                 .into(),
         );
         // The agent must not learn a password.

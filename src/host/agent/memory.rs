@@ -20,8 +20,6 @@ const FORMAT: u32 = 1;
 /// New advisories come out every day.
 const MAX_AGE: SignedDuration = SignedDuration::from_hours(24);
 const MAX_STAMPED_FILES: usize = 200_000;
-/// An install or a build writes these, and a review leaves them out.
-const GENERATED: [&str; 7] = [".git", "node_modules", "target", ".venv", "venv", ".tox", "__pycache__"];
 
 pub struct Memory {
     /// `None` if there is no cache.
@@ -85,10 +83,8 @@ pub fn is_repeatable(report: &Report, outcome: &Outcome) -> bool {
 
 /// A digest that changes when a file does, or any file in a folder. `None` if that cannot be told.
 pub fn stamp(top: &Path, left_out: Option<&Path>) -> Option<String> {
-    let counts = |entry: &DirEntry| {
-        entry.depth() == 0
-            || !(GENERATED.iter().any(|name| entry.file_name() == *name) || Some(entry.path()) == left_out)
-    };
+    let counts =
+        |entry: &DirEntry| entry.depth() == 0 || !(is_generated(entry.path()) || Some(entry.path()) == left_out);
     let mut hasher = Hasher::new(Algorithm::Sha256);
     for (count, entry) in WalkDir::new(top).sort_by_file_name().into_iter().filter_entry(counts).enumerate() {
         let entry = entry.ok().filter(|_| count < MAX_STAMPED_FILES)?;
@@ -102,9 +98,34 @@ pub fn stamp(top: &Path, left_out: Option<&Path>) -> Option<String> {
     Some(hasher.finish().hex())
 }
 
+/// Whether an install, a build or git has written a folder. One of the same name in another place may hold source.
+fn is_generated(folder: &Path) -> bool {
+    let lies_beside = |name: &str| folder.with_file_name(name).is_file();
+    match folder.file_name().and_then(|name| name.to_str()) {
+        Some(".git" | ".tox" | "__pycache__") => true,
+        Some("node_modules") => lies_beside("package.json"),
+        Some("target") => lies_beside("Cargo.toml") || lies_beside("pom.xml"),
+        Some(".venv" | "venv") => folder.join("pyvenv.cfg").is_file(),
+        _ => false,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_stamp_leaves_out_build_output_and_not_source_under_the_same_name() {
+        let top = tempfile::tempdir().unwrap();
+        let after_writing = |path: &str| {
+            std::fs::create_dir_all(top.path().join(path).parent().unwrap()).unwrap();
+            std::fs::write(top.path().join(path), "").unwrap();
+            stamp(top.path(), None).unwrap()
+        };
+        let first = after_writing("Cargo.toml");
+        assert_eq!(after_writing("target/out"), first);
+        assert_ne!(after_writing("scripts/target/setup.js"), first);
+    }
 
     #[test]
     fn an_entry_is_a_miss_under_other_terms_in_another_format_and_after_a_day() {

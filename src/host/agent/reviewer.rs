@@ -137,6 +137,7 @@ impl Reviewer {
             Specimen::Release(package) | Specimen::Change { new: package, .. } => {
                 packages::of(package.ecosystem).is_some()
             }
+            Specimen::Consumer(_) => true,
             _ => false,
         };
         let (outcome, indexes) = (Outcome::of(&report, is_consumer, out.join(PAGE)), log.states());

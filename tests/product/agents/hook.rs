@@ -149,6 +149,7 @@ fn a_crate_without_a_library_is_built_as_a_project() {
     hook(&lab, "cargo install program").expect_block(STOLE);
     hook(&lab, "cargo install program").expect_block(STOLE);
     assert_eq!(reviews(&lab), 2);
+    hook(&lab, "cargo install program --features default").expect_block(STOLE);
 }
 
 #[test]

@@ -60,7 +60,8 @@ impl Reader<'_> {
             let mut begun = verbs.iter().filter(|(verb, _)| verb.split(' ').zip(&seen).all(fits)).peekable();
             match begun.peek() {
                 None if may_be_value => drop(seen.pop()),
-                None if word.is_computed => return Err(Problem::Computed),
+                // No subcommand has a slash in it, so that is the path of a script.
+                None if word.is_computed && !word.text.contains('/') => return Err(Problem::Computed),
                 None => return Ok(None),
                 Some(_) => {
                     if let Some((_, act)) = begun.find(|(verb, _)| verb.split(' ').count() == seen.len()) {

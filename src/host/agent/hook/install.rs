@@ -39,6 +39,8 @@ pub struct Setting<'a> {
     /// What the line names as a registry, or as a file of settings.
     pub registries: Vec<&'a Word>,
     pub has_changed_files: bool,
+    /// An earlier command has installed a project's dependencies.
+    pub has_restored: bool,
     pub reviews_projects: bool,
 }
 
@@ -79,6 +81,11 @@ impl Collector<'_> {
         }
         let names_packages = !self.needs.subjects.is_empty();
         self.lists()?;
+        // `uv add` puts its operands into the group, and the other commands install the group.
+        let adds_to_group = self.setting.installer.programs == "uv" && !arguments.operands.is_empty();
+        if arguments.has(Meaning::Group) && arguments.act == Act::Add && !adds_to_group {
+            self.project()?;
+        }
         if arguments.has(Meaning::Upgrade) && self.needs.subjects.is_empty() && self.needs.ecosystem == Ecosystem::Go {
             return Err(Problem::Unnamed);
         } else if self.needs.subjects.is_empty() {
@@ -124,7 +131,9 @@ impl Collector<'_> {
     /// A package that is fetched for its program.
     fn program(&mut self, word: &Word) -> Result<(), Problem> {
         // The project's own code is built as it is, whatever the shell makes of its path.
-        if self.needs.ecosystem == Ecosystem::Go && word.text.starts_with('.') {
+        let is_go_source = word.text.starts_with('.')
+            || (word.text.ends_with(".go") && (word.is_computed || !word.text.contains('@')));
+        if self.needs.ecosystem == Ecosystem::Go && is_go_source && !is_module_path(word) {
             return Ok(());
         }
         let operand = literal(word)?;
@@ -133,8 +142,14 @@ impl Collector<'_> {
         // uv takes this for its own interpreter.
         let is_python =
             self.setting.installer.programs.starts_with("uv") && operand.split('@').next() == Some("python");
+        // An earlier install in the line may bring the program, and then no package of its name is fetched.
+        let may_come = self.arguments.act == Act::RunOwnOrFetched
+            && self.needs.ecosystem == Ecosystem::Npm
+            && self.setting.has_restored;
         if is_python || (may_be_own && self.setting.folder.is_some_and(is_own)) {
             Ok(())
+        } else if may_come && operand.rfind('@') <= Some(0) {
+            Err(Problem::NotThereYet)
         } else {
             self.operand(operand)
         }
@@ -237,6 +252,12 @@ impl Collector<'_> {
         self.needs.registries.extend(addresses.filter(|address| !is_fallback(address)).map(String::from));
         Ok(())
     }
+}
+
+/// A module's name may end in `.go`, as a file's does.
+fn is_module_path(word: &Word) -> bool {
+    let host = word.text.split_once('/').map_or("", |(first, _)| first);
+    !word.is_computed && host.contains('.') && !host.starts_with('.')
 }
 
 /// The package that `npm create` runs for a name.

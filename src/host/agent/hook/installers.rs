@@ -59,6 +59,8 @@ pub enum Meaning {
 
     /// Its value changes nothing that is installed.
     Value,
+    /// A group of the project's dependencies.
+    Group,
     /// Its value changes which releases are taken.
     SteeringValue,
     Registry,
@@ -112,6 +114,15 @@ const PNPM: &[(Meaning, &str)] = &[
     (Flag, "-w --workspace-root --parallel --stream -c --shell-mode"),
 ];
 
+const YARN: &[(Meaning, &str)] = &[
+    (Inert, "-v --version"),
+    (Value, "--mode --modules-folder --mutex"),
+    (
+        Flag,
+        "--ignore-engines --ignore-optional --non-interactive -T --top-level --pure-lockfile --check-files --production",
+    ),
+];
+
 const BUN: &[(Meaning, &str)] =
     &[(Registry, "-c --config"), (Value, "-F --filter --backend --linker"), (Flag, "-b --bun")];
 
@@ -137,7 +148,8 @@ const UV: &[(Meaning, &str)] = &[
     (SteeringValue, "--resolution --prerelease --exclude-newer --override --overrides --no-binary-package"),
     (SteeringValue, "--python-platform --rev --tag --branch -P --upgrade-package --torch-backend"),
     (Steering, "--no-binary"),
-    (Value, "-p --group --only-group --no-group --optional --extra --no-extra --package --marker --bounds --color"),
+    (Group, "--group"),
+    (Value, "-p --only-group --no-group --optional --extra --no-extra --package --marker --bounds --color"),
     (Value, "--link-mode --index-strategy --env-file --refresh-package --reinstall-package --no-install-package"),
     (Value, "--python-preference --allow-insecure-host --no-build-isolation-package"),
     (Flag, "-n --offline --refresh --reinstall --frozen --locked --no-sync --no-project --active --dev --no-dev"),
@@ -158,6 +170,7 @@ pub static INSTALLERS: [Installer; 13] = [
             ("ci|clean-install|ic|install-clean|isntall-clean|install-ci-test|cit|clean-install-test|sit", Restore),
             ("update|up|upgrade|udpate", Update),
             ("audit fix", Update),
+            ("dedupe|ddp", Restore),
             ("exec|exe|x", RunOwnOrFetched),
             ("init|create|innit", Create),
             ("config|c set", Configure),
@@ -180,6 +193,7 @@ pub static INSTALLERS: [Installer; 13] = [
             ("add", Add),
             ("install|i|install-test|it", Install),
             ("update|up|upgrade", Update),
+            ("dedupe|fetch", Restore),
             ("dlx", Run),
             ("create", Create),
             ("exec", Execute),
@@ -204,13 +218,17 @@ pub static INSTALLERS: [Installer; 13] = [
             ("workspace * add", Add),
             ("install", Restore),
             ("", Restore),
+            ("workspaces focus", Restore),
             ("upgrade|up", Update),
+            ("global upgrade", Update),
+            ("workspace * upgrade|up", Update),
             ("dlx", Run),
+            ("workspace * dlx", Run),
             ("create", Create),
             ("exec", Execute),
             ("config set", Configure),
         ],
-        options: &[&[(Inert, "-v --version"), (Value, "--mode --modules-folder --mutex")], HELP, NODE],
+        options: &[YARN, HELP, NODE],
         variables: "NPM_CONFIG_*REGISTRY YARN_REGISTRY YARN_NPM_REGISTRY_SERVER YARN_RC_FILENAME",
     },
     Installer {
@@ -238,7 +256,7 @@ pub static INSTALLERS: [Installer; 13] = [
         ecosystem: Ecosystem::Pypi,
         // To learn what a source package needs, pip runs its build.
         verbs: &[("install|download|wheel", Add), ("config set", Configure)],
-        options: &[HELP, &[(Value, "-d --dest -w --wheel-dir"), (SteeringValue, "--group")], PYTHON],
+        options: &[HELP, &[(Value, "-d --dest -w --wheel-dir"), (Group, "--group")], PYTHON],
         variables: PIP_VARIABLES,
     },
     Installer {

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use super::arguments::Arguments;
 use super::install::{Install, Setting};
 use super::installers::{Act, Installer, Meaning, lists};
+use super::project;
 use super::shell::{self, Command, Event, Word};
 use super::wrappers::{self, SHELLS, Wrapped, program_name};
+use crate::common::domain::Ecosystem;
 use crate::host::agent::problem::Problem;
 
 /// How many commands may be wrapped in each other.
@@ -29,12 +31,14 @@ struct Finder {
     has_changed_files: bool,
     /// An earlier command has written a file that can name a registry.
     has_changed_settings: bool,
-    reviews_projects: bool,
+    has_restored: bool,
+    /// The folder in which the line starts, if the operator trusts its project.
+    trusted: Option<PathBuf>,
 }
 
 /// What a line would install if it were run in this folder.
 pub fn installs(line: &str, folder: &Path, reviews_projects: bool) -> Vec<Install> {
-    let mut finder = Finder { reviews_projects, ..Finder::default() };
+    let mut finder = Finder { trusted: (!reviews_projects).then(|| folder.to_owned()), ..Finder::default() };
     finder.script(line, &mut Scope { folder: Some(folder.to_owned()), variables: Vec::new(), nesting: 0 });
     finder.installs
 }
@@ -120,7 +124,7 @@ impl Finder {
         } else if let Some(installer) = Installer::named(program) {
             self.installer(installer, words, inner);
         } else if program.contains(['$', '`', ')'])
-            && rest.first().is_some_and(|word| lists("install i add dlx", &word.text))
+            && rest.first().is_some_and(|word| lists("install i ci add dlx pip", &word.text))
         {
             self.installs.push(Install::refused(words, Problem::Computed));
         }
@@ -152,12 +156,21 @@ impl Finder {
                 .chain(arguments.values(Meaning::Registry))
                 .collect(),
             has_changed_files: self.has_changed_files,
-            reviews_projects: self.reviews_projects,
+            has_restored: self.has_restored,
+            reviews_projects: !self
+                .trusted
+                .as_ref()
+                .zip(scope.folder.as_ref())
+                .is_some_and(|(own, folder)| project::is_same(own, folder)),
         };
         match Install::of(words, started_in, &arguments, &setting) {
             Some(_) if self.has_changed_settings => self.installs.push(Install::refused(words, Problem::NotThereYet)),
             install => self.installs.extend(install),
         }
+
+        self.has_restored |= installer.ecosystem == Ecosystem::Npm
+            && matches!(arguments.act, Act::Install | Act::Restore)
+            && arguments.operands.is_empty();
 
         // What it runs may be an installer too.
         arguments.values(Meaning::Script).for_each(|line| self.script(&line.text, &mut scope));

@@ -23,6 +23,13 @@ pub fn top(ecosystem: Ecosystem, folder: &Path) -> Option<PathBuf> {
     Some(nearest.to_owned())
 }
 
+/// Whether a folder belongs to the project in which a line starts: to its repository, or else to its folder.
+pub fn is_same(start: &Path, folder: &Path) -> bool {
+    let (Ok(start), Ok(folder)) = (start.canonicalize(), folder.canonicalize()) else { return false };
+    let repository = |folder: &Path| folder.ancestors().find(|outer| outer.join(".git").exists()).map(Path::to_owned);
+    repository(&start) == repository(&folder) && (repository(&start).is_some() || folder.starts_with(&start))
+}
+
 pub fn local(path: PathBuf) -> Result<Subject, Problem> {
     if holds_home(&path) {
         Err(Problem::HomeFolder)
@@ -36,6 +43,7 @@ pub fn provides(ecosystem: Ecosystem, folder: &Path, name: &str) -> bool {
     let places = match ecosystem {
         _ if name.rfind('@') > Some(0) => Vec::new(),
         Ecosystem::Go => vec!["go.mod".to_owned()],
+        Ecosystem::Npm if name.trim_start_matches("./").starts_with("node_modules/.bin/") => vec![name.to_owned()],
         Ecosystem::Npm if ecosystem.spec().is_valid_name(name) => {
             vec![format!("node_modules/.bin/{name}"), format!("node_modules/{name}/package.json")]
         }

@@ -106,6 +106,7 @@ fn an_install_is_found_wherever_the_shell_would_run_it() {
         "np\\\nm i a",
         "$HOME/bin/npm i a",
         "corepack pnpm@9 add a",
+        "sudo -Hu me xvfb-run mise exec -- npm i a",
         "find . -name x -exec npm i a \\;",
     ];
     check(&lines.map(|line| (line, "npm a")));
@@ -128,6 +129,7 @@ fn a_line_that_fetches_nothing_has_no_install() {
         "go run . && go run main.go a.test/b@v1 && go install ./cmd/$x && go get a.test/b@none go@1.22 && go test ./...",
         "cd tool && go run a.test/own/cmd",
         "pnpm add a@workspace:*",
+        "go run *.go; go run \"$TMPDIR/a.go\"; bun $HOME/a.ts; npx ./node_modules/.bin/tsc; yarn --ignore-engines build",
         "docker run image npm install a; $MAKE build",
         "echo 'unbalanced",
         "fumehood hook 'npm install a'",
@@ -202,11 +204,16 @@ fn an_install_from_the_projects_files_is_of_its_folder_or_its_lists() {
         ("pip install -r nosy.txt; pip install -r loop.txt; pip install -r far.txt", "List; List; List"),
         ("pip install -r absent.txt; cd absent && npm ci", "NotThereYet; NotThereYet"),
         ("git pull && npm ci && npm i a", "NotThereYet; npm a"),
+        ("uv pip compile a.in -o base.txt && uv pip sync base.txt", "NotThereYet"),
+        ("pip install --group dev; uv pip install --group dev; yarn workspaces focus", "./; ./; ./"),
+        ("npm ci && npx tsc && npx other && npx other@1", "./; NotThereYet; npm other 1"),
         ("echo a > base.txt; pip install -r base.txt", "NotThereYet"),
         ("echo registry=x >> .npmrc; npm i a", "NotThereYet"),
     ]);
     let folder = project();
-    assert!(installs("npm ci && pip install -e . && cd $X && uv sync", folder.path(), false).is_empty());
+    assert!(installs("npm ci && pip install -e . && cd tool && yarn", folder.path(), false).is_empty());
+    std::fs::create_dir(folder.path().join("tool/.git")).unwrap();
+    assert_eq!(installs("(cd tool && yarn); (cd $X && uv sync); cd clone && npm ci", folder.path(), false).len(), 3);
 }
 
 #[test]

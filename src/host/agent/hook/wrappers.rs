@@ -16,7 +16,7 @@ const fn wrapper(words: &'static str, valued: &'static str, operands: usize) -> 
     Wrapper { words, valued, operands }
 }
 
-const WRAPPERS: [Wrapper; 24] = [
+const WRAPPERS: [Wrapper; 28] = [
     wrapper("env", "-u --unset -C --chdir", 0),
     wrapper("sudo", "-u --user -g --group -h -p -C -D --chdir -R -T -U -r -t", 0),
     wrapper("doas", "-u -C", 0),
@@ -41,6 +41,10 @@ const WRAPPERS: [Wrapper; 24] = [
     wrapper("micromamba run", "-n --name -p --prefix", 0),
     wrapper("rustup run", "", 1),
     wrapper("direnv exec", "", 1),
+    wrapper("mise exec", "-C --cd -E --env", 0),
+    wrapper("mise x", "-C --cd -E --env", 0),
+    wrapper("dotenv", "-e -c -v", 0),
+    wrapper("xvfb-run", "-s --server-args -n -e -f", 0),
 ];
 
 pub const SHELLS: &str = "sh bash dash zsh ksh ash fish";
@@ -79,7 +83,10 @@ pub fn unwrap(words: &[Word]) -> Option<Wrapped> {
             return None;
         }
         changes_folder |= option.starts_with("--chdir") || matches!((program, option), ("env", "-C") | ("sudo", "-D"));
-        rest = rest.get(1 + usize::from(lists(wrapper.valued, option))..)?;
+        // Short options can share a word, and then the last one may have a value.
+        let is_cluster = program == "sudo" && !option.starts_with("--") && option.len() <= 4;
+        let last = if is_cluster { format!("-{}", option.chars().last()?) } else { option.to_owned() };
+        rest = rest.get(1 + usize::from(lists(wrapper.valued, &last))..)?;
     }
     let mut command = rest.get(wrapper.operands..)?.to_vec();
     if program == "xargs" {
@@ -106,7 +113,9 @@ pub fn may_change_project(words: &[Word]) -> bool {
     let has = |list: &str| words.iter().any(|word| lists(list, &word.text));
     match words.first().map_or("", program_name) {
         "git" => has(GIT_WRITERS),
+        _ if has("pip-compile ncu npm-check-updates") => true,
         "npm" | "pnpm" => has("pkg") && has("set"),
+        "uv" | "poetry" | "pdm" => has("lock export compile"),
         "sed" | "tee" | "rm" => words.iter().any(is_project_file),
         // An `.env` file is often copied into place just before an install.
         "cp" if words.iter().any(|word| word.text.contains(".env")) => false,
