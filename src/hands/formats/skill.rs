@@ -8,13 +8,13 @@ use super::{FormatError, Node};
 use crate::common::ecosystem::{Document, pattern};
 
 static INLINE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?ms)^[ \t]*```![ \t]*\r?\n(.*?)^[ \t]*```|(?:^|\s)!`([^`\r\n]+)`"));
-static FRONT_MATTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?ms)\A---[ \t]*\r?\n.*?^---"));
+    LazyLock::new(|| pattern(r"(?msR)^[ \t]*```![ \t]*(?:\r\n?|\n)(.*?)^[ \t]*```|(?:^|\s)!`([^`\r\n]+)`"));
+static FRONT_MATTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?msR)\A---[ \t]*$.*?^---"));
 
 /// Each with its offset.
 pub fn inline_commands(file: &Document) -> impl Iterator<Item = (usize, String)> {
     let commands = INLINE.captures_iter(&file.text).filter_map(|found| found.get(1).or(found.get(2)));
-    commands.map(|command| (command.start(), command.as_str().replace("\r\n", "\n")))
+    commands.map(|command| (command.start(), command.as_str().replace("\r\n", "\n").replace('\r', "\n")))
 }
 
 /// The settings that can hold hooks. A description is often no valid YAML, so the other settings are passed over.
@@ -23,7 +23,7 @@ pub fn hook_settings(file: &Document) -> Result<Node, FormatError> {
     let whole = Document { path: file.path.clone(), text: settings.to_owned() };
     whole.yaml_tree().or_else(|_| {
         let (mut text, mut is_in_hooks) = (String::new(), false);
-        for line in settings.split_inclusive('\n') {
+        for line in settings.split_inclusive(['\r', '\n']) {
             if !line.starts_with(char::is_whitespace) {
                 is_in_hooks = line.starts_with("hooks:");
             }
@@ -48,5 +48,9 @@ mod tests {
         let settings = hook_settings(&file).unwrap();
         let command = &settings["hooks"]["Stop"].items()[0]["command"];
         assert_eq!((command.text(), file.site_at(command.at).line), ("./a.sh", 5));
+
+        let file = Document::sample("SKILL.md", &text.replace('\n', ""));
+        assert_eq!(Vec::from_iter(inline_commands(&file).map(|(_, command)| command)), ["git status", "one\ntwo\n"]);
+        assert_eq!(hook_settings(&file).unwrap()["hooks"]["Stop"].items()[0]["command"].text(), "./a.sh");
     }
 }
