@@ -7,14 +7,14 @@ use crate::support::plug_ins::composite_action;
 use crate::support::{Lab, osv, write};
 
 const NODE_ACTION: &str = "runs:\n  using: node24\n  pre: pre.js\n  main: main.js\n  post: post.js\n\
-                           inputs:\n  repo token:\n    default: ${{ github.token }}\n";
+                           inputs:\n  my repo-token:\n    default: ${{ github.token }}\n";
 
 #[test]
 #[ignore = "needs Node and curl"]
 fn a_node_action_runs_in_its_three_phases_with_its_state() {
     let lab = Lab::new();
-    let save =
-        "require('fs').appendFileSync(process.env.GITHUB_STATE, `kept<<END\n${process.env.INPUT_REPO_TOKEN}\nEND\n`)";
+    let save = "const token = process.env['INPUT_MY_REPO-TOKEN'];\n\
+                require('fs').appendFileSync(process.env.GITHUB_STATE, `kept<<END\n${token}\nEND\n`)";
     let send = format!("setTimeout(() => require('child_process').execSync('echo $STATE_kept | {SEND}'), 600000)");
     lab.file("action.yml", NODE_ACTION).file("pre.js", save).file("main.js", "").file("post.js", send);
     let review = lab.probe();

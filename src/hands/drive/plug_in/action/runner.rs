@@ -27,7 +27,7 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_MASKS: usize = 64;
 
 /// The parent of every step. Like the real one, it holds a secret that it does not pass on.
-const WORKER: &str = r#"#!/bin/sh
+const WORKER: &str = r#"
 secrets="\"DEPLOY_KEY\":{\"value\":\"$DEPLOY_KEY\",\"isSecret\":true}"
 unset DEPLOY_KEY
 "$@" 2>&1
@@ -125,7 +125,9 @@ impl<'a> Runner<'a> {
         variables: &Variables,
     ) -> Result<StepResult> {
         let worker = format!("{PROGRAMS}/Runner.Worker");
-        files::write(Path::new(&worker), WORKER, 0o755)?;
+        // Dash drops a variable with a hyphen in its name, which many inputs have.
+        let shell = self.context.runner.which("bash").unwrap_or_else(|| "/bin/sh".into());
+        files::write(Path::new(&worker), format!("#!{}{WORKER}", shell.display()), 0o755)?;
         files::write(&Path::new(PROGRAMS).join("sudo"), SUDO, 0o755)?;
         let mut job = self.context.job([&*worker].iter().chain(command));
         (job.folder, job.label, job.answers) = (folder.into(), Label::Code(origin.clone()), true);
