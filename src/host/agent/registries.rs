@@ -52,7 +52,7 @@ impl<'a> Registries<'a> {
 
     /// Waits for a registry's answer, unless the review is cancelled first.
     pub async fn wait_for<T>(&self, answer: impl Future<Output = T>) -> Result<T, Problem> {
-        self.cancel.0.run_until_cancelled(answer).await.ok_or(Problem::Cancelled)
+        self.cancel.wait_for(answer).await.ok_or(Problem::Cancelled)
     }
 
     /// Whether each of these addresses is that of a registry which reviews use.

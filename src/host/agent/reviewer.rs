@@ -103,7 +103,7 @@ impl Reviewer {
         if let Some(outcome) = self.recall(specimen, registries).await {
             return outcome;
         }
-        let Some(_slot) = registries.cancel.0.run_until_cancelled(self.slots.acquire()).await else {
+        let Some(_slot) = registries.cancel.wait_for(self.slots.acquire()).await else {
             return Problem::Cancelled.into();
         };
         self.run(specimen, registries).await.unwrap_or_else(Outcome::from)

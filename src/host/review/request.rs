@@ -63,6 +63,15 @@ impl Cancel {
     pub fn cancel(&self) {
         self.0.cancel();
     }
+
+    /// `None` once it is cancelled, also if the future has become ready in the meantime.
+    pub(in crate::host) async fn wait_for<T>(&self, future: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            () = self.0.cancelled() => None,
+            output = future => Some(output),
+        }
+    }
 }
 
 impl Request {
@@ -280,5 +289,23 @@ impl Request {
 impl std::fmt::Debug for Request {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Request").field("backend", &self.backend).field("out", &self.out).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use tokio::sync::Semaphore;
+
+    use super::Cancel;
+
+    #[test]
+    fn a_cancelled_wait_does_not_take_the_slot_that_has_become_free() {
+        let (cancel, slots) = (Cancel::new(), Semaphore::new(0));
+        let mut waiting = Box::pin(cancel.wait_for(slots.acquire()));
+        assert!(waiting.as_mut().now_or_never().is_none());
+        cancel.cancel();
+        slots.add_permits(1);
+        assert!(matches!(waiting.now_or_never(), Some(None)));
     }
 }
