@@ -26,6 +26,19 @@ fn a_crate_is_built_as_a_dependency_without_its_own_tests() {
 }
 
 #[test]
+fn a_crate_without_a_library_is_not_said_to_have_run() {
+    let lab = Lab::new();
+    let manifest = "[package]\nname = 'program'\nversion = '1.0.0'\nautolib = false\n";
+    lab.registry
+        .publish_crate(&Package::new("program").file("Cargo.toml", manifest).file("src/main.rs", "fn main() {}"));
+    lab.registry.publish_crate(&Package::new("library"));
+    let headline = |target| review(&lab, target).stdout.lines().next().unwrap().to_owned();
+    let program = headline("pkg:cargo/program");
+    assert!(program.starts_with("NOTHING RUN: the crate has no library") && !program.contains("was run"), "{program}");
+    assert!(headline("pkg:cargo/library").starts_with("PASS"));
+}
+
+#[test]
 #[ignore = "needs Node"]
 fn an_npm_package_runs_only_the_hooks_that_its_users_get() {
     let lab = Lab::new();

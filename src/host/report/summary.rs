@@ -21,10 +21,10 @@ pub fn verdict(report: &Report) -> (&'static str, String) {
     if let waived @ 1.. = changes::shown(report).iter().filter(|finding| finding.waiver.is_some()).count() {
         found.push(counted(waived, "waived finding"));
     }
-    let found = match (
-        found.is_empty(),
-        is_static(report) || report.coverage.units.is_empty() && report.coverage.scan.is_some(),
-    ) {
+    let is_only_read = is_static(report)
+        || is_unbuilt_crate(report)
+        || (report.coverage.units.is_empty() && report.coverage.scan.is_some());
+    let found = match (found.is_empty(), is_only_read) {
         (true, _) if report.comparison.is_some() => "no new findings".into(),
         (true, true) => "no findings in what was read".into(),
         (true, false) => "no findings in what was run".into(),
@@ -45,6 +45,12 @@ pub fn verdict(report: &Report) -> (&'static str, String) {
         Verdict::Pass if has_only_idle_actions(report) => {
             ("NOTHING RUN", format!("no Action was started; {found}{but}"))
         }
+        Verdict::Pass if is_unbuilt_crate(report) => (
+            "NOTHING RUN",
+            format!(
+                "the crate has no library, so review its .crate file or its repository to have it built; {found}{but}"
+            ),
+        ),
         Verdict::Pass if report.coverage.units.is_empty() && !is_static(report) => {
             (word, format!("{found}{but}; the change affects no build"))
         }
@@ -60,6 +66,13 @@ fn has_only_idle_actions(report: &Report) -> bool {
     has_only_actions && plug_ins.is_empty() && *auto_run_hooks <= Some(0) && !is_static(report)
 }
 
+/// A package is built as a dependency, and cargo passes over a dependency that has no library.
+fn is_unbuilt_crate(report: &Report) -> bool {
+    let units = &report.coverage.units;
+    let has_no_packages = !units.is_empty() && units.iter().all(|unit| unit.packages.is_empty());
+    has_no_packages && report.target.name.expose().starts_with("pkg:cargo/") && !is_static(report)
+}
+
 fn has_no_project(report: &Report) -> bool {
     report.coverage.units.is_empty() && !is_static(report) && !is_unaffected(report)
 }
@@ -69,6 +82,7 @@ pub fn is_clean(report: &Report) -> bool {
     report.verdict == Verdict::Pass
         && report.count(Level::Error) == 0
         && !has_no_project(report)
+        && !is_unbuilt_crate(report)
         && report.coverage.caveats().is_empty()
 }
 
