@@ -14,6 +14,9 @@ use crate::common::rules::auto::Kind;
 use crate::common::rules::language::Language;
 use crate::common::wire::PROJECT;
 
+/// An agent's plug-in keeps its parts in folders of these names, and is opened in the folder above them.
+const PLUG_IN_FOLDERS: [&str; 4] = ["skills", "hooks", "commands", "agents"];
+
 pub struct AutoRunHook {
     pub site: Site,
     /// The folder that was opened, from the target's top.
@@ -48,9 +51,8 @@ pub(super) fn of(tree: &Tree, file: &Document, command: &Command) -> Option<Auto
         Kind::Routine | Kind::Check | Kind::Override | Kind::Unrestricted => return None,
     };
     let outside_settings = split(&file.path).0.split('/').take_while(|part| !part.starts_with('.'));
-    // An agent's plug-in keeps its parts in folders of these names.
     let is_of_plug_in = file.path.ends_with(".md") || file.path.ends_with("hooks/hooks.json");
-    let is_part = |part: &&str| is_of_plug_in && ["skills", "hooks", "commands", "agents"].contains(part);
+    let is_part = |part: &&str| is_of_plug_in && PLUG_IN_FOLDERS.contains(part);
     let outside_settings = outside_settings.take_while(|part| !is_part(part));
     let (folder, is_contained) = (outside_settings.collect::<Vec<_>>().join("/"), command.kind == Kind::Container);
     Some(AutoRunHook { site: file.site_at(command.at), folder, line, is_contained, kind: command.kind })

@@ -15,6 +15,7 @@ fn a_cache_that_is_on_by_default_counts_until_it_is_switched_off() {
         ("", "actions/setup-go@v5", json!({ "cache": false })),
         (CACHED, "actions/setup-node@v5", json!({})),
         ("", "actions/setup-node@v4", json!({})),
+        ("", "actions/setup-go@v2-beta", json!({})),
         ("", "actions/setup-node@v6", json!({ "package-manager-cache": false })),
         (CACHED, "astral-sh/setup-uv@v6.1.0", json!({ "enable-cache": "auto" })),
         ("", "astral-sh/setup-uv@v6", json!({ "enable-cache": "${{ github.ref_type != 'tag' }}" })),

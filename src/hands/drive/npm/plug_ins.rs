@@ -1,12 +1,10 @@
 //! The packages of an npm project that an agent or an editor may start.
 
-use std::collections::HashSet;
-
 use serde_json::Value;
 
 use super::Npm;
 use super::tree::Node;
-use crate::common::domain::{Owner, PackageId};
+use crate::common::domain::Owner;
 use crate::hands::drive::DriverContext;
 use crate::hands::drive::plug_in::extension::Extension;
 use crate::hands::drive::plug_in::mcp::Candidate;
@@ -14,7 +12,6 @@ use crate::hands::formats::{entries, npm};
 
 impl Npm {
     pub(super) fn possible_servers(&self, context: &DriverContext) -> Vec<Candidate> {
-        let direct: HashSet<&PackageId> = context.dependencies.inventory.direct_packages().collect();
         let mut interpreter = context.job([&*self.node.node]);
         interpreter.set("npm_config_offline", "true");
         let candidate = |node: &Node| {
@@ -40,8 +37,7 @@ impl Npm {
                 interpreter: Some((interpreter.clone(), &["js", "cjs", "mjs"])),
             }
         };
-        let is_near = |node: &&Node| node.package.as_ref().is_none_or(|package| direct.contains(package));
-        self.tree.nodes.iter().filter(is_near).filter(|node| !node.is_extension()).map(candidate).collect()
+        self.tree.nodes.iter().filter(|node| !node.is_extension()).map(candidate).collect()
     }
 
     pub(super) fn own_extensions(&self, context: &DriverContext) -> Vec<Extension> {

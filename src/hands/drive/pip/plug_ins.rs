@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::wheel::Wheel;
 use super::{ENVIRONMENT, Pip};
-use crate::common::domain::{Owner, PackageId};
+use crate::common::domain::Owner;
 use crate::hands::drive::DriverContext;
 use crate::hands::drive::plug_in::mcp::Candidate;
 use crate::hands::files;
@@ -58,9 +58,8 @@ impl Distribution {
 }
 
 pub fn possible_servers(pip: &Pip, context: &DriverContext) -> Vec<Candidate> {
-    let direct: HashSet<&PackageId> = context.dependencies.inventory.direct_packages().collect();
-    let near = pip.distributions.iter().filter(|it| it.owner.package().is_none_or(|package| direct.contains(package)));
-    let mut candidates = Vec::from_iter(near.map(|distribution| distribution.candidate(pip, context)));
+    let mut candidates =
+        Vec::from_iter(pip.distributions.iter().map(|distribution| distribution.candidate(pip, context)));
     // A project with only a list of requirements is no distribution.
     if !candidates.iter().any(|candidate| candidate.owner == Owner::Project) {
         candidates.push(Candidate {

@@ -1,13 +1,11 @@
 //! Caches in releases. Any run on the default branch can write a cache that a release then trusts.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use super::walk::spelled_out;
 use super::{Workflow, action, lower, steps};
-use crate::common::ecosystem::pattern;
+use crate::common::domain::Untrusted;
+use crate::common::ecosystem::github::{Reference, release};
 use crate::common::rules::RuleId;
 use crate::common::rules::workflow::{CACHES, Cache};
 use crate::hands::formats::Node;
@@ -77,10 +75,11 @@ impl<'a> Workflow<'a> {
 
     /// From the tag, or from the comment that goes with a pinned commit.
     fn major_version(&self, uses: &Node) -> Option<u32> {
-        static VERSION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:@v?|#.*?\bv|# *)(\d{1,3})\b"));
         let line = self.file.text[uses.at..].lines().next().unwrap_or_default();
-        let found = VERSION.captures(uses.text()).or_else(|| VERSION.captures(line))?;
-        found[1].parse().ok()
+        let package = Reference::parse(uses.text())?.package;
+        // A tag such as `v2-beta` is no release, but still has a major version.
+        let version = release(&package, &Untrusted::new(line)).version.or(package.version)?;
+        version.as_str().trim_start_matches('v').split(['.', '-']).next()?.parse().ok()
     }
 }
 

@@ -6,6 +6,7 @@ mod definitions;
 mod recognise;
 mod visit;
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
@@ -16,7 +17,7 @@ use self::visit::{Progress, Visit};
 use super::channel::converse;
 use super::witness::Witness;
 use super::{Round, in_each_round, origin_of, samples, under_conditions};
-use crate::common::domain::{GapReason, Limit, Outcome, PlugIn, PlugInKind, ReportedGap, Step, Untrusted};
+use crate::common::domain::{GapReason, Limit, Outcome, PackageId, PlugIn, PlugInKind, ReportedGap, Step, Untrusted};
 use crate::hands::drive::DriverContext;
 use crate::hands::tracer::{Job, Label};
 
@@ -29,7 +30,10 @@ const MAX_RESTARTS: usize = 4;
 const ARGUMENTS: [&[&str]; 8] =
     [&[], &[FOLDER], &["stdio"], &["--stdio"], &["--transport", "stdio"], &["mcp"], &["serve"], &["start"]];
 
-pub fn run(context: &mut DriverContext, candidates: Vec<Candidate>) -> Result<Outcome> {
+/// Starts the servers among the project's own candidates and its direct dependencies.
+pub fn run(context: &mut DriverContext, mut candidates: Vec<Candidate>) -> Result<Outcome> {
+    let direct: HashSet<&PackageId> = context.dependencies.inventory.direct_packages().collect();
+    candidates.retain(|candidate| candidate.owner.package().is_none_or(|package| direct.contains(package)));
     let mut servers = Vec::from_iter(candidates.into_iter().filter_map(|it| Server::recognise(context, it)));
     let surplus = servers.split_off(servers.len().min(MAX_SERVERS));
     context.log.leave_out_named(GapReason::Oversized, surplus.into_iter().map(|it| it.candidate.name).collect());

@@ -42,7 +42,7 @@ static READ_VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
 });
 static ANY_VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)\b([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)\b"));
 
-/// The project, one of its members or a direct dependency, as its package manager knows it.
+/// The project, one of its members or a dependency, as its package manager knows it.
 pub struct Candidate {
     pub owner: Owner,
     pub name: String,
