@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::Cases;
+use super::{Cases, rules_at};
+use crate::support::Lab;
 
 const CACHED: &str = "cache-poisoning";
 
@@ -31,6 +32,18 @@ fn a_cache_that_is_on_by_default_counts_until_it_is_switched_off() {
     cases.lab.file("package.json", "{}");
     cases.steps("", "release", json!([{ "uses": "actions/setup-node@v5" }, { "run": "npm publish" }]));
     cases.check();
+}
+
+#[test]
+fn a_pinned_action_has_the_default_of_the_version_in_its_comment() {
+    let (path, commit) = (".github/workflows/ship.yml", "12".repeat(20));
+    for (rules, comment) in [("", "# v3.5.0"), ("", "# tag=v3"), (CACHED, "# v5.0.2"), (CACHED, "")] {
+        let lab = Lab::new();
+        let steps =
+            format!("      - uses: actions/setup-go@{commit} {comment}\n      - run: gh release upload v1 out/*\n");
+        lab.file(path, format!("on: push\npermissions: {{}}\njobs:\n  a:\n    steps:\n{steps}"));
+        assert_eq!(rules_at(&lab.scan(), path), rules, "{comment}");
+    }
 }
 
 #[test]
