@@ -126,6 +126,15 @@ fn at_its_deadline_it_blocks_and_gives_a_command_that_gets_the_install_through()
 }
 
 #[test]
+fn the_command_that_it_gives_leaves_out_a_password() {
+    let lab = Lab::new();
+    lab.registry.publish_crate(&Package::running("sleeper", "sleep 600"));
+    let registry = format!("--registry=cargo={}/cargo/", lab.registry.server.url.replace("://", "://me:hunter2@"));
+    let blocked = hook_with(&lab, &["--deadline", "3", &registry], &bash_call(&lab, "cargo add sleeper").to_string());
+    assert!(!blocked.expect_block("hold a password").stderr.contains("hunter2"), "{}", blocked.stderr);
+}
+
+#[test]
 fn a_signal_blocks_and_leaves_no_cell() {
     let lab = Lab::new();
     lab.registry.publish_crate(&Package::running("sleeper", &format!("{THEFT}; sleep 600")));

@@ -129,6 +129,23 @@ fn a_caller_chooses_no_setting_and_no_folder_outside_the_roots() {
 }
 
 #[test]
+fn a_folder_that_becomes_a_link_while_its_review_waits_is_not_followed() {
+    let lab = Lab::new();
+    lab.file("inner/README", "");
+    lab.registry.publish_crate(&Package::running("sleeper", &format!("{THEFT}; sleep 600")));
+    let mut session = serve(&lab, &["--reviews", "1", "--root", "project"]);
+    session.answer("review_package", json!({ "ecosystem": "cargo", "name": "sleeper", "wait_seconds": 0 }));
+    await_theft(&lab, 1);
+    assert_eq!(session.answer("review_folder", json!({ "path": "inner", "wait_seconds": 0 }))["verdict"], "running");
+
+    std::fs::rename(lab.path("project/inner"), lab.path("outside")).unwrap();
+    symlink(lab.path("outside"), lab.path("project/inner")).unwrap();
+    session.answer("cancel_review", json!({ "review": 1 }));
+    assert_eq!(session.answer("get_review", json!({ "review": 2 }))["verdict"], "error");
+    assert_eq!(reviews(&lab), 1);
+}
+
+#[test]
 #[ignore = "needs git"]
 fn a_repository_comes_only_from_where_the_policy_allows_and_gets_no_token_of_the_operators() {
     let lab = Lab::building(THEFT);

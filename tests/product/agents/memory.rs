@@ -1,12 +1,23 @@
 //! Which changes make a remembered verdict a miss.
 
-use serde_json::Value;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
 
 use super::{bash_call, hook, hook_with, reviews};
 use crate::support::registry::Package;
-use crate::support::{BINARY, Lab, THEFT};
+use crate::support::{BINARY, Lab, MANIFEST, THEFT, git, write};
 
 const ADD: &str = "cargo add subject";
+const VERDICTS: &str = "home/.cache/fumehood/verdicts";
+
+/// Changes every remembered verdict, in place of waiting for time to pass.
+fn edit_verdicts(lab: &Lab, edit: impl Fn(&mut Value)) {
+    for file in lab.path(VERDICTS).read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+        let mut entry = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
+        edit(&mut entry);
+        write(&file, entry.to_string());
+    }
+}
 
 #[test]
 fn a_pass_is_remembered_until_a_checksum_a_dependency_or_the_terms_change() {
@@ -60,7 +71,16 @@ fn a_failure_is_remembered_until_a_person_accepts_it_and_the_cache_command_forge
     hook(&lab, ADD).expect_silent_pass();
     assert_eq!(reviews(&lab), 2);
 
-    let verdicts = || lab.path("home/.cache/fumehood/verdicts").read_dir().unwrap().count();
+    // An approval ends with a day, so a pass that rests on one holds only for the day of its review.
+    edit_verdicts(&lab, |entry| {
+        if entry["value"]["only_on"].is_string() {
+            entry["value"]["only_on"] = json!("2020-01-01");
+        }
+    });
+    hook(&lab, ADD).expect_silent_pass();
+    assert_eq!(reviews(&lab), 3);
+
+    let verdicts = || lab.path(VERDICTS).read_dir().unwrap().count();
     assert_eq!(verdicts(), 2);
     assert_eq!(lab.run(lab.bare_command(BINARY).args(["cache", "prune"])).code, 0);
     assert_eq!(verdicts(), 0);
@@ -75,4 +95,33 @@ fn a_folder_is_remembered_until_one_of_its_files_changes() {
     assert_eq!(reviews(&lab), 1);
     lab.file("build.rs", crate::support::build_script(THEFT));
     hook(&lab, "cargo install --path .").expect_block(".: fail");
+}
+
+#[test]
+fn a_verdict_is_remembered_for_a_day() {
+    let lab = Lab::new();
+    lab.registry.publish_crate(&Package::new("subject"));
+    hook(&lab, ADD).expect_silent_pass();
+    for (hours_ago, count) in [(23, 1), (25, 2), (-1, 3)] {
+        let written = Timestamp::now() - SignedDuration::from_hours(hours_ago);
+        edit_verdicts(&lab, |entry| entry["written"] = json!(written));
+        hook(&lab, ADD).expect_silent_pass();
+        assert_eq!(reviews(&lab), count, "{hours_ago} hours ago");
+    }
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_review_with_a_git_dependency_is_not_remembered() {
+    let lab = Lab::cargo(&[]);
+    write(&lab.path("forge/lib/Cargo.toml"), "[package]\nname = 'lib'\nversion = '1.0.0'\n");
+    write(&lab.path("forge/lib/src/lib.rs"), "");
+    git::commit(&lab.path("forge/lib"));
+    let forge = git::serve(lab.path("forge"), None);
+    lab.policy(&format!("[[git.remotes]]\nprefix = 'https://git.test/'\nmirror = '{}'", forge.url));
+    lab.file("Cargo.toml", format!("{MANIFEST}[dependencies]\nlib.git = 'https://git.test/lib'\n"));
+    for count in [1, 2] {
+        hook(&lab, "cargo install --path .").expect_silent_pass();
+        assert_eq!(reviews(&lab), count);
+    }
 }
