@@ -4,18 +4,22 @@ use std::path::PathBuf;
 
 use super::printing::COULD_NOT_REVIEW;
 use super::{block_on, own_binary, print};
-use crate::common::domain::{Ecosystem, Error, Untrusted, listed, printable};
+use crate::common::domain::{Backend, Ecosystem, Error, Untrusted, listed, printable};
 use crate::host::cell::checkup::{
     Health, {self},
 };
 use crate::host::cell::toolchain::Search;
-use crate::host::cell::{BACKENDS, Registration, Setup, Unready};
+use crate::host::cell::{BACKENDS, Registration, Setup, Unready, Wait};
 use crate::host::policy::Policy;
 
 /// Start a cell on each backend, and say what works and how to fix the rest
 #[derive(clap::Args)]
-#[command(after_help = "Exits with 0 if `--backend auto` can make a cell, and otherwise with 2.")]
+#[command(after_help = "Exits with 0 if `--backend auto`, or else the cluster, can make a cell, and otherwise with 2.")]
 pub struct Arguments {
+    /// With kubernetes, check the cluster. With any other, check all of this machine's backends
+    #[arg(long, env = "FUMEHOOD_BACKEND", default_value_t)]
+    backend: Backend,
+
     /// The image to try [default: the policy's, or `default`]
     #[arg(long, env = "FUMEHOOD_IMAGE", value_name = "NAME")]
     image: Option<String>,
@@ -28,21 +32,28 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<u8, Error> {
     let mut policy = arguments.policy.as_deref().map_or_else(|| Ok(Policy::default()), Policy::load)?;
     policy.set_image(arguments.image.as_deref())?;
+    let is_local = arguments.backend.is_local();
     block_on(with_setup(&policy, async |setup| {
-        let mut automatic = None;
-        for &registration in BACKENDS {
+        let mut ready = Vec::new();
+        for &registration in BACKENDS.iter().filter(|it| it.backend.is_local() == is_local) {
             let health = checkup::check(registration, setup).await;
-            if health.is_ok() && registration.is_automatic(&policy.cells) {
-                automatic.get_or_insert(registration.backend);
+            if health.is_ok() {
+                ready.push(registration);
             }
-            let objection = registration.objection(&policy.cells).map(|why| format!("`auto` passes it over: {why}"));
+            let lead = if is_local { "`auto` passes it over" } else { "reviews will refuse it" };
+            let objection = registration.objection(&policy.cells).map(|why| format!("{lead}: {why}"));
             let state = if health.is_ok() { "ready" } else { "not ready" };
             let details = health.map_or_else(trouble, |health| described(registration, &health, setup.search));
             let details = details.into_iter().chain(objection).map(|line| format!("  {line}\n"));
             print(&format!("{}: {state}\n{}\n", registration.title, String::from_iter(details)));
         }
+        if !is_local {
+            return if ready.iter().any(|it| it.objection(&policy.cells).is_none()) { 0 } else { COULD_NOT_REVIEW };
+        }
+        print("kubernetes: not checked\n  `fumehood doctor --backend kubernetes` checks the kubeconfig's cluster\n\n");
+        let automatic = ready.iter().find(|it| it.is_automatic(&policy.cells));
         match automatic {
-            Some(backend) => print(&format!("`--backend auto` uses {backend} cells.\n")),
+            Some(registration) => print(&format!("`--backend auto` uses {} cells.\n", registration.backend)),
             None => print("`--backend auto` cannot make a cell.\n"),
         }
         automatic.map_or(COULD_NOT_REVIEW, |_| 0)
@@ -51,10 +62,10 @@ pub fn run(arguments: Arguments) -> Result<u8, Error> {
 
 pub async fn with_setup<T>(policy: &Policy, work: impl AsyncFnOnce(Setup) -> T) -> Result<T, Error> {
     let (hands, search, scratch) = (own_binary()?, Search::new(None), std::env::temp_dir());
-    Ok(work(Setup { hands: &hands, policy, search: &search, scratch: &scratch }).await)
+    Ok(work(Setup { hands: &hands, policy, search: &search, scratch: &scratch, wait: &Wait::for_trial() }).await)
 }
 
-fn trouble(Unready { why, fix }: Unready) -> Vec<String> {
+fn trouble(Unready { why, fix, .. }: Unready) -> Vec<String> {
     [why].into_iter().chain(fix.map(|command| format!("fix: {command}"))).collect()
 }
 
@@ -89,8 +100,8 @@ fn described(registration: &Registration, health: &Health, search: &Search) -> V
     if !health.memory_is_capped {
         lines.push("the limit on memory is only partly enforced".into());
     }
-    if registration.is_emulated {
-        lines.push("used only with `--backend microvm`".into());
+    if registration.must_be_named() {
+        lines.push(format!("used only with `--backend {}`", registration.backend));
     }
     lines
 }

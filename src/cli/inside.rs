@@ -3,13 +3,17 @@
 use std::process::ExitCode;
 
 use crate::hands;
-use crate::host::cell::{BACKENDS, parts};
+use crate::host::cell::{BACKENDS, kubernetes, parts};
 
 /// Does nothing unless `first` is one of the hidden subcommands.
 #[expect(clippy::disallowed_methods, reason = "this process is a cell's, and no longer the host")]
 pub fn run(first: &str) -> Option<ExitCode> {
     let result = if first == parts::LIST {
         parts::list().map_err(Into::into)
+    } else if first == kubernetes::COPY_ETC {
+        hands::require_first_process().and_then(|()| kubernetes::enter::copy_etc())
+    } else if first == kubernetes::CONNECT {
+        kubernetes::enter::connect()
     } else {
         let entrance = BACKENDS.iter().map(|it| &it.entrance).find(|entrance| entrance.argument == first)?;
         let allowed = if entrance.starts_inside { hands::require_first_process() } else { Ok(()) };

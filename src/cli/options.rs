@@ -27,7 +27,7 @@ pub struct Options {
     #[arg(long, env = "FUMEHOOD_JOBS", value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     jobs: Option<u16>,
 
-    /// The kind of cell: microvm, container, namespace, or auto for the strongest that is ready
+    /// The kind of cell: microvm, container, namespace, kubernetes, or auto for the strongest on this machine
     #[arg(long, env = "FUMEHOOD_BACKEND", default_value_t)]
     backend: Backend,
 

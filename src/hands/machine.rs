@@ -75,6 +75,10 @@ pub fn install(spec: &Spec, harden::User { uid, gid }: harden::User, authority: 
     for (path, text) in own.into_iter().chain(others) {
         let _ = files::write(Path::new(path), text, 0o444);
     }
+    // In a pod these are mounts of empty files, which can be filled but not replaced.
+    for (path, text) in own.into_iter().filter(|(path, _)| fs::metadata(path).is_ok_and(|file| file.len() == 0)) {
+        let _ = fs::write(path, text);
+    }
     fs::set_permissions("/etc", fs::Permissions::from_mode(0o555))
 }
 

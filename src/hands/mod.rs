@@ -50,6 +50,7 @@ struct Hands {
 /// Serves orders on standard input and output until the brain hangs up.
 pub fn serve(spec: Spec) -> Result<()> {
     require_first_process()?;
+    sink::require_only_loopback()?;
     sink::route_everything_here().context("setting up the cell's network")?;
     let (user, authority) = (harden::choose_user(), Arc::new(sink::Authority::new()?));
     machine::install(&spec, user, &authority).context("setting up the cell's files")?;

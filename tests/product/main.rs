@@ -41,6 +41,7 @@ mod headline;
 mod hostile;
 mod intake;
 mod jvm;
+mod kubernetes;
 mod limits;
 mod linking;
 mod managers;

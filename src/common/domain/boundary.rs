@@ -19,11 +19,18 @@ pub enum Backend {
     Container,
     /// A QEMU virtual machine with its own kernel.
     Microvm,
+    /// A pod on a Kubernetes cluster.
+    Kubernetes,
 }
-spelled!(Backend, "backend", { Auto => "auto", Namespace => "namespace", Container => "container", Microvm => "microvm" });
+spelled!(Backend, "backend", {
+    Auto => "auto", Namespace => "namespace", Container => "container", Microvm => "microvm", Kubernetes => "kubernetes",
+});
 
 /// How strongly a cell is kept from the host, the weakest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Isolation {
     /// It shares the host's kernel, and is shown the host's programs.
     Namespaces,
@@ -38,9 +45,14 @@ impl Backend {
     pub(crate) fn isolation(self) -> Isolation {
         match self {
             Self::Auto | Self::Namespace => Isolation::Namespaces,
-            Self::Container => Isolation::Container,
+            Self::Container | Self::Kubernetes => Isolation::Container,
             Self::Microvm => Isolation::VirtualMachine,
         }
+    }
+
+    /// Whether its cells take this machine's memory.
+    pub(crate) fn is_local(self) -> bool {
+        self != Self::Kubernetes
     }
 }
 
@@ -51,6 +63,9 @@ impl Backend {
 pub struct Boundary {
     /// The backend that was used.
     pub backend: Backend,
+    /// What its cells count as for `min-boundary`. A report of an earlier release does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub isolation: Option<Isolation>,
     /// Limits that it could enforce only in part.
     pub partly_enforced: Vec<Limit>,
     /// The virtual machines ran under emulation, which QEMU does not hold to be a security boundary.
@@ -73,7 +88,7 @@ pub struct Image {
     pub name: Untrusted,
     /// The id that its engine gave it: `sha256:` and a hash that covers its settings and layers.
     pub digest: Untrusted,
-    /// The container runtime, if the policy named one.
+    /// The container runtime or the runtime class, if the policy named one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runtime: Option<Untrusted>,
 }

@@ -203,7 +203,7 @@ impl Aim {
     }
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum IntakeSource {
     /// The host lends files by number. Number 0 is the folder itself.
     Folder { git: Option<GitFolder>, committed_only: bool },
@@ -216,7 +216,7 @@ pub enum IntakeSource {
 }
 
 /// The repository that a folder belongs to.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GitFolder {
     /// Git directories to lay over each other: the common one, then a linked work tree's own.
     /// For a folder below the work tree's top, they hold only the index.

@@ -23,7 +23,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 pub use callers::{Socket, Transport};
 pub use names::inner_name;
-pub use network::{RESOLVER, route_everything_here};
+pub use network::{RESOLVER, require_only_loopback, route_everything_here};
 pub use replies::{Form, Hints, PROGRAM_OPTIONS, Role, is_marker, is_pasted_into};
 pub use tls::Authority;
 use tokio::runtime::Handle;

@@ -4,8 +4,10 @@
 use std::net::{Ipv4Addr, UdpSocket};
 use std::os::fd::{AsRawFd, OwnedFd};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use nix::errno::Errno;
+use nix::ifaddrs::getifaddrs;
+use nix::net::if_::InterfaceFlags;
 use nix::sys::socket::{AddressFamily, MsgFlags, SockFlag, SockProtocol, SockType, recv, send, socket};
 
 const LOOPBACK: u32 = 1;
@@ -42,6 +44,16 @@ pub fn route_everything_here() -> Result<()> {
         add_address(SPARE_ADDRESS, 0)?;
     }
     Ok(is_local()?)
+}
+
+/// Whoever made the cell, it must have no way out. Only a capability that no workload has can bring a device up.
+pub fn require_only_loopback() -> Result<()> {
+    let is_way_out =
+        |flags: InterfaceFlags| flags.contains(InterfaceFlags::IFF_UP) && !flags.contains(InterfaceFlags::IFF_LOOPBACK);
+    match getifaddrs()?.find(|device| is_way_out(device.flags)) {
+        Some(device) => bail!("the cell has the network device {}, so the hands do not start", device.interface_name),
+        None => Ok(()),
+    }
 }
 
 fn request(kernel: &OwnedFd, kind: u16, body: &[u8]) -> nix::Result<()> {

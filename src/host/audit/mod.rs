@@ -60,6 +60,11 @@ pub enum Entry<'a> {
         purpose: &'a str,
         start_microseconds: u128,
     },
+    /// The cluster took a cell away.
+    CellLost {
+        cell: u32,
+        how: &'a str,
+    },
     Plan {
         action: Action,
     },

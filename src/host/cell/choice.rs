@@ -36,7 +36,7 @@ pub async fn choose(known: &[&'static Registration], requested: Backend, setup: 
         return Err(Error::setup(format!("cannot make a cell: {last}")));
     }
     let mut reasons: String = failures.iter().map(|(backend, unready)| format!("\n  {backend}: {unready}")).collect();
-    for registration in known.iter().filter(|it| !it.is_emulated) {
+    for registration in known.iter().filter(|it| !it.must_be_named()) {
         if let Some(why) = registration.objection(cells) {
             reasons += &format!("\n  {}: {why}", registration.backend);
         }
@@ -67,7 +67,12 @@ fn candidates(
 impl Registration {
     /// Whether `auto` may take it under the policy.
     pub fn is_automatic(&self, cells: &Cells) -> bool {
-        !self.is_emulated && self.objection(cells).is_none()
+        !self.must_be_named() && self.objection(cells).is_none()
+    }
+
+    /// Emulation is no security boundary, and a kubeconfig that happens to be there may lead to any cluster.
+    pub fn must_be_named(&self) -> bool {
+        self.is_emulated || !self.backend.is_local()
     }
 
     /// Why the policy keeps `auto` from taking it.
@@ -106,6 +111,8 @@ mod tests {
         assert_eq!(titles(BACKENDS, Backend::Auto, least).unwrap(), [kvm]);
         assert_eq!(titles(BACKENDS, Backend::Microvm, least).unwrap(), [kvm, "microvm under emulation"]);
         assert_eq!(titles(BACKENDS, Backend::Container, least), None);
+        assert_eq!(titles(BACKENDS, Backend::Kubernetes, least), None);
+        assert_eq!(titles(BACKENDS, Backend::Kubernetes, Some(Backend::Container)).unwrap(), ["kubernetes"]);
     }
 
     #[test]

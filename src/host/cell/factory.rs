@@ -63,6 +63,13 @@ impl CellFactory {
 
     /// A cell is either made as `shape` says, or shown the host paths in `read_only`.
     pub async fn start(&self, shape: &Shape, read_only: &[PathBuf]) -> Result<Cell, Unready> {
+        match self.start_once(shape, read_only).await {
+            Err(unready) if unready.is_passing => self.start_once(shape, read_only).await,
+            started => started,
+        }
+    }
+
+    async fn start_once(&self, shape: &Shape, read_only: &[PathBuf]) -> Result<Cell, Unready> {
         let began = Instant::now();
         let mut spec = self.spec(read_only);
         let Started { mut stream, image, patience } = self.provider.start(&mut spec, shape).await?;
@@ -79,9 +86,14 @@ impl CellFactory {
             }
             Ok(Ok(_)) => {
                 stream.end().await;
-                Err(Unready::other_release(&self.hands))
+                // Only pods never get their hands from this machine.
+                let is_own = self.registration.backend.is_local();
+                Err(Unready::other_release(if is_own { &self.hands } else { "the fumehood in the image".as_ref() }))
             }
-            Ok(Err(_)) => Err(self.provider.explain_exit(&stream.end().await)),
+            Ok(Err(_)) => {
+                let (taken_away, stderr) = (stream.handle.taken_away().await, stream.end().await);
+                Err(taken_away.map_or_else(|| self.provider.explain_exit(&stderr), |how| Unready::new(how).passing()))
+            }
             Err(_) => {
                 let stderr = stream.end().await.printable();
                 Err(Unready::new(format!("no cell answered within {} s {stderr}", patience.as_secs()).trim_end()))

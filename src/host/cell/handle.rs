@@ -1,9 +1,9 @@
 //! The end of a cell, and its last words.
 
-use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::common::domain::{Untrusted, lock};
@@ -16,8 +16,9 @@ const KERNEL_EPITAPH: &str = "Kernel panic - not syncing: Attempted to kill init
 
 /// Dropping it kills a cell that is a child process. A container ends with its stream.
 pub struct CellHandle {
-    ending: Pin<Box<dyn Future<Output = ()> + Send>>,
+    ending: BoxFuture<'static, ()>,
     words: StderrHead,
+    inquest: Option<BoxFuture<'static, Option<&'static str>>>,
 }
 
 /// The start of what a cell wrote to standard error.
@@ -27,7 +28,17 @@ pub(super) struct StderrHead(Arc<Mutex<Vec<u8>>>);
 impl CellHandle {
     /// `ending` is first polled when the cell is to go, and returns when it is gone.
     pub(super) fn new(words: StderrHead, ending: impl Future<Output = ()> + Send + 'static) -> Self {
-        Self { ending: Box::pin(ending), words }
+        Self { ending: Box::pin(ending), words, inquest: None }
+    }
+
+    /// For a cell that can be taken away from outside. `inquest` is first polled when its stream has failed.
+    pub fn with_inquest(self, inquest: impl Future<Output = Option<&'static str>> + Send + 'static) -> Self {
+        Self { inquest: Some(Box::pin(inquest)), ..self }
+    }
+
+    /// Call it when the stream has failed. It tells how the cell was taken away, unless the cause lay inside it.
+    pub async fn taken_away(&mut self) -> Option<&'static str> {
+        self.inquest.take()?.await
     }
 
     /// For a cell that is only a task, and so has no standard error.

@@ -11,10 +11,12 @@ pub mod host;
 pub mod image;
 #[cfg(target_os = "linux")]
 mod inside;
+pub mod kubernetes;
 #[cfg(target_os = "linux")]
 pub mod microvm;
 #[cfg(target_os = "linux")]
 pub mod namespace;
+mod ownership;
 #[cfg(target_os = "linux")]
 pub mod parts;
 pub mod program;
@@ -34,7 +36,7 @@ pub use provider::CellProvider;
 pub use provider::Entrance;
 #[cfg(test)]
 pub use provider::Started;
-pub use provider::{Registration, Setup, Stream};
+pub use provider::{Registration, Setup, Stream, Wait};
 pub use unready::Unready;
 
 use crate::common::domain::Error;
@@ -48,6 +50,7 @@ pub static BACKENDS: &[&Registration] = &[
     &container::CONTAINER,
     #[cfg(target_os = "linux")]
     &namespace::NAMESPACE,
+    &kubernetes::PODS,
 ];
 
 /// The absolute path of the binary that runs cells. A bare name is searched for.

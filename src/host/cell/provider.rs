@@ -1,10 +1,11 @@
 //! What a backend has to provide.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_util::sync::CancellationToken;
 
 use super::handle::CellHandle;
 use super::toolchain;
@@ -77,6 +78,27 @@ pub struct Setup<'a> {
     pub search: &'a toolchain::Search,
     /// Where unnamed files, such as a microVM's scratch disk, take their space.
     pub scratch: &'a Path,
+    pub wait: &'a Wait,
+}
+
+/// How long a backend may wait for room for a cell.
+#[derive(Clone)]
+pub struct Wait {
+    pub until: Instant,
+    pub cancel: CancellationToken,
+}
+
+impl Wait {
+    /// For a cell that only shows whether a backend works.
+    pub fn for_trial() -> Self {
+        Self { until: Instant::now() + 5 * PATIENCE, cancel: CancellationToken::new() }
+    }
+
+    /// Sleeps for at most this long, and says whether the waiting may go on.
+    pub async fn pause(&self, time: Duration) -> bool {
+        let sleep = tokio::time::sleep_until(self.until.min(Instant::now() + time).into());
+        self.cancel.run_until_cancelled(sleep).await.is_some() && Instant::now() < self.until
+    }
 }
 
 /// The way to the hands.

@@ -11,6 +11,8 @@ use crate::common::domain::{Ecosystem, Error, printable};
 pub struct Unready {
     pub why: String,
     pub fix: Option<String>,
+    /// The cluster took the cell away as it started, so another may well start.
+    pub is_passing: bool,
 }
 
 /// A program to install, by its package's name on Debian, Fedora, Arch, openSUSE and Alpine, and in Homebrew.
@@ -28,7 +30,11 @@ const INSTALLERS: [(&str, &str); 6] = [
 
 impl Unready {
     pub fn new(why: impl AsRef<str>) -> Self {
-        Self { why: printable(why.as_ref().trim()), fix: None }
+        Self { why: printable(why.as_ref().trim()), fix: None, is_passing: false }
+    }
+
+    pub fn passing(self) -> Self {
+        Self { is_passing: true, ..self }
     }
 
     pub fn fix(self, command: impl AsRef<str>) -> Self {

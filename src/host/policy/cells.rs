@@ -19,7 +19,7 @@ pub struct Cells {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Shape {
     pub image: Option<String>,
-    /// For containers only.
+    /// A container's runtime, or a pod's runtime class.
     pub runtime: Option<String>,
 }
 
@@ -52,8 +52,10 @@ struct UnitEntry {
 
 impl Cells {
     pub(super) fn new(min_boundary: Option<Backend>, table: Table) -> Result<Self, SettingError> {
-        if min_boundary == Some(Backend::Auto) {
-            return Err(SettingError::invalid("min-boundary takes namespace, container or microvm"));
+        if matches!(min_boundary, Some(Backend::Auto | Backend::Kubernetes)) {
+            return Err(SettingError::invalid(
+                "min-boundary takes namespace, container or microvm; a pod counts as a container",
+            ));
         }
         let rule = |(number, entry)| Rule::new(entry).map_err(|why| why.within(format!("cells.units entry {number}")));
         Ok(Self {

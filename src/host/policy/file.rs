@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 
 use super::sources::Variables;
 use super::{
-    Advisories, Cells, Credential, GivenSizes, Policy, Prefix, Registry, Role, Source, Waivers, cells, model, scanners,
-    waivers,
+    Advisories, Cells, Credential, GivenSizes, Kubernetes, Policy, Prefix, Registry, Role, Source, Waivers, cells,
+    model, scanners, waivers,
 };
 use crate::common::domain::{
     Backend, Ecosystem, Error, FailOn, Host, Limits, PackageName, Step, decode_text, sha256_hex,
@@ -44,6 +44,8 @@ struct File {
     min_boundary: Option<Backend>,
     #[serde(default)]
     cells: cells::Table,
+    #[serde(default)]
+    kubernetes: Kubernetes,
     /// Further certificate authorities, in PEM form, relative to this file.
     ca_file: Option<PathBuf>,
     /// Private addresses that a registry may send its downloads to.
@@ -159,6 +161,7 @@ fn parse(text: &str, folder: &Path, variables: Variables) -> Result<Policy, Sett
     let file: File = versioned(text, FORMAT)?;
     check_limits(&file.limits)?;
     file.model.check()?;
+    file.kubernetes.check()?;
     let advisories = file.advisories.map(|text| Advisories::parse(&text, folder)).transpose();
     let mut policy = Policy {
         fail_on: file.fail_on,
@@ -170,6 +173,7 @@ fn parse(text: &str, folder: &Path, variables: Variables) -> Result<Policy, Sett
         jobs: file.jobs.map(usize::from),
         waivers: Waivers::new(file.waivers)?,
         cells: Cells::new(file.min_boundary, file.cells)?,
+        kubernetes: file.kubernetes,
         scanners: scanners::checked(file.scanners, folder)?,
 
         listed_advisories: advisories.map_err(|why| why.within("advisories"))?,

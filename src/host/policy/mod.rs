@@ -6,6 +6,7 @@ mod cells;
 mod error;
 mod file;
 mod gate;
+mod kubernetes;
 mod memory;
 pub mod model;
 mod scanners;
@@ -18,6 +19,7 @@ pub use approvals::Approvals;
 pub use cells::{Cells, Shape, check_image};
 pub use error::SettingError;
 pub use gate::{Denial, Gate, Permit};
+pub use kubernetes::{Kubernetes, Seccomp};
 pub use memory::{GivenSizes, Memory};
 pub use scanners::Scanner;
 pub use sources::{Credential, Prefix, Registry, Role, Source, Sources};
@@ -42,6 +44,7 @@ pub struct Policy {
     pub limits: Limits,
     pub given_sizes: GivenSizes,
     pub cells: Cells,
+    pub kubernetes: Kubernetes,
     pub scanners: Vec<Scanner>,
     pub sources: Sources,
     pub waivers: Waivers,
@@ -72,6 +75,7 @@ impl Default for Policy {
             limits: Limits::default(),
             given_sizes: GivenSizes::default(),
             cells: Cells::default(),
+            kubernetes: Kubernetes::default(),
             scanners: Vec::new(),
             sources: Sources::default(),
             waivers: Waivers::default(),

@@ -30,6 +30,7 @@ fn sentence(entry: &Value) -> Option<String> {
     Some(match text("kind")? {
         "request" => request(entry)?,
         "cell" => format!("Started cell {cell} ({}, {})", text("backend")?, text("purpose")?),
+        "cell-lost" => format!("Lost cell {cell}: {}", quoted(text("how")?)),
         "plan" => format!("The planner chose to {}", action(typed(&entry["action"])?)),
         "decision" => {
             let open = if entry["gateway_open"] == true { ", with the gateway open" } else { "" };

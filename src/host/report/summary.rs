@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::changes;
 use crate::common::domain::{
-    AdvisorySource, Boundary, Conditions, Coverage, Ecosystem, Failure, Finding, Image, Level, Outcome, PassedOver,
-    PlugInKind, Probe, Process, Profile, Report, ScannerRun, Step, StepRun, UnitCoverage, Untrusted, Verdict, Waiver,
-    counted, listed,
+    AdvisorySource, Backend, Boundary, Conditions, Coverage, Ecosystem, Failure, Finding, Image, Level, Outcome,
+    PassedOver, PlugInKind, Probe, Process, Profile, Report, ScannerRun, Step, StepRun, UnitCoverage, Untrusted,
+    Verdict, Waiver, counted, listed,
 };
 use crate::common::ecosystem::{download_line, split};
 
@@ -241,7 +241,11 @@ pub fn circumstances(report: &Report) -> String {
 pub fn boundary(report: &Report) -> String {
     let Boundary { backend, partly_enforced, emulated, .. } = &report.boundary;
     let partly: Vec<_> = partly_enforced.iter().map(|limit| limit.as_str()).collect();
-    let cells = format!("{backend} cells{}", if *emulated { ", under emulation" } else { "" });
+    let cells = match (backend, emulated) {
+        (_, true) => format!("{backend} cells, under emulation"),
+        (Backend::Kubernetes, _) => format!("{backend} cells, isolated as containers"),
+        _ => format!("{backend} cells"),
+    };
     if partly.is_empty() {
         cells
     } else {

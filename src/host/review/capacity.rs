@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::common::domain::Limits;
+use crate::common::domain::{Backend, Limits};
 use crate::host::policy::Memory;
 
 /// More builds than this mostly wait for each other.
 const USUAL_JOBS: usize = 4;
 
-pub fn jobs(asked: Option<usize>, limits: &Limits) -> usize {
+pub fn jobs(asked: Option<usize>, limits: &Limits, backend: Backend) -> usize {
+    if !backend.is_local() {
+        return asked.unwrap_or(USUAL_JOBS);
+    }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     match (asked, Memory::of_this_machine().map(|memory| fitting(memory.free_mib, limits))) {
         (Some(asked), Some(fit)) if asked > fit => {
@@ -54,7 +57,12 @@ impl CellBudget {
 
     /// Where the machine does not tell, only each review's number of jobs limits its cells.
     pub fn of_this_machine() -> Self {
-        Self::new(Memory::of_this_machine().map_or(u32::MAX >> 3, |memory| memory.free_mib))
+        Memory::of_this_machine().map_or_else(Self::unlimited, |memory| Self::new(memory.free_mib))
+    }
+
+    /// Also for cells on a cluster, whose scheduler and quota decide what fits.
+    pub fn unlimited() -> Self {
+        Self::new(u32::MAX >> 3)
     }
 
     /// Waits until there is room for one more review. A cell that is larger than the whole budget gets all of it.

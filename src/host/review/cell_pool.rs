@@ -8,12 +8,12 @@ use std::time::Duration;
 use tokio::sync::OnceCell;
 
 use super::context::{Context, Lost, within};
-use super::session::{Exchange, Session};
+use super::session::{Exchange, Retry, Session};
 use crate::common::domain::{Backend, Boundary, Ecosystem, Error, Host, Limit, lock};
 use crate::common::toolchain::Found;
 use crate::common::wire::{Order, Provisions, Reply};
 use crate::host::cell::{
-    Cell, CellFactory, Chosen, Setup, {self},
+    Cell, CellFactory, Chosen, Registration, Setup, Wait, {self},
 };
 use crate::host::policy::Shape;
 
@@ -31,19 +31,30 @@ pub struct CellPool {
     spare: Mutex<Vec<(Shape, Session)>>,
 }
 
+/// A cell that is to be provisioned.
+#[derive(Clone, Copy)]
+struct Wanted<'a> {
+    shape: &'a Shape,
+    /// What it is shown beside the host's toolchains.
+    further: &'a [PathBuf],
+    purpose: &'a str,
+}
+
 impl CellPool {
     /// Chooses the backend, and returns its first cell, which is shown nothing of the host.
     pub async fn open(context: &Arc<Context>) -> Result<(Arc<Self>, Session), Error> {
         let Context { hands, policy, search, out, .. } = &**context;
+        let wait = &Wait { until: context.deadline(), cancel: context.request.cancel.0.clone() };
         let choice = cell::choose(
             context.shared.backends,
             context.request.backend,
-            Setup { hands, policy, search, scratch: out },
+            Setup { hands, policy, search, scratch: out, wait },
         );
         let Chosen { factory, first, passed_over } =
             patiently(context, choice, |chosen| chosen.first).await.map_err(no_cell)??;
-        let (backend, emulated) = (factory.registration.backend, factory.registration.is_emulated);
-        let boundary = Mutex::new(Boundary { backend, emulated, passed_over, ..Boundary::default() });
+        let Registration { backend, isolation, is_emulated: emulated, .. } = *factory.registration;
+        let boundary = Boundary { backend, isolation: Some(isolation), emulated, passed_over, ..Boundary::default() };
+        let boundary = Mutex::new(boundary);
         let pool = Self { context: context.clone(), factory, boundary, host: OnceCell::new(), spare: Mutex::default() };
         let session = pool.admit(first, "intake");
         Ok((Arc::new(pool), session))
@@ -58,7 +69,7 @@ impl CellPool {
         let start = self.factory.start(&self.context.policy.cells.shape, &[]);
         match patiently(&self.context, start, |cell| cell).await.map_err(no_cell)? {
             Ok(cell) => Ok(self.admit(cell, "intake")),
-            Err(unready) => Err(Error::setup(format!("cannot make a cell for the base: {unready}"))),
+            Err(unready) => Err(Error::setup(format!("cannot make a further cell: {unready}"))),
         }
     }
 
@@ -69,17 +80,13 @@ impl CellPool {
         issuers: &[(Ecosystem, Host)],
     ) -> Result<(Session, Vec<Ecosystem>), Lost> {
         let spare = lock(&self.spare).extract_if(.., |(made_as, _)| made_as == shape).next();
-        let session = match spare {
-            Some((_, session)) => session,
-            None => self.start(shape, &[], "run").await?,
-        };
-        self.provision(session, issuers).await
+        self.provision(spare.map(|(_, session)| session), Wanted { shape, further: &[], purpose: "run" }, issuers).await
     }
 
     /// A new cell with fresh decoys. If it is shown the host's toolchains, it is also shown `tool`.
     pub async fn for_scanner(&self, shape: &Shape, tool: &[PathBuf]) -> Result<Session, Lost> {
-        let session = self.start(shape, tool, "scanner").await?;
-        self.provision(session, &[]).await.map(|(session, _)| session)
+        let wanted = Wanted { shape, further: tool, purpose: "scanner" };
+        self.provision(None, wanted, &[]).await.map(|(session, _)| session)
     }
 
     /// Whether cells have an image's programs, and not the host's.
@@ -89,21 +96,32 @@ impl CellPool {
 
     async fn provision(
         &self,
-        mut session: Session,
+        mut spare: Option<Session>,
+        wanted: Wanted<'_>,
         issuers: &[(Ecosystem, Host)],
     ) -> Result<(Session, Vec<Ecosystem>), Lost> {
-        let toolchains = self.host_toolchains().await.map(|found| found.toolchains.clone());
-        let order = Order::Provision(Provisions { toolchains, issuers: issuers.to_vec() });
-        let lost = match session.call(order, self.context.deadline(), &mut Exchange::default()).await {
-            Ok(Reply::Provisioned(ecosystems)) => return Ok((session, ecosystems)),
-            Ok(Reply::Broke(why)) => Lost::broken(why.printable()),
-            Ok(_) => Lost::broken("an answer out of turn"),
-            Err(lost) => lost,
-        };
-        Err(match (lost, session.end().await) {
-            (Lost::Broken(error), stderr) => Lost::broken(format!("{error} {}", stderr.printable())),
-            (lost, _) => lost,
-        })
+        let mut retry = Retry::default();
+        loop {
+            let mut session = match spare.take() {
+                Some(session) => session,
+                None => self.start(wanted).await?,
+            };
+            let toolchains = self.host_toolchains().await.map(|found| found.toolchains.clone());
+            let order = Order::Provision(Provisions { toolchains, issuers: issuers.to_vec() });
+            let lost = match session.call(order, self.context.deadline(), &mut Exchange::default()).await {
+                Ok(Reply::Provisioned(ecosystems)) => return Ok((session, ecosystems)),
+                Ok(Reply::Broke(why)) => Lost::broken(why.printable()),
+                Ok(_) => Lost::broken("an answer out of turn"),
+                Err(lost) => lost,
+            };
+            match (retry.is_due(&session), lost, session.end().await) {
+                (true, ..) => {}
+                (_, Lost::Broken(error), stderr) => {
+                    return Err(Lost::broken(format!("{error} {}", stderr.printable())));
+                }
+                (_, lost, _) => return Err(lost),
+            }
+        }
     }
 
     /// Takes back a cell from [`Self::provisioned`] that no unit was loaded into.
@@ -123,7 +141,7 @@ impl CellPool {
         self.host.get_or_init(|| self.factory.host_toolchains()).await.as_ref()
     }
 
-    async fn start(&self, shape: &Shape, further: &[PathBuf], purpose: &str) -> Result<Session, Lost> {
+    async fn start(&self, Wanted { shape, further, purpose }: Wanted<'_>) -> Result<Session, Lost> {
         self.end_spare().await;
         let mut read_only = self.host_toolchains().await.map_or(Vec::new(), |found| [&found.parts, further].concat());
         cell::toolchain::keep_outermost(&mut read_only);
@@ -169,11 +187,13 @@ async fn patiently<T, E>(
     let requested = context.request.backend;
     let may_stay_behind =
         context.shared.backends.iter().any(|it| it.needs_removal && [Backend::Auto, it.backend].contains(&requested));
-    if result.is_err()
-        && may_stay_behind
-        && let Ok(Ok(late)) = tokio::time::timeout(GRACE, start).await
-    {
-        cell_of(late).stream.end().await;
+    if result.is_err() && may_stay_behind {
+        match tokio::time::timeout(GRACE, start).await {
+            Ok(Ok(late)) => drop(cell_of(late).stream.end().await),
+            // A backend that has waited until the deadline knows what for.
+            Ok(Err(why)) if !context.is_cancelled() => return Ok(Err(why)),
+            _ => {}
+        }
     }
     result
 }

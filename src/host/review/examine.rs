@@ -120,7 +120,7 @@ pub async fn examine(
 /// The target and its base are read side by side, each in a cell of its own.
 async fn take_in(
     context: &Arc<Context>,
-    pool: &CellPool,
+    pool: &Arc<CellPool>,
     sources: &mut Sources,
     first: Session,
     mut head: Source,
@@ -139,8 +139,9 @@ async fn take_in(
             return Err(error);
         }
     };
-    let head = tokio::spawn(intake::take(context.clone(), head, first));
-    let base = base.zip(second).map(|(source, cell)| tokio::spawn(intake::take(context.clone(), source, cell)));
+    let take = |source, cell| tokio::spawn(intake::take(context.clone(), pool.clone(), source, cell));
+    let head = take(head, first);
+    let base = base.zip(second).map(|(source, cell)| take(source, cell));
     if !context.settings.static_only {
         // The search takes a second or so, which costs nothing here.
         pool.host_toolchains().await;

@@ -33,6 +33,7 @@ enum Scope {
     Indexes,
 }
 
+#[derive(Clone)]
 struct Node {
     path: PathBuf,
     identity: (u64, u64),
@@ -40,6 +41,7 @@ struct Node {
     lent: bool,
 }
 
+#[derive(Clone)]
 pub struct FolderServer {
     nodes: Vec<Node>,
     most: usize,

@@ -9,7 +9,7 @@ use std::time::Instant;
 use super::cell_pool::CellPool;
 use super::context::{Context, Lost, milliseconds, within};
 use super::folder::FolderServer;
-use super::session::{Exchange, Session};
+use super::session::{Exchange, Retry, Session};
 use super::{output, registries};
 use crate::common::domain::{
     Algorithm, Error, GapReason, Limit, Limits, MAX_SURVEYED_UNITS, MIB, PackageId, ReportedGap, Reviewed, Scanned,
@@ -164,8 +164,18 @@ impl Source {
     }
 }
 
-pub async fn take(context: Arc<Context>, source: Source, mut cell: Session) -> Result<IntakeResult, Error> {
-    let intake = converse(&context, source, &mut cell).await;
+pub async fn take(
+    context: Arc<Context>,
+    pool: Arc<CellPool>,
+    source: Source,
+    mut cell: Session,
+) -> Result<IntakeResult, Error> {
+    let mut intake = converse(&context, &source, &mut cell).await;
+    if Retry::default().is_due(&cell) {
+        cell.end().await;
+        cell = pool.for_intake().await?;
+        intake = converse(&context, &source, &mut cell).await;
+    }
     let words = cell.end().await;
     intake.map_err(|error| match error {
         Error::Target(why, _) if !words.is_empty() => Error::target(format!("{why} {}", words.printable())),
@@ -173,9 +183,10 @@ pub async fn take(context: Arc<Context>, source: Source, mut cell: Session) -> R
     })
 }
 
-async fn converse(context: &Context, source: Source, cell: &mut Session) -> Result<IntakeResult, Error> {
-    let Source { target, mut folder_server, from, mut archive, revisions, is_base, private } = source;
-    let target = &target;
+async fn converse(context: &Context, source: &Source, cell: &mut Session) -> Result<IntakeResult, Error> {
+    let Source { ref target, ref archive, is_base, private, .. } = *source;
+    let (mut folder_server, from, revisions) =
+        (source.folder_server.clone(), source.from.clone(), source.revisions.clone());
     let static_only = context.settings.static_only;
     let package = match &from {
         IntakeSource::Archive { package, .. } => package.clone(),
@@ -190,7 +201,7 @@ async fn converse(context: &Context, source: Source, cell: &mut Session) -> Resu
     let remote = if let Target::Remote(remote) = target { Some(remote) } else { None };
     let gateway = Some((Arc::new(context.intake_gateway(remote)), Access::Intake));
     let digest = archive
-        .as_mut()
+        .as_ref()
         .map(|file| tokio::task::block_in_place(|| digest(file, &context.policy.limits)))
         .transpose()
         .map_err(|why| failed(&why.to_string()))?;
@@ -353,11 +364,11 @@ fn unanswered(step: Step, answer: Result<Reply, Lost>) -> ReportedGap {
     }
 }
 
-fn digest(archive: &mut File, limits: &Limits) -> io::Result<String> {
+fn digest(archive: &File, limits: &Limits) -> io::Result<String> {
     if archive.metadata()?.len() > u64::from(limits.tree_mib) * MIB {
         return Err(io::Error::other(Rejection::TooLarge));
     }
-    Ok(store::checksum(archive, Algorithm::Sha256)?.labelled())
+    Ok(store::checksum(&mut archive.try_clone()?, Algorithm::Sha256)?.labelled())
 }
 
 fn refusal(target: &Target, why: &str) -> Error {

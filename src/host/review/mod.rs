@@ -40,6 +40,7 @@ pub use output::{PAGE, clear as clear_out, default_out, remove_review};
 pub use request::{Cancel, Request};
 use tokio::task::block_in_place;
 
+use self::capacity::CellBudget;
 use self::cell_pool::CellPool;
 use self::context::{Context, milliseconds};
 use self::engine::SharedState;
@@ -77,9 +78,10 @@ async fn conduct(shared: Arc<SharedState>, mut request: Request) -> Result<Repor
         Ok(resolved) => resolved,
         Err(error) => return without_report(error),
     };
+    let budget = if request.backend.is_local() { &shared.cells } else { &CellBudget::unlimited() };
     let share = tokio::select! {
         biased;
-        share = shared.cells.admit(&policy.limits) => share,
+        share = budget.admit(&policy.limits) => share,
         () = request.cancel.0.cancelled() => return without_report(Error::Interrupted),
     };
     let (claim, audit) = block_in_place(|| output::open(&out))?;

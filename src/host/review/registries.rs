@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::cell_pool::CellPool;
 use super::context::Context;
-use super::session::Exchange;
+use super::session::{Exchange, Retry};
 use crate::common::domain::{Ecosystem, Error, Host};
 use crate::common::wire::{Order, Reply};
 use crate::host::gateway::Gateway;
@@ -65,16 +65,23 @@ pub async fn settle(
 
 /// Has the package manager ask for a package in a cell with no foreign code, and sees where it goes.
 async fn ask_package_manager(context: &Context, ecosystem: Ecosystem, shape: Shape, pool: &CellPool) -> Option<Source> {
-    let (mut session, ecosystems) = pool.provisioned(&shape, &[]).await.ok()?;
-    let answer = if ecosystems.contains(&ecosystem) {
-        session.call(Order::AskDefaultRegistry(ecosystem), context.deadline(), &mut Exchange::default()).await
-    } else {
-        Ok(Reply::Registry(None))
-    };
-    let Ok(Reply::Registry(asked)) = answer else {
+    let mut retry = Retry::default();
+    let asked = loop {
+        let (mut session, ecosystems) = pool.provisioned(&shape, &[]).await.ok()?;
+        let answer = if ecosystems.contains(&ecosystem) {
+            session.call(Order::AskDefaultRegistry(ecosystem), context.deadline(), &mut Exchange::default()).await
+        } else {
+            Ok(Reply::Registry(None))
+        };
+        if let Ok(Reply::Registry(asked)) = answer {
+            pool.keep(shape, session);
+            break asked;
+        }
+        let goes_on = retry.is_due(&session);
         session.end().await;
-        return None;
+        if !goes_on {
+            return None;
+        }
     };
-    pool.keep(shape, session);
     Source::parse(ecosystem.facts().registry.as_ref()?.address_in_query(&asked?)?).ok()
 }

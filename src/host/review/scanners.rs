@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::cell_pool::CellPool;
 use super::context::{Context, milliseconds};
-use super::session::{Exchange, GRACE, Stopped, answered, ran, stopped};
+use super::session::{Exchange, GRACE, Retry, Stopped, answered, ran, stopped};
 use crate::common::domain::{
     Action, Fact, Finding, GapReason, Limit, Outcome, ReportedGap, Scanned, ScannerJob, ScannerRun, Step,
 };
@@ -63,17 +63,24 @@ async fn run_in_cell(
         if pool.uses_images() { (scanner.job.clone(), Vec::new()) } else { on_this_host(context, scanner)? };
     let _room = context.share.room_for_cell().await;
     let shape = context.policy.cells.shape_with(scanner.image.as_deref());
-    let mut session = pool.for_scanner(&shape, &shown).await.map_err(stopped)?;
-    let deadline = context.deadline().min(Instant::now() + permit.time());
-    let order = Order::RunScanner {
-        job,
-        selection: context.settings.selection.clone(),
-        milliseconds: milliseconds(deadline.saturating_duration_since(Instant::now())),
-    };
-    // The hands read the SARIF after the tool's own time.
-    let answer = session.call(order, deadline + 4 * GRACE, exchange).await;
-    session.end().await;
-    answered(answer).and_then(ran)
+    let mut retry = Retry::default();
+    loop {
+        let mut session = pool.for_scanner(&shape, &shown).await.map_err(stopped)?;
+        let deadline = context.deadline().min(Instant::now() + permit.time());
+        let order = Order::RunScanner {
+            job: job.clone(),
+            selection: context.settings.selection.clone(),
+            milliseconds: milliseconds(deadline.saturating_duration_since(Instant::now())),
+        };
+        // The hands read the SARIF after the tool's own time.
+        let answer = session.call(order, deadline + 4 * GRACE, exchange).await;
+        let goes_on = retry.is_due(&session);
+        session.end().await;
+        if !goes_on {
+            return answered(answer).and_then(ran);
+        }
+        exchange.scanned.clear();
+    }
 }
 
 /// The job with its program's full path, and the paths of the host that a namespace cell needs for it.

@@ -28,7 +28,9 @@ impl Request {
             Some(path) if self.may_lack_secrets => Policy::load(path).or_else(|_| Policy::load_public(path))?,
             Some(path) => Policy::load(path)?,
         };
-        policy.fit_to_machine();
+        if self.backend.is_local() {
+            policy.fit_to_machine();
+        }
         policy.sources.public_only |= self.public_only;
         let approvals = Approvals::load(self.approvals.as_deref())?;
         policy.fail_on = self.fail_on.unwrap_or(policy.fail_on);
@@ -55,7 +57,9 @@ impl Request {
         }
         policy.set_image(self.image.as_deref())?;
         if self.backend == Backend::Namespace && self.image.is_some() {
-            return Err(Error::usage("--image needs the container or microvm backend, not namespace".into()));
+            return Err(Error::usage(
+                "--image needs the container, microvm or kubernetes backend, not namespace".into(),
+            ));
         } else if self.backend == Backend::Namespace && policy.cells.names_a_shape() {
             tracing::warn!("namespace cells use the host's toolchains, not the policy's images and runtimes");
         }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::cell_pool::CellPool;
 use super::context::{Context, milliseconds};
-use super::session::{Exchange, GRACE};
+use super::session::{Exchange, GRACE, Retry};
 use crate::common::domain::{PackageId, UseQuestion};
 use crate::common::wire::{Order, Reply};
 use crate::host::judge::usage::FoundUse;
@@ -27,19 +27,26 @@ pub async fn find(
     context.progress("Looking for the use of packages that have advisories");
     pool.end_spare().await;
     let _room = context.share.room_for_cell().await;
-    let Ok(mut cell) = pool.for_intake().await else {
-        tracing::warn!("no cell could be made to look for the use of packages");
-        return BTreeMap::new();
+    let mut retry = Retry::default();
+    let answer = loop {
+        let Ok(mut cell) = pool.for_intake().await else {
+            tracing::warn!("no cell could be made to look for the use of packages");
+            return BTreeMap::new();
+        };
+        let time = MAX_TIME.min(context.deadline().saturating_duration_since(Instant::now()) / 4);
+        let order = Order::FindUses {
+            questions: questions.iter().map(|(_, question)| question.clone()).collect(),
+            selection: context.settings.selection.clone(),
+            milliseconds: milliseconds(time),
+        };
+        let deadline = context.deadline().min(Instant::now() + 2 * time + GRACE);
+        let answer = cell.call(order, deadline, &mut Exchange { send: Some(files), ..Exchange::default() }).await;
+        let goes_on = retry.is_due(&cell);
+        cell.end().await;
+        if !goes_on {
+            break answer;
+        }
     };
-    let time = MAX_TIME.min(context.deadline().saturating_duration_since(Instant::now()) / 4);
-    let order = Order::FindUses {
-        questions: questions.iter().map(|(_, question)| question.clone()).collect(),
-        selection: context.settings.selection.clone(),
-        milliseconds: milliseconds(time),
-    };
-    let deadline = context.deadline().min(Instant::now() + 2 * time + GRACE);
-    let answer = cell.call(order, deadline, &mut Exchange { send: Some(files), ..Exchange::default() }).await;
-    cell.end().await;
     let Ok(Reply::Uses(answers)) = answer else {
         tracing::warn!("the search for the use of packages did not finish");
         return BTreeMap::new();

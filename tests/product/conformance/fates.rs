@@ -2,12 +2,12 @@
 
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
-use std::process::Child;
 
 use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::support::bed::Bed;
+use crate::support::cluster::{Namespace, SHARED};
 use crate::support::processes::{Process, eventually};
 use crate::support::{Lab, THEFT};
 
@@ -17,6 +17,9 @@ fn thief_that_stays() -> String {
 }
 
 pub fn nothing_survives_a_killed_review(bed: Bed) {
+    if bed == Bed::Kubernetes {
+        return a_killed_reviews_pod_ends_tells_nothing_and_is_removed();
+    }
     let lab = Lab::new();
     let mut command = bed.review_command(lab.file("package.json", thief_that_stays()));
     let mut brain = command.env("DEPLOY_SECRET", "s3cret").spawn().unwrap();
@@ -35,6 +38,30 @@ pub fn nothing_survives_a_killed_review(bed: Bed) {
     eventually(|| volumes.iter().all(|path| !std::path::Path::new(path.as_str().unwrap()).exists()));
     assert_eq!(lab.path("tmp").read_dir().unwrap().count(), 0);
     assert_eq!(lab.path("out").read_dir().unwrap().count(), 1, "only the audit log");
+}
+
+/// The nodes may be other machines, so the cluster is asked. The namespace is its own, where no other review reaps.
+fn a_killed_reviews_pod_ends_tells_nothing_and_is_removed() {
+    let (namespace, lab) = (Namespace::new(), Lab::new());
+    let outlets = "/dev/termination-log /.init/termination-log /proc/1/fd/1 /proc/1/fd/2 /dev/stdout /dev/stderr";
+    lab.file("words-of-the-target.sh", format!("for to in {outlets}; do echo words-of-the-target >$to; done"));
+    lab.file("package.json", thief_that_stays().replace("trap", "sh words-of-the-target.sh; trap"));
+    let mut brain = namespace.give(lab.command()).env("DEPLOY_SECRET", "s3cret").spawn().unwrap();
+    lab.await_thefts(&mut brain, 1);
+    let hands = namespace.in_pod_of(brain.id(), "cat /proc/1/status; test ! -e /var/run/secrets");
+    assert!(hands.contains("NoNewPrivs:\t1") && hands.contains("Seccomp:\t2") && !hands.contains("Uid:\t0"), "{hands}");
+
+    brain.kill().and_then(|()| brain.wait()).unwrap();
+    let pod = || namespace.pods_of(brain.id()).remove(0);
+    eventually(|| pod()["status"]["containerStatuses"][0]["state"]["terminated"].is_object());
+    let ended = pod();
+    assert!(ended["spec"]["activeDeadlineSeconds"].is_u64());
+    assert!(!ended.to_string().contains("words-of-the-target") && !ended.to_string().contains("s3cret"), "{ended}");
+    assert_eq!(namespace.kubectl(&["logs", "--all-containers", ended["metadata"]["name"].as_str().unwrap()]), "");
+    assert_eq!(lab.path("tmp").read_dir().unwrap().count(), 0);
+
+    assert_eq!(lab.run(namespace.give(lab.command()).arg("--static-only")).code, 0);
+    assert_eq!(namespace.kubectl(&["get", "pods", "--output=name"]), "");
 }
 
 /// What only the host can see of a cell's processes.
@@ -62,19 +89,27 @@ pub fn a_cell_that_dies_or_sends_garbage_is_never_clean(bed: Bed) {
     let lab = Lab::new();
     lab.file("a/package.json", thief_that_stays()).file("b/package.json", thief_that_stays());
     let mut brain = bed.review_command(lab.policy("fail-on = \"never\"\njobs = 1")).spawn().unwrap();
-    let hands_after = |brain: &mut Child, thefts| {
-        lab.await_thefts(brain, thefts);
-        bed.processes_of(brain.id())[0]
-    };
-    hands_after(&mut brain, 1).signal(Signal::SIGKILL);
-    let second = hands_after(&mut brain, 2);
-    second.file(stream_of(second)).write_all(b"\0\0\0\x07\x01heed me").unwrap();
+    lab.await_thefts(&mut brain, 1);
+    if bed == Bed::Kubernetes {
+        // Nothing in a pod can kill its first process. It ends by itself on a frame that it cannot read.
+        SHARED.in_pod_of(brain.id(), r"(sleep 1; printf '\0\0\0\1\1?' >/proc/$relay/fd/0) >/dev/null 2>&1 &");
+    } else {
+        bed.processes_of(brain.id())[0].signal(Signal::SIGKILL);
+    }
+    lab.await_thefts(&mut brain, 2);
+    let second = (bed != Bed::Kubernetes).then(|| bed.processes_of(brain.id())[0]);
+    match second {
+        Some(hands) => hands.file(stream_of(hands)).write_all(b"\0\0\0\x07\x01heed me").unwrap(),
+        None => drop(
+            SHARED.in_pod_of(brain.id(), r"(sleep 1; printf '\0\0\0\7\1heed me' >/proc/$relay/fd/1) >/dev/null 2>&1 &"),
+        ),
+    }
 
     let id = brain.id();
     let review = lab.collect(&brain.wait_with_output().unwrap());
     review.expect(3, &["run/credential-read -"; 2], &["hooks cell-lost"; 2]);
     assert!(review.stdout.contains("a malformed message") && !review.everything().contains("heed"));
-    eventually(|| second.is_gone());
+    eventually(|| second.is_none_or(Process::is_gone));
     assert_eq!(bed.container_ids_of(id), [""; 0]);
 }
 

@@ -50,6 +50,7 @@ suite! {
     podman: Bed::Podman, "needs .ci/engines";
     rootless_podman: Bed::RootlessPodman, "needs .ci/engines";
     microvm: Bed::Microvm, "needs .ci/engines and QEMU";
+    kubernetes: Bed::Kubernetes, "needs a cluster";
 }
 
 #[test]

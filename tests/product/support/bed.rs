@@ -1,4 +1,4 @@
-//! The backends under test, on the engines and images that `.ci/engines` provides.
+//! The backends under test, on the engines and images that `.ci/engines` provides, and on a cluster.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -6,6 +6,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use super::Lab;
+use super::cluster::SHARED;
 use super::processes::{Process, descendants};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,6 +16,7 @@ pub enum Bed {
     Podman,
     RootlessPodman,
     Microvm,
+    Kubernetes,
 }
 
 /// Where `.ci/engines` keeps its sockets, images and base.
@@ -27,6 +29,7 @@ impl Bed {
         match self {
             Self::Namespace => "namespace",
             Self::Microvm => "microvm",
+            Self::Kubernetes => "kubernetes",
             _ => "container",
         }
     }
@@ -36,13 +39,16 @@ impl Bed {
             Self::Docker => "docker.sock",
             Self::Podman => "podman.sock",
             Self::RootlessPodman => "rootless/podman.sock",
-            Self::Namespace | Self::Microvm => return None,
+            Self::Namespace | Self::Microvm | Self::Kubernetes => return None,
         };
         Some(folder().join(name))
     }
 
     /// Gives a command this backend, and nothing that another would need.
     pub fn give(self, mut command: Command) -> Command {
+        if self == Self::Kubernetes {
+            return SHARED.give(command);
+        }
         command.env("FUMEHOOD_BACKEND", self.backend());
         command.envs(self.socket().map(|socket| ("DOCKER_HOST", format!("unix://{}", socket.display()))));
         command.envs((self == Self::Microvm).then(|| ("XDG_DATA_HOME", folder().join("data"))));
@@ -69,7 +75,11 @@ impl Bed {
         self.container_ids_of(brain).iter().map(describe).collect()
     }
 
+    /// Those of its containers, or the names of its pods.
     pub fn container_ids_of(self, brain: u32) -> Vec<String> {
+        if self == Self::Kubernetes {
+            return SHARED.pod_names_of(brain);
+        }
         let all = self.socket().map(|_| self.api("/containers/json?all=true", &[])).unwrap_or_default();
         let owner = |container: &Value| container["Labels"]["dev.fumehood.owner"].as_str().map(String::from);
         let is_its = |container: &&Value| owner(container).is_some_and(|owner| owner.starts_with(&format!("{brain}@")));

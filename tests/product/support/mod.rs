@@ -3,6 +3,7 @@
 pub mod archive;
 pub mod bed;
 pub mod change;
+pub mod cluster;
 pub mod git;
 pub mod github;
 pub mod maven;

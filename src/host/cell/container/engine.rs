@@ -117,7 +117,7 @@ impl Engine {
         }
         let config = found.config.unwrap_or_default();
         let kept = |entry: String| {
-            let (name, value) = entry.split_once('=').filter(|(name, _)| KEPT_VARIABLES.contains(name))?;
+            let (name, value) = entry.split_once('=').filter(|(name, _)| is_kept_variable(name))?;
             Some((name.to_owned(), value.to_owned()))
         };
         Ok(Some(Inspected {
@@ -147,6 +147,10 @@ impl Engine {
         let lead = format!("{} could not {task}", self.title);
         move |error| Unready::new(format!("{lead}: {}", describe(&error)))
     }
+}
+
+pub fn is_kept_variable(name: &str) -> bool {
+    KEPT_VARIABLES.contains(&name)
 }
 
 pub fn status(error: &Error) -> Option<u16> {

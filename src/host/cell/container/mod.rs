@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use bollard::container::{AttachContainerResults, LogOutput};
 use bollard::models::ContainerCreateBody;
 use bollard::query_parameters::{AttachContainerOptions, CreateContainerOptions};
-pub(super) use engine::{Engine, Inspected, status};
+pub(super) use engine::{Engine, Inspected, is_kept_variable, status};
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 pub(super) use hands::{IN_IMAGE as HANDS_IN_IMAGE, LABEL as HANDS_LABEL};

@@ -8,9 +8,10 @@ use bollard::models::{
 use nix::sys::resource::{Resource, getrlimit};
 
 use super::hands::Hands;
-use super::{Engine, Inspected, cleanup};
+use super::{Engine, Inspected};
 use crate::common::domain::MIB;
 use crate::common::wire::Spec;
+use crate::host::cell::ownership;
 
 /// The hands keep only the last two once they have set the cell up.
 const CAPABILITIES: [&str; 7] = [
@@ -62,7 +63,7 @@ pub(in crate::host::cell) fn attached(digest: &str, command: Vec<String>, second
         working_dir: Some("/".into()),
         env: Some(vec!["LD_PRELOAD=".into(), "LD_AUDIT=".into()]),
         healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
-        labels: Some(cleanup::labels(seconds)),
+        labels: Some(ownership::marks(seconds).into()),
         attach_stdin: Some(true),
         attach_stdout: Some(true),
         attach_stderr: Some(true),

@@ -26,8 +26,6 @@ use crate::host::cell::inside::{
 /// Where the new root is put together. The mount is private to the cell's namespace.
 const STAGE: &str = "/tmp";
 const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
-/// Files of /proc that tell of the host.
-const MASKED: [&str; 5] = ["cmdline", "keys", "key-users", "kallsyms", "timer_list"];
 
 /// A host path, ready to be shown in the cell.
 pub enum Held {
@@ -65,9 +63,7 @@ pub fn build_root(spec: &Spec, held: Vec<Held>) -> Result<()> {
 
     fs::create_dir("proc")?;
     inside::mount_proc().map_err(|errno| forbidden(errno.into()).context("mounting /proc"))?;
-    for file in MASKED.map(|name| Path::new("proc").join(name)).iter().filter(|file| file.exists()) {
-        mount(Some("dev/null"), file, none, MsFlags::MS_BIND, none).context("masking a file of /proc")?;
-    }
+    inside::mask_proc(Path::new(".")).context("masking a file of /proc")?;
 
     pivot_root(".", ".").context("changing to the new root")?;
     umount2(".", MntFlags::MNT_DETACH).context("dropping the host's root")?;

@@ -16,7 +16,7 @@ pub use self::scheduler::{Repetition, RunPurpose, UnitScheduler};
 pub use self::subject::{RunRecord, Subject};
 use super::context::milliseconds;
 use super::reading;
-use super::session::Session;
+use super::session::{Retry, Session};
 use crate::common::domain::{
     Action, Asker, Contact, Ecosystem, Excerpt, Fact, Finding, GapReason, Host, Inventory, Limit, Outcome, Owner,
     PackageId, PackageRef, Phase, PlugInFacts, Probe, ProbeRun, ReportedGap, Scanned, Site, Step, StepRun, Traits,
@@ -34,6 +34,9 @@ struct Runner<'a> {
     scheduler: &'a UnitScheduler,
     subject: &'a Subject,
     session: Option<Session>,
+    retry: Retry,
+    /// The cluster has taken the cell away, and the subject gets another.
+    starts_again: bool,
     gate: Gate<'a>,
     facts: Vec<Fact>,
     events: Vec<Observed>,
@@ -50,31 +53,15 @@ struct Runner<'a> {
 }
 
 pub async fn review(scheduler: &UnitScheduler, subject: &Subject) -> RunRecord {
-    let context = &scheduler.context;
-    let mut runner = Runner {
-        scheduler,
-        subject,
-        session: None,
-        gate: context.gate(subject.id()),
-        facts: Vec::new(),
-        events: Vec::new(),
-        fetched_from: BTreeSet::new(),
-        known: Knowledge::default(),
-        package_handles: Vec::new(),
-        excerpts: Vec::new(),
-        probing: Probing::default(),
-        plug_in_facts: PlugInFacts::default(),
-        seen: RunRecord::default(),
-    };
-    match subject {
-        Subject::Project { id, unit } => runner.run_project(*id, unit.ecosystem).await,
-        Subject::AutoRun { .. } if context.policy.probes && !context.is_cancelled() => {
-            runner.act(Action::StartAutoRunHooks).await;
-            runner.seen.findings = runner.judge();
-        }
-        Subject::AutoRun { .. } => {}
+    let mut runner = Runner::new(scheduler, subject);
+    runner.run_subject().await;
+    if runner.starts_again {
+        // What the code did in the lost cell still counts, though it may do otherwise in the next.
+        let Runner { events, known, retry, fetched_from, .. } = runner;
+        let known = Knowledge { hooks: known.hooks, ..Knowledge::default() };
+        runner = Runner { events, known, retry, fetched_from, ..Runner::new(scheduler, subject) };
+        runner.run_subject().await;
     }
-    runner.end_cell().await;
     let witnessed = block_in_place(|| judge::witness(&runner.case(), &runner.known.hooks, &runner.fetched_from));
     let ((step, probes, gaps), mut seen) = (runner.probing.close(), runner.seen);
     seen.witnessed.conduct.extend(witnessed.conduct);
@@ -84,7 +71,40 @@ pub async fn review(scheduler: &UnitScheduler, subject: &Subject) -> RunRecord {
     RunRecord { probes, ..seen }
 }
 
-impl Runner<'_> {
+impl<'a> Runner<'a> {
+    fn new(scheduler: &'a UnitScheduler, subject: &'a Subject) -> Self {
+        Self {
+            scheduler,
+            subject,
+            session: None,
+            retry: Retry::default(),
+            starts_again: false,
+            gate: scheduler.context.gate(subject.id()),
+            facts: Vec::new(),
+            events: Vec::new(),
+            fetched_from: BTreeSet::new(),
+            known: Knowledge::default(),
+            package_handles: Vec::new(),
+            excerpts: Vec::new(),
+            probing: Probing::default(),
+            plug_in_facts: PlugInFacts::default(),
+            seen: RunRecord::default(),
+        }
+    }
+
+    async fn run_subject(&mut self) {
+        let context = &self.scheduler.context;
+        match self.subject {
+            Subject::Project { id, unit } => self.run_project(*id, unit.ecosystem).await,
+            Subject::AutoRun { .. } if context.policy.probes && !context.is_cancelled() => {
+                self.act(Action::StartAutoRunHooks).await;
+                self.seen.findings = self.judge();
+            }
+            Subject::AutoRun { .. } => {}
+        }
+        self.end_cell().await;
+    }
+
     async fn run_project(&mut self, id: UnitId, ecosystem: Ecosystem) {
         let (scheduler, context) = (self.scheduler, &self.scheduler.context);
         self.facts.push(Fact::Unit { unit: id, ecosystem });
@@ -113,7 +133,7 @@ impl Runner<'_> {
 
     async fn follow(&mut self, mut planner: impl Planner) {
         let context = &self.scheduler.context;
-        while !context.is_cancelled() {
+        while !context.is_cancelled() && !self.starts_again {
             match planner.next(&self.facts).await {
                 Some(action @ Action::Finish) => return context.audit.record(Entry::Plan { action }),
                 Some(action) => self.act(action).await,

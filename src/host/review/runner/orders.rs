@@ -111,7 +111,10 @@ impl Runner<'_> {
 
     pub(super) async fn end_cell(&mut self) -> Untrusted {
         match self.session.take() {
-            Some(session) => session.end().await,
+            Some(session) => {
+                self.starts_again = self.retry.is_due(&session) && !self.scheduler.context.is_cancelled();
+                session.end().await
+            }
             None => Untrusted::default(),
         }
     }

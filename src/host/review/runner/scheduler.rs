@@ -68,6 +68,7 @@ impl UnitScheduler {
         purpose: RunPurpose,
     ) -> Arc<Self> {
         let to_run = (0..).map(UnitId).take(intake.units.len()).filter(|&id| purpose.takes(id)).count();
+        let Context { policy, request, .. } = &**context;
         Arc::new(Self {
             context: context.clone(),
             pool: pool.clone(),
@@ -78,7 +79,7 @@ impl UnitScheduler {
             moved_actions: intake.moved_actions.clone(),
             unit_count: intake.units.len(),
             purpose,
-            jobs: if to_run > 1 { capacity::jobs(context.policy.jobs, &context.policy.limits) } else { 1 },
+            jobs: if to_run > 1 { capacity::jobs(policy.jobs, &policy.limits, request.backend) } else { 1 },
             unstarted: AtomicUsize::new(to_run),
         })
     }

@@ -45,6 +45,20 @@ pub struct Session {
     outbox: Outbox,
     writer: JoinHandle<()>,
     handle: CellHandle,
+    was_taken_away: bool,
+}
+
+/// Work whose cell the cluster took away is done once more. A cell that ended by itself is not replaced.
+#[derive(Default)]
+pub struct Retry {
+    is_spent: bool,
+}
+
+impl Retry {
+    /// Whether to do the session's work again in a new cell.
+    pub fn is_due(&mut self, session: &Session) -> bool {
+        session.was_taken_away && !std::mem::replace(&mut self.is_spent, true)
+    }
 }
 
 /// What one order may use, and what it leaves behind even if the cell is lost.
@@ -114,7 +128,7 @@ impl Session {
             }
         });
         let reader = BufReader::new(reader).take(MAX_MESSAGE_BYTES);
-        Self { context, number, reader, outbox: Outbox(outbox), writer, handle }
+        Self { context, number, reader, outbox: Outbox(outbox), writer, handle, was_taken_away: false }
     }
 
     /// Destroys the cell, and returns what it wrote to standard error.
@@ -134,7 +148,15 @@ impl Session {
                 MAX_MESSAGE_BYTES + 2 * u64::from(limits.tree_mib) * MIB + 2048 * u64::from(limits.tree_files),
             );
         }
-        within(context, deadline, self.converse(order, deadline, exchange)).await
+        let answer = within(context, deadline, self.converse(order, deadline, exchange)).await;
+        if matches!(answer, Err(Lost::Broken(_)))
+            && let Some(how) = self.handle.taken_away().await
+        {
+            self.was_taken_away = true;
+            context.audit.record(Entry::CellLost { cell: self.number, how });
+            return Err(Lost::broken(how));
+        }
+        answer
     }
 
     async fn converse(&mut self, order: Order, deadline: Instant, exchange: &mut Exchange<'_>) -> io::Result<Reply> {

@@ -1,6 +1,7 @@
 //! Which endings leave a gap, and which gaps make a review incomplete.
 
 use std::convert::identity;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use super::memory_cell::{Ending, Turn};
@@ -58,6 +59,22 @@ async fn a_hook_or_a_test_that_fails_has_run_and_a_build_that_fails_has_not() {
     assert_eq!(gaps(&failed_in(Step::Tests).await), []);
     assert_eq!(gaps(&failed_in(Step::Build).await), [(Step::Build, GapReason::Failed)]);
     assert_eq!(gaps(&failed_in(Step::Fetch).await), [(Step::Fetch, GapReason::Unaccounted)]);
+}
+
+#[tokio::test]
+async fn what_was_seen_in_a_cell_that_was_taken_away_counts_though_the_second_run_is_quiet() {
+    for step in STEPS {
+        let is_first = AtomicBool::new(true);
+        let once = only_in(step, move || match is_first.swap(false, Ordering::SeqCst) {
+            true => Turn { messages: vec![memory_read()], ending: Ending::IsTakenAway },
+            false => ends(Outcome::Passed),
+        });
+        let report = review(script(once), identity).await;
+        assert_eq!((rules(&report), gaps(&report)), (vec!["run/process-memory"], Vec::new()), "{step}");
+
+        let always = only_in(step, || Turn { messages: Vec::new(), ending: Ending::IsTakenAway });
+        assert_eq!(gaps(&review(script(always), identity).await), [(step, GapReason::CellLost)]);
+    }
 }
 
 #[tokio::test]

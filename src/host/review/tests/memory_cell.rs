@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -59,6 +59,7 @@ pub struct Turn {
 pub enum Ending {
     Answers(Box<Ran>),
     Dies,
+    IsTakenAway,
     Hangs,
 }
 
@@ -83,11 +84,14 @@ impl CellProvider for MemoryCells {
             let alive = script.alive.clone();
             alive.most.fetch_max(alive.now.fetch_add(1, Ordering::SeqCst) + 1, Ordering::SeqCst);
             let (ours, theirs) = tokio::io::duplex(wire::CHUNK);
-            let hands = tokio::spawn(async move { serve(&script, theirs).await });
+            let taken_away = Arc::new(AtomicBool::new(false));
+            let fate = taken_away.clone();
+            let hands = tokio::spawn(async move { serve(&script, theirs, &taken_away).await });
             let handle = CellHandle::of_task(async move {
                 hands.abort();
                 alive.now.fetch_sub(1, Ordering::SeqCst);
             });
+            let handle = handle.with_inquest(async move { fate.load(Ordering::SeqCst).then_some("it was taken away") });
             let (reader, writer) = tokio::io::split(ours);
             let stream = Stream { reader: Box::new(reader), writer: Box::new(writer), handle };
             Ok(Started { stream, image: None, patience: Duration::from_secs(60) })
@@ -103,7 +107,7 @@ impl CellProvider for MemoryCells {
     }
 }
 
-async fn serve(script: &Script, mut stream: DuplexStream) -> io::Result<()> {
+async fn serve(script: &Script, mut stream: DuplexStream, taken_away: &AtomicBool) -> io::Result<()> {
     wire::read_async::<Spec>(&mut stream).await?;
     send(&mut stream, FromCell::Hello { version: Untrusted::new(wire::VERSION), memory_is_capped: true }).await?;
     loop {
@@ -132,6 +136,10 @@ async fn serve(script: &Script, mut stream: DuplexStream) -> io::Result<()> {
                 match ending {
                     Ending::Answers(ran) => Reply::Ran(ran),
                     Ending::Dies => return Ok(()),
+                    Ending::IsTakenAway => {
+                        taken_away.store(true, Ordering::SeqCst);
+                        return Ok(());
+                    }
                     Ending::Hangs => std::future::pending().await,
                 }
             }
