@@ -5,6 +5,7 @@ mod approve;
 mod audit;
 mod cache;
 mod doctor;
+mod fleet;
 mod hook;
 mod image;
 #[cfg(target_os = "linux")]
@@ -16,6 +17,7 @@ mod publish;
 mod reference;
 mod review;
 mod rules;
+mod sign;
 
 use std::ffi::OsString;
 use std::io;
@@ -37,6 +39,7 @@ Examples:
   fumehood review . --base origin/main           what a branch adds
   fumehood review drop.tar.gz --out review       a vendor's drop; then open review/report.html
   fumehood review pkg:npm/esbuild@0.28.2         a dependency, before you add it
+  fumehood fleet vendors.txt --out vendors       many targets; then open vendors/index.html
   fumehood audit review                          what happened, and whether the folder is whole
   fumehood hook 'npm install left-pad'           whether a coding agent may run that
   fumehood doctor                                which kinds of cell work here";
@@ -60,8 +63,10 @@ struct Line {
 #[derive(clap::Subcommand)]
 enum Command {
     Review(Box<review::Arguments>),
+    Fleet(Box<fleet::Arguments>),
     Publish(publish::Arguments),
     Approve(approve::Arguments),
+    Sign(sign::Arguments),
     Audit(audit::Arguments),
     Mcp(Box<mcp::Arguments>),
     Hook(Box<hook::Arguments>),
@@ -90,6 +95,8 @@ pub fn main() -> ExitCode {
     }
     let result = match command {
         Command::Review(arguments) => review::run(*arguments),
+        Command::Fleet(arguments) => fleet::run(*arguments),
+        Command::Sign(arguments) => sign::run(arguments),
         Command::Action(step) => action::run(step),
         Command::Publish(arguments) => publish::run(arguments),
         Command::Approve(arguments) => approve::run(arguments),

@@ -1,4 +1,4 @@
-//! The options of a review that do not depend on its target. `review`, `mcp` and `hook` share them.
+//! The options of a review that do not depend on its target. `review`, `fleet`, `mcp` and `hook` share them.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -121,6 +121,18 @@ pub struct AgentOptions {
     options: Options,
 }
 
+impl Part {
+    pub fn narrow(&self, request: Request) -> Request {
+        let request = self.path.iter().fold(request, Request::path);
+        self.exclude.iter().fold(request, Request::exclude)
+    }
+
+    pub fn flags(&self) -> Vec<String> {
+        let paths = self.path.iter().map(|glob| format!("--path={glob}"));
+        paths.chain(self.exclude.iter().map(|glob| format!("--exclude={glob}"))).collect()
+    }
+}
+
 impl Options {
     pub fn request(&self, target: String) -> Result<Request, Error> {
         let options = self.clone();
@@ -152,7 +164,7 @@ impl Options {
     }
 
     /// Those that can change a verdict, as flags that mean the same in any folder.
-    fn flags(&self) -> Vec<String> {
+    pub fn flags(&self) -> Vec<String> {
         let Self {
             jobs: _,
             by: _,
@@ -202,10 +214,7 @@ impl Options {
 impl AgentOptions {
     /// Those that can change a verdict. Another process that is given them shares this one's remembered verdicts.
     pub fn flags(&self) -> Vec<String> {
-        let mut flags = self.options.flags();
-        flags.extend(self.part.path.iter().map(|glob| format!("--path={glob}")));
-        flags.extend(self.part.exclude.iter().map(|glob| format!("--exclude={glob}")));
-        flags
+        [self.options.flags(), self.part.flags()].concat()
     }
 
     pub fn reviewer(&self) -> Result<Reviewer, Error> {

@@ -57,7 +57,7 @@ pub struct Arguments {
     #[arg(long, env = "FUMEHOOD_OUT", value_name = "DIR")]
     out: Option<PathBuf>,
 
-    /// What goes to standard output: text, sarif, markdown, json, html or cyclonedx
+    /// What goes to standard output: text, sarif, markdown, json, html, cyclonedx or gitlab
     #[arg(long, env = "FUMEHOOD_FORMAT", default_value_t)]
     format: Format,
 
@@ -122,7 +122,6 @@ fn request(arguments: Arguments) -> Result<Request, Error> {
     request = arguments.rev.into_iter().fold(request, Request::revision);
     request = arguments.base.into_iter().fold(request, Request::base);
     request = arguments.against.into_iter().fold(request, Request::against);
-    request = arguments.part.path.into_iter().fold(request, Request::path);
-    request = arguments.part.exclude.into_iter().fold(request, Request::exclude);
+    request = arguments.part.narrow(request);
     Ok(arguments.branch.into_iter().fold(request, Request::for_branch))
 }

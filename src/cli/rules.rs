@@ -26,9 +26,7 @@ pub fn run(Arguments { id, markdown }: Arguments) -> Result<u8, Error> {
         Some(rule) => reference::explain(rule),
         None if !family.is_empty() => reference::list(&family),
         None => {
-            let distance =
-                |rule: &&Rule| strsim::levenshtein(wanted, &rule.id).min(usize::from(!rule.id.contains(wanted)) * 99);
-            let nearest = rules::all().iter().min_by_key(distance).map_or("", |rule| &rule.id);
+            let nearest = rules::nearest(wanted);
             let unknown = format!(
                 "there is no rule {}; the nearest is {nearest}, and `fumehood rules` lists all",
                 printable(wanted)

@@ -4,12 +4,14 @@
 
 mod advisories;
 mod agent;
+mod attestation;
 mod audit;
 mod brain;
 mod cell;
 // As a child of this module, the command line can use what is private to it.
 #[path = "../cli/mod.rs"]
 pub mod cli;
+mod fleet;
 mod gateway;
 mod github;
 mod judge;

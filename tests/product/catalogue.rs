@@ -100,6 +100,7 @@ fn read(example: &toml::Value) -> Option<Fired> {
             "/cargo/su/bj/subject",
             [("first", "0.1.0"), ("release", "1.0.0")].into_iter().filter_map(entry).collect::<String>(),
         );
+        lab.policy(example.get("policy").map_or("", |line| line.as_str().unwrap()));
         scan(&lab, "project", &["--require=releases"])
     } else {
         let lab = Lab::new();

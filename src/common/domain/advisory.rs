@@ -122,6 +122,8 @@ pub struct Release {
     /// It was yanked, or the package's index no longer lists it.
     pub withdrawn: bool,
     pub published: Option<jiff::Timestamp>,
+    /// When the package's index last changed, if it says that and not when this version came.
+    pub index_changed: Option<jiff::Timestamp>,
     /// When the package's first version was.
     pub first_published: Option<jiff::Timestamp>,
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{AdvisoryFacts, Baseline, Conditions, Opinion, PackageId, Process, Site, Untrusted, spelled};
+use super::{AdvisoryFacts, Baseline, Conditions, Host, Opinion, PackageId, Process, Site, Step, Untrusted, spelled};
 
 /// How serious a finding is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -150,8 +150,11 @@ pub struct Finding {
     pub id: String,
     /// Such as `run/credential-sent`.
     pub rule: String,
-    /// The rule's level.
+    /// The rule's level, or the one that the policy gives it.
     pub level: Level,
+    /// The rule's own level, if the policy has raised or lowered it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule_level: Option<Level>,
     /// Our own sentence. It holds no foreign text but validated package and host names.
     pub message: String,
     /// The unit's place in [`Coverage::units`](super::Coverage::units), if it concerns one.
@@ -194,11 +197,27 @@ pub struct Finding {
     /// Every decoy, name, path and line that it is about, where the message and the evidence have only the first.
     #[serde(skip)]
     pub(crate) substance: Vec<Untrusted>,
+    /// Every host that the code was seen to ask for in it.
+    #[serde(skip)]
+    pub(crate) hosts: Vec<Host>,
 }
 
 impl Finding {
     /// Whether it can fail a review: it is not waived, and not the base's.
     pub fn counts(&self) -> bool {
         self.waiver.is_none() && self.baseline != Some(Baseline::Unchanged)
+    }
+
+    /// How far a unit must be run to bring it about.
+    pub(crate) fn run_step(&self) -> Step {
+        match self.phase {
+            _ if self.conditions.is_some() => Step::Probes,
+            Phase::Scan | Phase::Fetch => Step::Fetch,
+            Phase::Install => Step::Hooks,
+            // The test command builds more than the build does.
+            Phase::Build | Phase::Test => Step::Tests,
+            Phase::Import | Phase::Command | Phase::Call | Phase::Open | Phase::Start => Step::Probes,
+            Phase::Action | Phase::Tool | Phase::Extension => Step::Probes,
+        }
     }
 }

@@ -72,7 +72,7 @@ impl Report {
 
     /// Takes out what may have ceased to hold since it was stored: all approvals, and the waivers that have expired.
     pub(crate) fn reopen(&mut self) {
-        self.waivers.truncate(self.waivers.iter().take_while(|waiver| waiver.by.is_none()).count());
+        self.waivers.truncate(self.waivers.iter().take_while(|waiver| !waiver.is_approval()).count());
         let has_expired =
             |waiver: &&mut Waiver| waiver.expires.parse().is_ok_and(|day: jiff::civil::Date| day < today());
         self.waivers.iter_mut().filter(has_expired).for_each(|waiver| waiver.state = WaiverState::Expired);

@@ -46,7 +46,7 @@ impl Target {
     pub fn parse(text: &str) -> Result<Self, Error> {
         if text.starts_with("pkg:") {
             let usage = |why| Error::usage(format!("cannot read this package URL: {why}, as in pkg:npm/NAME@VERSION"));
-            return package(text).map(Self::Package).map_err(usage);
+            return parse_package(text, &target_ecosystems()).map(Self::Package).map_err(usage);
         }
         if let Some(path) = text.starts_with("file://").then(|| Url::parse(text).ok()?.to_file_path().ok()) {
             let error = || Error::usage(format!("{} is not a local, absolute file URL", printable(text)));
@@ -92,15 +92,15 @@ impl Target {
     }
 }
 
-/// Why a package URL cannot be a target.
+/// Why a package URL cannot be used.
 #[derive(Debug, thiserror::Error)]
-enum PurlError {
+pub enum PurlError {
     #[error("it can have no qualifier or subpath")]
     Qualified,
     #[error("it needs a type and a name")]
     Malformed(#[source] purl::ParseError),
-    #[error("its type must be {}", target_types())]
-    Type,
+    #[error("its type must be {0}")]
+    Type(String),
     #[error("its version must be an exact one")]
     Version,
     #[error("its version must be a tag, a branch or a commit")]
@@ -109,13 +109,14 @@ enum PurlError {
     Name,
 }
 
-fn target_ecosystems() -> impl Iterator<Item = Ecosystem> {
-    Ecosystem::all().filter(|ecosystem| ecosystem.facts().registry.as_ref().is_some_and(|it| it.serves_targets))
+fn target_ecosystems() -> Vec<Ecosystem> {
+    let serves_targets =
+        |ecosystem: &Ecosystem| ecosystem.facts().registry.as_ref().is_some_and(|it| it.serves_targets);
+    Ecosystem::all().filter(serves_targets).chain([Ecosystem::Github]).collect()
 }
 
-fn target_types() -> String {
-    let mut types: Vec<&str> = target_ecosystems().map(|ecosystem| ecosystem.facts().purl_type).collect();
-    types.push(Ecosystem::Github.facts().purl_type);
+fn purl_types(ecosystems: &[Ecosystem]) -> String {
+    let mut types: Vec<&str> = ecosystems.iter().map(|ecosystem| ecosystem.facts().purl_type).collect();
     let last = types.pop().unwrap_or_default();
     format!("{} or {last}", types.join(", "))
 }
@@ -128,7 +129,7 @@ fn action(text: &str) -> Result<PackageId, PurlError> {
     if package.version.is_none() && text.contains('@') { Err(PurlError::Revision) } else { Ok(package) }
 }
 
-fn package(text: &str) -> Result<PackageId, PurlError> {
+pub(super) fn parse_package(text: &str, ecosystems: &[Ecosystem]) -> Result<PackageId, PurlError> {
     // The second type is not a registered one, but GitHub's own bills of materials use it.
     if let Some(rest) = text.strip_prefix("pkg:github/").or(text.strip_prefix("pkg:githubactions/")) {
         return action(rest);
@@ -139,7 +140,8 @@ fn package(text: &str) -> Result<PackageId, PurlError> {
     // People write a scope's `@` plainly, which the specification does not allow.
     let purl: GenericPurl<String> = text.replace("/@", "/%40").parse().map_err(PurlError::Malformed)?;
     let is_its_type = |ecosystem: &Ecosystem| ecosystem.facts().purl_type == purl.package_type();
-    let ecosystem = target_ecosystems().find(is_its_type).ok_or(PurlError::Type)?;
+    let ecosystem =
+        ecosystems.iter().copied().find(is_its_type).ok_or_else(|| PurlError::Type(purl_types(ecosystems)))?;
     let version = match purl.version() {
         // The parser takes an empty version for none.
         None if text.ends_with('@') => return Err(PurlError::Version),

@@ -1,4 +1,4 @@
-//! The operator's acceptance of one finding in one artifact, for a time.
+//! The operator's acceptance of a finding, for a time.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,15 +11,21 @@ use super::Untrusted;
 pub struct Waiver {
     /// The [`Finding::id`](super::Finding::id) that it is for.
     pub finding: String,
-    /// The [`Finding::digest`](super::Finding::digest) that it is bound to.
+    /// The [`Finding::digest`](super::Finding::digest) that it is bound to. It is empty if there is a `scope`.
     pub digest: String,
+    /// The rule, and the package or the host, for which it holds in any artifact.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scope: Option<Untrusted>,
     /// The operator's reason.
     pub reason: Untrusted,
     /// The last day on which it holds, in UTC, as `2030-01-31`.
     pub expires: String,
-    /// Who accepted the finding, if this is an approval. An approval is bound to the commit too.
+    /// Who gave it. An approval always says.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<Untrusted>,
+    /// It is a waiver of the policy. One that is not and has `by` is an approval, which is bound to the commit too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub from_policy: bool,
     /// What came of it.
     pub state: WaiverState,
 }
@@ -41,9 +47,13 @@ pub enum WaiverState {
 }
 
 impl Waiver {
+    pub(crate) fn is_approval(&self) -> bool {
+        self.by.is_some() && !self.from_policy
+    }
+
     /// What to tell the operator, unless all is well.
     pub(crate) fn complaint(&self) -> Option<&'static str> {
-        match (self.state, self.by.is_some()) {
+        match (self.state, self.is_approval()) {
             (WaiverState::Applied, _) => None,
             (WaiverState::Expired, true) => Some("An approval has expired. Look at its finding again."),
             (_, true) => Some("An approval is for another artifact or commit. Look at its finding again."),

@@ -45,6 +45,7 @@ rule_ids! {
     DepsAdvisory => "deps/advisory",
     DepsAdvisoryNotice => "deps/advisory-notice",
     DepsCriticalAdvisory => "deps/critical-advisory",
+    DepsDenied => "deps/denied",
     DepsGitDependency => "deps/git-dependency",
     DepsIndirectUrlDependency => "deps/indirect-url-dependency",
     DepsKnownMalware => "deps/known-malware",
@@ -53,6 +54,7 @@ rule_ids! {
     DepsNewPackage => "deps/new-package",
     DepsNewVersion => "deps/new-version",
     DepsSimilarName => "deps/similar-name",
+    DepsTooYoung => "deps/too-young",
     DepsUnpinnedGitDependency => "deps/unpinned-git-dependency",
     DepsUrlDependency => "deps/url-dependency",
     DepsYanked => "deps/yanked",
@@ -173,6 +175,7 @@ pub enum Family {
     Vuln,
     /// A marker that the tracer saw arrive at such a use.
     Proved,
+    Scanner,
 }
 
 impl Family {
@@ -181,6 +184,7 @@ impl Family {
         id.starts_with(match self {
             Self::Run => "run/",
             Self::Deps => "deps/",
+            Self::Scanner => "scanner/",
             Self::Model => "model/",
             Self::Vuln => "vuln/",
             Self::Proved => "proved/",

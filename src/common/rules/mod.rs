@@ -105,6 +105,12 @@ pub fn find(id: &str) -> Option<&'static Rule> {
     all().iter().find(|rule| rule.id == id)
 }
 
+/// The id that a mistyped one is most like.
+pub fn nearest(id: &str) -> &'static str {
+    let distance = |rule: &&Rule| if rule.id.contains(id) { 0 } else { strsim::levenshtein(id, &rule.id) };
+    all().iter().min_by_key(distance).map_or("", |rule| &rule.id)
+}
+
 /// The first rule of a family for a kind of vulnerability.
 pub fn of_weakness(family: Family, weakness: Weakness) -> Option<&'static Rule> {
     all().iter().find(|rule| rule.weakness == Some(weakness) && family.holds(&rule.id))

@@ -44,7 +44,7 @@ const SYSTEM: [&str; 29] = [
 
 /// The operator's `PATH`, without relative entries and without folders of the target's repository, such as an
 /// activated virtual environment or `node_modules/.bin`.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Search {
     path: Vec<PathBuf>,
     /// The top of each target's repository.

@@ -88,6 +88,7 @@ impl Gateway {
                 checksums: own.iter().flat_map(|place| place.checksum.iter().chain(&place.legacy)).cloned().collect(),
                 withdrawn: own.iter().all(|place| place.yanked),
                 published: own.iter().filter_map(|place| place.published).min(),
+                index_changed: files.changed,
                 first_published: files.places.values().map(|place| place.published).min().flatten(),
             }
         }))

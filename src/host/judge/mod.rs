@@ -129,6 +129,7 @@ pub fn judge(case: &Case) -> Vec<Finding> {
         lesser.sort_by_key(|part| part.position);
         let details: BTreeSet<_> = lesser.iter().chain([&group]).flat_map(|part| &part.matched.details).collect();
         let mut finding = finding(case, key, group, details.into_iter().cloned().collect());
+        finding.hosts.extend(lesser.iter().flat_map(|part| &part.matched.hosts).cloned());
         finding.evidence.timeline = timeline::of(&group.moments, lesser.iter().flat_map(|part| &part.moments));
         finding
     };
@@ -222,6 +223,7 @@ fn finding(case: &Case, key: &str, group: &Group, all_details: Vec<Untrusted>) -
         id: key.split_once(' ').map_or(key, |(id, _)| id).to_owned(),
         rule: rule.id.clone(),
         level: rule.level,
+        rule_level: None,
         message: format!("{who} {what} {when}{only}."),
         unit: case.id.map(|id| id.0),
         phase: group.phase,
@@ -239,5 +241,6 @@ fn finding(case: &Case, key: &str, group: &Group, all_details: Vec<Untrusted>) -
         conditions: Some(group.conditions).filter(|it| *it != Conditions::LAPTOP),
         baseline: None,
         substance: named.map(Untrusted::new).chain(all_details).collect(),
+        hosts: group.matched.hosts.iter().cloned().collect(),
     }
 }

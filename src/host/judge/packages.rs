@@ -8,8 +8,8 @@ use super::scan_evidence::{PackageIntel, ScanEvidence};
 use super::static_matches::finding;
 use super::usage;
 use crate::common::domain::{
-    Advisory, Checksum, Finding, Host, Listing, PackageId, Pin, Release, Severity, Site, Source, Untrusted, Ways,
-    listed,
+    Advisory, Checksum, Finding, Host, Listing, Package, PackageId, Pin, Release, Severity, Site, Source, UnitId,
+    Untrusted, Ways, counted, listed,
 };
 use crate::common::ecosystem::places::is_fixture;
 use crate::common::rules::RuleId;
@@ -52,6 +52,7 @@ pub fn judge(evidence: &ScanEvidence, intel: &PackageIntel, known: &[Finding]) -
             })
             .collect();
         let is_told = |id: &PackageId| told.contains(id);
+        findings.extend(denials(evidence, intel, *unit, listing, ways));
         findings.extend(mismatches(&all, intel).into_iter().filter(|new| !new.package.as_ref().is_some_and(is_told)));
         all.into_iter().for_each(|one| places.entry(one.id).or_default().push(one));
     }
@@ -88,12 +89,13 @@ pub fn judge(evidence: &ScanEvidence, intel: &PackageIntel, known: &[Finding]) -
             continue;
         }
         // A fixture may well name a version that never was.
-        let is_installed = |place: &Listed| {
-            !is_fixture(place.listing.file.expose())
-                || evidence.units.iter().any(|unit| unit.site.path == place.listing.file)
-        };
-        let release = if places.iter().any(is_installed) { intel.releases.get(id) } else { None };
-        findings.extend(release.and_then(|release| first.released(release, intel)));
+        let is_used = places.iter().any(|place| is_installed(evidence, place.listing));
+        if let Some(release) = intel.releases.get(id).filter(|_| is_used) {
+            let too_young = first.too_young(release, intel);
+            let tells_more = |found: &Finding| too_young.is_none() || found.rule != RuleId::DepsNewVersion.as_str();
+            findings.extend(first.released(release, intel).filter(tells_more));
+            findings.extend(too_young);
+        }
         let more = intel.well_known.iter().filter(|(of, _)| *of == id.ecosystem).map(|(_, name)| name.as_str());
         let well_known = names.entry(id.ecosystem).or_insert_with(|| WellKnown::new(id.ecosystem, more));
         let is_new_name = !first.pin.private && judged_names.insert((id.ecosystem, &id.name));
@@ -117,6 +119,35 @@ pub fn judge(evidence: &ScanEvidence, intel: &PackageIntel, known: &[Finding]) -
     }
     let mut seen = BTreeSet::new();
     findings.retain(|found| seen.insert((found.id.clone(), found.package.clone())));
+    findings
+}
+
+fn is_installed(evidence: &ScanEvidence, listing: &Listing) -> bool {
+    !is_fixture(listing.file.expose()) || evidence.units.iter().any(|unit| unit.site.path == listing.file)
+}
+
+/// A denied package stays denied when it comes from git or from a folder.
+fn denials(
+    evidence: &ScanEvidence,
+    intel: &PackageIntel,
+    unit: Option<UnitId>,
+    listing: &Listing,
+    ways: &Ways,
+) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (Package { id, .. }, pin) in listing.inventory.packages.iter().zip(&listing.pins) {
+        let Some(reason) = intel.demands.denial(id) else { continue };
+        let has_version = |other: &PackageId| (other.ecosystem, &other.name) == (id.ecosystem, &id.name);
+        let is_told_by_version = id.version.is_none() && evidence.packages().iter().any(has_version);
+        let place = Listed { id, pin, listing, ways, development: false, is_stand_in: evidence.is_stand_in(unit, id) };
+        if is_installed(evidence, listing) && !place.is_stand_in && !is_told_by_version {
+            let mut found = place.report(RuleId::DepsDenied, "", &[]);
+            if !reason.is_empty() {
+                found.evidence.details.push(reason.clone());
+            }
+            findings.push(found);
+        }
+    }
     findings
 }
 
@@ -172,6 +203,17 @@ impl Listed<'_> {
             _ => return None,
         };
         Some(self.report(rule, "", &[("{day}", &day)]))
+    }
+
+    fn too_young(&self, release: &Release, intel: &PackageIntel) -> Option<Finding> {
+        let (published, days) = release.published.zip(intel.demands.min_age_days)?;
+        // Tools that were fetched only to run the tests are not the project's choice.
+        let is_only_a_tool = self.development && self.path().is_none();
+        if is_only_a_tool || intel.now.duration_since(published) >= intel.demands.min_age()? {
+            return None;
+        }
+        let (day, age) = (published.strftime("%Y-%m-%d").to_string(), counted(days.get().into(), "day"));
+        Some(self.report(RuleId::DepsTooYoung, "", &[("{day}", &day), ("{age}", &age)]))
     }
 
     /// Whether the registry has all of its checksums, or none. `None` if that cannot be told.

@@ -42,6 +42,7 @@ pub struct RuleMatch {
     pub decoys: BTreeSet<String>,
     /// Validated host or package names.
     pub names: BTreeSet<String>,
+    pub hosts: BTreeSet<Host>,
     pub details: BTreeSet<Untrusted>,
 }
 
@@ -53,6 +54,7 @@ impl RuleMatch {
             subject: String::new(),
             decoys: BTreeSet::new(),
             names: BTreeSet::new(),
+            hosts: BTreeSet::new(),
             details: BTreeSet::new(),
         }
     }
@@ -61,6 +63,7 @@ impl RuleMatch {
         let is_mirror = host.as_str() == MIRROR_HOST;
         self.subject = host.last_two_labels().to_owned();
         self.names.insert(if is_mirror { "the package registry".into() } else { host.to_string() });
+        self.hosts.insert(host.clone());
         self
     }
 
@@ -82,6 +85,7 @@ impl RuleMatch {
     pub fn absorb(&mut self, other: Self) {
         self.decoys.extend(other.decoys);
         self.names.extend(other.names);
+        self.hosts.extend(other.hosts);
         self.details.extend(other.details);
     }
 

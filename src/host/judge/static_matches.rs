@@ -25,6 +25,7 @@ pub fn finding(rule: &Rule, package: Option<&PackageId>, site: &Site, subject: &
         id: hashed(&rule.id, &who, Phase::Scan, subject),
         rule: rule.id.clone(),
         level: rule.level,
+        rule_level: None,
         message: format!("{} {deed}{cwe}.", package.map_or("This file".into(), PackageId::to_string)),
         unit: None,
         phase: Phase::Scan,
@@ -42,6 +43,7 @@ pub fn finding(rule: &Rule, package: Option<&PackageId>, site: &Site, subject: &
         conditions: None,
         baseline: None,
         substance: Vec::new(),
+        hosts: Vec::new(),
     }
 }
 

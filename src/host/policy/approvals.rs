@@ -116,7 +116,7 @@ impl Approvals {
             let Some((approval, state)) = found.into_iter().find_map(|(it, state)| Some((it?, state))) else {
                 continue;
             };
-            let is_told = |waiver: &Waiver| waiver.by.is_some() && waiver.finding == finding.id;
+            let is_told = |waiver: &Waiver| waiver.is_approval() && waiver.finding == finding.id;
             if state == WaiverState::Applied {
                 finding.waiver = u32::try_from(report.waivers.len()).ok();
                 used.push(approval);
@@ -126,9 +126,11 @@ impl Approvals {
             report.waivers.push(Waiver {
                 finding: finding.id.clone(),
                 digest: finding.digest.clone().unwrap_or_default(),
+                scope: None,
                 reason: approval.reason.clone(),
                 expires: approval.until.to_string(),
                 by: Some(approval.by.clone()),
+                from_policy: false,
                 state,
             });
         }

@@ -8,11 +8,11 @@ use serde::de::DeserializeOwned;
 
 use super::sources::Variables;
 use super::{
-    Advisories, Cells, Credential, GivenSizes, Kubernetes, Policy, Prefix, Registry, Role, Source, Waivers, cells,
-    model, scanners, waivers,
+    Advisories, Cells, Credential, GivenSizes, Kubernetes, Levels, PackageRules, Policy, Prefix, Registry, Role,
+    Source, Waivers, cells, model, packages, scanners, waivers,
 };
 use crate::common::domain::{
-    Backend, Ecosystem, Error, FailOn, Host, Limits, PackageName, Step, decode_text, sha256_hex,
+    Backend, Ecosystem, Error, FailOn, Host, Level, Limits, PackageName, Step, decode_text, sha256_hex,
 };
 use crate::common::ecosystem::FurtherRegistries;
 use crate::host::policy::{SettingError, Sources};
@@ -62,6 +62,14 @@ struct File {
     downloads: Vec<DownloadEntry>,
     #[serde(default)]
     waivers: Vec<waivers::Entry>,
+    /// The level of a rule, by its id.
+    #[serde(default)]
+    levels: BTreeMap<String, Level>,
+    /// Packages that no target may have.
+    #[serde(default)]
+    denied: Vec<packages::Entry>,
+    /// The least age of every release that a target uses.
+    min_release_age_days: Option<std::num::NonZeroU16>,
     /// Other tools that write SARIF. Each runs in a cell of its own.
     #[serde(default)]
     scanners: Vec<scanners::Entry>,
@@ -163,15 +171,17 @@ fn parse(text: &str, folder: &Path, variables: Variables) -> Result<Policy, Sett
     file.model.check()?;
     file.kubernetes.check()?;
     let advisories = file.advisories.map(|text| Advisories::parse(&text, folder)).transpose();
+    let levels = Levels::new(file.levels)?;
     let mut policy = Policy {
         fail_on: file.fail_on,
-
         probes: file.probes.unwrap_or(true),
         model_settings: file.model,
         limits: file.limits,
         given_sizes: versioned::<Sizes>(text, FORMAT)?.limits,
         jobs: file.jobs.map(usize::from),
-        waivers: Waivers::new(file.waivers)?,
+        waivers: Waivers::new(file.waivers, &levels, folder)?,
+        levels,
+        packages: PackageRules::new(file.denied, file.min_release_age_days)?,
         cells: Cells::new(file.min_boundary, file.cells)?,
         kubernetes: file.kubernetes,
         scanners: scanners::checked(file.scanners, folder)?,

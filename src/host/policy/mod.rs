@@ -7,10 +7,13 @@ mod error;
 mod file;
 mod gate;
 mod kubernetes;
+mod levels;
 mod memory;
 pub mod model;
+mod packages;
 mod scanners;
 mod sources;
+mod targets;
 mod waivers;
 
 use std::path::{Path, PathBuf};
@@ -20,7 +23,9 @@ pub use cells::{Cells, Shape, check_image};
 pub use error::SettingError;
 pub use gate::{Denial, Gate, Permit};
 pub use kubernetes::{Kubernetes, Seccomp};
+pub use levels::Levels;
 pub use memory::{GivenSizes, Memory};
+pub use packages::PackageRules;
 pub use scanners::Scanner;
 pub use sources::{Credential, Prefix, Registry, Role, Source, Sources};
 pub use waivers::Waivers;
@@ -48,6 +53,8 @@ pub struct Policy {
     pub scanners: Vec<Scanner>,
     pub sources: Sources,
     pub waivers: Waivers,
+    pub levels: Levels,
+    pub packages: PackageRules,
     /// The most cells that run at once, if the operator said.
     pub jobs: Option<usize>,
     /// The hash of the policy file, for the audit log.
@@ -79,6 +86,8 @@ impl Default for Policy {
             scanners: Vec::new(),
             sources: Sources::default(),
             waivers: Waivers::default(),
+            levels: Levels::default(),
+            packages: PackageRules::default(),
             jobs: None,
             sha256: None,
         }

@@ -112,6 +112,9 @@ impl Advised<'_> {
         if self.finding.level != entry.lead.level {
             sentences.push(format!("Level: {}.", self.finding.level));
         }
+        if self.finding.rule != entry.lead.rule {
+            sentences.extend(super::summary::changed_level(self.finding));
+        }
         if entry.advisories.len() > 1 {
             sentences.push(facts.fixed.as_ref().map_or("No fix is known.".into(), |it| format!("Fixed in {it}.")));
         }

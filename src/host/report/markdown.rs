@@ -117,6 +117,7 @@ fn entry(report: &Report, entry: &Entry, can_be_accepted: bool, room: usize) -> 
         .usage()
         .map(|(sentences, import)| Vec::from_iter(sentences.into_iter().chain(import.as_ref().map(code))).join(" "));
     let mut rows: Rows = vec![
+        ("Level", summary::changed_level(finding)),
         ("Where", Some(format!("{} line {} {}", code(&finding.site.path), finding.site.line, code(&snippet)))),
         ("Through", summary::dependency_path(finding).map(|path| code(&Untrusted::verbatim(path)))),
         ("Candidates", summary::candidates(finding).map(|names| code(&Untrusted::verbatim(names)))),

@@ -5,6 +5,8 @@ pub mod account;
 mod changes;
 mod cyclonedx;
 mod entries;
+mod fleet;
+mod gitlab;
 mod html;
 mod markdown;
 mod sarif;
@@ -12,6 +14,8 @@ mod span;
 pub mod stored;
 mod summary;
 mod text;
+
+pub use html::render_fleet;
 
 use crate::common::domain::{Error, Finding, Report, inert_json, spelled};
 
@@ -32,8 +36,13 @@ pub enum Format {
     Html,
     /// The bill of materials, in CycloneDX 1.6.
     Cyclonedx,
+    /// GitLab's Code Quality report.
+    Gitlab,
 }
-spelled!(Format, "format", { Text => "text", Sarif => "sarif", Markdown => "markdown", Json => "json", Html => "html", Cyclonedx => "cyclonedx" });
+spelled!(Format, "format", {
+    Text => "text", Sarif => "sarif", Markdown => "markdown", Json => "json", Html => "html", Cyclonedx => "cyclonedx",
+    Gitlab => "gitlab",
+});
 
 impl Report {
     /// Opens the `report.json` of an output folder that anyone may have written. Unlike serde alone, it checks that the
@@ -55,6 +64,7 @@ impl Report {
             Format::Sarif => json(&sarif::render(self)),
             Format::Html => html::render(self),
             Format::Cyclonedx => json(&cyclonedx::render(self)),
+            Format::Gitlab => json(&gitlab::render(self)),
             Format::Json => json(self),
         }
     }
@@ -87,9 +97,19 @@ impl Report {
         summary::is_clean(self)
     }
 
+    /// Whether any of the target's code was built or run.
+    pub(crate) fn has_run_code(&self) -> bool {
+        summary::idleness(self).is_none()
+    }
+
+    /// The two parts of the headline.
+    pub(crate) fn verdict_in_words(&self) -> (&'static str, String) {
+        summary::verdict(self)
+    }
+
     /// The verdict, in one line of our own words.
     pub(crate) fn headline(&self) -> String {
-        let (word, sentence) = summary::verdict(self);
+        let (word, sentence) = self.verdict_in_words();
         format!("{word}: {sentence}")
     }
 }

@@ -70,7 +70,7 @@ fn run(report: &Report, tool: &str, category: &str) -> Run {
     let driver = ToolComponent::builder()
         .name(tool)
         .semantic_version(&report.tool_version)
-        .rules(rules::all().iter().map(descriptor).collect::<Vec<_>>())
+        .rules(rules::all().iter().map(|rule| descriptor(rule, report)).collect::<Vec<_>>())
         .build();
     Run::builder()
         .tool(Tool::builder().driver(driver).build())
@@ -91,9 +91,11 @@ fn run(report: &Report, tool: &str, category: &str) -> Run {
         .build()
 }
 
-fn descriptor(rule: &Rule) -> ReportingDescriptor {
+/// GitHub ranks an alert by its rule's severity, so that follows the policy's level.
+fn descriptor(rule: &Rule, report: &Report) -> ReportingDescriptor {
+    let changed = report.findings.iter().find(|finding| finding.rule_level.is_some() && finding.rule == rule.id);
     let text = |text: &str| MultiformatMessageString::builder().text(text).build();
-    let severity = match rule.level {
+    let severity = match changed.map_or(rule.level, |finding| finding.level) {
         Level::Error => "9.5",
         Level::Warning => "5.5",
         Level::Note => "2.0",
@@ -140,6 +142,7 @@ fn results(report: &Report) -> Vec<sarif::Result> {
             .properties(bag(json!({
                 "package": finding.package.as_ref().map(PackageId::purl),
                 "cwe": rules::find(&finding.rule).and_then(|rule| Some(format!("CWE-{}", rule.weakness?.cwe()))),
+                "ruleLevel": finding.rule_level,
                 "phase": finding.phase,
                 "attribution": finding.attribution,
                 "digest": finding.digest,

@@ -62,14 +62,22 @@ fn unusable(folder: &Path, why: &str) -> Error {
 
 /// Notes the audit log's new last entry, and leaves every other byte of the report as it is.
 pub fn move_head(folder: &Path, head: &str) -> io::Result<()> {
+    let path = folder.join(FILE);
+    store::write(&path, with_head(&read(&path)?, head).as_bytes())
+}
+
+pub fn with_head(report: &[u8], head: &str) -> String {
     static HEAD: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"([{,]\s*"audit_head"\s*:\s*")\w*"#).expect("a valid pattern"));
-    let path = folder.join(FILE);
-    store::write(&path, HEAD.replace(&decode_text(&read(&path)?), format!("${{1}}{head}")).as_bytes())
+    HEAD.replace(&decode_text(report), format!("${{1}}{head}")).into_owned()
 }
 
 /// One of a folder's outputs, which must be a regular file of a bounded size.
 pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    read_up_to(path, MAX_BYTES)
+}
+
+pub fn read_up_to(path: &Path, most: u64) -> io::Result<Vec<u8>> {
     let opened = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path);
     let file = opened.map_err(|error| match error.raw_os_error() {
         Some(libc::ELOOP) => io::Error::other("it is a symbolic link"),
@@ -78,10 +86,10 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
     let (about, mut bytes) = (file.metadata()?, Vec::new());
     if !about.is_file() {
         return Err(io::Error::other("it is not a regular file"));
-    } else if about.len() > MAX_BYTES {
-        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_BYTES / MIB)));
+    } else if about.len() > most {
+        return Err(io::Error::other(format!("it is larger than {} MiB", most / MIB)));
     }
-    file.take(MAX_BYTES).read_to_end(&mut bytes).map(|_| bytes)
+    file.take(most).read_to_end(&mut bytes).map(|_| bytes)
 }
 
 fn flaw(report: &Report) -> Option<&'static str> {
@@ -145,10 +153,8 @@ mod tests {
             |input| {
                 std::fs::write(folder.path().join(FILE), input).unwrap();
                 let Ok(report) = load(folder.path()) else { return false };
-                let formats =
-                    [Format::Text, Format::Markdown, Format::Sarif, Format::Html, Format::Cyclonedx, Format::Json];
                 for text in
-                    formats.map(|format| report.render(format)).into_iter().chain([report.render_for_upload("a", "b/")])
+                    Format::all().map(|format| report.render(format)).chain([report.render_for_upload("a", "b/")])
                 {
                     assert!(!text.contains(['\0', '\x1b', '\u{202e}']) && !text.contains("##["), "{text}");
                 }

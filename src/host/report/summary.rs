@@ -6,7 +6,7 @@ use super::changes;
 use crate::common::domain::{
     AdvisorySource, Backend, Boundary, Conditions, Coverage, Ecosystem, Failure, Finding, Image, Level, Outcome,
     PassedOver, PlugInKind, Probe, Process, Profile, Report, ScannerRun, Step, StepRun, UnitCoverage, Untrusted,
-    Verdict, Waiver, counted, listed,
+    Verdict, Waiver, counted, listed, printable,
 };
 use crate::common::ecosystem::{download_line, split};
 
@@ -21,8 +21,13 @@ pub fn verdict(report: &Report) -> (&'static str, String) {
     if let waived @ 1.. = changes::shown(report).iter().filter(|finding| finding.waiver.is_some()).count() {
         found.push(counted(waived, "waived finding"));
     }
-    let is_only_read = is_static(report)
-        || is_unbuilt_crate(report)
+    let is_lowered = |finding: &&Finding| finding.counts() && finding.rule_level == Some(Level::Error);
+    let lowered = match report.findings.iter().filter(is_lowered).count() {
+        0 => String::new(),
+        count => format!("; the policy has lowered {}", counted(count, "error")),
+    };
+    let idleness = idleness(report);
+    let is_only_read = matches!(idleness, Some(Idleness::StaticOnly | Idleness::NoLibrary))
         || (report.coverage.units.is_empty() && report.coverage.scan.is_some());
     let found = match (found.is_empty(), is_only_read) {
         (true, _) if report.comparison.is_some() => "no new findings".into(),
@@ -30,7 +35,7 @@ pub fn verdict(report: &Report) -> (&'static str, String) {
         (true, false) => "no findings in what was run".into(),
         (false, _) if report.comparison.is_some() => format!("{}, new against the base", listed(&found, 4)),
         (false, _) => listed(&found, 4),
-    };
+    } + &lowered;
     let (gaps, caveats) = (&report.coverage.gaps, report.coverage.caveats());
     let but = if caveats.is_empty() { String::new() } else { format!(", but {}", listed(&caveats, MAX_CAVEATS)) };
     let word = if caveats.is_empty() { "PASS" } else { "PASS WITH GAPS" };
@@ -38,20 +43,20 @@ pub fn verdict(report: &Report) -> (&'static str, String) {
         Verdict::Fail if report.is_complete() => ("FAIL", found),
         Verdict::Fail => ("FAIL", format!("{found}; the review is also incomplete")),
         Verdict::Incomplete => ("INCOMPLETE", format!("a required step did not happen; {found}")),
-        Verdict::Pass if has_no_project(report) => {
+        Verdict::Pass if idleness == Some(Idleness::NoProject) => {
             let word = if report.coverage.auto_run_hooks > Some(0) { "NOTHING BUILT" } else { "NOTHING RUN" };
             (word, format!("no project of a supported kind was found; {found}{but}"))
         }
-        Verdict::Pass if has_only_idle_actions(report) => {
+        Verdict::Pass if idleness == Some(Idleness::NoActionStarted) => {
             ("NOTHING RUN", format!("no Action was started; {found}{but}"))
         }
-        Verdict::Pass if is_unbuilt_crate(report) => (
+        Verdict::Pass if idleness == Some(Idleness::NoLibrary) => (
             "NOTHING RUN",
             format!(
                 "the crate has no library, so review its .crate file or its repository to have it built; {found}{but}"
             ),
         ),
-        Verdict::Pass if report.coverage.units.is_empty() && !is_static(report) => {
+        Verdict::Pass if idleness == Some(Idleness::Unaffected) => {
             (word, format!("{found}{but}; the change affects no build"))
         }
         Verdict::Pass if gaps.is_empty() || !caveats.is_empty() => (word, found + &but),
@@ -59,30 +64,40 @@ pub fn verdict(report: &Report) -> (&'static str, String) {
     }
 }
 
-/// An Action's unit has nothing to install or to build, so only its steps count.
-fn has_only_idle_actions(report: &Report) -> bool {
+/// Why a review has built none of its target.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Idleness {
+    StaticOnly,
+    Unaffected,
+    NoProject,
+    /// An Action's unit has nothing to install or to build, so only its steps count.
+    NoActionStarted,
+    /// A package is built as a dependency, and cargo passes over a dependency that has no library.
+    NoLibrary,
+}
+
+pub fn idleness(report: &Report) -> Option<Idleness> {
     let Coverage { units, plug_ins, auto_run_hooks, .. } = &report.coverage;
-    let has_only_actions = !units.is_empty() && units.iter().all(|unit| unit.ecosystem == Ecosystem::Github);
-    has_only_actions && plug_ins.is_empty() && *auto_run_hooks <= Some(0) && !is_static(report)
-}
-
-/// A package is built as a dependency, and cargo passes over a dependency that has no library.
-fn is_unbuilt_crate(report: &Report) -> bool {
-    let units = &report.coverage.units;
-    let has_no_packages = !units.is_empty() && units.iter().all(|unit| unit.packages.is_empty());
-    has_no_packages && report.target.name.expose().starts_with("pkg:cargo/") && !is_static(report)
-}
-
-fn has_no_project(report: &Report) -> bool {
-    report.coverage.units.is_empty() && !is_static(report) && !is_unaffected(report)
+    let has_only_actions = units.iter().all(|unit| unit.ecosystem == Ecosystem::Github);
+    let has_no_packages = units.iter().all(|unit| unit.packages.is_empty());
+    if is_static(report) {
+        Some(Idleness::StaticOnly)
+    } else if units.is_empty() {
+        Some(if is_unaffected(report) { Idleness::Unaffected } else { Idleness::NoProject })
+    } else if has_only_actions && plug_ins.is_empty() && *auto_run_hooks <= Some(0) {
+        Some(Idleness::NoActionStarted)
+    } else if has_no_packages && report.target.name.expose().starts_with("pkg:cargo/") {
+        Some(Idleness::NoLibrary)
+    } else {
+        None
+    }
 }
 
 /// Whether the report may be shown in green: it passes, with no error and no step that failed or was skipped.
 pub fn is_clean(report: &Report) -> bool {
     report.verdict == Verdict::Pass
         && report.count(Level::Error) == 0
-        && !has_no_project(report)
-        && !is_unbuilt_crate(report)
+        && matches!(idleness(report), None | Some(Idleness::Unaffected))
         && report.coverage.caveats().is_empty()
 }
 
@@ -287,9 +302,16 @@ pub fn waiver(report: &Report, finding: &Finding) -> Option<Untrusted> {
     report.waiver_of(finding).map(|waiver| Untrusted::new(terms(waiver)))
 }
 
-fn terms(Waiver { by, expires, reason, .. }: &Waiver) -> String {
+/// Our own sentence, if the finding's level is not its rule's.
+pub fn changed_level(finding: &Finding) -> Option<String> {
+    let (own, level) = (finding.rule_level?, finding.level);
+    Some(format!("The policy {} this rule from {own} to {level}.", if level > own { "raises" } else { "lowers" }))
+}
+
+fn terms(Waiver { by, expires, reason, scope, .. }: &Waiver) -> String {
     let by = by.as_ref().map(|by| format!("by {} ", by.expose())).unwrap_or_default();
-    format!("{by}until {expires}: {}", reason.expose())
+    let scope = scope.as_ref().map(|scope| format!(", for every {}", scope.expose())).unwrap_or_default();
+    format!("{by}until {expires}{scope}: {}", reason.expose())
 }
 
 pub fn candidates(finding: &Finding) -> Option<String> {
@@ -346,6 +368,11 @@ pub fn outcome(outcome: Outcome) -> String {
 pub fn last_lines(text: &Untrusted, most: usize) -> Vec<Untrusted> {
     let lines: Vec<_> = text.expose().lines().filter(|line| !line.trim().is_empty()).collect();
     lines[lines.len().saturating_sub(most)..].iter().map(|line| Untrusted::new(line.replace('\t', "  "))).collect()
+}
+
+/// A time in RFC 3339 form, to the minute.
+pub fn when(time: &str) -> String {
+    time.parse::<jiff::Timestamp>().map_or_else(|_| printable(time), |time| time.strftime("%F %R UTC").to_string())
 }
 
 pub fn seconds(milliseconds: u64) -> String {

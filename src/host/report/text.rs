@@ -80,6 +80,7 @@ impl Page {
         };
         self.lines.push(format!("\n{} {}", self.paint(style, &level), self.paint(BOLD, &finding.rule)));
         self.wrapped("  ", &entry.message());
+        summary::changed_level(finding).iter().for_each(|sentence| self.row("level", sentence));
         self.row("where", &format!("{}:{}", finding.site.path.printable(), finding.site.line));
         self.quote("", &finding.site.snippet.trimmed());
         if let Some(path) = summary::dependency_path(finding) {

@@ -77,8 +77,11 @@ impl<'a> Base<'a> {
             for called in observed.clone().filter(|it| it.phase == Phase::Call) {
                 proved.get_or_insert_default().extend(called.package.iter().chain(&called.candidates).cloned());
             }
-            let last =
-                observed.map(step_of).chain(to_read).chain(proved.is_some().then_some(Step::Build)).reduce(later);
+            let last = observed
+                .map(Finding::run_step)
+                .chain(to_read)
+                .chain(proved.is_some().then_some(Step::Build))
+                .reduce(later);
             steps.extend(self.twin_of(unit).zip(last.map(|last| Repetition { last, proved })));
         }
         if !head.observed.iter().any(|finding| finding.phase == Phase::Open) {
@@ -161,19 +164,6 @@ impl<'a> Base<'a> {
             changed_files: u32::try_from(self.reach.changed.len()).unwrap_or(u32::MAX),
             unaffected: self.unaffected,
         }
-    }
-}
-
-/// The step that brought a finding about.
-fn step_of(finding: &Finding) -> Step {
-    match finding.phase {
-        _ if finding.conditions.is_some() => Step::Probes,
-        Phase::Scan | Phase::Fetch => Step::Fetch,
-        Phase::Install => Step::Hooks,
-        // The test command builds more than the build does.
-        Phase::Build | Phase::Test => Step::Tests,
-        Phase::Import | Phase::Command | Phase::Call | Phase::Open | Phase::Start => Step::Probes,
-        Phase::Action | Phase::Tool | Phase::Extension => Step::Probes,
     }
 }
 

@@ -26,7 +26,7 @@ pub struct CellPool {
     factory: CellFactory,
     boundary: Mutex<Boundary>,
     /// The host's toolchains, if the cells are shown them.
-    host: OnceCell<Option<Found>>,
+    host: OnceCell<Option<Arc<Found>>>,
     /// Run cells that nothing of the target has entered. Each saves a boot.
     spare: Mutex<Vec<(Shape, Session)>>,
 }
@@ -136,9 +136,13 @@ impl CellPool {
         }
     }
 
-    /// They are looked for once, when this is first called.
+    /// They stay the same for the whole review.
     pub async fn host_toolchains(&self) -> Option<&Found> {
-        self.host.get_or_init(|| self.factory.host_toolchains()).await.as_ref()
+        let Context { shared, search, .. } = &*self.context;
+        let find = async { self.factory.host_toolchains().await.map(Arc::new) };
+        let shared =
+            async { if self.uses_images() { None } else { shared.toolchains.get(search.clone(), find).await } };
+        self.host.get_or_init(|| shared).await.as_deref()
     }
 
     async fn start(&self, Wanted { shape, further, purpose }: Wanted<'_>) -> Result<Session, Lost> {

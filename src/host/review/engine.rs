@@ -9,15 +9,23 @@ use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::JoinError;
 
 use super::capacity::CellBudget;
+use super::memo::Memo;
 use super::request::{Cancel, Request};
-use crate::common::domain::{Error, Report};
+use super::trimming::Trimming;
+use crate::common::domain::{Backend, Ecosystem, Error, Report};
+use crate::common::toolchain::Found;
 use crate::host::advisories::AdvisoryMemo;
+use crate::host::cell::toolchain::Search;
 use crate::host::cell::{BACKENDS, Registration};
 use crate::host::gateway::{Cache, RequestBudget};
 use crate::host::net::Clients;
+use crate::host::policy::{Shape, Source};
 
-/// Runs any number of reviews side by side. They share connections, the download cache and recent advisories, and
-/// together stay within one budget for cells and one for requests.
+/// A toolchain may be installed or removed while an engine lives.
+const TOOLCHAINS_LAST: Duration = Duration::from_secs(120);
+
+/// Runs any number of reviews side by side. They share connections, the download cache, recent advisories and
+/// what is known of the toolchains, and together stay within one budget for cells and one for requests.
 ///
 /// ```no_run
 /// # async fn example() -> Result<(), fumehood::Error> {
@@ -40,7 +48,12 @@ pub(super) struct SharedState {
     pub backends: &'static [&'static Registration],
     pub clients: Clients,
     pub cache: Option<PathBuf>,
+    pub trimming: Trimming,
     pub advisories: AdvisoryMemo,
+    /// The host's, as a search finds them.
+    pub toolchains: Memo<Search, Arc<Found>>,
+    /// What the package manager in such a cell asks by itself.
+    pub default_registries: Memo<(Backend, Ecosystem, Shape), Source>,
     pub cells: CellBudget,
     pub requests: Arc<RequestBudget>,
 }
@@ -62,8 +75,11 @@ impl Engine {
     ) -> Result<Self, Error> {
         let shared = SharedState {
             backends,
+            trimming: Trimming::new(cache.clone()),
             cache,
             cells,
+            toolchains: Memo::new(TOOLCHAINS_LAST),
+            default_registries: Memo::new(Duration::MAX),
             clients: Clients::default(),
             advisories: AdvisoryMemo::default(),
             requests: Arc::default(),
@@ -83,11 +99,16 @@ impl Engine {
         let _cancel_on_drop = request.cancel.0.clone().drop_guard();
         joined(self.handle.spawn(super::conduct(self.shared.clone(), request)).await)
     }
+
+    pub(in crate::host) fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
+        self.handle.block_on(work)
+    }
 }
 
 impl Drop for Engine {
     /// A name look-up that hangs must not hold up the caller.
     fn drop(&mut self) {
+        self.shared.trimming.catch_up();
         if let Some(runtime) = self.runtime.take() {
             runtime.shutdown_background();
         }
@@ -111,7 +132,7 @@ impl std::fmt::Debug for Engine {
 /// folder. Whatever else goes wrong is a gap in the report.
 pub fn review(request: Request) -> Result<Report, Error> {
     let engine = Engine::new()?;
-    engine.handle.block_on(engine.review(request))
+    engine.block_on(engine.review(request))
 }
 
 pub fn runtime() -> Result<Runtime, Error> {

@@ -61,9 +61,8 @@ pub async fn examine(
     context.progress("Looking the packages up");
     // A static review asks a registry only if that was demanded, or if its target came from there.
     let from_registry = if is_from_registry { head.intake.package.clone() } else { None };
-    let compares = |package: &PackageId| {
-        !static_only || required.contains(&Step::Releases) || Some(package) == from_registry.as_ref()
-    };
+    let is_demanded = required.contains(&Step::Releases) || context.policy.packages.min_age_days.is_some();
+    let compares = |package: &PackageId| !static_only || is_demanded || Some(package) == from_registry.as_ref();
     let (mut known, scan) = head.look_up(&access, Wanted { looks_up: &|_| looks_up, compares: &compares }, early).await;
     if !static_only && let Some(base) = &mut base {
         base.run(&mut head, &access, pool).await;
@@ -103,6 +102,7 @@ pub async fn examine(
         let together = chain::judge(Side { evidence: &head.evidence, findings: &findings }, None);
         findings.extend(together);
     }
+    context.policy.levels.apply(&mut findings);
     judge::sort(&mut findings);
     if context.is_cancelled() {
         head.tracker.gap(None, ReportedGap::new(Step::Scan, GapReason::Interrupted, ""));

@@ -1,4 +1,4 @@
-//! The registries as a review would settle them, for a caller who has questions for them before any review.
+//! The registries and the backend as a review would settle them, for a caller who has questions for them before any review.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -43,14 +43,21 @@ impl Engine {
     ) -> Result<Lookup, Error> {
         joined(self.handle.spawn(settle(self.shared.clone(), request, ecosystem, default)).await)
     }
+
+    /// Whether the request's settings give a cell. Its target is ignored.
+    pub(in crate::host) async fn try_a_cell(&self, request: Request) -> Result<(), Error> {
+        let shared = self.shared.clone();
+        let trial = async move {
+            let (context, _spool) = empty_context(shared, request).await?;
+            CellPool::open(&context).await?.1.end().await;
+            Ok(())
+        };
+        joined(self.handle.spawn(trial).await)
+    }
 }
 
-async fn settle(
-    shared: Arc<SharedState>,
-    mut request: Request,
-    ecosystem: Option<Ecosystem>,
-    default: Option<Url>,
-) -> Result<Lookup, Error> {
+/// A context without a target, and the folder that it writes to.
+async fn empty_context(shared: Arc<SharedState>, mut request: Request) -> Result<(Arc<Context>, TempDir), Error> {
     let spool = tempfile::tempdir().map_err(|error| output::unwritable(&std::env::temp_dir(), error))?;
     let out = spool.path().to_owned();
     request.target = out.to_string_lossy().into_owned();
@@ -59,9 +66,17 @@ async fn settle(
     let share = CellBudget::new(1).admit(&policy.limits).await;
     let audit = Arc::new(output::open(&out)?.1);
     let started = Instant::now();
-    let context =
-        Arc::new(Context { shared, share, request, policy, settings, search, hands, out, audit, model: None, started });
+    let context = Context { shared, share, request, policy, settings, search, hands, out, audit, model: None, started };
+    Ok((Arc::new(context), spool))
+}
 
+async fn settle(
+    shared: Arc<SharedState>,
+    request: Request,
+    ecosystem: Option<Ecosystem>,
+    default: Option<Url>,
+) -> Result<Lookup, Error> {
+    let (context, spool) = empty_context(shared, request).await?;
     let (mut sources, mut discovered) = (context.policy.sources.clone(), None);
     if let Some(ecosystem) = ecosystem {
         let wanted = vec![(ecosystem, context.policy.cells.shape.clone())];

@@ -11,6 +11,7 @@ mod examine;
 mod folder;
 mod intake;
 mod lookup;
+mod memo;
 mod moved_actions;
 mod output;
 mod package_intel;
@@ -27,6 +28,7 @@ mod target_review;
 
 #[cfg(test)]
 mod tests;
+mod trimming;
 mod units;
 mod usage;
 
@@ -36,7 +38,10 @@ use std::time::Instant;
 
 pub use engine::{Engine, review, runtime};
 pub use lookup::Lookup;
-pub use output::{PAGE, clear as clear_out, default_out, remove_review};
+pub use output::{
+    FolderLock, OUTPUTS, PAGE, SIGNATURE, clear as clear_out, default_out, remove_if_there, remove_review,
+    review_files, unwritable,
+};
 pub use request::{Cancel, Request};
 use tokio::task::block_in_place;
 
@@ -55,7 +60,6 @@ use crate::host::audit::{
 use crate::host::brain::Model;
 use crate::host::cell;
 use crate::host::cell::toolchain::Search;
-use crate::host::gateway::Cache;
 use crate::host::policy::Policy;
 
 /// What a request comes to, before anything is written.
@@ -104,8 +108,8 @@ async fn conduct(shared: Arc<SharedState>, mut request: Request) -> Result<Repor
     let only_folders = against.iter().chain([&target]).all(|side| side.folder().is_some());
     let may_download = !(context.settings.static_only && only_folders);
     let result = run(&context, target, against, claim.replaced.as_deref()).await;
-    if let Some(cache) = context.shared.cache.as_ref().filter(|_| may_download) {
-        block_in_place(|| Cache::keep_within(cache, u64::from(context.policy.limits.cache_mib) * MIB));
+    if may_download {
+        block_in_place(|| context.shared.trimming.after_review(u64::from(context.policy.limits.cache_mib) * MIB));
     }
     result.inspect_err(|error| context.audit.record(Entry::Failure { error: &error.to_string() }))
 }
@@ -168,7 +172,7 @@ async fn run(
     pool.end_spare().await;
     let Examined { reviewed, mut findings, coverage, components, comparison } = examined?;
 
-    let waivers = policy.waivers.apply(&mut findings, today());
+    let waivers = policy.waivers.apply(&reviewed, &components, &mut findings, today());
     waivers.iter().for_each(|waiver| context.audit.record(Entry::Waiver { waiver }));
     let mut report = Report {
         format_version: REPORT_FORMAT,

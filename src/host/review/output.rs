@@ -25,9 +25,14 @@ pub const OUTPUTS: [Output; 4] = [
 ];
 pub const PAGE: &str = "report.html";
 
-/// Keeps other reviews out of a folder. The lock is on the folder itself, so a killed review leaves none behind.
+/// What `fumehood sign` adds.
+pub const SIGNATURE: &str = "attestation.sigstore.json";
+
+/// Keeps other reviews and fleets out of a folder. The lock is on the folder itself, so a killed review leaves none behind.
+pub struct FolderLock(File);
+
 pub struct Claim {
-    folder: File,
+    _lock: FolderLock,
     /// The head of the earlier review's log, if one was removed.
     pub replaced: Option<String>,
 }
@@ -55,25 +60,36 @@ pub fn open(out: &Path) -> Result<(Claim, Audit), Error> {
     Ok((claim, Audit::create(out).map_err(|error| unwritable(out, error))?))
 }
 
-impl Claim {
-    /// Removes what an earlier review left in the folder, and nothing else. A folder that is in use stays as it is.
-    fn take(out: &Path) -> Result<Self, Error> {
-        let name = printable(&out.to_string_lossy());
-        let in_use = |by: &str| {
-            Error::usage(format!("{by} is using the output folder {name}; wait for it, or name another with --out"))
-        };
+impl FolderLock {
+    pub fn take(out: &Path) -> Result<Self, Error> {
         // The trailing dot refuses anything but a folder, such as a pipe, which would block.
         let folder = File::open(out.join(".")).map_err(|error| unwritable(out, error))?;
         match folder.try_lock() {
             Ok(()) => {}
-            Err(TryLockError::WouldBlock) => return Err(in_use("another review")),
+            Err(TryLockError::WouldBlock) => return Err(in_use(out, "another review")),
             // Some network file systems cannot lock a folder.
-            Err(TryLockError::Error(error)) => tracing::warn!("cannot keep other reviews out of {name}: {error}"),
+            Err(TryLockError::Error(error)) => {
+                tracing::warn!("cannot keep other reviews out of {}: {error}", printable(&out.to_string_lossy()));
+            }
         }
-        let mut claim = Self { folder, replaced: None };
+        Ok(Self(folder))
+    }
+}
 
+fn in_use(out: &Path, by: &str) -> Error {
+    let name = printable(&out.to_string_lossy());
+    Error::usage(format!("{by} is using the output folder {name}; wait for it, or name another with --out"))
+}
+
+impl Claim {
+    /// Removes what an earlier review left in the folder, and nothing else. A folder that is in use stays as it is.
+    fn take(out: &Path) -> Result<Self, Error> {
+        let name = printable(&out.to_string_lossy());
+        let mut claim = Self { _lock: FolderLock::take(out)?, replaced: None };
         let mut earlier_log = match Reader::open(out, Access::ReadAtOnce) {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Err(in_use("`publish` or `approve`")),
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                return Err(in_use(out, "`publish` or `approve`"));
+            }
             other => other.ok(),
         };
         if let Some(log) = &mut earlier_log {
@@ -87,16 +103,24 @@ impl Claim {
     }
 }
 
-impl Drop for Claim {
+impl Drop for FolderLock {
     /// Closing is not enough while a process that another thread is starting shares the descriptor.
     fn drop(&mut self) {
-        let _ = self.folder.unlock();
+        let _ = self.0.unlock();
     }
 }
 
-/// `report.json` goes first, for the reason that it is written last.
+/// Every file that a review's folder may have. `report.json` is first, for the reason that it is written last.
+pub fn review_files() -> impl DoubleEndedIterator<Item = &'static str> {
+    OUTPUTS.iter().rev().map(|output| output.name).chain([SIGNATURE, audit::FILE])
+}
+
 pub fn remove_review(out: &Path) -> Result<(), Error> {
-    for name in OUTPUTS.iter().rev().map(|output| output.name).chain([audit::FILE]) {
+    remove_if_there(out, &Vec::from_iter(review_files()))
+}
+
+pub fn remove_if_there(out: &Path, names: &[&str]) -> Result<(), Error> {
+    for name in names {
         match std::fs::remove_file(out.join(name)) {
             Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(unwritable(out, error)),
             _ => {}

@@ -78,7 +78,9 @@ pub async fn gather(
     let mut gap = |step, reason, detail: String| tracker.gap(None, ReportedGap::new(step, reason, detail));
     let count = |count: usize| Some(u32::try_from(count).unwrap_or(u32::MAX));
     let hosts = access.sources.named_addresses().iter().filter_map(|url| url.host_str().map(Host::lossy)).collect();
-    let mut known = PackageIntel { hosts, well_known: policy.well_known.clone(), now, ..PackageIntel::default() };
+    let (well_known, demands) = (policy.well_known.clone(), policy.packages.clone());
+    let recent = now - DAYS_OLD.max(demands.min_age().unwrap_or_default());
+    let mut known = PackageIntel { hosts, well_known, demands, now, ..PackageIntel::default() };
 
     let (mut packages, mut private) = evidence.registry_packages();
     packages.retain(looks_up);
@@ -102,7 +104,7 @@ pub async fn gather(
     }
     let ((answer, lost), compared) = tokio::join!(
         look_up_rest(context, packages, early),
-        within(context, context.deadline(), async { Ok(releases(gateway, &to_compare, now - DAYS_OLD).await) }),
+        within(context, context.deadline(), async { Ok(releases(gateway, &to_compare, recent).await) }),
     );
     if asked == 0 {
         coverage.advisories = if is_off { None } else { count(0) };
@@ -128,13 +130,17 @@ pub async fn gather(
     }
     match compared {
         _ if to_compare.is_empty() => {}
-        Ok((found, problems)) => {
+        Ok((found, mut problems)) => {
             context.audit.record(Entry::LookUp {
                 step: Step::Releases,
                 packages: to_compare.len(),
                 answered: found.len(),
             });
-            let is_required = policy.required.contains(&Step::Releases);
+            let has_min_age = policy.packages.min_age_days.is_some();
+            if has_min_age {
+                problems.extend(undated(&to_compare, &found, recent));
+            }
+            let is_required = has_min_age || policy.required.contains(&Step::Releases);
             let problems: Vec<_> =
                 problems.into_iter().filter(|(is_failure, _)| *is_failure || is_required).map(|(_, why)| why).collect();
             if !problems.is_empty() {
@@ -146,6 +152,25 @@ pub async fn gather(
         Err(_) => gap(Step::Releases, GapReason::CutOff(Limit::Time), String::new()),
     }
     known
+}
+
+/// The packages whose age cannot be told from what their registry has answered.
+fn undated(
+    asked: &BTreeSet<PackageId>,
+    found: &BTreeMap<PackageId, Release>,
+    recent: jiff::Timestamp,
+) -> Vec<(bool, String)> {
+    let is_dated =
+        |release: &Release| release.published.is_some() || release.index_changed.is_some_and(|at| at <= recent);
+    let mut problems = Vec::new();
+    for package in asked {
+        if package.version.is_none() {
+            problems.push((false, format!("{package} (only a range is known, which has no age)")));
+        } else if found.get(package).is_some_and(|release| !is_dated(release)) {
+            problems.push((false, format!("{package} (its registry does not say when it was published)")));
+        }
+    }
+    problems
 }
 
 /// With each package that has no answer, whether that is because a request failed.

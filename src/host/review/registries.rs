@@ -53,7 +53,14 @@ pub async fn settle(
             |(name, url): (&str, String)| Source::parse(&url).map_err(|why| why.within(format!("the variable {name}")));
         let named = facts.variables.iter().find_map(set).map(parse).transpose()?;
         let source = match (named.filter(|source| sources.admits(source)), pool) {
-            (None, Some(pool)) => ask_package_manager(context, ecosystem, shape, pool).await,
+            (None, Some(pool)) => {
+                let question = (pool.boundary().backend, ecosystem, shape.clone());
+                context
+                    .shared
+                    .default_registries
+                    .get(question, ask_package_manager(context, ecosystem, shape, pool))
+                    .await
+            }
             (named, _) => named,
         };
         if let Some(source) = source {

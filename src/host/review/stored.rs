@@ -25,6 +25,10 @@ pub struct StoredReview {
     pub is_bound: bool,
     /// The branch whose policy the Action reviewed under.
     pub branch: Option<String>,
+    pub policy_sha256: Option<String>,
+    pub rules_sha256: Option<String>,
+    /// The hash of the entry that gives the verdict, and of each after it.
+    heads: Vec<String>,
 }
 
 /// Why a folder does not pass.
@@ -40,6 +44,7 @@ pub enum Fault {
 struct Landmarks {
     request: Value,
     verdict: Option<Verdict>,
+    later_heads: Vec<String>,
     has_failed: bool,
     /// The number of the line that the report names as the last.
     reported_end: Option<u64>,
@@ -64,7 +69,17 @@ impl StoredReview {
         Ok((review, Audit::resume(log, move |head| stored::move_head(&folder, head))))
     }
 
-    fn open(folder: &Path, access: Access) -> Result<(Self, Reader), Error> {
+    pub fn verdict_head(&self) -> &str {
+        &self.heads[0]
+    }
+
+    /// `None` unless the log had this head at its verdict or since.
+    pub fn entries_after(&self, head: &str) -> Option<usize> {
+        self.heads.iter().rev().position(|own| own == head)
+    }
+
+    /// No other command adds to the log while the reader lives.
+    pub fn open(folder: &Path, access: Access) -> Result<(Self, Reader), Error> {
         if !has_report(folder) {
             return Err(stored::missing(folder));
         }
@@ -135,8 +150,10 @@ pub fn verify(folder: &Path, log: &mut Reader, on_entry: impl FnMut(&Value)) -> 
     if is_bound {
         verify_outputs(folder, &verdict, &report_bytes, &log.head)?;
     }
-    let branch = landmarks.request["branch"].as_str().map(String::from);
-    Ok(Some(StoredReview { report, is_bound, branch }))
+    let [branch, policy_sha256, rules_sha256] =
+        ["branch", "policy_sha256", "rules_sha256"].map(|key| landmarks.request[key].as_str().map(String::from));
+    let heads = [vec![verdict.hash], landmarks.later_heads].concat();
+    Ok(Some(StoredReview { report, is_bound, branch, policy_sha256, rules_sha256, heads }))
 }
 
 fn verify_unreported(folder: &Path, landmarks: &Landmarks) -> Result<(), Fault> {
@@ -166,16 +183,23 @@ fn verify_outputs(folder: &Path, verdict: &Verdict, report_bytes: &[u8], head: &
         let is_intact = if name == stored::FILE {
             Ok(digest.matches(report_bytes, head))
         } else {
-            stored::read(&folder.join(name)).map(|bytes| digest.matches(&bytes, &verdict.hash))
+            read_output(folder, name).map(|bytes| digest.matches(&bytes, &verdict.hash))
         };
         match is_intact {
             Ok(true) => {}
             Ok(false) => flaws.push(format!("{name} is not the file that the review wrote")),
-            Err(error) if error.kind() == ErrorKind::NotFound => flaws.push(format!("{name} is missing")),
-            Err(error) => flaws.push(format!("{name} cannot be read: {error}")),
+            Err(Fault::Damaged(why)) => flaws.push(why),
+            Err(unreadable) => return Err(unreadable),
         }
     }
     if flaws.is_empty() { Ok(()) } else { damaged(flaws.join("; ")) }
+}
+
+pub fn read_output(folder: &Path, name: &str) -> Result<Vec<u8>, Fault> {
+    stored::read(&folder.join(name)).or_else(|error| match error.kind() {
+        ErrorKind::NotFound => damaged(format!("{name} is missing")),
+        _ => damaged(format!("{name} cannot be read: {error}")),
+    })
 }
 
 impl Landmarks {
@@ -190,6 +214,9 @@ impl Landmarks {
             on_entry(&entry);
             if reported_head == Some(&log.head) {
                 found.reported_end = Some(log.count);
+            }
+            if found.verdict.is_some() {
+                found.later_heads.push(log.head.clone());
             }
             match entry["kind"].as_str() {
                 Some("request") if log.count == 1 => found.request = entry,
@@ -215,7 +242,7 @@ impl Fault {
         Self::Unreadable(Error::usage(printable(&why)))
     }
 
-    fn into_error(self, folder: &Path) -> Error {
+    pub fn into_error(self, folder: &Path) -> Error {
         match self {
             Self::Unreadable(error) => error,
             Self::Damaged(why) => Error::usage(printable(&format!(
@@ -226,6 +253,6 @@ impl Fault {
     }
 }
 
-fn damaged<T>(why: impl Into<String>) -> Result<T, Fault> {
+pub fn damaged<T>(why: impl Into<String>) -> Result<T, Fault> {
     Err(Fault::Damaged(why.into()))
 }

@@ -14,6 +14,7 @@ use crate::common::domain::{
 };
 use crate::common::ecosystem::places::{below, is_fixture};
 use crate::common::ecosystem::{FurtherRegistries, github, split};
+use crate::host::policy::PackageRules;
 
 pub struct ScanEvidence {
     pub(super) units: Vec<Unit>,
@@ -64,6 +65,7 @@ pub struct PackageIntel {
     /// The hosts of the operator's registries.
     pub hosts: Vec<Host>,
     pub well_known: Vec<(Ecosystem, String)>,
+    pub demands: PackageRules,
     pub now: jiff::Timestamp,
 }
 

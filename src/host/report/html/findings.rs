@@ -58,6 +58,7 @@ fn entry(report: &Report, entry: &Entry, at: usize) -> Markup {
             }
             dl {
                 @if let Some(waiver) = waiver.as_ref().filter(|_| is_single) { dt { "Waived" } dd { (foreign(waiver)) } }
+                @if let Some(words) = summary::changed_level(finding) { dt { "Level" } dd { (words) } }
                 @if let Some(rule) = rule {
                     dt { "Why it matters" } dd { (sentence(&rule.reason)) }
                     dt { "What to do" } dd { (sentence(&rule.fix)) }

@@ -39,7 +39,7 @@ pub fn render(report: &Report) -> Markup {
                         @for (label, text) in summary::boundary_details(report) { p.quiet { (label) ": " (foreign(&text)) } }
                     }
                     dt { "When" }
-                    dd { (when(report)) ", in " (summary::seconds(report.milliseconds)) ", by fumehood " (printable(&report.tool_version)) }
+                    dd { (summary::when(&report.started)) ", in " (summary::seconds(report.milliseconds)) ", by fumehood " (printable(&report.tool_version)) }
                     dt { "Fails on" }
                     dd { (report.fail_on) }
                     dt { "Audit log" }
@@ -119,11 +119,6 @@ fn boundary(report: &Report) -> &'static str {
         Isolation::Container => "Disposable containers, with fake credentials and no network",
         Isolation::Namespaces => "Disposable sandboxes on the host's kernel, with fake credentials and no network",
     }
-}
-
-fn when(report: &Report) -> String {
-    let time = report.started.parse::<jiff::Timestamp>();
-    time.map_or_else(|_| printable(&report.started), |time| time.strftime("%F %R UTC").to_string())
 }
 
 fn covered(report: &Report) -> Markup {

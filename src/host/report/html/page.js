@@ -37,7 +37,7 @@ function reveal(/** @type {string} */ hash) {
   finding.open = true;
 }
 reveal(location.hash);
-for (const link of document.querySelectorAll("a")) link.addEventListener("click", () => reveal(link.hash));
+document.addEventListener("click", ({ target }) => reveal(target instanceof Element ? (target.closest("a")?.hash ?? "") : ""));
 
 /** @type {HTMLDetailsElement[]} */
 let opened = [];
