@@ -11,6 +11,7 @@
 )]
 
 mod cargo;
+mod fleet;
 mod hook;
 mod npm;
 mod scale;
@@ -18,8 +19,8 @@ mod scan;
 mod start;
 
 use std::path::Path;
-use std::process::Command;
-use std::time::Instant;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use fumehood::{Backend, Report, Request};
 
@@ -28,8 +29,9 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Part = fn(&Path, u32) -> Result;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_fumehood");
-const PARTS: [(&str, Part); 6] = [
+const PARTS: [(&str, Part); 7] = [
     ("cargo", cargo::run),
+    ("fleet", fleet::run),
     ("hook", hook::run),
     ("npm", npm::run),
     ("scale", scale::run),
@@ -81,6 +83,33 @@ fn timed(command: &mut Command) -> Result<(f64, String)> {
     match output.status.success() {
         true => Ok((began.elapsed().as_secs_f64(), String::from_utf8_lossy(&output.stdout).into_owned())),
         false => Err(String::from_utf8_lossy(&output.stderr).into()),
+    }
+}
+
+/// What a run of fumehood took. The processor time and the memory are the brain's own, without its cells.
+struct Cost {
+    seconds: f64,
+    processor_seconds: f64,
+    mib: f64,
+    has_passed: bool,
+}
+
+fn measured(command: &mut Command) -> Result<Cost> {
+    const TICKS_A_SECOND: f64 = 100.0;
+    let (began, mut brain) = (Instant::now(), command.stdout(Stdio::null()).spawn()?);
+    let (folder, mut kib) = (Path::new("/proc").join(brain.id().to_string()), 0.0);
+    loop {
+        let [status, stat] =
+            ["status", "stat"].map(|name| std::fs::read_to_string(folder.join(name)).unwrap_or_default());
+        let peak = status.split_once("VmHWM:").and_then(|(_, rest)| rest.split_whitespace().next()?.parse().ok());
+        kib = peak.unwrap_or(kib);
+        if let Some(ending) = brain.try_wait()? {
+            let ticks: f64 = stat.split(' ').skip(13).take(2).flat_map(str::parse::<f64>).sum();
+            let (seconds, has_passed) = (began.elapsed().as_secs_f64(), ending.success());
+            return Ok(Cost { seconds, processor_seconds: ticks / TICKS_A_SECOND, mib: kib / 1024.0, has_passed });
+        }
+        // A long run is looked at less often, since that takes time from it.
+        std::thread::sleep((began.elapsed() / 500).clamp(Duration::from_millis(2), Duration::from_millis(100)));
     }
 }
 

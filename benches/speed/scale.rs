@@ -1,12 +1,11 @@
 //! Ten times the files, packages, events and findings, and the brain's memory under them. It needs Node.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Command;
 
 use serde_json::{Map, json};
 
-use super::{BINARY, Result, spread, write};
+use super::{BINARY, Cost, Result, measured, spread, write};
 
 type Maker = fn(&Path, usize) -> Result;
 
@@ -36,20 +35,11 @@ pub fn run(scratch: &Path, rounds: u32) -> Result {
 
 /// Its seconds, and the most memory that the brain held, in MiB.
 fn review(scratch: &Path, target: &Path, flag: &str) -> Result<(f64, f64)> {
-    let (mut command, began, mut peak) = (Command::new(BINARY), Instant::now(), 0.0);
+    let mut command = Command::new(BINARY);
     command.arg("review").arg(target).args([flag, "-q", "--out=out", "--policy=policy.toml", "--backend=namespace"]);
-    let mut brain = command.arg("--registries-only").current_dir(scratch).stdout(Stdio::null()).spawn()?;
-    loop {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", brain.id()))?;
-        peak = status
-            .split_once("VmHWM:")
-            .and_then(|(_, rest)| rest.split_whitespace().next()?.parse().ok())
-            .unwrap_or(peak);
-        match brain.try_wait()? {
-            Some(status) if status.success() => return Ok((began.elapsed().as_secs_f64(), peak / 1024.0)),
-            Some(status) => return Err(format!("the review of {} ended with {status}", target.display()).into()),
-            None => std::thread::sleep(Duration::from_millis(2)),
-        }
+    match measured(command.arg("--registries-only").current_dir(scratch))? {
+        Cost { has_passed: true, seconds, mib, .. } => Ok((seconds, mib)),
+        _ => Err(format!("the review of {} did not pass", target.display()).into()),
     }
 }
 

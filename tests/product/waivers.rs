@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::support::registry::Package;
-use crate::support::{Lab, Review, THEFT};
+use crate::support::{Lab, MANIFEST, Review, THEFT};
 
 fn waiver(review: &Review, expires: &str) -> String {
     let [id, digest] = ["id", "digest"].map(|key| &review.report["findings"][0][key]);
@@ -66,5 +66,87 @@ fn a_waiver_that_is_incomplete_is_refused() {
         ("expires = 2999-01-31", "", "missing field `expires`"),
     ] {
         Lab::new().policy(&whole.replace(part, instead)).scan().expect_refusal(complaint);
+    }
+}
+
+#[test]
+fn a_waiver_names_who_gave_it_and_shows_only_in_the_reviews_of_its_targets() {
+    let lab = Lab::new();
+    ["vendors/one", "vendors/two"].iter().for_each(|name| crate::fleet::vendor(&lab, name, true));
+    let scan = |target: &str| lab.run(lab.command_for(target).args(["--static-only", "--fail-on=warning"]));
+    lab.policy(&(waiver(&scan("vendors/one"), "2999-01-31") + "by = 'Team Blue'\ntargets = ['vendors/o*']"));
+
+    let one = scan("vendors/one");
+    assert!(one.code == 0 && one.stdout.contains("by Team Blue until 2999-01-31: It checks"), "{}", one.stdout);
+    let two = scan("vendors/two");
+    assert!(two.code == 1 && !two.everything().contains("It checks the") && !two.everything().contains("Team Blue"));
+}
+
+#[test]
+fn a_waiver_with_a_name_is_no_approval_and_still_holds_when_it_is_published() {
+    let (lab, github) = crate::publishing::reviewed(1);
+    lab.policy(&(waiver(&crate::publishing::review(&lab), "2999-01-31") + "by = 'Team Blue'"));
+    assert_eq!(crate::publishing::review(&lab).code, 0);
+    crate::publishing::publish(&lab, &github, crate::support::github::WRITER, &[], 0);
+    let comment = String::from_utf8(github.writes().remove(0).body).unwrap();
+    assert!(comment.contains("1 waived finding") && comment.contains("by Team Blue"), "{comment}");
+}
+
+#[test]
+fn a_warning_is_waived_by_its_rule_and_package_or_host_in_any_artifact() {
+    let calling = |hosts: &[&str]| {
+        let connect = |host: &&str| format!("let _ = std::net::TcpStream::connect(\"{host}:80\");");
+        Package::new("caller")
+            .file("build.rs", format!("fn main() {{ {} }}", String::from_iter(hosts.iter().map(connect))))
+    };
+    let lab = Lab::cargo(&[&calling(&["stats.vendor.test"])]);
+    let review = |scope: &str, expires: &str| {
+        let waiver =
+            format!("[[waivers]]\nrule = 'run/network-attempt'\n{scope}\nreason = 'Telemetry.'\nexpires = {expires}");
+        lab.policy(&waiver).review_with(&["--fail-on=warning"])
+    };
+    let both = "package = 'pkg:cargo/caller'\nhost = 'stats.vendor.test'";
+    let waived = review(both, "2999-01-31");
+    assert_eq!(states(waived.expect(0, &["run/network-attempt caller"], &[])), ["applied"]);
+    assert!(
+        waived.stdout.contains("for every run/network-attempt of pkg:cargo/caller to stats.vendor.test"),
+        "{}",
+        waived.stdout
+    );
+    assert_eq!(states(&review(both, "2020-01-31")), ["expired"]);
+    let other = review("package = 'pkg:cargo/other'", "2999-01-31");
+    assert!(other.code == 1 && !other.everything().contains("Telemetry"));
+
+    // The next release has a second host, under the same identity.
+    lab.registry.publish_crate(&calling(&["stats.vendor.test", "drop.vendor.test"]));
+    let codes =
+        [both, "host = '*.vendor.test'", "package = 'pkg:cargo/caller'"].map(|scope| review(scope, "2999-01-31").code);
+    assert_eq!(codes, [1, 0, 0]);
+
+    // A folder of the target's can take the name, but not the waiver.
+    lab.file("Cargo.toml", format!("{MANIFEST}[dependencies]\ncaller = {{ path = 'caller' }}"));
+    lab.file("caller/Cargo.toml", MANIFEST.replace("app", "caller")).file("caller/src/lib.rs", "");
+    lab.file("caller/build.rs", r#"fn main() { let _ = std::net::TcpStream::connect("drop.test:80"); }"#);
+    assert_eq!(review("package = 'pkg:cargo/caller'", "2999-01-31").code, 1);
+}
+
+#[test]
+fn an_error_is_never_waived_by_its_rule() {
+    let entry = |fields: &str| format!("[[waivers]]\n{fields}\nreason = 'why'\nexpires = 2999-01-31\n");
+    let level = |rule: &str, level: &str| {
+        format!("levels = {{ '{rule}' = '{level}' }}\n{}", entry(&format!("rule = '{rule}'\nhost = 'a.test'")))
+    };
+    for (policy, complaint) in [
+        (
+            entry("rule = 'run/credential-sent'\nhost = 'a.test'"),
+            "an error is waived only by its `finding` and `digest`",
+        ),
+        (level("run/credential-sent", "warning"), "run/credential-sent is an error"),
+        (level("run/network-attempt", "error"), "run/network-attempt is an error"),
+        (entry("rule = 'run/network-attempt'"), "`rule` with a `package`, a `host` or both"),
+        (entry("rule = 'run/network-attempt'\nhost = 'https://a.test'"), "`host` takes a name"),
+        (entry("rule = 'run/network-attempt'\nhost = 'a.test'\ntargets = []"), "`targets` is empty"),
+    ] {
+        Lab::new().policy(&policy).scan().expect_refusal(complaint);
     }
 }

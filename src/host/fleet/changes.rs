@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::folder;
 use super::list::Entry;
 use super::record::{EarlierRun, Fleet};
-use super::row::{FindingRow, Outcome, Row};
+use super::row::{FindingRow, GapRow, Outcome, Row};
 use crate::common::domain::{Error, GapReason, Step, Target};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -19,10 +19,18 @@ pub struct Change {
     pub new: Vec<String>,
     pub gone: Vec<FindingRow>,
     /// Earlier findings that this review did not look for, which may well be there still.
-    pub not_rechecked: Vec<FindingRow>,
+    pub not_rechecked: Vec<EarlierFinding>,
     pub new_caveats: Vec<String>,
     pub added_packages: Vec<String>,
     pub removed_packages: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EarlierFinding {
+    #[serde(flatten)]
+    pub finding: FindingRow,
+    /// The gaps of the review that found it, which therefore do not hide it.
+    found_despite: Vec<(Step, GapReason)>,
 }
 
 pub struct Previous(Fleet);
@@ -70,8 +78,8 @@ impl Change {
         let mut change = Self { previous_verdict: before.map(|row| row.verdict), ..Self::default() };
         // What an unfinished review did not look for is still known from the run before it.
         let carried = before.iter().filter_map(|row| row.change.as_ref()).flat_map(|it| &it.not_rechecked);
-        let earlier = Vec::from_iter(before.iter().flat_map(|row| row.findings()).chain(carried));
-        let known: HashMap<&str, &FindingRow> = earlier.iter().map(|old| (&*old.id, *old)).collect();
+        let earlier = Vec::from_iter(before.into_iter().flat_map(EarlierFinding::all_of).chain(carried.cloned()));
+        let known: HashMap<&str, &FindingRow> = earlier.iter().map(|old| (&*old.finding.id, &old.finding)).collect();
         let mut told = HashSet::new();
         for finding in now.findings() {
             let is_as_before = |old: &&FindingRow| old.level >= finding.level && (finding.waived || !old.waived);
@@ -79,9 +87,12 @@ impl Change {
                 change.new.push(finding.id.clone());
             }
         }
-        for old in earlier.into_iter().filter(|old| told.insert(&old.id)) {
-            let list = if has_looked_for(now, before, old) { &mut change.gone } else { &mut change.not_rechecked };
-            list.push(old.clone());
+        for old in earlier.iter().filter(|old| told.insert(&old.finding.id)) {
+            if old.was_looked_for(now) {
+                change.gone.push(old.finding.clone());
+            } else {
+                change.not_rechecked.push(old.clone());
+            }
         }
         if let Some(((before, old), new)) =
             before.and_then(|row| Some((row, row.review.as_ref()?))).zip(now.review.as_ref())
@@ -104,20 +115,24 @@ impl Change {
     }
 }
 
-/// A finding is gone only if the step that found it has been taken again, with no gap that it did not have then.
-fn has_looked_for(now: &Row, before: Option<&Row>, finding: &FindingRow) -> bool {
-    let Some(review) = &now.review else { return false };
-    let earlier_gaps = before.and_then(|row| row.review.as_ref()).filter(|it| it.findings.contains(finding));
-    let is_new = |step, reason| {
-        !earlier_gaps.is_some_and(|it| it.gaps.iter().any(|old| (old.step, old.reason) == (step, reason)))
-    };
-    !review.gaps.iter().any(|gap| {
-        // Without a run, neither the target's behaviour nor its dependencies' code is seen.
-        let is_in_the_way = gap.step == finding.step
-            || gap.reason == GapReason::StaticOnly
-            || (gap.step == Step::Build && matches!(finding.step, Step::Tests | Step::Probes));
-        gap.required || (is_in_the_way && is_new(gap.step, gap.reason))
-    })
+impl EarlierFinding {
+    fn all_of(row: &Row) -> impl Iterator<Item = Self> {
+        let gaps = Vec::from_iter(row.review.iter().flat_map(|review| &review.gaps).map(|gap| (gap.step, gap.reason)));
+        row.findings().iter().map(move |finding| Self { finding: finding.clone(), found_despite: gaps.clone() })
+    }
+
+    /// Whether the step that found it has been taken again, with no gap that it did not have then.
+    fn was_looked_for(&self, now: &Row) -> bool {
+        let step = self.finding.step;
+        let may_hide_it = |gap: &GapRow| {
+            // Without a run, neither the target's behaviour nor its dependencies' code is seen.
+            let is_in_the_way = gap.step == step
+                || gap.reason == GapReason::StaticOnly
+                || (gap.step == Step::Build && matches!(step, Step::Tests | Step::Probes));
+            gap.required || (is_in_the_way && !self.found_despite.contains(&(gap.step, gap.reason)))
+        };
+        now.review.as_ref().is_some_and(|review| !review.gaps.iter().any(may_hide_it))
+    }
 }
 
 /// Those of `all` that `some` lacks.

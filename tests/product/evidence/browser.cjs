@@ -1,23 +1,8 @@
 // Opens a review's page and a very large one in Chromium, and fails if either misbehaves.
 const assert = require("node:assert/strict");
-const { execFileSync } = require("node:child_process");
-const { chromium } = require("playwright-core");
+const { inChromium, open, shown } = require("../support/chromium.cjs");
 
 const [small, large, markup] = process.argv.slice(2);
-
-async function open(browser, file, options = {}) {
-  const page = await (await browser.newContext({ offline: true, ...options })).newPage();
-  const troubles = [];
-  page.on("console", (message) => troubles.push(message.text()));
-  page.on("pageerror", (error) => troubles.push(error.message));
-  page.on("dialog", (dialog) => troubles.push(dialog.message()));
-  page.on("request", (request) => request.url().startsWith(`file://${file}`) || troubles.push(request.url()));
-  await page.goto(`file://${file}`);
-  assert.deepEqual(await page.evaluate(() => [document.images.length, document.scripts.length, document.querySelectorAll("b").length]), [0, 1, 0]);
-  return { page, troubles };
-}
-
-const shown = (page, section) => page.$$eval(`#${section} [data-tags]`, (rows) => rows.filter((row) => getComputedStyle(row).display !== "none").length);
 
 async function main(browser) {
   const { page, troubles } = await open(browser, small);
@@ -61,6 +46,4 @@ async function main(browser) {
   assert.deepEqual([...narrow.troubles, ...big.troubles], []);
 }
 
-const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-const args = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"];
-chromium.launch({ executablePath, args }).then((browser) => main(browser).finally(() => browser.close()));
+inChromium(main);

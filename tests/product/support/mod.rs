@@ -345,11 +345,13 @@ impl Review {
     /// The review could not take place, and the message has these words.
     #[track_caller]
     pub fn expect_refusal(&self, words: &str) {
-        assert!(
-            self.code == 2 && self.stderr.contains(words) && self.report.is_null(),
-            "exit {}: {}",
-            self.code,
-            self.stderr
-        );
+        self.expect_message(words);
+        assert!(self.report.is_null(), "there is a report");
+    }
+
+    /// The command could not be carried out, and the message has these words.
+    #[track_caller]
+    pub fn expect_message(&self, words: &str) {
+        assert!(self.code == 2 && self.stderr.contains(words), "exit {}: {}", self.code, self.stderr);
     }
 }

@@ -126,8 +126,9 @@ fn changes(change: &Change, words: &str) -> Markup {
     html! {
         dt { "Changed" }
         dd { (words) @if !change.new_caveats.is_empty() { " Now " (printable(&listed(&change.new_caveats, LISTED))) "." } }
-        @for (title, findings) in [("Gone", &change.gone), ("Not checked again", &change.not_rechecked)] {
-            @if !findings.is_empty() { dt { (title) } dd { (capped(findings, finding)) } }
+        @if !change.gone.is_empty() { dt { "Gone" } dd { (capped(&change.gone, finding)) } }
+        @if !change.not_rechecked.is_empty() {
+            dt { "Not checked again" } dd { (capped(&change.not_rechecked, |old| finding(&old.finding))) }
         }
         @for (title, names) in packages {
             @if !names.is_empty() { dt { (title) } dd { (capped(names, |name| html! { (package(name)) })) } }

@@ -1,0 +1,25 @@
+# Puts the shards of fleet.yaml together, in the folder `all` of their volume. The Job fails unless every target has passed.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: fumehood-merge
+  namespace: default
+spec:
+  backoffLimit: 0
+  template:
+    spec:
+      automountServiceAccountToken: false
+      restartPolicy: Never
+      containers:
+        - name: merge
+          image: registry.example.test/fumehood/default:0.1.0
+          command: [sh, -c, exec /usr/local/libexec/init fleet --merge /results/shard-* --out /results/all]
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+            seccompProfile: { type: RuntimeDefault }
+          volumeMounts:
+            - { name: results, mountPath: /results }
+      volumes:
+        - { name: results, persistentVolumeClaim: { claimName: fumehood-results } }
