@@ -89,7 +89,7 @@ fn publishing_and_approving_afterwards_leave_the_signature_good() {
 
     // A log that was signed at its later head cannot be cut back.
     let earlier = ["audit.jsonl", "report.json"].map(|name| (name, fs::read(lab.path("out").join(name)).unwrap()));
-    publish(&lab, &github, WRITER, &["--check"], 0);
+    publish(&lab, &github, WRITER, &["--name=second"], 0);
     sign(&lab);
     earlier.iter().for_each(|(name, bytes)| write(&lab.path("out").join(name), bytes));
     expect_audit(&lab, "key.pub", 1, "a log that this one does not continue");
