@@ -10,10 +10,11 @@ fumehood:
   variables:
     GIT_DEPTH: "0" # the base must be in the clone
   script:
-    # The policy is the base's, so that the merge request cannot change it.
+    # The policy is the target branch's as it is now, so that the merge request can neither change it nor choose an old one.
     - |
+      git fetch origin "$CI_MERGE_REQUEST_TARGET_BRANCH_NAME"
       policy=$(mktemp)
-      git show "$CI_MERGE_REQUEST_DIFF_BASE_SHA:.gitlab/fumehood.toml" >"$policy" || echo 'version = 1' >"$policy"
+      git show FETCH_HEAD:.gitlab/fumehood.toml >"$policy" || echo 'version = 1' >"$policy"
       fumehood review . --rev "$CI_COMMIT_SHA" --base "$CI_MERGE_REQUEST_DIFF_BASE_SHA" --policy "$policy" \
         --out fumehood-review --format gitlab >gl-code-quality-report.json
   artifacts:

@@ -44,7 +44,7 @@ subjects:
     name: fumehood
     namespace: default
 ---
-# The most cells at once. Reviews wait for their turn.
+# The most cells at once. Reviews wait for their turn. That of a pull request needs two, so allow more cells than reviews.
 apiVersion: v1
 kind: ResourceQuota
 metadata:
@@ -52,7 +52,7 @@ metadata:
   namespace: fumehood-cells
 spec:
   hard:
-    pods: "16"
+    pods: "20"
 ---
 # The hands leave the pod's network by themselves. Where the network plug-in enforces this, it is a second wall.
 apiVersion: networking.k8s.io/v1

@@ -1,6 +1,6 @@
 # A fleet in four shards, as an Indexed Job. Apply cells.yaml first, and give the list and the policy to the cluster:
 #
-#   kubectl create configmap fumehood-fleet --from-file=vendors.txt --from-file=policy.toml
+#   kubectl create configmap fumehood-fleet --from-file=vendors.txt --from-file=policy.toml --from-literal="run=$(date +%F)"
 #
 # The policy needs `kubernetes.namespace = "fumehood-cells"`. When the Job is complete, apply merge.yaml.
 apiVersion: v1
@@ -39,8 +39,9 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.annotations['batch.kubernetes.io/job-completion-index']
+            - { name: RUN, valueFrom: { configMapKeyRef: { name: fumehood-fleet, key: run } } }
             - { name: FUMEHOOD_SHARD, value: $(INDEX)/4 }
-            - { name: FUMEHOOD_OUT, value: /results/shard-$(INDEX) }
+            - { name: FUMEHOOD_OUT, value: /results/$(RUN)/shard-$(INDEX) }
             - { name: FUMEHOOD_POLICY, value: /fleet/policy.toml }
             - { name: FUMEHOOD_BACKEND, value: kubernetes }
             - { name: FUMEHOOD_IMAGE, value: *image }

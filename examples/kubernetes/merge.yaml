@@ -1,4 +1,4 @@
-# Puts the shards of fleet.yaml together, in the folder `all` of their volume. The Job fails unless every target has passed.
+# Puts the shards of fleet.yaml together, in the folder `RUN/all` of their volume. The Job fails unless every target has passed.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -13,7 +13,9 @@ spec:
       containers:
         - name: merge
           image: registry.example.test/fumehood/default:0.1.0
-          command: [sh, -c, exec /usr/local/libexec/init fleet --merge /results/shard-* --out /results/all]
+          command: [sh, -c, 'cd "/results/$RUN" && exec /usr/local/libexec/init fleet --merge shard-* --out all']
+          env:
+            - { name: RUN, valueFrom: { configMapKeyRef: { name: fumehood-fleet, key: run } } }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

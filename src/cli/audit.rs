@@ -33,7 +33,7 @@ pub struct Arguments {
     folder: PathBuf,
 
     /// Also check that the folder is signed with this key, a public one in PEM
-    #[arg(long, env = "FUMEHOOD_KEY", hide_env_values = true, value_name = "FILE")]
+    #[arg(long, env = "FUMEHOOD_KEY", hide_env_values = true, allow_hyphen_values = true, value_name = "FILE")]
     key: Option<PathBuf>,
 }
 
@@ -83,7 +83,8 @@ fn check(folder: &Path, key: Option<&PublicKey>, is_quiet: bool) -> Result<Strin
 fn check_fleet(folder: &Path, key: Option<&PublicKey>) -> Result<String, Fault> {
     let audited = fleet::audit(folder)?;
     let reviews = counted(audited.fleet.targets.iter().filter(|row| row.review.is_some()).count(), "review");
-    let conclusion = format!("WHOLE: fleet.json tells truly of {reviews}, and each log binds its outputs.");
+    let state = if audited.fleet.is_finished { "" } else { " The fleet is unfinished." };
+    let conclusion = format!("WHOLE: fleet.json tells truly of {reviews}, and each log binds its outputs.{state}");
     let Some(key) = key else { return Ok(conclusion) };
     attestation::check_fleet(folder, &audited, key)?;
     Ok(format!("{conclusion}\nSIGNED: this key has signed fleet.json and index.html, and through them each review."))

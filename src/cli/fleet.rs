@@ -29,6 +29,18 @@ Examples:
   fumehood fleet vendors.txt --out shard-0 --shard 0/2 --backend kubernetes
   fumehood fleet --merge shard-0 shard-1 --out all";
 
+/// The options in which the shards of one fleet may differ. The policy is compared by its digest.
+const OF_THE_MACHINE: [&str; 8] = [
+    "--backend=",
+    "--image=",
+    "--timeout=",
+    "--policy=",
+    "--approvals=",
+    "--registry=",
+    "--advisories=",
+    "--model-url=",
+];
+
 /// Review many targets, and write one overview of them
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
@@ -81,13 +93,19 @@ fn review_all(list: &Path, previous: Option<Previous>, arguments: &Arguments) ->
     let cancelled = cancel.clone();
     super::on_signal(&[SIGINT, SIGTERM], move || cancelled.cancel())?;
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let flags = [options.flags(), part.flags()].concat();
     let plan = Plan {
         list: List::load(list)?,
         shard: *shard,
         out: out.clone(),
         previous,
         request: &|target| Ok(part.narrow(options.request(target)?)),
-        flags: [options.flags(), part.flags()].concat(),
+        standard: flags
+            .iter()
+            .filter(|flag| !OF_THE_MACHINE.iter().any(|name| flag.starts_with(name)))
+            .cloned()
+            .collect(),
+        flags,
         at_once: reviews.map_or(2 * cores, usize::from),
         cancel,
     };

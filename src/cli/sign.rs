@@ -20,7 +20,7 @@ pub struct Arguments {
     folder: PathBuf,
 
     /// A private key in PEM, without a password: Ed25519, P-256 or RSA
-    #[arg(long, env = "FUMEHOOD_KEY", hide_env_values = true, value_name = "FILE")]
+    #[arg(long, env = "FUMEHOOD_KEY", hide_env_values = true, allow_hyphen_values = true, value_name = "FILE")]
     key: PathBuf,
 }
 

@@ -72,6 +72,10 @@ fn a_release_must_have_the_least_age_and_one_without_a_date_is_a_gap() {
             && review.stdout.contains("undated 1.0.0 (its registry does not say")
     );
     assert_eq!(lab.review_with(&["--static-only", "--fail-on=never", "--require=releases"]).code, 3);
+    assert_eq!(lab.review_with(&["--static-only", "--fail-on=never"]).code, 0);
+
+    lab.registry.intercept(|_| Some(crate::support::server::Reply::status(403)));
+    assert_eq!(lab.scan().code, 3, "a registry that does not answer lets nothing through");
 }
 
 #[test]
@@ -105,7 +109,9 @@ fn gitlab_gets_each_finding_that_counts_and_never_an_empty_report_of_an_incomple
 fn the_example_pipeline_reviews_what_a_merge_request_adds_under_the_target_branchs_policy() {
     let lab = Lab::new();
     lab.file("old.sh", SCRIPT).file(".gitlab/fumehood.toml", "version = 1\nfail-on = 'warning'\n");
-    let base = crate::support::git::commit(&lab.project()).1;
+    let (repository, base) = crate::support::git::commit(&lab.project());
+    repository.branch("trunk", &repository.find_commit(base).unwrap(), false).unwrap();
+    repository.remote("origin", ".").unwrap();
     lab.file("new.sh", SCRIPT).file(".gitlab/fumehood.toml", "version = 1\nfail-on = 'never'\n");
     let head = crate::support::git::commit(&lab.project()).1;
 
@@ -114,7 +120,10 @@ fn the_example_pipeline_reviews_what_a_merge_request_adds_under_the_target_branc
     let path =
         format!("{}:{}", std::path::Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
     let mut job = lab.bare_command("sh");
-    job.args(["-ec", script]).current_dir(lab.project()).env("PATH", path);
+    job.args(["-ec", script])
+        .current_dir(lab.project())
+        .env("PATH", path)
+        .env("CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "trunk");
     job.env("CI_MERGE_REQUEST_DIFF_BASE_SHA", base.to_string()).env("CI_COMMIT_SHA", head.to_string());
     let done = lab.run(&mut job);
     let entries: Value =

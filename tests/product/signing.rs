@@ -124,18 +124,24 @@ fn a_key_that_cannot_be_used_is_named_and_never_quoted() {
     make_key(&lab, "key");
     let private = fs::read_to_string(lab.path("key.pem")).unwrap();
     write(&lab.path("locked.pem"), private.replace("PRIVATE KEY", "ENCRYPTED PRIVATE KEY"));
-    write(&lab.path("wide.pem"), rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384).unwrap().serialize_pem());
+    let wide = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384).unwrap();
+    write(&lab.path("wide.pem"), wide.serialize_pem());
+    write(&lab.path("wide.pub"), wide.public_key_pem());
     for (command, key, words) in [
         ("sign", "key.pub", "it is a public key"),
         ("sign", "locked.pem", "it is encrypted"),
         ("sign", "wide.pem", "it is not an Ed25519, P-256 or RSA key"),
         ("sign", "absent.pem", "No such file"),
+        ("audit", "wide.pub", "it is not an Ed25519, P-256 or RSA key"),
         ("audit", "key.pem", "it is a private key"),
     ] {
         with_key(&lab, command, key).expect_message(words);
     }
-    let pasted = lab.run(lab.bare_command(BINARY).args(["sign", "out"]).env("FUMEHOOD_KEY", &private));
-    assert!(pasted.code == 2 && !pasted.stderr.contains(private.lines().nth(1).unwrap()));
+    let secret = private.lines().nth(1).unwrap();
+    for pasted in [&private, secret] {
+        let refused = with_key(&lab, "sign", pasted);
+        assert!(refused.code == 2 && !refused.stderr.contains(secret), "{}", refused.stderr);
+    }
 
     write(&lab.path("windows.pem"), format!("\u{feff}{}", private.replace('\n', "\r\n").replace("\r\r", "\r")));
     assert_eq!(with_key(&lab, "sign", "windows.pem").code, 0);
@@ -186,6 +192,7 @@ fn cosign_verifies_the_bundle_offline_with_each_kind_of_key() {
     // Some releases of cosign take any type.
     assert_eq!(statement(&lab)["predicateType"], REVIEW);
 
+    fs::remove_dir_all(lab.path("out")).unwrap();
     write(&lab.path("list.txt"), "project");
     fleet::scan(&lab, "out", &[]);
     assert_eq!(with_key(&lab, "sign", "key.pem").code, 0);

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::support::registry::Package;
-use crate::support::{Lab, MANIFEST, Review, THEFT};
+use crate::support::{Lab, MANIFEST, Review, THEFT, write};
 
 fn waiver(review: &Review, expires: &str) -> String {
     let [id, digest] = ["id", "digest"].map(|key| &review.report["findings"][0][key]);
@@ -83,6 +83,34 @@ fn a_waiver_names_who_gave_it_and_shows_only_in_the_reviews_of_its_targets() {
 }
 
 #[test]
+fn in_a_fleet_a_waiver_that_names_no_target_shows_only_where_its_artifact_is() {
+    let lab = Lab::new();
+    crate::fleet::vendor(&lab, "one", true);
+    write(&lab.path("two/setup.sh"), crate::fleet::SCRIPT.replace("/x", "/y"));
+    write(&lab.path("list.txt"), "one\ntwo\n");
+    lab.policy(&waiver(&lab.run(lab.command_for("one").arg("--static-only")), "2999-01-31"));
+    crate::fleet::scan(&lab, "fleet", &[]);
+    let record = crate::fleet::record(&lab, "fleet");
+    assert_eq!(crate::fleet::verdicts(&record), ["one pass", "two fail"]);
+    let has_reason = |at: usize| {
+        let folder = lab.path("fleet").join(record["targets"][at]["folder"].as_str().unwrap());
+        folder
+            .read_dir()
+            .unwrap()
+            .any(|file| std::fs::read_to_string(file.unwrap().path()).unwrap().contains("It checks the"))
+    };
+    assert_eq!([has_reason(0), has_reason(1)], [true, false]);
+}
+
+#[test]
+fn a_dependency_at_an_address_is_waived_by_its_name() {
+    let lab = Lab::new();
+    lab.file("package.json", r#"{"dependencies": {"tool": "https://files.example.test/tool.tgz"}}"#);
+    lab.policy("waivers = [{ rule = 'deps/url-dependency', package = 'pkg:npm/tool', reason = 'Ours.', expires = 2999-01-31 }]");
+    assert_eq!(states(&lab.scan()), ["applied"]);
+}
+
+#[test]
 fn a_waiver_with_a_name_is_no_approval_and_still_holds_when_it_is_published() {
     let (lab, github) = crate::publishing::reviewed(1);
     lab.policy(&(waiver(&crate::publishing::review(&lab), "2999-01-31") + "by = 'Team Blue'"));
@@ -143,6 +171,7 @@ fn an_error_is_never_waived_by_its_rule() {
         ),
         (level("run/credential-sent", "warning"), "run/credential-sent is an error"),
         (level("run/network-attempt", "error"), "run/network-attempt is an error"),
+        (entry("rule = 'deps/url-dependency'\nhost = 'a.test'"), "only the findings of `run/` rules have hosts"),
         (entry("rule = 'run/network-attempt'"), "`rule` with a `package`, a `host` or both"),
         (entry("rule = 'run/network-attempt'\nhost = 'https://a.test'"), "`host` takes a name"),
         (entry("rule = 'run/network-attempt'\nhost = 'a.test'\ntargets = []"), "`targets` is empty"),

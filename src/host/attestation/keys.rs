@@ -30,6 +30,8 @@ impl PrivateKey {
                 "it is encrypted; give it without a password, as `openssl pkey -in FILE` prints it"
             } else if text.contains("PUBLIC KEY-----") {
                 "it is a public key, and signing needs the private one"
+            } else if text.contains("OPENSSH PRIVATE KEY") {
+                "it is in OpenSSH's format; `openssl genpkey -algorithm ed25519` makes one in PKCS #8"
             } else {
                 "it is no private key in PEM; `openssl genpkey -algorithm ed25519` makes one"
             };
@@ -51,19 +53,30 @@ impl PublicKey {
         let text = read(path)?;
         let key = SubjectPublicKeyInfoDer::from_pem_slice(text.as_bytes()).ok();
         match key.filter(|key| webpki::RawPublicKeyEntity::try_from(key).is_ok()) {
-            Some(key) => Ok(Self(key)),
+            Some(key) => Some(Self(key))
+                .filter(Self::is_of_known_kind)
+                .ok_or_else(|| unusable(path, &format!("it is not {KINDS}"))),
             None if text.contains("PRIVATE KEY-----") => {
                 Err(unusable(path, "it is a private key; `openssl pkey -in FILE -pubout` prints the public one"))
             }
-            None => Err(unusable(path, "it is no public key in PEM")),
+            None => Err(unusable(path, "it is no PEM file with a PUBLIC KEY, as `openssl pkey -pubout` prints one")),
         }
     }
 
     pub fn has_signed(&self, message: &[u8], signature: &[u8]) -> bool {
+        self.verdicts(message, signature).any(|verdict| verdict.is_ok())
+    }
+
+    /// Only an algorithm that fits the key gets as far as the signature.
+    fn is_of_known_kind(&self) -> bool {
+        self.verdicts(&[], &[]).any(|verdict| verdict == Err(webpki::Error::InvalidSignatureForPublicKey))
+    }
+
+    fn verdicts(&self, message: &[u8], signature: &[u8]) -> impl Iterator<Item = Result<(), webpki::Error>> {
         let algorithms =
             [webpki::ring::ED25519, webpki::ring::ECDSA_P256_SHA256, webpki::ring::RSA_PKCS1_2048_8192_SHA256];
-        webpki::RawPublicKeyEntity::try_from(&self.0)
-            .is_ok_and(|key| algorithms.iter().any(|&it| key.verify_signature(it, message, signature).is_ok()))
+        let verify = move |it| webpki::RawPublicKeyEntity::try_from(&self.0)?.verify_signature(it, message, signature);
+        algorithms.into_iter().map(verify)
     }
 
     /// Sigstore's name for a key: the digest of its DER form.
@@ -72,12 +85,10 @@ impl PublicKey {
     }
 }
 
+/// What is given in the place of a path may be the key itself, so a path is quoted only once it has been opened.
 fn read(path: &Path) -> Result<String, Error> {
-    // What is given in the place of a path may be the key itself.
-    if path.to_string_lossy().contains("-----BEGIN") {
-        return Err(Error::usage("--key takes the name of a file, and not the key".into()));
-    }
-    std::fs::read(path).map(|bytes| decode_text(&bytes)).map_err(|error| unusable(path, &error.to_string()))
+    let unreadable = |error| Error::usage(format!("cannot read the file that --key names: {error}"));
+    std::fs::read(path).map(|bytes| decode_text(&bytes)).map_err(unreadable)
 }
 
 fn unusable(path: &Path, why: &str) -> Error {

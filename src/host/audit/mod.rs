@@ -48,6 +48,9 @@ pub enum Entry<'a> {
         /// The branch whose policy the Action reviews under.
         #[serde(skip_serializing_if = "Option::is_none")]
         branch: Option<&'a str>,
+        /// The entry of a fleet's list that it is for.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        listed_as: Option<&'a str>,
         /// The head of the earlier review's log that was in the folder.
         #[serde(skip_serializing_if = "Option::is_none")]
         replaces: Option<&'a str>,

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::folder::{self, PAGE, RECORD, review_folder};
 use super::record::Fleet;
-use super::row::{Outcome, Row};
-use crate::common::domain::sha256_hex;
+use super::row::{Outcome, ReviewRow, Row};
+use crate::common::domain::{Verdict, sha256_hex};
 use crate::host::audit::Access;
 use crate::host::report::stored::read_up_to;
 use crate::host::review::stored::{self, Fault, damaged};
@@ -17,7 +17,10 @@ pub struct Audited {
 }
 
 pub fn audit(path: &Path) -> Result<Audited, Fault> {
-    let (record, fleet, page_sha256) = folder::load(path, RECORD).map_err(Fault::Unreadable)?;
+    if stored::has_review(path) {
+        return damaged("the folder holds both a fleet and a review, which fumehood never writes");
+    }
+    let (record, mut fleet, page_sha256) = folder::load(path, RECORD).map_err(Fault::Unreadable)?;
     let page = read_up_to(&path.join(PAGE), folder::MAX_BYTES)
         .or_else(|error| damaged(format!("{PAGE} cannot be read: {error}")))?;
     if sha256_hex(&page) != page_sha256 {
@@ -27,8 +30,12 @@ pub fn audit(path: &Path) -> Result<Audited, Fault> {
     if !fleet.targets.iter().all(|row| positions.next() == Some(row.position)) || positions.next().is_some() {
         return damaged(format!("{RECORD} lacks a target of its list, or has one too many"));
     }
-    for row in &fleet.targets {
-        check(path, row).or_else(|fault| match fault {
+    let is_pending = |row: &Row| row.was_interrupted() || (row.review.is_none() && row.verdict != Outcome::Error);
+    if fleet.is_finished && fleet.targets.iter().any(is_pending) {
+        return damaged(format!("{RECORD} calls the fleet finished, though a target was not reached"));
+    }
+    for row in &mut fleet.targets {
+        check(path, row, &fleet.policy_sha256).or_else(|fault| match fault {
             Fault::Damaged(why) => damaged(format!("the review of {}: {why}", row.title())),
             Fault::Unreadable(error) => damaged(format!("the review of {}: {error}", row.title())),
         })?;
@@ -42,30 +49,40 @@ pub fn audit(path: &Path) -> Result<Audited, Fault> {
 
 #[derive(serde::Deserialize)]
 struct Stated {
-    verdict: crate::common::domain::Verdict,
+    verdict: Verdict,
 }
 
-fn check(fleet: &Path, row: &Row) -> Result<(), Fault> {
+/// The headline's words may differ between releases, so they are not compared. They are taken from the report, and the
+/// record may only not claim more than that.
+fn check(fleet: &Path, row: &mut Row, policy_sha256: &Option<String>) -> Result<(), Fault> {
     let (entry, name) = (row.entry(), review_folder(&row.entry()));
-    if row.review.is_none() {
-        let is_possible = matches!(row.verdict, Outcome::Error | Outcome::Incomplete) && !row.clean;
-        let is_hidden = stored::has_report(&fleet.join(&name));
-        return if is_possible && !is_hidden { Ok(()) } else { damaged(format!("{RECORD} does not tell of it")) };
-    }
     let folder = fleet.join(&name);
+    let Some(told) = &row.review else {
+        let bare = match row.verdict {
+            Outcome::Incomplete => Row::of_unreached(row.position, &entry),
+            _ => Row::of_failure(row.position, &entry, &row.summary),
+        };
+        if row.verdict != bare.verdict || row.clean || row.was_run || stored::has_report(&folder) {
+            return damaged(format!("{RECORD} does not tell of it"));
+        }
+        row.label = bare.label;
+        return Ok(());
+    };
     let Some(review) = stored::verify(&folder, &mut stored::open_log(&folder, Access::Read)?, |_| {})? else {
         return damaged("it has no report");
     };
     let actual = Row::of(row.position, &entry, name, &review.report, review.verdict_head());
-    // The wording of a headline may differ between releases.
-    let facts = |row: &Row| {
-        let review = row.review.as_ref().map(|it| (it.folder.clone(), it.audit_head.clone(), it.gaps.clone()));
-        let findings = Vec::from_iter(row.findings().iter().map(|it| (it.id.clone(), it.level, it.waived)));
-        (row.verdict, review, findings, row.packages.clone())
-    };
-    if review.is_bound && facts(&actual) == facts(row) && (actual.clean || !row.clean) {
-        Ok(())
-    } else {
-        damaged(format!("it is not the review that {RECORD} tells of"))
+    let is_this_review =
+        review.is_bound && review.listed_as == Some(entry.key()) && review.policy_sha256 == *policy_sha256;
+    let has_same_facts = (row.verdict, &row.packages) == (actual.verdict, &actual.packages)
+        && actual.review.as_ref().is_some_and(|it| *told == ReviewRow { caveats: told.caveats.clone(), ..it.clone() });
+    let claims_more = (row.was_run && !actual.was_run)
+        || (row.clean && !actual.clean)
+        || (row.label == "PASS" && actual.label != "PASS")
+        || (told.caveats.is_empty() && !review.report.caveats.is_empty());
+    if !is_this_review || !has_same_facts || claims_more {
+        return damaged(format!("it is not the review that {RECORD} tells of"));
     }
+    *row = Row { change: row.change.take(), ..actual };
+    Ok(())
 }

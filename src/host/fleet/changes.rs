@@ -99,7 +99,8 @@ impl Change {
         {
             change.new_caveats = lacking(&old.caveats, &new.caveats);
             change.added_packages = lacking(&before.packages, &now.packages);
-            if new.gaps.iter().all(|gap| !gap.required) {
+            let is_new = |gap: &GapRow| !old.gaps.iter().any(|it| (it.step, it.reason) == (gap.step, gap.reason));
+            if !new.gaps.iter().any(|gap| gap.required || (leaves_code_out(gap) && is_new(gap))) {
                 change.removed_packages = lacking(&now.packages, &before.packages);
             }
         }
@@ -125,14 +126,18 @@ impl EarlierFinding {
     fn was_looked_for(&self, now: &Row) -> bool {
         let step = self.finding.step;
         let may_hide_it = |gap: &GapRow| {
-            // Without a run, neither the target's behaviour nor its dependencies' code is seen.
             let is_in_the_way = gap.step == step
-                || gap.reason == GapReason::StaticOnly
+                || leaves_code_out(gap)
                 || (gap.step == Step::Build && matches!(step, Step::Tests | Step::Probes));
             gap.required || (is_in_the_way && !self.found_despite.contains(&(gap.step, gap.reason)))
         };
         now.review.as_ref().is_some_and(|review| !review.gaps.iter().any(may_hide_it))
     }
+}
+
+/// Whatever is in that code or those packages is then found by no step.
+fn leaves_code_out(gap: &GapRow) -> bool {
+    matches!(gap.step, Step::Scan | Step::Files | Step::Submodules | Step::Packages | Step::Fetch | Step::Hooks)
 }
 
 /// Those of `all` that `some` lacks.

@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::list::Entry;
@@ -10,6 +11,7 @@ use super::record::Fleet;
 use crate::common::domain::{Error, MIB, is_made_of, printable, sha256_hex};
 use crate::common::store;
 use crate::host::report::{render_fleet, stored};
+use crate::host::review::stored::has_review;
 use crate::host::review::{FolderLock, SIGNATURE, remove_if_there, remove_review, unwritable};
 
 pub const RECORD: &str = "fleet.json";
@@ -22,6 +24,7 @@ const EARLIER_RECORD: &str = "fleet.earlier.json";
 const MARKER_FORMAT: u32 = 1;
 /// Of the record, the page or a log. It is enough for some hundred thousand targets.
 pub const MAX_BYTES: u64 = 2048 * MIB;
+pub const MAX_DAYS: i64 = 5;
 const HASH_DIGITS: usize = 12;
 const MAX_NAME: usize = 60;
 
@@ -41,8 +44,16 @@ pub struct FleetFolder {
     _lock: FolderLock,
 }
 
+/// Other programs have files of these names too, so one alone is not enough.
 pub fn is_in(folder: &Path) -> bool {
-    [RECORD, MARKER].iter().any(|name| folder.join(name).symlink_metadata().is_ok())
+    let has = |name: &str| folder.join(name).symlink_metadata().is_ok();
+    (has(RECORD) && (has(PAGE) || has(REVIEWS))) || (has(MARKER) && has(REVIEWS))
+}
+
+/// Whether two times, in RFC 3339 form, can be of one run. That allows for a long weekend, and not for next week's.
+pub fn is_same_run(one: &str, other: &str) -> bool {
+    let times = one.parse::<Timestamp>().ok().zip(other.parse::<Timestamp>().ok());
+    times.is_some_and(|(one, other)| one.duration_since(other).abs() < SignedDuration::from_hours(24 * MAX_DAYS))
 }
 
 /// From the fleet's folder. It does not depend on the entry's place, so the list may be edited between two attempts.
@@ -83,25 +94,34 @@ impl FleetFolder {
     /// Goes on with an unfinished fleet of the same settings. Any other fleet in the folder is replaced.
     pub fn open(path: &Path, settings: &str) -> Result<Self, Error> {
         let (failed, name) = (|error| unwritable(path, error), printable(&path.to_string_lossy()));
+        let is_taken = !is_in(path) && [RECORD, PAGE, MARKER].iter().any(|file| path.join(file).exists());
+        if is_taken || has_review(path) {
+            let what =
+                if is_taken { format!("a {RECORD}, {PAGE} or {MARKER} of something else") } else { "a review".into() };
+            return Err(Error::usage(format!("the output folder {name} holds {what}; name another with --out")));
+        }
         std::fs::create_dir_all(path.join(REVIEWS)).map_err(failed)?;
         let lock = FolderLock::take(path)?;
         let marker = std::fs::read(path.join(MARKER)).ok();
         let unfinished = marker.as_ref().and_then(|bytes| serde_json::from_slice::<Marker>(bytes).ok());
-        let resumed = unfinished.filter(|it| it.format_version == MARKER_FORMAT && it.settings == settings);
-        let started =
-            resumed.as_ref().map_or_else(|| format!("{:.3}", jiff::Timestamp::now()), |it| it.started.clone());
+        let now = format!("{:.3}", Timestamp::now());
+        let is_this_run = |it: &Marker| {
+            it.format_version == MARKER_FORMAT && it.settings == settings && is_same_run(&it.started, &now)
+        };
+        let resumed = unfinished.filter(is_this_run);
+        let started = resumed.as_ref().map_or(now, |it| it.started.clone());
         let mark = |settings: &str| {
             let marker = Marker { format_version: MARKER_FORMAT, started: started.clone(), settings: settings.into() };
             store::write(&path.join(MARKER), &serde_json::to_vec(&marker)?)
         };
 
         if marker.is_none() && path.join(RECORD).exists() {
-            tracing::warn!("replacing the earlier fleet in {name}; to keep a fleet, give each its own --out");
+            tracing::warn!("replacing the earlier fleet in {name}");
             store::write(&path.join(EARLIER_RECORD), &std::fs::read(path.join(RECORD)).map_err(failed)?)
                 .map_err(failed)?;
         } else if marker.is_some() && resumed.is_none() {
             tracing::warn!(
-                "starting again, since the unfinished fleet in {name} had other settings or another fumehood"
+                "starting again, since the unfinished fleet in {name} had other settings or another fumehood, or is over {MAX_DAYS} days old"
             );
         }
         if resumed.is_none() {

@@ -1,10 +1,12 @@
 //! The list of a fleet's targets.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::path::Path;
 
+use serde::de::IgnoredAny;
+
 use super::cyclonedx;
-use crate::common::domain::{Error, Target, Untrusted, counted, decode_text, printable, sha256_hex};
+use crate::common::domain::{Error, Remote, Target, Untrusted, counted, decode_text, printable, sha256_hex};
 
 pub struct List {
     /// No target is in it twice.
@@ -28,16 +30,17 @@ impl List {
     }
 
     fn parse(text: &str) -> Result<Self, ListError> {
-        let mut entries = match text.trim_start().chars().next() {
+        let listed = match text.trim_start().chars().next() {
             _ if text.contains('\0') => return Err(ListError::NotText),
             Some('{') => cyclonedx::entries(text)?,
+            Some('[') if serde_json::from_str::<IgnoredAny>(text).is_ok() => return Err(ListError::OtherJson),
             Some('<') => return Err(ListError::Xml),
             _ => text.split(['\n', '\r']).filter_map(Entry::of_line).collect(),
         };
-        let (mut seen, listed) = (HashSet::new(), entries.len());
-        entries.retain(|entry| seen.insert(entry.key()));
-        if entries.len() < listed {
-            tracing::warn!("the list repeats {}; each is reviewed once", counted(listed - entries.len(), "target"));
+        let count = listed.len();
+        let entries = without_repeats(listed);
+        if entries.len() < count {
+            tracing::warn!("the list repeats {}; each is reviewed once", counted(count - entries.len(), "target"));
         }
         if entries.is_empty() { Err(ListError::Empty) } else { Ok(Self { entries }) }
     }
@@ -46,6 +49,23 @@ impl List {
     pub fn sha256(&self) -> String {
         sha256_hex(String::from_iter(self.entries.iter().map(|entry| entry.key() + "\n")).as_bytes())
     }
+}
+
+/// A name leaves out credentials and qualifiers, so different entries can have the same one. They are numbered.
+fn without_repeats(listed: Vec<Entry>) -> Vec<Entry> {
+    let (mut entries, mut namesakes) = (Vec::new(), HashMap::<String, Vec<_>>::new());
+    for mut entry in listed {
+        let meaning = entry.target.clone().and_then(|text| Target::parse(&text).map_err(|error| error.to_string()));
+        let known = namesakes.entry(entry.key()).or_default();
+        if !known.contains(&meaning) {
+            known.push(meaning);
+            if known.len() > 1 {
+                entry.name = format!("{} ({})", entry.name, known.len());
+            }
+            entries.push(entry);
+        }
+    }
+    entries
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -64,24 +84,22 @@ pub enum ListError {
 
 impl Entry {
     fn of_line(line: &str) -> Option<Self> {
+        // Lists that were joined have a byte-order mark in the middle.
+        let line = line.trim_start_matches('\u{feff}');
         let is_comment = |(at, _): &(usize, &str)| *at == 0 || line[..*at].ends_with(char::is_whitespace);
         let line = line.match_indices('#').find(is_comment).map_or(line, |(at, _)| &line[..at]).trim();
         if line.is_empty() {
             return None;
         }
-        // A path may have spaces in it, so the last word is a revision only if the words before it are a target.
-        let is_target = |text: &str| !matches!(Target::parse(text), Ok(Target::Folder(path)) if !path.exists());
-        Some(match line.rsplit_once(char::is_whitespace).map(|(target, revision)| (target.trim_end(), revision)) {
-            Some((target, revision)) if !Path::new(line).exists() && is_target(target) => {
-                let entry = Self { revision: Some(revision.into()), ..Self::new(target) };
-                if target.contains(char::is_whitespace) && !Path::new(target).exists() {
-                    entry.refused("a line has a target and at most one revision, and a comment starts with #")
-                } else {
-                    entry
-                }
-            }
-            _ => Self::new(line),
-        })
+        let (target, revision) = split_revision(line);
+        // No revision has a colon, and a second address that is taken for one may have a password.
+        let has_more = revision.is_some_and(|revision| revision.contains(':'))
+            || (target.contains("://") && target.contains(char::is_whitespace) && revision.is_some());
+        if has_more {
+            let why = "a line has one target and at most one revision, and a comment starts with #";
+            return Some(Self { target: Err(why.into()), name: shown(&without_login(line)), revision: None });
+        }
+        Some(Self { revision: revision.map(String::from), ..Self::new(target) })
     }
 
     pub fn new(text: &str) -> Self {
@@ -91,7 +109,7 @@ impl Entry {
             Ok(target) => (Ok(text.into()), target.name()),
             Err(error) => (Err(error.to_string()), without_login(text)),
         };
-        Self { target, name: Untrusted::new(name).printable(), revision: None }
+        Self { target, name: shown(&name), revision: None }
     }
 
     pub fn refused(self, why: &str) -> Self {
@@ -101,6 +119,27 @@ impl Entry {
     pub fn key(&self) -> String {
         key(&self.name, self.revision.as_deref())
     }
+}
+
+/// A path may have spaces in it, so the last word is a revision only if the words before it are a target. As for npm
+/// and Docker, an address may also have its revision after a `#`.
+fn split_revision(line: &str) -> (&str, Option<&str>) {
+    let is_target = |text: &str| match Target::parse(text) {
+        Ok(Target::Folder(path)) => path.exists(),
+        other => other.is_ok(),
+    };
+    match (line.rsplit_once(char::is_whitespace), line.rsplit_once('#')) {
+        _ if Path::new(line).exists() => (line, None),
+        (Some((target, revision)), _) if is_target(target.trim_end()) => (target.trim_end(), Some(revision)),
+        (None, Some((target, revision))) if Remote::parse(target).is_some() && !revision.is_empty() => {
+            (target, Some(revision))
+        }
+        _ => (line, None),
+    }
+}
+
+pub fn shown(name: &str) -> String {
+    Untrusted::new(name).printable()
 }
 
 /// What tells one entry from all others.
@@ -132,7 +171,9 @@ mod tests {
     fn a_line_has_a_target_and_may_have_a_revision_and_a_comment() {
         let text = "# vendors\r\n\r\n  https://git.test/a.git \t v1.2  # stable\rpkg:github/o/r@v1#sub\npkg:github/o/r@v1\nno such folder\n";
         assert_eq!(read(text), ["https://git.test/a.git\tv1.2", "pkg:github/o/r@v1", "no such folder"]);
-        assert_eq!(read("https://git.test/a.git v1 stable")[0].chars().next(), Some('!'));
+        assert_eq!(read("https://git.test/a.git v1 stable"), ["!https://git.test/a.git v1 stable"]);
+        let joined = "https://git.test/a#v1\n\u{feff}https://git.test/a#v2";
+        assert_eq!(read(joined), ["https://git.test/a\tv1", "https://git.test/a\tv2"]);
     }
 
     #[test]
@@ -140,6 +181,16 @@ mod tests {
         let names =
             read("https://me:pw@git.test/a\nhtps://me:pw@git.test/b\nme:pw@git.test/c\nhttps://pw@git.test:x/d");
         assert_eq!(names, ["https://git.test/a", "!htps://git.test/b", "git.test/c", "!https://git.test:x/d"]);
+        let lines = [
+            "https://git.test/a https://me:pw@git.test/b",
+            ". https://me:pw@git.test/b",
+            "https://me:pw pw@git.test/c",
+        ];
+        assert!(!read(&lines.join("\n")).concat().contains("pw"));
+        assert_eq!(
+            read("https://me@git.test/a\nhttps://you@git.test/a"),
+            ["https://git.test/a", "https://git.test/a (2)"]
+        );
     }
 
     #[test]

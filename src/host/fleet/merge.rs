@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::audit::audit;
 use super::changes::Previous;
-use super::folder::{self, FleetFolder, RECORD, review_folder};
+use super::folder::{self, FleetFolder, review_folder};
 use super::record::Fleet;
 use super::row::Row;
 use super::shard::Shard;
@@ -23,7 +23,7 @@ pub fn merge(folders: &[PathBuf], out: &Path, previous: Option<&Previous>) -> Re
     }
     let (mut shards, mut problems) = (Vec::new(), Vec::new());
     for folder in folders {
-        match folder::load(folder, RECORD).and_then(|_| audit(folder).map_err(|fault| fault.into_error(folder))) {
+        match audit(folder).map_err(|fault| fault.into_error(folder)) {
             Ok(audited) => shards.push((folder.as_path(), audited.fleet)),
             Err(error) => problems.push(error.to_string()),
         }
@@ -74,6 +74,13 @@ fn misfits(shards: &[(&Path, Fleet)]) -> Vec<String> {
                     format!("shard {shard} in {name} is unfinished, so run its command again")
                 } else if fleet.policy_sha256 != first.policy_sha256 {
                     format!("{name} was reviewed under another policy than {other}")
+                } else if fleet.standard_sha256 != first.standard_sha256 {
+                    format!("{name} was reviewed with other options or another fumehood than {other}")
+                } else if !folder::is_same_run(&fleet.started, &first.started) {
+                    format!(
+                        "{name} and {other} started over {} days apart, so one is left from another run",
+                        folder::MAX_DAYS
+                    )
                 } else {
                     continue;
                 }

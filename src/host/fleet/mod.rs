@@ -17,6 +17,6 @@ pub use folder::{PAGE, is_in, review_folder};
 pub use list::List;
 pub use merge::merge;
 pub use record::Fleet;
-pub use row::{FindingRow, Outcome, ReviewRow, Row};
+pub use row::{FindingRow, Outcome, ReviewRow, Row, plain_purl};
 pub use run::{Event, Plan, run};
 pub use shard::Shard;

@@ -25,6 +25,8 @@ pub struct Fleet {
     pub list_sha256: String,
     pub list_length: usize,
     pub policy_sha256: Option<String>,
+    /// Of the release, its rules, and the options that say what is looked at and what fails.
+    pub standard_sha256: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub previous: Option<EarlierRun>,
     /// In the list's order.

@@ -142,7 +142,8 @@ impl Row {
 
     /// The target with its revision. It is safe to print.
     pub fn title(&self) -> String {
-        printable(&Vec::from_iter([&*self.target].into_iter().chain(self.revision.as_deref())).join(" "))
+        let name = if self.target.starts_with("pkg:") { plain_purl(&self.target) } else { self.target.clone() };
+        printable(&self.revision.iter().fold(name, |name, revision| format!("{name} {revision}")))
     }
 
     pub fn findings(&self) -> &[FindingRow] {
@@ -187,6 +188,11 @@ impl ReviewRow {
             findings: findings.collect(),
         }
     }
+}
+
+/// People write a scope with its `@`, and search for it so.
+pub fn plain_purl(purl: &str) -> String {
+    printable(&percent_encoding::percent_decode_str(purl).decode_utf8_lossy())
 }
 
 fn step_of(finding: &Finding) -> Step {

@@ -15,7 +15,7 @@ use super::shard::Shard;
 use crate::common::domain::{Error, Target, sha256_hex};
 use crate::host::audit::rules_sha256;
 use crate::host::review::stored::StoredReview;
-use crate::host::review::{Cancel, Engine, Request};
+use crate::host::review::{Cancel, Engine, InFleet, Request, remove_review};
 
 pub struct Plan<'a> {
     pub list: List,
@@ -26,6 +26,8 @@ pub struct Plan<'a> {
     pub request: &'a dyn Fn(String) -> Result<Request, Error>,
     /// Those options, as far as they can change a verdict.
     pub flags: Vec<String>,
+    /// Those of them that all shards must share, whichever machine each runs on.
+    pub standard: Vec<String>,
     /// The most reviews at once.
     pub at_once: usize,
     pub cancel: Cancel,
@@ -86,6 +88,7 @@ async fn conduct(engine: &Engine, plan: &Plan<'_>, tell: &dyn Fn(Event)) -> Resu
         list_sha256: plan.list.sha256(),
         list_length: plan.list.entries.len(),
         policy_sha256,
+        standard_sha256: sha256_hex(serde_json::json!([version, rules_sha256(), plan.standard]).to_string().as_bytes()),
         previous: None,
         targets: rows,
     };
@@ -112,7 +115,7 @@ async fn prepare(engine: &Engine, plan: &Plan<'_>, entries: &[(usize, &Entry)]) 
 /// The review that an earlier attempt has finished. What could not be reviewed then is tried again.
 fn earlier_row(folder: &FleetFolder, position: usize, entry: &Entry) -> Option<Row> {
     let name = folder.is_resumed.then(|| review_folder(entry))?;
-    let stored = StoredReview::load(&folder.path.join(&name)).ok()?;
+    let stored = StoredReview::load(&folder.path.join(&name)).ok().filter(|it| it.listed_as == Some(entry.key()))?;
     Some(Row::of(position, entry, name, &stored.report, stored.verdict_head())).filter(|row| !row.was_interrupted())
 }
 
@@ -135,8 +138,9 @@ async fn review(engine: &Engine, plan: &Plan<'_>, position: usize, entry: &Entry
         let request = entry.revision.iter().fold(request?, Request::revision);
         // A report that an interrupted review left is replaced without a word.
         let out = plan.out.join(&folder);
-        crate::host::review::remove_review(&out)?;
-        engine.review(request.out(out).cancelled_by(plan.cancel.clone())).await
+        remove_review(&out)?;
+        let place = InFleet { listed_as: entry.key(), folder: plan.out.clone() };
+        engine.review(request.out(out).in_fleet(place).cancelled_by(plan.cancel.clone())).await
     };
     match AssertUnwindSafe(review).catch_unwind().await {
         Ok(Ok(report)) => {

@@ -12,6 +12,7 @@ use crate::common::domain::{
     Checksum, Component, Finding, Host, Level, PackageId, PackagePattern, Reviewed, Source, Untrusted, Waiver,
     WaiverState,
 };
+use crate::common::rules::Family;
 use crate::host::policy::SettingError;
 
 /// A `[[waivers]]` table. It has either `finding` and `digest`, or `rule` with `package`, `host` or both.
@@ -78,18 +79,29 @@ impl Waivers {
         (1..).zip(entries).map(check).collect::<Result<_, _>>().map(Self)
     }
 
-    /// Marks the findings that are waived on this day, and says what came of each waiver that concerns the target.
-    pub fn apply(
-        &self,
-        target: &Reviewed,
-        components: &[Component],
-        findings: &mut [Finding],
-        today: Date,
-    ) -> Vec<Waiver> {
-        let (name, mut told) = (target.name.printable(), Vec::new());
+    /// Without those that are narrowed to other targets.
+    pub fn for_target(&self, target: &Reviewed) -> Self {
+        let name = target.name.printable();
         let is_for_target =
             |it: &&Checked| it.targets.as_ref().is_none_or(|patterns| patterns.iter().any(|one| one.matches(&name)));
-        for waiver in self.0.iter().filter(is_for_target) {
+        Self(self.0.iter().filter(is_for_target).cloned().collect())
+    }
+
+    /// In a fleet, a waiver for one artifact that names no target is most likely another vendor's, unless this target
+    /// has that very artifact.
+    pub fn keep_others_private(&mut self, findings: &[Finding]) {
+        self.0.retain(|waiver| match &waiver.subject {
+            Subject::OneFinding { id, digest } if waiver.targets.is_none() => {
+                findings.iter().any(|finding| finding.id == *id && finding.digest.as_ref() == Some(digest))
+            }
+            _ => true,
+        });
+    }
+
+    /// Marks the findings that are waived on this day, and says what came of each waiver.
+    pub fn apply(&self, components: &[Component], findings: &mut [Finding], today: Date) -> Vec<Waiver> {
+        let mut told = Vec::new();
+        for waiver in &self.0 {
             let has_expired = waiver.expires < today;
             match &waiver.subject {
                 Subject::OneFinding { id, digest } => {
@@ -138,8 +150,11 @@ impl RuleScope {
     /// Every package that may be to blame, and every host that the finding names, must be the waiver's.
     fn takes(&self, finding: &Finding, components: &[Component]) -> bool {
         // A target can give any name to a folder of its own, or to a repository that it depends on.
+        // The `deps/` rules are about just such sources.
         let is_genuine = |package: &PackageId| {
-            package.is_action() || components.iter().any(|it| it.id == *package && it.source == Source::Registry)
+            package.is_action()
+                || Family::Deps.holds(self.rule)
+                || components.iter().any(|it| it.id == *package && it.source == Source::Registry)
         };
         let has_package = self.package.as_ref().is_none_or(|pattern| {
             let mut blamed = finding.package.iter().chain(&finding.candidates);
@@ -213,6 +228,11 @@ fn subject(entry: &Entry, levels: &Levels) -> Result<Subject, SettingError> {
                     "{} is an error, and an error is waived only by its `finding` and `digest`",
                     rule.id
                 )));
+            }
+            if entry.host.is_some() && !Family::Run.holds(&rule.id) {
+                return Err(SettingError::invalid(
+                    "only the findings of `run/` rules have hosts; give a `package` alone",
+                ));
             }
             Ok(Subject::Rule(RuleScope {
                 rule: &rule.id,

@@ -1,5 +1,7 @@
 //! A fleet for a terminal, and the sentences that its page shares with that.
 
+use jiff::{SignedDuration, Timestamp};
+
 use crate::common::domain::{Verdict, counted, listed, printable};
 use crate::host::fleet::{Change, Fleet, Outcome, Row};
 
@@ -46,6 +48,14 @@ pub fn circumstances(fleet: &Fleet) -> Vec<String> {
     }
     if let Some(shard) = fleet.shard {
         sentences.push(format!("This is shard {shard} of a list of {}.", counted(fleet.list_length, "target")));
+    }
+    // A fleet may have gone on long after it was stopped, and a shard's folder may be left from an earlier run.
+    let times = || fleet.targets.iter().filter_map(|row| row.review.as_ref()?.started.parse::<Timestamp>().ok());
+    if let Some((oldest, newest)) = times().min().zip(times().max())
+        && newest.duration_since(oldest) > SignedDuration::from_hours(24)
+    {
+        let oldest = super::summary::when(&oldest.to_string());
+        sentences.push(format!("Its reviews lie more than a day apart. The oldest is of {oldest}."));
     }
     if let Some(earlier) = &fleet.previous {
         let changes = || fleet.targets.iter().filter_map(|row| row.change.as_ref());

@@ -45,15 +45,15 @@ struct Node {
 pub struct FolderServer {
     nodes: Vec<Node>,
     most: usize,
-    /// This review's own log, which may lie in the target.
-    log: Option<(u64, u64)>,
+    /// This review's own log or its fleet's folder, which may lie in the target.
+    own: Option<(u64, u64)>,
 }
 
 impl FolderServer {
-    pub fn open(folder: &Path, committed_only: bool, log: &Path, limits: &Limits) -> io::Result<(Self, IntakeSource)> {
+    pub fn open(folder: &Path, committed_only: bool, own: &Path, limits: &Limits) -> io::Result<(Self, IntakeSource)> {
         // Ignored entries and git's objects are listed too, so there is room above the limit on files.
         let most = 4 * limits.tree_files as usize + 100_000;
-        let mut folder_server = Self { nodes: Vec::new(), most, log: fs::metadata(log).ok().as_ref().map(identity) };
+        let mut folder_server = Self { nodes: Vec::new(), most, own: fs::metadata(own).ok().as_ref().map(identity) };
         folder_server.add(folder.to_owned(), &fs::metadata(folder)?, Scope::Tree);
 
         let is_bare = looks_bare(folder, committed_only);
@@ -111,7 +111,7 @@ impl FolderServer {
             let (name, Ok(metadata)) = (entry.file_name(), entry.metadata()) else { continue };
             let text = name.to_string_lossy();
             let inner = match scope {
-                Scope::Tree if self.log == Some(identity(&metadata)) => continue,
+                Scope::Tree if self.own == Some(identity(&metadata)) => continue,
                 Scope::Tree if text == ".git" => Scope::Indexes,
                 Scope::GitTop if text == "modules" => Scope::Indexes,
                 Scope::GitTop if !HISTORY.contains(&&*text) => continue,

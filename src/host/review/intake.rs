@@ -146,8 +146,8 @@ impl Source {
             Target::Remote(remote) => (None, IntakeSource::Remote { public_url: remote.anonymous().map(String::from) }),
             Target::Folder(folder) | Target::LocalRepository(folder) => {
                 let committed_only = names_commit || matches!(target, Target::LocalRepository(_));
-                let opened =
-                    FolderServer::open(folder, committed_only, &context.out.join(audit::FILE), &context.policy.limits);
+                let own = context.request.fleet.as_ref().map_or(context.out.join(audit::FILE), |it| it.folder.clone());
+                let opened = FolderServer::open(folder, committed_only, &own, &context.policy.limits);
                 opened
                     .map(|(folder_server, from)| (Some(folder_server), from))
                     .map_err(|error| refusal(target, &error.to_string()).caused_by(error))?

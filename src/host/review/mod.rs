@@ -42,6 +42,7 @@ pub use output::{
     FolderLock, OUTPUTS, PAGE, SIGNATURE, clear as clear_out, default_out, remove_if_there, remove_review,
     review_files, unwritable,
 };
+pub(super) use request::InFleet;
 pub use request::{Cancel, Request};
 use tokio::task::block_in_place;
 
@@ -156,6 +157,7 @@ async fn run(
         rules_sha256: &audit::rules_sha256(),
         limits: &policy.limits,
         branch: context.request.branch.as_deref(),
+        listed_as: context.request.fleet.as_ref().map(|fleet| &*fleet.listed_as),
         replaces,
     });
 
@@ -172,7 +174,11 @@ async fn run(
     pool.end_spare().await;
     let Examined { reviewed, mut findings, coverage, components, comparison } = examined?;
 
-    let waivers = policy.waivers.apply(&reviewed, &components, &mut findings, today());
+    let mut waivers = policy.waivers.for_target(&reviewed);
+    if context.request.fleet.is_some() {
+        waivers.keep_others_private(&findings);
+    }
+    let waivers = waivers.apply(&components, &mut findings, today());
     waivers.iter().for_each(|waiver| context.audit.record(Entry::Waiver { waiver }));
     let mut report = Report {
         format_version: REPORT_FORMAT,

@@ -85,6 +85,9 @@ impl Claim {
     /// Removes what an earlier review left in the folder, and nothing else. A folder that is in use stays as it is.
     fn take(out: &Path) -> Result<Self, Error> {
         let name = printable(&out.to_string_lossy());
+        if crate::host::fleet::is_in(out) {
+            return Err(Error::usage(format!("the output folder {name} holds a fleet; name another with --out")));
+        }
         let mut claim = Self { _lock: FolderLock::take(out)?, replaced: None };
         let mut earlier_log = match Reader::open(out, Access::ReadAtOnce) {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {

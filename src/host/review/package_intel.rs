@@ -128,6 +128,12 @@ pub async fn gather(
         known.advisories = of_actions.collect();
         known.advisories.extend(answer.known.into_iter().filter(|(package, _)| !package.is_action()));
     }
+    // A least age must not be waved through because a registry is down.
+    let has_min_age = policy.packages.min_age_days.is_some();
+    let mut release_gap = |reason, detail: String, is_failure: bool| {
+        let gap = ReportedGap::new(Step::Releases, reason, detail);
+        if has_min_age && is_failure { tracker.required_gap(gap) } else { tracker.gap(None, gap) }
+    };
     match compared {
         _ if to_compare.is_empty() => {}
         Ok((found, mut problems)) => {
@@ -136,20 +142,23 @@ pub async fn gather(
                 packages: to_compare.len(),
                 answered: found.len(),
             });
-            let has_min_age = policy.packages.min_age_days.is_some();
             if has_min_age {
                 problems.extend(undated(&to_compare, &found, recent));
+            } else if !policy.required.contains(&Step::Releases) {
+                problems.retain(|(is_failure, _)| *is_failure);
             }
-            let is_required = has_min_age || policy.required.contains(&Step::Releases);
-            let problems: Vec<_> =
-                problems.into_iter().filter(|(is_failure, _)| *is_failure || is_required).map(|(_, why)| why).collect();
             if !problems.is_empty() {
-                gap(Step::Releases, GapReason::Unavailable, listed(&problems, 8));
+                let reasons = Vec::from_iter(problems.iter().map(|(_, why)| why));
+                release_gap(
+                    GapReason::Unavailable,
+                    listed(&reasons, 8),
+                    problems.iter().any(|(is_failure, _)| *is_failure),
+                );
             }
             (coverage.releases, known.releases) = (count(found.len()), found);
         }
         Err(Lost::Interrupted) => {}
-        Err(_) => gap(Step::Releases, GapReason::CutOff(Limit::Time), String::new()),
+        Err(_) => release_gap(GapReason::CutOff(Limit::Time), String::new(), true),
     }
     known
 }

@@ -47,6 +47,15 @@ pub struct Request {
     pub(super) jobs: Option<usize>,
     pub(super) index_log: Option<IndexLog>,
     pub(super) is_from_agent: bool,
+    pub(super) fleet: Option<InFleet>,
+}
+
+/// A review's place in a fleet.
+pub(in crate::host) struct InFleet {
+    /// The list's entry. The log has it, so that the review cannot be passed off as another target's.
+    pub listed_as: String,
+    /// The fleet's folder, which may lie in the target and has the other targets' reports.
+    pub folder: PathBuf,
 }
 
 /// Stops a review from another thread. The review then reports what it has seen, as incomplete.
@@ -111,6 +120,7 @@ impl Request {
             jobs: None,
             index_log: None,
             is_from_agent: false,
+            fleet: None,
         }
     }
 
@@ -212,6 +222,10 @@ impl Request {
     /// An agent chose the target, so a remote gets none of the trust that the operator's own choice gives it.
     pub(crate) fn chosen_by_agent(self) -> Self {
         Self { is_from_agent: true, ..self }
+    }
+
+    pub(in crate::host) fn in_fleet(self, fleet: InFleet) -> Self {
+        Self { fleet: Some(fleet), ..self }
     }
 
     /// Puts a high-risk action to a person, and may block.

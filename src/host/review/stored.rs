@@ -25,6 +25,8 @@ pub struct StoredReview {
     pub is_bound: bool,
     /// The branch whose policy the Action reviewed under.
     pub branch: Option<String>,
+    /// The entry of a fleet's list that it was for.
+    pub listed_as: Option<String>,
     pub policy_sha256: Option<String>,
     pub rules_sha256: Option<String>,
     /// The hash of the entry that gives the verdict, and of each after it.
@@ -104,6 +106,11 @@ pub fn resume_unreported(folder: &Path) -> Result<Audit, Error> {
     resume().map_err(|error| Fault::of_log(folder, &error).into_error(folder))
 }
 
+/// Whether a review has at least started in the folder.
+pub fn has_review(folder: &Path) -> bool {
+    has_report(folder) || folder.join(crate::host::audit::FILE).symlink_metadata().is_ok()
+}
+
 pub fn has_report(folder: &Path) -> bool {
     folder.join(stored::FILE).symlink_metadata().is_ok()
 }
@@ -150,10 +157,10 @@ pub fn verify(folder: &Path, log: &mut Reader, on_entry: impl FnMut(&Value)) -> 
     if is_bound {
         verify_outputs(folder, &verdict, &report_bytes, &log.head)?;
     }
-    let [branch, policy_sha256, rules_sha256] =
-        ["branch", "policy_sha256", "rules_sha256"].map(|key| landmarks.request[key].as_str().map(String::from));
+    let [branch, listed_as, policy_sha256, rules_sha256] = ["branch", "listed_as", "policy_sha256", "rules_sha256"]
+        .map(|key| landmarks.request[key].as_str().map(String::from));
     let heads = [vec![verdict.hash], landmarks.later_heads].concat();
-    Ok(Some(StoredReview { report, is_bound, branch, policy_sha256, rules_sha256, heads }))
+    Ok(Some(StoredReview { report, is_bound, branch, listed_as, policy_sha256, rules_sha256, heads }))
 }
 
 fn verify_unreported(folder: &Path, landmarks: &Landmarks) -> Result<(), Fault> {

@@ -71,3 +71,14 @@ fn an_advisory_is_not_gone_because_none_were_looked_up() {
     scan(&lab, "three", &["--previous=two", "--advisories=osv"]);
     assert_eq!(counts(&record(&lab, "three")), [[0, 1, 0]]);
 }
+
+#[test]
+fn nothing_is_gone_because_its_file_was_left_out() {
+    let lab = Lab::new();
+    lab.file("setup.sh", SCRIPT).file("README", "").file("lib/requirements.txt", "left==1.0\n");
+    write(&lab.path("list.txt"), "project");
+    scan(&lab, "one", &[]);
+    scan(&lab, "two", &["--previous=one", "--path=README"]);
+    let record = record(&lab, "two");
+    assert_eq!((counts(&record), &record["targets"][0]["change"]["removed_packages"]), (vec![[0, 0, 1]], &json!([])));
+}

@@ -1,5 +1,6 @@
 //! `fumehood fleet`
 
+mod auditing;
 mod changes;
 mod lists;
 mod page;

@@ -70,19 +70,26 @@ fn after_an_interruption_or_a_crash_the_same_command_goes_on_and_after_its_end_i
 }
 
 #[test]
-fn no_review_is_kept_that_had_other_settings_or_fails_its_audit() {
-    for is_policy_changed in [true, false] {
+fn no_review_is_kept_that_had_other_settings_is_last_weeks_or_fails_its_audit() {
+    let changes: [fn(&Lab); 3] = [
+        |lab| _ = lab.policy("jobs = 1"),
+        |lab| {
+            let path = lab.path("out/unfinished.json");
+            let mut marker: serde_json::Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+            marker["started"] = (jiff::Timestamp::now() - jiff::SignedDuration::from_hours(7 * 24)).to_string().into();
+            write(&path, marker.to_string());
+        },
+        |lab| {
+            let pages = lab.path("out/targets").read_dir().unwrap().map(|it| it.unwrap().path().join("report.html"));
+            pages.filter(|page| page.exists()).for_each(|page| write(&page, "changed"));
+        },
+    ];
+    for change in changes {
         let (lab, is_open) = held_up();
         let mut fleet = start(&lab);
         fleet.kill().and_then(|()| fleet.wait()).unwrap();
         let log = first_log(&lab);
-        if is_policy_changed {
-            lab.policy("jobs = 1");
-        } else {
-            let pages =
-                lab.path("out/targets").read_dir().unwrap().map(|entry| entry.unwrap().path().join("report.html"));
-            pages.filter(|page| page.exists()).for_each(|page| write(&page, "changed"));
-        }
+        change(&lab);
         is_open.store(true, Ordering::SeqCst);
         assert_eq!(lab.run(&mut command(&lab, &ARGUMENTS)).code, 1);
         assert!(first_log(&lab) != log && audit(&lab, "out").code == 0);

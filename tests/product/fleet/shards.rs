@@ -44,6 +44,11 @@ fn the_merge_names_a_shard_that_is_missing_doubled_foreign_or_changed() {
     for (out, shard) in [("0", "0/3"), ("1", "1/3"), ("again", "1/3"), ("2", "2/3"), ("half", "0/2")] {
         scan(&lab, out, &["--shard", shard]);
     }
+    scan(&lab, "narrow", &["--shard=2/3", "--exclude=setup.sh"]);
+    scan(&lab, "stale", &["--shard=2/3"]);
+    let mut stale = record(&lab, "stale");
+    stale["started"] = "2020-01-01T00:00:00Z".into();
+    write(&lab.path("stale/fleet.json"), stale.to_string());
     scan(lab.policy("jobs = 1"), "lax", &["--shard=2/3"]);
     write(&lab.path("list.txt"), "a\nb\nd\n");
     scan(&lab, "other", &["--shard=2/3"]);
@@ -55,6 +60,8 @@ fn the_merge_names_a_shard_that_is_missing_doubled_foreign_or_changed() {
         (&["0", "1", "absent"], "shard 2/3 is missing"),
         (&["0", "1", "2", "half"], "half is shard 0/2"),
         (&["0", "1", "other"], "other is of another list"),
+        (&["0", "1", "narrow"], "narrow was reviewed with other options"),
+        (&["0", "1", "stale"], "one is left from another run"),
         (&["0", "1", "lax"], "lax was reviewed under another policy"),
     ] {
         merge(&lab, shards).expect_refusal(words);

@@ -113,10 +113,12 @@ impl Pods {
     async fn until_running(&self, name: &str) -> Result<String, Unready> {
         let began = Instant::now();
         loop {
-            let obstacle = match status::progress(self.cluster.pod(name).await?.as_ref()) {
-                Progress::Running { digest } => return Ok(digest),
-                Progress::Failed(unready) => return Err(unready),
-                Progress::Waiting(obstacle) => obstacle,
+            let obstacle = match self.cluster.pod(name).await.map(|pod| status::progress(pod.as_ref())) {
+                // An API server that fails once may well answer the next time.
+                Err(unready) => Some(unready.why),
+                Ok(Progress::Running { digest }) => return Ok(digest),
+                Ok(Progress::Failed(unready)) => return Err(unready),
+                Ok(Progress::Waiting(obstacle)) => obstacle,
             };
             if began.elapsed() > self.settings.start_time() || !self.wait.pause(pause_after(began)).await {
                 let seconds = began.elapsed().as_secs();

@@ -118,10 +118,10 @@ pub fn refusal(status: &Status) -> Refusal {
         Refusal::QuotaIsFull(words.into())
     } else if words.contains("cannot create resource") {
         Refusal::Final(format!("this account may not make pods; see `fumehood doctor`: {words}"))
-    } else if status.is_not_found() || status.code >= 500 {
-        Refusal::Final(format!("the cluster could not make a pod: {words}"))
-    } else {
+    } else if matches!(status.code, 400 | 403 | 422) {
         Refusal::Final(format!("the cluster's admission refused the pod: {words}"))
+    } else {
+        Refusal::Final(format!("the cluster could not make a pod: {words}"))
     }
 }
 

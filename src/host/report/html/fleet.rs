@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::{Page, filters, sentence, tags};
 use crate::common::domain::{Level, Verdict, counted, listed, printable};
-use crate::host::fleet::{self, Change, FindingRow, Fleet, Outcome, ReviewRow, Row};
+use crate::host::fleet::{self, Change, FindingRow, Fleet, Outcome, ReviewRow, Row, plain_purl};
 use crate::host::report::fleet::{change, circumstances, word, worst_first};
 use crate::host::report::summary;
 use crate::host::review::PAGE;
@@ -29,6 +29,7 @@ pub fn render(fleet: &Fleet) -> String {
     let (tone, title) = match fleet.verdict() {
         Verdict::Fail => ("error", "Some of this code failed the review"),
         Verdict::Incomplete => ("warning", "Not all of this code was reviewed"),
+        Verdict::Pass if fleet.targets.is_empty() => ("warning", "There was nothing to review"),
         Verdict::Pass if fleet.targets.iter().all(|row| row.clean) => ("pass", "All of this code passed the review"),
         Verdict::Pass => ("warning", "Nothing failed, but not all was checked in full"),
     };
@@ -131,7 +132,7 @@ fn changes(change: &Change, words: &str) -> Markup {
             dt { "Not checked again" } dd { (capped(&change.not_rechecked, |old| finding(&old.finding))) }
         }
         @for (title, names) in packages {
-            @if !names.is_empty() { dt { (title) } dd { (capped(names, |name| html! { (package(name)) })) } }
+            @if !names.is_empty() { dt { (title) } dd { (capped(names, |name| html! { (plain_purl(name)) })) } }
         }
     }
 }
@@ -168,14 +169,9 @@ fn packages(fleet: &Fleet) -> Markup {
     html! {
         @if all.is_empty() { p { "No target uses a package." } } @else { (filters("packages", &[("shared", "in several targets")])) }
         @for (purl, targets) in all {
-            p.use data-tags=(tags([("shared", targets.len() > 1)])) { span { (package(purl)) } (users(fleet, &targets)) }
+            p.use data-tags=(tags([("shared", targets.len() > 1)])) { span { (plain_purl(purl)) } (users(fleet, &targets)) }
         }
     }
-}
-
-/// People search for a scope with its `@`.
-fn package(purl: &str) -> String {
-    printable(&percent_encoding::percent_decode_str(purl).decode_utf8_lossy())
 }
 
 /// A link to each would make the page as large as targets times packages, so the script shows them all on demand. A

@@ -118,6 +118,12 @@ impl<'a> CoverageTracker<'a> {
         });
     }
 
+    /// For a gap that keeps one of the policy's demands from being checked, whether or not its step is required.
+    pub fn required_gap(&mut self, reported_gap: ReportedGap) {
+        self.gap(None, reported_gap);
+        self.coverage.gaps.last_mut().into_iter().for_each(|gap| gap.required = true);
+    }
+
     /// Adds a line to the gap of the same kind, if there is one.
     fn extend_gap(&mut self, unit: Option<UnitId>, new: ReportedGap) {
         let is_same = |gap: &&mut Gap| {

@@ -57,10 +57,14 @@ pub async fn review(scheduler: &UnitScheduler, subject: &Subject) -> RunRecord {
     runner.run_subject().await;
     if runner.starts_again {
         // What the code did in the lost cell still counts, though it may do otherwise in the next.
-        let Runner { events, known, retry, fetched_from, .. } = runner;
+        let Runner { events, known, retry, fetched_from, seen: first, .. } = runner;
         let known = Knowledge { hooks: known.hooks, ..Knowledge::default() };
         runner = Runner { events, known, retry, fetched_from, ..Runner::new(scheduler, subject) };
         runner.run_subject().await;
+        if runner.seen.inventory.is_none() {
+            // The second fetch did not get as far, so what was read of the dependencies is only in the first.
+            (runner.seen.inventory, runner.seen.scanned) = (first.inventory, first.scanned);
+        }
     }
     let witnessed = block_in_place(|| judge::witness(&runner.case(), &runner.known.hooks, &runner.fetched_from));
     let ((step, probes, gaps), mut seen) = (runner.probing.close(), runner.seen);
