@@ -26,15 +26,17 @@ impl List {
     pub fn load(path: &Path) -> Result<Self, Error> {
         let unusable = |why: String| Error::usage(printable(&format!("cannot use the list {}: {why}", path.display())));
         let bytes = std::fs::read(path).map_err(|error| unusable(error.to_string()))?;
-        Self::parse(&decode_text(&bytes)).map_err(|why| unusable(why.to_string()))
+        let is_json = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
+        Self::parse(&decode_text(&bytes), is_json).map_err(|why| unusable(why.to_string()))
     }
 
-    fn parse(text: &str) -> Result<Self, ListError> {
+    /// A file that is named as JSON is never read as lines, which could name any folder or address.
+    fn parse(text: &str, is_json: bool) -> Result<Self, ListError> {
         let listed = match text.trim_start().chars().next() {
             _ if text.contains('\0') => return Err(ListError::NotText),
-            Some('{') => cyclonedx::entries(text)?,
             Some('[') if serde_json::from_str::<IgnoredAny>(text).is_ok() => return Err(ListError::OtherJson),
             Some('<') => return Err(ListError::Xml),
+            Some(first) if first == '{' || is_json => cyclonedx::entries(text)?,
             _ => text.split(['\n', '\r']).filter_map(Entry::of_line).collect(),
         };
         let count = listed.len();
@@ -164,7 +166,7 @@ mod tests {
 
     fn read(text: &str) -> Vec<String> {
         let line = |entry: &Entry| format!("{}{}", if entry.target.is_ok() { "" } else { "!" }, entry.key().trim_end());
-        List::parse(text).unwrap().entries.iter().map(line).collect()
+        List::parse(text, false).unwrap().entries.iter().map(line).collect()
     }
 
     #[test]
@@ -198,7 +200,7 @@ mod tests {
         let bill = r#"{"bomFormat": "CycloneDX", "components": [{"name": "a", "version": "1.0.0", "purl": "pkg:npm/a?x=y", "components": [{"name": "b"}]}]}"#;
         crate::fuzz::run("lists", [bill, "# c\nhttps://git.test/a v1 # d\npkg:npm/@s/a@1.0.0\n"], |input| {
             let text = decode_text(input);
-            let Ok(list) = List::parse(&text) else { return false };
+            let Ok(list) = List::parse(&text, false) else { return false };
             for entry in &list.entries {
                 assert!(!entry.name.contains(char::is_control));
                 let is_from_bill = text.trim_start().starts_with('{');

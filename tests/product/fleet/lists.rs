@@ -117,6 +117,9 @@ fn a_bill_of_materials_names_packages_and_nothing_else() {
     let expected =
         ["pkg:npm/%40corp/plain@1.0.0 pass", "pkg:npm/inner@1.0.0 fail", "secrets error", "pkg:npm/fork@1.0.0 error"];
     assert_eq!(verdicts(&record(&lab, "out")), expected);
+
+    write(&lab.path("bill.json"), "secrets\n");
+    lab.run(&mut command(&lab, &["bill.json", "--out=out"])).expect_refusal("it is not valid CycloneDX");
 }
 
 #[test]
