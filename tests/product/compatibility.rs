@@ -1,4 +1,4 @@
-//! What users have stored with the first release still opens, and its waivers and approvals still match. Its
+//! What users have stored with a release still opens, and its waivers and approvals still match. Its
 //! `report.json` and `audit.jsonl` are opened in [`crate::audit`].
 
 use crate::support::{BINARY, Lab, write};
@@ -46,4 +46,14 @@ fn the_record_of_an_image_opens() {
     }
     let listed = lab.run(lab.bare_command(BINARY).args(["image", "list"])).stdout;
     assert!(listed.contains(&format!("sha256:{}", "ab".repeat(32))), "{listed}");
+}
+
+#[test]
+fn the_record_of_a_fleet_opens_and_its_findings_still_match() {
+    let lab = Lab::new();
+    write(&lab.path("earlier/fleet.json"), std::fs::read(stored("fleet-1.json")).unwrap());
+    crate::fleet::vendor(&lab, "same", true);
+    write(&lab.path("list.txt"), "same\n");
+    let fleet = crate::fleet::scan(&lab, "out", &["--previous=earlier"]);
+    assert!(fleet.stdout.contains("0 new findings, 0 gone and 2 targets removed"), "{}{}", fleet.stdout, fleet.stderr);
 }

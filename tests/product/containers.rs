@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::bed::Bed;
 use crate::support::registry::Package;
-use crate::support::{Lab, THEFT, write};
+use crate::support::{BINARY, Lab, THEFT, write};
 
 const DEFAULT: &str = "localhost/fumehood/default";
 const ON_GVISOR: &str = "cells.runtime = \"runsc\"";
@@ -147,4 +147,28 @@ fn an_image_can_supply_the_hands() {
         &["run/credential-read -"],
         &[],
     );
+}
+
+/// No review asks for such a container, so the test starts it by itself, without the capability to change a network.
+#[test]
+#[ignore = "needs .ci/engines"]
+fn the_hands_do_not_start_beside_a_network_device() {
+    let lab = Lab::new();
+    let spec = json!({
+        "user": "a", "hostname": "a", "limits": {}, "lifetime": 9, "mounts": ["/hands"], "variables": [], "metering": "Processes",
+    })
+    .to_string();
+    write(&lab.path("frame"), [&u32::try_from(spec.len()).unwrap().to_be_bytes()[..], &[1], spec.as_bytes()].concat());
+    let mut docker = Bed::Docker.give(lab.bare_command("docker"));
+    docker.args([
+        "run",
+        "--rm",
+        "--interactive",
+        "--read-only",
+        "--network=host",
+        &format!("--volume={BINARY}:/hands:ro"),
+    ]);
+    docker.args(["localhost/fumehood/default", "/hands", "--container-cell"]);
+    let hands = lab.run(docker.stdin(std::fs::File::open(lab.path("frame")).unwrap()));
+    assert!(hands.stdout.is_empty() && hands.stderr.contains("so the hands do not start"), "{}", hands.stderr);
 }

@@ -48,12 +48,15 @@ pub fn route_everything_here() -> Result<()> {
 
 /// Whoever made the cell, it must have no way out. Only a capability that no workload has can bring a device up.
 pub fn require_only_loopback() -> Result<()> {
-    let is_way_out =
-        |flags: InterfaceFlags| flags.contains(InterfaceFlags::IFF_UP) && !flags.contains(InterfaceFlags::IFF_LOOPBACK);
     match getifaddrs()?.find(|device| is_way_out(device.flags)) {
         Some(device) => bail!("the cell has the network device {}, so the hands do not start", device.interface_name),
         None => Ok(()),
     }
+}
+
+/// Where a tunnel's module is loaded, as under some network plug-ins, every new namespace has a device of it that is down.
+fn is_way_out(flags: InterfaceFlags) -> bool {
+    flags.contains(InterfaceFlags::IFF_UP) && !flags.contains(InterfaceFlags::IFF_LOOPBACK)
 }
 
 fn request(kernel: &OwnedFd, kind: u16, body: &[u8]) -> nix::Result<()> {

@@ -167,3 +167,22 @@ impl Fleet {
         shared
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::report::render_fleet;
+
+    #[test]
+    fn fuzz_fleets() {
+        crate::fuzz::run("fleets", [include_str!("../../../tests/product/stored/fleet-1.json")], |input| {
+            let Ok((fleet, _)) = Fleet::parse(input) else { return false };
+            let page = render_fleet(&fleet);
+            for text in [&page, &fleet.render_text(), &fleet.to_json("")] {
+                assert!(!text.contains(['\0', '\x1b', '\u{202e}']) && !text.contains("##["), "{text}");
+            }
+            assert_eq!(page.matches("<script").count(), 1);
+            true
+        });
+    }
+}
