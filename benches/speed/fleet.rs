@@ -1,4 +1,4 @@
-//! A fleet of 200 real packages against a loop over `review`, and ten times the list. It needs npm, and takes about 20
+//! A fleet of 200 real packages against a loop over `review`, and ten times the list. It needs npm, and takes about 35
 //! minutes for each round.
 
 use std::collections::BTreeSet;

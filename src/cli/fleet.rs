@@ -77,6 +77,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<u8, Error> {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    super::allocator::keep_small();
     let previous = arguments.previous.as_deref().map(Previous::load).transpose()?;
     let fleet = match &arguments.list {
         Some(list) => review_all(list, previous, &arguments)?,

@@ -1,6 +1,8 @@
 //! The command line, with one file for each subcommand.
 
 mod action;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod allocator;
 mod approve;
 mod audit;
 mod cache;
