@@ -141,6 +141,26 @@ fn a_package_that_hangs_or_crashes_is_named_and_hides_no_other() {
 }
 
 #[test]
+#[ignore = "needs Node and Python"]
+fn a_command_that_is_ended_before_it_has_answered_is_named() {
+    let command = |name, code| Package::new(name).file("cli.js", code).field("bin", "cli.js".into());
+    let in_npm = Lab::npm(&[&command("slow", "for (;;);"), &command("quick", "")], json!({}));
+    let package = |name: &str, code| {
+        let entry_points = format!("[console_scripts]\n{name} = {name}_cli:main\n");
+        Package::new(name)
+            .file(&format!("{name}_cli.py"), format!("import sys\ndef main():\n    {code}\n"))
+            .file(&format!("{name}-1.0.0.dist-info/entry_points.txt"), entry_points)
+    };
+    let in_python = Lab::python(&[&package("slow", "while '--help' in sys.argv: pass"), &package("quick", "pass")]);
+    for lab in [in_npm, in_python] {
+        let review = lab.probe();
+        let gaps = review.report["coverage"]["gaps"].as_array().unwrap();
+        let stalled = gaps.iter().find(|gap| gap["reason"] == "stalled").expect(&review.stdout);
+        assert_eq!(stalled["detail"], "commands: slow 1.0.0");
+    }
+}
+
+#[test]
 #[ignore = "needs Node"]
 fn honest_work_under_a_probe_is_no_error() {
     let helpers = "const fs = require('fs');

@@ -110,7 +110,8 @@ async function start(file, at) {
   const [program, ...rest] = isForNode ? [process.execPath, file] : [file];
   const child = spawn(program, [...rest, '--help'], { stdio: ['ignore', 'inherit', 'inherit'] });
   const ended = new Promise((resolve) => child.on('exit', resolve).on('error', resolve));
-  const bounded = Promise.race([ended, sleep(patience / 2)]).then(() => {
+  const bounded = Promise.race([ended.then(() => true), sleep(patience / 2)]).then((hasEnded) => {
+    if (!hasEnded) signal(`part/${at}`);
     child.kill('SIGKILL');
     running.delete(bounded);
   });

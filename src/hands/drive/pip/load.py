@@ -73,7 +73,8 @@ def run_commands(distribution: str, turn: int) -> None:
     for path in found.files or []:
         if path.parts[-2:-1] == ("bin",) and path.parts[0] == ".." and all(path.name != it.name for it in named):
             sys.argv = [str(path.locate()), "--help"]
-            attempt(run_file, PATIENCE / 2)
+            if isinstance(attempt(run_file, PATIENCE / 2), (Overdue, subprocess.TimeoutExpired)):
+                announce(f"part/{turn}")
 
 
 def run_file() -> None:

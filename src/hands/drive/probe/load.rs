@@ -115,7 +115,9 @@ impl<'a> Round<'a> {
                 finished.progress.partial.contains(at)
                     || (self.probe == Probe::Import && turn.subject.entries.len() > turn.depth.entries())
             };
-            self.partial.extend(done.iter().enumerate().filter(is_partial).map(|(_, turn)| owner(turn)));
+            // Every command is started, so one that is partial did not end in its time.
+            let cut_short = if self.probe == Probe::Commands { &mut self.stalled } else { &mut self.partial };
+            cut_short.extend(done.iter().enumerate().filter(is_partial).map(|(_, turn)| owner(turn)));
             self.context.log.count_probed(done.len());
             for (at, turn) in done.iter().enumerate() {
                 self.note_loading(&turn.subject.owner, finished.progress.failed.get(&at));
