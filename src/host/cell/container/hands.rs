@@ -1,9 +1,11 @@
 //! How the hands get into a container that has a read-only root and no mount from the host.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
 
 use bollard::query_parameters::UploadToContainerOptions;
 use bytes::Bytes;
+use tokio::sync::Mutex;
 
 use super::{Engine, Inspected};
 use crate::common::wire;
@@ -18,8 +20,14 @@ const VOLUME: &str = "/.init";
 
 pub struct Hands {
     pub command: Vec<String>,
-    /// A tar archive, unless the image has them.
-    upload: Option<Bytes>,
+    /// `None` if the image has them.
+    upload: Option<Arc<Packed>>,
+}
+
+struct Packed {
+    binary: PathBuf,
+    command: Vec<String>,
+    tar: Bytes,
 }
 
 impl Hands {
@@ -28,7 +36,8 @@ impl Hands {
         let mut hands = if image.labels.get(LABEL).is_some_and(|version| version == wire::VERSION) {
             Self { command: vec![IN_IMAGE.into()], upload: None }
         } else if image.architecture == own_architecture {
-            Self::packed(binary).await?
+            let packed = Packed::shared(binary).await?;
+            Self { command: packed.command.clone(), upload: Some(packed) }
         } else {
             return Err(Unready::new(format!(
                 "the image {name} is for {}, not {own_architecture}",
@@ -39,8 +48,33 @@ impl Hands {
         Ok(hands)
     }
 
+    pub fn volume(&self) -> Option<&'static str> {
+        self.upload.as_ref().map(|_| VOLUME)
+    }
+
+    pub async fn deliver(&self, engine: &Engine, container: &str) -> Result<(), Unready> {
+        let Some(packed) = &self.upload else { return Ok(()) };
+        let options = UploadToContainerOptions { path: VOLUME.into(), ..Default::default() };
+        let upload = engine.api.upload_to_container(container, Some(options), bollard::body_full(packed.tar.clone()));
+        upload.await.map_err(engine.failed("copy the hands into a container"))
+    }
+}
+
+impl Packed {
+    /// The archive is as large as the binary, so reviews that run at once use one, which goes with the last of them.
+    async fn shared(binary: &Path) -> Result<Arc<Self>, Unready> {
+        static IN_USE: Mutex<Weak<Packed>> = Mutex::const_new(Weak::new());
+        let mut in_use = IN_USE.lock().await;
+        if let Some(packed) = in_use.upgrade().filter(|packed| packed.binary == binary) {
+            return Ok(packed);
+        }
+        let packed = Arc::new(Self::of(binary).await?);
+        *in_use = Arc::downgrade(&packed);
+        Ok(packed)
+    }
+
     #[cfg(target_os = "linux")]
-    async fn packed(binary: &Path) -> Result<Self, Unready> {
+    async fn of(binary: &Path) -> Result<Self, Unready> {
         const FOLDER: &str = "bin";
         let parts = crate::host::cell::parts::Parts::of(binary).await?;
         let pack = || {
@@ -53,25 +87,14 @@ impl Hands {
             archive.into_inner()
         };
         let archive = pack().map_err(|error| Unready::new(format!("cannot pack the hands: {error}")))?;
-        Ok(Self { command: parts.command(&format!("{VOLUME}/{FOLDER}")), upload: Some(archive.into()) })
+        Ok(Self { binary: binary.into(), command: parts.command(&format!("{VOLUME}/{FOLDER}")), tar: archive.into() })
     }
 
     #[cfg(not(target_os = "linux"))]
-    async fn packed(_: &Path) -> Result<Self, Unready> {
+    async fn of(_: &Path) -> Result<Self, Unready> {
         let version = env!("CARGO_PKG_VERSION");
         Err(Unready::new(format!("on this system, the image must hold a Linux build of fumehood {version}"))
             .fix("fumehood image build --hands LINUX-BINARY"))
-    }
-
-    pub fn volume(&self) -> Option<&'static str> {
-        self.upload.as_ref().map(|_| VOLUME)
-    }
-
-    pub async fn deliver(&self, engine: &Engine, container: &str) -> Result<(), Unready> {
-        let Some(archive) = self.upload.clone() else { return Ok(()) };
-        let options = UploadToContainerOptions { path: VOLUME.into(), ..Default::default() };
-        let upload = engine.api.upload_to_container(container, Some(options), bollard::body_full(archive));
-        upload.await.map_err(engine.failed("copy the hands into a container"))
     }
 }
 
