@@ -38,7 +38,7 @@ fn auto_says_why_nothing_stronger_was_used() {
 fn nothing_weaker_than_the_minimum_or_than_a_named_image_is_used() {
     let lab = lab();
     lab.run(automatic(lab.command()).args(["--image", "node:22"])).expect_refusal("namespace: it cannot use the image");
-    lab.review_with(&["--image", "node:22"]).expect_refusal("--image needs the container or microvm backend");
+    lab.review_with(&["--image", "node:22"]).expect_refusal("needs the container, microvm or kubernetes backend");
     lab.review_with(&["--backend", "container"]).expect_refusal("cannot make a cell: the engine that DOCKER_HOST");
     lab.review_with(&["--backend", "container", "--image", "a b"]).expect_refusal("--image: an image is named like");
     lab.policy("min-boundary = \"container\"").review().expect_refusal("weaker than the policy's min-boundary");
