@@ -52,10 +52,9 @@ impl PublicKey {
     pub fn load(path: &Path) -> Result<Self, Error> {
         let text = read(path)?;
         let key = SubjectPublicKeyInfoDer::from_pem_slice(text.as_bytes()).ok();
-        match key.filter(|key| webpki::RawPublicKeyEntity::try_from(key).is_ok()) {
-            Some(key) => Some(Self(key))
-                .filter(Self::is_of_known_kind)
-                .ok_or_else(|| unusable(path, &format!("it is not {KINDS}"))),
+        match key.filter(|key| webpki::RawPublicKeyEntity::try_from(key).is_ok()).map(Self) {
+            Some(key) if key.is_of_known_kind() => Ok(key),
+            Some(_) => Err(unusable(path, &format!("it is not {KINDS}"))),
             None if text.contains("PRIVATE KEY-----") => {
                 Err(unusable(path, "it is a private key; `openssl pkey -in FILE -pubout` prints the public one"))
             }
@@ -64,15 +63,15 @@ impl PublicKey {
     }
 
     pub fn has_signed(&self, message: &[u8], signature: &[u8]) -> bool {
-        self.verdicts(message, signature).any(|verdict| verdict.is_ok())
+        self.try_each_algorithm(message, signature).any(|result| result.is_ok())
     }
 
     /// Only an algorithm that fits the key gets as far as the signature.
     fn is_of_known_kind(&self) -> bool {
-        self.verdicts(&[], &[]).any(|verdict| verdict == Err(webpki::Error::InvalidSignatureForPublicKey))
+        self.try_each_algorithm(&[], &[]).any(|result| result == Err(webpki::Error::InvalidSignatureForPublicKey))
     }
 
-    fn verdicts(&self, message: &[u8], signature: &[u8]) -> impl Iterator<Item = Result<(), webpki::Error>> {
+    fn try_each_algorithm(&self, message: &[u8], signature: &[u8]) -> impl Iterator<Item = Result<(), webpki::Error>> {
         let algorithms =
             [webpki::ring::ED25519, webpki::ring::ECDSA_P256_SHA256, webpki::ring::RSA_PKCS1_2048_8192_SHA256];
         let verify = move |it| webpki::RawPublicKeyEntity::try_from(&self.0)?.verify_signature(it, message, signature);

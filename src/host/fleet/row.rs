@@ -143,7 +143,10 @@ impl Row {
     /// The target with its revision. It is safe to print.
     pub fn title(&self) -> String {
         let name = if self.target.starts_with("pkg:") { plain_purl(&self.target) } else { self.target.clone() };
-        printable(&self.revision.iter().fold(name, |name, revision| format!("{name} {revision}")))
+        match &self.revision {
+            Some(revision) => printable(&format!("{name} {revision}")),
+            None => printable(&name),
+        }
     }
 
     pub fn findings(&self) -> &[FindingRow] {

@@ -149,11 +149,8 @@ pub async fn gather(
             }
             if !problems.is_empty() {
                 let reasons = Vec::from_iter(problems.iter().map(|(_, why)| why));
-                release_gap(
-                    GapReason::Unavailable,
-                    listed(&reasons, 8),
-                    problems.iter().any(|(is_failure, _)| *is_failure),
-                );
+                let has_failure = problems.iter().any(|(is_failure, _)| *is_failure);
+                release_gap(GapReason::Unavailable, listed(&reasons, 8), has_failure);
             }
             (coverage.releases, known.releases) = (count(found.len()), found);
         }

@@ -101,12 +101,22 @@ impl<'a> CoverageTracker<'a> {
     }
 
     pub fn gap(&mut self, unit: Option<UnitId>, reported_gap: ReportedGap) {
-        let message = reported_gap.message();
-        let ReportedGap { step, reason, package, detail, .. } = reported_gap;
+        let ReportedGap { step, reason, .. } = reported_gap;
         // A workload that could end its cell in an optional step would otherwise hide behind that.
         // A language that is built meets the demand for languages.
         let is_demanded = self.required.contains(&step) && reason != GapReason::NotSearched;
         let required = is_demanded || matches!(reason, GapReason::CellLost | GapReason::Interrupted);
+        self.add_gap(unit, reported_gap, required);
+    }
+
+    /// For a gap that keeps one of the policy's demands from being checked, whether or not its step is required.
+    pub fn required_gap(&mut self, reported_gap: ReportedGap) {
+        self.add_gap(None, reported_gap, true);
+    }
+
+    fn add_gap(&mut self, unit: Option<UnitId>, reported_gap: ReportedGap, required: bool) {
+        let message = reported_gap.message();
+        let ReportedGap { step, reason, package, detail, .. } = reported_gap;
         self.coverage.gaps.push(Gap {
             step,
             required,
@@ -116,12 +126,6 @@ impl<'a> CoverageTracker<'a> {
             package,
             detail,
         });
-    }
-
-    /// For a gap that keeps one of the policy's demands from being checked, whether or not its step is required.
-    pub fn required_gap(&mut self, reported_gap: ReportedGap) {
-        self.gap(None, reported_gap);
-        self.coverage.gaps.last_mut().into_iter().for_each(|gap| gap.required = true);
     }
 
     /// Adds a line to the gap of the same kind, if there is one.
