@@ -1,12 +1,15 @@
-//! A Cargo project: its review, the tracer alone, and a pull request that bumps one leaf. It needs git and strace.
+//! A Cargo project: its review, the tracer alone, and a pull request that updates one leaf.
+//! It needs git and strace.
 
-use std::cell::Cell;
 use std::path::Path;
 use std::process::Command;
 
 use fumehood::Step;
 
-use super::{Result, in_turn, profile, request, reviewed, spread, timed, write};
+use super::figures::{Target, print_row};
+use super::profile::{Reviewer, baseline};
+use super::project::{OLD_COMMIT, OLD_COMMIT_FRESH, UPDATE, Update, commit_update};
+use super::{Result, pair_in_turn, timed, write};
 
 /// Build scripts, a C library and proc macros. The baselines run these crates outside a cell.
 const MANIFEST: &str = r#"[package]
@@ -24,53 +27,74 @@ thiserror = "2"
 "#;
 const SOURCE: &str = "#[derive(Debug, serde::Serialize, thiserror::Error)]\n#[error(\"a\")]\npub struct A(u8);\n\
     #[test]\nfn shows() { assert_eq!(A(1).to_string(), \"a\"); }\n";
-/// These are 0 in a cell.
-const SETTINGS: [&str; 3] = ["CARGO_INCREMENTAL", "CARGO_PROFILE_DEV_DEBUG", "CARGO_PROFILE_TEST_DEBUG"];
+/// A cell builds with these settings.
+const CELL_SETTINGS: [(&str, &str); 3] =
+    [("CARGO_INCREMENTAL", "0"), ("CARGO_PROFILE_DEV_DEBUG", "0"), ("CARGO_PROFILE_TEST_DEBUG", "0")];
+/// What a cell builds.
+const BUILD: [&str; 6] = ["build", "--offline", "--lib", "--bins", "--tests", "--examples"];
+
+/// The seconds of one round's baselines.
+struct Baselines {
+    test: f64,
+    build: f64,
+    build_under_strace: f64,
+}
+
+/// The seconds of one round's reviews.
+struct Reviews {
+    fresh: f64,
+    /// The part of `fresh` that the build took.
+    traced_build: f64,
+    update: f64,
+}
 
 pub fn run(scratch: &Path, rounds: u32) -> Result {
-    let (project, target) = (scratch.join("project"), scratch.join("target"));
+    let project = scratch.join("project");
     write(&project.join("Cargo.toml"), MANIFEST)?;
     write(&project.join("src/lib.rs"), SOURCE)?;
-    let shell = |script: &str, settings: &[&str]| {
-        let mut command = Command::new("sh");
-        command.args(["-ec", script]).current_dir(&project).env("CARGO_TARGET_DIR", &target);
-        let (seconds, _) = timed(command.envs(settings.iter().map(|name| (name, "0"))))?;
-        let _ = std::fs::remove_dir_all(&target);
-        Ok(seconds)
-    };
-    let commit = "git add -A; git -c user.name=sample -c user.email=sample@example.test commit -qm change";
-    let [old, new] = ["1.0.14", "1.0.15"].map(|version| format!("cargo update itoa --precise {version}; {commit}"));
-    shell(&format!("git init -q; cargo fetch; {old}; {new}; cargo fetch"), &[])?;
+    commit_update(&project, Update { old: "1.0.14", new: "1.0.15" }, |version| {
+        timed(Command::new("cargo").arg("fetch").current_dir(&project))?;
+        timed(Command::new("cargo").args(["update", "itoa", "--precise", version]).current_dir(&project))?;
+        Ok(())
+    })?;
+    // The baselines are offline, and need the new version too.
+    timed(Command::new("cargo").arg("fetch").current_dir(&project))?;
 
-    let (mut all, traced) = (Vec::new(), Cell::new(0.0));
-    let whole = || {
-        let (seconds, report) = reviewed(request(scratch))?;
-        let mut steps = report.coverage.units.iter().flat_map(|unit| &unit.steps);
-        traced.set(steps.find(|run| run.step == Step::Hooks).ok_or("nothing was built")?.milliseconds as f64 / 1000.0);
-        println!("  {} packages: {}", report.components.len(), profile(&report));
-        Ok(seconds)
-    };
-    let bump = || Ok(reviewed(request(scratch).revision("HEAD").base("HEAD~1"))?.0);
-    // This warms the download cache.
-    reviewed(request(scratch).revision("HEAD").base("HEAD~1").probes(false))?;
+    let (mut wholes, mut updates, mut traced, mut straced) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for round in 0..rounds {
-        let build = "cargo build --offline --lib --bins --tests --examples";
-        let seconds = in_turn(
-            round,
-            [
-                &|| shell(&format!("strace -f -o /dev/null {build}"), &SETTINGS),
-                &|| shell(build, &SETTINGS),
-                &whole,
-                &|| shell("cargo test --offline", &[]),
-                &bump,
-            ],
-        )?;
-        println!("round {round}: strace, build, review, cargo test and bump in s: {seconds:.2?}");
-        all.push((traced.get(), seconds));
+        println!("round {round}");
+        let (baselines, reviews) = pair_in_turn(round, || run_baselines(scratch, &project), || review(scratch))?;
+        wholes.push(reviews.fresh / baselines.test);
+        updates.push(reviews.update / baselines.test);
+        traced.push(reviews.traced_build / baselines.build);
+        straced.push(baselines.build_under_strace / baselines.build);
     }
-    println!("review / cargo test: {}", spread(all.iter().map(|(_, it)| it[2] / it[3])));
-    println!("traced build / build: {}", spread(all.iter().map(|(traced, it)| traced / it[1])));
-    println!("strace -f / build: {}", spread(all.iter().map(|(_, it)| it[0] / it[1])));
-    println!("review of a bump / cargo test: {}", spread(all.iter().map(|(_, it)| it[4] / it[3])));
+    print_row("review / cargo test", Target::AtMost(1.1), wholes);
+    print_row("update of one leaf / cargo test", Target::AtMost(1.0), updates);
+    print_row("traced build / build", Target::AtMost(1.05), traced);
+    print_row("strace -f / build", Target::None, straced);
     Ok(())
+}
+
+fn run_baselines(scratch: &Path, project: &Path) -> Result<Baselines> {
+    let from_clean = |title: &str, command: &mut Command| {
+        let target = tempfile::tempdir_in(scratch)?;
+        baseline(title, command.env("CARGO_TARGET_DIR", target.path()).current_dir(project))
+    };
+    let test = from_clean("cargo test", Command::new("cargo").args(["test", "--offline"]))?;
+    let build = from_clean("build", Command::new("cargo").args(BUILD).envs(CELL_SETTINGS))?;
+    let mut strace = Command::new("strace");
+    strace.args(["-f", "-o", "/dev/null", "cargo"]).args(BUILD).envs(CELL_SETTINGS);
+    let build_under_strace = from_clean("build under strace", &mut strace)?;
+    Ok(Baselines { test, build, build_under_strace })
+}
+
+/// No review before that of the update has seen the new version.
+fn review(scratch: &Path) -> Result<Reviews> {
+    let reviewer = Reviewer::with_empty_cache(scratch)?;
+    // The baselines download nothing, so the review that is compared with them has its downloads from this one.
+    reviewer.review("first review, to warm the downloads", OLD_COMMIT)?;
+    let fresh = reviewer.review("review with --fresh", OLD_COMMIT_FRESH)?;
+    let update = reviewer.review("update", UPDATE)?;
+    Ok(Reviews { fresh: fresh.seconds, traced_build: fresh.seconds_of(Step::Hooks)?, update: update.seconds })
 }

@@ -7,7 +7,8 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use super::{BINARY, Cost, Result, in_turn, measured, spread, timed, write};
+use super::figures::spread;
+use super::{BINARY, Cost, Result, in_turn, measured, timed, write};
 
 const TARGETS: usize = 200;
 /// Between them, they need more than 2,000 releases.

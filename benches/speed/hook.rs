@@ -4,7 +4,8 @@ use std::fs::File;
 use std::path::Path;
 use std::process::Command;
 
-use super::{BINARY, Result, in_turn, spread, timed, write};
+use super::figures::spread;
+use super::{BINARY, Result, in_turn, timed, write};
 
 /// It has some 60 dependencies, each of whose indexes the hook asks for again.
 const PACKAGE: &str = "express@5.1.0";

@@ -11,9 +11,15 @@
 )]
 
 mod cargo;
+mod figures;
 mod fleet;
 mod hook;
+mod large;
+mod maven;
 mod npm;
+mod profile;
+mod project;
+mod python;
 mod scale;
 mod scan;
 mod start;
@@ -22,18 +28,21 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use fumehood::{Backend, Report, Request};
-
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 /// It gets a scratch folder and the number of rounds.
 type Part = fn(&Path, u32) -> Result;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_fumehood");
-const PARTS: [(&str, Part); 7] = [
+/// The unit of the processor times in `/proc`.
+const TICKS_A_SECOND: f64 = 100.0;
+const PARTS: [(&str, Part); 10] = [
     ("cargo", cargo::run),
     ("fleet", fleet::run),
     ("hook", hook::run),
+    ("large", large::run),
+    ("maven", maven::run),
     ("npm", npm::run),
+    ("python", python::run),
     ("scale", scale::run),
     ("scan", scan::run),
     ("start", start::run),
@@ -57,25 +66,6 @@ fn main() -> Result {
     if failed.is_empty() { Ok(()) } else { Err(format!("{failed:?} could not be measured").into()) }
 }
 
-/// A default review of `project` in a scratch folder.
-fn request(scratch: &Path) -> Request {
-    let request = Request::new(scratch.join("project").to_string_lossy()).hands(BINARY).out(scratch.join("out"));
-    request.backend(Backend::Namespace).registries_only(true)
-}
-
-/// Its seconds, and the report, which must be complete.
-fn reviewed(request: Request) -> Result<(f64, Report)> {
-    let began = Instant::now();
-    let report = fumehood::review(request)?;
-    report.is_complete().then(|| (began.elapsed().as_secs_f64(), report)).ok_or("the review was incomplete".into())
-}
-
-/// Where the time of a review's first unit went.
-fn profile(report: &Report) -> String {
-    let steps = report.coverage.units.iter().take(1).flat_map(|unit| &unit.steps);
-    steps.map(|run| format!("{} {} ms", run.step, run.milliseconds)).collect::<Vec<_>>().join(", ")
-}
-
 /// Its seconds, and what it printed.
 fn timed(command: &mut Command) -> Result<(f64, String)> {
     let began = Instant::now();
@@ -95,7 +85,6 @@ struct Cost {
 }
 
 fn measured(command: &mut Command) -> Result<Cost> {
-    const TICKS_A_SECOND: f64 = 100.0;
     let (began, mut brain) = (Instant::now(), command.stdout(Stdio::null()).spawn()?);
     let (folder, mut kib) = (Path::new("/proc").join(brain.id().to_string()), 0.0);
     loop {
@@ -122,18 +111,21 @@ fn in_turn<const N: usize>(round: u32, work: [&dyn Fn() -> Result<f64>; N]) -> R
     Ok(seconds)
 }
 
+/// As [`in_turn`], for baselines and for reviews that must keep their order among themselves.
+fn pair_in_turn<B, R>(
+    round: u32,
+    baselines: impl Fn() -> Result<B>,
+    reviews: impl Fn() -> Result<R>,
+) -> Result<(B, R)> {
+    if round.is_multiple_of(2) {
+        Ok((baselines()?, reviews()?))
+    } else {
+        let reviewed = reviews()?;
+        Ok((baselines()?, reviewed))
+    }
+}
+
 fn write(path: &Path, text: impl AsRef<[u8]>) -> Result {
     path.parent().map(std::fs::create_dir_all).transpose()?;
     Ok(std::fs::write(path, text)?)
-}
-
-fn spread(values: impl IntoIterator<Item = f64>) -> String {
-    let mut values = Vec::from_iter(values);
-    values.sort_by(f64::total_cmp);
-    match values[..] {
-        [least, .., most] => {
-            format!("median {:.3}, from {least:.3} to {most:.3}, of {}", values[values.len() / 2], values.len())
-        }
-        _ => format!("{values:.3?}"),
-    }
 }

@@ -5,7 +5,8 @@ use std::process::Command;
 
 use serde_json::{Map, json};
 
-use super::{BINARY, Cost, Result, measured, spread, write};
+use super::figures::spread;
+use super::{BINARY, Cost, Result, measured, write};
 
 type Maker = fn(&Path, usize) -> Result;
 

@@ -5,7 +5,8 @@
 use std::path::Path;
 use std::process::Command;
 
-use super::{BINARY, Result, spread};
+use super::figures::{Target, median, print_row, spread};
+use super::{BINARY, Result};
 
 /// Seconds on the clock, seconds of processor time, and the MiB of the largest process.
 type Cost = [f64; 3];
@@ -27,19 +28,15 @@ pub fn run(scratch: &Path, rounds: u32) -> Result {
         println!("{name:40} fumehood {ours:7.3?}  GuardDog {theirs:7.3?}");
         costs.push([ours, theirs]);
     }
-    for (kind, title) in ["clock", "processor"].into_iter().enumerate() {
+    for (kind, (title, target)) in
+        [("clock", Target::AtLeast(15.0)), ("processor", Target::None)].into_iter().enumerate()
+    {
         let [ours, theirs] = [0, 1].map(|side| costs.iter().map(|pair| pair[side][kind]).sum::<f64>());
-        println!("{title} time, GuardDog / fumehood: {}", spread(costs.iter().map(|[a, b]| b[kind] / a[kind])));
+        print_row(&format!("{title} time, GuardDog / fumehood"), target, costs.iter().map(|[a, b]| b[kind] / a[kind]));
         println!("  in all: {theirs:.2} s / {ours:.2} s = {:.1}", theirs / ours);
     }
     println!("fumehood's largest process in MiB: {}", spread(costs.iter().map(|[ours, _]| ours[2])));
     Ok(())
-}
-
-fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<f64> = values.collect();
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }
 
 /// The shell's `time` has finer times than GNU time, which knows the memory.

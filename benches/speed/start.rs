@@ -7,9 +7,10 @@ use std::process::Command;
 use std::sync::mpsc;
 use std::time::Instant;
 
-use fumehood::{Backend, Boundary, review};
+use fumehood::{Backend, Boundary, Request, review};
 
-use super::{Result, in_turn, request, spread, timed, write};
+use super::figures::{Target, print_row, spread};
+use super::{BINARY, Result, in_turn, timed, write};
 
 /// A cell's machine, without its devices. Its memory is that of the default limits.
 const MACHINE: &str = "-nodefaults -no-user-config -display none -nic none -no-reboot -serial stdio \
@@ -23,22 +24,23 @@ pub fn run(scratch: &Path, rounds: u32) -> Result {
     write(&scratch.join("project/README"), "")?;
     let starts = (0..rounds).map(|_| Ok(1000.0 * cell(Backend::Namespace, scratch)?.0)).collect::<Result<Vec<_>>>()?;
     println!("namespace cell in ms: {}", spread(starts));
-    let compare = |title: &str, backend, bare: &dyn Fn(&Boundary) -> Result<f64>| -> Result {
+    let compare = |title: &str, target, backend, bare: &dyn Fn(&Boundary) -> Result<f64>| -> Result {
         // The first of each warms the caches.
         let (_, boundary) = cell(backend, scratch)?;
         bare(&boundary)?;
         let pair = |round| in_turn(round, [&|| Ok(cell(backend, scratch)?.0), &|| bare(&boundary)]);
         let pairs = (0..rounds).map(pair).collect::<Result<Vec<_>>>()?;
-        println!("{title}: {}", spread(pairs.iter().map(|[cell, bare]| cell / bare)));
+        print_row(title, target, pairs.iter().map(|[cell, bare]| cell / bare));
         println!("  cell in s: {}", spread(pairs.iter().map(|[cell, _]| *cell)));
         println!("  bare in s: {}", spread(pairs.iter().map(|[_, bare]| *bare)));
         Ok(())
     };
-    compare("container / docker run true", Backend::Container, &bare_container)?;
+    compare("container / docker run true", Target::AtMost(1.3), Backend::Container, &bare_container)?;
     let initrd = initrd_of_true(scratch)?;
-    for (title, settings) in [("microvm / bare boot", ""), ("microvm / bare boot that skips the same", SKIPPED)] {
-        compare(title, Backend::Microvm, &|boundary| bare_boot(boundary, &initrd, settings))?;
-    }
+    let boot = |boundary: &Boundary| bare_boot(boundary, &initrd, "");
+    compare("microvm / bare boot", Target::AtMost(1.3), Backend::Microvm, &boot)?;
+    let short_boot = |boundary: &Boundary| bare_boot(boundary, &initrd, SKIPPED);
+    compare("microvm / bare boot that skips the same", Target::None, Backend::Microvm, &short_boot)?;
     Ok(())
 }
 
@@ -46,7 +48,12 @@ pub fn run(scratch: &Path, rounds: u32) -> Result {
 /// image, packs the hands, starts the cell and gets its greeting.
 fn cell(backend: Backend, scratch: &Path) -> Result<(f64, Boundary)> {
     let (note, times) = mpsc::channel();
-    let request = request(scratch).backend(backend).on_progress(move |_| note.send(Instant::now()).unwrap_or_default());
+    let request = Request::new(scratch.join("project").to_string_lossy())
+        .hands(BINARY)
+        .out(scratch.join("out"))
+        .backend(backend)
+        .registries_only(true)
+        .on_progress(move |_| note.send(Instant::now()).unwrap_or_default());
     let report = review(request)?;
     let (began, ready) = (times.recv()?, times.recv()?);
     Ok(((ready - began).as_secs_f64(), report.boundary))
