@@ -42,6 +42,11 @@ inputs:
   artifact:
     description: What follows `name` and a dash in the name of the report's artifact, or an empty string for none
     default: report
+  cache:
+    description: >-
+      true to keep downloads and results in GitHub's cache unless they could be private, with-private to keep those too,
+      read-only to save nothing, or false
+    default: "true"
   token:
     description: The token that publishes, in the last step
     default: ${{ github.token }}
@@ -92,8 +97,26 @@ runs:
         FUMEHOOD_POLICY_PATH: ${{ inputs.policy }}
         FUMEHOOD_BACKEND: ${{ inputs.backend }}
         FUMEHOOD_REPORT: ${{ inputs.report }}
+        FUMEHOOD_CACHE: ${{ inputs.cache }}
+        # These only go into the cache's key.
+        FUMEHOOD_NAME: ${{ inputs.name }}
+        FUMEHOOD_PATH: ${{ inputs.path }}
+        FUMEHOOD_EXCLUDE: ${{ inputs.exclude }}
+        FUMEHOOD_STATIC_ONLY: ${{ inputs.static-only }}
+
+    - name: Restore the cache
+      if: steps.prepare.outputs.cache-key != ''
+      continue-on-error: true
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: ${{ steps.prepare.outputs.cache-path }}
+        key: ${{ steps.prepare.outputs.cache-key }}
+        restore-keys: ${{ steps.prepare.outputs.cache-fallback-key }}
+      env:
+        SEGMENT_DOWNLOAD_TIMEOUT_MINS: "2"
 
     - name: Review
+      id: review
       if: steps.prepare.outputs.job != '' && inputs.report == ''
       shell: bash
       run: '"$FUMEHOOD" action review'
@@ -112,6 +135,7 @@ runs:
         FUMEHOOD_BACKEND: ${{ inputs.backend }}
         FUMEHOOD_STATIC_ONLY: ${{ inputs.static-only }}
         FUMEHOOD_TIMEOUT: ${{ inputs.timeout }}
+        XDG_CACHE_HOME: ${{ steps.prepare.outputs.cache-home }}
 
     # Also after a review that failed, so that no earlier verdict stays.
     - name: Conclude
@@ -134,3 +158,12 @@ runs:
         name: ${{ inputs.name }}-${{ inputs.artifact }}
         path: ${{ steps.prepare.outputs.report }}
         overwrite: ${{ inputs.report != '' }}
+
+    # Whatever the verdict. The review gives a key only if it was of this run's own branch or pull request.
+    - name: Save the cache
+      if: ${{ !cancelled() && steps.review.outputs.cache-key != '' }}
+      continue-on-error: true
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: ${{ steps.prepare.outputs.cache-path }}
+        key: ${{ steps.review.outputs.cache-key }}

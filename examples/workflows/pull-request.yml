@@ -8,7 +8,7 @@ on:
     types: [opened, synchronize, reopened, edited] # an edit can change the base
   merge_group:
   push:
-    branches: [main] # your default branch, whose analysis code scanning compares pull requests with
+    branches: [main] # your default branch, whose review gives pull requests their cache and code scanning's baseline
 
 permissions: {}
 

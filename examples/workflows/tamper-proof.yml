@@ -11,7 +11,7 @@ on: # zizmor: ignore[dangerous-triggers] The foreign code runs only in a cell, i
     workflows: [fumehood trigger]
     types: [completed]
   push:
-    branches: [main] # your default branch, whose analysis code scanning compares pull requests with
+    branches: [main] # your default branch, whose review gives pull requests their cache and code scanning's baseline
 
 permissions: {}
 

@@ -1,5 +1,7 @@
 //! The steps of `action.yml`, for each kind of event.
 
+mod cache;
+
 use std::fs;
 
 use serde_json::{Value, json};

@@ -9,7 +9,7 @@ use crate::host::cell::toolchain::Search;
 use crate::host::github::job::{
     Job, {self},
 };
-use crate::host::github::{Aim, event, runner, variable};
+use crate::host::github::{Aim, cache, event, runner, variable};
 use crate::host::policy::Policy;
 
 #[derive(clap::Args)]
@@ -27,20 +27,47 @@ pub struct Arguments {
     #[arg(long, env = "FUMEHOOD_BACKEND", default_value_t)]
     backend: Backend,
 
+    /// What to do with GitHub's cache
+    #[arg(long, env = "FUMEHOOD_CACHE", default_value = "true")]
+    cache: cache::Mode,
+
     #[command(flatten)]
     server: Server,
 }
 
-pub fn run(Arguments { policy_path, report, backend, server }: Arguments) -> Result<u8, Error> {
+pub fn run(Arguments { policy_path, report, backend, cache, server }: Arguments) -> Result<u8, Error> {
     let made = tempfile::Builder::new().prefix("fumehood-").tempdir_in(event::required("RUNNER_TEMP")?);
     let folder = made.map_err(|error| Error::setup(format!("cannot make a folder in RUNNER_TEMP: {error}")))?.keep();
     let out = std::path::absolute(report.clone().unwrap_or_else(|| folder.join("report")));
     let out = out.map_err(|error| Error::usage(format!("the report's folder: {error}")))?;
-    let Some(job) = block_on(plan(&server, &folder, out, policy_path.as_deref()))?? else { return Ok(0) };
-    if report.is_none() && runner::is_hosted() {
-        ready_runner(&job, backend)?;
+    let Some(mut job) = block_on(plan(&server, &folder, out, policy_path.as_deref()))?? else { return Ok(0) };
+    // A job that only publishes may hold an App's key, so nothing is restored into it.
+    if report.is_some() {
+        return Ok(0);
     }
-    Ok(0)
+    if runner::is_hosted() {
+        ready_runner(&job, backend)?;
+    } else if let Err(error) = cache::share_downloads(&folder) {
+        print(&runner::notice(&format!("The runner's earlier downloads are not used: {error}.")));
+    }
+    plan_cache(&mut job, &folder, cache).map(|()| 0)
+}
+
+fn plan_cache(job: &mut Job, folder: &Path, mode: cache::Mode) -> Result<(), Error> {
+    let mut outputs = vec![("cache-home", cache::home(folder).display().to_string())];
+    match cache::Plan::new(mode, job, folder) {
+        Ok(plan) => job.cache = plan,
+        Err(error) => print(&runner::notice(&format!("The cache is not used: {error}."))),
+    }
+    if let Some(plan) = &job.cache {
+        outputs.extend([
+            ("cache-path", plan.transfer.display().to_string()),
+            ("cache-key", plan.key.clone()),
+            ("cache-fallback-key", plan.fallback_key.clone()),
+        ]);
+    }
+    job.save(folder)?;
+    runner::set_outputs(&outputs)
 }
 
 async fn plan(server: &Server, folder: &Path, out: PathBuf, policy: Option<&str>) -> Result<Option<Job>, Error> {

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::Folder;
-use crate::cli::{print, review};
+use crate::cli::{complain, print, review};
 use crate::common::domain::{Error, Proposal, Report, printable};
 use crate::host::audit::Entry;
+use crate::host::github::cache::{NotSaved, Plan};
 use crate::host::github::event::{
     Occasion, {self},
 };
@@ -65,6 +66,10 @@ pub fn run(Arguments { folder, review: mut arguments }: Arguments) -> Result<u8,
     // Its branches are no forks, yet its runs get only the secrets that were stored for Dependabot.
     arguments.may_lack_secrets = variable("GITHUB_ACTOR").as_deref() == Some("dependabot[bot]");
     arguments.branch = Some(job.branch.clone());
+    if let Some(Err(error)) = job.cache.as_ref().map(Plan::unpack) {
+        print(&runner::notice(&format!("The cache was not restored: {error}.")));
+    }
+    let is_secret = arguments.options.private;
     let mut reviewed = review::perform(arguments, &job.out);
     if job.own.is_none() && !job.repository_is_private {
         reviewed = reviewed.and_then(|report| check_audience(&job, &report).map(|()| report));
@@ -73,7 +78,21 @@ pub fn run(Arguments { folder, review: mut arguments }: Arguments) -> Result<u8,
     }
     let report = reviewed.map_err(advised)?;
     print(&runner::shielded(&report.render(Format::Text)));
+    if let Some(plan) = &job.cache {
+        offer_cache(plan, &job, is_secret);
+    }
     Ok(0)
+}
+
+/// The step that saves runs only if this gives it a key. The review stands whatever comes of it.
+fn offer_cache(plan: &Plan, job: &Job, is_secret: bool) {
+    match plan.pack(job, is_secret) {
+        Ok(Some(key)) => runner::set_outputs(&[("cache-key", key)]).unwrap_or_else(|error| complain(&error)),
+        Ok(None) => {}
+        // It is the same in every run, so it is no annotation.
+        Err(why @ NotSaved::Private(_)) => print(&format!("The cache is not saved: {why}.\n")),
+        Err(why) => print(&runner::notice(&format!("The cache is not saved: {why}."))),
+    }
 }
 
 /// The token is part of the address, and so can go to no other host.

@@ -11,7 +11,7 @@ use super::event::{
     Occasion, {self},
 };
 use super::place::{Repository, tip};
-use super::{Api, Problem};
+use super::{Api, Problem, cache};
 use crate::common::domain::{CommitId, Error, printable};
 use crate::host::net::{
     Call, {self},
@@ -34,6 +34,8 @@ pub struct Job {
     pub policy: Option<PathBuf>,
     pub approvals: Option<PathBuf>,
     pub out: PathBuf,
+    /// `None` if the run leaves GitHub's cache alone.
+    pub cache: Option<cache::Plan>,
 }
 
 impl Job {
@@ -51,6 +53,7 @@ impl Job {
                 policy: None,
                 approvals: None,
                 out,
+                cache: None,
             }
         }))
     }

@@ -4,6 +4,7 @@
 
 pub mod accept;
 mod api;
+pub mod cache;
 pub mod check;
 pub mod comment;
 pub mod event;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use saphyr_parser::{Event, Parser};
 use serde_json::{Value, json};
@@ -17,6 +17,7 @@ pub struct Job<'a> {
     /// What expressions can name, such as `inputs.target`.
     context: HashMap<String, String>,
     variables: HashMap<String, String>,
+    cache_is_down: bool,
 }
 
 #[derive(Default)]
@@ -29,6 +30,21 @@ pub struct Run {
     /// The variables that the Action gave each step that ran.
     pub given: HashMap<String, String>,
     pub artifact: Option<PathBuf>,
+    /// Whether the Action asked GitHub's cache for an entry, and the key of the one that it got.
+    pub asked_cache: bool,
+    pub restored: Option<String>,
+    pub saved: Option<CacheEntry>,
+}
+
+/// An entry of GitHub's cache, which lasts as long as the lab.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct CacheEntry {
+    pub key: String,
+    /// The reference of the run that saved it.
+    pub scope: String,
+    /// Where it was saved from, and where its files are now.
+    path: String,
+    pub files: PathBuf,
 }
 
 impl<'a> Job<'a> {
@@ -56,6 +72,7 @@ impl<'a> Job<'a> {
             lab,
             context: context.map(|(name, value)| (name.into(), value.into())).into(),
             variables: variables.map(|(name, value)| (name.into(), value)).into(),
+            cache_is_down: false,
         }
     }
 
@@ -67,6 +84,11 @@ impl<'a> Job<'a> {
     pub fn variable(mut self, name: &str, value: &str) -> Self {
         self.variables.insert(name.into(), value.into());
         self
+    }
+
+    /// The steps that restore and save fail.
+    pub fn without_cache_service(self) -> Self {
+        Self { cache_is_down: true, ..self }
     }
 
     pub fn run(mut self) -> Run {
@@ -90,9 +112,7 @@ impl<'a> Job<'a> {
 
     fn step(&mut self, step: &Value, run: &mut Run) {
         let Some(script) = step["run"].as_str() else {
-            assert!(step["uses"].as_str().unwrap().starts_with("actions/upload-artifact@"));
-            run.artifact = Some(self.expand(step["with"]["path"].as_str().unwrap()).into());
-            return;
+            return self.other_action(step, run);
         };
         assert!(step["shell"] == "bash" && !script.contains("${{"), "inputs go through variables only");
         ["runner/output", "runner/summary"].iter().for_each(|name| write(&self.lab.path(name), ""));
@@ -107,6 +127,47 @@ impl<'a> Job<'a> {
         for line in fs::read_to_string(self.lab.path("runner/output")).unwrap().lines() {
             let (name, value) = line.split_once('=').unwrap();
             self.context.insert(format!("steps.{}.outputs.{name}", step["id"].as_str().unwrap()), value.into());
+        }
+    }
+
+    fn other_action(&self, step: &Value, run: &mut Run) {
+        let input = |name: &str| self.expand(step["with"][name].as_str().unwrap());
+        let (index, scope) = (self.lab.path("github-cache/index.json"), &*self.variables["GITHUB_REF"]);
+        let mut entries: Vec<CacheEntry> =
+            fs::read(&index).map_or(Vec::new(), |it| serde_json::from_slice(&it).unwrap());
+        match step["uses"].as_str().unwrap().split_once('@').unwrap().0 {
+            "actions/upload-artifact" => run.artifact = Some(input("path").into()),
+            "actions/cache/restore" | "actions/cache/save" if self.cache_is_down => {
+                run.log += "the cache is down\n";
+                if step["continue-on-error"] != "true" && run.code == 0 {
+                    run.code = 1;
+                }
+            }
+            // The run's own entries come before the default branch's, and of those that a key starts, the latest.
+            "actions/cache/restore" => {
+                let (path, keys) = (input("path"), [input("key"), input("restore-keys")]);
+                let latest = |scope: &str, key: &str| {
+                    entries.iter().rfind(|it| it.scope == scope && it.path == path && it.key.starts_with(key))
+                };
+                let found =
+                    [scope, "refs/heads/main"].iter().find_map(|it| keys.iter().find_map(|key| latest(it, key)));
+                run.asked_cache = true;
+                if let Some(entry) = found {
+                    copy_folder(&entry.files, path.as_ref());
+                    run.restored = Some(entry.key.clone());
+                }
+            }
+            "actions/cache/save" => {
+                let files = self.lab.path(&format!("github-cache/{}", entries.len()));
+                let entry = CacheEntry { key: input("key"), scope: scope.into(), path: input("path"), files };
+                assert!(entry.key.len() <= 512 && !entry.key.contains(','), "GitHub refuses {}", entry.key);
+                assert!(!entries.iter().any(|it| it.key == entry.key && it.scope == scope), "the key is taken");
+                copy_folder(entry.path.as_ref(), &entry.files);
+                run.saved = Some(entry.clone());
+                entries.push(entry);
+                write(&index, serde_json::to_vec(&entries).unwrap());
+            }
+            other => panic!("there is no stand-in for {other}"),
         }
     }
 
@@ -153,6 +214,17 @@ impl Run {
         }
         assert_eq!(until, None);
         obeyed
+    }
+}
+
+fn copy_folder(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        if entry.path().is_dir() {
+            copy_folder(&entry.path(), &to.join(entry.file_name()));
+        } else {
+            fs::copy(entry.path(), to.join(entry.file_name())).unwrap();
+        }
     }
 }
 
