@@ -9,7 +9,7 @@ Examples:
   fumehood cache
   fumehood cache prune --keep-mib 500";
 
-/// Show the cache of downloaded packages and remembered verdicts, or prune it
+/// Show the cache of downloaded packages and earlier results, or prune it
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {

@@ -104,6 +104,10 @@ async fn build(
     Build { name, base, toolchains, with, package, network, hands, no_microvm }: Build,
 ) -> Result<(), Error> {
     let microvm = !no_microvm && cfg!(all(target_os = "linux", target_arch = "x86_64"));
+    let hands = match hands {
+        Some(given) => image::Hands::Given(given),
+        None => image::Hands::Own(super::own_binary()?),
+    };
     let order = Order { name, base, toolchains, additions: with, packages: package, network, hands, microvm };
     let digest = image::build(&order, &Search::new(None), &tell).await?;
     if microvm {

@@ -89,6 +89,10 @@ pub struct Options {
     #[arg(long, env = "FUMEHOOD_NO_PROBES", value_parser = BoolishValueParser::new())]
     no_probes: bool,
 
+    /// Read and probe every package again, even if an earlier review has done so with the same files
+    #[arg(long, env = "FUMEHOOD_FRESH", value_parser = BoolishValueParser::new())]
+    fresh: bool,
+
     /// A model to plan further probes and read the code, which is sent to it: anthropic:NAME, or openai:NAME for any
     /// compatible server
     #[arg(long, env = "FUMEHOOD_MODEL", value_name = "PROVIDER:NAME")]
@@ -138,7 +142,7 @@ impl Options {
         let options = self.clone();
         let mut request = Request::new(target).hands(super::own_binary()?).backend(options.backend);
         request = request.require(options.require).registries_only(options.registries_only);
-        request = request.static_only(options.static_only).probes(!options.no_probes);
+        request = request.static_only(options.static_only).probes(!options.no_probes).fresh(options.fresh);
         request = request.private(options.private).public_only(options.public_only);
         request = options.approvals.path().into_iter().fold(request, Request::approvals);
         request = options.by.into_iter().fold(request, Request::by);
@@ -181,6 +185,7 @@ impl Options {
             advisories,
             static_only,
             no_probes,
+            fresh,
             model,
             model_url,
             registries_only,
@@ -204,6 +209,7 @@ impl Options {
             ("--public-only", public_only),
             ("--static-only", static_only),
             ("--no-probes", no_probes),
+            ("--fresh", fresh),
             ("--registries-only", registries_only),
         ];
         flags.extend(switches.iter().filter(|(_, is_on)| **is_on).map(|(flag, _)| flag.to_string()));

@@ -1,4 +1,4 @@
-//! The seccomp filters: the walls, for everything in a cell and for QEMU, and the tracer's traps.
+//! The seccomp filters: the walls, for everything in a cell and for QEMU, the tracer's traps, and two narrower ones.
 //!
 //! Calls that would go around the tracer get a plain errno and are no finding, because honest
 //! programs try them too. The numbers are libc's, for x86-64 and aarch64.
@@ -62,6 +62,51 @@ const SET_MODE: &[c_long] = &[
 /// An access control list is an attribute, and changes the mode too. The last is `setxattrat`.
 const SET_ATTRIBUTE: [c_long; 4] = [libc::SYS_setxattr, libc::SYS_lsetxattr, libc::SYS_fsetxattr, 463];
 
+/// All that reading files, computing in threads and answering take, apart from the calls with a condition.
+const READING: &[c_long] = &[
+    libc::SYS_read,
+    libc::SYS_readv,
+    libc::SYS_pread64,
+    libc::SYS_lseek,
+    libc::SYS_close,
+    libc::SYS_write,
+    libc::SYS_writev,
+    libc::SYS_getdents64,
+    libc::SYS_readlinkat,
+    libc::SYS_fstat,
+    libc::SYS_fstatfs,
+    libc::SYS_newfstatat,
+    libc::SYS_statx,
+    libc::SYS_faccessat,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_readlink,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_stat,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_lstat,
+    libc::SYS_brk,
+    libc::SYS_mmap,
+    libc::SYS_munmap,
+    libc::SYS_mremap,
+    libc::SYS_mprotect,
+    libc::SYS_madvise,
+    libc::SYS_futex,
+    libc::SYS_set_robust_list,
+    libc::SYS_rseq,
+    libc::SYS_sched_yield,
+    libc::SYS_sched_getaffinity,
+    libc::SYS_gettid,
+    libc::SYS_getpid,
+    libc::SYS_getrandom,
+    libc::SYS_clock_gettime,
+    libc::SYS_rt_sigaction,
+    libc::SYS_rt_sigprocmask,
+    libc::SYS_rt_sigreturn,
+    libc::SYS_sigaltstack,
+    libc::SYS_exit,
+    libc::SYS_exit_group,
+];
+
 /// When a rule applies. Arguments are counted from 0.
 #[derive(Clone, Copy)]
 pub enum When {
@@ -108,6 +153,23 @@ impl Filter {
         program.extend(SET_MODE.iter().flat_map(|&call| rule(call, When::Always, libc::SECCOMP_RET_ERRNO)));
         program.extend(SET_ATTRIBUTE.iter().flat_map(|&call| rule(call, When::Always, unsupported)));
         program.push(give(libc::SECCOMP_RET_ALLOW));
+        Self(program)
+    }
+
+    /// A process can then open files only to read them, and can start nothing but threads. It goes on top of the walls,
+    /// which shut out other architectures.
+    pub fn only_reading() -> Self {
+        // The C library falls back on `clone` only after this error.
+        let absent = libc::SECCOMP_RET_ERRNO | libc::ENOSYS.cast_unsigned();
+        let writes = (libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC).cast_unsigned();
+        let mut program = vec![load(0)];
+        program.extend(READING.iter().flat_map(|&call| rule(call, When::Always, libc::SECCOMP_RET_ALLOW)));
+        program.extend(rule(libc::SYS_openat, When::AnyBit(2, writes), absent));
+        #[cfg(target_arch = "x86_64")]
+        program.extend(rule(libc::SYS_open, When::AnyBit(1, writes), absent));
+        program.extend(rule(libc::SYS_clone, When::NoBit(0, libc::CLONE_THREAD.cast_unsigned()), absent));
+        program.extend(rule(libc::SYS_fcntl, When::NoneOf(1, &[libc::F_GETFD, libc::F_SETFD, libc::F_GETFL]), absent));
+        program.push(give(absent));
         Self(program)
     }
 

@@ -13,15 +13,17 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::common::domain::{Untrusted, lock};
+use crate::common::domain::{Untrusted, WorkKey, lock};
 use crate::common::wire::{
-    FILES, Frame, FromCell, Order, Pace, Request, Response, ToCell, {self},
+    EarlierWork, FILES, Frame, FromCell, Order, Pace, Request, Response, ToCell, {self},
 };
 
 pub struct Link {
     writer: Mutex<File>,
     next_request: AtomicU32,
     waiting: Mutex<HashMap<u32, UnboundedSender<Part>>>,
+    /// Those who have asked whether the host knows a package.
+    asking: Mutex<HashMap<u32, mpsc::Sender<bool>>>,
 }
 
 /// A piece of the gateway's answer. The body ends when the channel closes.
@@ -44,9 +46,8 @@ pub struct Inbox(mpsc::Receiver<Frame<ToCell>>);
 impl Link {
     /// The cell ends when the stream does, or after `lifetime` if the stream only falls silent.
     pub fn open(lifetime: Duration) -> io::Result<(Arc<Self>, Inbox)> {
-        let writer = Mutex::new(File::from(io::stdout().as_fd().try_clone_to_owned()?));
+        let link = Self::to_file(File::from(io::stdout().as_fd().try_clone_to_owned()?));
         let reader = BufReader::new(File::from(io::stdin().as_fd().try_clone_to_owned()?));
-        let link = Arc::new(Self { writer, next_request: AtomicU32::new(FILES + 1), waiting: Mutex::default() });
         let (inbox, frames) = mpsc::sync_channel(16);
         let shared = link.clone();
         std::thread::Builder::new().spawn(move || {
@@ -61,9 +62,10 @@ impl Link {
         Ok((link, Inbox(frames)))
     }
 
-    #[cfg(test)]
+    /// A link that only sends.
     pub fn to_file(file: File) -> Arc<Self> {
-        Arc::new(Self { writer: Mutex::new(file), next_request: AtomicU32::new(FILES + 1), waiting: Mutex::default() })
+        let next_request = AtomicU32::new(FILES + 1);
+        Arc::new(Self { writer: Mutex::new(file), next_request, waiting: Mutex::default(), asking: Mutex::default() })
     }
 
     fn sort(&self, mut reader: impl Read, inbox: &mpsc::SyncSender<Frame<ToCell>>) {
@@ -71,6 +73,11 @@ impl Link {
         while let Ok(frame) = wire::read(&mut reader) {
             match frame {
                 Frame::Message(ToCell::Response { id, response }) => deliver(id, Part::Head(response)),
+                Frame::Message(ToCell::Known { id, is_known }) => {
+                    if let Some(asker) = lock(&self.asking).remove(&id) {
+                        let _ = asker.send(is_known);
+                    }
+                }
                 Frame::Data(id, chunk) if id != FILES && chunk.is_empty() => drop(lock(&self.waiting).remove(&id)),
                 Frame::Data(id, chunk) if id != FILES => deliver(id, Part::Body(chunk)),
                 frame => drop(inbox.send(frame)),
@@ -90,25 +97,47 @@ impl Link {
     }
 
     pub fn fetch(&self, request: Request) -> Answer<'_> {
+        self.ask(|id| FromCell::Fetch { id, request })
+    }
+
+    fn ask(&self, question: impl FnOnce(u32) -> FromCell) -> Answer<'_> {
         let (id, (waiter, parts)) = (self.next_request.fetch_add(1, Ordering::Relaxed), unbounded_channel());
         lock(&self.waiting).insert(id, waiter);
-        self.send(&FromCell::Fetch { id, request });
+        self.send(&question(id));
         Answer { link: self, id, parts }
+    }
+
+    /// Copies the archive of what a toolchain has compiled in an earlier review, and fails if there is none.
+    pub fn kept_build(&self, key: &WorkKey, to: &mut dyn Write) -> io::Result<()> {
+        self.ask(|id| FromCell::EarlierWork(EarlierWork::WantBuild { id, key: key.clone() })).copy_to(to)
+    }
+
+    /// Has the host keep the archive that has just been written to the link.
+    pub fn keep_build(&self, key: WorkKey) {
+        self.send(&FromCell::EarlierWork(EarlierWork::KeepBuild(key)));
+    }
+
+    /// Whether the host has the scan's results for a package with these files.
+    pub fn is_known(&self, key: &WorkKey) -> bool {
+        let (id, (asker, answer)) = (self.next_request.fetch_add(1, Ordering::Relaxed), mpsc::channel());
+        lock(&self.asking).insert(id, asker);
+        self.send(&FromCell::EarlierWork(EarlierWork::IsKnown { id, key: key.clone() }));
+        answer.recv().unwrap_or(false)
     }
 
     /// Copies what the gateway serves at an address, while it is open.
     pub fn get(&self, url: &str, to: &mut dyn Write) -> io::Result<()> {
-        let mut answer =
-            self.fetch(Request { url: Untrusted::new(url), upload_pack: None, abbreviated: false, pinned: true });
-        let Some(Part::Head(Response::Served { status: 200, bytes, .. })) = answer.blocking_next() else {
-            return Err(io::Error::other("the gateway did not serve it"));
-        };
-        let mut received = 0;
-        while let Some(Part::Body(chunk)) = answer.blocking_next() {
-            received += chunk.len() as u64;
-            to.write_all(&chunk)?;
-        }
-        if received == bytes { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+        self.copy(url, to, false)
+    }
+
+    /// As [`Self::get`], for a file that the package manager will ask for itself if this fails.
+    pub fn get_ahead(&self, url: &str, to: &mut dyn Write) -> io::Result<()> {
+        self.copy(url, to, true)
+    }
+
+    fn copy(&self, url: &str, to: &mut dyn Write, is_ahead: bool) -> io::Result<()> {
+        let url = Untrusted::new(url);
+        self.fetch(Request { url, upload_pack: None, abbreviated: false, pinned: true, is_ahead }).copy_to(to)
     }
 
     pub fn download(&self, url: &str) -> io::Result<File> {
@@ -125,6 +154,27 @@ impl Link {
 impl Answer<'_> {
     pub async fn next(&mut self) -> Option<Part> {
         self.parts.recv().await.inspect(|part| self.make_room(part))
+    }
+
+    /// `bytes` is the length that the head has announced.
+    pub async fn whole_body(&mut self, bytes: u64) -> io::Result<Vec<u8>> {
+        let mut body = Vec::new();
+        while let Some(Part::Body(chunk)) = self.next().await {
+            body.extend(chunk);
+        }
+        if body.len() as u64 == bytes { Ok(body) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+    }
+
+    fn copy_to(mut self, to: &mut dyn Write) -> io::Result<()> {
+        let Some(Part::Head(Response::Served { status: 200, bytes, .. })) = self.blocking_next() else {
+            return Err(io::Error::other("the gateway did not serve it"));
+        };
+        let mut received = 0;
+        while let Some(Part::Body(chunk)) = self.blocking_next() {
+            received += chunk.len() as u64;
+            to.write_all(&chunk)?;
+        }
+        if received == bytes { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
     }
 
     fn blocking_next(&mut self) -> Option<Part> {

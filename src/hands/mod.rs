@@ -2,6 +2,8 @@
 //!
 //! Every module here is private, so the host can name none of them.
 
+mod confined;
+mod contents;
 mod decoys;
 mod drive;
 mod files;
@@ -83,6 +85,8 @@ impl Hands {
         match order {
             Order::Intake { from, revisions, will_run } => {
                 let limits = &self.machine.spec.limits;
+                // The scan comes next, and otherwise does this itself.
+                let _ = std::thread::Builder::new().spawn(scan::compile_rules);
                 intake::take(&self.link, &mut self.inbox, from, &revisions, will_run, limits)
             }
             Order::Scan { package, selection, static_only, excerpts, fingerprints, is_base, milliseconds } => {
@@ -157,9 +161,10 @@ impl Hands {
                 }
                 Ok(Reply::Ready)
             }
-            Order::Run { task, allows_downloads, milliseconds } => {
+            Order::Run { task, allows_downloads, quiet_turns, milliseconds } => {
                 let context = self.context.as_mut().context(UNPROVISIONED)?;
                 context.begin(task.step(), Duration::from_millis(milliseconds));
+                context.probes.earlier.offer(quiet_turns);
                 context.runner.watch.sink.allow_downloads(if allows_downloads {
                     &context.dependencies.downloads
                 } else {

@@ -18,7 +18,8 @@ pub fn send(link: &Link, top: &Path) -> Result<()> {
     archive.sparse(false);
     // One time for every file, so that no build thinks a generated file is out of date.
     archive.mode(tar::HeaderMode::Deterministic);
-    for entry in WalkDir::new(top).min_depth(1) {
+    // In one order, so that the host knows the same files by the same checksum.
+    for entry in WalkDir::new(top).min_depth(1).sort_by_file_name() {
         let path = entry?.into_path();
         archive.append_path_with_name(&path, path.strip_prefix(top)?)?;
     }

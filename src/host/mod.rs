@@ -15,6 +15,7 @@ mod fleet;
 mod gateway;
 mod github;
 mod judge;
+mod memory;
 mod net;
 mod policy;
 mod publish;

@@ -172,3 +172,20 @@ fn the_hands_do_not_start_beside_a_network_device() {
     let hands = lab.run(docker.stdin(std::fs::File::open(lab.path("frame")).unwrap()));
     assert!(hands.stdout.is_empty() && hands.stderr.contains("so the hands do not start"), "{}", hands.stderr);
 }
+
+#[test]
+#[ignore = "needs .ci/engines"]
+fn an_image_holds_the_build_that_made_it_and_any_other_build_is_sent_in() {
+    let mounts = r#"cut -d ' ' -f 5 /proc/self/mountinfo | grep -qx /.init"#;
+    let lab = hook(&format!("! {mounts} && test -d /usr/local/libexec/boot -a ! -r /usr/local/libexec/boot/init"));
+    lab.run(&mut Bed::Docker.review_command(&lab)).expect(0, &[], &[]).expect_hooks_passed();
+
+    let (lab, mut other) = (hook(mounts), std::fs::read(BINARY).unwrap());
+    other.push(0);
+    write(&lab.path("other"), other);
+    std::fs::set_permissions(lab.path("other"), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let review = Bed::Docker.review_command(&lab);
+    let mut command = lab.bare_command(lab.path("other").to_str().unwrap());
+    command.args(review.get_args()).envs(review.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    lab.run(&mut command).expect(0, &[], &[]).expect_hooks_passed();
+}

@@ -22,6 +22,7 @@ mod bundler;
 mod c;
 mod calls;
 mod cargo;
+mod carrying;
 mod catalogue;
 mod changes;
 mod choice;

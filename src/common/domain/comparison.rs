@@ -41,6 +41,9 @@ pub struct Comparison {
     pub changed_files: u32,
     /// The manifests of the units that the change cannot affect, and that were not run.
     pub unaffected: Vec<Untrusted>,
+    /// The manifests of the base's units that were not fetched, because an earlier review had recorded their packages.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub carried_over: Vec<Untrusted>,
     /// Each package that was added, or has another version.
     pub packages: Vec<PackageChange>,
 }

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::gap_reason::GapReason;
 use super::{
-    Conduct, Contact, Ecosystem, ModelUsage, Outcome, Package, PackageId, PlugIn, ProbeRun, ScanCoverage, ScannerRun,
-    Step, Untrusted,
+    CarriedOver, Conduct, Contact, Ecosystem, ModelUsage, Outcome, Package, PackageId, PlugIn, ProbeRun, ScanCoverage,
+    ScannerRun, Step, Untrusted,
 };
 
 /// What a review did and did not look at.
@@ -58,6 +58,9 @@ pub struct UnitCoverage {
     /// Its probes that had something to run, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub probes: Vec<ProbeRun>,
+    /// What it took over from earlier reviews. The counts of its probes include that.
+    #[serde(default, skip_serializing_if = "CarriedOver::is_empty")]
+    pub carried_over: CarriedOver,
 }
 
 /// One step of one unit.

@@ -6,6 +6,7 @@ mod advisory;
 mod approval;
 mod boundary;
 mod capability;
+mod carried;
 mod caveats;
 mod comparison;
 mod conduct;
@@ -46,6 +47,7 @@ pub use action::{Action, BehaviourFlags, Fact, Failure, Outcome, PackageRef, Ste
 pub use advisory::{Advisory, AdvisoryFacts, AdvisoryId, NamedFunctions, Rating, Release, Severity};
 pub use approval::{ACCEPT, Approval, Proposal, today};
 pub use boundary::{Backend, Boundary, Image, Isolation, PassedOver};
+pub use carried::{CarriedOver, FinishedTurn, WorkKey};
 pub use comparison::{Baseline, Comparison, Fingerprint, PackageChange};
 pub use conduct::{Asker, Conduct, Contact};
 pub use coverage::{Coverage, Gap, Notice, StepRun, UnitCoverage};

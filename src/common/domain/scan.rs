@@ -15,7 +15,7 @@ use crate::common::rules::Rule;
 pub enum Scanned {
     StaticMatch(StaticMatch),
     Sign(SignInCode),
-    /// They are sent only in a review with a base.
+    /// The target's own are sent only in a review with a base.
     Destinations(Destinations),
     Profile(Profile),
     Listing(Listing),

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::common::domain::{
-    CommitId, Conditions, Ecosystem, Event, Host, Inventory, Limits, Notice, Outcome, Owner, PackageId, PlugIn,
-    PlugInFacts, Probe, ProposedTrial, ReportedGap, Scanned, ScannerJob, Selection, Step, Survey, Toolchains, TreePath,
-    Unit, Untrusted, UseAnswer, UseQuestion,
+    CommitId, Conditions, Ecosystem, Event, FinishedTurn, Host, Inventory, Limits, Notice, Outcome, Owner, PackageId,
+    PlugIn, PlugInFacts, Probe, ProposedTrial, ReportedGap, Scanned, ScannerJob, Selection, Step, Survey, Toolchains,
+    TreePath, Unit, Untrusted, UseAnswer, UseQuestion, WorkKey,
 };
 
 /// Brain and hands must be of the same release.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/wire-11");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/wire-12");
 /// Where the target's files lie in a cell. It is outside the home folder, so that tools which look
 /// for `.env` or `.npmrc` in parent folders do not stumble on a decoy.
 pub const PROJECT: &str = "/workspace/app";
@@ -73,16 +73,17 @@ pub enum ToCell {
         id: u32,
         response: Response,
     },
+    /// Answers `EarlierWork::IsKnown`.
+    Known {
+        id: u32,
+        is_known: bool,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Order {
     /// Take the target in, and send it back as a snapshot if it will be run.
-    Intake {
-        from: IntakeSource,
-        revisions: Revisions,
-        will_run: bool,
-    },
+    Intake { from: IntakeSource, revisions: Revisions, will_run: bool },
     /// Drop all git data but the snapshot's, read what was taken in, and find its units.
     Scan {
         /// What the target is, if it is a published package.
@@ -102,17 +103,9 @@ pub enum Order {
     /// Send the files that were taken in. For a package, these are its own, and not those of a project that needs it.
     SendFiles,
     /// Unpack the files that follow, and search their code for the use of some packages. None of it runs.
-    FindUses {
-        questions: Vec<UseQuestion>,
-        selection: Selection,
-        milliseconds: u64,
-    },
+    FindUses { questions: Vec<UseQuestion>, selection: Selection, milliseconds: u64 },
     /// Unpack the files that follow, and run a scanner on them. The cell takes no further order.
-    RunScanner {
-        job: ScannerJob,
-        selection: Selection,
-        milliseconds: u64,
-    },
+    RunScanner { job: ScannerJob, selection: Selection, milliseconds: u64 },
     /// Plant decoys and open the sink. Until a unit is loaded, it may be given again, and starts afresh.
     Provision(Provisions),
     /// Name the versions of each toolchain.
@@ -124,6 +117,8 @@ pub enum Order {
     Run {
         task: Task,
         allows_downloads: bool,
+        /// The turns of this probe in which an earlier review has seen nothing.
+        quiet_turns: Vec<FinishedTurn>,
         milliseconds: u64,
     },
 }
@@ -137,6 +132,8 @@ pub struct Project {
     pub excerpts: bool,
     /// The review has a base, so also send what only a comparison needs.
     pub is_compared: bool,
+    /// The releases that the base names too. They are read last, in case the time runs out.
+    pub unchanged: Vec<PackageId>,
     /// What the target is, if it is a package.
     pub target: Option<PackageId>,
     /// The Actions to fetch and run: those that a change adds or moves, or in a base the ones that they replace.
@@ -285,7 +282,26 @@ pub enum FromCell {
     Hook(Owner),
     Event(Box<Event>),
     Scanned(Box<Scanned>),
+    EarlierWork(EarlierWork),
+    /// Something other than the package manager is about to run. Nothing that the cell says after this is kept for other
+    /// targets.
+    ForeignCode,
     Done(Box<Reply>),
+}
+
+/// What a cell asks of earlier reviews, or leaves for later ones.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum EarlierWork {
+    /// Asks whether the host has the scan's results for a package with these files.
+    IsKnown { id: u32, key: WorkKey },
+    /// Stands for the results that the host has said it has.
+    Reuse(WorkKey),
+    /// The last `count` results are all that a package holds.
+    KeepScan { key: WorkKey, count: usize },
+    /// Asks for an archive of what a toolchain has compiled. It is answered as a request to the gateway is.
+    WantBuild { id: u32, key: WorkKey },
+    /// The bytes that were sent before it are such an archive.
+    KeepBuild(WorkKey),
 }
 
 /// All that a cell can say in a request to the gateway. There is no room for a header.
@@ -298,6 +314,8 @@ pub struct Request {
     pub abbreviated: bool,
     /// The project pins this URL with a checksum, which the package manager will verify.
     pub pinned: bool,
+    /// The hands ask ahead of the package manager, which asks itself if this fails. A failure is then no gap.
+    pub is_ahead: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -401,6 +419,11 @@ pub struct Ran {
     pub left_out: u32,
     /// Those of the first whose import ended with an error.
     pub failed: Vec<PackageId>,
+    /// The turns that a probe has taken to their end, and those that it has left out since they were known to be quiet.
+    pub turns: Vec<FinishedTurn>,
+    pub carried_turns: Vec<FinishedTurn>,
+    /// The packages that were run again because they had asked for a server.
+    pub answered: Vec<PackageId>,
     pub plug_ins: Vec<PlugIn>,
     pub plug_in_facts: PlugInFacts,
 }

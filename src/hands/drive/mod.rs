@@ -79,10 +79,10 @@ pub fn installations(toolchains: &Toolchains, spec: &Spec) -> Result<BTreeMap<Ec
 
 /// `files` are the project's.
 pub fn load(context: &mut DriverContext, project: Project, files: Vec<String>) -> Result<Box<dyn Driver>> {
-    let Project { unit, mirrors, excerpts, is_compared, target, moved_actions } = project;
+    let Project { unit, mirrors, excerpts, is_compared, unchanged, target, moved_actions } = project;
     (context.dependencies.target, context.dependencies.moved_actions) = (target, moved_actions);
     context.dependencies.excerpts = excerpts;
-    context.dependencies.is_compared = is_compared;
+    context.dependencies.unchanged = unchanged.into_iter().collect();
     context.workspace.code_endings = unit.ecosystem.facts().code_endings;
     if is_compared && context.workspace.code_endings.contains(&"js") {
         context.workspace.committed_output = output::committed(unit.folder.text(), &files);

@@ -61,6 +61,8 @@ pub fn write(source: &Repository, head: Oid, to: &Path) -> Result<()> {
     for (name, id) in tags.iter().map(|(name, id)| (name.as_str(), *id)).chain([("refs/heads/main", head)]) {
         copy.reference(name, id, true, "")?;
     }
+    // The reflog has the time of day, which would make each snapshot of one commit differ.
+    let _ = fs::remove_dir_all(to.join("logs"));
     let mut index = copy.index()?;
     index.read_tree(&copy.find_commit(head)?.tree()?)?;
     index.write()?;

@@ -1,22 +1,32 @@
 //! Reads the source of a unit's dependencies, between the fetch and the hooks.
+//!
+//! A package whose files the host knows is not read again. Any other is read in a confined process of its own, so that no
+//! package can shape what is found in another, and the host may keep the results.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use tempfile::TempDir;
 
-use super::tree::{Standing, Tree};
-use super::{Pass, destinations, in_threads, read_tree, send};
+use super::package::{self, Unpacked};
+use super::{Pass, most_threads, send};
 use crate::common::domain::{
-    GapReason, Host, Limit, Limits, Owner, PackageId, ReportedGap, Scanned, StaticMatch, Step, TreePath, Untrusted,
-    lock, path_to_text,
+    Algorithm, GapReason, Limit, Limits, PackageId, ReportedGap, Scanned, Step, TreePath, WorkKey, path_to_text,
 };
-use crate::common::rules::RuleId;
-use crate::common::wire::PROJECT;
-use crate::hands::formats::{Purpose, list_packages};
+use crate::common::store;
+use crate::common::wire::{EarlierWork, FromCell, PROJECT};
+use crate::hands::confined::Confined;
+use crate::hands::contents::Digests;
+use crate::hands::files;
 use crate::hands::intake::unpack_aside;
+
+/// So many packages are read before it pays to compile the patterns for all the rest.
+const READ_WITHOUT_WARM_UP: usize = 3;
+/// A process ends its reading at the deadline, and has this long to answer.
+const TIME_TO_ANSWER: Duration = Duration::from_secs(2);
 
 /// Where a dependency's source is.
 pub enum Fetched {
@@ -33,102 +43,183 @@ pub struct DependencySettings<'a> {
     pub limits: &'a Limits,
     /// The hosts that git dependencies may come from.
     pub git_hosts: &'a [String],
-    /// The review has a base.
-    pub is_compared: bool,
 }
 
-/// Reads several packages at once, and sends what each holds in the order of the list.
-pub fn read_fetched(pass: Pass, all: &[(PackageId, Fetched)], settings: DependencySettings) -> Result<()> {
-    let folders: HashSet<&Path> = all
-        .iter()
-        .filter_map(|(_, place)| if let Fetched::Folder(folder) = place { Some(&**folder) } else { None })
-        .collect();
-    let unsent = Mutex::new((0, BTreeMap::new()));
-    let read = |failure: &mut Option<anyhow::Error>, at: usize| {
-        let found = read_one(pass, &all[at], &folders, settings).map_err(|error| *failure = Some(error));
-        let (next, ready) = &mut *lock(&unsent);
-        ready.insert(at, found.unwrap_or_default());
-        while let Some(found) = ready.remove(next) {
-            found.into_iter().for_each(|one| send(pass.link, one));
-            *next += 1;
-        }
+struct Reader<'a> {
+    pass: Pass<'a>,
+    settings: DependencySettings<'a>,
+    all: &'a [(PackageId, Fetched)],
+    /// Those of all the packages.
+    folders: HashSet<&'a Path>,
+    digests: &'a mut Digests,
+    /// A package may be installed in several places.
+    seen: HashSet<WorkKey>,
+    started: usize,
+    running: Vec<Running>,
+    /// By their places in the list, in whose order they are sent.
+    unsent: BTreeMap<usize, Results>,
+    next_to_send: usize,
+}
+
+struct Running {
+    at: usize,
+    process: Confined,
+    key: Option<WorkKey>,
+    /// What unpacking has found.
+    found: Vec<Scanned>,
+    _unpacked: Option<TempDir>,
+}
+
+enum Results {
+    /// The host has them.
+    Known(WorkKey),
+    /// With a key if they are whole.
+    New(Vec<Scanned>, Option<WorkKey>),
+}
+
+/// Reads several packages at once, and sends what each holds in the order of the list. No workload may be running.
+pub fn read_fetched(
+    pass: Pass,
+    all: &[(PackageId, Fetched)],
+    settings: DependencySettings,
+    digests: &mut Digests,
+) -> Result<()> {
+    let folders = all.iter().filter_map(|(_, place)| if let Fetched::Folder(it) = place { Some(&**it) } else { None });
+    let mut reader = Reader {
+        pass,
+        settings,
+        all,
+        folders: folders.collect(),
+        digests,
+        seen: HashSet::new(),
+        started: 0,
+        running: Vec::new(),
+        unsent: BTreeMap::new(),
+        next_to_send: 0,
     };
-    let (failures, is_whole) = in_threads(all.len(), all.len(), pass.deadline, read)?;
-    if !is_whole {
+    for (at, (package, _)) in all.iter().enumerate() {
+        if Instant::now() >= pass.deadline {
+            break;
+        }
+        match reader.begin(at) {
+            Ok(Some(results)) => reader.deliver(at, results),
+            Ok(None) => reader.wait_until_fewer_than(most_threads())?,
+            Err(error) => reader.deliver(at, unread(package, GapReason::Unavailable, format!("{error:#}"))),
+        }
+    }
+    reader.wait_until_fewer_than(1)?;
+    if reader.next_to_send < all.len() {
         send(pass.link, Scanned::ReportedGap(ReportedGap::new(Step::Scan, GapReason::CutOff(Limit::Time), "")));
     }
-    failures.into_iter().flatten().next().map_or(Ok(()), Err)
+    Ok(())
 }
 
-fn read_one(
-    pass: Pass,
-    (package, place): &(PackageId, Fetched),
-    folders: &HashSet<&Path>,
-    DependencySettings { limits, git_hosts, is_compared }: DependencySettings,
-) -> Result<Vec<Scanned>> {
-    let read_folder = |folder: &Path| -> Result<Vec<Scanned>> {
-        let tree = Tree::read(folder, Standing::Dependency, Some(package.clone()), &|inner| folders.contains(inner));
-        let digest = Scanned::Digest(Owner::Package(package.clone()), Untrusted::new(tree.digest()));
-        let mut found = vec![digest];
-        if !tree.is_action() {
-            found.extend(addresses(&tree, git_hosts).into_iter().map(Scanned::StaticMatch));
-        }
-        found.extend(read_tree(pass, &tree)?);
-        if is_compared {
-            found.extend(destinations::of_tree(&tree));
-        }
-        Ok(found)
-    };
-    let read_archive =
-        |file: std::io::Result<File>| match file.map_err(Into::into).and_then(|it| unpack_aside(it, limits)) {
-            Ok((folder, unsafe_entry)) => {
-                let found = unsafe_entry.map(|found| Scanned::StaticMatch(found.of(package.clone())));
-                read_folder(folder.path()).map(|rest| found.into_iter().chain(rest).collect())
+impl Reader<'_> {
+    /// `None` if a process has been started for the package.
+    fn begin(&mut self, at: usize) -> Result<Option<Results>> {
+        let (package, place) = &self.all[at];
+        match place {
+            Fetched::Vendored(folder) => {
+                let inside = TreePath::new(path_to_text(folder.strip_prefix(PROJECT).unwrap_or(folder)));
+                Ok(Some(Results::New(vec![Scanned::Vendored(inside.shown(), package.clone())], None)))
             }
-            Err(error) => {
-                let gap = ReportedGap::new(Step::Scan, GapReason::Unavailable, format!("{error:#}"));
-                Ok(vec![Scanned::ReportedGap(gap.of(Some(package.clone())))])
-            }
-        };
-    match place {
-        Fetched::Vendored(folder) => {
-            let inside = TreePath::new(path_to_text(folder.strip_prefix(PROJECT).unwrap_or(folder)));
-            Ok(vec![Scanned::Vendored(inside.shown(), package.clone())])
+            Fetched::Folder(folder) => self.begin_folder(at, folder),
+            Fetched::Archive(path) => self.begin_archive(at, files::open(path)?),
+            Fetched::Served(url) => self.begin_archive(at, self.pass.link.download(url)?),
         }
-        Fetched::Folder(folder) => read_folder(folder),
-        Fetched::Archive(path) => read_archive(crate::hands::files::open(path)),
-        Fetched::Served(url) => read_archive(pass.link.download(url)),
+    }
+
+    fn begin_folder(&mut self, at: usize, folder: &Path) -> Result<Option<Results>> {
+        let digest = self.digests.of(folder, &|inner| self.folders.contains(inner)).ok();
+        let key = digest.map(|digest| self.key(at, &format!("folder {digest}")));
+        if let Some(results) = key.as_ref().and_then(|key| self.recall(key)) {
+            return Ok(Some(results));
+        }
+        let process = self.start(at, folder)?;
+        self.running.push(Running { at, process, key, found: Vec::new(), _unpacked: None });
+        Ok(None)
+    }
+
+    fn begin_archive(&mut self, at: usize, mut archive: File) -> Result<Option<Results>> {
+        let (checksum, limits) = (store::checksum(&mut archive, Algorithm::Sha256)?.hex(), self.settings.limits);
+        let key = self.key(at, &format!("archive {checksum} {} {}", limits.tree_files, limits.tree_depth));
+        if let Some(results) = self.recall(&key) {
+            return Ok(Some(results));
+        }
+        let (folder, unsafe_entry) = unpack_aside(archive, limits)?;
+        let found = Vec::from_iter(unsafe_entry.map(|found| Scanned::StaticMatch(found.of(self.all[at].0.clone()))));
+        let process = self.start(at, folder.path())?;
+        self.running.push(Running { at, process, key: Some(key), found, _unpacked: Some(folder) });
+        Ok(None)
+    }
+
+    fn key(&self, at: usize, content: &str) -> WorkKey {
+        let (package, git_hosts) = (&self.all[at].0, self.settings.git_hosts);
+        WorkKey::of(&format!("{content} {package:?} {git_hosts:?} {}", self.pass.excerpts))
+    }
+
+    fn recall(&mut self, key: &WorkKey) -> Option<Results> {
+        if !self.seen.insert(key.clone()) {
+            return Some(Results::New(Vec::new(), None));
+        }
+        self.pass.link.is_known(key).then(|| Results::Known(key.clone()))
+    }
+
+    fn start(&mut self, at: usize, folder: &Path) -> Result<Confined> {
+        let package = &self.all[at].0;
+        if self.started == READ_WITHOUT_WARM_UP {
+            // Without it, the rest are only slower.
+            let _ = package::warm_up(self.pass, package);
+        }
+        self.started += 1;
+        let unpacked = Unpacked { package, folder, is_other: &|inner| self.folders.contains(inner) };
+        Confined::start(|| package::read(self.pass, &unpacked, self.settings.git_hosts))
+    }
+
+    fn wait_until_fewer_than(&mut self, count: usize) -> Result<()> {
+        while self.running.len() >= count {
+            let processes = Vec::from_iter(self.running.iter().map(|running| &running.process));
+            let ready = Confined::first_ready(&processes, self.pass.deadline + TIME_TO_ANSWER)?;
+            let Running { at, process, key, mut found, _unpacked } = self.running.swap_remove(ready.unwrap_or(0));
+            let package = &self.all[at].0;
+            let results = match ready.map(|_| process.answer::<Vec<Scanned>>()) {
+                Some(Ok(answer)) => {
+                    found.extend(answer);
+                    let is_whole = Instant::now() < self.pass.deadline && !found.iter().any(is_gap_of_scan);
+                    Results::New(found, key.filter(|_| is_whole))
+                }
+                Some(Err(error)) => unread(package, GapReason::Unavailable, format!("{error:#}")),
+                None => unread(package, GapReason::CutOff(Limit::Time), String::new()),
+            };
+            self.deliver(at, results);
+        }
+        Ok(())
+    }
+
+    fn deliver(&mut self, at: usize, results: Results) {
+        self.unsent.insert(at, results);
+        let link = self.pass.link;
+        while let Some(results) = self.unsent.remove(&self.next_to_send) {
+            self.next_to_send += 1;
+            match results {
+                Results::Known(key) => link.send(&FromCell::EarlierWork(EarlierWork::Reuse(key))),
+                Results::New(found, key) => {
+                    let count = found.len();
+                    found.into_iter().for_each(|one| send(link, one));
+                    if let Some(key) = key {
+                        link.send(&FromCell::EarlierWork(EarlierWork::KeepScan { key, count }));
+                    }
+                }
+            }
+        }
     }
 }
 
-/// The gateway serves no plain address and no unknown git host, so what a dependency wants from one is in no inventory.
-fn addresses(tree: &Tree, git_hosts: &[String]) -> Vec<StaticMatch> {
-    let purpose = Purpose { is_package: true, static_only: false };
-    let mut found = Vec::new();
-    for listed in list_packages(&tree.files, &|path| tree.document(path), purpose) {
-        let Scanned::StaticMatch(one) = listed else { continue };
-        let digest = tree.digest_of(one.site.file.text()).map(Untrusted::new);
-        let one = StaticMatch { asker: tree.package.clone(), digest, ..one };
-        let is = |rule: RuleId| one.rule.text() == rule.as_str();
-        let is_outside =
-            is(RuleId::DepsUrlDependency) || is(RuleId::DepsUnpinnedGitDependency) || is(RuleId::DepsGitDependency);
-        if is_outside
-            && one.details.last().and_then(host_in).is_some_and(|it| !git_hosts.iter().any(|known| it.is_under(known)))
-        {
-            let name = one.package.as_ref().map_or("", |wanted| wanted.name.as_str());
-            let about_asker = StaticMatch::new(RuleId::DepsIndirectUrlDependency, one.site.clone()).about(name);
-            found.push(StaticMatch { package: tree.package.clone(), details: one.details.clone(), ..about_asker });
-        }
-        if is(RuleId::DepsUrlDependency) {
-            found.push(one);
-        }
-    }
-    found
+fn is_gap_of_scan(found: &Scanned) -> bool {
+    matches!(found, Scanned::ReportedGap(gap) if gap.step == Step::Scan)
 }
 
-/// The host of an address in git's spellings too. A forge's shorthand, such as `owner/name`, has none.
-fn host_in(address: &Untrusted) -> Option<Host> {
-    let (_, rest) = address.text().split_once("://").or(address.text().split_once("git@"))?;
-    let authority = rest.split('/').next()?;
-    authority.rsplit('@').next()?.split(':').next().map(Host::lossy)
+fn unread(package: &PackageId, reason: GapReason, detail: String) -> Results {
+    let gap = ReportedGap::new(Step::Scan, reason, detail).of(Some(package.clone()));
+    Results::New(vec![Scanned::ReportedGap(gap)], None)
 }

@@ -15,6 +15,7 @@ mod flaws;
 mod flow;
 mod hooks;
 mod links;
+mod package;
 mod reading;
 mod recipes;
 mod signs;
@@ -48,8 +49,10 @@ use self::reading::Reading;
 use self::tree::{Standing, Tree};
 use super::link::Link;
 use crate::common::domain::{
-    GapReason, Limit, Owner, PackageId, Profile, ReportedGap, Scanned, StaticMatch, Step, Untrusted, listed,
+    GapReason, Limit, Owner, PackageId, Profile, ReportedGap, Scanned, StaticMatch, Step, Untrusted, find_secret,
+    listed,
 };
+use crate::common::rules;
 use crate::common::wire::{FromCell, PROJECT};
 use crate::hands::formats;
 
@@ -66,6 +69,13 @@ pub struct Pass<'a> {
     pub deadline: Instant,
     /// Also send slices of code, for a model to read.
     pub excerpts: bool,
+}
+
+/// Compiles what every scan needs, so that it can be done while the target is still coming in.
+pub fn compile_rules() {
+    rules::text::search("");
+    find_secret("");
+    rules::sources::kind_of("", b"");
 }
 
 /// Reads the target, which is a project unless it is this package.
@@ -115,6 +125,11 @@ fn send(link: &Link, found: Scanned) {
     link.send(&FromCell::Scanned(Box::new(found)));
 }
 
+fn most_threads() -> usize {
+    static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    MAX_THREADS.min(*CORES)
+}
+
 /// Has each of some threads fold items into a value of its own. Says whether all were reached in time.
 fn in_threads<T: Default + Send>(
     items: usize,
@@ -122,7 +137,6 @@ fn in_threads<T: Default + Send>(
     deadline: Instant,
     fold: impl Fn(&mut T, usize) + Sync,
 ) -> Result<(Vec<T>, bool)> {
-    static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
     let next = AtomicUsize::new(0);
     let work = || {
         let mut value = T::default();
@@ -132,7 +146,7 @@ fn in_threads<T: Default + Send>(
     };
     let values = std::thread::scope(|scope| {
         let start = |_| std::thread::Builder::new().stack_size(flow::STACK).spawn_scoped(scope, work);
-        let started = (0..threads.min(*CORES).min(MAX_THREADS)).map(start).collect::<Result<Vec<_>, _>>()?;
+        let started = (0..threads.min(most_threads())).map(start).collect::<Result<Vec<_>, _>>()?;
         started.into_iter().map(|one| one.join().ok()).collect::<Option<_>>().context("a thread of the scan failed")
     })?;
     Ok((values, next.into_inner() >= items))
@@ -203,8 +217,9 @@ mod tests {
         assert!(read_tree(pass, &tree).unwrap().iter().any(is_cut_off));
 
         let package = serde_json::from_str(r#"{"ecosystem": "npm", "name": "a", "version": "1.0.0"}"#).unwrap();
-        let settings = DependencySettings { limits: &Limits::default(), git_hosts: &[], is_compared: false };
-        read_fetched(pass, &[(package, Fetched::Folder(folder.path().into()))], settings).unwrap();
+        let settings = DependencySettings { limits: &Limits::default(), git_hosts: &[] };
+        read_fetched(pass, &[(package, Fetched::Folder(folder.path().into()))], settings, &mut Default::default())
+            .unwrap();
         let frame = wire::read(&mut sent.as_file()).unwrap();
         assert!(matches!(frame, Frame::Message(FromCell::Scanned(found)) if is_cut_off(&found)));
     }

@@ -178,8 +178,13 @@ impl Visit {
         self.shared.busy.fetch_sub(1, Ordering::Relaxed);
         let _waiting = Waiting(&self.shared);
         let _turn = self.shared.relays.acquire().await;
-        let mut answer =
-            self.shared.link.fetch(wire::Request { url: Untrusted::new(url), upload_pack, abbreviated, pinned });
+        let mut answer = self.shared.link.fetch(wire::Request {
+            url: Untrusted::new(url),
+            upload_pack,
+            abbreviated,
+            pinned,
+            is_ahead: false,
+        });
         let Some(Part::Head(Response::Served { status, content_type, bytes })) = answer.next().await else {
             return Ok(false);
         };
@@ -190,11 +195,18 @@ impl Visit {
             self.shared.recorder.record(&self.actor, download);
         }
         let reason = if status == 200 { "OK" } else { "Not Available" };
-        to.write_all(
+        let head = |bytes: u64| {
             format!("HTTP/1.1 {status} {reason}\r\nContent-Type: {content_type}\r\nContent-Length: {bytes}\r\n\r\n")
-                .as_bytes(),
-        )
-        .await?;
+        };
+        if let Some((manager, filter)) = self.shared.page_filter.get()
+            && (&self.actor.origin, self.actor.tool) == (&Origin::Manager, Some(*manager))
+            && (&*request.method, &*content_type) == ("GET", "text/html")
+        {
+            let page = filter(&answer.whole_body(bytes).await?);
+            to.write_all(&[head(page.len() as u64).as_bytes(), &page].concat()).await?;
+            return to.flush().await.map(|()| true);
+        }
+        to.write_all(head(bytes).as_bytes()).await?;
         while let Some(Part::Body(chunk)) = answer.next().await {
             if request.method != "HEAD" {
                 to.write_all(&chunk).await?;

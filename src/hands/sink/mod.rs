@@ -17,7 +17,7 @@ mod token_use;
 use std::collections::HashSet;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -37,7 +37,7 @@ use self::token_use::TokenUse;
 use super::decoys::Detector;
 use super::link::Link;
 use super::recorder::Recorder;
-use crate::common::domain::{Actor, Behaviour, Host, Limits, Origin, Untrusted, lock};
+use crate::common::domain::{Actor, Behaviour, Host, Limits, Origin, Tool, Untrusted, lock};
 use crate::common::wire::{MAX_RELAYED, MIRROR_HOST};
 
 const MAX_LISTENERS: usize = 1024;
@@ -45,6 +45,8 @@ const MAX_LISTENERS: usize = 1024;
 const MAX_REMEMBERED: usize = 100_000;
 /// How long the sink may take to read what a finished command has sent.
 const SETTLING: Duration = Duration::from_secs(3);
+
+type PageFilter = Box<dyn Fn(&[u8]) -> Vec<u8> + Send + Sync>;
 
 pub struct Sink {
     shared: Arc<Shared>,
@@ -76,6 +78,7 @@ struct Shared {
     served: Mutex<Vec<String>>,
     failed: Mutex<Vec<String>>,
     refused: Mutex<Vec<String>>,
+    page_filter: OnceLock<(Tool, PageFilter)>,
     /// `None` while no plug-in is running.
     token_use: Mutex<Option<TokenUse>>,
     /// Connections that are being read.
@@ -108,6 +111,7 @@ impl Sink {
             served: Mutex::default(),
             failed: Mutex::default(),
             refused: Mutex::default(),
+            page_filter: OnceLock::new(),
             token_use: Mutex::default(),
             busy: AtomicUsize::new(0),
             relays: Semaphore::new(MAX_RELAYED),
@@ -151,6 +155,11 @@ impl Sink {
         if let Some(pinned) = lock(&self.shared.gateway).as_mut() {
             pinned.extend(normal);
         }
+    }
+
+    /// Has each HTML page of the gateway's pass through `filter` on its way to the package manager.
+    pub fn shorten_pages_for(&self, manager: Tool, filter: impl Fn(&[u8]) -> Vec<u8> + Send + Sync + 'static) {
+        let _ = self.shared.page_filter.set((manager, Box::new(filter)));
     }
 
     /// A way to ask, at any later time, what the package manager has been served.

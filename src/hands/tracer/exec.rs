@@ -131,6 +131,18 @@ impl Exec {
         Self { program, name, arguments, folder, tool, script, tracee }
     }
 
+    /// Whether it is one of the machine's own programs, asked only for a version. pip does that for its `User-Agent`.
+    pub fn only_describes_the_machine(&self) -> bool {
+        let file = self.script.as_ref().unwrap_or(&self.program);
+        let is_query = match file_name(file) {
+            "rustc" => self.arguments == ["--version"],
+            "uname" => self.arguments == ["-rs"],
+            "lsb_release" => self.arguments.last().is_some_and(|word| word == "-a"),
+            _ => false,
+        };
+        is_query && is_read_only(&self.program) && is_read_only(file)
+    }
+
     /// Those that it was started with.
     pub fn variables(&self) -> Vec<(String, String)> {
         let all = fs::read(self.tracee.in_proc("environ")).unwrap_or_default();

@@ -1,31 +1,23 @@
 //! Outcomes that are remembered in the cache, so that the same install need not be reviewed again.
 //!
 //! An entry is named by a digest of the specimen and of the terms of its review. It also lists the indexes that its
-//! dependencies were resolved from, which the caller must check. Whatever cannot be read is a miss.
+//! dependencies were resolved from, which the caller must check.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use jiff::{SignedDuration, Timestamp};
-use serde::de::DeserializeOwned;
+use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
 
 use super::outcome::{Outcome, Status};
-use crate::common::domain::{Algorithm, GapReason, Hasher, Report, Source, Step, sha256_hex};
-use crate::common::store;
+use crate::common::domain::{Algorithm, GapReason, Hasher, Report, Source, Step};
 use crate::host::gateway::{Cache, IndexState};
+use crate::host::memory::Memory;
 
-const FORMAT: u32 = 1;
 /// New advisories come out every day.
 const MAX_AGE: SignedDuration = SignedDuration::from_hours(24);
 const MAX_STAMPED_FILES: usize = 200_000;
-
-pub struct Memory {
-    /// `None` if there is no cache.
-    folder: Option<PathBuf>,
-    terms: String,
-}
 
 #[derive(Serialize, Deserialize)]
 pub struct Remembered {
@@ -35,38 +27,10 @@ pub struct Remembered {
     pub only_on: Option<jiff::civil::Date>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Entry<T> {
-    version: u32,
-    written: Timestamp,
-    value: T,
-}
-
-impl Memory {
-    /// `terms` is everything but the specimen that can change an outcome.
-    pub fn new(terms: String) -> Self {
-        Self { folder: Cache::usual().and_then(|cache| Cache::verdicts(&cache)), terms }
-    }
-
-    pub fn recall<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        let entry: Entry<T> = serde_json::from_slice(&std::fs::read(self.path(key)?).ok()?).ok()?;
-        let age = Timestamp::now().duration_since(entry.written);
-        (entry.version == FORMAT && (SignedDuration::ZERO..MAX_AGE).contains(&age)).then_some(entry.value)
-    }
-
-    /// If that fails, the next review is only slower.
-    pub fn keep<T: Serialize>(&self, key: &str, value: T) {
-        let Some(path) = self.path(key) else { return };
-        let entry = serde_json::to_vec(&Entry { version: FORMAT, written: Timestamp::now(), value });
-        if let Err(error) = entry.map_err(std::io::Error::from).and_then(|bytes| store::write(&path, &bytes)) {
-            tracing::warn!("cannot write to the cache: {error}");
-        }
-    }
-
-    fn path(&self, key: &str) -> Option<PathBuf> {
-        let name = sha256_hex(format!("{}\n{key}", self.terms).as_bytes());
-        Some(self.folder.as_ref()?.join(name + ".json"))
-    }
+/// `terms` is everything but the specimen that can change an outcome. A fresh review only adds to the memory.
+pub fn verdicts(terms: String, is_fresh: bool) -> Memory {
+    let max_age = if is_fresh { SignedDuration::ZERO } else { MAX_AGE };
+    Memory { folder: Cache::usual().and_then(|cache| Cache::verdicts(&cache)), terms, max_age }
 }
 
 /// Whether the same review would come to the same, as long as the indexes stay as they are.
@@ -125,20 +89,5 @@ mod tests {
         let first = after_writing("Cargo.toml");
         assert_eq!(after_writing("target/out"), first);
         assert_ne!(after_writing("scripts/target/setup.js"), first);
-    }
-
-    #[test]
-    fn an_entry_is_a_miss_under_other_terms_in_another_format_and_after_a_day() {
-        let folder = tempfile::tempdir().unwrap();
-        let memory = |terms: &str| Memory { folder: Some(folder.path().into()), terms: terms.into() };
-        memory("strict").keep("key", 7);
-        assert_eq!([memory("strict").recall("key"), memory("lax").recall("key")], [Some(7), None]);
-
-        let now = Timestamp::now();
-        for (version, written) in [(FORMAT + 1, now), (FORMAT, now - MAX_AGE), (FORMAT, now + MAX_AGE)] {
-            let entry = serde_json::to_vec(&Entry { version, written, value: 7 }).unwrap();
-            std::fs::write(memory("strict").path("key").unwrap(), entry).unwrap();
-            assert_eq!(memory("strict").recall::<u8>("key"), None, "{version} {written}");
-        }
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use tokio::sync::Semaphore;
 use tokio::task::block_in_place;
 
-use super::memory::{Memory, Remembered, is_repeatable, stamp};
+use super::memory::{Remembered, is_repeatable, stamp, verdicts};
 use super::outcome::{Outcome, Status};
 use super::packages::{self, Plan};
 use super::problem::Problem;
@@ -15,6 +15,7 @@ use crate::common::domain::{Ecosystem, Error, GapReason, Selection, Step, today}
 use crate::common::wire::Revisions;
 use crate::host::audit::rules_sha256;
 use crate::host::gateway::IndexLog;
+use crate::host::memory::Memory;
 use crate::host::policy::Advisories;
 use crate::host::review::{Cancel, Engine, PAGE, Request};
 
@@ -169,11 +170,12 @@ impl Reviewer {
 
     /// The memory of reviews under today's terms. The policy and the approvals may change while a server runs.
     pub(super) fn memory(&self) -> Result<Memory, Problem> {
-        let policy = self.request(String::new())?.settled_policy().map_err(|error| Problem::from(&error))?;
+        let request = self.request(String::new())?;
+        let policy = request.settled_policy().map_err(|error| Problem::from(&error))?;
         let advisories = if let Advisories::Folder(folder) = policy.advisories() { Some(folder) } else { None };
         let files = [std::env::current_exe().ok(), self.terms.approvals.clone(), advisories];
         let stamps = files.map(|path| stamp(&path?, None));
-        Ok(Memory::new(format!("{:?}", (&self.terms.flags, policy.sha256, rules_sha256(), stamps))))
+        Ok(verdicts(format!("{:?}", (&self.terms.flags, policy.sha256, rules_sha256(), stamps)), request.is_fresh()))
     }
 }
 

@@ -18,8 +18,8 @@ pub use rules::rules_sha256;
 use serde::Serialize;
 
 use crate::common::domain::{
-    Action, Approval, Backend, Event, Fact, FailOn, GapReason, Image, Limits, Outcome, Selection, StaticMatch, Step,
-    Untrusted, Verdict, Waiver, inert_json, lock, sha256_hex,
+    Action, Approval, Backend, CarriedOver, Event, Fact, FailOn, GapReason, Image, Limits, Outcome, Selection,
+    StaticMatch, Step, Untrusted, Verdict, Waiver, inert_json, lock, sha256_hex,
 };
 
 /// The version of the log's format that this release writes.
@@ -101,6 +101,15 @@ pub enum Entry<'a> {
         cell: u32,
         #[serde(rename = "sighting")]
         static_match: &'a StaticMatch,
+    },
+    /// A unit took over some work of earlier reviews.
+    CarriedOver {
+        manifest: &'a Untrusted,
+        work: &'a CarriedOver,
+    },
+    /// A unit of the base was not fetched, since an earlier review had recorded its packages.
+    BaseCarriedOver {
+        manifest: &'a Untrusted,
     },
     /// The host asked a registry or an advisory database about some packages.
     LookUp {

@@ -1,6 +1,7 @@
 //! Disposable sandboxes. A backend does one thing: it starts the hands under given limits, and
 //! returns one byte stream.
 
+pub mod build_id;
 pub mod checkup;
 mod choice;
 pub mod container;

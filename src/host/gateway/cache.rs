@@ -1,6 +1,6 @@
 //! Downloads, kept under their checksums. Only the gateway writes here, and it checks each file
-//! again when it reads it, so a damaged entry costs one download and nothing else. The verdicts that
-//! are remembered for coding agents lie beside them, and are pruned with them.
+//! again when it reads it, so a damaged entry costs one download and nothing else. The results of
+//! earlier reviews and the verdicts for coding agents lie beside them, and are pruned with them.
 
 use std::cmp::Reverse;
 use std::io;
@@ -13,6 +13,7 @@ use crate::common::domain::{Algorithm, Checksum, sha256_hex};
 use crate::common::store;
 
 const ARTIFACTS: &str = "artifacts";
+const RESULTS: &str = "results";
 const VERDICTS: &str = "verdicts";
 
 pub struct Cache(PathBuf);
@@ -36,7 +37,7 @@ impl Cache {
             Some(Kept { last_used: about.modified().ok()?, bytes: about.len(), path: entry.path() })
         };
         let mut all = Vec::new();
-        for part in [ARTIFACTS, VERDICTS] {
+        for part in [ARTIFACTS, RESULTS, VERDICTS] {
             match folder.join(part).read_dir() {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 entries => all.extend(entries?.flatten().filter_map(kept)),
@@ -72,7 +73,12 @@ impl Cache {
         Self::private_folder(folder.join(ARTIFACTS)).map(Self)
     }
 
-    /// Where verdicts are remembered. `None` if the folder cannot be made.
+    /// Where scans and the records of targets are kept. `None` if the folder cannot be made.
+    pub fn results(folder: &Path) -> Option<PathBuf> {
+        Self::private_folder(folder.join(RESULTS))
+    }
+
+    /// Where verdicts are remembered, and whatever else holds only on this machine. `None` if the folder cannot be made.
     pub fn verdicts(folder: &Path) -> Option<PathBuf> {
         Self::private_folder(folder.join(VERDICTS))
     }
@@ -86,16 +92,16 @@ impl Cache {
     }
 
     /// SHA-1 is too weak to tell one registry's file from another's, so such a file serves only its own address.
-    fn path(&self, checksum: &Checksum, url: &Url) -> PathBuf {
+    fn path(&self, checksum: &Checksum, url: Option<&Url>) -> PathBuf {
         let name = format!("{}-{}", checksum.algorithm.name(), checksum.hex());
         if checksum.algorithm > Algorithm::Sha1 {
             self.0.join(name)
         } else {
-            self.0.join(format!("{name}-{}", sha256_hex(url.as_str().as_bytes())))
+            self.0.join(format!("{name}-{}", sha256_hex(url.map_or("", Url::as_str).as_bytes())))
         }
     }
 
-    pub async fn get(&self, checksum: &Checksum, url: &Url) -> Option<std::fs::File> {
+    pub async fn get(&self, checksum: &Checksum, url: Option<&Url>) -> Option<std::fs::File> {
         let (path, wanted) = (self.path(checksum, url), checksum.clone());
         let verified = move || {
             let mut file = std::fs::File::open(path)?;
@@ -111,7 +117,7 @@ impl Cache {
     }
 
     /// Keeps a verified draft. If that fails, the next review downloads the file again.
-    pub fn keep(&self, draft: &mut std::fs::File, checksum: &Checksum, url: &Url) {
+    pub fn keep(&self, draft: &mut std::fs::File, checksum: &Checksum, url: Option<&Url>) {
         if let Err(error) = store::keep(draft, &self.path(checksum, url)) {
             tracing::warn!("cannot write to the cache: {error}");
         }

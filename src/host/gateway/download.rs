@@ -101,11 +101,10 @@ impl Downloader {
     /// A file. No byte of it goes further before all of it has matched the checksum.
     pub async fn file(&self, call: Call<'_>, checksum: Option<&Checksum>) -> Result<Body, net::Error> {
         let cached = self.shared.cache.as_ref().zip(checksum);
-        if let Some((cache, checksum)) = cached
-            && let Some(file) = cache.get(checksum, call.url).await
+        if let Some(checksum) = checksum
+            && let Some(body) = self.cached(checksum, Some(call.url)).await?
         {
-            let body = body(file)?;
-            return self.spend(body.length()).map(|()| body);
+            return Ok(body);
         }
         if let Some((cache, checksum)) = cached {
             match self.download(call, Some(checksum), &|| cache.draft()).await {
@@ -113,12 +112,19 @@ impl Downloader {
                 Err(net::Error::Unstored(why)) => tracing::info!("cannot write to the cache: {why}"),
                 file => {
                     let mut file = file?;
-                    cache.keep(&mut file, checksum, call.url);
+                    cache.keep(&mut file, checksum, Some(call.url));
                     return Ok(body(file)?);
                 }
             }
         }
         Ok(body(self.download(call, checksum, &|| self.draft()).await?)?)
+    }
+
+    pub async fn cached(&self, checksum: &Checksum, url: Option<&Url>) -> Result<Option<Body>, net::Error> {
+        let Some(cache) = &self.shared.cache else { return Ok(None) };
+        let Some(file) = cache.get(checksum, url).await else { return Ok(None) };
+        let body = body(file)?;
+        self.spend(body.length()).map(|()| Some(body))
     }
 
     async fn download(

@@ -10,6 +10,7 @@ mod download;
 mod files;
 mod git;
 mod indexes;
+mod listed;
 mod protocol;
 mod registry;
 mod releases;
@@ -33,6 +34,7 @@ pub use self::setup::{Access, GatewaySetup};
 use crate::common::domain::{Ecosystem, Remote};
 use crate::common::ecosystem::FurtherRegistries;
 use crate::common::wire::{Mirrors, Request};
+use crate::host::memory::Memory;
 use crate::host::net;
 use crate::host::policy::{Prefix, Role};
 
@@ -46,6 +48,7 @@ pub struct Gateway {
     budget: Arc<RequestBudget>,
     requests: AtomicU32,
     index_log: Option<IndexLog>,
+    listings: Option<Memory>,
 }
 
 impl Gateway {
@@ -69,6 +72,7 @@ impl Gateway {
             budget: setup.budget.clone(),
             requests: AtomicU32::new(0),
             index_log: None,
+            listings: None,
         }
     }
 
@@ -124,6 +128,9 @@ impl Gateway {
         let _slot = self.budget.slot().await;
         self.budget.wait_for_turn().await;
         let Served { content_type, body } = match route {
+            Route::Registry(upstream, Want::File(name, file)) if request.is_ahead => {
+                self.serve_ahead(upstream, downloader, &name, &file).await?
+            }
             Route::Registry(upstream, want) => self.ask_registry(upstream, want, request, downloader).await?,
             Route::File(file) => files::serve(downloader, file).await?,
             Route::Git(repository, body) => self.git.serve(downloader, repository, body).await?,

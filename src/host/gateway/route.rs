@@ -105,8 +105,13 @@ mod tests {
     }
 
     fn routed(access: Access, url: &str, body: Option<&[u8]>, pinned: bool) -> Option<String> {
-        let request =
-            Request { url: Untrusted::new(url), upload_pack: body.map(Vec::from), abbreviated: false, pinned };
+        let request = Request {
+            url: Untrusted::new(url),
+            upload_pack: body.map(Vec::from),
+            abbreviated: false,
+            pinned,
+            is_ahead: false,
+        };
         Some(match find(&gateway(), access, &request)? {
             Route::Registry(upstream, want) => {
                 format!("{} {}", upstream.endpoint.registry.source.url, want.name().map_or("", |n| n.as_str()))
@@ -245,7 +250,13 @@ mod tests {
         crate::fuzz::run("routes", urls.map(Vec::from).into_iter().chain([post]), |input| {
             let mut parts = input.splitn(2, |&byte| byte == 0);
             let url = Untrusted::new(String::from_utf8_lossy(parts.next().unwrap()));
-            let request = Request { url, upload_pack: parts.next().map(Vec::from), abbreviated: false, pinned: true };
+            let request = Request {
+                url,
+                upload_pack: parts.next().map(Vec::from),
+                abbreviated: false,
+                pinned: true,
+                is_ahead: false,
+            };
             assert!(find(&gateway, Access::Shut, &request).is_none());
             let fetches = Ecosystem::all().map(Access::Fetch);
             let accesses = fetches.chain([Access::Downloads, Access::Intake]);

@@ -145,6 +145,11 @@ impl Credential {
         Self(format!("Basic {}", BASE64.encode(format!("{user}:{password}").as_bytes())))
     }
 
+    /// Tells it from any other, in a key of the cache.
+    pub fn digest(&self) -> String {
+        crate::common::domain::sha256_hex(self.0.as_bytes())
+    }
+
     /// The form in which forges take a token for git over https.
     pub fn git_token(token: &str) -> Self {
         Self::basic("x-access-token", token)

@@ -57,6 +57,12 @@ fn sentence(entry: &Value) -> Option<String> {
                 quoted(site.path.expose())
             )
         }
+        "carried-over" => {
+            format!("For {}: {}", quoted(text("manifest")?), summary::carried_over(&typed(&entry["work"])?)?)
+        }
+        "base-carried-over" => {
+            format!("Took the base's packages for {} from an earlier review", quoted(text("manifest")?))
+        }
         "look-up" => format!(
             "Looked up {} for {}, with an answer for {}",
             text("step")?,

@@ -35,6 +35,9 @@ pub fn overall(comparison: &Comparison) -> Vec<String> {
     if let count @ 1.. = comparison.unaffected.len() {
         lines.push(format!("Not run: {} that the change cannot affect.", counted(count, "unit")));
     }
+    if let count @ 1.. = comparison.carried_over.len() {
+        lines.push(format!("Carried over: the base's packages in {}, from an earlier review.", counted(count, "unit")));
+    }
     lines
 }
 

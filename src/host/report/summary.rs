@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::changes;
 use crate::common::domain::{
-    AdvisorySource, Backend, Boundary, Conditions, Coverage, Ecosystem, Failure, Finding, Image, Level, Outcome,
-    PassedOver, PlugInKind, Probe, Process, Profile, Report, ScannerRun, Step, StepRun, UnitCoverage, Untrusted,
-    Verdict, Waiver, counted, listed, printable,
+    AdvisorySource, Backend, Boundary, CarriedOver, Conditions, Coverage, Ecosystem, Failure, Finding, Image, Level,
+    Outcome, PassedOver, PlugInKind, Probe, Process, Profile, Report, ScannerRun, Step, StepRun, UnitCoverage,
+    Untrusted, Verdict, Waiver, counted, listed, printable,
 };
 use crate::common::ecosystem::{download_line, split};
 
@@ -203,7 +203,7 @@ fn scanner(ScannerRun { name, outcome, results, milliseconds }: &ScannerRun) -> 
     }
 }
 
-/// Such as `Probed: 2 hooks in CI and at a later date, imports of 12 packages.`
+/// Such as `Probed: 2 hooks in CI and at a later date, imports of 12 packages.`, and then what was carried over.
 pub fn probes(unit: &UnitCoverage) -> Option<String> {
     let part = |(probe, head, noun, tail): (Probe, &str, &str, &str)| {
         let runs =
@@ -230,7 +230,20 @@ pub fn probes(unit: &UnitCoverage) -> Option<String> {
         unit.probes.iter().take(1).flat_map(|run| &run.failed).map(|it| it.name.to_string()).collect();
     let failed =
         if failed.is_empty() { String::new() } else { format!(" The import of {} failed.", listed(&failed, 3)) };
-    (!parts.is_empty()).then(|| format!("Probed: {}.{failed}", parts.join(", ")))
+    let probed = (!parts.is_empty()).then(|| format!("Probed: {}.{failed}", parts.join(", ")));
+    [probed, carried_over(&unit.carried_over)].into_iter().flatten().reduce(|first, second| format!("{first} {second}"))
+}
+
+/// What a unit has taken over from earlier reviews, if anything.
+pub fn carried_over(CarriedOver { scanned, probed, probed_on }: &CarriedOver) -> Option<String> {
+    let mut parts = Vec::new();
+    if *scanned > 0 {
+        parts.push(format!("the reading of {}", counted(*scanned as usize, "package")));
+    }
+    if let Some(day) = probed_on {
+        parts.push(format!("probes of {}, which saw nothing on {day} or later", counted(probed.len(), "package")));
+    }
+    (!parts.is_empty()).then(|| format!("Carried over from reviews of the same files: {}.", parts.join(", and ")))
 }
 
 /// The label for a model's words, and those.

@@ -12,7 +12,7 @@ use super::moved_actions;
 use super::package_intel::Wanted;
 use super::proposals::Proposed;
 use super::registries::RegistryAccess;
-use super::runner::{Repetition, RunPurpose};
+use super::runner::{BaseOutline, Repetition, RunPurpose};
 use super::target_review::TargetReview;
 use crate::common::domain::{
     Comparison, Finding, GapReason, MAX_UNITS, PackageId, Phase, ReportedGap, Step, TreePath, Unit, UnitId, Untrusted,
@@ -26,7 +26,7 @@ pub struct Base<'a> {
     review: TargetReview<'a>,
     reach: ChangeImpact,
     /// The releases that its files name, before anything is resolved.
-    pub packages: BTreeSet<PackageId>,
+    packages: BTreeSet<PackageId>,
     unaffected: Vec<Untrusted>,
 }
 
@@ -50,6 +50,10 @@ impl<'a> Base<'a> {
         }
         let review = TargetReview::new(context, base, Census::default());
         Self { packages: review.evidence.released_packages(), review, reach, unaffected }
+    }
+
+    pub fn outline(&self) -> BaseOutline {
+        BaseOutline { packages: self.packages.clone(), snapshot: self.review.intake.snapshot_checksum.clone() }
     }
 
     /// Leaves the head only the auto-run hooks and the slices of code that the change concerns.
@@ -77,12 +81,13 @@ impl<'a> Base<'a> {
             for called in observed.clone().filter(|it| it.phase == Phase::Call) {
                 proved.get_or_insert_default().extend(called.package.iter().chain(&called.candidates).cloned());
             }
+            let is_only_read = proved.is_none() && observed.clone().next().is_none();
             let last = observed
                 .map(Finding::run_step)
                 .chain(to_read)
                 .chain(proved.is_some().then_some(Step::Build))
                 .reduce(later);
-            steps.extend(self.twin_of(unit).zip(last.map(|last| Repetition { last, proved })));
+            steps.extend(self.twin_of(unit).zip(last.map(|last| Repetition { last, proved, is_only_read })));
         }
         if !head.observed.iter().any(|finding| finding.phase == Phase::Open) {
             self.review.auto_run_hooks.clear();
@@ -163,6 +168,7 @@ impl<'a> Base<'a> {
             base: self.review.intake.reviewed,
             changed_files: u32::try_from(self.reach.changed.len()).unwrap_or(u32::MAX),
             unaffected: self.unaffected,
+            carried_over: self.review.recalled_units,
         }
     }
 }

@@ -27,6 +27,8 @@ pub struct CellPool {
     boundary: Mutex<Boundary>,
     /// The host's toolchains, if the cells are shown them.
     host: OnceCell<Option<Arc<Found>>>,
+    /// The image that each shape has turned out to mean.
+    images: Mutex<Vec<(Shape, String)>>,
     /// Run cells that nothing of the target has entered. Each saves a boot.
     spare: Mutex<Vec<(Shape, Session)>>,
 }
@@ -55,8 +57,9 @@ impl CellPool {
         let Registration { backend, isolation, is_emulated: emulated, .. } = *factory.registration;
         let boundary = Boundary { backend, isolation: Some(isolation), emulated, passed_over, ..Boundary::default() };
         let boundary = Mutex::new(boundary);
-        let pool = Self { context: context.clone(), factory, boundary, host: OnceCell::new(), spare: Mutex::default() };
-        let session = pool.admit(first, "intake");
+        let (images, spare) = (Mutex::default(), Mutex::default());
+        let pool = Self { context: context.clone(), factory, boundary, host: OnceCell::new(), images, spare };
+        let session = pool.admit(first, &policy.cells.shape, "intake");
         Ok((Arc::new(pool), session))
     }
 
@@ -68,7 +71,7 @@ impl CellPool {
     pub async fn for_intake(&self) -> Result<Session, Error> {
         let start = self.factory.start(&self.context.policy.cells.shape, &[]);
         match patiently(&self.context, start, |cell| cell).await.map_err(no_cell)? {
-            Ok(cell) => Ok(self.admit(cell, "intake")),
+            Ok(cell) => Ok(self.admit(cell, &self.context.policy.cells.shape, "intake")),
             Err(unready) => Err(Error::setup(format!("cannot make a further cell: {unready}"))),
         }
     }
@@ -92,6 +95,14 @@ impl CellPool {
     /// Whether cells have an image's programs, and not the host's.
     pub fn uses_images(&self) -> bool {
         self.factory.registration.uses_images
+    }
+
+    /// What tells the image of such cells from any other. `None` if no cell has shown that yet.
+    pub fn image_of(&self, shape: &Shape) -> Option<String> {
+        if !self.uses_images() {
+            return Some(String::new());
+        }
+        lock(&self.images).iter().find(|(known, _)| known == shape).map(|(_, image)| image.clone())
     }
 
     async fn provision(
@@ -150,10 +161,15 @@ impl CellPool {
         let mut read_only = self.host_toolchains().await.map_or(Vec::new(), |found| [&found.parts, further].concat());
         cell::toolchain::keep_outermost(&mut read_only);
         let cell = patiently(&self.context, self.factory.start(shape, &read_only), |cell| cell).await?;
-        Ok(self.admit(cell.map_err(|unready| Lost::broken(format!("cannot make a cell: {unready}")))?, purpose))
+        Ok(self.admit(cell.map_err(|unready| Lost::broken(format!("cannot make a cell: {unready}")))?, shape, purpose))
     }
 
-    fn admit(&self, cell: Cell, purpose: &str) -> Session {
+    fn admit(&self, cell: Cell, shape: &Shape, purpose: &str) -> Session {
+        if let Some(Ok(image)) = cell.image.as_ref().map(serde_json::to_string) {
+            let mut images = lock(&self.images);
+            images.retain(|(known, _)| known != shape);
+            images.push((shape.clone(), image));
+        }
         let mut boundary = lock(&self.boundary);
         if !cell.memory_is_capped {
             boundary.partly_enforced = vec![Limit::Memory];

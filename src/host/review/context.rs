@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tokio::sync::OnceCell;
+
 use super::capacity::CellShare;
 use super::engine::SharedState;
 use super::request::Request;
@@ -25,6 +27,8 @@ pub struct Context {
     pub settings: Settings,
     pub search: Search,
     pub hands: PathBuf,
+    /// The checksum of the hands, once it has been asked for.
+    pub(super) build: OnceCell<Option<String>>,
     pub out: PathBuf,
     pub audit: Arc<Audit>,
     pub model: Option<Model>,
@@ -49,6 +53,7 @@ impl Context {
     pub fn gateway(&self, sources: &Sources) -> Gateway {
         Gateway::new(&GatewaySetup { sources, cache: self.shared.cache.as_deref(), ..self.gateway_setup() })
             .logging_to(self.request.index_log.clone())
+            .remembering_listings(super::earlier::listings(self))
     }
 
     /// A gateway for an intake cell, which reads only repositories.

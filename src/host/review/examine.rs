@@ -14,7 +14,7 @@ use super::package_intel::Wanted;
 use super::runner::RunPurpose;
 use super::session::Session;
 use super::target_review::TargetReview;
-use super::{consent, package_intel, usage};
+use super::{consent, earlier, package_intel, usage};
 use crate::common::domain::{
     Comparison, Component, Coverage, Error, Finding, GapReason, PackageId, ReportedGap, Reviewed, Step, Target,
 };
@@ -55,8 +55,9 @@ pub async fn examine(
     let mut early = Answer::default();
     if !static_only {
         let listed = if looks_up { head.evidence.registry_packages().0 } else { BTreeSet::new() };
-        let purpose = RunPurpose::Review { base_packages: base.as_ref().map(|base| base.packages.clone()) };
-        (early, ()) = tokio::join!(package_intel::look_ahead(context, listed), head.run(&access, pool, purpose));
+        let purpose = RunPurpose::Review { base: base.as_ref().map(Base::outline) };
+        let run = package_intel::read_indexes_beside(context, &access, &listed, head.run(&access, pool, purpose));
+        (early, ()) = tokio::join!(package_intel::look_ahead(context, listed.clone()), run);
     }
     context.progress("Looking the packages up");
     // A static review asks a registry only if that was demanded, or if its target came from there.
@@ -143,8 +144,8 @@ async fn take_in(
     let head = take(head, first);
     let base = base.zip(second).map(|(source, cell)| take(source, cell));
     if !context.settings.static_only {
-        // The search takes a second or so, which costs nothing here.
-        pool.host_toolchains().await;
+        // These take a second or so, which costs nothing here.
+        tokio::join!(pool.host_toolchains(), earlier::build(context));
     }
     let head = joined(head.await);
     let base = match base {

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
+use tokio::task::block_in_place;
+
 use super::cell_pool::CellPool;
 use super::context::{Context, Lost, milliseconds, within};
 use super::folder::FolderServer;
@@ -25,6 +27,8 @@ use crate::host::policy::{Advisories, Sources};
 pub struct IntakeResult {
     /// A tar archive that only cells parse.
     pub snapshot: Arc<File>,
+    /// The host works it out itself, so no target can pass for another.
+    pub snapshot_checksum: String,
     /// The target's own files in the same form, if a later cell may have to read them and the intake could send them.
     pub files: Option<Arc<File>>,
     pub reviewed: Reviewed,
@@ -267,6 +271,9 @@ async fn converse(context: &Context, source: &Source, cell: &mut Session) -> Res
     let is_alive = survey.is_ok();
     let survey = survey.unwrap_or_else(|gap| Survey { reported_gaps: vec![gap], ..Survey::default() });
     let mut reported_gaps = [intake.reported_gaps, survey.reported_gaps].concat();
+    let snapshot_checksum = block_in_place(|| store::checksum(&mut snapshot, Algorithm::Sha256))
+        .map_err(|error| output::unwritable(&context.out, error))?
+        .hex();
     let snapshot = Arc::new(snapshot);
     let has_packages = package.is_some() || exchange.scanned.iter().any(|one| matches!(one, Scanned::Listing(_)));
     let may_have_advisories = has_packages && !is_base && !matches!(context.policy.advisories(), Advisories::Off);
@@ -310,6 +317,7 @@ async fn converse(context: &Context, source: &Source, cell: &mut Session) -> Res
     let scanned = exchange.scanned;
     Ok(IntakeResult {
         snapshot,
+        snapshot_checksum,
         files,
         reviewed,
         units: survey.units,
@@ -343,6 +351,7 @@ fn nothing(target: &Target, snapshot: File) -> IntakeResult {
     };
     IntakeResult {
         snapshot: Arc::new(snapshot),
+        snapshot_checksum: String::new(),
         files: None,
         reviewed,
         units: Vec::new(),

@@ -65,8 +65,9 @@ async fn empty_context(shared: Arc<SharedState>, mut request: Request) -> Result
     // Its cell is empty, and need not wait until a review has made room.
     let share = CellBudget::new(1).admit(&policy.limits).await;
     let audit = Arc::new(output::open(&out)?.1);
-    let started = Instant::now();
-    let context = Context { shared, share, request, policy, settings, search, hands, out, audit, model: None, started };
+    let (started, build) = (Instant::now(), tokio::sync::OnceCell::new());
+    let context =
+        Context { shared, share, request, policy, settings, search, hands, build, out, audit, model: None, started };
     Ok((Arc::new(context), spool))
 }
 

@@ -6,6 +6,7 @@ mod cell_pool;
 mod consent;
 mod context;
 mod coverage;
+mod earlier;
 mod engine;
 mod examine;
 mod folder;
@@ -44,6 +45,7 @@ pub use output::{
 };
 pub(super) use request::InFleet;
 pub use request::{Cancel, Request};
+use tokio::sync::OnceCell;
 use tokio::task::block_in_place;
 
 use self::capacity::CellBudget;
@@ -100,6 +102,7 @@ async fn conduct(shared: Arc<SharedState>, mut request: Request) -> Result<Repor
         settings,
         search,
         hands,
+        build: OnceCell::new(),
         out,
         audit,
         model,

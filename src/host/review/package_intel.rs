@@ -39,6 +39,31 @@ pub async fn look_ahead(context: &Context, mut listed: BTreeSet<PackageId>) -> A
     answer.await.unwrap_or_default()
 }
 
+/// Has the gateway read the indexes that [`gather`] will need, while `work` builds and probes.
+pub async fn read_indexes_beside<T>(
+    context: &Context,
+    access: &RegistryAccess,
+    listed: &BTreeSet<PackageId>,
+    work: impl Future<Output = T>,
+) -> T {
+    let read = async {
+        // The fetch reads most of them, and must not wait for the rest.
+        access.fetch_ended.notified().await;
+        let listed = listed.iter().filter(|package| !package.is_action() && !package.is_unnamed()).cloned().collect();
+        releases(&access.gateway, &listed, recent(context, jiff::Timestamp::now())).await;
+        std::future::pending().await
+    };
+    tokio::select! {
+        result = work => result,
+        never = read => never,
+    }
+}
+
+/// A release from after this time is new enough for its age to matter.
+fn recent(context: &Context, now: jiff::Timestamp) -> jiff::Timestamp {
+    now - DAYS_OLD.max(context.policy.packages.min_age().unwrap_or_default())
+}
+
 async fn look_up_advisories(context: &Context, packages: BTreeSet<PackageId>) -> Answer {
     context.shared.advisories.look_up(&context.policy, &context.shared.clients, packages).await
 }
@@ -79,7 +104,7 @@ pub async fn gather(
     let count = |count: usize| Some(u32::try_from(count).unwrap_or(u32::MAX));
     let hosts = access.sources.named_addresses().iter().filter_map(|url| url.host_str().map(Host::lossy)).collect();
     let (well_known, demands) = (policy.well_known.clone(), policy.packages.clone());
-    let recent = now - DAYS_OLD.max(demands.min_age().unwrap_or_default());
+    let recent = recent(context, now);
     let mut known = PackageIntel { hosts, well_known, demands, now, ..PackageIntel::default() };
 
     let (mut packages, mut private) = evidence.registry_packages();

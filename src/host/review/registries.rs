@@ -3,8 +3,11 @@
 
 use std::sync::Arc;
 
+use tokio::sync::Notify;
+
 use super::cell_pool::CellPool;
 use super::context::Context;
+use super::earlier;
 use super::session::{Exchange, Retry};
 use crate::common::domain::{Ecosystem, Error, Host};
 use crate::common::wire::{Order, Reply};
@@ -17,13 +20,16 @@ pub struct RegistryAccess {
     pub gateway: Arc<Gateway>,
     /// The hosts that the registry decoys claim to belong to.
     pub issuers: Vec<(Ecosystem, Host)>,
+    /// It is told when a fetch has ended, and so has left the gateway free for look-ups.
+    pub fetch_ended: Arc<Notify>,
 }
 
 impl RegistryAccess {
     pub fn new(context: &Context, sources: Sources) -> Self {
         let issuers =
             sources.registries.iter().filter_map(|it| Some((it.ecosystem, Host::lossy(it.source.url.host_str()?))));
-        Self { gateway: Arc::new(context.gateway(&sources)), issuers: issuers.collect(), sources }
+        let gateway = Arc::new(context.gateway(&sources));
+        Self { gateway, issuers: issuers.collect(), sources, fetch_ended: Arc::default() }
     }
 }
 
@@ -55,11 +61,7 @@ pub async fn settle(
         let source = match (named.filter(|source| sources.admits(source)), pool) {
             (None, Some(pool)) => {
                 let question = (pool.boundary().backend, ecosystem, shape.clone());
-                context
-                    .shared
-                    .default_registries
-                    .get(question, ask_package_manager(context, ecosystem, shape, pool))
-                    .await
+                context.shared.default_registries.get(question, default_registry(context, ecosystem, shape, pool)).await
             }
             (named, _) => named,
         };
@@ -68,6 +70,19 @@ pub async fn settle(
         }
     }
     Ok(())
+}
+
+/// Asking takes as long as the package manager's start, so the answer is kept for a while.
+async fn default_registry(context: &Context, ecosystem: Ecosystem, shape: Shape, pool: &CellPool) -> Option<Source> {
+    let memory = earlier::default_registries(context, pool, &shape).await;
+    if let Some(address) = memory.as_ref().and_then(|memory| memory.recall::<String>(ecosystem.as_str())) {
+        return Source::parse(&address).ok();
+    }
+    let source = ask_package_manager(context, ecosystem, shape, pool).await?;
+    if let Some(memory) = memory.filter(|_| source.credential.is_none()) {
+        memory.keep(ecosystem.as_str(), source.url.as_str());
+    }
+    Some(source)
 }
 
 /// Has the package manager ask for a package in a cell with no foreign code, and sees where it goes.

@@ -40,6 +40,7 @@ pub struct Request {
     pub(super) registries_only: bool,
     pub(super) static_only: bool,
     pub(super) probes: bool,
+    pub(super) fresh: bool,
     pub(super) model: Option<String>,
     pub(super) model_url: Option<String>,
     pub(super) advisories: Option<String>,
@@ -113,6 +114,7 @@ impl Request {
             registries_only: false,
             static_only: false,
             probes: true,
+            fresh: false,
             model: None,
             model_url: None,
             advisories: None,
@@ -269,6 +271,15 @@ impl Request {
     /// Whether to probe after the tests, as is the default. The policy can switch this off as well.
     pub fn probes(self, probes: bool) -> Self {
         Self { probes, ..self }
+    }
+
+    /// Whether to do all the work again, and take nothing from earlier reviews but their downloads.
+    pub fn fresh(self, fresh: bool) -> Self {
+        Self { fresh, ..self }
+    }
+
+    pub(in crate::host) fn is_fresh(&self) -> bool {
+        self.fresh
     }
 
     /// A model that plans further probes and reads the code, as `anthropic:NAME` or `openai:NAME`. Slices of the

@@ -19,7 +19,7 @@ use super::units::{self};
 use super::{reading, registries, scanners};
 use crate::common::domain::{
     Error, Excerpt, Finding, Fingerprint, GapReason, MAX_UNITS, Phase, ReportedGap, ScanCoverage, Scanned, ScannerName,
-    Site, Step, UnitId,
+    Site, Step, UnitId, Untrusted,
 };
 use crate::common::ecosystem::cap_units;
 use crate::host::advisories::Answer;
@@ -38,6 +38,8 @@ pub struct TargetReview<'a> {
     pub proposed: BTreeMap<UnitId, Proposed>,
     /// The scanners that have findings among those.
     pub reporting_scanners: Vec<ScannerName>,
+    /// The manifests of the units that were not fetched, since an earlier review had recorded that.
+    pub recalled_units: Vec<Untrusted>,
 }
 
 impl IntakeResult {
@@ -74,6 +76,7 @@ impl<'a> TargetReview<'a> {
             observed: Vec::new(),
             proposed: BTreeMap::new(),
             reporting_scanners: Vec::new(),
+            recalled_units: Vec::new(),
         }
     }
 
@@ -105,7 +108,12 @@ impl<'a> TargetReview<'a> {
                     let stand_ins = self.evidence.add_resolved(id, inventory, &seen.gaps);
                     seen.gaps.extend(stand_ins);
                 }
-                self.tracker.enter(id, &self.intake.units[usize::from(id.0)], &seen);
+                let unit = &self.intake.units[usize::from(id.0)];
+                if seen.is_recalled {
+                    self.recalled_units.push(unit.site.path.clone());
+                } else {
+                    self.tracker.enter(id, unit, &seen);
+                }
                 self.evidence.add(Some(id), seen.scanned);
                 self.tracker.witness(seen.witnessed);
                 self.observed.extend(seen.findings);

@@ -148,7 +148,12 @@ impl Cargo {
         let mut job =
             self.cargo(context, &["metadata", "--quiet", "--format-version=1", "--filter-platform", &self.rust.triple]);
         self.without_wrappers(&mut job).set("CARGO_NET_OFFLINE", "false").answers = true;
-        let finished = context.run(&job)?;
+        // cargo asks the compiler about the target. The project's settings could give it a plug-in to load even for that.
+        let has_settings = context.workspace.nearest(&CONFIGS).is_some();
+        let finished = context.run_labelled(&job, &mut |exec: &Exec| {
+            let is_ours = exec.is_git() || (exec.tool == Some(Tool::Rustc) && !has_settings);
+            if is_ours { Label::Manager } else { Label::Code(Origin::Unit(None)) }
+        })?;
         let parsed = MetadataCommand::parse(String::from_utf8_lossy(&finished.answer)).ok();
         Ok(if finished.outcome == Outcome::Passed { parsed.ok_or(finished) } else { Err(finished) })
     }

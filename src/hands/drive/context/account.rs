@@ -1,8 +1,8 @@
 //! The account of the step in hand: its output, its gaps and its inventory.
 
 use crate::common::domain::{
-    Failure, GapReason, Notice, Outcome, Owner, PackageId, PlugIn, PlugInFacts, ReportedGap, Step, ToolchainMismatch,
-    Untrusted, listed,
+    Failure, FinishedTurn, GapReason, Notice, Outcome, Owner, PackageId, PlugIn, PlugInFacts, ReportedGap, Step,
+    ToolchainMismatch, Untrusted, listed,
 };
 use crate::common::rules;
 use crate::common::wire::Ran;
@@ -136,6 +136,18 @@ impl StepLog {
 
     pub fn count_probed(&mut self, count: usize) {
         self.account.probed = self.account.probed.saturating_add(u32::try_from(count).unwrap_or(u32::MAX));
+    }
+
+    pub fn note_turn(&mut self, turn: FinishedTurn) {
+        self.account.turns.push(turn);
+    }
+
+    pub fn note_carried_turn(&mut self, turn: FinishedTurn) {
+        self.account.carried_turns.push(turn);
+    }
+
+    pub fn note_answered<'a>(&mut self, packages: impl Iterator<Item = &'a PackageId>) {
+        self.account.answered.extend(packages.cloned());
     }
 
     /// For a probe that has taken each package several times.

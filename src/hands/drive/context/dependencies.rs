@@ -1,5 +1,6 @@
 //! The unit's dependencies: where they may come from, and those that have been fetched.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -21,8 +22,8 @@ pub struct Dependencies {
     pub fetched: Vec<(PackageId, Fetched)>,
     /// A model is to read slices of them.
     pub excerpts: bool,
-    /// The review has a base.
-    pub is_compared: bool,
+    /// The releases that the base names too.
+    pub unchanged: HashSet<PackageId>,
     /// What the target is, if it is a package.
     pub target: Option<PackageId>,
     /// The Actions that a change adds or moves.
@@ -53,11 +54,12 @@ impl DriverContext {
             deadline: self.runner.deadline,
             excerpts: self.dependencies.excerpts,
         };
-        let fetched = std::mem::take(&mut self.dependencies.fetched);
-        let Dependencies { git_hosts, is_compared, .. } = &self.dependencies;
-        let settings =
-            scan::DependencySettings { limits: &self.runner.watch.limits, git_hosts, is_compared: *is_compared };
-        scan::read_fetched(pass, &fetched, settings)
+        let mut fetched = std::mem::take(&mut self.dependencies.fetched);
+        let Dependencies { git_hosts, unchanged, target, .. } = &self.dependencies;
+        fetched.sort_by_key(|(package, _)| (Some(package) != target.as_ref(), unchanged.contains(package)));
+        let settings = scan::DependencySettings { limits: &self.runner.watch.limits, git_hosts };
+        self.digests.expire(self.runner.commands_run);
+        scan::read_fetched(pass, &fetched, settings, &mut self.digests)
     }
 
     /// Sends the host something that was read during a step.

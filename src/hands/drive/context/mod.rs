@@ -26,6 +26,7 @@ use crate::common::domain::{
     Ecosystem, Failure, GapReason, Host, Limit, Origin, Outcome, ReportedGap, Step, Toolchains, Zone,
 };
 use crate::common::rules;
+use crate::hands::contents::Digests;
 use crate::hands::link::Link;
 use crate::hands::machine::{
     Installation, Machine, {self},
@@ -43,6 +44,7 @@ pub struct DriverContext {
     pub log: StepLog,
     pub probes: ProbeState,
     pub dependencies: Dependencies,
+    pub digests: Digests,
     pub toolchains: Toolchains,
     pub toolchain_fit: Fit,
     pub home: PathBuf,
@@ -82,7 +84,7 @@ impl DriverContext {
             markers: Arc::default(),
         };
         Ok(Self {
-            runner: CommandRunner { link, watch, variables, deadline: Instant::now() },
+            runner: CommandRunner { link, watch, variables, deadline: Instant::now(), commands_run: 0 },
             workspace: UnitWorkspace::default(),
             log: StepLog::new(Step::Fetch),
             probes: ProbeState {
@@ -91,6 +93,7 @@ impl DriverContext {
                 ..ProbeState::default()
             },
             dependencies: Dependencies { registry_hosts, ..Dependencies::default() },
+            digests: Digests::default(),
             toolchains,
             toolchain_fit: Fit::default(),
             home,

@@ -12,6 +12,7 @@ use crate::common::wire::Aim;
 use crate::hands::drive::TOOLS;
 use crate::hands::drive::conditions::{self, Askers, Originals, PlatformReaders};
 use crate::hands::drive::plug_in::GivenDecoys;
+use crate::hands::drive::probe::EarlierTurns;
 use crate::hands::files;
 use crate::hands::tracer::Job;
 
@@ -49,6 +50,7 @@ pub struct ProbeState {
     /// Those of the probe in hand.
     pub conditions: Conditions,
     pub askers: Askers,
+    pub earlier: EarlierTurns,
     pub originals: Originals,
     /// Those that could be imported.
     pub loaded: HashSet<Owner>,

@@ -9,7 +9,7 @@ use anyhow::Result;
 use crate::common::domain::{Origin, Owner, Untrusted};
 use crate::common::wire::FromCell;
 use crate::hands::link::Link;
-use crate::hands::tracer::{Finished, Job, Labeller, Watch};
+use crate::hands::tracer::{Exec, Finished, Job, Label, Labeller, Watch};
 
 const LOGGED_ARGUMENTS: usize = 32;
 
@@ -19,13 +19,31 @@ pub struct CommandRunner {
     /// Those of a log-in shell.
     pub(super) variables: Vec<(String, String)>,
     pub(super) deadline: Instant,
+    /// How many commands have run, apart from the loaders of probes.
+    pub commands_run: u64,
 }
 
 impl CommandRunner {
     pub(super) fn run(&mut self, job: &Job, time: Duration, labeller: &mut dyn Labeller) -> Result<Finished> {
         self.link.send(&FromCell::Started(job.arguments.iter().take(LOGGED_ARGUMENTS).map(Untrusted::new).collect()));
         let announce_hook = |origin: &Origin| self.link.send(&FromCell::Hook(Owner::of(origin.package())));
-        let finished = self.watch.run(job, time, labeller, &announce_hook)?;
+        // The process is stopped while it is labelled, so the host hears of it before its first instruction.
+        let mut has_announced = false;
+        let mut announce_code = |label: &Label| {
+            if !matches!(label, Label::Manager) && !std::mem::replace(&mut has_announced, true) {
+                self.link.send(&FromCell::ForeignCode);
+            }
+        };
+        announce_code(&job.label);
+        let mut labeller = |exec: &Exec| {
+            let label = labeller.label(exec);
+            if !exec.only_describes_the_machine() {
+                announce_code(&label);
+            }
+            label
+        };
+        let finished = self.watch.run(job, time, &mut labeller, &announce_hook)?;
+        self.commands_run += u64::from(job.manner.turns.is_none());
         self.link.send(&FromCell::Ended(finished.outcome));
         Ok(finished)
     }

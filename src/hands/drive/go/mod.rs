@@ -2,6 +2,7 @@
 //! program that links it, so that is run as each dependency's hook.
 
 mod calls;
+mod standard_library;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -318,6 +319,7 @@ impl Driver for Go {
         uninstalled::read_and_name(context, self.unused(context, &packages, &missing));
         let (shipped, _) = self.list(context, false)?;
         self.sources = calls::sources(&finished.answer);
+        let _ = standard_library::put_in_build_cache(context, &self.go, &packages);
         self.own_packages =
             shipped.iter().filter(|package| self.is_own_library(package)).map(|it| it.import_path.clone()).collect();
         self.take_stock(context, &manifest, &go::used(&packages), &go::used(&shipped));

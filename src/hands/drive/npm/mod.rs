@@ -6,6 +6,7 @@ mod exports;
 mod install;
 mod other;
 mod plug_ins;
+mod prefetch;
 mod records;
 mod run;
 mod script;
@@ -211,6 +212,9 @@ impl Driver for Npm {
         let npmrc = if self.other.is_none() { self.npmrc.as_ref().map(npm::without_workspace_settings) } else { None };
         let replaced = npmrc.map(|text| (".npmrc", Some(text)));
         let is_npms = locked.is_some() && self.other.is_none();
+        if let Some(lockfile) = locked.as_ref().filter(|_| is_npms) {
+            prefetch::fill_cache(context, lockfile);
+        }
         let installed = context.with_replaced(replaced.as_slice(), |context| self.install(context, is_npms))?;
         self.name_own_registry(context);
         let set_aside = match installed {

@@ -4,6 +4,7 @@
 mod gather;
 mod label;
 mod locks;
+mod page;
 mod plug_ins;
 mod servers;
 mod suite;
@@ -341,6 +342,12 @@ impl Driver for Pip {
             context.run(&context.job([&*self.python.python, "-I", "-m", "venv", "--without-pip", ENVIRONMENT]))?;
         ensure!(created.outcome == Outcome::Passed, "cannot make a virtual environment: {}", created.output);
 
+        let version = self.python.version.clone();
+        context
+            .runner
+            .watch
+            .sink
+            .shorten_pages_for(Tool::Pip, move |page| page::without_foreign_wheels(page, &version));
         let gathered = Gatherer::new(self, context).gather()?;
         self.project_built = gathered.project_built;
         self.install(context, &gathered.wheels)?;

@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 
 use super::harness::Workshop;
 use super::turn::{Depth, Turn, WORD};
-use super::{arguments, examples, proof, wallets};
+use super::{arguments, earlier, examples, proof, wallets};
 use crate::common::domain::{
-    Actor, Behaviour, GapReason, Limit, Origin, Outcome, Owner, PackageId, Probe, ReportedGap, Step, listed,
+    Actor, Behaviour, FinishedTurn, GapReason, Limit, Origin, Outcome, Owner, PackageId, Probe, ReportedGap, Step,
+    listed,
 };
 use crate::hands::drive::context::CI_VARIABLES;
 use crate::hands::drive::loader::{Importer, Loader, Program, Script};
@@ -38,6 +39,8 @@ pub struct Round<'a> {
     pub probe: Probe,
     /// For a proof, the calls to make, by each subject's first entry.
     pub trials: HashMap<String, Value>,
+    /// The host is told of each turn that ends, so that a later review need not take it again.
+    notes_turns: bool,
     stalled: Vec<Owner>,
     partial: Vec<Owner>,
     /// These could not be loaded, or no harness could be built for them.
@@ -72,6 +75,7 @@ impl<'a> Round<'a> {
             launcher,
             probe,
             trials: HashMap::new(),
+            notes_turns: false,
             stalled: Vec::new(),
             partial: Vec::new(),
             unstarted: Vec::new(),
@@ -83,6 +87,38 @@ impl<'a> Round<'a> {
         match &mut self.launcher {
             Launcher::Harness(workshop) if !self.context.runner.time_left().is_zero() => workshop.has_calls(turn),
             _ => true,
+        }
+    }
+
+    /// Counts the turns that an earlier review has taken as done, and gives the others.
+    pub fn without_quiet_turns<'t>(&mut self, turns: Vec<Turn<'t>>) -> Vec<Turn<'t>> {
+        earlier::refresh(self.context);
+        self.notes_turns = true;
+        let mut others = Vec::new();
+        for turn in turns {
+            let Some(quiet) = self.context.probes.earlier.quiet(&turn).cloned() else {
+                others.push(turn);
+                continue;
+            };
+            if quiet.is_partial {
+                self.partial.push(turn.subject.owner.clone());
+            }
+            self.context.log.count_probed(1);
+            self.note_loading(&turn.subject.owner, quiet.failed_to_load.then(String::new).as_ref());
+            self.context.log.note_carried_turn(quiet);
+        }
+        others
+    }
+
+    fn note_turn(&mut self, turn: &Turn, is_partial: bool, failed_to_load: bool) {
+        let Some((package, key)) = turn.subject.owner.package().zip(self.context.probes.earlier.key(turn)) else {
+            return;
+        };
+        // A command that did not end may do so the next time, and the report gives the error of a target that fails to load.
+        let is_unsettled = (is_partial && self.probe == Probe::Commands)
+            || (failed_to_load && self.context.dependencies.target.as_ref() == Some(package));
+        if !is_unsettled {
+            self.context.log.note_turn(FinishedTurn { package: package.clone(), key, is_partial, failed_to_load });
         }
     }
 
@@ -111,18 +147,23 @@ impl<'a> Round<'a> {
             if let Launcher::Harness(workshop) = &mut self.launcher {
                 workshop.count_calls(done);
             }
-            let is_partial = |(at, turn): &(usize, &Turn)| {
-                finished.progress.partial.contains(at)
-                    || (self.probe == Probe::Import && turn.subject.entries.len() > turn.depth.entries())
-            };
-            // Every command is started, so one that is partial did not end in its time.
-            let cut_short = if self.probe == Probe::Commands { &mut self.stalled } else { &mut self.partial };
-            cut_short.extend(done.iter().enumerate().filter(is_partial).map(|(_, turn)| owner(turn)));
+            let left_something_running = rest.is_empty() && matches!(finished.outcome, Outcome::CutOff(_));
             self.context.log.count_probed(done.len());
             for (at, turn) in done.iter().enumerate() {
-                self.note_loading(&turn.subject.owner, finished.progress.failed.get(&at));
+                let is_partial = finished.progress.partial.contains(&at)
+                    || (self.probe == Probe::Import && turn.subject.entries.len() > turn.depth.entries());
+                if is_partial {
+                    // Every command is started, so one that is partial did not end in its time.
+                    let cut_short = if self.probe == Probe::Commands { &mut self.stalled } else { &mut self.partial };
+                    cut_short.push(owner(turn));
+                }
+                let error = finished.progress.failed.get(&at);
+                self.note_loading(&turn.subject.owner, error);
+                if self.notes_turns && !left_something_running && self.context.runner.time_left() > kept {
+                    self.note_turn(turn, is_partial, error.is_some());
+                }
             }
-            if rest.is_empty() && matches!(finished.outcome, Outcome::CutOff(_)) {
+            if left_something_running {
                 self.context.log.gap(ReportedGap::new(Step::Probes, GapReason::Stalled, "a timer or a thread"));
             }
             if let (Probe::Import, Outcome::CutOff(_), true) = (self.probe, finished.outcome, finished.is_output_cut)

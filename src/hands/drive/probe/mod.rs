@@ -3,6 +3,7 @@
 mod arguments;
 mod auto_run_hooks;
 mod constants;
+mod earlier;
 mod examples;
 mod excuse;
 mod harness;
@@ -24,6 +25,7 @@ use std::time::Duration;
 use anyhow::Result;
 pub use auto_run_hooks::start_auto_run_hooks;
 
+pub use self::earlier::EarlierTurns;
 pub use self::excuse::is_sent_unasked;
 pub use self::idle::{IDLE_TIME, IdleClock, wait_until_idle};
 use self::load::Round;
@@ -91,6 +93,11 @@ pub fn run(
     if is_compiled {
         chosen.retain(|turn| is_worth_a_build(turn, aim) && round.has_work(turn));
     }
+    let is_empty = chosen.is_empty();
+    // A harness decides only as it is built what is called, and a package that was asked for by name is always run.
+    if !is_empty && !is_compiled && !matches!(aim, Aim::One(_)) {
+        chosen = round.without_quiet_turns(chosen);
+    }
     let (own, packages): (Vec<Turn>, Vec<Turn>) =
         chosen.into_iter().partition(|turn| turn.subject.owner == Owner::Project);
 
@@ -98,7 +105,7 @@ pub fn run(
     let (_, own_left) = round.take(&own, Origin::Unit(None), kept)?;
     let packages_left = narrow::explore(&mut round, &packages, &all)?;
     round.close(&[own_left, packages_left].concat());
-    Ok(if own.is_empty() && packages.is_empty() { Outcome::Empty } else { Outcome::Passed })
+    Ok(if is_empty { Outcome::Empty } else { Outcome::Passed })
 }
 
 /// Compiling calls is dear, so it is spent on what is new, changed or suspicious. Where no package is known to have

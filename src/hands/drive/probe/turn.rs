@@ -10,7 +10,7 @@ pub static WORD: LazyLock<String> = LazyLock::new(|| {
 });
 
 /// How far a package is probed.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Depth {
     Transitive,
     Direct,

@@ -9,12 +9,16 @@ use tokio::sync::Mutex;
 
 use super::{Engine, Inspected};
 use crate::common::wire;
-use crate::host::cell::Unready;
+use crate::host::cell::{Unready, build_id};
 
 /// Where an image that has hands keeps them.
 pub const IN_IMAGE: &str = "/usr/local/libexec/init";
 /// Such an image has this label, with their version.
 pub const LABEL: &str = "dev.fumehood.hands";
+/// Any other image that fumehood has built holds a copy of the binary that built it, with its libraries, in this folder.
+pub const COPY_IN_IMAGE: &str = "/usr/local/libexec/boot";
+/// Its value is the checksum of that binary, and then the words of the command that starts the copy.
+pub const COPY_LABEL: &str = "dev.fumehood.copy";
 /// An engine takes uploads only into a volume.
 const VOLUME: &str = "/.init";
 
@@ -35,6 +39,8 @@ impl Hands {
         let own_architecture = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
         let mut hands = if image.labels.get(LABEL).is_some_and(|version| version == wire::VERSION) {
             Self { command: vec![IN_IMAGE.into()], upload: None }
+        } else if let Some(command) = command_of_copy(image, binary).await {
+            Self { command, upload: None }
         } else if image.architecture == own_architecture {
             let packed = Packed::shared(binary).await?;
             Self { command: packed.command.clone(), upload: Some(packed) }
@@ -58,6 +64,12 @@ impl Hands {
         let upload = engine.api.upload_to_container(container, Some(options), bollard::body_full(packed.tar.clone()));
         upload.await.map_err(engine.failed("copy the hands into a container"))
     }
+}
+
+/// `None` unless the image holds a copy of this very build.
+async fn command_of_copy(image: &Inspected, binary: &Path) -> Option<Vec<String>> {
+    let (checksum, command) = image.labels.get(COPY_LABEL)?.split_once(' ')?;
+    (build_id::of(binary).await? == checksum).then(|| command.split(' ').map(String::from).collect())
 }
 
 impl Packed {

@@ -15,6 +15,8 @@ use bollard::query_parameters::{AttachContainerOptions, CreateContainerOptions};
 pub(super) use engine::{Engine, Inspected, is_kept_variable, status};
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
+#[cfg(target_os = "linux")]
+pub(super) use hands::{COPY_IN_IMAGE, COPY_LABEL};
 pub(super) use hands::{IN_IMAGE as HANDS_IN_IMAGE, LABEL as HANDS_LABEL};
 pub(super) use settings::attached;
 use tokio::io::AsyncWriteExt;

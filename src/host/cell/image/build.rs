@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs::{
     File, {self},
 };
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bollard::query_parameters::{BuildImageOptions, CreateImageOptions};
 use futures_util::TryStreamExt;
@@ -13,11 +13,11 @@ use tokio_util::io::ReaderStream;
 use super::context::{
     Supplies, {self},
 };
-use super::{Addition, Name, STAGE_LABEL, Stored, export, prune, stored};
+use super::{Addition, Hands, Name, STAGE_LABEL, Stored, export, prune, stored};
 use crate::common::domain::{Error, printable, spelled};
 use crate::common::wire;
 use crate::host::cell::Unready;
-use crate::host::cell::container::{Engine, HANDS_LABEL};
+use crate::host::cell::container::Engine;
 use crate::host::cell::toolchain::Search;
 use crate::host::policy::check_image;
 
@@ -34,8 +34,7 @@ pub struct Order {
     pub packages: Vec<String>,
     /// The engine's network for the build's steps.
     pub network: Option<String>,
-    /// A Linux build of fumehood to put in the image.
-    pub hands: Option<PathBuf>,
+    pub hands: Hands,
     /// Whether to make the files for microVMs too.
     pub microvm: bool,
 }
@@ -55,7 +54,8 @@ pub async fn build(order: &Order, search: &Search, progress: &dyn Fn(&str)) -> R
     let engine = Engine::find(search).await?;
     let folder = stored::images()?;
     fs::create_dir_all(&folder).map_err(|error| stored::unwritable(&folder, &error))?;
-    let context = context::pack(&supplies, order.hands.as_deref(), &folder);
+    let hands = order.hands.read().await?;
+    let context = context::pack(&supplies, &hands, &folder);
     let context = context.map_err(|error| Unready::new(format!("cannot gather the build's files: {error}")))?;
 
     let imported = archive.is_some().then(|| order.name.tag_of_base());
@@ -66,7 +66,7 @@ pub async fn build(order: &Order, search: &Search, progress: &dyn Fn(&str)) -> R
         }
         progress(&format!("Building on {}", printable(&engine.title)));
         let arguments = arguments(order, imported.as_deref().or(order.base.as_deref()), &supplies);
-        run(&engine, order, arguments, context, progress).await
+        run(&engine, order, Inputs { arguments, label: hands.label, context }, progress).await
     };
     let built = built.await;
     prune(&engine, &order.name).await;
@@ -150,11 +150,17 @@ async fn import(engine: &Engine, archive: File, tag: &str) -> Result<(), Unready
     steps.try_for_each(async |_| Ok(())).await.map_err(engine.failed("import the base"))
 }
 
+/// What the engine is given for a build.
+struct Inputs {
+    arguments: HashMap<String, String>,
+    label: (String, String),
+    context: File,
+}
+
 async fn run(
     engine: &Engine,
     order: &Order,
-    arguments: HashMap<String, String>,
-    context: File,
+    Inputs { arguments, label, context }: Inputs,
     progress: &dyn Fn(&str),
 ) -> Result<(), Unready> {
     // Without a bridge, the steps would have no network at all.
@@ -163,7 +169,7 @@ async fn run(
         dockerfile: context::CONTAINERFILE.into(),
         t: Some(order.name.tag()),
         buildargs: Some(arguments),
-        labels: order.hands.as_ref().map(|_| [(HANDS_LABEL.into(), wire::VERSION.into())].into()),
+        labels: Some([label].into()),
         networkmode: order.network.clone().or_else(|| lacks_bridge.then(|| "host".into())),
         // A new build is how an image gets Debian's fixes.
         nocache: true,

@@ -1,21 +1,19 @@
 //! The build context: a copy of `sandbox-images/`, and what this machine supplies.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::File;
 use std::io::{
     BufWriter, Seek, {self},
 };
 use std::path::{Path, PathBuf};
 
 use super::append;
+use super::hands::Held;
 use crate::common::domain::Ecosystem;
 use crate::common::ecosystem::cargo::RustToolchain;
 use crate::common::ecosystem::go::GoToolchain;
 use crate::common::ecosystem::npm::NodeToolchain;
 use crate::common::store;
 use crate::host::cell::Unready;
-use crate::host::cell::container::HANDS_IN_IMAGE;
 use crate::host::cell::toolchain::Search;
 
 pub const CONTAINERFILE: &str = "Containerfile";
@@ -68,7 +66,7 @@ pub async fn host_toolchains(search: &Search) -> Result<Supplies, Unready> {
 }
 
 /// A tar archive, in an unnamed file in `folder`.
-pub fn pack(supplies: &Supplies, hands: Option<&Path>, folder: &Path) -> io::Result<File> {
+pub fn pack(supplies: &Supplies, hands: &Held, folder: &Path) -> io::Result<File> {
     let mut archive = tar::Builder::new(BufWriter::new(store::draft(folder)?));
     archive.mode(tar::HeaderMode::Deterministic);
     archive.sparse(false);
@@ -85,17 +83,9 @@ pub fn pack(supplies: &Supplies, hands: Option<&Path>, folder: &Path) -> io::Res
         };
         added.map_err(|error| about(path, error))?;
     }
-    if let Some(hands) = hands {
-        let bytes = fs::read(hands).map_err(|error| about(hands, error))?;
-        if !bytes.starts_with(b"\x7fELF") {
-            return Err(about(hands, io::Error::other("it is not a Linux program")));
-        }
-        append(
-            &mut archive,
-            &format!("hands/{}", HANDS_IN_IMAGE.rsplit('/').next().unwrap_or_default()),
-            0o700,
-            &bytes,
-        )?;
+    // Only root may enter or read them, so the workload cannot.
+    for (name, bytes) in &hands.files {
+        append(&mut archive, &format!("hands/{name}"), 0o700, bytes)?;
     }
     let mut file = archive.into_inner()?.into_inner()?;
     file.rewind().map(|()| file)

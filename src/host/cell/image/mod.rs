@@ -5,6 +5,7 @@ mod addition;
 mod build;
 mod context;
 mod export;
+mod hands;
 mod stored;
 
 use std::collections::{BTreeMap, HashSet};
@@ -16,6 +17,7 @@ use std::io::{
 pub use addition::Addition;
 use bollard::query_parameters::{ListImagesOptions, PruneImagesOptions, RemoveImageOptions};
 pub use build::{Order, Toolchains, build};
+pub use hands::Hands;
 #[cfg(target_os = "linux")]
 pub(super) use stored::Record;
 pub(super) use stored::Stored;

@@ -10,7 +10,8 @@ use std::collections::BTreeSet;
 pub use self::census::Census;
 use super::runner::RunRecord;
 use crate::common::domain::{
-    Coverage, Gap, GapReason, Outcome, ReportedGap, Scanned, ScannerRun, Step, StepRun, Unit, UnitCoverage, UnitId,
+    CarriedOver, Coverage, Gap, GapReason, Outcome, ReportedGap, Scanned, ScannerRun, Step, StepRun, Unit,
+    UnitCoverage, UnitId,
 };
 use crate::host::judge::Witnessed;
 
@@ -32,6 +33,7 @@ impl<'a> CoverageTracker<'a> {
             steps: Vec::new(),
             notices: Vec::new(),
             probes: Vec::new(),
+            carried_over: CarriedOver::default(),
         };
         Self {
             required,
@@ -62,6 +64,7 @@ impl<'a> CoverageTracker<'a> {
         coverage.steps.clone_from(&seen.steps);
         coverage.notices.clone_from(&seen.notices);
         coverage.probes.clone_from(&seen.probes);
+        coverage.carried_over.clone_from(&seen.carried_over);
     }
 
     /// Enters the run of a model's proposals. Whatever a model chooses, it cannot make a review incomplete.

@@ -1,5 +1,6 @@
 //! The loop of planner, gate and run cell for one project or for the auto-run hooks.
 
+mod carrying;
 mod orders;
 mod package_handles;
 mod probing;
@@ -11,8 +12,9 @@ use std::time::Instant;
 
 use tokio::task::block_in_place;
 
+use self::carrying::Carrying;
 use self::probing::Probing;
-pub use self::scheduler::{Repetition, RunPurpose, UnitScheduler};
+pub use self::scheduler::{BaseOutline, Repetition, RunPurpose, UnitScheduler};
 pub use self::subject::{RunRecord, Subject};
 use super::context::milliseconds;
 use super::reading;
@@ -48,11 +50,15 @@ struct Runner<'a> {
     /// The slices of dependencies that the reader has not had.
     excerpts: Vec<Excerpt>,
     probing: Probing,
+    carrying: Carrying,
     plug_in_facts: PlugInFacts,
     seen: RunRecord,
 }
 
 pub async fn review(scheduler: &UnitScheduler, subject: &Subject) -> RunRecord {
+    if let Some(recalled) = carrying::recall_base(scheduler, subject).await {
+        return recalled;
+    }
     let mut runner = Runner::new(scheduler, subject);
     runner.run_subject().await;
     if runner.starts_again {
@@ -67,12 +73,13 @@ pub async fn review(scheduler: &UnitScheduler, subject: &Subject) -> RunRecord {
         }
     }
     let witnessed = block_in_place(|| judge::witness(&runner.case(), &runner.known.hooks, &runner.fetched_from));
+    let carried_over = runner.close_carrying();
     let ((step, probes, gaps), mut seen) = (runner.probing.close(), runner.seen);
     seen.witnessed.conduct.extend(witnessed.conduct);
     seen.witnessed.contacts.extend(witnessed.contacts);
     seen.steps.extend(step);
     seen.gaps.extend(gaps);
-    RunRecord { probes, ..seen }
+    RunRecord { probes, carried_over, ..seen }
 }
 
 impl<'a> Runner<'a> {
@@ -91,6 +98,7 @@ impl<'a> Runner<'a> {
             package_handles: Vec::new(),
             excerpts: Vec::new(),
             probing: Probing::default(),
+            carrying: Carrying::default(),
             plug_in_facts: PlugInFacts::default(),
             seen: RunRecord::default(),
         }
@@ -233,6 +241,10 @@ impl<'a> Runner<'a> {
             output,
             log,
         });
+        if step == Step::Fetch {
+            self.scheduler.fetch_ended.notify_one();
+            self.keep_fetch();
+        }
         outcome
     }
 

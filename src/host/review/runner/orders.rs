@@ -26,13 +26,20 @@ impl Runner<'_> {
         };
         let mut exchange = Exchange { gateway: Some((self.scheduler.gateway.clone(), access)), ..Exchange::default() };
         let result = self.run(permit, task, &mut exchange).await;
+        let trial = if let Action::Probe(_, trial) = action { Some(trial) } else { None };
+        let lost = Ran { outcome: Outcome::Abandoned, ..Ran::default() };
+        self.carrying.turns.enter(
+            trial,
+            result.as_ref().unwrap_or(&lost),
+            exchange.events.iter().map(|(_, event)| event),
+        );
         self.excerpts.extend(reading::excerpts(&mut exchange.scanned));
         self.seen.scanned.extend(exchange.scanned);
         if step != Step::Probes {
             self.seen.hooks.extend(exchange.hooks.iter().cloned());
         }
         self.known.hooks.extend(exchange.hooks);
-        let conditions = if let Action::Probe(_, trial) = action { trial.conditions } else { Conditions::LAPTOP };
+        let conditions = trial.map_or(Conditions::LAPTOP, |trial| trial.conditions);
         let observed = |(milliseconds, event): (u64, Event)| Observed {
             phase: phase(ecosystem, action, &event.actor.origin),
             conditions,
@@ -62,7 +69,10 @@ impl Runner<'_> {
     async fn run(&mut self, permit: &Permit, task: Task, exchange: &mut Exchange<'_>) -> Result<Ran, Stopped> {
         let (mut deadline, end_of_review) = (Instant::now() + permit.time(), self.scheduler.context.deadline());
         match permit.action() {
-            Action::Fetch(_) => self.open_cell(deadline).await?,
+            Action::Fetch(_) => {
+                self.open_cell(deadline).await?;
+                self.recall_earlier_work().await;
+            }
             // Their time is short, so it counts only from when their cell is ready.
             Action::StartAutoRunHooks => {
                 self.open_cell(end_of_review).await?;
@@ -74,9 +84,16 @@ impl Runner<'_> {
         let order = Order::Run {
             task,
             allows_downloads: permit.action().allows_downloads(),
+            quiet_turns: match permit.action() {
+                Action::Probe(_, trial) => self.carrying.turns.offer(trial),
+                _ => Vec::new(),
+            },
             milliseconds: milliseconds(deadline.saturating_duration_since(Instant::now())),
         };
-        answered(session.call(order, deadline + GRACE, exchange).await).and_then(ran)
+        std::mem::swap(&mut exchange.kept, &mut self.carrying.shared);
+        let answer = session.call(order, deadline + GRACE, exchange).await;
+        std::mem::swap(&mut exchange.kept, &mut self.carrying.shared);
+        answered(answer).and_then(ran)
     }
 
     async fn open_cell(&mut self, deadline: Instant) -> Result<(), Stopped> {
@@ -103,10 +120,11 @@ impl Runner<'_> {
         let mirrors = self.scheduler.gateway.mirrors(unit.ecosystem).ok_or(Stopped::new(GapReason::NoRegistry, ""))?;
         let excerpts =
             self.scheduler.context.model.is_some() && matches!(self.scheduler.purpose, RunPurpose::Review { .. });
-        let is_compared =
-            matches!(self.scheduler.purpose, RunPurpose::Review { base_packages: Some(_) } | RunPurpose::Compare(_));
+        let is_compared = self.scheduler.base().is_some() || matches!(self.scheduler.purpose, RunPurpose::Compare(_));
+        let of_base = self.scheduler.base().into_iter().flat_map(|base| &base.packages);
+        let unchanged = of_base.filter(|package| package.ecosystem == unit.ecosystem).cloned().collect();
         let (target, moved_actions) = (self.scheduler.target_package.clone(), self.scheduler.moved_actions.clone());
-        Ok(Some(Project { unit: unit.clone(), mirrors, excerpts, is_compared, target, moved_actions }))
+        Ok(Some(Project { unit: unit.clone(), mirrors, excerpts, is_compared, unchanged, target, moved_actions }))
     }
 
     pub(super) async fn end_cell(&mut self) -> Untrusted {

@@ -5,8 +5,11 @@ use std::fs::File;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use tokio::sync::Notify;
+
 use crate::common::domain::{Ecosystem, Host, PackageId, Step, UnitId};
 use crate::host::gateway::Gateway;
+use crate::host::policy::Sources;
 use crate::host::review::capacity;
 use crate::host::review::cell_pool::CellPool;
 use crate::host::review::context::Context;
@@ -17,8 +20,7 @@ use crate::host::review::registries::RegistryAccess;
 /// Why the units are run.
 pub enum RunPurpose {
     Review {
-        /// The releases that the base names, if there is one.
-        base_packages: Option<BTreeSet<PackageId>>,
+        base: Option<BaseOutline>,
     },
     /// To learn what the base does, each unit up to its own step. No model takes part.
     Compare(BTreeMap<UnitId, Repetition>),
@@ -26,11 +28,21 @@ pub enum RunPurpose {
     Propose(BTreeMap<UnitId, Proposed>),
 }
 
+/// What a run of the head needs to know of the base.
+pub struct BaseOutline {
+    /// The releases that it names.
+    pub packages: BTreeSet<PackageId>,
+    /// The checksum of its snapshot.
+    pub snapshot: String,
+}
+
 /// How much of a unit of the base is run.
 pub struct Repetition {
     pub last: Step,
     /// The head's packages that have a proof. `None` means that neither they nor the target have one.
     pub proved: Option<Vec<PackageId>>,
+    /// Nothing was seen of the head, so only the base's packages and their code are wanted.
+    pub is_only_read: bool,
 }
 
 pub struct UnitScheduler {
@@ -38,7 +50,10 @@ pub struct UnitScheduler {
     pub pool: Arc<CellPool>,
     pub gateway: Arc<Gateway>,
     pub issuers: Vec<(Ecosystem, Host)>,
+    pub sources: Sources,
+    pub fetch_ended: Arc<Notify>,
     pub snapshot: Arc<File>,
+    pub snapshot_checksum: String,
     /// What the target is, if it is a package.
     pub target_package: Option<PackageId>,
     pub moved_actions: Vec<PackageId>,
@@ -74,7 +89,10 @@ impl UnitScheduler {
             pool: pool.clone(),
             gateway: access.gateway.clone(),
             issuers: access.issuers.clone(),
+            sources: access.sources.clone(),
+            fetch_ended: access.fetch_ended.clone(),
             snapshot: intake.snapshot.clone(),
+            snapshot_checksum: intake.snapshot_checksum.clone(),
             target_package: intake.package.clone(),
             moved_actions: intake.moved_actions.clone(),
             unit_count: intake.units.len(),
@@ -86,8 +104,13 @@ impl UnitScheduler {
 
     /// Whether a package is not the base's. `None` means that there is no base.
     pub fn is_changed(&self, package: &PackageId) -> Option<bool> {
+        Some(!self.base()?.packages.contains(package))
+    }
+
+    /// `None` if the review has no base, and in a run of the base itself.
+    pub fn base(&self) -> Option<&BaseOutline> {
         match &self.purpose {
-            RunPurpose::Review { base_packages } => Some(!base_packages.as_ref()?.contains(package)),
+            RunPurpose::Review { base } => base.as_ref(),
             RunPurpose::Compare(_) | RunPurpose::Propose(_) => None,
         }
     }

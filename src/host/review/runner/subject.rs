@@ -1,8 +1,8 @@
 //! What one cell runs, and what comes of it.
 
 use crate::common::domain::{
-    Ecosystem, Finding, Inventory, Notice, Owner, PackageId, PlugIn, ProbeRun, ReportedGap, Scanned, Site, StepRun,
-    TreePath, Unit, UnitId,
+    CarriedOver, Ecosystem, Finding, Inventory, Notice, Owner, PackageId, PlugIn, ProbeRun, ReportedGap, Scanned, Site,
+    StepRun, TreePath, Unit, UnitId,
 };
 use crate::host::judge::Witnessed;
 use crate::host::policy::{Cells, Shape};
@@ -39,6 +39,9 @@ pub struct RunRecord {
     /// What the reader would try on the dependencies that it has read.
     pub proposed: Proposed,
     pub witnessed: Witnessed,
+    pub carried_over: CarriedOver,
+    /// No cell was started. This is what an earlier review has recorded of the fetch.
+    pub is_recalled: bool,
 }
 
 impl Subject {

@@ -55,6 +55,6 @@ impl Fetch {
             Body::Bytes(bytes) => outbox.stream_paced(id, &mut bytes.as_slice(), &window).await.ok()?,
             Body::File(mut file, _) => outbox.stream_paced(id, &mut file, &window).await.ok()?,
         }
-        Some((request.url, problem))
+        Some((request.url, problem.filter(|_| !request.is_ahead)))
     }
 }

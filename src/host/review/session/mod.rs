@@ -1,5 +1,6 @@
 //! The brain's end of one cell's stream: it gives an order, and serves the cell until it answers.
 
+mod earlier_work;
 mod fetch;
 mod outbox;
 
@@ -19,6 +20,7 @@ use tokio::task::{JoinHandle, JoinSet, block_in_place};
 use self::fetch::{Fetch, Tried};
 pub use self::outbox::Outbox;
 use super::context::{Context, Lost, milliseconds, within};
+use super::earlier::SharedWork;
 use super::folder::FolderServer;
 use crate::common::domain::{Backend, Event, GapReason, Host, Limit, MIB, Owner, Scanned, Untrusted};
 use crate::common::wire::{
@@ -46,6 +48,8 @@ pub struct Session {
     writer: JoinHandle<()>,
     handle: CellHandle,
     was_taken_away: bool,
+    /// Once it is set, no message can take it back.
+    has_run_foreign_code: bool,
 }
 
 /// Work whose cell the cluster took away is done once more. A cell that ended by itself is not replaced.
@@ -75,6 +79,9 @@ pub struct Exchange<'a> {
     /// The hosts of the addresses that the gateway tried.
     pub served: BTreeSet<Host>,
     pub scanned: Vec<Scanned>,
+    /// No result is kept twice, so a cell cannot write more to the cache than it has sent.
+    pub first_unkept: usize,
+    pub kept: SharedWork,
     /// Whose hooks have started.
     pub hooks: Vec<Owner>,
     /// Requests that the gateway could not serve, and why.
@@ -128,7 +135,8 @@ impl Session {
             }
         });
         let reader = BufReader::new(reader).take(MAX_MESSAGE_BYTES);
-        Self { context, number, reader, outbox: Outbox(outbox), writer, handle, was_taken_away: false }
+        let outbox = Outbox(outbox);
+        Self { context, number, reader, outbox, writer, handle, was_taken_away: false, has_run_foreign_code: false }
     }
 
     /// Destroys the cell, and returns what it wrote to standard error.
@@ -159,8 +167,15 @@ impl Session {
         answer
     }
 
+    fn enter_scanned(&self, scanned: Scanned, exchange: &mut Exchange<'_>) {
+        if let Scanned::StaticMatch(static_match) = &scanned {
+            self.context.audit.record(Entry::StaticMatch { cell: self.number, static_match });
+        }
+        exchange.scanned.push(scanned);
+    }
+
     async fn converse(&mut self, order: Order, deadline: Instant, exchange: &mut Exchange<'_>) -> io::Result<Reply> {
-        let (cell, audit) = (self.number, &self.context.audit);
+        let (cell, audit) = (self.number, &self.context.audit.clone());
         self.outbox.message(&ToCell::Order(Box::new(order))).await?;
         if let Some(file) = exchange.send {
             self.outbox.stream(FILES, &mut Shared { file, offset: 0 }).await?;
@@ -214,11 +229,11 @@ impl Session {
                     audit.record(Entry::Event { cell, event: &event });
                     exchange.events.push((milliseconds(self.context.started.elapsed()), *event));
                 }
-                (Frame::Message(FromCell::Scanned(scanned)), ..) => {
-                    if let Scanned::StaticMatch(static_match) = &*scanned {
-                        audit.record(Entry::StaticMatch { cell, static_match });
-                    }
-                    exchange.scanned.push(*scanned);
+                (Frame::Message(FromCell::Scanned(scanned)), ..) => self.enter_scanned(*scanned, exchange),
+                (Frame::Message(FromCell::ForeignCode), ..) => self.has_run_foreign_code = true,
+                (Frame::Message(FromCell::EarlierWork(asked)), ..) => self.serve_earlier_work(asked, exchange).await?,
+                (Frame::Data(FILES, chunk), None, None) if exchange.gateway.is_some() => {
+                    self.receive_build(&chunk, exchange)
                 }
                 (Frame::Message(FromCell::Done(reply)), ..) => {
                     requests.abort_all();

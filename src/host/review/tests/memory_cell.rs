@@ -11,7 +11,7 @@ use futures_util::future::BoxFuture;
 use tokio::io::{AsyncWriteExt, DuplexStream};
 use tokio::sync::Barrier;
 
-use crate::common::domain::{Backend, Ecosystem, Isolation, Scanned, Survey, Unit, Untrusted, lock};
+use crate::common::domain::{Backend, Ecosystem, Image, Isolation, Scanned, Survey, Unit, Untrusted, lock};
 use crate::common::wire::{
     Frame, FromCell, IntakeResult, Order, Ran, Reply, Spec, Task, ToCell, {self},
 };
@@ -94,7 +94,8 @@ impl CellProvider for MemoryCells {
             let handle = handle.with_inquest(async move { fate.load(Ordering::SeqCst).then_some("it was taken away") });
             let (reader, writer) = tokio::io::split(ours);
             let stream = Stream { reader: Box::new(reader), writer: Box::new(writer), handle };
-            Ok(Started { stream, image: None, patience: Duration::from_secs(60) })
+            let image = Image { name: Untrusted::new("memory"), digest: Untrusted::default(), runtime: None };
+            Ok(Started { stream, image: Some(image), patience: Duration::from_secs(60) })
         })
     }
 

@@ -1,5 +1,6 @@
 //! Whole reviews against cells in memory: what the host makes of each way in which a cell can answer.
 
+mod earlier;
 mod engine;
 mod gaps;
 mod memory_cell;
