@@ -67,6 +67,11 @@ fn lock(lab: &Lab, packages: &[(&Package, &[&str])]) {
     lab.file("package-lock.json", serde_json::to_string_pretty(&lockfile).unwrap());
 }
 
+/// Its command asks for a server, which is only a note.
+fn chatty() -> Package {
+    module("chatty", "process.argv.includes('--help') && send('', 'news.test')").field("bin", "index.js".into())
+}
+
 fn probe_with(lab: &Lab, arguments: &[&str]) -> Review {
     lab.run(lab.probing_command().args(arguments))
 }
@@ -91,6 +96,13 @@ fn a_package_is_read_once_and_a_damaged_entry_is_made_again() {
     let mended = lab.review();
     assert_eq!((substance(&mended), scans_carried(&mended)), (expected, 0));
     assert_eq!(scans_carried(&lab.review()), 2);
+}
+
+#[test]
+fn no_scan_is_kept_where_the_projects_settings_reach_the_compiler() {
+    let lab = Lab::cargo(&[&Package::new("plain")]);
+    lab.file(".cargo/config.toml", "[build]\nrustflags = ['--cfg', 'ours']\n").review().expect(0, &[], &[]);
+    assert_eq!(scans_carried(&lab.review()), 0);
 }
 
 #[test]
@@ -139,20 +151,28 @@ fn a_wheel_is_read_once_unless_a_build_has_run_in_its_cell() {
 #[ignore = "needs Node"]
 fn a_repeat_probes_only_the_packages_that_did_something() {
     let lab = Lab::new();
-    let (quiet, thief) = (module("quiet", "exports.a = () => 1"), module("thief", "send()"));
-    let (broken, outer) = (module("broken", "throw 1"), module("outer", "require('thief')").needs(thief.clone()));
-    lock(&lab, &[(&quiet, &[]), (&thief, &[]), (&broken, &[]), (&outer, &["thief"])]);
+    let (quiet, broken) = (module("quiet", "exports.a = () => 1"), module("broken", "throw 1"));
+    lock(&lab, &[(&quiet, &[]), (&broken, &[]), (&chatty(), &[])]);
     let first = lab.probe();
-    let expected = substance(first.expect(1, &["run/credential-sent thief"], &[]));
+    let expected = substance(first.expect(0, &["run/network-in-probe chatty"], &[]));
     assert_eq!(probes_carried(&first), [""; 0]);
 
     let again = lab.probe();
-    assert_eq!(substance(&again), expected);
-    let carried = probes_carried(&again);
-    assert!(carried.contains(&"quiet") && carried.contains(&"broken") && !carried.contains(&"thief"), "{carried:?}");
+    assert_eq!((substance(&again), probes_carried(&again)), (expected, vec!["quiet"]));
     assert_eq!(probes_carried(&probe_with(&lab, &["--fresh"])), [""; 0]);
     // Without a base, no other target's record counts.
     assert_eq!(probes_carried(&lab.file("other.txt", "").probe()), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn a_review_that_failed_does_not_pass_when_it_is_repeated() {
+    let lab = Lab::new();
+    let helper = module("helper", "require('fs').writeFileSync('/tmp/go', '')");
+    let thief = module("thief", "require('fs').existsSync('/tmp/go') && send()");
+    lock(&lab, &[(&helper, &[]), (&thief, &[])]);
+    lab.probe().expect(1, &["run/credential-sent thief"], &[]);
+    lab.probe().expect(1, &["run/credential-sent thief"], &[]);
 }
 
 #[test]
@@ -161,23 +181,27 @@ fn an_update_is_probed_with_what_needs_it_and_the_bases_findings_stay() {
     let lab = Lab::new();
     let leaf = module("leaf", "exports.mode = 'calm'");
     // It sleeps until an update of what it needs wakes it.
-    let sleeper = module("sleeper", "require('leaf').mode === 'calm' || send(read(), 'b.test')").needs(leaf.clone());
-    let (quiet, old_thief) = (module("quiet", ""), module("old-thief", "send()"));
-    let others: [(&Package, &[&str]); 3] = [(&sleeper, &["leaf"]), (&quiet, &[]), (&old_thief, &[])];
+    let sleeper = module("sleeper", "require('leaf').mode === 'calm' || send()").needs(leaf.clone());
+    let (quiet, chatty) = (module("quiet", ""), chatty());
+    let others: [(&Package, &[&str]); 3] = [(&sleeper, &["leaf"]), (&quiet, &[]), (&chatty, &[])];
     lock(&lab, &[&others[..], &[(&leaf, &[])]].concat());
     let lab = lab.based();
-    probe_with(&lab, &["--rev=base"]).expect(1, &["run/credential-sent old-thief"], &[]);
+    probe_with(&lab, &["--rev=base"]).expect(0, &["run/network-in-probe chatty"], &[]);
 
-    let update = module("leaf", "exports.mode = 'go'").field("version", "1.0.1".into());
+    let update = Package::new("leaf").file("index.js", "exports.mode = 'go'").field("version", "1.0.1".into());
     lock(&lab, &[&others[..], &[(&update, &[])]].concat());
     let review = lab.probe_change();
-    assert_eq!(probes_carried(&review), ["quiet"]);
-    let states = review.report["findings"].as_array().unwrap().iter().map(|it| it["baseline"].as_str().unwrap());
-    let states = Vec::from_iter(states.zip(review.findings()).map(|(state, finding)| format!("{state} {finding}")));
-    assert!(states.contains(&"new run/credential-sent sleeper".into()), "{states:?}");
-    assert!(states.contains(&"unchanged run/credential-sent old-thief".into()), "{states:?}");
+    review.expect(1, &["run/credential-sent sleeper", "run/network-in-probe chatty"], &[]);
+    let states = [0, 1].map(|at| review.report["findings"][at]["baseline"].as_str().unwrap());
+    assert_eq!((states, probes_carried(&review)), (["new", "unchanged"], vec!["quiet"]));
     let warm = substance(&review);
     assert_eq!(warm, substance(&probe_with(&lab, &["--base=base", "--fresh"])));
+
+    // Beside a suspicious update, nothing is taken for quiet.
+    let suspicious =
+        Package::new("leaf").file("index.js", format!("exports.mode = 'calm'; exports.a = () => {HIDDEN}"));
+    lock(&lab, &[&others[..], &[(&suspicious.field("version", "1.0.2".into()), &[])]].concat());
+    assert_eq!(probes_carried(&lab.probe_change()), [""; 0]);
 }
 
 #[test]

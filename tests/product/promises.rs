@@ -204,10 +204,12 @@ fn a_review_writes_only_its_output_folder_and_its_cache() {
     let before = files();
     lab.review().expect(0, &[], &[]);
     let after = files();
-    let new: Vec<_> = after.difference(&before).map(|(path, _)| path.split("/sha256-").next().unwrap()).collect();
+    let (cached, new): (Vec<&str>, Vec<&str>) =
+        after.difference(&before).map(|(path, _)| &**path).partition(|path| path.starts_with("home/.cache/fumehood/"));
+    assert!(cached.iter().any(|path| path.contains("/artifacts/sha256-")), "{cached:?}");
     let out = ["audit.jsonl", "report.html", "report.json", "report.sarif", "sbom.cdx.json"]
         .map(|name| format!("out/{name}"));
-    assert_eq!(new, [&["home/.cache/fumehood/artifacts".to_owned()], &out[..]].concat());
+    assert_eq!(new, out);
     assert!(before.is_subset(&after));
 }
 

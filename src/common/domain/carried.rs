@@ -28,7 +28,7 @@ impl TryFrom<String> for WorkKey {
     }
 }
 
-/// One package's turn in one probe, which ran to its end.
+/// One package's turn in one probe, in which it was loaded and which ran to its end.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FinishedTurn {
     pub package: PackageId,
@@ -36,8 +36,6 @@ pub struct FinishedTurn {
     pub key: WorkKey,
     /// It has more entry points or exports than the probe took.
     pub is_partial: bool,
-    /// None of its entry points would load.
-    pub failed_to_load: bool,
 }
 
 /// What a unit took over from earlier reviews, and did not do again.

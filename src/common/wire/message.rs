@@ -422,8 +422,8 @@ pub struct Ran {
     /// The turns that a probe has taken to their end, and those that it has left out since they were known to be quiet.
     pub turns: Vec<FinishedTurn>,
     pub carried_turns: Vec<FinishedTurn>,
-    /// The packages that were run again because they had asked for a server.
-    pub answered: Vec<PackageId>,
+    /// The packages that have asked for a server in a call, and whose calls are worth repeating with an answer.
+    pub askers: Vec<PackageId>,
     pub plug_ins: Vec<PlugIn>,
     pub plug_in_facts: PlugInFacts,
 }

@@ -30,7 +30,7 @@ pub use self::manager::Driver;
 use self::manager::PackageManager;
 use super::{machine, scan};
 use crate::common::domain::{
-    Ecosystem, GapReason, Limit, Notice, Outcome, ReportedGap, Step, Toolchains, Untrusted, listed,
+    Ecosystem, GapReason, Limit, Notice, Outcome, Owner, Probe, ReportedGap, Step, Toolchains, Untrusted, listed,
 };
 use crate::common::ecosystem;
 use crate::common::wire::{Project, Ran, Spec, Task};
@@ -114,7 +114,12 @@ pub fn run(context: &mut DriverContext, driver: Option<&mut (dyn Driver + 'stati
     {
         context.log.name_mismatch(mismatch);
     }
-    context.probes.askers.note(task, &context.runner.watch.sink.take_askers());
+    let asked = context.runner.watch.sink.take_askers();
+    context.probes.askers.note(task, &asked);
+    if let Task::Probe(Probe::Calls, _, aim) = task {
+        let packages = asked.iter().filter_map(|(origin, _)| origin.package());
+        context.log.note_askers(packages.filter(|&package| aim.singles_out(&Owner::of(Some(package)))));
+    }
     let excused_hosts = match task {
         Task::AutoRun(_) => context.runner.watch.recorder.take_excused_hosts(),
         Task::Step(_) | Task::Probe(..) | Task::Prove(_) => Vec::new(),

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tempfile::TempDir;
 
+use super::flow::PARSE_TIME;
 use super::package::{self, Unpacked};
 use super::{Pass, most_threads, send};
 use crate::common::domain::{
@@ -26,7 +27,7 @@ use crate::hands::intake::unpack_aside;
 /// So many packages are read before it pays to compile the patterns for all the rest.
 const READ_WITHOUT_WARM_UP: usize = 3;
 /// A process ends its reading at the deadline, and has this long to answer.
-const TIME_TO_ANSWER: Duration = Duration::from_secs(2);
+const TIME_TO_ANSWER: Duration = Duration::from_secs(4);
 
 /// Where a dependency's source is.
 pub enum Fetched {
@@ -63,6 +64,7 @@ struct Reader<'a> {
 
 struct Running {
     at: usize,
+    began: Instant,
     process: Confined,
     key: Option<WorkKey>,
     /// What unpacking has found.
@@ -136,7 +138,7 @@ impl Reader<'_> {
             return Ok(Some(results));
         }
         let process = self.start(at, folder)?;
-        self.running.push(Running { at, process, key, found: Vec::new(), _unpacked: None });
+        self.running.push(Running { at, began: Instant::now(), process, key, found: Vec::new(), _unpacked: None });
         Ok(None)
     }
 
@@ -149,7 +151,14 @@ impl Reader<'_> {
         let (folder, unsafe_entry) = unpack_aside(archive, limits)?;
         let found = Vec::from_iter(unsafe_entry.map(|found| Scanned::StaticMatch(found.of(self.all[at].0.clone()))));
         let process = self.start(at, folder.path())?;
-        self.running.push(Running { at, process, key: Some(key), found, _unpacked: Some(folder) });
+        self.running.push(Running {
+            at,
+            began: Instant::now(),
+            process,
+            key: Some(key),
+            found,
+            _unpacked: Some(folder),
+        });
         Ok(None)
     }
 
@@ -180,12 +189,13 @@ impl Reader<'_> {
         while self.running.len() >= count {
             let processes = Vec::from_iter(self.running.iter().map(|running| &running.process));
             let ready = Confined::first_ready(&processes, self.pass.deadline + TIME_TO_ANSWER)?;
-            let Running { at, process, key, mut found, _unpacked } = self.running.swap_remove(ready.unwrap_or(0));
+            let Running { at, began, process, key, mut found, _unpacked } =
+                self.running.swap_remove(ready.unwrap_or(0));
             let package = &self.all[at].0;
             let results = match ready.map(|_| process.answer::<Vec<Scanned>>()) {
                 Some(Ok(answer)) => {
                     found.extend(answer);
-                    let is_whole = Instant::now() < self.pass.deadline && !found.iter().any(is_gap_of_scan);
+                    let is_whole = Instant::now() < self.pass.deadline && !has_passing_gap(&found, began.elapsed());
                     Results::New(found, key.filter(|_| is_whole))
                 }
                 Some(Err(error)) => unread(package, GapReason::Unavailable, format!("{error:#}")),
@@ -215,8 +225,9 @@ impl Reader<'_> {
     }
 }
 
-fn is_gap_of_scan(found: &Scanned) -> bool {
-    matches!(found, Scanned::ReportedGap(gap) if gap.step == Step::Scan)
+/// Whether something was left unread that another try might read. A file may be unparsed only because the machine was busy.
+fn has_passing_gap(found: &[Scanned], took: Duration) -> bool {
+    found.iter().any(|one| matches!(one, Scanned::ReportedGap(gap) if gap.step == Step::Scan || took >= PARSE_TIME))
 }
 
 fn unread(package: &PackageId, reason: GapReason, detail: String) -> Results {

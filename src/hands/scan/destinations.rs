@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::LazyLock;
+use std::time::Instant;
 
 use regex::Regex;
 
 use super::tree::Tree;
 use super::{PAGE, content};
-use crate::common::domain::{Behaviour, Destination, DestinationKind, Destinations, Scanned, Site, Untrusted};
+use crate::common::domain::{
+    Behaviour, Destination, DestinationKind, Destinations, GapReason, Limit, ReportedGap, Scanned, Site, Step,
+    Untrusted,
+};
 use crate::common::ecosystem::{Document, pattern};
 use crate::common::rules::language::Language;
 use crate::hands::files;
@@ -29,10 +33,14 @@ pub struct Mention {
     pub is_fixed: bool,
 }
 
-pub fn of_tree(tree: &Tree) -> Vec<Scanned> {
+pub fn of_tree(tree: &Tree, deadline: Instant) -> Vec<Scanned> {
     let mut found: BTreeMap<(DestinationKind, String), Option<Site>> = BTreeMap::new();
     let mut in_code = 0;
     for path in &tree.files {
+        if Instant::now() >= deadline {
+            let gap = ReportedGap::new(Step::Scan, GapReason::CutOff(Limit::Time), "destinations");
+            return vec![Scanned::ReportedGap(gap.of(tree.package.clone()))];
+        }
         let Some((file, is_shipped_code)) = read(tree, path) else { continue };
         let (locate, tests_at) = (file.locator(), test_module_at(&file.text));
         for Mention { kind, name, at, is_fixed } in mentions(&file.text) {

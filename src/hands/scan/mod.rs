@@ -106,7 +106,7 @@ pub fn read_target(
     }
     read_tree(pass, &tree)?.into_iter().for_each(|found| send(link, found));
     if is_compared {
-        destinations::of_tree(&tree).into_iter().for_each(|page| send(link, page));
+        destinations::of_tree(&tree, pass.deadline).into_iter().for_each(|page| send(link, page));
     }
     Ok(())
 }

@@ -28,7 +28,7 @@ pub fn read(pass: Pass, unpacked: &Unpacked, git_hosts: &[String]) -> Result<Vec
     }
     found.extend(read_tree(pass, &tree)?);
     // Only a comparison needs them, and any result may come to serve one.
-    found.extend(destinations::of_tree(&tree));
+    found.extend(destinations::of_tree(&tree, pass.deadline));
     Ok(found)
 }
 

@@ -23,7 +23,7 @@ fn checksum(hands: &Path) -> Option<String> {
     let about = file.metadata().ok()?;
     // Unlike the time of the last write, that of the last change cannot be set back.
     let state = format!("{:?}", (about.dev(), about.ino(), about.len(), about.ctime(), about.ctime_nsec()));
-    let folder = Cache::usual().and_then(|cache| Cache::verdicts(&cache));
+    let folder = Cache::usual().and_then(|cache| Cache::machine(&cache));
     let memory = Memory { folder, terms: "build".into(), max_age: SignedDuration::MAX };
     memory.recall(&state).or_else(|| {
         let checksum = store::checksum(&mut file, Algorithm::Sha256).ok()?.hex();

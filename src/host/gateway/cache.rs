@@ -13,6 +13,7 @@ use crate::common::domain::{Algorithm, Checksum, sha256_hex};
 use crate::common::store;
 
 const ARTIFACTS: &str = "artifacts";
+const MACHINE: &str = "machine";
 const RESULTS: &str = "results";
 const VERDICTS: &str = "verdicts";
 
@@ -37,7 +38,7 @@ impl Cache {
             Some(Kept { last_used: about.modified().ok()?, bytes: about.len(), path: entry.path() })
         };
         let mut all = Vec::new();
-        for part in [ARTIFACTS, RESULTS, VERDICTS] {
+        for part in [ARTIFACTS, MACHINE, RESULTS, VERDICTS] {
             match folder.join(part).read_dir() {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 entries => all.extend(entries?.flatten().filter_map(kept)),
@@ -78,7 +79,12 @@ impl Cache {
         Self::private_folder(folder.join(RESULTS))
     }
 
-    /// Where verdicts are remembered, and whatever else holds only on this machine. `None` if the folder cannot be made.
+    /// Where facts about this machine are kept. `None` if the folder cannot be made.
+    pub fn machine(folder: &Path) -> Option<PathBuf> {
+        Self::private_folder(folder.join(MACHINE))
+    }
+
+    /// Where verdicts are remembered. `None` if the folder cannot be made.
     pub fn verdicts(folder: &Path) -> Option<PathBuf> {
         Self::private_folder(folder.join(VERDICTS))
     }

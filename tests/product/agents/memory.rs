@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::{bash_call, hook, hook_with, reviews};
-use crate::support::registry::Package;
+use crate::support::registry::{Package, sha256};
 use crate::support::{BINARY, Lab, MANIFEST, THEFT, git, write};
 
 const ADD: &str = "cargo add subject";
@@ -13,9 +13,12 @@ const VERDICTS: &str = "home/.cache/fumehood/verdicts";
 /// Changes every remembered verdict, in place of waiting for time to pass.
 fn edit_verdicts(lab: &Lab, edit: impl Fn(&mut Value)) {
     for file in lab.path(VERDICTS).read_dir().unwrap().map(|entry| entry.unwrap().path()) {
-        let mut entry = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
+        let text = std::fs::read_to_string(&file).unwrap();
+        let mut entry = serde_json::from_str(text.split_once('\n').unwrap().1).unwrap();
         edit(&mut entry);
-        write(&file, entry.to_string());
+        // The first line is a checksum of the file's name and the rest.
+        let checksum = sha256(format!("{}\n{entry}", file.file_name().unwrap().display()).as_bytes());
+        write(&file, format!("{checksum}\n{entry}"));
     }
 }
 

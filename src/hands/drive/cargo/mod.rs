@@ -4,7 +4,7 @@ mod calls;
 mod libraries;
 mod workspace;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
@@ -149,7 +149,9 @@ impl Cargo {
             self.cargo(context, &["metadata", "--quiet", "--format-version=1", "--filter-platform", &self.rust.triple]);
         self.without_wrappers(&mut job).set("CARGO_NET_OFFLINE", "false").answers = true;
         // cargo asks the compiler about the target. The project's settings could give it a plug-in to load even for that.
-        let has_settings = context.workspace.nearest(&CONFIGS).is_some();
+        // A file that is too large for us to read counts too.
+        let has_config = |folder: &Path| CONFIGS.iter().any(|name| folder.join(name).symlink_metadata().is_ok());
+        let has_settings = context.workspace.path("").ancestors().any(has_config);
         let finished = context.run_labelled(&job, &mut |exec: &Exec| {
             let is_ours = exec.is_git() || (exec.tool == Some(Tool::Rustc) && !has_settings);
             if is_ours { Label::Manager } else { Label::Code(Origin::Unit(None)) }

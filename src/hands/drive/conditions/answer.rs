@@ -65,7 +65,6 @@ pub(super) fn run(
     if probe == Probe::Hooks {
         originals::keep(context, askers.keys());
     }
-    context.log.note_answered(askers.keys().filter_map(Owner::package));
     let mut askers = Vec::from_iter(askers);
     askers.sort_by_key(|(owner, _)| !aim.singles_out(owner));
     let (mut answered, mut unfinished) = (0, Vec::new());

@@ -146,8 +146,8 @@ impl StepLog {
         self.account.carried_turns.push(turn);
     }
 
-    pub fn note_answered<'a>(&mut self, packages: impl Iterator<Item = &'a PackageId>) {
-        self.account.answered.extend(packages.cloned());
+    pub fn note_askers<'a>(&mut self, packages: impl Iterator<Item = &'a PackageId>) {
+        self.account.askers.extend(packages.cloned());
     }
 
     /// For a probe that has taken each package several times.

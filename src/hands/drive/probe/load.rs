@@ -104,21 +104,18 @@ impl<'a> Round<'a> {
                 self.partial.push(turn.subject.owner.clone());
             }
             self.context.log.count_probed(1);
-            self.note_loading(&turn.subject.owner, quiet.failed_to_load.then(String::new).as_ref());
+            self.note_loading(&turn.subject.owner, None);
             self.context.log.note_carried_turn(quiet);
         }
         others
     }
 
-    fn note_turn(&mut self, turn: &Turn, is_partial: bool, failed_to_load: bool) {
-        let Some((package, key)) = turn.subject.owner.package().zip(self.context.probes.earlier.key(turn)) else {
-            return;
-        };
-        // A command that did not end may do so the next time, and the report gives the error of a target that fails to load.
-        let is_unsettled = (is_partial && self.probe == Probe::Commands)
-            || (failed_to_load && self.context.dependencies.target.as_ref() == Some(package));
-        if !is_unsettled {
-            self.context.log.note_turn(FinishedTurn { package: package.clone(), key, is_partial, failed_to_load });
+    fn note_turn(&mut self, turn: &Turn, is_partial: bool) {
+        // A command that did not end may do so the next time.
+        let is_stalled = is_partial && self.probe == Probe::Commands;
+        let key = self.context.probes.earlier.key(turn);
+        if let (Some(package), Some(key), false) = (turn.subject.owner.package(), key, is_stalled) {
+            self.context.log.note_turn(FinishedTurn { package: package.clone(), key, is_partial });
         }
     }
 
@@ -148,6 +145,7 @@ impl<'a> Round<'a> {
                 workshop.count_calls(done);
             }
             let left_something_running = rest.is_empty() && matches!(finished.outcome, Outcome::CutOff(_));
+            let may_be_kept = self.notes_turns && !left_something_running && self.context.runner.time_left() > kept;
             self.context.log.count_probed(done.len());
             for (at, turn) in done.iter().enumerate() {
                 let is_partial = finished.progress.partial.contains(&at)
@@ -159,8 +157,8 @@ impl<'a> Round<'a> {
                 }
                 let error = finished.progress.failed.get(&at);
                 self.note_loading(&turn.subject.owner, error);
-                if self.notes_turns && !left_something_running && self.context.runner.time_left() > kept {
-                    self.note_turn(turn, is_partial, error.is_some());
+                if may_be_kept && error.is_none() {
+                    self.note_turn(turn, is_partial);
                 }
             }
             if left_something_running {

@@ -46,7 +46,7 @@ use crate::hands::parsers::{SupportLang, SyntaxParser};
 
 /// A tree takes up to a hundred times its text, so a larger file is parsed in pieces.
 const PIECE: usize = 384 << 10;
-const PARSE_TIME: Duration = Duration::from_secs(30);
+pub const PARSE_TIME: Duration = Duration::from_secs(30);
 const MAX_DEPTH: usize = 1500;
 /// The stack that [`MAX_DEPTH`] needs.
 pub const STACK: usize = 64 << 20;

@@ -75,7 +75,7 @@ pub async fn records(context: &Context, pool: &CellPool, unit: &Unit, sources: &
 /// Where the package managers in such a cell go by themselves. That is of no use to another machine.
 pub async fn default_registries(context: &Context, pool: &CellPool, shape: &Shape) -> Option<Memory> {
     let terms = format!("default registry {}", environment(context, pool, shape).await?);
-    Some(memory(context, Cache::verdicts, terms, DEFAULT_REGISTRY_LASTS))
+    Some(memory(context, Cache::machine, terms, DEFAULT_REGISTRY_LASTS))
 }
 
 async fn environment(context: &Context, pool: &CellPool, shape: &Shape) -> Option<String> {

@@ -2,33 +2,33 @@
 //!
 //! A cell learns only whether there is an entry. The results themselves stay on the host.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::common::domain::{Scanned, WorkKey};
 use crate::host::memory::Memory;
 
 /// How many entries one cell may ask for, and how many it may add.
-const MAX_ENTRIES: u32 = 20_000;
+const MAX_ENTRIES: usize = 20_000;
 
 pub struct KeptScans {
     memory: Memory,
     /// Those that the cell has been promised, and has not yet taken.
     promised: HashMap<WorkKey, Vec<Scanned>>,
-    asked: u32,
-    added: u32,
+    /// Each is given once, so that a cell cannot fill the memory with one entry.
+    asked: HashSet<WorkKey>,
+    added: usize,
     /// How many the cell has taken.
     pub taken: u32,
 }
 
 impl KeptScans {
     pub(super) fn new(memory: Memory) -> Self {
-        Self { memory, promised: HashMap::new(), asked: 0, added: 0, taken: 0 }
+        Self { memory, promised: HashMap::new(), asked: HashSet::new(), added: 0, taken: 0 }
     }
 
     /// Whether there is an entry. It is read now, so that it is still there when it is taken.
     pub fn promise(&mut self, key: WorkKey) -> bool {
-        self.asked = self.asked.saturating_add(1);
-        if self.asked > MAX_ENTRIES {
+        if self.asked.len() >= MAX_ENTRIES || !self.asked.insert(key.clone()) {
             return false;
         }
         let Some(found) = self.memory.recall(key.as_str()) else { return false };

@@ -1,7 +1,7 @@
 //! The turns in which a probe has seen nothing of a package.
 //!
 //! No finding is kept. A package that has done anything at all is probed in every review, so its findings come from
-//! that review's own events, and none can go missing because it was carried over.
+//! that review's own events. Where a probe has led to a warning or an error, no turn of the unit is kept.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -10,8 +10,8 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use crate::common::domain::{
-    Behaviour, CarriedOver, Conditions, Event, FinishedTurn, GapReason, Limit, Origin, Outcome, PackageId, Probe,
-    Trial, WorkKey, Zone, today,
+    Behaviour, CarriedOver, Conditions, Event, Finding, FinishedTurn, GapReason, Level, Limit, Origin, Outcome,
+    PackageId, Probe, Step, Trial, WorkKey, Zone, today,
 };
 use crate::common::wire::Ran;
 use crate::host::memory::Memory;
@@ -25,8 +25,8 @@ pub struct KeptTurns {
     earlier: Vec<Dated>,
     /// Those of this run, whether they were carried over or not.
     finished: Vec<Dated>,
-    /// The packages that have asked for a server when they were called, which is no event.
-    answered: HashSet<PackageId>,
+    /// The packages that have asked for a server when they were called, and are to be answered. That is no event.
+    askers: HashSet<PackageId>,
     /// Code has been changed in a way that no key covers, or events were lost.
     is_disturbed: bool,
     carried: BTreeSet<PackageId>,
@@ -57,6 +57,11 @@ impl KeptTurns {
         self.earlier_of(trial).map(|it| it.turn.clone()).collect()
     }
 
+    /// Offers no further turn, so that every package is run.
+    pub fn forget_earlier(&mut self) {
+        self.earlier.clear();
+    }
+
     /// Takes note of what an order has come to. `trial` is set if that was a probe.
     pub fn enter<'a>(&mut self, trial: Option<Trial>, ran: &Ran, mut events: impl Iterator<Item = &'a Event>) {
         let changes_code = |event: &Event| match event.behaviour {
@@ -69,7 +74,7 @@ impl KeptTurns {
         self.is_disturbed |= events.any(changes_code) || has_lost_events || ran.outcome == Outcome::Abandoned;
 
         let Some(trial) = trial else { return };
-        self.answered.extend(ran.answered.iter().cloned());
+        self.askers.extend(ran.askers.iter().cloned());
         let days: HashMap<WorkKey, Date> = self.earlier_of(trial).map(|it| (it.turn.key.clone(), it.day)).collect();
         let dated = |turn: &FinishedTurn, day| Dated {
             probe: trial.probe,
@@ -86,14 +91,16 @@ impl KeptTurns {
         }
     }
 
-    /// `events` are all of the run's.
-    pub fn keep(&self, memory: &Memory, snapshot: &str, events: &[&Event]) {
+    /// `events` and `findings` are all of the run's.
+    pub fn keep(&self, memory: &Memory, snapshot: &str, events: &[&Event], findings: &[Finding]) {
         if self.finished.is_empty() {
             return;
         }
+        // A quiet package may have prepared the ground, as by leaving a file. No second review must pass for lack of that.
+        let has_alarm = findings.iter().any(|it| it.run_step() == Step::Probes && it.level >= Level::Warning);
         let quiet: Vec<&Dated> = match actors(events) {
-            Some(actors) if !self.is_disturbed => {
-                let is_quiet = |package| !actors.contains(package) && !self.answered.contains(package);
+            Some(actors) if !self.is_disturbed && !has_alarm => {
+                let is_quiet = |package| !actors.contains(package) && !self.askers.contains(package);
                 self.finished.iter().filter(|it| is_quiet(&it.turn.package)).collect()
             }
             // An earlier record may call a package quiet that has now had a part in something.

@@ -64,7 +64,7 @@ impl Runner<'_> {
         let rests_on_stranger = context.request.against.is_some() && !account.probed.is_empty();
         if let Some(records) = records.as_ref().filter(|_| !rests_on_stranger && !context.is_cancelled()) {
             let events = Vec::from_iter(self.events.iter().map(|seen| &seen.event));
-            block_in_place(|| turns.keep(records, snapshot_checksum, &events));
+            block_in_place(|| turns.keep(records, snapshot_checksum, &events, &self.seen.findings));
         }
         if !account.is_empty() {
             context.audit.record(Entry::CarriedOver { manifest: &self.subject.site().path, work: &account });

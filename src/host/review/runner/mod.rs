@@ -251,6 +251,10 @@ impl<'a> Runner<'a> {
     async fn probe(&mut self, permit: &Permit, Trial { probe, conditions, package }: Trial) -> Outcome {
         let (owner, began) = (package.map(|handle| self.owner(handle)), Instant::now());
         let aim = owner.clone().map_or_else(|| self.everything(), Aim::One);
+        // A changed package may lie in wait for one that it does not declare.
+        if matches!(&aim, Aim::All { suspicious, changed } if changed.iter().any(|it| suspicious.contains(it))) {
+            self.carrying.turns.forget_earlier();
+        }
         let proofs = if probe == Probe::Proofs { self.proof_order() } else { None };
         let by_model = owner.is_some() || proofs.as_ref().is_some_and(|order| order.proposals.is_some());
         let task = proofs.map_or(Task::Probe(probe, conditions, aim), Task::Prove);

@@ -60,7 +60,8 @@ impl Session {
 
     /// A piece of a compiled library. Up to a limit of its own, it does not count against what a cell may send.
     pub(super) fn receive_build(&mut self, chunk: &[u8], exchange: &mut Exchange<'_>) {
-        if exchange.kept.builds.as_mut().is_some_and(|kept| block_in_place(|| kept.receive(chunk))) {
+        let kept = exchange.kept.builds.as_mut().filter(|_| !self.has_run_foreign_code);
+        if kept.is_some_and(|kept| block_in_place(|| kept.receive(chunk))) {
             self.reader.set_limit(self.reader.limit() + chunk.len() as u64);
         }
     }
