@@ -81,7 +81,11 @@ fn run_baselines(scratch: &Path, project: &Path) -> Result<Baselines> {
         let target = tempfile::tempdir_in(scratch)?;
         baseline(title, command.env("CARGO_TARGET_DIR", target.path()).current_dir(project))
     };
-    let test = from_clean("cargo test", Command::new("cargo").args(["test", "--offline"]))?;
+    let mut with_defaults = Command::new("cargo");
+    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PROFILE_")) {
+        with_defaults.env_remove(name);
+    }
+    let test = from_clean("cargo test", with_defaults.env_remove("CARGO_INCREMENTAL").args(["test", "--offline"]))?;
     let build = from_clean("build", Command::new("cargo").args(BUILD).envs(CELL_SETTINGS))?;
     let mut strace = Command::new("strace");
     strace.args(["-f", "-o", "/dev/null", "cargo"]).args(BUILD).envs(CELL_SETTINGS);
