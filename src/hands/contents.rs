@@ -39,10 +39,13 @@ impl Digests {
 /// It covers the names, kinds, modes and bytes of what lies at or below `top`, and whatever a link there leads to inside
 /// it. `is_other` tells the folders of other packages, which are left out.
 ///
-/// It fails for a link to a folder inside, which the scan may follow into another package.
+/// It fails if `top` is a link, and for a link to a folder inside, which the scan may follow into another package.
 fn digest(top: &Path, is_other: &dyn Fn(&Path) -> bool) -> io::Result<String> {
+    if top.is_symlink() {
+        return Err(io::Error::other("it is a link"));
+    }
     let mut hasher = Hasher::new(Algorithm::Sha256);
-    let walk = WalkDir::new(top).follow_root_links(false).sort_by_file_name().into_iter();
+    let walk = WalkDir::new(top).sort_by_file_name().into_iter();
     for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_other(entry.path())) {
         let entry = entry?;
         let (path, kind) = (entry.path(), entry.file_type());
@@ -100,6 +103,6 @@ mod tests {
             seen.push(now());
         }
         symlink("inner", top.join(".hidden")).unwrap();
-        assert!(digest(&top, &|_| false).is_err());
+        assert!(digest(&top, &|_| false).is_err() && digest(&top.join(".hidden"), &|_| false).is_err());
     }
 }

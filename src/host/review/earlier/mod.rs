@@ -68,7 +68,8 @@ pub async fn records(context: &Context, pool: &CellPool, unit: &Unit, sources: &
     let environment = environment(context, pool, &context.policy.cells.shape_for(unit)).await?;
     let registries = Vec::from_iter(sources.named_addresses().iter().map(ToString::to_string));
     let policy = (&context.policy.sha256, sources.registries_only, sources.public_only, registries);
-    let terms = serde_json::to_string(&("record", environment, policy, unit.ecosystem, &unit.folder)).ok()?;
+    let terms =
+        serde_json::to_string(&("record", environment, policy, unit.ecosystem, &unit.folder, &unit.covers)).ok()?;
     Some(memory(context, Cache::results, terms, RECORD_LASTS))
 }
 
