@@ -24,12 +24,12 @@ mod host;
 
 pub use common::domain::{
     AdvisoryFacts, AdvisoryId, AdvisorySource, Asker, Attribution, Backend, Baseline, Boundary, Capability,
-    CarriedOver, CommitId, Comparison, Component, Conditions, Conduct, Confidence, Contact, Coverage, Ecosystem, Error,
-    Evidence, FailOn, Failure, Finding, Gap, GapReason, Host, Image, Isolation, Level, Limit, ModelUsage, Moment,
-    Notice, Operation, Opinion, Outcome, Package, PackageChange, PackageId, PackageName, PassedOver, Phase, Platform,
-    PlugIn, PlugInKind, Probe, ProbeRun, Process, Profile, Provider, Rating, Report, Reviewed, ScanCoverage,
-    ScannerName, ScannerRun, Selection, Site, Source, Step, StepRun, UnitCoverage, Untrusted, Usage, Verdict, Version,
-    Waiver, WaiverState,
+    CapabilitySite, CarriedOver, CommitId, Comparison, Component, Conditions, Conduct, Confidence, Contact, Coverage,
+    Ecosystem, Error, Evidence, FailOn, Failure, Finding, Gap, GapReason, Host, Image, Isolation, Level, Limit,
+    ModelUsage, Moment, Notice, Operation, Opinion, Outcome, Package, PackageChange, PackageId, PackageName,
+    PassedOver, Phase, Platform, PlugIn, PlugInKind, Probe, ProbeRun, Process, Profile, Provider, Rating, Report,
+    Reviewed, ScanCoverage, ScannerName, ScannerRun, Selection, Site, Source, Step, StepRun, UnitCoverage, Untrusted,
+    Usage, VendoredProfile, Verdict, Version, Waiver, WaiverState,
 };
 pub use host::{Cancel, Engine, Format, Request, review};
 // The first is for the tests of what cannot be compiled, and the second for the binary. Neither is part of the API.

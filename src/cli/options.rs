@@ -40,7 +40,7 @@ pub struct Options {
     fail_on: Option<FailOn>,
 
     /// Further steps whose gaps give exit code 3: build, tests, probes, model, submodules, files, languages,
-    /// packages, advisories, releases, source, base
+    /// packages, advisories, releases, source, base, scanners
     #[arg(long, env = "FUMEHOOD_REQUIRE", value_name = "STEP,...", value_delimiter = ',')]
     require: Vec<Step>,
 
@@ -67,7 +67,7 @@ pub struct Options {
     #[arg(long, env = "FUMEHOOD_PUBLIC_ONLY", value_parser = BoolishValueParser::new())]
     pub(super) public_only: bool,
 
-    /// The registry for cargo, npm, pypi or go; may be repeated
+    /// The registry for cargo, npm, pypi, go, maven, gem or composer; may be repeated
     #[arg(
         long,
         env = "FUMEHOOD_REGISTRY",

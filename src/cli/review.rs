@@ -36,7 +36,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Arguments {
-    /// A folder, a tar or zip archive, a package (pkg:cargo|npm|pypi/NAME[@VERSION]), an Action
+    /// A folder, a tar or zip archive, a package (pkg:cargo|npm|pypi|maven|gem/NAME[@VERSION]), an Action
     /// (pkg:github/OWNER/REPO[@REF]), a git URL, or a pull request's URL
     #[arg(default_value = ".")]
     pub(super) target: String,

@@ -212,8 +212,11 @@ fn a_rule_is_explained_with_its_examples_escaped() {
 #[test]
 fn the_threat_model_names_tests_that_exist() {
     let model = include_str!("../../docs/threat-model.md");
-    let links: Vec<_> =
-        regex::Regex::new(r"\[`(\w+)`\]\[(\w+)\]").unwrap().captures_iter(model).map(|link| link.extract().1).collect();
+    let links: Vec<_> = regex::Regex::new(r"\[`(\w+)`\]\[([\w-]+)\]")
+        .unwrap()
+        .captures_iter(model)
+        .map(|link| link.extract().1)
+        .collect();
     for [test, label] in &links {
         let file = model.lines().find_map(|line| line.strip_prefix(&format!("[{label}]: ../"))).unwrap();
         let code = std::fs::read_to_string(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(file)).unwrap();

@@ -1,8 +1,10 @@
 //! What code is able to do, as far as its text or its conduct shows.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use super::spelled;
+use super::{Untrusted, spelled};
 
 /// Something that code is able to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -30,3 +32,28 @@ spelled!(Capability, "capability", {
     Network => "network", Processes => "processes", Credentials => "credentials", Environment => "environment",
     Eval => "eval", NativeCode => "native-code", Hooks => "hooks",
 });
+
+/// A place that shows a capability.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct CapabilitySite {
+    /// Which capability.
+    pub capability: Capability,
+    /// Relative to the top of the target or of the fetched package.
+    pub path: Untrusted,
+    /// Counted from 1. `None` if the file as a whole shows it, as a compiled program does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+}
+
+impl CapabilitySite {
+    /// The first site of each capability, in the capabilities' fixed order.
+    pub(crate) fn first_of_each<'a>(sites: impl IntoIterator<Item = &'a Self>) -> Vec<Self> {
+        let mut first = BTreeMap::new();
+        for site in sites {
+            first.entry(site.capability).or_insert(site);
+        }
+        first.into_values().cloned().collect()
+    }
+}

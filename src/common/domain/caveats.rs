@@ -12,7 +12,7 @@ impl Coverage {
             }
         }
         let failed: Vec<Step> = found.iter().map(|(step, _)| *step).collect();
-        for gap in self.gaps.iter().filter(|gap| !is_ordinary(gap.reason) && !failed.contains(&gap.step)) {
+        for gap in self.gaps.iter().filter(|gap| !gap.reason.is_minor() && !failed.contains(&gap.step)) {
             found.push((gap.step, omission(gap)));
         }
         // A stored report may have no gap for advisories that were switched off.
@@ -35,11 +35,13 @@ impl Coverage {
 const NO_ADVISORIES: &str = "advisories were not looked up";
 const NOTHING_RUN: &str = "nothing was run";
 
-/// Nearly every project has gaps of these kinds, so they are only counted. Any other kind is a caveat.
-fn is_ordinary(reason: GapReason) -> bool {
-    use GapReason::{Fixture, Ignored, LeftOut, Link, NoHistory, NoSource, Optional, Oversized, Stalled};
-    matches!(reason, Fixture | Ignored | LeftOut | Link | NoHistory | NoSource | Optional | Oversized | Stalled)
-        || reason == GapReason::UnchangedAction
+impl GapReason {
+    /// Most projects have gaps of these kinds, so reports only count them and list them last. Any other kind is a caveat.
+    pub(crate) fn is_minor(self) -> bool {
+        use GapReason::{Fixture, Ignored, LeftOut, Link, NoHistory, NoSource, Optional, Oversized, Stalled};
+        matches!(self, Fixture | Ignored | LeftOut | Link | NoHistory | NoSource | Optional | Oversized | Stalled)
+            || self == Self::UnchangedAction
+    }
 }
 
 fn failure(step: Step) -> &'static str {
@@ -60,6 +62,7 @@ fn omission(gap: &Gap) -> &'static str {
         (_, GapReason::NoServer) => "the server did not start",
         (_, GapReason::SilentServer) => "an MCP server did not start",
         (_, GapReason::UnsupportedAction | GapReason::EndedEarly) => "an Action was not run in full",
+        (_, GapReason::Compiled) => "compiled dependencies were only partly read",
         (_, GapReason::NotSearched) => "some languages were not searched for vulnerabilities",
         (Step::Languages, GapReason::NoSyntax) => "some languages were searched only as text",
         (Step::Languages, _) => "some languages were not built",

@@ -46,6 +46,9 @@ pub struct Comparison {
     pub carried_over: Vec<Untrusted>,
     /// Each package that was added, or has another version.
     pub packages: Vec<PackageChange>,
+    /// Each package that only the base has, unless another version replaces it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removed: Vec<PackageId>,
 }
 
 /// What one package has gained. An added package has gained all that it has.

@@ -73,7 +73,10 @@ pub use reading::{
     Concern, Confidence, Excerpt, Flaw, ModelUsage, Opinion, ProposedAct, ProposedTrial, Provider, Urgency,
 };
 pub use report::{FailOn, REPORT_FORMAT, Report, Verdict};
-pub use scan::{AdvisorySource, DeclaredHooks, Listing, Pin, Profile, ScanCoverage, Scanned, StaticMatch, UnreadFile};
+pub use scan::{
+    AdvisorySource, DeclaredHooks, Listing, Pin, Profile, ScanCoverage, Scanned, StaticMatch, UnreadFile,
+    VendoredProfile,
+};
 pub use scanner::{ScannerJob, ScannerName, ScannerRun};
 pub use secrets::{find_secret, redact, redact_lines};
 pub use selection::{Scope, Selection, globs, is_under_glob};
@@ -85,7 +88,7 @@ pub use untrusted::{Untrusted, printable};
 pub use usage::{Sighting, TestLoads, Usage, UseAnswer, UseQuestion};
 pub use waiver::{Waiver, WaiverState};
 
-pub use self::capability::Capability;
+pub use self::capability::{Capability, CapabilitySite};
 pub use self::gap_reason::GapReason;
 pub use self::reviewed::Reviewed;
 pub use super::ecosystem::Ecosystem;

@@ -20,13 +20,11 @@ impl GapReason {
             _ if step == Step::Base => {
                 "The base could not be run as far as the change, so what is shown as new may be old.".into()
             }
-            Self::BrokenManifest => "A manifest cannot be read, so its code was not run. Mend the file.".into(),
+            Self::BrokenManifest => "A manifest cannot be read, so its code was not run. Fix the file.".into(),
             Self::Unavailable if step == Step::Submodules => {
-                "A submodule could not be fetched. Allow its host in the policy, or review a folder that has it.".into()
+                "A submodule could not be fetched. List its host under git.hosts in the policy, or review a folder that has it.".into()
             }
-            Self::Unavailable if step == Step::Advisories => {
-                "Advisories could not be looked up. Try again, or give --advisories a folder that has them.".into()
-            }
+            Self::Unavailable if step == Step::Advisories => "Some advisories could not be looked up.".into(),
             Self::Unavailable if step == Step::Releases => {
                 "Some versions could not be compared with their registry's index.".into()
             }
@@ -115,7 +113,7 @@ impl GapReason {
             Self::TooManyUnits => "The target has too many units for one review. Choose some with --path or --exclude.".into(),
             Self::Ignored => "Files that git ignores were left out, since they may hold your secrets.".into(),
             Self::NotCheckedOut => "Some tracked files are outside a sparse checkout, or are Git LFS pointers.".into(),
-            Self::NoHistory => "The build had no git history, so `git describe` and the like failed.".into(),
+            Self::NoHistory => "The git history could not be copied into the cell. That matters only to a build that asks git for its version.".into(),
             Self::Unparsed => format!(
                 "Some files of {} are malformed or too large, so not every rule was applied to them.",
                 named("the target")

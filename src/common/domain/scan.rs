@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::capability::Capability;
+use super::capability::{Capability, CapabilitySite};
 use super::{
     Destinations, Ecosystem, Excerpt, Fingerprint, Host, Inventory, Opinion, PackageId, ReportedGap, SignInCode, Site,
     TestLoads, TreePath, Untrusted,
@@ -18,6 +18,8 @@ pub enum Scanned {
     /// The target's own are sent only in a review with a base.
     Destinations(Destinations),
     Profile(Profile),
+    /// The capabilities of each folder of a project, in pages. Those of its vendored packages are among them.
+    Capabilities(Vec<CapabilitySite>),
     Listing(Listing),
     /// A folder of the target that holds a dependency's code.
     Vendored(Untrusted, PackageId),
@@ -131,6 +133,20 @@ pub struct Profile {
     pub parsed: u32,
     /// In a fixed order.
     pub capabilities: Vec<Capability>,
+    /// One place for each capability.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sites: Vec<CapabilitySite>,
+}
+
+/// What a dependency that lies in the target is able to do. Its files count in the target's [`Profile`] too.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct VendoredProfile {
+    /// Which package.
+    pub package: PackageId,
+    /// One place for each of its capabilities.
+    pub sites: Vec<CapabilitySite>,
 }
 
 /// The packages that one lockfile, or a manifest without one, asks for.
@@ -177,6 +193,9 @@ pub struct ScanCoverage {
     pub static_only: bool,
     /// The target, then each dependency whose source was read.
     pub profiles: Vec<Profile>,
+    /// Each dependency that lies in the target, and was read with it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub vendored: Vec<VendoredProfile>,
     /// The lockfiles, and the manifests that have none.
     pub listings: Vec<Untrusted>,
     /// How many different packages those list.

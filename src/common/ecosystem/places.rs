@@ -45,6 +45,11 @@ const BACKSTAGE: [&str; 14] = [
     "snapshots",
 ];
 
+/// Folders of a project's own scripts.
+pub const SCRIPT_FOLDERS: [&str; 5] = ["script", "scripts", "tools", "hack", "deploy"];
+/// The files of task runners, without their endings.
+const TASK_FILES: [&str; 5] = ["gulpfile", "gruntfile", "noxfile", "rakefile", "dangerfile"];
+
 pub fn lies_in(path: &str, folders: &[&str]) -> bool {
     path.split('/').any(|part| folders.contains(&part))
 }
@@ -74,6 +79,19 @@ pub fn is_incidental(path: &str) -> bool {
         || matches!(stem, "test" | "tests");
     // GitHub runs a workflow whatever its name.
     (is_test && !folder.ends_with(".github/workflows")) || lies_in(folder, &FIXTURES) || lies_in(folder, &BACKSTAGE)
+}
+
+/// Whether a file serves a project's developers: it lies in a folder of scripts or a hidden one at the top, or it
+/// configures a tool. Deeper down, a folder named `tools` is as often a module of the product.
+pub fn is_for_developers(path: &str) -> bool {
+    let top = path.split_once('/').map_or("", |(top, _)| top);
+    let name = split(path).1.to_ascii_lowercase();
+    let stem = name.rsplit_once('.').map_or(&*name, |(stem, _)| stem);
+    SCRIPT_FOLDERS.contains(&top)
+        || top == "ci"
+        || path.starts_with('.')
+        || stem.ends_with(".config")
+        || TASK_FILES.contains(&stem)
 }
 
 /// Whether a file is only there for people to read or to look at.

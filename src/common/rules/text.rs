@@ -101,11 +101,20 @@ impl Searched<'_> {
         found.any(|marker| self.0.match_indices(marker.as_str()).any(ends_word))
     }
 
-    /// Whether a quoted part of it is the path of a credential.
-    pub fn names_credentials(&self) -> bool {
-        let quoted = || self.0.split(['"', '\'', '`']).filter(|part| part.len() < MAX_PATH && !part.contains('\n'));
-        let marked = PATHS.iter().filter(|path| self.has_any(&path.markers));
-        marked.into_iter().any(|path| quoted().any(|part| path.is_in(part)))
+    /// The offset of a quoted part of it that is the path of a credential.
+    pub fn credential_path(&self) -> Option<usize> {
+        let marked = Vec::from_iter(PATHS.iter().filter(|path| self.has_any(&path.markers)));
+        if marked.is_empty() {
+            return None;
+        }
+        let mut at = 0;
+        for part in self.0.split(['"', '\'', '`']) {
+            if part.len() < MAX_PATH && !part.contains('\n') && marked.iter().any(|path| path.is_in(part)) {
+                return Some(at);
+            }
+            at += part.len() + 1;
+        }
+        None
     }
 }
 

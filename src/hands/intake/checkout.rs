@@ -108,11 +108,7 @@ pub fn fetch_submodules(cloner: &mut Cloner, mut open: Vec<Submodule>, tally: &m
         match url.and_then(|url| Ok((cloner.clone(url.as_str(), Some(&commit.to_string()))?.0, url))) {
             Ok((repository, url)) => open.extend(write_tree(&repository, commit, &path, Some(url.as_str()), tally)?),
             Err(error) => {
-                let why = if cloner.was_refused() {
-                    "the policy does not allow its host".into()
-                } else {
-                    super::cause(&error)
-                };
+                let why = if cloner.was_refused() { super::HOST_NOT_ALLOWED.into() } else { super::cause(&error) };
                 gaps.push(ReportedGap::new(
                     Step::Submodules,
                     GapReason::Unavailable,

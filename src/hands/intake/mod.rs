@@ -31,6 +31,9 @@ use crate::hands::parsers::{Index, Repository};
 
 /// Where the project goes that depends on a package target. Run cells get it in the target's place.
 const CONSUMER: &str = "/workspace/consumer";
+/// Why the gateway has refused a repository. A cell is not told which of the two it was.
+pub const HOST_NOT_ALLOWED: &str =
+    "its host is not allowed, because --registries-only is set or the policy's git.hosts leaves it out";
 
 pub fn take(
     link: &Arc<Link>,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::Instant;
 
 use super::tree::{Standing, Tree};
-use super::{content, file};
+use super::{capabilities, content};
 use crate::common::domain::{
     Capability, Excerpt, GapReason, Level, ReportedGap, Scanned, StaticMatch, Step, TreePath, Untrusted, Urgency,
     listed, redact_lines,
@@ -99,7 +99,7 @@ fn slices(tree: &Tree, file: &Document, matches: &[&StaticMatch], is_hook: bool)
     let suspicious: Vec<&Range<usize>> = matches.iter().filter_map(central).collect();
     let is_capable = |language| {
         let wanted = |it| !matches!(it, Capability::Environment | Capability::NativeCode);
-        !file::capabilities(language, &file.text, &text::search(&file.text), &wanted).is_empty()
+        !capabilities::in_code(language, &file.text, &text::search(&file.text), &wanted).is_empty()
     };
     let usual = match Language::of(&file.path, file.text.as_bytes()) {
         _ if is_hook => Urgency::Hook,

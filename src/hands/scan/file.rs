@@ -4,7 +4,7 @@ use super::flow::{Analysis, Code, Ends, Roles};
 use super::reading::{Reading, static_match};
 use super::signs::PlacedSign;
 use super::tree::{Standing, Tree};
-use super::{across, auto, classes, content, hooks, recipes, unicode, workflow};
+use super::{across, auto, capabilities, classes, content, hooks, recipes, unicode, workflow};
 use crate::common::domain::{Capability, StaticMatch, TreePath, UnreadFile, find_secret};
 use crate::common::ecosystem::github::is_action_file;
 use crate::common::ecosystem::places::upwards;
@@ -34,9 +34,11 @@ impl Reading {
         if tree.standing != Standing::Dependency {
             self.unread.extend(unread(tree, path, &start));
         }
-        self.capabilities.extend(classes::capabilities(tree, path, &start));
+        for capability in classes::capabilities(tree, path, &start) {
+            self.capabilities.add(tree, path, capability, None);
+        }
         if is_shipped && (start.starts_with(b"\0asm") || split(path).1 == "binding.gyp") {
-            self.capabilities.insert(Capability::NativeCode);
+            self.capabilities.add(tree, path, Capability::NativeCode, None);
         }
         if let Some(format) =
             content::executable_format(&start).or(is_bytecode(tree, path).then_some("Python bytecode"))
@@ -64,7 +66,7 @@ impl Reading {
         }
         self.hooks.extend(hooks::declared(tree, &file));
         if is_shipped && hooks::has_hooks(tree, &file) {
-            self.capabilities.insert(Capability::Hooks);
+            self.capabilities.add(tree, path, Capability::Hooks, None);
         }
         if split(path).1 == "package.json" || split(path).1 == "binding.gyp" {
             auto::install_hooks(tree, &file, self);
@@ -106,9 +108,10 @@ impl Reading {
         }
         let Some(language) = language else { return };
         if !tree.is_incidental(path) && !path.ends_with(".d.ts") {
-            let lacking = |capability| !self.capabilities.contains(&capability);
-            let found = capabilities(language, text, &searched, &lacking);
-            self.capabilities.extend(found);
+            let lacking = |capability| self.capabilities.lacks(tree, path, capability);
+            for (capability, at) in capabilities::in_code(language, text, &searched, &lacking) {
+                self.capabilities.add(tree, path, capability, Some(file.site_at(at).line));
+            }
         }
         let roles = Roles::of(language, text);
         if !path.ends_with(".d.ts") {
@@ -127,21 +130,6 @@ impl Reading {
             }
         }
     }
-}
-
-/// Which of the `wanted` capabilities some code has.
-pub fn capabilities(
-    language: Language,
-    text: &str,
-    searched: &text::Searched,
-    wanted: &dyn Fn(Capability) -> bool,
-) -> Vec<Capability> {
-    let is_in_code = |at: usize| text::is_in_code(text, at);
-    let patterns = language.vocabulary().capabilities().filter(|(capability, _)| wanted(*capability));
-    let found = patterns.filter(|(_, pattern)| pattern.starts(text).any(is_in_code)).map(|(capability, _)| capability);
-    found
-        .chain((wanted(Capability::Credentials) && searched.names_credentials()).then_some(Capability::Credentials))
-        .collect()
 }
 
 /// Bytecode beside no source is all that Python will load.

@@ -3,6 +3,7 @@
 mod across;
 mod auto;
 mod auto_run_hooks;
+mod capabilities;
 mod classes;
 mod commands;
 mod content;
@@ -49,8 +50,8 @@ use self::reading::Reading;
 use self::tree::{Standing, Tree};
 use super::link::Link;
 use crate::common::domain::{
-    GapReason, Limit, Owner, PackageId, Profile, ReportedGap, Scanned, StaticMatch, Step, Untrusted, find_secret,
-    listed,
+    CapabilitySite, GapReason, Limit, Owner, PackageId, Profile, ReportedGap, Scanned, StaticMatch, Step, Untrusted,
+    find_secret, listed,
 };
 use crate::common::rules;
 use crate::common::wire::{FromCell, PROJECT};
@@ -173,6 +174,7 @@ fn read_tree(Pass { deadline, excerpts, .. }: Pass, tree: &Tree) -> Result<Vec<S
         gap(Step::Files, GapReason::Unparsed, listed(&Vec::from_iter(BTreeSet::from_iter(&all.unparsed)), 20));
     }
     let static_matches = weigh::weigh(tree, &mut all);
+    let sites = capabilities::shipped(tree, &all);
     found.extend(static_matches.iter().map(|static_match| Scanned::StaticMatch(stamped(tree, static_match.clone()))));
     found.extend(signs.into_iter().map(Scanned::Sign));
     all.auto_run_hooks.sort_by(|one, other| one.file.cmp(&other.file));
@@ -183,8 +185,13 @@ fn read_tree(Pass { deadline, excerpts, .. }: Pass, tree: &Tree) -> Result<Vec<S
     if excerpts {
         found.extend(excerpts::choose(tree, &static_matches, deadline));
     }
-    let (package, capabilities) = (tree.package.clone(), all.capabilities.into_iter().collect());
-    found.push(Scanned::Profile(Profile { package, files: all.files, parsed: all.parsed, capabilities }));
+    if tree.standing == Standing::Project {
+        found.extend(sites.chunks(PAGE).map(|page| Scanned::Capabilities(page.to_vec())));
+    }
+    let sites = CapabilitySite::first_of_each(&sites);
+    let capabilities = sites.iter().map(|site| site.capability).collect();
+    let package = tree.package.clone();
+    found.push(Scanned::Profile(Profile { package, files: all.files, parsed: all.parsed, capabilities, sites }));
     Ok(found)
 }
 

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::capabilities::Sightings;
 use super::flow::{Analysis, Code};
 use super::signs::PlacedSign;
-use crate::common::domain::{Capability, DeclaredHooks, Site, StaticMatch, UnreadFile};
+use crate::common::domain::{DeclaredHooks, Site, StaticMatch, UnreadFile};
 use crate::common::ecosystem::Document;
 use crate::common::rules;
 use crate::common::rules::{Rule, RuleId};
@@ -23,7 +24,7 @@ pub struct Reading {
     pub auto_run_hooks: Vec<Site>,
     pub hooks: BTreeSet<DeclaredHooks>,
     pub unread: Vec<UnreadFile>,
-    pub capabilities: BTreeSet<Capability>,
+    pub capabilities: Sightings,
     /// Each with the reason.
     pub unparsed: Vec<String>,
     /// What is known of each file of code, by its path.
@@ -54,7 +55,7 @@ impl Reading {
         self.auto_run_hooks.extend(other.auto_run_hooks);
         self.hooks.extend(other.hooks);
         self.unread.extend(other.unread);
-        self.capabilities.extend(other.capabilities);
+        self.capabilities.merge(other.capabilities);
         self.unparsed.extend(other.unparsed);
         self.code.extend(other.code);
         self.manifests.extend(other.manifests);

@@ -20,7 +20,6 @@ const CHORES: [CodeSign; 5] = [
     CodeSign::CertificateChecksOff,
     CodeSign::MachineDetailsSent,
 ];
-const SCRIPT_FOLDERS: [&str; 5] = ["script", "scripts", "tools", "hack", "deploy"];
 /// Beside the README, these name a package's home.
 const MANIFESTS: [&str; 5] = ["package.json", "Cargo.toml", "pyproject.toml", "PKG-INFO", "METADATA"];
 
@@ -70,7 +69,7 @@ pub fn is_tooling(tree: &Tree, path: &str) -> bool {
     let (folder, name) = split(path);
     // Rake's tasks are a developer's chores, but under `ext` they build a gem's extension as it is installed.
     let is_task = (name == "Rakefile" || name.ends_with(".rake")) && !places::lies_in(folder, &["ext"]);
-    weigh::is_for_ci(path) || (tree.is_own(path) && (is_task || places::lies_in(folder, &SCRIPT_FOLDERS)))
+    weigh::is_for_ci(path) || (tree.is_own(path) && (is_task || places::lies_in(folder, &places::SCRIPT_FOLDERS)))
 }
 
 /// The README and the manifest, in lower case.

@@ -8,11 +8,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use git2::{ObjectType, Oid, TreeWalkMode, TreeWalkResult};
 
-use super::file::capabilities;
 use super::reading::{Reading, static_match};
 use super::tree::{Standing, Tree};
 use super::weigh::weigh;
-use super::{content, send};
+use super::{capabilities, content, send};
 use crate::common::domain::{
     Capability, GapReason, Limits, PackageId, ReportedGap, Scanned, StaticMatch, Step, Untrusted, decode_text,
 };
@@ -24,7 +23,7 @@ use crate::common::rules::language::Language;
 use crate::common::rules::{RuleId, text};
 use crate::common::wire::PROJECT;
 use crate::hands::formats::{SourceRepository, npm};
-use crate::hands::intake::{Cloner, cause};
+use crate::hands::intake::{Cloner, HOST_NOT_ALLOWED, cause};
 use crate::hands::link::Link;
 use crate::hands::parsers::Repository;
 use crate::hands::{files, formats};
@@ -77,7 +76,7 @@ pub fn compare(link: &Arc<Link>, package: PackageId, limits: &Limits) -> Result<
         Ok(Some(cloned)) => cloned,
         Ok(None) => return gap(GapReason::NoSource, address.into()),
         Err(_) if cloner.was_refused() => {
-            return gap(GapReason::Unavailable, format!("{address}: the policy does not allow its host"));
+            return gap(GapReason::Unavailable, format!("{address}: {HOST_NOT_ALLOWED}"));
         }
         Err(error) => return gap(GapReason::Unavailable, format!("{address}: {}", cause(&error))),
     };
@@ -98,7 +97,8 @@ fn stem(path: &str) -> &str {
 
 fn all_capabilities(path: &str, code: &str) -> Vec<Capability> {
     let language = Language::of(path, code.as_bytes());
-    language.map(|language| capabilities(language, code, &text::search(code), &|_| true)).unwrap_or_default()
+    let found = language.map(|language| capabilities::in_code(language, code, &text::search(code), &|_| true));
+    found.into_iter().flatten().map(|(capability, _)| capability).collect()
 }
 
 impl<'a> Commit<'a> {

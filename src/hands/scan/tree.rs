@@ -153,6 +153,11 @@ impl Tree {
         self.standing == Standing::Project && !self.is_carried(path)
     }
 
+    /// Whether it serves a project's developers, as a release script or a linter's settings do.
+    pub fn is_for_developers(&self, path: &str) -> bool {
+        self.is_own(path) && places::is_for_developers(self.inside(path))
+    }
+
     /// Whether it is the repository of an Action that is used by others.
     pub fn is_action(&self) -> bool {
         self.package.as_ref().is_some_and(PackageId::is_action)

@@ -152,14 +152,14 @@ fn loading_lines(text: &str, path: &str) -> String {
 
 /// Wheels and npm's platform packages exist to carry machine code, and a package without hooks cannot start its own.
 fn executables(tree: &Tree, reading: &mut Reading) -> Vec<StaticMatch> {
-    if reading.executables.iter().any(|(path, _)| !tree.is_incidental(path)) {
-        reading.capabilities.insert(Capability::NativeCode);
+    for (path, _) in reading.executables.iter().filter(|(path, _)| !tree.is_incidental(path)) {
+        reading.capabilities.add(tree, path, Capability::NativeCode, None);
     }
     let manifest = || tree.document("package.json").and_then(|file| npm::parse(&file)).unwrap_or_default();
     let is_for_platform =
         || tree.standing != Standing::Project && ["os", "cpu"].iter().any(|key| manifest().get(key).is_some());
     let is_for_machine_code = !reading.executables.is_empty() && (tree.is_wheel() || is_for_platform());
-    let has_hooks = reading.capabilities.contains(&Capability::Hooks);
+    let has_hooks = reading.capabilities.has(Capability::Hooks);
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     reading.executables.sort();
     for (path, format) in &reading.executables {

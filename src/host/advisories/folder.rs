@@ -49,6 +49,9 @@ pub fn look_up(top: &Path, packages: &BTreeSet<PackageId>) -> Answer {
                 }
             }
         }
+        if count == 0 {
+            answer.lacking.insert(ecosystem);
+        }
         answer.newest.extend(newest.map(|day| (ecosystem, day)));
         if !unread.is_empty() {
             answer.problems.push(format!("{}: {} cannot be read", folder.display(), listed(&unread, 5)));

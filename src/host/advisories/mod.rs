@@ -13,7 +13,7 @@ use jiff::civil::Date;
 
 pub use self::memo::AdvisoryMemo;
 use self::record::Record;
-use crate::common::domain::{Advisory, AdvisorySource, Ecosystem, PackageId, Untrusted, today};
+use crate::common::domain::{Advisory, AdvisorySource, Ecosystem, PackageId, Untrusted, listed, today};
 use crate::host::net;
 use crate::host::policy::{Advisories, Policy};
 
@@ -23,6 +23,8 @@ pub struct Answer {
     /// Every package that was looked up, also those with no advisory.
     pub known: BTreeMap<PackageId, Vec<Advisory>>,
     pub problems: Vec<String>,
+    /// The ecosystems for which a folder has no record.
+    lacking: BTreeSet<Ecosystem>,
     /// In a folder, the day of each ecosystem's newest record.
     newest: BTreeMap<Ecosystem, Date>,
 }
@@ -32,7 +34,17 @@ impl Answer {
     pub fn followed_by(mut self, later: Self) -> Self {
         self.known.extend(later.known);
         self.newest.extend(later.newest);
-        Self { problems: later.problems, ..self }
+        Self { problems: later.problems, lacking: later.lacking, ..self }
+    }
+
+    /// What to do about its problems, in our own words.
+    pub fn remedy(&self, policy: &Policy) -> String {
+        let files = Vec::from_iter(self.lacking.iter().map(|it| format!("{}/all.zip", it.facts().osv_name)));
+        match policy.advisories() {
+            Advisories::Folder(_) if files.is_empty() => "Download the folder's damaged records again.".into(),
+            Advisories::Folder(_) => format!("Add OSV's {} to the advisories folder.", listed(&files, files.len())),
+            _ => "Try again, or give --advisories a folder with a copy of OSV.".into(),
+        }
     }
 
     /// Where it came from, unless nothing came.

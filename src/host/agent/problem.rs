@@ -35,7 +35,9 @@ pub enum Problem {
          package at its top, name a package that you will import."
     )]
     NoGoPackage,
-    #[error("The policy does not allow that repository. A person can list it under git.hosts or git.remotes.")]
+    #[error(
+        "That repository's host is not allowed, by --registries-only or by the policy. A person can list it under git.hosts or git.remotes."
+    )]
     RepositoryNotAllowed,
     #[error("A repository must be given as an https address, without a user, a password or a query.")]
     RepositoryAddress,

@@ -35,7 +35,14 @@ pub async fn choose(known: &[&'static Registration], requested: Backend, setup: 
         let last = failures.pop().map_or_else(|| Unready::new("it needs a Linux host"), |(_, unready)| unready);
         return Err(Error::setup(format!("cannot make a cell: {last}")));
     }
-    let mut reasons: String = failures.iter().map(|(backend, unready)| format!("\n  {backend}: {unready}")).collect();
+    // The weakest backend needs the least, so its remedy is the one to try first.
+    let mut reasons = String::new();
+    for (at, (backend, unready)) in failures.iter().rev().enumerate() {
+        if at == 1 {
+            reasons += "\nStronger backends need more set-up:";
+        }
+        reasons += &format!("\n  {backend}: {unready}");
+    }
     for registration in known.iter().filter(|it| !it.must_be_named()) {
         if let Some(why) = registration.objection(cells) {
             reasons += &format!("\n  {}: {why}", registration.backend);

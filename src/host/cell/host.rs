@@ -9,7 +9,7 @@ use super::{Unready, microvm, namespace};
 /// Runs, through `sudo`, whatever is missing for namespace cells, or else for microVMs.
 pub async fn prepare(for_microvms: bool, search: &Search, tell: &dyn Fn(&str)) -> Result<(), Unready> {
     let needs = Needs {
-        settings: namespace::remedies(&namespace::setting).collect(),
+        settings: namespace::remedy(&namespace::setting),
         kvm: for_microvms && Path::new(microvm::KVM).exists() && microvm::check_kvm().is_err(),
         qemu: for_microvms && search.which("qemu-system-x86_64").is_none(),
     };
@@ -29,7 +29,7 @@ pub async fn prepare(for_microvms: bool, search: &Search, tell: &dyn Fn(&str)) -
 }
 
 struct Needs {
-    settings: Vec<String>,
+    settings: Option<String>,
     kvm: bool,
     qemu: bool,
 }
@@ -54,11 +54,11 @@ mod tests {
     #[test]
     fn a_hosted_runner_gets_user_namespaces_and_kvm() {
         let ubuntu = |name: &str| Some(if name == "user.max_user_namespaces" { "63838\n" } else { "1\n" }.to_owned());
-        let needs = Needs { settings: namespace::remedies(&ubuntu).collect(), kvm: true, qemu: false };
+        let needs = Needs { settings: namespace::remedy(&ubuntu), kvm: true, qemu: false };
         assert_eq!(
             needs.commands(),
             ["sysctl -w kernel.apparmor_restrict_unprivileged_userns=0", "chmod a+rw /dev/kvm"]
         );
-        assert_eq!(namespace::remedies(&|_| None).count(), 0);
+        assert_eq!(namespace::remedy(&|_| None), None);
     }
 }

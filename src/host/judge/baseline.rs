@@ -8,6 +8,7 @@ use regex::Regex;
 use super::ScanEvidence;
 use crate::common::domain::{
     Baseline, Behaviour, Capability, Finding, Host, PackageChange, PackageId, PackageName, Phase, Untrusted,
+    VendoredProfile,
 };
 use crate::common::ecosystem::pattern;
 use crate::common::rules::RuleId;
@@ -61,10 +62,11 @@ fn substance(finding: &Finding) -> BTreeSet<String> {
 pub fn changes(head: &ScanEvidence, base: &ScanEvidence, findings: &[Finding]) -> Vec<PackageChange> {
     let (ours, theirs) = (head.packages(), base.packages());
     let (needs, needed) = (needs_of(head), needs_of(base));
+    let (able, was_able) = (capabilities_of(head), capabilities_of(base));
     let change = |package: &PackageId| {
         let namesakes = theirs.iter().filter(|old| (old.ecosystem, &old.name) == (package.ecosystem, &package.name));
         let previous = namesakes.max_by_key(|old| !ours.contains(old));
-        let had = previous.map_or(Some(&[][..]), |old| capabilities(base, old));
+        let had = previous.map_or(Some(&[][..]), |old| was_able.get(old).map(Vec::as_slice));
         let gained =
             |(now, had): (&[Capability], &[Capability])| now.iter().filter(|it| !had.contains(it)).copied().collect();
         let is_new =
@@ -75,7 +77,7 @@ pub fn changes(head: &ScanEvidence, base: &ScanEvidence, findings: &[Finding]) -
         PackageChange {
             package: package.clone(),
             previous: previous.and_then(|old| old.version.clone()),
-            capabilities: capabilities(head, package).zip(had).map(gained),
+            capabilities: able.get(package).map(Vec::as_slice).zip(had).map(gained),
             dependencies: needs.get(package).into_iter().flatten().filter(is_new).map(|&name| name.clone()).collect(),
             hosts: requests.filter_map(host_in).collect::<BTreeSet<_>>().into_iter().collect(),
             rules: new.map(|it| it.rule.clone()).collect::<BTreeSet<_>>().into_iter().collect(),
@@ -83,8 +85,13 @@ pub fn changes(head: &ScanEvidence, base: &ScanEvidence, findings: &[Finding]) -
     };
     // A package from git or from an address can change and keep its version.
     let (contents, earlier) = (contents_of(head), contents_of(base));
+    // So can a vendored one, whose files have no digest of their own.
+    let has_gained = |package: &PackageId| {
+        able.get(package).zip(was_able.get(package)).is_some_and(|(now, had)| now.iter().any(|it| !had.contains(it)))
+    };
     let differs = |package: &&PackageId| {
         !theirs.contains(package)
+            || has_gained(package)
             || contents.get(package).zip(earlier.get(package)).is_some_and(|(now, then)| now != then)
     };
     let mut all: Vec<PackageChange> = ours.iter().filter(differs).map(change).collect();
@@ -92,8 +99,30 @@ pub fn changes(head: &ScanEvidence, base: &ScanEvidence, findings: &[Finding]) -
     all
 }
 
-fn capabilities<'a>(evidence: &'a ScanEvidence, package: &PackageId) -> Option<&'a [Capability]> {
-    Some(&evidence.profiles.iter().find(|profile| profile.package.as_ref() == Some(package))?.capabilities)
+/// The base's packages that the head lacks, apart from those that one of the `changes` replaces.
+pub fn removed(head: &ScanEvidence, base: &ScanEvidence, changes: &[PackageChange]) -> Vec<PackageId> {
+    let ours = head.packages();
+    let previous = |change: &PackageChange| PackageId { version: change.previous.clone(), ..change.package.clone() };
+    let replaced: BTreeSet<PackageId> = changes.iter().map(previous).collect();
+    // A range that nothing has resolved may well stand for the base's version.
+    let is_a_range = |old: &PackageId| {
+        head.pins_of(&PackageId { version: None, ..old.clone() }).next().is_some()
+            && !ours.iter().any(|new| (new.ecosystem, &new.name) == (old.ecosystem, &old.name))
+    };
+    let gone = base.packages().into_iter().filter(|old| !ours.contains(old) && !replaced.contains(old));
+    gone.filter(|old| !is_a_range(old)).collect()
+}
+
+/// Of each package whose code was read, whether it was fetched or lies in the target.
+fn capabilities_of(evidence: &ScanEvidence) -> HashMap<PackageId, Vec<Capability>> {
+    let mut all = HashMap::new();
+    for VendoredProfile { package, sites } in evidence.vendored_profiles() {
+        all.insert(package, sites.iter().map(|site| site.capability).collect());
+    }
+    for profile in &evidence.profiles {
+        all.extend(profile.package.clone().map(|package| (package, profile.capabilities.clone())));
+    }
+    all
 }
 
 fn contents_of(evidence: &ScanEvidence) -> HashMap<&PackageId, &Untrusted> {

@@ -202,7 +202,7 @@ fn finding(case: &Case, key: &str, group: &Group, all_details: Vec<Untrusted>) -
         Phase::Test => "during the tests",
         Phase::Import => "on import",
         Phase::Command => "when its command was asked for help",
-        Phase::Call => "when its exports were called",
+        Phase::Call => "when a probe called its code",
         Phase::Start => "when the application was started",
         Phase::Open => "in an auto-run hook",
         Phase::Action => "when it ran as an Action",

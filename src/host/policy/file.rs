@@ -99,7 +99,7 @@ struct RegistryEntry {
     scope: Option<String>,
     /// For Cargo, the name that projects know it by.
     name: Option<String>,
-    /// For PyPI, whether it is a further index.
+    /// For PyPI and Maven, whether it is a further registry.
     #[serde(default)]
     extra: bool,
     /// The variable that holds its token.

@@ -1,7 +1,6 @@
 //! What is said on each channel.
 
 use crate::common::domain::{CommitId, Finding, Gap, GapReason, Report, Step, Verdict, sha256_hex};
-use crate::common::rules;
 use crate::host::github::check::{Annotation, Check, Conclusion};
 use crate::host::github::{Place, scanning};
 
@@ -72,7 +71,7 @@ impl Subject {
 }
 
 fn annotation(finding: &Finding) -> Annotation {
-    let fix = rules::find(&finding.rule).map(|rule| format!("\n{}", rule.fix)).unwrap_or_default();
+    let fix = Report::advice(finding).map(|advice| format!("\n{advice}")).unwrap_or_default();
     Annotation {
         path: finding.site.path.printable(),
         line: finding.site.line.max(1),

@@ -1,14 +1,20 @@
 //! The sentences about what is new against a base.
 
+use super::covered::{self, CapabilityLine};
 use crate::common::domain::{
     Baseline, Comparison, Finding, PackageChange, Report, Untrusted, counted, listed, printable,
 };
 
-const MAX_PACKAGES: usize = 20;
+const MAX_NAMES: usize = 6;
+pub const MAX_PACKAGES: usize = 20;
 
 /// The findings that people are shown. The base's are only in the files.
 pub fn shown(report: &Report) -> Vec<&Finding> {
-    report.findings.iter().filter(|finding| finding.baseline != Some(Baseline::Unchanged)).collect()
+    report.findings.iter().filter(|finding| is_shown(finding)).collect()
+}
+
+pub fn is_shown(finding: &Finding) -> bool {
+    finding.baseline != Some(Baseline::Unchanged)
 }
 
 /// The base by its commit, or else by its name.
@@ -17,21 +23,24 @@ pub fn base(comparison: &Comparison) -> Untrusted {
     commit.map_or(comparison.base.name.clone(), |commit| Untrusted::new(format!("commit {}", &commit.as_str()[..12])))
 }
 
-/// Our own sentences, with validated names.
-pub fn sentences(report: &Report, comparison: &Comparison) -> Vec<String> {
-    let mut lines = overall(comparison);
-    if let count @ 1.. = report.findings.len() - shown(report).len() {
-        lines.push(format!("Not shown: {} that the base has too.", counted(count, "finding")));
-    }
-    lines.extend(comparison.packages.iter().take(MAX_PACKAGES).map(|it| format!("{} {}.", it.package, change(it))));
-    if let more @ 1.. = comparison.packages.len().saturating_sub(MAX_PACKAGES) {
-        lines.push(format!("report.json has {}.", counted(more, "more changed package")));
+/// What a reader needs first, in our own sentences with validated names: the files, and the packages by what became of them.
+pub fn overall(comparison: &Comparison) -> Vec<String> {
+    let mut lines = vec![format!("{} changed.", counted(comparison.changed_files as usize, "file"))];
+    let (changed, added): (Vec<_>, Vec<_>) = comparison.packages.iter().partition(|it| it.previous.is_some());
+    let groups = [
+        ("added", Vec::from_iter(added.iter().map(|it| it.package.to_string()))),
+        ("changed", changed.iter().map(|it| it.package.to_string()).collect()),
+        ("removed", comparison.removed.iter().map(ToString::to_string).collect()),
+    ];
+    for (what, names) in groups.iter().filter(|(_, names)| !names.is_empty()) {
+        lines.push(format!("{} {what}: {}.", counted(names.len(), "package"), listed(names, MAX_NAMES)));
     }
     lines
 }
 
-pub fn overall(comparison: &Comparison) -> Vec<String> {
-    let mut lines = vec![format!("{} changed.", counted(comparison.changed_files as usize, "file"))];
+/// Our own sentences about the work that the base has made needless.
+pub fn left_out(comparison: &Comparison) -> Vec<String> {
+    let mut lines = Vec::new();
     if let count @ 1.. = comparison.unaffected.len() {
         lines.push(format!("Not run: {} that the change cannot affect.", counted(count, "unit")));
     }
@@ -41,23 +50,64 @@ pub fn overall(comparison: &Comparison) -> Vec<String> {
     lines
 }
 
+/// For the formats that leave the base's findings out, our own sentences about all that they do not show.
+pub fn not_shown(report: &Report, comparison: &Comparison) -> Vec<String> {
+    let mut lines = left_out(comparison);
+    if let more @ 1.. = comparison.packages.len().saturating_sub(MAX_PACKAGES) {
+        lines.push(format!("report.html has {}.", counted(more, "more changed package")));
+    }
+    if let count @ 1.. = report.findings.len() - shown(report).len() {
+        lines.push(format!("Not shown: {} that the base has too.", counted(count, "finding")));
+    }
+    lines
+}
+
+/// Whether a package has gained anything, or could not be compared.
+pub fn is_notable(change: &PackageChange) -> bool {
+    !gains(change).is_empty()
+}
+
+/// Our own sentence about one package.
+pub fn sentence(change: &PackageChange) -> String {
+    format!("{} {}.", change.package, predicate(change))
+}
+
 /// Follows the package's name.
-pub fn change(PackageChange { previous, capabilities, dependencies, hosts, rules, .. }: &PackageChange) -> String {
-    let named = |what: &str, names: Vec<String>| (!names.is_empty()).then(|| format!("{what} {}", listed(&names, 6)));
-    let parts = [
-        named(
-            if previous.is_some() { "gains" } else { "has" },
-            capabilities.iter().flatten().map(ToString::to_string).collect(),
-        ),
-        named(
-            if previous.is_some() { "now needs" } else { "needs" },
-            dependencies.iter().map(ToString::to_string).collect(),
-        ),
-        named("asks for", hosts.iter().map(ToString::to_string).collect()),
-        named("brings", rules.iter().map(|rule| printable(rule)).collect()),
-        capabilities.is_none().then(|| "its code was not compared".into()),
+pub fn predicate(change: &PackageChange) -> String {
+    let how = match &change.previous {
+        None => "is added".into(),
+        same if *same == change.package.version => "has changed without a new version".into(),
+        Some(version) => format!("replaces {version}"),
+    };
+    let gains = gains(change);
+    format!("{how}: {}", if gains.is_empty() { "nothing new".into() } else { gains.join("; ") })
+}
+
+fn gains(PackageChange { previous, capabilities, dependencies, hosts, rules, .. }: &PackageChange) -> Vec<String> {
+    let (can, needs) = if previous.is_some() { ("can now", "now needs") } else { ("can", "needs") };
+    let lists: [(&str, Vec<String>); 4] = [
+        (can, capabilities.iter().flatten().map(|it| covered::ability(*it).into()).collect()),
+        (needs, dependencies.iter().map(ToString::to_string).collect()),
+        ("asks for", hosts.iter().map(ToString::to_string).collect()),
+        ("brings", rules.iter().map(|rule| printable(rule)).collect()),
     ];
-    let parts: Vec<String> = parts.into_iter().flatten().collect();
-    let how = previous.as_ref().map_or("is added".into(), |version| format!("replaces {version}"));
-    format!("{how}: {}", if parts.is_empty() { "nothing new".into() } else { parts.join("; ") })
+    let mut parts = Vec::new();
+    for (verb, names) in lists.iter().filter(|(_, names)| !names.is_empty()) {
+        parts.push(format!("it {verb} {}", listed(names, MAX_NAMES)));
+    }
+    if capabilities.is_none() {
+        parts.push("its code was not compared".into());
+    }
+    parts
+}
+
+/// Where an updated package shows each capability that it has gained.
+pub fn gained_places(report: &Report, change: &PackageChange) -> Vec<CapabilityLine> {
+    let sites = covered::sites_of(report, &change.package);
+    let gained = change.capabilities.iter().flatten().filter(|_| change.previous.is_some());
+    let line = |&capability| {
+        let place = covered::place_of(sites, capability)?;
+        Some(CapabilityLine { words: format!("can {}", covered::ability(capability)), place: Some(place) })
+    };
+    gained.filter_map(line).collect()
 }

@@ -1,18 +1,23 @@
-//! What people see as one entry: a finding, or all the advisories of one package. The files keep one finding for each.
+//! What people see as one entry: a finding, all the advisories of one package, or the many findings of one rule. The
+//! files keep each finding apart.
 
 use std::collections::HashMap;
 
-use crate::common::domain::{AdvisoryFacts, Finding, Site, Untrusted, Usage, listed};
-use crate::common::rules::RuleId;
+use crate::common::domain::{AdvisoryFacts, Baseline, Finding, Level, Phase, Site, Untrusted, Usage, listed};
+use crate::common::rules::{self, RuleId};
 
 const MAX_ALIASES: usize = 4;
 const MAX_UNMENDED: usize = 6;
+/// Fewer findings of one rule stay apart.
+const FOLDED_FROM: usize = 3;
 
 pub struct Entry<'a> {
     /// Its most serious finding, which gives it its level and its place.
     pub lead: &'a Finding,
     /// Empty unless it is about advisories. The first is the lead's.
     pub advisories: Vec<Advised<'a>>,
+    /// Empty unless it folds many findings of one rule. The first is the lead.
+    pub repeats: Vec<&'a Finding>,
 }
 
 #[derive(Clone, Copy)]
@@ -36,12 +41,55 @@ pub fn entries<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Entry
             None => entries.push(entry),
         }
     }
-    entries
+    fold_repeats(entries)
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Kind<'a> {
+    rule: &'a str,
+    level: Level,
+    is_in_base: bool,
+}
+
+/// `None` for a finding that needs an entry of its own: an error, or one with a story, a waiver or a model's words.
+fn foldable_kind(finding: &Finding) -> Option<Kind<'_>> {
+    let is_plain = finding.phase == Phase::Scan
+        && finding.level < Level::Error
+        && finding.advisory.is_none()
+        && finding.opinion.is_none()
+        && finding.waiver.is_none()
+        && finding.evidence.path.is_empty()
+        && rules::find(&finding.rule).is_some();
+    let is_in_base = finding.baseline == Some(Baseline::Unchanged);
+    is_plain.then_some(Kind { rule: &finding.rule, level: finding.level, is_in_base })
+}
+
+/// A folded entry takes the place of its first finding.
+fn fold_repeats(entries: Vec<Entry<'_>>) -> Vec<Entry<'_>> {
+    let mut by_kind: HashMap<Kind, Vec<&Finding>> = HashMap::new();
+    for entry in &entries {
+        if let Some(kind) = foldable_kind(entry.lead) {
+            by_kind.entry(kind).or_default().push(entry.lead);
+        }
+    }
+    let mut folded = Vec::new();
+    for entry in entries {
+        match foldable_kind(entry.lead).map(|kind| by_kind.get(&kind)) {
+            Some(Some(all)) if all.len() >= FOLDED_FROM => {
+                if std::ptr::eq(all[0], entry.lead) {
+                    folded.push(Entry { repeats: all.clone(), ..entry });
+                }
+            }
+            _ => folded.push(entry),
+        }
+    }
+    folded
 }
 
 impl<'a> Entry<'a> {
     pub fn of(finding: &'a Finding) -> Self {
-        Self { lead: finding, advisories: finding.advisory.iter().map(|facts| Advised { finding, facts }).collect() }
+        let advisories = finding.advisory.iter().map(|facts| Advised { finding, facts }).collect();
+        Self { lead: finding, advisories, repeats: Vec::new() }
     }
 
     fn is_about_flaws(&self) -> bool {
@@ -49,11 +97,24 @@ impl<'a> Entry<'a> {
     }
 
     pub fn finding_count(&self) -> usize {
-        self.advisories.len().max(1)
+        self.advisories.len().max(self.repeats.len()).max(1)
+    }
+
+    pub fn findings(&self) -> Vec<&'a Finding> {
+        if !self.advisories.is_empty() {
+            self.advisories.iter().map(|advised| advised.finding).collect()
+        } else if !self.repeats.is_empty() {
+            self.repeats.clone()
+        } else {
+            vec![self.lead]
+        }
     }
 
     /// Our own sentence.
     pub fn message(&self) -> String {
+        if let Some(rule) = rules::find(&self.lead.rule).filter(|_| !self.repeats.is_empty()) {
+            return format!("{}. This was found {} times.", rule.title, self.repeats.len());
+        }
         match (&self.lead.package, self.advisories.len()) {
             (Some(package), count @ 2..) => format!("{package} has {count} advisories."),
             _ => self.lead.message.clone(),
@@ -73,17 +134,17 @@ impl<'a> Entry<'a> {
         let left: Vec<&str> = all().filter(|it| !it.mended_by_upgrade).map(|it| it.id.as_str()).collect();
         let count = self.advisories.len();
         Some(match &facts.upgrade {
-            Some(version) if left.is_empty() && count == 1 => format!("Version {version} mends it."),
-            Some(version) if left.is_empty() => format!("Version {version} mends all {count}."),
+            Some(version) if left.is_empty() && count == 1 => format!("Version {version} fixes it."),
+            Some(version) if left.is_empty() => format!("Version {version} fixes all {count}."),
             Some(version) if left.len() < count => format!(
-                "No single version is known to mend them all. Version {version} mends {} of {count}, and leaves {}.",
+                "No single version is known to fix them all. Version {version} fixes {} of {count}, and leaves {}.",
                 count - left.len(),
                 listed(&left, MAX_UNMENDED)
             ),
             _ if all().any(|it| it.fixed.is_some()) => {
-                "No single version is known to mend all the advisories of this package.".into()
+                "No single version is known to fix all the advisories of this package.".into()
             }
-            _ => format!("No version is known to mend {}.", if count == 1 { "it" } else { "any of them" }),
+            _ => format!("No version is known to fix {}.", if count == 1 { "it" } else { "any of them" }),
         })
     }
 

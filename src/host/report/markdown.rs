@@ -1,62 +1,85 @@
 //! The report as Markdown. Foreign text stands only in code spans, where it cannot link, mention or embed.
 
+use super::covered::{self, CapabilityLine};
 use super::entries::{Advised, Entry, entries};
-use super::span::{
-    prose, {self},
-};
-use super::{changes, summary};
-use crate::common::domain::{ACCEPT, Finding, Gap, Report, UnitCoverage, Untrusted, counted, listed};
-use crate::common::rules;
+use super::gaps::{GapEntry, Gaps, gaps};
+use super::span::{self, prose};
+use super::{changes, summary, waivers};
+use crate::common::domain::{ACCEPT, Comparison, Finding, Report, UnitCoverage, Untrusted, counted, listed};
 
 const MAX_BLOCKS: usize = 50;
 const MAX_SPANS: usize = 12;
 const QUOTED_LINES: usize = 6;
-// In bytes. Together with the first and last lines, the lists fit into the 65,535 of a comment.
-const FOR_FINDINGS: usize = 32_000;
+// In bytes. Together with a comment's own lines, the lists fit into the 65,535 that it may have.
+const FOR_FINDINGS: usize = 26_000;
 const FOR_LIST: usize = 6_000;
 const FOR_SHORT_LIST: usize = 2_000;
 /// The part of `FOR_FINDINGS` that the packages share for their advisories in full.
-const FOR_ADVISORIES: usize = 20_000;
+const FOR_ADVISORIES: usize = 16_000;
+/// How many findings of a folded entry are listed.
+const MAX_REPEATS: usize = 12;
 /// How many further advisories of a package are given by their id alone.
 const MAX_BARE_IDS: usize = 100;
 
-/// `declined` is there for a pull request.
-pub fn render(report: &Report, declined: Option<&[String]>) -> String {
+pub fn render(report: &Report) -> String {
+    heading(report) + &body(report, false)
+}
+
+/// The verdict, and what was reviewed.
+pub fn heading(report: &Report) -> String {
     let (word, sentence) = summary::verdict(report);
+    let (target, circumstances) = (code(&report.target.name), summary::circumstances(report));
+    format!("## fumehood: {word}\n\nReviewed {target} ({circumstances}): {sentence}.\n")
+}
+
+/// All but the heading. In a pull request, a comment can accept a finding.
+pub fn body(report: &Report, can_be_accepted: bool) -> String {
     let entries = entries(changes::shown(report));
     let share = FOR_ADVISORIES / entries.iter().filter(|it| !it.advisories.is_empty()).count().max(1);
-    let findings = entries.iter().map(|one| (entry(report, one, declined.is_some(), share), one.finding_count()));
-    let waivers = summary::idle_waivers(report).map(|(complaint, waiver)| format!("- {complaint} {}\n", code(&waiver)));
-    let against = report.comparison.iter().map(|comparison| {
-        let sentences = changes::sentences(report, comparison);
-        section(&format!("Against {}", code(&changes::base(comparison))), fitted(bullets(&sentences), FOR_LIST, "line"))
-    });
+    let findings = entries.iter().map(|one| (entry(report, one, can_be_accepted, share), one.finding_count()));
+    let idle = waivers::idle(report);
+    let idle = idle.iter().map(|it| format!("- {} {}\n", prose(&it.message()), code(&it.id_and_terms())));
+    let Gaps { major, minor } = gaps(report);
     [
-        format!("## fumehood: {word}\n\n"),
-        format!("Reviewed {} ({}): {sentence}.\n", code(&report.target.name), summary::circumstances(report)),
         fitted_groups(findings, FOR_FINDINGS, "finding"),
-        section("Waivers that did not apply", fitted(waivers, FOR_SHORT_LIST, "waiver")),
-        section(
-            "Comments that accepted nothing",
-            fitted(bullets(declined.unwrap_or_default()), FOR_SHORT_LIST, "comment"),
-        ),
-        against.collect(),
-        section("Covered", covered(report)),
-        section("Not covered", fitted(report.coverage.gaps.iter().map(gap), FOR_LIST, "gap")),
+        section("Waivers that did not apply", fitted(idle, FOR_SHORT_LIST, "waiver")),
+        report.comparison.iter().map(|comparison| against(report, comparison)).collect(),
+        section("Covered", coverage(report)),
+        section("Not covered", fitted(major.iter().map(gap), FOR_LIST, "gap")),
+        section("Minor gaps", fitted(minor.iter().map(gap), FOR_SHORT_LIST, "gap")),
     ]
     .concat()
 }
 
-fn section(title: &str, body: String) -> String {
+fn against(report: &Report, comparison: &Comparison) -> String {
+    let mut blocks = Vec::from_iter(bullets(&changes::overall(comparison)));
+    blocks.extend(bullets(&changes::not_shown(report, comparison)));
+    for change in comparison.packages.iter().take(changes::MAX_PACKAGES) {
+        let places = capabilities(&changes::gained_places(report, change));
+        blocks.push(format!("- {}\n{places}", prose(&changes::sentence(change))));
+    }
+    section(&format!("Against {}", code(&changes::base(comparison))), fitted(blocks.into_iter(), FOR_LIST, "line"))
+}
+
+/// A list inside another.
+fn capabilities(lines: &[CapabilityLine]) -> String {
+    let line = |CapabilityLine { words, place }: &CapabilityLine| {
+        let place = place.as_ref().map(|place| format!(" ({})", code(place))).unwrap_or_default();
+        format!("  - {}{place}\n", prose(words))
+    };
+    lines.iter().map(line).collect()
+}
+
+pub fn section(title: &str, body: String) -> String {
     if body.is_empty() { body } else { format!("\n### {title}\n\n{body}") }
 }
 
-fn bullets(sentences: &[String]) -> impl Iterator<Item = String> {
+pub fn bullets(sentences: &[String]) -> impl Iterator<Item = String> {
     sentences.iter().map(|sentence| format!("- {}\n", prose(sentence)))
 }
 
 /// The first blocks that fit, and how many more there are.
-fn fitted(blocks: impl Iterator<Item = String>, bytes: usize, noun: &str) -> String {
+pub fn fitted(blocks: impl Iterator<Item = String>, bytes: usize, noun: &str) -> String {
     fitted_groups(blocks.map(|block| (block, 1)), bytes, noun)
 }
 
@@ -73,19 +96,21 @@ fn fitted_groups(mut blocks: impl Iterator<Item = (String, usize)>, bytes: usize
     text
 }
 
-fn covered(report: &Report) -> String {
+fn coverage(report: &Report) -> String {
     let row = |(name, sentence): (&str, String)| format!("- {name}: {sentence}\n");
     let source = report.coverage.scan.as_ref().and_then(|scan| scan.source.as_ref());
-    let advisories = summary::advisory_source(report).map(|it| ("advisories", format!("from {}", code(&it))));
-    let read = summary::scan(report)
+    let advisories = covered::advisory_source(report).map(|it| ("advisories", format!("from {}", code(&it))));
+    let read = covered::rows(report)
         .into_iter()
         .chain(advisories)
         .chain(source.map(|it| ("source", format!("compared with {}", code(it)))));
     let details =
         summary::boundary_details(report).into_iter().map(|(label, text)| format!("  - {label}: {}\n", code(&text)));
     let rest = summary::agent(report).into_iter().chain([("Boundary", summary::boundary(report))]);
+    let abilities = covered::capabilities(report).into_iter().filter(|(_, lines)| !lines.is_empty());
+    let abilities = abilities.map(|(name, lines)| format!("- {name}:\n{}", capabilities(&lines)));
     [
-        fitted(read.map(row), FOR_SHORT_LIST, "line"),
+        fitted(read.map(row).chain(abilities), FOR_LIST / 2, "line"),
         fitted(report.coverage.units.iter().map(unit), FOR_LIST, "unit"),
         fitted(rest.map(row).chain(details), FOR_SHORT_LIST, "line"),
     ]
@@ -99,10 +124,11 @@ fn unit(unit: &UnitCoverage) -> String {
     format!("- {} {}: {}\n{below}", unit.ecosystem, code(&unit.manifest), summary::steps(unit))
 }
 
-fn gap(gap: &Gap) -> String {
-    let lines = summary::last_lines(&gap.detail, QUOTED_LINES);
+fn gap(entry: &GapEntry) -> String {
+    let lines = summary::last_lines(&entry.detail(), QUOTED_LINES);
     let quoted: String = lines.iter().map(|line| format!("  - {}\n", code(line))).collect();
-    format!("- **{}{}:** {}\n{quoted}", gap.step, if gap.required { ", required" } else { "" }, prose(&gap.message))
+    let required = if entry.lead.required { ", required" } else { "" };
+    format!("- **{}{required}:** {}\n{quoted}", entry.lead.step, prose(&entry.message()))
 }
 
 /// The rows of a list, each with its name. One without a text is left out.
@@ -110,6 +136,9 @@ type Rows<'a> = Vec<(&'a str, Option<String>)>;
 
 /// `room` is in bytes, for its advisories.
 fn entry(report: &Report, entry: &Entry, can_be_accepted: bool, room: usize) -> String {
+    if !entry.repeats.is_empty() {
+        return repeats(report, entry, can_be_accepted);
+    }
     let finding = entry.lead;
     let snippet = finding.site.snippet.trimmed();
     let opinion = summary::opinion(finding);
@@ -126,7 +155,7 @@ fn entry(report: &Report, entry: &Entry, can_be_accepted: bool, room: usize) -> 
         (opinion.as_ref().map_or("", |(mark, _)| mark), opinion.as_ref().map(|(_, words)| code(words))),
         ("Upgrade", entry.upgrade().map(|sentences| prose(&sentences))),
         ("Use", usage),
-        ("What to do", rules::find(&finding.rule).map(|rule| rule.fix.clone())),
+        ("What to do", summary::advice(finding).map(String::from)),
         ("To allow", Some(spans(summary::allowances(finding), ", "))),
     ];
     if entry.advisories.is_empty() {
@@ -136,6 +165,24 @@ fn entry(report: &Report, entry: &Entry, can_be_accepted: bool, room: usize) -> 
     let title = format!("{waived}{}: {}", finding.level, span::code(&finding.rule));
     let advisories = advisories(report, entry, can_be_accepted, room);
     section(&title, format!("{}\n\n{}{advisories}", prose(&entry.message()), list(rows, "")))
+}
+
+fn repeats(report: &Report, entry: &Entry, can_be_accepted: bool) -> String {
+    let lead = entry.lead;
+    let rows = vec![("Level", summary::changed_level(lead)), ("What to do", summary::advice(lead).map(String::from))];
+    let one = |finding: &&Finding| {
+        let package =
+            finding.package.as_ref().map(|it| format!(", {}", span::code(&it.to_string()))).unwrap_or_default();
+        let seen = code(finding.evidence.details.first().unwrap_or(&finding.site.snippet.trimmed()));
+        let decision = list(decision(report, finding, can_be_accepted), "  ");
+        format!("- {}{package} {seen}\n{decision}", code(&summary::place(finding)))
+    };
+    let mut places = fitted(entry.repeats.iter().take(MAX_REPEATS).map(one), FOR_LIST, "place");
+    if let more @ 1.. = entry.repeats.len().saturating_sub(MAX_REPEATS) {
+        places += &format!("- `report.html` has the other {more}.\n");
+    }
+    let title = format!("{}: {}", lead.level, span::code(&lead.rule));
+    section(&title, format!("{}\n\n{}{places}", prose(&entry.message()), list(rows, "")))
 }
 
 /// The most pressing advisories in full, and those for which there is no room by their ids.
@@ -160,7 +207,7 @@ fn decision(report: &Report, finding: &Finding, can_be_accepted: bool) -> Rows<'
     let fails = finding.counts() && report.fail_on.takes(finding.level);
     let acceptance = if can_be_accepted && fails { finding.acceptance(report.target.commit.as_ref()) } else { None };
     vec![
-        ("Waived", summary::waiver(report, finding).as_ref().map(code)),
+        ("Waived", waivers::terms_of(report, finding).as_ref().map(code)),
         (
             if can_be_accepted { "Id and digest for a waiver" } else { "Id and digest" },
             finding.digest.as_ref().map(|digest| spans([&finding.id, digest].map(Untrusted::new), " ")),
@@ -183,6 +230,6 @@ fn spans(texts: impl IntoIterator<Item = Untrusted>, between: &str) -> String {
     texts.into_iter().take(MAX_SPANS).map(|text| code(&text)).collect::<Vec<_>>().join(between)
 }
 
-fn code(text: &Untrusted) -> String {
+pub fn code(text: &Untrusted) -> String {
     span::code(text.expose())
 }

@@ -3,9 +3,12 @@
 
 pub mod account;
 mod changes;
+mod comment;
+mod covered;
 mod cyclonedx;
 mod entries;
 mod fleet;
+mod gaps;
 mod gitlab;
 mod html;
 mod markdown;
@@ -14,6 +17,7 @@ mod span;
 pub mod stored;
 mod summary;
 mod text;
+mod waivers;
 
 pub use html::render_fleet;
 
@@ -60,7 +64,7 @@ impl Report {
     pub fn render(&self, format: Format) -> String {
         match format {
             Format::Text => text::render(self, false),
-            Format::Markdown => markdown::render(self, None),
+            Format::Markdown => markdown::render(self),
             Format::Sarif => json(&sarif::render(self)),
             Format::Html => html::render(self),
             Format::Cyclonedx => json(&cyclonedx::render(self)),
@@ -74,9 +78,9 @@ impl Report {
         text::render(self, true)
     }
 
-    /// Markdown that says how to accept each failing finding, and why some comments that tried did not.
+    /// Markdown that fits a screen. `declined` says why some comments did not accept the findings that they named.
     pub(crate) fn render_for_pull_request(&self, declined: &[String]) -> String {
-        markdown::render(self, Some(declined))
+        comment::render(self, declined)
     }
 
     /// SARIF in a category, with only the findings that count, since GitHub would show the others as open.
@@ -85,6 +89,11 @@ impl Report {
         let inert = |finding: &Finding| Finding { message: span::prose(&finding.message), ..finding.clone() };
         let findings = self.findings.iter().filter(|finding| finding.counts()).map(inert).collect();
         json(&sarif::render_for_upload(&Self { findings, ..self.clone() }, tool, category))
+    }
+
+    /// What to do about one of its findings.
+    pub(crate) fn advice(finding: &Finding) -> Option<&'static str> {
+        summary::advice(finding)
     }
 
     /// One of its findings, in the text format.

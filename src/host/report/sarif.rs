@@ -11,7 +11,6 @@ use serde_sarif::sarif::{
     RunAutomationDetails, Sarif, Suppression, ThreadFlow, ThreadFlowLocation, Tool, ToolComponent, {self},
 };
 
-use super::summary;
 use crate::common::domain::{AdvisoryFacts, Finding, Gap, Level, PackageId, Report, Site, Step};
 use crate::common::rules::{
     Family, Rule, {self},
@@ -52,9 +51,9 @@ fn log(runs: Vec<Run>) -> Sarif {
 
 fn run(report: &Report, tool: &str, category: &str) -> Run {
     let mut notifications: Vec<_> = report.coverage.gaps.iter().map(notification).collect();
-    notifications.extend(summary::idle_waivers(report).map(|(complaint, waiver)| {
-        let properties = bag(json!({ "untrusted": { "waiver": waiver } }));
-        Notification::builder().level("warning").message(message(complaint)).properties(properties).build()
+    notifications.extend(super::waivers::idle(report).iter().map(|idle| {
+        let properties = bag(json!({ "untrusted": { "waiver": idle.id_and_terms() } }));
+        Notification::builder().level("warning").message(message(idle.complaint)).properties(properties).build()
     }));
     if let more @ 1.. = report.findings.len().saturating_sub(MAX_RESULTS) {
         let text = format!("{more} less severe findings are only in report.json.");

@@ -1,14 +1,13 @@
 //! The sentences that the formats for people share.
 
-use std::collections::BTreeMap;
-
-use super::changes;
+use super::{gaps, waivers};
 use crate::common::domain::{
-    AdvisorySource, Backend, Boundary, CarriedOver, Conditions, Coverage, Ecosystem, Failure, Finding, Image, Level,
-    Outcome, PassedOver, PlugInKind, Probe, Process, Profile, Report, ScannerRun, Step, StepRun, UnitCoverage,
-    Untrusted, Verdict, Waiver, counted, listed, printable,
+    Backend, Boundary, CarriedOver, Conditions, Coverage, Ecosystem, Failure, Finding, Image, Level, Outcome,
+    PassedOver, PlugInKind, Probe, Process, Report, ScannerRun, Step, StepRun, UnitCoverage, Untrusted, Verdict,
+    counted, listed, printable,
 };
 use crate::common::ecosystem::{download_line, split};
+use crate::common::rules::{self, RuleId};
 
 const COMMAND_CHARACTERS: usize = 140;
 const MAX_CAVEATS: usize = 8;
@@ -18,8 +17,10 @@ pub fn verdict(report: &Report) -> (&'static str, String) {
     let counts = [Level::Error, Level::Warning, Level::Note].map(|level| (report.count(level), level));
     let mut found: Vec<_> =
         counts.iter().filter(|(count, _)| *count > 0).map(|(n, level)| counted(*n, level.as_str())).collect();
-    if let waived @ 1.. = changes::shown(report).iter().filter(|finding| finding.waiver.is_some()).count() {
-        found.push(counted(waived, "waived finding"));
+    for (_, level) in counts {
+        if let waived @ 1.. = waivers::count(report, level) {
+            found.push(counted(waived, &format!("waived {level}")));
+        }
     }
     let is_lowered = |finding: &&Finding| finding.counts() && finding.rule_level == Some(Level::Error);
     let lowered = match report.findings.iter().filter(is_lowered).count() {
@@ -33,10 +34,10 @@ pub fn verdict(report: &Report) -> (&'static str, String) {
         (true, _) if report.comparison.is_some() => "no new findings".into(),
         (true, true) => "no findings in what was read".into(),
         (true, false) => "no findings in what was run".into(),
-        (false, _) if report.comparison.is_some() => format!("{}, new against the base", listed(&found, 4)),
-        (false, _) => listed(&found, 4),
+        (false, _) if report.comparison.is_some() => format!("{}, new against the base", listed(&found, found.len())),
+        (false, _) => listed(&found, found.len()),
     } + &lowered;
-    let (gaps, caveats) = (&report.coverage.gaps, report.coverage.caveats());
+    let (minor_gaps, caveats) = (gaps::gaps(report).minor, report.coverage.caveats());
     let but = if caveats.is_empty() { String::new() } else { format!(", but {}", listed(&caveats, MAX_CAVEATS)) };
     let word = if caveats.is_empty() { "PASS" } else { "PASS WITH GAPS" };
     match report.verdict {
@@ -59,8 +60,8 @@ pub fn verdict(report: &Report) -> (&'static str, String) {
         Verdict::Pass if idleness == Some(Idleness::Unaffected) => {
             (word, format!("{found}{but}; the change affects no build"))
         }
-        Verdict::Pass if gaps.is_empty() || !caveats.is_empty() => (word, found + &but),
-        Verdict::Pass => (word, format!("{found}; {} in coverage", counted(gaps.len(), "gap"))),
+        Verdict::Pass if minor_gaps.is_empty() || !caveats.is_empty() => (word, found + &but),
+        Verdict::Pass => (word, format!("{found}; {}", counted(minor_gaps.len(), "minor gap"))),
     }
 }
 
@@ -108,45 +109,6 @@ pub fn is_unaffected(report: &Report) -> bool {
 
 pub fn is_static(report: &Report) -> bool {
     report.coverage.scan.as_ref().is_some_and(|scan| scan.static_only)
-}
-
-/// What was read and looked up: each a label, and a sentence of ours.
-pub fn scan(report: &Report) -> Vec<(&'static str, String)> {
-    let Some(scan) = &report.coverage.scan else { return Vec::new() };
-    let (own, others) = scan.profiles.split_at(scan.profiles.len().min(1));
-    let files = |profiles: &[Profile]| counted(profiles.iter().map(|profile| profile.files as usize).sum(), "file");
-    let mut rows = vec![(
-        "read",
-        match others.len() {
-            0 => files(own),
-            count => format!("{}, and {} in {}", files(own), files(others), counted(count, "fetched package")),
-        },
-    )];
-    let words: Vec<_> = own.iter().flat_map(|profile| &profile.capabilities).map(|one| one.as_str()).collect();
-    if !words.is_empty() {
-        rows.push(("it uses", words.join(", ")));
-    }
-    let mut users = BTreeMap::<_, usize>::new();
-    others.iter().flat_map(|profile| &profile.capabilities).for_each(|one| *users.entry(one).or_default() += 1);
-    let words: Vec<_> = users.iter().map(|(capability, count)| format!("{capability} ({count})")).collect();
-    if !words.is_empty() {
-        rows.push(("they use", words.join(", ")));
-    }
-    if scan.listed > 0 {
-        let looked_up = |count: Option<u32>, place| {
-            count.map_or(format!("none looked up in {place}"), |n| format!("{n} looked up in {place}"))
-        };
-        let (advisories, releases) = (looked_up(scan.advisories, "advisories"), looked_up(scan.releases, "a registry"));
-        rows.push(("packages", format!("{} listed; {advisories}, {releases}", scan.listed)));
-    }
-    rows
-}
-
-/// The advisory database and its date.
-pub fn advisory_source(report: &Report) -> Option<Untrusted> {
-    let AdvisorySource { name, date } = report.coverage.scan.as_ref()?.advisory_source.as_ref()?;
-    let date = date.as_ref().map_or("of unknown date".into(), |date| format!("as of {}", date.expose()));
-    Some(Untrusted::new(format!("{}, {date}", name.expose())))
 }
 
 /// What was done beside the units: each a label, and a sentence of ours.
@@ -304,27 +266,26 @@ pub fn allowances(finding: &Finding) -> impl Iterator<Item = Untrusted> {
     finding.download_prefixes.iter().map(|prefix| Untrusted::new(download_line(prefix.expose())))
 }
 
-/// The waivers that did not apply, each with its complaint and what tells it from the others.
-pub fn idle_waivers(report: &Report) -> impl Iterator<Item = (&'static str, Untrusted)> {
-    report.waivers.iter().filter_map(|waiver| {
-        Some((waiver.complaint()?, Untrusted::new(format!("{}, {}", waiver.finding, terms(waiver)))))
-    })
+/// What to do about a finding. It is the rule's advice, unless part of that cannot work here.
+pub fn advice(finding: &Finding) -> Option<&'static str> {
+    if finding.rule == RuleId::RunNetworkAttempt.as_str() && finding.download_prefixes.is_empty() {
+        return Some(
+            "Find out what the request is for. It is no plain download, so no policy can let it through. If it is \
+            telemetry, switch that off in the package's settings, or waive the finding.",
+        );
+    }
+    rules::find(&finding.rule).map(|rule| &*rule.fix)
 }
 
-pub fn waiver(report: &Report, finding: &Finding) -> Option<Untrusted> {
-    report.waiver_of(finding).map(|waiver| Untrusted::new(terms(waiver)))
+/// A finding's file and line.
+pub fn place(finding: &Finding) -> Untrusted {
+    Untrusted::new(format!("{}:{}", finding.site.path.expose(), finding.site.line))
 }
 
 /// Our own sentence, if the finding's level is not its rule's.
 pub fn changed_level(finding: &Finding) -> Option<String> {
     let (own, level) = (finding.rule_level?, finding.level);
     Some(format!("The policy {} this rule from {own} to {level}.", if level > own { "raises" } else { "lowers" }))
-}
-
-fn terms(Waiver { by, expires, reason, scope, .. }: &Waiver) -> String {
-    let by = by.as_ref().map(|by| format!("by {} ", by.expose())).unwrap_or_default();
-    let scope = scope.as_ref().map(|scope| format!(", for every {}", scope.expose())).unwrap_or_default();
-    format!("{by}until {expires}{scope}: {}", reason.expose())
 }
 
 pub fn candidates(finding: &Finding) -> Option<String> {
@@ -342,7 +303,7 @@ pub fn command_line(process: &Process) -> Untrusted {
     }
 }
 
-/// Such as `12 packages; fetch passed, hooks passed (2 run), tests failed`.
+/// Such as `12 packages installed; fetch passed, hooks passed (2 run), tests failed`.
 pub fn steps(unit: &UnitCoverage) -> String {
     let step = |run: &StepRun| {
         let outcome = match run.outcome {
@@ -358,7 +319,7 @@ pub fn steps(unit: &UnitCoverage) -> String {
     if steps.is_empty() {
         "not run".into()
     } else {
-        format!("{}; {}", counted(unit.packages.len(), "package"), steps.join(", "))
+        format!("{} installed; {}", counted(unit.packages.len(), "package"), steps.join(", "))
     }
 }
 

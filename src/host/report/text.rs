@@ -1,16 +1,19 @@
 //! The report for a terminal: the verdict, each finding, then what was and was not covered.
 //! Foreign text never starts a line.
 
+use super::covered::{self, CapabilityLine};
 use super::entries::{Advised, Entry, entries};
-use super::{changes, summary};
-use crate::common::domain::{Finding, Gap, Level, Outcome, Report, Untrusted, Verdict, counted, printable};
-use crate::common::rules;
+use super::gaps::{GapEntry, Gaps, gaps};
+use super::{changes, summary, waivers};
+use crate::common::domain::{Comparison, Finding, Level, Outcome, Report, Untrusted, Verdict, counted, printable};
 
 const MAX_ENTRIES: usize = 50;
 /// A package's further advisories get two lines each, unless they have a call or a waiver to show.
 const FULL_ADVISORIES: usize = 5;
+/// How many findings of a folded entry are listed, if they are notes.
+const REPEATED_NOTES: usize = 5;
 const WIDTH: usize = 100;
-const LABEL: usize = 12;
+const LABEL: usize = 13;
 const QUOTED_LINES: usize = 8;
 
 const RED: &str = "1;31";
@@ -28,7 +31,7 @@ pub fn render(report: &Report, colour: bool) -> String {
     let (word, sentence) = summary::verdict(report);
     let style = match report.verdict {
         Verdict::Fail => RED,
-        _ if summary::is_clean(report) => GREEN,
+        _ if summary::is_clean(report) && waivers::count(report, Level::Error) == 0 => GREEN,
         _ => YELLOW,
     };
     page.lines.push(format!("{}: {sentence}", page.paint(style, word)));
@@ -36,23 +39,25 @@ pub fn render(report: &Report, colour: bool) -> String {
     let entries = entries(changes::shown(report));
     entries.iter().take(MAX_ENTRIES).for_each(|entry| page.entry(report, entry));
     if let more @ 1.. = entries.iter().skip(MAX_ENTRIES).map(Entry::finding_count).sum() {
-        page.lines.push(format!("\nreport.json has {}.", counted(more, "more finding")));
+        page.lines.push(format!("\nreport.html has {}.", counted(more, "more finding")));
     }
-    if summary::idle_waivers(report).next().is_some() {
-        page.lines.push(format!("\n{}", page.paint(BOLD, "Waivers that did not apply")));
-    }
-    for (complaint, waiver) in summary::idle_waivers(report) {
-        page.wrapped("  ", complaint);
-        page.quote("", &waiver);
+    for (at, idle) in waivers::idle(report).iter().enumerate() {
+        if at == 0 {
+            page.heading("Waivers that did not apply");
+        }
+        page.wrapped("  ", &idle.message());
+        page.quote("", &idle.id_and_terms());
     }
     if let Some(comparison) = &report.comparison {
-        page.lines.push(format!("\n{} {}", page.paint(BOLD, "Against"), changes::base(comparison).printable()));
-        changes::sentences(report, comparison).iter().for_each(|sentence| page.wrapped("  ", sentence));
+        page.changes(report, comparison);
     }
     page.covered(report);
-    if !report.coverage.gaps.is_empty() {
-        page.lines.push(format!("\n{}", page.paint(BOLD, "Not covered")));
-        report.coverage.gaps.iter().for_each(|gap| page.gap(report, gap));
+    let Gaps { major, minor } = gaps(report);
+    for (title, entries) in [("Not covered", major), ("Minor gaps", minor)] {
+        if !entries.is_empty() {
+            page.heading(title);
+            entries.iter().for_each(|entry| page.gap(report, entry));
+        }
     }
     page.lines.join("\n") + "\n"
 }
@@ -68,9 +73,13 @@ impl Page {
         if self.colour { format!("\x1b[{style}m{text}\x1b[0m") } else { text.to_owned() }
     }
 
+    fn heading(&mut self, title: &str) {
+        self.lines.push(format!("\n{}", self.paint(BOLD, title)));
+    }
+
     fn entry(&mut self, report: &Report, entry: &Entry) {
         let finding = entry.lead;
-        let waiver = summary::waiver(report, finding);
+        let waiver = waivers::terms_of(report, finding);
         let level = format!("{}{}", if waiver.is_some() { "waived " } else { "" }, finding.level);
         let style = match finding.level {
             _ if waiver.is_some() => BOLD,
@@ -81,7 +90,10 @@ impl Page {
         self.lines.push(format!("\n{} {}", self.paint(style, &level), self.paint(BOLD, &finding.rule)));
         self.wrapped("  ", &entry.message());
         summary::changed_level(finding).iter().for_each(|sentence| self.row("level", sentence));
-        self.row("where", &format!("{}:{}", finding.site.path.printable(), finding.site.line));
+        if !entry.repeats.is_empty() {
+            return self.repeats(entry);
+        }
+        self.row("where", &summary::place(finding).printable());
         self.quote("", &finding.site.snippet.trimmed());
         if let Some(path) = summary::dependency_path(finding) {
             self.row("through", &path);
@@ -122,9 +134,7 @@ impl Page {
             }
             return;
         }
-        if let Some(rule) = rules::find(&finding.rule) {
-            self.wrapped(&label("what to do"), &rule.fix);
-        }
+        summary::advice(finding).iter().for_each(|advice| self.wrapped(&label("what to do"), advice));
         summary::allowances(finding).for_each(|line| self.quote("to allow", &line));
         if let Some(digest) = finding.digest.as_ref()
             && finding.level > Level::Note
@@ -136,13 +146,47 @@ impl Page {
         }
     }
 
+    fn repeats(&mut self, entry: &Entry) {
+        let is_note = entry.lead.level == Level::Note;
+        let most = if is_note { REPEATED_NOTES } else { MAX_ENTRIES };
+        for finding in entry.repeats.iter().take(most) {
+            let package = finding.package.as_ref().map(|package| format!(", {package}")).unwrap_or_default();
+            self.row("where", &format!("{}{package}", summary::place(finding).printable()));
+            self.quote("", finding.evidence.details.first().unwrap_or(&finding.site.snippet.trimmed()));
+            if let Some(digest) = finding.digest.as_ref().filter(|_| !is_note) {
+                self.row("", &format!("id {}  digest {}", printable(&finding.id), printable(digest)));
+            }
+        }
+        if let more @ 1.. = entry.repeats.len().saturating_sub(most) {
+            self.row("", &format!("report.html has the other {more}."));
+        }
+        summary::advice(entry.lead).iter().for_each(|advice| self.wrapped(&label("what to do"), advice));
+    }
+
+    fn changes(&mut self, report: &Report, comparison: &Comparison) {
+        self.lines.push(format!("\n{} {}", self.paint(BOLD, "Against"), changes::base(comparison).printable()));
+        changes::overall(comparison).iter().for_each(|sentence| self.wrapped("  ", sentence));
+        for change in comparison.packages.iter().take(changes::MAX_PACKAGES) {
+            self.wrapped("  ", &changes::sentence(change));
+            self.capabilities("", &changes::gained_places(report, change));
+        }
+        changes::not_shown(report, comparison).iter().for_each(|sentence| self.wrapped("  ", sentence));
+    }
+
+    fn capabilities(&mut self, name: &str, lines: &[CapabilityLine]) {
+        for (at, CapabilityLine { words, place }) in lines.iter().enumerate() {
+            let place = place.as_ref().map(|place| format!(" ({})", place.printable())).unwrap_or_default();
+            self.row(if at == 0 { name } else { "" }, &format!("{words}{place}"));
+        }
+    }
+
     fn advisory(&mut self, report: &Report, entry: &Entry, advised: &Advised) {
         let Advised { finding, facts } = advised;
         self.wrapped(&label("advisory"), &format!("{}. {}", facts.id, advised.description(entry)));
         self.quote_whole(&facts.summary);
         advised.call().iter().for_each(|line| self.quote("  call", line));
         self.row("", &format!("{}  id {}", facts.link(), printable(&finding.id)));
-        summary::waiver(report, finding).iter().for_each(|waiver| self.quote("  waived", waiver));
+        waivers::terms_of(report, finding).iter().for_each(|waiver| self.quote("  waived", waiver));
     }
 
     fn brief_advisory(&mut self, advised: &Advised) {
@@ -152,9 +196,10 @@ impl Page {
     }
 
     fn covered(&mut self, report: &Report) {
-        self.lines.push(format!("\n{}", self.paint(BOLD, "Covered")));
-        summary::scan(report).iter().for_each(|(name, sentence)| self.wrapped(&label(name), sentence));
-        if let Some(source) = summary::advisory_source(report) {
+        self.heading("Covered");
+        covered::rows(report).iter().for_each(|(name, sentence)| self.wrapped(&label(name), sentence));
+        covered::capabilities(report).iter().for_each(|(name, lines)| self.capabilities(name, lines));
+        if let Some(source) = covered::advisory_source(report) {
             self.row("advisories", &format!("from {}", source.printable()));
         }
         if let Some(source) = report.coverage.scan.as_ref().and_then(|scan| scan.source.as_ref()) {
@@ -178,13 +223,13 @@ impl Page {
         }
     }
 
-    fn gap(&mut self, report: &Report, gap: &Gap) {
-        let required = if gap.required { "Required. " } else { "" };
-        self.wrapped(&label(gap.step.as_str()), &format!("{required}{}", gap.message));
-        if let Some(unit) = gap.unit.and_then(|unit| report.coverage.units.get(usize::from(unit))) {
-            self.row("", &format!("in {}", unit.manifest.printable()));
+    fn gap(&mut self, report: &Report, entry: &GapEntry) {
+        let required = if entry.lead.required { "Required. " } else { "" };
+        self.wrapped(&label(entry.lead.step.as_str()), &format!("{required}{}", entry.message()));
+        if let Some(manifests) = entry.manifests(report) {
+            self.row("", &format!("in {}", manifests.printable()));
         }
-        summary::last_lines(&gap.detail, QUOTED_LINES).iter().for_each(|line| self.quote("", line));
+        summary::last_lines(&entry.detail(), QUOTED_LINES).iter().for_each(|line| self.quote("", line));
     }
 
     fn row(&mut self, name: &str, text: &str) {

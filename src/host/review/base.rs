@@ -163,8 +163,10 @@ impl<'a> Base<'a> {
         baseline::mark(&mut together, ours, theirs, &chain::judge(base, None));
         destinations::drop_those_told(findings);
         findings.extend(together);
+        let packages = baseline::changes(ours, theirs, findings);
         Comparison {
-            packages: baseline::changes(&head.evidence, &self.review.evidence, findings),
+            removed: baseline::removed(ours, theirs, &packages),
+            packages,
             base: self.review.intake.reviewed,
             changed_files: u32::try_from(self.reach.changed.len()).unwrap_or(u32::MAX),
             unaffected: self.unaffected,

@@ -140,11 +140,12 @@ pub async fn gather(
         if matches!(lost, Some(Lost::Time | Lost::Broken(_))) {
             gap(Step::Advisories, GapReason::CutOff(Limit::Time), String::new());
         }
-        if !answer.problems.is_empty() {
-            gap(Step::Advisories, GapReason::Unavailable, answer.problems.join("\n"));
-        }
         if !ranges.is_empty() {
             gap(Step::Advisories, GapReason::Unpinned, listed(&ranges, 20));
+        }
+        if !answer.problems.is_empty() {
+            let gap = ReportedGap::new(Step::Advisories, GapReason::Unavailable, answer.problems.join("\n"));
+            tracker.worded_gap(gap, &answer.remedy(policy));
         }
         coverage.advisories = count(answer.known.keys().filter(|package| package.version.is_some()).count());
         coverage.advisory_source = answer.source(policy);

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use futures_util::future::BoxFuture;
+use nix::sys::statvfs::{FsFlags, statvfs};
 
 use super::handle::StderrHead;
 use super::provider::{CellProvider, Entrance, PATIENCE, Registration, Started};
@@ -31,9 +32,8 @@ const SETTINGS: [(&str, &str, &str); 3] = [
     ("kernel.unprivileged_userns_clone", "0", "1"),
     ("user.max_user_namespaces", "0", "15000"),
 ];
-const OTHER_REMEDIES: &str = "In Docker, start the container with `--security-opt seccomp=unconfined \
-    --security-opt apparmor=unconfined --security-opt systempaths=unconfined`. \
-    If its host is Ubuntu, also run `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0` there";
+const CONTAINER_OPTIONS: &str =
+    "--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined";
 
 pub(super) static NAMESPACE: Registration = Registration {
     backend: Backend::Namespace,
@@ -86,20 +86,51 @@ fn launch(hands: &Path) -> Result<Stream, Unready> {
 
 /// Adds the remedy to the launcher's last words.
 pub(super) fn explain(words: &str) -> Unready {
-    match remedies(&setting).next() {
-        _ if !words.contains(FORBIDDEN) => Unready::new(words),
+    if !words.contains(FORBIDDEN) {
+        return Unready::new(words);
+    }
+    // A container is shown its host's settings, and cannot change them.
+    let is_in_container = statvfs("/proc/sys").is_ok_and(|mount| mount.flags().contains(FsFlags::ST_RDONLY));
+    with_remedy(words, remedy(&setting), is_in_container)
+}
+
+/// The remedy is complete, so that the next try works.
+fn with_remedy(words: &str, command: Option<String>, is_in_container: bool) -> Unready {
+    let restart = format!("If this is a Docker container, start it with `{CONTAINER_OPTIONS}`");
+    match command {
+        Some(command) if is_in_container => {
+            Unready::new(format!("{words}. {restart}, after running `sudo {command}` on its host"))
+        }
         Some(command) => Unready::new(words).fix(format!("sudo {command}")),
-        None => Unready::new(format!("{words}. {OTHER_REMEDIES}")),
+        None => Unready::new(format!("{words}. {restart}")),
     }
 }
 
-/// A command of root's for each setting that forbids user namespaces.
-pub(super) fn remedies(read: &dyn Fn(&str) -> Option<String>) -> impl Iterator<Item = String> {
+/// One command of root's that changes every setting that forbids user namespaces.
+pub(super) fn remedy(read: &dyn Fn(&str) -> Option<String>) -> Option<String> {
     let culprits =
         SETTINGS.iter().filter(|(name, forbids, _)| read(name).is_some_and(|value| value.trim() == *forbids));
-    culprits.map(|(name, _, allows)| format!("sysctl -w {name}={allows}"))
+    let changes = Vec::from_iter(culprits.map(|(name, _, allows)| format!("{name}={allows}")));
+    (!changes.is_empty()).then(|| format!("sysctl -w {}", changes.join(" ")))
 }
 
 pub(super) fn setting(name: &str) -> Option<String> {
     std::fs::read_to_string(Path::new("/proc/sys").join(name.replace('.', "/"))).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_remedy_lifts_all_that_forbids_user_namespaces() {
+        let command = || remedy(&|name| Some(if name.contains("apparmor") { "1\n" } else { "0\n" }.into()));
+        let all = "sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0 kernel.unprivileged_userns_clone=1 \
+            user.max_user_namespaces=15000";
+        assert_eq!(with_remedy(FORBIDDEN, command(), false).fix.unwrap(), all);
+
+        let in_container = with_remedy(FORBIDDEN, command(), true);
+        assert!(in_container.why.contains(CONTAINER_OPTIONS) && in_container.why.contains(all));
+        assert_eq!(in_container.fix, None, "the command would fail in the container");
+    }
 }

@@ -8,11 +8,11 @@ use self::stand_ins::StandIns;
 pub(super) use self::stand_ins::is_release_of;
 use super::usage::FoundUse;
 use crate::common::domain::{
-    Advisory, Checksum, Destinations, Ecosystem, Host, Inventory, Listing, Owner, Package, PackageId, Pin, Profile,
-    Release, ReportedGap, ScanCoverage, Scanned, SignInCode, Site, Source, StaticMatch, TestLoads, Unit, UnitId,
-    Untrusted, Ways,
+    Advisory, CapabilitySite, Checksum, Destinations, Ecosystem, Host, Inventory, Listing, Owner, Package, PackageId,
+    Pin, Profile, Release, ReportedGap, ScanCoverage, Scanned, SignInCode, Site, Source, StaticMatch, TestLoads, Unit,
+    UnitId, Untrusted, VendoredProfile, Ways,
 };
-use crate::common::ecosystem::places::{below, is_fixture};
+use crate::common::ecosystem::places::{below, is_fixture, upwards};
 use crate::common::ecosystem::{FurtherRegistries, github, split};
 use crate::host::policy::PackageRules;
 
@@ -38,6 +38,8 @@ pub struct ScanEvidence {
     pub(super) archive_digest: Option<String>,
     pub(super) digests: Vec<ContentDigest>,
     pub(super) profiles: Vec<Profile>,
+    /// Where each folder of the target shows a capability.
+    capability_sites: Vec<CapabilitySite>,
     /// The names by which installed packages are imported, where their files decide them.
     pub(super) modules: HashMap<PackageId, Vec<Untrusted>>,
     pub(super) test_loads: BTreeMap<UnitId, TestLoads>,
@@ -86,6 +88,7 @@ impl ScanEvidence {
             archive_digest,
             digests: Vec::new(),
             profiles: Vec::new(),
+            capability_sites: Vec::new(),
             modules: HashMap::new(),
             test_loads: BTreeMap::new(),
         };
@@ -106,6 +109,7 @@ impl ScanEvidence {
                 Scanned::Destinations(page) => self.destinations.push((unit, page)),
                 Scanned::Profile(new) if self.profiles.iter().any(|old| old.package == new.package) => {}
                 Scanned::Profile(profile) => self.profiles.push(profile),
+                Scanned::Capabilities(page) => self.capability_sites.extend(page),
                 Scanned::Listing(listing) => self.add_listing(None, listing),
                 Scanned::Vendored(folder, package) => self.vendored.push((folder, package)),
                 Scanned::Digest(owner, digest) => self.digests.push(ContentDigest { unit, owner, digest }),
@@ -253,10 +257,29 @@ impl ScanEvidence {
             self.listings.iter().flat_map(|(_, listing)| &listing.inventory.packages).map(|p| &p.id).collect();
         ScanCoverage {
             profiles: self.profiles.clone(),
+            vendored: self.vendored_profiles(),
             listings: files.collect::<BTreeSet<_>>().into_iter().collect(),
             listed: u32::try_from(ids.len()).unwrap_or(u32::MAX),
             ..ScanCoverage::default()
         }
+    }
+
+    /// A file counts for the innermost vendored package that it lies in.
+    pub(super) fn vendored_profiles(&self) -> Vec<VendoredProfile> {
+        let folders = self.vendored.iter().filter(|(folder, _)| !folder.is_empty());
+        let owners: HashMap<&str, &PackageId> = folders.map(|(folder, package)| (folder.expose(), package)).collect();
+        let mut sites: BTreeMap<&PackageId, Vec<&CapabilitySite>> =
+            owners.values().map(|&package| (package, Vec::new())).collect();
+        for site in &self.capability_sites {
+            if let Some(owner) = upwards(split(site.path.expose()).0).find_map(|folder| owners.get(folder)) {
+                sites.entry(owner).or_default().push(site);
+            }
+        }
+        let profile = |(package, sites): (&PackageId, Vec<&CapabilitySite>)| VendoredProfile {
+            package: package.clone(),
+            sites: CapabilitySite::first_of_each(sites),
+        };
+        sites.into_iter().map(profile).collect()
     }
 
     /// The innermost unit that a file lies in.

@@ -1,91 +1,136 @@
 //! Each finding as a story: how the code came in, which processes acted, and what they did in which order.
 
+use std::collections::BTreeSet;
+
 use maud::{Markup, html};
 
-use super::{filters, foreign, sentence, tags};
-use crate::common::domain::{Baseline, Evidence, Level, Phase, Process, Report, Untrusted, printable};
+use super::{Choices, filters, foreign, sentence, tags};
+use crate::common::domain::{
+    Baseline, Evidence, Finding, Level, Phase, Process, Report, Untrusted, Waiver, WaiverState, printable,
+};
 use crate::common::rules;
-use crate::host::report::entries::{Advised, Entry, entries};
+use crate::host::report::entries::{Advised, Entry};
 use crate::host::report::summary;
+use crate::host::report::waivers::{self, IdleWaiver};
 
 /// The rest start closed, which keeps a long page quick.
 const OPEN: usize = 5;
 /// Above the longest chain that the hands send. A stored report may have any.
 const MAX_DEPTH: usize = 64;
-const CHOICES: [(&str, &str); 7] = [
-    ("error", "errors"),
-    ("warning", "warnings"),
-    ("note", "notes"),
-    ("seen", "seen to happen"),
-    ("read", "found by reading"),
-    ("waived", "waived"),
-    ("old", "in the base too"),
+const CHOICES: [Choices; 3] = [
+    Choices {
+        title: "Level",
+        tags: &[("error", "errors"), ("warning", "warnings"), ("note", "notes"), ("waived", "waived")],
+    },
+    Choices { title: "Against the base", tags: &[("new", "new"), ("old", "in the base too")] },
+    Choices { title: "Evidence", tags: &[("seen", "seen to happen"), ("read", "found by reading")] },
 ];
 
-pub fn render(report: &Report) -> Markup {
+pub fn render(report: &Report, entries: &[Entry]) -> Markup {
+    let idle = waivers::idle(report);
     html! {
-        @if report.findings.is_empty() { p { "There are none." } } @else { (filters("findings", &CHOICES)) }
-        @for (at, one) in entries(&report.findings).iter().enumerate() { (entry(report, one, at)) "\n" }
-        @if summary::idle_waivers(report).next().is_some() {
+        @if entries.is_empty() { p { "There are none." } } @else { (filters("findings", &CHOICES)) }
+        @for (at, one) in entries.iter().enumerate() { (entry(report, one, at, &idle)) "\n" }
+        @if !idle.is_empty() {
             h3 { "Waivers that did not apply" }
-            ul { @for (complaint, waiver) in summary::idle_waivers(report) { li { (complaint) " " (foreign(&waiver)) } } }
+            ul.idle { @for one in &idle { (idle_waiver(one, entries)) } }
         }
     }
 }
 
-fn entry(report: &Report, entry: &Entry, at: usize) -> Markup {
-    let (finding, is_single) = (entry.lead, entry.advisories.is_empty());
-    let (waiver, is_old) = (summary::waiver(report, finding), finding.baseline == Some(Baseline::Unchanged));
-    let (is_read, level, rule) = (finding.phase == Phase::Scan, finding.level.as_str(), rules::find(&finding.rule));
+fn entry(report: &Report, entry: &Entry, at: usize, idle: &[IdleWaiver]) -> Markup {
+    let finding = entry.lead;
+    let (is_waived, is_old) = (finding.waiver.is_some(), finding.baseline == Some(Baseline::Unchanged));
+    let is_new = finding.baseline == Some(Baseline::New);
+    let (is_read, level) = (finding.phase == Phase::Scan, finding.level.as_str());
     let tags = tags([
-        (level, finding.counts()),
+        (level, !is_waived),
+        ("waived", is_waived),
+        ("new", is_new),
+        ("old", is_old),
         ("seen", !is_read),
         ("read", is_read),
-        ("waived", waiver.is_some()),
-        ("old", is_old),
     ]);
+    let findings = entry.findings();
+    let blamed = findings.iter().flat_map(|finding| finding.package.iter().chain(&finding.candidates));
+    let names = Vec::from_iter(BTreeSet::from_iter(blamed.map(|package| package.name.as_str()))).join(" ");
+    let lapsed =
+        idle.iter().filter(|it| findings.iter().any(|finding| finding.id == it.waiver.finding && finding.counts()));
+    let is_open = at < OPEN && finding.counts() && finding.level > Level::Note && entry.repeats.is_empty();
+    html! {
+        details.finding.printed id={ "finding-" (at + 1) } data-tags=(tags) data-names=(names) open[is_open] {
+            summary {
+                span class={ "badge " (if finding.counts() { level } else { "" }) } {
+                    @if is_waived { "waived " } (level) @if is_old { ", in the base too" }
+                }
+                @if is_new { " " span.new { "new" } }
+                " " (sentence(&entry.message()))
+                @if entry.repeats.is_empty() { " " span.place { (foreign(&summary::place(finding))) } }
+            }
+            dl {
+                @if let Some(waiver) = report.waiver_of(finding).filter(|_| entry.advisories.is_empty()) { dt { "Waived" } dd { (terms(waiver)) } }
+                @for one in lapsed { dt { "Earlier waiver" } dd { p { (one.complaint) } (terms(one.waiver)) } }
+                @if let Some(words) = summary::changed_level(finding) { dt { "Level" } dd.advice { (words) } }
+                @if let Some(rule) = rules::find(&finding.rule) { dt { "Why it matters" } dd.advice { (sentence(&rule.reason)) } }
+                @if let Some(advice) = summary::advice(finding) { dt { "What to do" } dd.advice { (sentence(advice)) } }
+                @if entry.repeats.is_empty() { (story(report, entry)) } @else { (repeats(entry)) }
+            }
+        }
+    }
+}
+
+fn story(report: &Report, entry: &Entry) -> Markup {
+    let (finding, is_single) = (entry.lead, entry.advisories.is_empty());
     let (evidence, snippet) = (&finding.evidence, finding.site.snippet.trimmed());
     let untold =
         entry.details().filter(|it| !evidence.timeline.iter().any(|moment| moment.detail.as_ref() == Some(it)));
     let untold: Vec<&Untrusted> = untold.collect();
     html! {
-        details.finding id={ "finding-" (at + 1) } data-tags=(tags) open[at < OPEN && finding.counts() && finding.level > Level::Note] {
-            summary {
-                span class={ "badge " (if finding.counts() { level } else { "" }) } {
-                    @if waiver.is_some() { "waived " } (level) @if is_old { ", in the base too" }
+        dt { "Where" }
+        dd { (foreign(&finding.site.path)) " line " (finding.site.line) @if !snippet.is_empty() { p { (foreign(&snippet)) } } }
+        @if !finding.dependency_path.is_empty() {
+            dt { "Came in through" }
+            dd { ol.path { li.advice { "the target" } @for package in &finding.dependency_path { li { (package) } } } }
+        }
+        @if let Some(candidates) = summary::candidates(finding) { dt { "Candidates" } dd { (candidates) } }
+        @if !evidence.chain.is_empty() { dt { "Processes" } dd { (tree(&chains(evidence))) } }
+        @if !evidence.timeline.is_empty() { dt { "Timeline" } dd { (timeline(evidence)) } }
+        @if !untold.is_empty() { dt { "Evidence" } dd { @for detail in untold { p { (foreign(detail)) } } } }
+        @if let Some((mark, words)) = summary::opinion(finding) { dt { "Model" } dd { (mark) ": " (foreign(words)) } }
+        @for line in summary::allowances(finding) { dt { "To allow" } dd { (foreign(&line)) } }
+        @if let Some(sentences) = entry.upgrade() { dt { "Upgrade" } dd.advice { (sentence(&sentences)) } }
+        @if let Some((sentences, import)) = entry.usage() {
+            dt { "Use" } dd { span.advice { (sentences.join(" ")) } @if let Some(line) = import { p { (foreign(&line)) } } }
+        }
+        @for advised in &entry.advisories { dt { "Advisory" } dd { (advisory(report, entry, advised)) } }
+        dt { "Rule" } dd.quiet { code { (printable(&finding.rule)) } }
+        @if is_single { dt { "For a waiver" } dd { (id_and_digest(finding)) } }
+    }
+}
+
+fn repeats(entry: &Entry) -> Markup {
+    html! {
+        dt { "Where" }
+        dd {
+            ul.repeats { @for finding in &entry.repeats {
+                @let snippet = finding.site.snippet.trimmed();
+                li {
+                    (sentence(&finding.message)) " " (foreign(&summary::place(finding)))
+                    @if finding.evidence.details.is_empty() && !snippet.is_empty() { p { (foreign(&snippet)) } }
+                    @for detail in &finding.evidence.details { p { (foreign(detail)) } }
+                    (id_and_digest(finding))
                 }
-                " " (sentence(&entry.message()))
-            }
-            dl {
-                @if let Some(waiver) = waiver.as_ref().filter(|_| is_single) { dt { "Waived" } dd { (foreign(waiver)) } }
-                @if let Some(words) = summary::changed_level(finding) { dt { "Level" } dd { (words) } }
-                @if let Some(rule) = rule {
-                    dt { "Why it matters" } dd { (sentence(&rule.reason)) }
-                    dt { "What to do" } dd { (sentence(&rule.fix)) }
-                }
-                dt { "Where" }
-                dd { (foreign(&finding.site.path)) " line " (finding.site.line) @if !snippet.is_empty() { p { (foreign(&snippet)) } } }
-                @if !finding.dependency_path.is_empty() {
-                    dt { "Came in through" }
-                    dd { ol.path { li { "the target" } @for package in &finding.dependency_path { li { (package) } } } }
-                }
-                @if let Some(candidates) = summary::candidates(finding) { dt { "Candidates" } dd { (candidates) } }
-                @if !evidence.chain.is_empty() { dt { "Processes" } dd { (tree(&chains(evidence))) } }
-                @if !evidence.timeline.is_empty() { dt { "Timeline" } dd { (timeline(evidence)) } }
-                @if !untold.is_empty() { dt { "Evidence" } dd { @for detail in untold { p { (foreign(detail)) } } } }
-                @if let Some((mark, words)) = summary::opinion(finding) { dt { "Model" } dd { (mark) ": " (foreign(words)) } }
-                @for line in summary::allowances(finding) { dt { "To allow" } dd { (foreign(&line)) } }
-                @if let Some(sentences) = entry.upgrade() { dt { "Upgrade" } dd { (sentence(&sentences)) } }
-                @if let Some((sentences, import)) = entry.usage() {
-                    dt { "Use" } dd { (sentences.join(" ")) @if let Some(line) = import { p { (foreign(&line)) } } }
-                }
-                @for advised in &entry.advisories { dt { "Advisory" } dd { (advisory(report, entry, advised)) } }
-                dt { @if is_single { "Rule and id" } @else { "Rule" } }
-                dd.quiet {
-                    code { (printable(&finding.rule)) } @if is_single { ", " code { (printable(&finding.id)) } }
-                    @if let Some(digest) = &finding.digest { p { "in the artifact " code { (printable(digest)) } } }
-                }
-            }
+            } }
+        }
+        dt { "Rule" } dd.quiet { code { (printable(&entry.lead.rule)) } }
+    }
+}
+
+fn id_and_digest(finding: &Finding) -> Markup {
+    html! {
+        p.quiet {
+            "Id " code { (printable(&finding.id)) }
+            @if let Some(digest) = &finding.digest { ", digest " code { (printable(digest)) } }
         }
     }
 }
@@ -96,8 +141,39 @@ fn advisory(report: &Report, entry: &Entry, advised: &Advised) -> Markup {
         a href=(facts.link()) rel="noreferrer" { (facts.id) } ". " (advised.description(entry))
         @if !facts.summary.is_empty() { p { (foreign(&facts.summary)) } }
         @if let Some(call) = advised.call() { p { "The call: " (foreign(&call)) } }
-        @if let Some(waiver) = summary::waiver(report, finding) { p { "Waived " (foreign(&waiver)) } }
-        p.quiet { "Id " code { (printable(&finding.id)) } }
+        @if let Some(waiver) = report.waiver_of(finding) { (terms(waiver)) }
+        (id_and_digest(finding))
+    }
+}
+
+/// Who, until when and why. The name and the reason are the operator's words, so they are escaped but not marked as foreign.
+fn terms(waiver: &Waiver) -> Markup {
+    let Waiver { by, expires, reason, scope, state, .. } = waiver;
+    let until = if *state == WaiverState::Expired { ", and expired after " } else { ", until " };
+    html! {
+        p.terms {
+            @match by {
+                Some(by) => { @if waiver.is_approval() { "Approved by " } @else { "Waived by " } strong { bdi { (by.printable()) } } },
+                None => "Waived in the policy, which names nobody for it",
+            }
+            (until) strong { (printable(expires)) }
+            @if let Some(scope) = scope { ", for every " code { (scope.printable()) } }
+            ". The reason: " q { bdi { (reason.printable()) } }
+        }
+    }
+}
+
+fn idle_waiver(IdleWaiver { waiver, complaint, finding }: &IdleWaiver, entries: &[Entry]) -> Markup {
+    let place = entries.iter().position(|entry| entry.findings().iter().any(|it| it.id == waiver.finding));
+    html! {
+        li {
+            (complaint)
+            @match finding.zip(place) {
+                Some((finding, at)) => p { "Its finding: " a href={ "#finding-" (at + 1) } { (sentence(&finding.message)) } },
+                None => p { "This review has no finding with its id, " code { (printable(&waiver.finding)) } "." },
+            }
+            (terms(waiver))
+        }
     }
 }
 

@@ -11,7 +11,7 @@
     if (!(link instanceof HTMLAnchorElement)) return;
     const places = link.dataset.targets?.split(" ");
     if (places) {
-      document.querySelector("#targets .filters")?.dispatchEvent(new Event("reset"));
+      clear(document.querySelector("#targets .filters"));
       choose(new Set(places.map((place) => `target-${place}`)));
       const what = link.closest("p")?.firstElementChild?.textContent;
       notice?.querySelector("span")?.replaceChildren(`Only the ${places.length} targets with: ${what}`);

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::{Page, filters, sentence, tags};
+use super::{Choices, Page, filters, sentence, tags};
 use crate::common::domain::{Level, Verdict, counted, listed, printable};
 use crate::host::fleet::{self, Change, FindingRow, Fleet, Outcome, ReviewRow, Row, plain_purl};
 use crate::host::report::fleet::{change, circumstances, word, worst_first};
@@ -11,16 +11,26 @@ use crate::host::review::PAGE;
 
 const SCRIPT: &str = include_str!("fleet.js");
 const SECTIONS: [(&str, &str); 3] = [("targets", "Targets"), ("shared", "Shared findings"), ("packages", "Packages")];
-const CHOICES: [(&str, &str); 8] = [
-    ("fail", "failed"),
-    ("error", "not reviewed"),
-    ("incomplete", "incomplete"),
-    ("unrun", "passed only a reading"),
-    ("gaps", "passed with gaps"),
-    ("clean", "passed"),
-    ("new", "with new findings"),
-    ("changed", "changed in any way"),
+const CHOICES: [Choices; 2] = [
+    Choices {
+        title: "Verdict",
+        tags: &[
+            ("fail", "failed"),
+            ("error", "not reviewed"),
+            ("incomplete", "incomplete"),
+            ("unrun", "passed only a reading"),
+            ("gaps", "passed with gaps"),
+            ("clean", "passed"),
+        ],
+    },
+    Choices {
+        title: "Since the earlier run",
+        tags: &[("new", "with new findings"), ("changed", "changed in any way")],
+    },
 ];
+const LEVELS: [Choices; 1] =
+    [Choices { title: "Level", tags: &[("error", "errors"), ("warning", "warnings"), ("note", "notes")] }];
+const SHARING: [Choices; 1] = [Choices { title: "Show", tags: &[("shared", "in several targets")] }];
 /// The target's own report has the rest.
 const LISTED: usize = 12;
 const NAMED_USERS: usize = 3;
@@ -30,6 +40,9 @@ pub fn render(fleet: &Fleet) -> String {
         Verdict::Fail => ("error", "Some of this code failed the review"),
         Verdict::Incomplete => ("warning", "Not all of this code was reviewed"),
         Verdict::Pass if fleet.targets.is_empty() => ("warning", "There was nothing to review"),
+        Verdict::Pass if fleet.targets.iter().any(has_waived_error) => {
+            ("warning", "Nothing failed, but some errors were waived")
+        }
         Verdict::Pass if fleet.targets.iter().all(|row| row.clean) => ("pass", "All of this code passed the review"),
         Verdict::Pass => ("warning", "Nothing failed, but not all was checked in full"),
     };
@@ -48,6 +61,10 @@ pub fn render(fleet: &Fleet) -> String {
     };
     let title = format!("{}: fumehood fleet of {}", word(fleet), counted(fleet.targets.len(), "target"));
     Page { title, kind: "fleet", sections: &SECTIONS, main, own_script: Some(SCRIPT) }.render()
+}
+
+fn has_waived_error(row: &Row) -> bool {
+    row.review.iter().flat_map(|review| &review.findings).any(|finding| finding.waived && finding.level == Level::Error)
 }
 
 fn targets(fleet: &Fleet) -> Markup {
@@ -77,11 +94,11 @@ fn target(at: usize, row: &Row) -> Markup {
     ]);
     let tone = match row.verdict {
         Outcome::Fail => "error",
-        Outcome::Pass if row.clean => "pass",
+        Outcome::Pass if row.clean && !has_waived_error(row) => "pass",
         _ => "warning",
     };
     html! {
-        details.finding id={ "target-" (at) } data-tags=(tags) {
+        details.finding.printed[tone != "pass"] id={ "target-" (at) } data-tags=(tags) {
             summary {
                 span class={ "badge " (tone) } { (printable(&row.label)) } " " code.foreign { (row.title()) }
                 @if new > 0 { " " span.new { (new) " new" } }
@@ -152,9 +169,9 @@ fn capped<T>(items: &[T], render: impl Fn(&T) -> Markup) -> Markup {
 }
 
 fn shared_findings(fleet: &Fleet) -> Markup {
-    let (shared, levels) = (fleet.shared_findings(), [("error", "errors"), ("warning", "warnings"), ("note", "notes")]);
+    let shared = fleet.shared_findings();
     html! {
-        @if shared.is_empty() { p { "No two targets have the same finding." } } @else { (filters("shared findings", &levels)) }
+        @if shared.is_empty() { p { "No two targets have the same finding." } } @else { (filters("shared findings", &LEVELS)) }
         @for one in shared {
             p.use data-tags=(one.level) {
                 span { span class={ "badge " (one.level) } { (one.level) } " " (sentence(one.message)) " " code { (printable(one.rule)) } }
@@ -167,9 +184,10 @@ fn shared_findings(fleet: &Fleet) -> Markup {
 fn packages(fleet: &Fleet) -> Markup {
     let all = fleet.packages();
     html! {
-        @if all.is_empty() { p { "No target uses a package." } } @else { (filters("packages", &[("shared", "in several targets")])) }
+        @if all.is_empty() { p { "No target uses a package." } } @else { (filters("packages", &SHARING)) }
+        @if !all.is_empty() { p.paper { "The targets use " (counted(all.len(), "package")) ". The page on screen lists them." } }
         @for (purl, targets) in all {
-            p.use data-tags=(tags([("shared", targets.len() > 1)])) { span { (plain_purl(purl)) } (users(fleet, &targets)) }
+            p.use.unprinted data-tags=(tags([("shared", targets.len() > 1)])) { span { (plain_purl(purl)) } (users(fleet, &targets)) }
         }
     }
 }

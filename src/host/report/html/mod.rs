@@ -1,22 +1,30 @@
 //! The report as one page. The template escapes every value, and the page's policy runs only its own script.
 
+mod coverage;
 mod findings;
 mod fleet;
-mod overview;
 mod packages;
+mod verdict;
 mod work;
 
 use data_encoding::BASE64;
 pub use fleet::render as render_fleet;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use super::covered::CapabilityLine;
+use super::entries::entries;
 use super::summary;
-use crate::common::domain::{Report, Untrusted};
+use crate::common::domain::{Report, Untrusted, printable};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
-const SECTIONS: [(&str, &str); 4] =
-    [("findings", "Findings"), ("packages", "Packages"), ("hosts", "Hosts"), ("steps", "Steps")];
+const SECTIONS: [(&str, &str); 5] = [
+    ("findings", "Findings"),
+    ("coverage", "Coverage"),
+    ("packages", "Packages"),
+    ("hosts", "Hosts"),
+    ("steps", "Steps"),
+];
 
 /// What differs between a review's page and a fleet's.
 struct Page {
@@ -29,17 +37,38 @@ struct Page {
 }
 
 pub fn render(report: &Report) -> String {
-    let bodies = [findings::render(report), packages::render(report), work::hosts(report), work::steps(report)];
+    let entries = entries(&report.findings);
+    let bodies = [
+        findings::render(report, &entries),
+        coverage::render(report),
+        packages::render(report),
+        work::hosts(report),
+        work::steps(report),
+    ];
     let main = html! {
-        (overview::render(report))
+        (verdict::render(report, &entries))
         @for ((id, title), body) in SECTIONS.iter().zip(bodies) { section id=(id) { h2 { (title) } (body) } }
-        section.signature {
-            h2 { "Decision" }
-            @for label in ["Accepted or refused, and why", "Name", "Date and signature"] { p { (label) } }
-        }
+        (signature(report))
     };
     let title = format!("{}: fumehood review of {}", summary::verdict(report).0, report.target.name.printable());
     Page { title, kind: "review", sections: &SECTIONS, main, own_script: None }.render()
+}
+
+/// Only paper shows it. It may come to lie on a sheet of its own, so it says what is being signed.
+fn signature(report: &Report) -> Markup {
+    html! {
+        section.signature {
+            h2 { "Decision" }
+            dl {
+                (coverage::reviewed("Target", &report.target))
+                @if let Some(comparison) = &report.comparison { (coverage::reviewed("Against", &comparison.base)) }
+                dt { "Result" } dd { (report.headline()) }
+                dt { "Reviewed" } dd { (summary::when(&report.started)) }
+                dt { "Audit log" } dd { code { (printable(&report.audit_head)) } }
+            }
+            @for label in ["Accepted or refused, and why", "Name", "Date and signature"] { p.line { (label) } }
+        }
+    }
 }
 
 impl Page {
@@ -95,16 +124,36 @@ fn quoted(caption: &str, text: &Untrusted) -> Markup {
 
 /// One of our sentences, whose backticks mark commands.
 fn sentence(text: &str) -> Markup {
-    let text = crate::common::domain::printable(text);
+    let text = printable(text);
     html! { @for (at, part) in text.split('`').enumerate() { @if at % 2 == 0 { (part) } @else { code { (part) } } } }
 }
 
-/// A search over the section's rows, and a choice among their tags. The script shows them.
-fn filters(noun: &str, choices: &[(&str, &str)]) -> Markup {
+fn capability_lines(lines: &[CapabilityLine]) -> Markup {
     html! {
-        div.filters role="search" hidden {
-            label { "Search " (noun) input type="search"; }
-            label { "Show" select { option value="" { "all" } @for (tag, words) in choices { option value=(tag) { (words) } } } }
+        @for CapabilityLine { words, place } in lines {
+            p { (words) @if let Some(place) = place { " " (foreign(place)) } }
+        }
+    }
+}
+
+/// Check boxes under a title, each a tag of rows and its words. A row must have one of the tags that are ticked.
+struct Choices {
+    title: &'static str,
+    tags: &'static [(&'static str, &'static str)],
+}
+
+/// A search over the section's rows, and choices among their tags. The script shows them.
+fn filters(noun: &str, groups: &[Choices]) -> Markup {
+    html! {
+        form.filters role="search" hidden {
+            label.search { "Search " (noun) input type="search"; }
+            @for Choices { title, tags } in groups {
+                fieldset {
+                    legend { (title) }
+                    @for (tag, words) in *tags { label { input type="checkbox" value=(tag); (words) } }
+                }
+            }
+            button type="reset" { "Clear" }
             output aria-live="polite" {}
         }
     }

@@ -2,16 +2,18 @@
 
 use maud::{Markup, html};
 
-use super::{filters, foreign, quoted, sentence};
+use super::{Choices, filters, foreign, quoted, sentence};
 use crate::common::domain::{Asker, Contact, Outcome, PlugIn, Report, StepRun, Untrusted, counted, listed};
 use crate::host::report::summary;
+
+const ANSWERS: [Choices; 1] = [Choices { title: "Answer", tags: &[("blocked", "blocked"), ("served", "passed on")] }];
 
 pub fn hosts(report: &Report) -> Markup {
     let contacts = &report.coverage.contacts;
     html! {
-        @if contacts.is_empty() { p { "None was asked for." } } @else {
+        @if contacts.is_empty() { p { "The code did not ask for any host." } } @else {
             p { "A cell has no network. Only reads from registries, repositories and listed downloads are passed on." }
-            (filters("hosts", &[("blocked", "blocked"), ("served", "passed on")]))
+            (filters("hosts", &ANSWERS))
             div.scroll tabindex="0" role="region" aria-label="Hosts" {
                 table {
                     thead { tr { @for title in ["Host", "Answer", "Asked for by"] { th scope="col" { (title) } } } }
@@ -96,8 +98,8 @@ fn step(run: &StepRun) -> Markup {
         @if run.log.is_empty() && run.output.is_empty() { p.run { (title) } } @else {
             details.run {
                 summary { (title) }
-                @if !run.log.expose().contains(run.output.expose().trim()) { (quoted("Foreign text: the end of what failed", &run.output)) }
-                @if !run.log.is_empty() { (quoted("Foreign text: the end of the output, up to 4 KiB", &run.log)) }
+                @if !run.log.expose().contains(run.output.expose().trim()) { (quoted("The end of what the failed command printed", &run.output)) }
+                @if !run.log.is_empty() { (quoted("The end of the step's output, up to 4 KiB", &run.log)) }
             }
         }
     }

@@ -112,6 +112,14 @@ impl<'a> CoverageTracker<'a> {
         self.add_gap(unit, reported_gap, required);
     }
 
+    /// For a gap whose remedy only the caller knows.
+    pub fn worded_gap(&mut self, reported_gap: ReportedGap, remedy: &str) {
+        self.gap(None, reported_gap);
+        if let Some(gap) = self.coverage.gaps.last_mut() {
+            gap.message = format!("{} {remedy}", gap.message);
+        }
+    }
+
     /// For a gap that keeps one of the policy's demands from being checked, whether or not its step is required.
     pub fn required_gap(&mut self, reported_gap: ReportedGap) {
         self.add_gap(None, reported_gap, true);

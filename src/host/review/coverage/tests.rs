@@ -135,7 +135,13 @@ impl World {
             }
             installed.packages.push(package);
             if self.does(Step::Scan, &id.to_string()) {
-                let profile = Profile { package: Some(id.clone()), files: 1, parsed: 0, capabilities: Vec::new() };
+                let profile = Profile {
+                    package: Some(id.clone()),
+                    files: 1,
+                    parsed: 0,
+                    capabilities: Vec::new(),
+                    sites: Vec::new(),
+                };
                 seen.scanned.push(Scanned::Profile(profile));
             }
             if self.rng.random() {

@@ -17,7 +17,7 @@ use crate::hands::drive::plug_in::keys::Description;
 use crate::hands::files;
 use crate::hands::formats::Node;
 use crate::hands::formats::github::{is_own_action, uses};
-use crate::hands::intake::{Cloner, cause, check_out_aside};
+use crate::hands::intake::{Cloner, HOST_NOT_ALLOWED, cause, check_out_aside};
 
 const MAX_OWN: usize = 24;
 const MAX_FETCHED: usize = 48;
@@ -103,8 +103,7 @@ impl Store {
             let at = match self.fetch(context, &mut cloner, &reference.package) {
                 Ok(at) => at,
                 Err(error) => {
-                    let why =
-                        if cloner.was_refused() { "the policy does not allow its host".into() } else { cause(&error) };
+                    let why = if cloner.was_refused() { HOST_NOT_ALLOWED.into() } else { cause(&error) };
                     let why = if why.is_empty() { "its repository has no such tag, branch or commit" } else { &why };
                     context.log.gap(
                         ReportedGap::new(Step::Fetch, GapReason::Unavailable, why).of(Some(reference.package.clone())),
