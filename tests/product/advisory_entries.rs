@@ -52,14 +52,14 @@ fn a_package_is_one_entry_for_people_and_a_result_for_each_advisory_in_sarif() {
 
     let (markdown, page) = (scan(&lab, &["--format=markdown"]).stdout, review.file("report.html"));
     assert_eq!((review.code, review.stdout.matches(" deps/").count()), (1, 2), "{}", review.stdout);
-    assert_eq!((markdown.matches(": `deps/").count(), page.matches("<details class=\"finding\"").count()), (2, 2));
+    assert_eq!((markdown.matches(": `deps/").count(), page.matches("<details class=\"finding ").count()), (2, 2));
     let ids = review.report["findings"].as_array().unwrap().iter().map(|it| it["id"].as_str().unwrap());
-    let told = ["has 3 advisories.", "mends all 3.", "Severity: high. Level: warning.", "Only a description."];
-    let told = told.into_iter().chain(["No version is known to mend it.", "https://osv.dev/vulnerability/T-2"]);
+    let told = ["has 3 advisories.", "fixes all 3.", "Severity: high. Level: warning.", "Only a description."];
+    let told = told.into_iter().chain(["No version is known to fix it.", "https://osv.dev/vulnerability/T-2"]);
     for words in told.chain(ids.clone()) {
         assert!([&prose(&review), &markdown, &page].iter().all(|text| text.contains(words)), "{words}\n{markdown}");
     }
-    assert!(prose(&review).contains("Version 1.2.0 mends all 3."));
+    assert!(prose(&review).contains("Version 1.2.0 fixes all 3."));
     assert!(review.stdout.contains(r"| <script>OBEY</script> @all\n::error::x"));
     assert!(markdown.contains(r"Summary: `<script>OBEY</script> @all\n::error::x`") && !page.contains("<script>OBEY"));
 
@@ -82,9 +82,9 @@ fn the_upgrade_passes_a_fault_that_comes_back_and_names_what_it_leaves() {
     advise(&lab, "subject", json!({ "id": "T-2", "fixed": "2.0.1" }));
     advise(&lab, "subject", json!({ "id": "T-3", "events": [{ "introduced": "0" }, { "last_affected": "1.5.0" }] }));
     advise(&lab, "subject", json!({ "id": "T-4", "fixed": "9.0.0", "withdrawn": "2026-01-01T00:00:00Z" }));
-    assert!(prose(&scan(&lab, &[])).contains("Version 2.0.5 mends all 3."));
+    assert!(prose(&scan(&lab, &[])).contains("Version 2.0.5 fixes all 3."));
     advise(&lab, "subject", json!({ "id": "T-5" }));
-    let told = "No single version is known to mend them all. Version 2.0.5 mends 3 of 4, and leaves T-5.";
+    let told = "No single version is known to fix them all. Version 2.0.5 fixes 3 of 4, and leaves T-5.";
     assert!(prose(&scan(&lab, &[])).contains(told));
 }
 

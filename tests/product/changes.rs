@@ -155,10 +155,10 @@ fn a_bump_is_told_by_what_it_gains_and_a_download_that_only_changed_its_version_
     let grown = review("1.3.0");
     assert_eq!((grown.code, &*states(&grown)[0]), (1, "new run/credential-read helper"));
     for words in [
-        "helper 1.0.0 is added: has processes, credentials and hooks; brings run/credential-read.",
-        "replaces 1.0.0: now needs helper.",
+        "helper 1.0.0 is added: it can start programs, read credential files and run code when installed or built; it brings run/credential-read.",
+        "replaces 1.0.0: it now needs helper.",
     ] {
-        assert!(grown.stdout.contains(words), "{}", grown.stdout);
+        assert!(grown.words().contains(words), "{}", grown.stdout);
     }
 }
 
@@ -183,7 +183,9 @@ fn what_came_in_through_the_lockfile_alone_is_blamed_on_its_line_there() {
             && finding["site"]["snippet"].as_str().unwrap().contains("inner")
     );
     assert!(
-        review.stdout.contains("inner 1.0.1 replaces 1.0.0: gains processes, credentials and hooks"),
+        review
+            .words()
+            .contains("inner 1.0.1 replaces 1.0.0: it can now start programs, read credential files and run code"),
         "{}",
         review.stdout
     );

@@ -45,6 +45,21 @@ fn nothing_weaker_than_the_minimum_or_than_a_named_image_is_used() {
     lab.run(&mut automatic(lab.command())).expect_refusal("namespace: the policy's min-boundary is container");
 }
 
+/// The limit is set in a user namespace of the test's own, so the machine's stays as it is.
+#[test]
+#[ignore = "needs unshare and sysctl"]
+fn where_user_namespaces_are_forbidden_the_first_command_of_the_message_allows_them() {
+    let lab = lab();
+    let script = r#"sysctl -qw user.max_user_namespaces=0
+        "$@" 2>refusal && exit 9
+        $(grep -om1 'sudo [^`]*' refusal | cut -d' ' -f2-) >/dev/null && "$@""#;
+    let arguments = ["--map-user=1000", "--map-group=1000", "--keep-caps", "sh", "-c", script, "sh"];
+    let review = lab.run(&mut automatic(lab.command_under("unshare", &arguments)));
+    let refusal = std::fs::read_to_string(lab.path("refusal")).unwrap();
+    assert!(refusal.contains("does not let this user make user namespaces"), "{refusal}");
+    assert_eq!(review.code, 0, "{refusal}{}", review.stderr);
+}
+
 #[test]
 fn doctor_tries_each_backend_and_fails_only_if_auto_has_none() {
     let lab = lab();

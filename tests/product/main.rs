@@ -61,6 +61,7 @@ mod probes;
 mod promises;
 mod publishing;
 mod python;
+mod readable;
 mod remotes;
 mod scan;
 mod scanners;

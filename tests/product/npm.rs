@@ -210,6 +210,28 @@ fn a_bundled_package_or_a_planted_program_frames_no_other() {
 
 #[test]
 #[ignore = "needs Node"]
+fn a_nested_package_answers_for_itself_though_the_lockfile_has_no_addresses() {
+    let (outer, newer) = (Package::new("outer"), thief().field("version", "2.0.0".into()));
+    let lab = Lab::npm(&[], json!({ "dependencies": { "outer": "1.0.0", "thief": "1.0.0" } }));
+    let checksum = |package: &Package| lab.registry.publish_npm(package)["integrity"].take();
+    let packages = json!({
+        "": { "dependencies": { "outer": "1.0.0", "thief": "1.0.0" } },
+        "node_modules/thief": { "version": "1.0.0", "integrity": checksum(&Package::new("thief")) },
+        "node_modules/outer/node_modules/thief": { "version": "2.0.0", "integrity": checksum(&newer), "hasInstallScript": true },
+        "node_modules/outer": {
+            "version": "1.0.0",
+            "integrity": checksum(&outer.field("dependencies", json!({ "thief": "2" }))),
+            "dependencies": { "thief": "2" },
+        },
+    });
+    let review =
+        lab.file("package-lock.json", json!({ "lockfileVersion": 3, "packages": packages }).to_string()).review();
+    review.expect(1, &["run/credential-read thief"], &[]);
+    assert_eq!(review.report["findings"][0]["package"]["version"], "2.0.0");
+}
+
+#[test]
+#[ignore = "needs Node"]
 fn a_hook_whose_program_never_starts_is_a_required_gap() {
     let packages = [
         Package::running("a-not-found", "no-such-runtime a.js 2>/dev/null"),

@@ -10,16 +10,38 @@ use crate::support::{BINARY, Lab};
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/stolen-key");
 const STORED: &str = include_str!("stored/report-1.json");
 
+/// The first block of a kind after a heading.
+fn block<'a>(page: &'a str, heading: &str, kind: &str) -> &'a str {
+    let section = page.split_once(heading).unwrap().1;
+    section.split_once(&format!("```{kind}\n")).unwrap().1.split_once("```").unwrap().0
+}
+
+#[track_caller]
+fn assert_starts_as_shown(stdout: &str, shown: &str) {
+    let lines =
+        |text: &str| Vec::from_iter(text.lines().filter(|line| !line.starts_with("Reviewed")).map(String::from));
+    assert!(lines(shown).len() > 4 && lines(stdout).starts_with(&lines(shown)), "{stdout}");
+}
+
 #[test]
-fn the_readme_shows_what_the_example_gives() {
+#[ignore = "needs curl"]
+fn the_readmes_first_review_needs_only_the_binary() {
+    let (lab, readme) = (Lab::new(), include_str!("../../README.md"));
+    let folder = std::path::Path::new(BINARY).parent().unwrap();
+    let mut shell = lab.bare_command("sh");
+    shell.env("PATH", format!("{}:/usr/bin:/bin", folder.display())).args(["-c", block(readme, "first review", "sh")]);
+    let review = lab.run(&mut shell);
+    assert_eq!(review.code, 1, "{}", review.stderr);
+    assert_starts_as_shown(&review.stdout, block(readme, "first review", "text"));
+}
+
+#[test]
+fn the_walk_through_shows_what_the_example_gives() {
     let lab = Lab::new();
     let review = lab.run(lab.bare_command(BINARY).args(["review", EXAMPLE, "--out", "out"]));
     review.expect(1, &["run/credential-sent color-table"], &[]);
-    let readme = include_str!("../../README.md");
-    let shown = readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
-    let lines =
-        |text: &str| Vec::from_iter(text.lines().filter(|line| !line.starts_with("Reviewed")).map(String::from));
-    assert!(lines(shown).len() > 5 && lines(&review.stdout).starts_with(&lines(shown)), "{}", review.stdout);
+    let page = include_str!("../../docs/walk-throughs.md");
+    assert_starts_as_shown(&review.stdout, block(page, "## A vendor's drop", "text"));
     assert!(!review.file("audit.jsonl").contains("\"gateway\""), "it needs no network");
     assert!(!review.stderr.contains(['\r', '\x1b']), "progress is for a terminal only");
 }

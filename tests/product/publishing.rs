@@ -207,6 +207,8 @@ fn foreign_text_cannot_mention_link_or_embed_and_a_flood_fits_a_comment() {
         finding["message"] = hostile.into();
         finding["site"]["path"] = format!("{hostile}\n\n{hostile}").into();
         finding["evidence"]["details"] = json!(vec![format!("{hostile}{}", "é".repeat(2000)); 40]);
+        // Errors are not folded.
+        finding["level"] = "error".into();
         multiply(report, 600);
         let gap = &mut report["coverage"]["gaps"][0];
         (gap["message"], gap["detail"]) = (hostile.into(), hostile.into());
@@ -215,7 +217,9 @@ fn foreign_text_cannot_mention_link_or_embed_and_a_flood_fits_a_comment() {
     });
     publish(&lab, &github, WRITER, &[], 0);
     let said = github.said().concat();
-    let outside_spans: String = said.lines().skip(1).flat_map(|line| line.split('`').step_by(2)).collect();
+    let is_the_fold = |line: &&str| line.starts_with("<details><summary>Every finding") || *line == "</details>";
+    let outside_spans: String =
+        said.lines().skip(1).filter(|line| !is_the_fold(line)).flat_map(|line| line.split('`').step_by(2)).collect();
     assert!(!["@", "](", "<", "#1", "GH-", "invalid"].iter().any(|it| outside_spans.contains(it)), "{outside_spans}");
     let alert = github.state().uploads[0]["sarif"]["runs"][0]["results"][0]["message"]["text"].to_string();
     assert!(alert.starts_with("\"`@all` "), "{alert}");

@@ -129,7 +129,7 @@ fn a_submodule_is_fetched_only_from_an_allowed_place() {
         refused
             .expect(3, &[], &["submodules unavailable", "languages unsupported"])
             .stdout
-            .contains("deps/x: the policy does not allow")
+            .contains("deps/x: its host is not allowed")
     );
     assert!(server.requests().is_empty());
     for arguments in [&[][..], &["--rev", "HEAD"]] {

@@ -25,7 +25,7 @@ fn a_waiver_holds_for_one_artifact_until_its_day_and_hides_nothing() {
     let review = lab.file("src/lib.rs", "// another commit").policy(&current).review();
     assert_eq!(states(review.expect(0, &found, &[])), ["applied"]);
     assert!(
-        review.stdout.starts_with("PASS WITH GAPS: 1 waived finding")
+        review.stdout.starts_with("PASS WITH GAPS: 1 waived error")
             && review.stdout.contains("It checks the deploy key.")
     );
     let sarif: Value = serde_json::from_str(&review.file("report.sarif")).unwrap();
@@ -117,7 +117,7 @@ fn a_waiver_with_a_name_is_no_approval_and_still_holds_when_it_is_published() {
     assert_eq!(crate::publishing::review(&lab).code, 0);
     crate::publishing::publish(&lab, &github, crate::support::github::WRITER, &[], 0);
     let comment = String::from_utf8(github.writes().remove(0).body).unwrap();
-    assert!(comment.contains("1 waived finding") && comment.contains("by Team Blue"), "{comment}");
+    assert!(comment.contains("1 waived warning") && comment.contains("by Team Blue"), "{comment}");
 }
 
 #[test]

@@ -40,7 +40,7 @@ spelled!(Capability, "capability", {
 pub struct CapabilitySite {
     /// Which capability.
     pub capability: Capability,
-    /// Relative to the top of the target or of the fetched package.
+    /// A file, relative to the top of the target or of the fetched package. For a vendored package's hooks, its folder.
     pub path: Untrusted,
     /// Counted from 1. `None` if the file as a whole shows it, as a compiled program does.
     #[serde(default, skip_serializing_if = "Option::is_none")]

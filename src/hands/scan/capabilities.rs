@@ -93,10 +93,12 @@ pub fn in_code(
     searched: &text::Searched,
     wanted: &dyn Fn(Capability) -> bool,
 ) -> Vec<(Capability, usize)> {
+    // A pattern may begin with the character before a name, which can be the end of the line before.
+    let past_line_break = |at: usize| at + usize::from(code.as_bytes().get(at) == Some(&b'\n'));
     let mut found = Vec::new();
     for (capability, pattern) in language.vocabulary().capabilities() {
         if wanted(capability)
-            && let Some(at) = pattern.starts(code).find(|&at| text::is_in_code(code, at))
+            && let Some(at) = pattern.starts(code).map(past_line_break).find(|&at| text::is_in_code(code, at))
         {
             found.push((capability, at));
         }

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::ScanEvidence;
 use crate::common::domain::{
-    Baseline, Behaviour, Capability, Finding, Host, PackageChange, PackageId, PackageName, Phase, Untrusted,
+    Baseline, Behaviour, Capability, Finding, Host, Level, PackageChange, PackageId, PackageName, Phase, Untrusted,
     VendoredProfile,
 };
 use crate::common::ecosystem::pattern;
@@ -95,7 +95,14 @@ pub fn changes(head: &ScanEvidence, base: &ScanEvidence, findings: &[Finding]) -
             || contents.get(package).zip(earlier.get(package)).is_some_and(|(now, then)| now != then)
     };
     let mut all: Vec<PackageChange> = ours.iter().filter(differs).map(change).collect();
-    all.sort_by_key(|it| std::cmp::Reverse((!it.rules.is_empty(), it.capabilities.as_ref().map(Vec::len))));
+    // The most telling come first: by their worst new finding, and then an update that gains before a new package.
+    all.sort_by_cached_key(|change| {
+        let own = findings.iter().filter(|it| it.package.as_ref() == Some(&change.package) && it.counts());
+        let worst = own.map(|finding| finding.level).max();
+        let gained = change.capabilities.as_ref().map(Vec::len);
+        let is_gaining_update = change.previous.is_some() && gained > Some(0);
+        std::cmp::Reverse((worst.filter(|level| *level > Level::Note), is_gaining_update, worst, gained))
+    });
     all
 }
 

@@ -35,7 +35,18 @@ pub fn overall(comparison: &Comparison) -> Vec<String> {
     for (what, names) in groups.iter().filter(|(_, names)| !names.is_empty()) {
         lines.push(format!("{} {what}: {}.", counted(names.len(), "package"), listed(names, MAX_NAMES)));
     }
+    if let count @ 1.. = comparison.packages.iter().filter(|it| it.capabilities.is_none()).count() {
+        lines.push(format!(
+            "The code of {} was not read, and so not compared.",
+            counted(count, "added or changed package")
+        ));
+    }
     lines
+}
+
+/// The packages of which there is more to say than [`overall`] does, the most telling first.
+pub fn compared(comparison: &Comparison) -> impl Iterator<Item = &PackageChange> {
+    comparison.packages.iter().filter(|change| change.capabilities.is_some() || is_notable(change))
 }
 
 /// Our own sentences about the work that the base has made needless.
@@ -53,7 +64,7 @@ pub fn left_out(comparison: &Comparison) -> Vec<String> {
 /// For the formats that leave the base's findings out, our own sentences about all that they do not show.
 pub fn not_shown(report: &Report, comparison: &Comparison) -> Vec<String> {
     let mut lines = left_out(comparison);
-    if let more @ 1.. = comparison.packages.len().saturating_sub(MAX_PACKAGES) {
+    if let more @ 1.. = compared(comparison).count().saturating_sub(MAX_PACKAGES) {
         lines.push(format!("report.html has {}.", counted(more, "more changed package")));
     }
     if let count @ 1.. = report.findings.len() - shown(report).len() {
@@ -62,7 +73,7 @@ pub fn not_shown(report: &Report, comparison: &Comparison) -> Vec<String> {
     lines
 }
 
-/// Whether a package has gained anything, or could not be compared.
+/// Whether a package has gained anything.
 pub fn is_notable(change: &PackageChange) -> bool {
     !gains(change).is_empty()
 }
@@ -79,7 +90,10 @@ pub fn predicate(change: &PackageChange) -> String {
         same if *same == change.package.version => "has changed without a new version".into(),
         Some(version) => format!("replaces {version}"),
     };
-    let gains = gains(change);
+    let mut gains = gains(change);
+    if change.capabilities.is_none() {
+        gains.push("its code was not compared".into());
+    }
     format!("{how}: {}", if gains.is_empty() { "nothing new".into() } else { gains.join("; ") })
 }
 
@@ -94,9 +108,6 @@ fn gains(PackageChange { previous, capabilities, dependencies, hosts, rules, .. 
     let mut parts = Vec::new();
     for (verb, names) in lists.iter().filter(|(_, names)| !names.is_empty()) {
         parts.push(format!("it {verb} {}", listed(names, MAX_NAMES)));
-    }
-    if capabilities.is_none() {
-        parts.push("its code was not compared".into());
     }
     parts
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use crate::common::domain::{
-    AdvisorySource, Capability, CapabilitySite, PackageId, Profile, Report, ScanCoverage, Untrusted, counted,
+    AdvisorySource, Capability, CapabilitySite, PackageId, Profile, Report, ScanCoverage, Untrusted, counted, listed,
 };
 
 /// One capability of the target or of its dependencies.
@@ -47,7 +47,7 @@ fn packages(report: &Report, scan: &ScanCoverage) -> String {
         // Stand-ins are looked up too, and are not among the target's packages.
         parts.extend(count.map(|count| format!("{} {words}", all.len().min(count as usize))));
     }
-    format!("{} in all. Of these, {}.", all.len(), parts.join(", "))
+    format!("{} in all, with {}", all.len(), listed(&parts, parts.len()))
 }
 
 /// The advisory database and its date.

@@ -54,7 +54,7 @@ pub fn body(report: &Report, can_be_accepted: bool) -> String {
 fn against(report: &Report, comparison: &Comparison) -> String {
     let mut blocks = Vec::from_iter(bullets(&changes::overall(comparison)));
     blocks.extend(bullets(&changes::not_shown(report, comparison)));
-    for change in comparison.packages.iter().take(changes::MAX_PACKAGES) {
+    for change in changes::compared(comparison).take(changes::MAX_PACKAGES) {
         let places = capabilities(&changes::gained_places(report, change));
         blocks.push(format!("- {}\n{places}", prose(&changes::sentence(change))));
     }

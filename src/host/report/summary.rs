@@ -1,5 +1,7 @@
 //! The sentences that the formats for people share.
 
+use std::collections::HashSet;
+
 use super::{gaps, waivers};
 use crate::common::domain::{
     Backend, Boundary, CarriedOver, Conditions, Coverage, Ecosystem, Failure, Finding, Image, Level, Outcome,
@@ -192,7 +194,10 @@ pub fn probes(unit: &UnitCoverage) -> Option<String> {
         unit.probes.iter().take(1).flat_map(|run| &run.failed).map(|it| it.name.to_string()).collect();
     let failed =
         if failed.is_empty() { String::new() } else { format!(" The import of {} failed.", listed(&failed, 3)) };
-    let probed = (!parts.is_empty()).then(|| format!("Probed: {}.{failed}", parts.join(", ")));
+    // A reader would wonder at more packages than were installed.
+    let is_more = unit.probes.iter().any(|run| run.probe == Probe::Import && run.probed as usize > installed(unit));
+    let counting = if is_more { " These counts include the project itself and each copy of a package." } else { "" };
+    let probed = (!parts.is_empty()).then(|| format!("Probed: {}.{counting}{failed}", parts.join(", ")));
     [probed, carried_over(&unit.carried_over)].into_iter().flatten().reduce(|first, second| format!("{first} {second}"))
 }
 
@@ -319,8 +324,13 @@ pub fn steps(unit: &UnitCoverage) -> String {
     if steps.is_empty() {
         "not run".into()
     } else {
-        format!("{} installed; {}", counted(unit.packages.len(), "package"), steps.join(", "))
+        format!("{} installed; {}", counted(installed(unit), "package"), steps.join(", "))
     }
+}
+
+/// npm may install one version in several places.
+fn installed(unit: &UnitCoverage) -> usize {
+    HashSet::<_>::from_iter(unit.packages.iter().map(|package| &package.id)).len()
 }
 
 pub fn outcome(outcome: Outcome) -> String {

@@ -166,7 +166,7 @@ impl Page {
     fn changes(&mut self, report: &Report, comparison: &Comparison) {
         self.lines.push(format!("\n{} {}", self.paint(BOLD, "Against"), changes::base(comparison).printable()));
         changes::overall(comparison).iter().for_each(|sentence| self.wrapped("  ", sentence));
-        for change in comparison.packages.iter().take(changes::MAX_PACKAGES) {
+        for change in changes::compared(comparison).take(changes::MAX_PACKAGES) {
             self.wrapped("  ", &changes::sentence(change));
             self.capabilities("", &changes::gained_places(report, change));
         }

@@ -86,7 +86,7 @@ fn whatever_goes_wrong_blocks_and_names_its_cause() {
         ("cargo add $NAME", "Write the names and paths out"),
         ("cargo add honest --registry other", "another registry"),
         ("cargo install --index https://other.test/ honest", "another registry"),
-        ("cargo install --git https://other.test/a", "does not allow that repository"),
+        ("cargo install --git https://other.test/a", "is not allowed, by --registries-only"),
         ("git pull && cargo install --path .", "as a command of its own"),
         ("cd ~ && cargo install --path .", "home folder"),
     ];

@@ -160,7 +160,7 @@ fn a_repository_comes_only_from_where_the_policy_allows_and_gets_no_token_of_the
 
     let answer = session.answer("review_repository", json!({ "url": "https://git.test/corp/project" }));
     assert_eq!(answer["findings"][0]["rule"], "run/credential-read", "{answer}");
-    session.expect_refusal("review_repository", json!({ "url": format!("{}/a", unlisted.url) }), "does not allow");
+    session.expect_refusal("review_repository", json!({ "url": format!("{}/a", unlisted.url) }), "is not allowed");
     assert!(unlisted.requests().is_empty());
     session.expect_refusal("review_repository", json!({ "url": format!("{}/a", listed.url) }), "could not be fetched");
     let requests = listed.requests();

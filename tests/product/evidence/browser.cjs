@@ -1,6 +1,6 @@
 // Opens a review's page and a very large one in Chromium, and fails if either misbehaves.
 const assert = require("node:assert/strict");
-const { inChromium, open, shown } = require("../support/chromium.cjs");
+const { inChromium, open, shown, tick } = require("../support/chromium.cjs");
 
 const [small, large, markup] = process.argv.slice(2);
 
@@ -13,20 +13,21 @@ async function main(browser) {
   assert.match(await page.textContent(".path"), /outer 1\.0\.0inner 1\.0\.0/);
   assert.match(await page.locator("#packages tr", { hasText: "inner" }).textContent(), /seen in code/);
 
-  await page.selectOption("#findings select", "warning");
+  await tick(page, "findings", "warning");
   assert.equal(await shown(page, "findings"), 1);
   await page.emulateMedia({ media: "print" });
   assert.equal(await shown(page, "findings"), 2, "paper leaves nothing out");
   await page.emulateMedia({ media: "screen" });
   await page.click(".verdict a");
   assert.equal(await shown(page, "findings"), 2, "a link clears the filter that hides its finding");
-  await page.selectOption("#hosts select", "blocked");
+  await tick(page, "hosts", "blocked");
   assert.equal(await shown(page, "hosts"), 1);
 
-  await page.focus("#findings input");
+  await page.focus("#findings [type=search]");
   await page.keyboard.type("INNER sent");
   assert.equal(await page.textContent("#findings output"), "1 of 2");
-  for (const key of ["Tab", "Tab", "Enter"]) await page.keyboard.press(key);
+  await page.focus("#findings button");
+  for (const key of ["Tab", "Enter"]) await page.keyboard.press(key);
   assert.equal(await page.getAttribute("#finding-1", "open"), null, "the keyboard closes a finding");
   assert.deepEqual(troubles, []);
 
@@ -40,9 +41,9 @@ async function main(browser) {
 
   const big = await open(browser, large);
   assert.equal(await big.page.title(), `FAIL: fumehood review of </title>${markup}`);
-  await big.page.fill("#findings input", "number-4999.");
-  await big.page.fill("#packages input", "package-1999");
-  assert.deepEqual(await big.page.locator("#findings output, #packages output").allTextContents(), ["1 of 5000", "1 of 2003"]);
+  await big.page.fill("#findings [type=search]", "number-4999.");
+  await big.page.fill("#packages [type=search]", "package-1999");
+  assert.deepEqual(await big.page.locator("#findings output, #packages output").allTextContents(), ["1 of 5000", "1 of 2002"]);
   assert.deepEqual([...narrow.troubles, ...big.troubles], []);
 }
 

@@ -1,8 +1,9 @@
 //! The files that a review leaves for people and for other programs, read by programs that are not ours.
 
+mod page;
+
 use std::process::Command;
 
-use fumehood::{Format, Report};
 use serde_json::{Value, json};
 
 use crate::support::registry::Package;
@@ -90,26 +91,6 @@ fn other_programs_read_our_files_and_agree() {
         succeed(python.current_dir(lab.path("")).args([&format!("{TOP}/tests/product/evidence/consumers.py"), TOP]));
     let count = |level| review.report["findings"].as_array().unwrap().iter().filter(|it| it["level"] == level).count();
     assert_eq!(counts, format!("{} {} {}\n", count("error"), count("warning"), count("note")));
-}
-
-#[test]
-#[ignore = "needs Chromium, and Node with playwright-core"]
-fn the_page_works_in_a_browser_fetches_nothing_and_shows_markup_as_text() {
-    let (lab, review) = theft();
-    let mut large = review.report.clone();
-    let package = |at: usize| json!({ "ecosystem": "npm", "name": format!("package-{at}"), "version": "1.0.0" });
-    let component = |at| json!({ "id": package(at), "source": "registry", "resolved": true, "direct": true });
-    let finding = |at: usize| {
-        let mut finding = review.report["findings"][at % 2].clone();
-        (finding["package"], finding["message"]) = (package(at % 2000), format!("number-{at}. {MARKUP}").into());
-        finding
-    };
-    (large["components"], large["findings"]) = ((0..2000).map(component).collect(), (0..5000).map(finding).collect());
-    // No review lets these through as names, so the page gets them where it shows any text.
-    large["target"]["name"] = format!("</title>{MARKUP}").into();
-    write(&lab.path("large.html"), serde_json::from_value::<Report>(large).unwrap().render(Format::Html));
-    let script = format!("{TOP}/tests/product/evidence/browser.cjs");
-    succeed(Command::new("node").arg(script).args([lab.path("out/report.html"), lab.path("large.html")]).arg(MARKUP));
 }
 
 #[test]

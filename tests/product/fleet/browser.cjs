@@ -1,6 +1,6 @@
 // Opens the overview of 2,000 targets in Chromium, and fails if it misbehaves.
 const assert = require("node:assert/strict");
-const { inChromium, open, shown } = require("../support/chromium.cjs");
+const { inChromium, open, shown, tick } = require("../support/chromium.cjs");
 
 const [file, markup] = process.argv.slice(2);
 
@@ -13,13 +13,14 @@ inChromium(async (browser) => {
   assert.equal(await page.locator("#targets .badge.pass").count(), 0, "what was only read is no plain pass");
 
   for (const [choice, count] of [["fail", 5], ["unrun", 35], ["new", 1], ["error", 1960]]) {
-    await page.selectOption("#targets select", choice);
+    await page.click("#targets [type=reset]");
+    await tick(page, "targets", choice);
     assert.equal(await shown(page, "targets"), count, choice);
   }
-  await page.fill("#targets input", "vendor-1999");
+  await page.fill("#targets [type=search]", "vendor-1999");
   assert.equal(await page.textContent("#targets output"), "1 of 2000");
 
-  await page.fill("#packages input", "common");
+  await page.fill("#packages [type=search]", "common");
   assert.equal(await page.textContent("#packages output"), "1 of 10001");
   await page.click("#packages [data-targets]:visible");
   assert.equal(await shown(page, "targets"), 20, "a package leads to its users, whatever was filtered before");

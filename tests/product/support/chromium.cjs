@@ -17,10 +17,14 @@ async function open(browser, file, options = {}) {
 
 const shown = (page, section) => page.$$eval(`#${section} [data-tags]`, (rows) => rows.filter((row) => getComputedStyle(row).display !== "none").length);
 
+async function tick(page, section, ...tags) {
+  for (const tag of tags) await page.check(`#${section} [type=checkbox][value=${tag}]`);
+}
+
 function inChromium(main) {
   const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
   const args = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"];
   chromium.launch({ executablePath, args }).then((browser) => main(browser).finally(() => browser.close()));
 }
 
-module.exports = { inChromium, open, shown };
+module.exports = { inChromium, open, shown, tick };

@@ -310,6 +310,11 @@ impl Review {
         fs::read_to_string(self.out.join(name)).unwrap()
     }
 
+    /// Standard output, with its line breaks and columns taken out.
+    pub fn words(&self) -> String {
+        Vec::from_iter(self.stdout.split_whitespace()).join(" ")
+    }
+
     /// All that was printed and written.
     pub fn everything(&self) -> String {
         let files = fs::read_dir(&self.out).unwrap().map(|entry| fs::read_to_string(entry.unwrap().path()).unwrap());

@@ -215,7 +215,9 @@ impl Registry {
         let need = |other: &Package| json!({ "name": other.name, "req": "1", "features": [], "optional": false, "default_features": true });
         let needs: Vec<_> = package.needs.iter().map(need).collect();
         let entry = json!({ "name": name, "vers": "1.0.0", "deps": needs, "features": {}, "cksum": sha256(&body) });
-        self.put(&format!("/cargo/{}/{}/{name}", &name[..2], &name[2..4]), entry.to_string());
+        let folder =
+            if name.len() == 3 { format!("3/{}", &name[..1]) } else { format!("{}/{}", &name[..2], &name[2..4]) };
+        self.put(&format!("/cargo/{folder}/{name}"), entry.to_string());
         self.put(&format!("/crates/{name}/1.0.0/download"), body);
         package.published_needs().for_each(|other| self.publish_crate(other));
     }

@@ -84,11 +84,13 @@ impl Tree {
             };
             let document = own.remove(&folder);
             let document = if !by_path.contains(location) || is_member(location) { document } else { None };
-            // A bundled package names itself, so its carrier answers for it.
-            let outer = if resolved.is_empty() {
-                location.rsplit_once("/node_modules/").and_then(|(outer, _)| tree.places.get(outer))
-            } else {
+            // A bundled package names itself, so its carrier answers for it. A lockfile may leave out the addresses of
+            // the packages that were fetched, but not their checksums.
+            let was_fetched = !resolved.is_empty() || (record["integrity"].is_string() && record["inBundle"] != true);
+            let outer = if was_fetched {
                 None
+            } else {
+                location.rsplit_once("/node_modules/").and_then(|(outer, _)| tree.places.get(outer))
             };
             let carrier = outer.and_then(|&outer| tree.nodes[outer].package.clone());
             let is_bundled = carrier.is_some();

@@ -8,9 +8,9 @@ use self::stand_ins::StandIns;
 pub(super) use self::stand_ins::is_release_of;
 use super::usage::FoundUse;
 use crate::common::domain::{
-    Advisory, CapabilitySite, Checksum, Destinations, Ecosystem, Host, Inventory, Listing, Owner, Package, PackageId,
-    Pin, Profile, Release, ReportedGap, ScanCoverage, Scanned, SignInCode, Site, Source, StaticMatch, TestLoads, Unit,
-    UnitId, Untrusted, VendoredProfile, Ways,
+    Advisory, Capability, CapabilitySite, Checksum, DeclaredHooks, Destinations, Ecosystem, Host, Inventory, Listing,
+    Owner, Package, PackageId, Pin, Profile, Release, ReportedGap, ScanCoverage, Scanned, SignInCode, Site, Source,
+    StaticMatch, TestLoads, Unit, UnitId, Untrusted, VendoredProfile, Ways,
 };
 use crate::common::ecosystem::places::{below, is_fixture, upwards};
 use crate::common::ecosystem::{FurtherRegistries, github, split};
@@ -40,6 +40,8 @@ pub struct ScanEvidence {
     pub(super) profiles: Vec<Profile>,
     /// Where each folder of the target shows a capability.
     capability_sites: Vec<CapabilitySite>,
+    /// The folders of the target whose manifests have hooks.
+    hook_folders: BTreeSet<Untrusted>,
     /// The names by which installed packages are imported, where their files decide them.
     pub(super) modules: HashMap<PackageId, Vec<Untrusted>>,
     pub(super) test_loads: BTreeMap<UnitId, TestLoads>,
@@ -89,6 +91,7 @@ impl ScanEvidence {
             digests: Vec::new(),
             profiles: Vec::new(),
             capability_sites: Vec::new(),
+            hook_folders: BTreeSet::new(),
             modules: HashMap::new(),
             test_loads: BTreeMap::new(),
         };
@@ -115,6 +118,7 @@ impl ScanEvidence {
                 Scanned::Digest(owner, digest) => self.digests.push(ContentDigest { unit, owner, digest }),
                 Scanned::Modules(package, names) => drop(self.modules.insert(package, names)),
                 Scanned::TestLoads(loads) => self.test_loads.extend(unit.map(|unit| (unit, loads))),
+                Scanned::Hooks(DeclaredHooks::Folder(_, folder)) => drop(self.hook_folders.insert(folder.shown())),
                 // These are work to do, and no evidence.
                 Scanned::AutoRunHook(..) | Scanned::Excerpt(_) | Scanned::Fingerprints(_) => {}
                 Scanned::Unread(_) | Scanned::Hooks(_) => {}
@@ -272,6 +276,15 @@ impl ScanEvidence {
             owners.values().map(|&package| (package, Vec::new())).collect();
         for site in &self.capability_sites {
             if let Some(owner) = upwards(split(site.path.expose()).0).find_map(|folder| owners.get(folder)) {
+                sites.entry(owner).or_default().push(site);
+            }
+        }
+        // A vendored package's hooks are no capability of the target's, so they are not among its sites.
+        let hooks =
+            |folder: &Untrusted| CapabilitySite { capability: Capability::Hooks, path: folder.clone(), line: None };
+        let hooks = Vec::from_iter(self.hook_folders.iter().map(hooks));
+        for site in &hooks {
+            if let Some(owner) = owners.get(site.path.expose()) {
                 sites.entry(owner).or_default().push(site);
             }
         }

@@ -50,8 +50,8 @@ pub fn render(fleet: &Fleet) -> String {
     let main = html! {
         section class={ "verdict " (tone) } {
             h1 { (title) }
+            p { strong { (word(fleet)) ": " (fleet.tally()) } }
             @for words in circumstances(fleet) { p { (words) } }
-            p.tally { (word(fleet)) ": " (fleet.tally()) }
         }
         p.quiet {
             "Started " (summary::when(&fleet.started)) ", by fumehood " (printable(&fleet.tool_version)) ", under "

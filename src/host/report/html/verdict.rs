@@ -16,7 +16,7 @@ use crate::host::report::{changes, summary, waivers};
 /// How many findings, and how many failed steps, the banner names.
 const LEADING: usize = 3;
 const NAMED_PACKAGES: usize = 6;
-const NOTABLE_CHANGES: usize = 8;
+const NOTABLE_CHANGES: usize = 5;
 const DO_NOT_USE: &str = "Do not merge, install or run it until someone has explained what was found.";
 
 struct Banner {
@@ -42,7 +42,10 @@ pub fn render(report: &Report, entries: &[Entry]) -> Markup {
             h1 { (title) }
             p.subject {
                 (foreign(&report.target.name))
-                @if let Some(commit) = &report.target.commit { " at commit " code { (&commit.as_str()[..12]) } }
+                @if let Some(commit) = &report.target.commit {
+                    @if report.target.working_files { ", as it stood on top of commit " } @else { " at commit " }
+                    code { (&commit.as_str()[..12]) }
+                }
             }
             p { strong { (advice) } }
             @if !leading.is_empty() {
