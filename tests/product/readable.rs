@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::registry::Package;
-use crate::support::{Lab, MANIFEST, Review, write};
+use crate::support::{CRATES, Lab, MANIFEST, Review, write};
 
 #[track_caller]
 fn assert_says(review: &Review, sentences: &[&str]) {
@@ -23,8 +23,12 @@ fn a_capability_has_a_file_and_a_line_and_a_script_that_is_not_shipped_has_none(
     assert_says(&review, &["can use the network (src/client.js:2)", "can start programs (src/tools/run.js:1)"]);
     assert_eq!(review.report["coverage"]["scan"]["profiles"][0]["capabilities"], json!(["network", "processes"]));
 
-    lab.file("package.json", json!({ "scripts": { "postinstall": "node scripts/release.js" } }).to_string());
-    assert_says(&lab.scan(), &["can run text as code (scripts/release.js:2)"]);
+    for script in ["postinstall", "start"] {
+        lab.file("package.json", json!({ "scripts": { script: "node scripts/release.js" } }).to_string());
+        assert_says(&lab.scan(), &["can run text as code (scripts/release.js:2)"]);
+    }
+    lab.file("tools/cli/package.json", "{}").file("tools/cli/main.js", "process.env.HOME;");
+    assert_says(&lab.scan(), &["can read environment variables (tools/cli/main.js:1)"]);
 }
 
 #[test]
@@ -63,6 +67,23 @@ fn a_change_names_the_packages_that_it_removes_and_what_a_vendored_one_gains() {
     let page = review.file("report.html");
     let row = page.lines().find(|line| line.contains(r#"data-names="paint""#)).unwrap();
     assert!(row.contains(r#"<span class="new">new</span>"#), "{row}");
+}
+
+#[test]
+fn a_second_version_is_added_and_a_lost_lockfile_removes_nothing() {
+    let lock = |versions: &[&str]| {
+        let entry = |version| format!("[[package]]\nname = 'deep'\nversion = '{version}'\nsource = '{CRATES}'\n");
+        String::from_iter(versions.iter().map(entry))
+    };
+    let lab = Lab::cargo(&[&Package::new("direct")]);
+    lab.file("Cargo.lock", lock(&["1.0.0"]));
+    let lab = lab.based();
+    let review = || lab.review_with(&["--static-only", "--base", "base"]);
+
+    lab.file("Cargo.lock", lock(&["1.0.0", "2.0.0"]));
+    assert_says(&review(), &["1 package added: deep 2.0.0."]);
+    std::fs::remove_file(lab.project().join("Cargo.lock")).unwrap();
+    assert_eq!(review().report["comparison"].get("removed"), None);
 }
 
 #[test]
@@ -128,5 +149,5 @@ fn a_pull_requests_comment_fits_a_screen_however_much_was_found() {
     for part in ["## fumehood: FAIL", "**warning:**", "### What changed", "40 files changed.", "### What to do"] {
         assert!(shown.contains(part), "{shown}");
     }
-    assert!(folded.contains("/fumehood accept 1-") && folded.ends_with("</details>"), "{folded}");
+    assert!(folded.matches("/fumehood accept 1-").count() == 40 && folded.ends_with("</details>"), "{folded}");
 }

@@ -22,7 +22,7 @@ impl GapReason {
             }
             Self::BrokenManifest => "A manifest cannot be read, so its code was not run. Fix the file.".into(),
             Self::Unavailable if step == Step::Submodules => {
-                "A submodule could not be fetched. List its host under git.hosts in the policy, or review a folder that has it.".into()
+                "A submodule could not be fetched. If its host was refused, list that under git.hosts in the policy. Otherwise review a folder that has it.".into()
             }
             Self::Unavailable if step == Step::Advisories => "Some advisories could not be looked up.".into(),
             Self::Unavailable if step == Step::Releases => {

@@ -1,5 +1,6 @@
 //! What a tree's shipped code is able to do, with a line that shows each capability.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use super::reading::Reading;
@@ -9,6 +10,7 @@ use crate::common::domain::{Capability, CapabilitySite, TreePath};
 use crate::common::ecosystem::split;
 use crate::common::rules::language::Language;
 use crate::common::rules::text;
+use crate::hands::formats::npm;
 
 /// The first place of each capability in each scope of a tree. See [`scope`].
 #[derive(Default)]
@@ -69,7 +71,8 @@ fn scope<'a>(tree: &Tree, path: &'a str) -> &'a str {
 pub fn shipped(tree: &Tree, reading: &Reading) -> Vec<CapabilitySite> {
     let all = reading.capabilities.0.values().flatten();
     let tooling = all.clone().map(|(_, place)| &*place.path).filter(|path| tree.is_for_developers(path));
-    let unshipped = weigh::unused(tree, reading, tooling);
+    let scripts = LazyCell::new(|| users_scripts(tree));
+    let unshipped = weigh::unused(tree, reading, tooling.filter(|path| !scripts.contains(path)));
     let mut kept: Vec<(&Capability, &Place)> = Vec::new();
     for (capability, place) in all {
         // A hook needs nobody to name it.
@@ -84,6 +87,12 @@ pub fn shipped(tree: &Tree, reading: &Reading) -> Vec<CapabilitySite> {
         line: place.line,
     };
     kept.into_iter().map(site).collect()
+}
+
+/// The commands of `package.json` that whoever installs or starts the project runs, apart from its install hooks.
+fn users_scripts(tree: &Tree) -> String {
+    let manifest = tree.document("package.json").and_then(|file| npm::parse(&file)).unwrap_or_default();
+    ["prepare", "prestart", "start"].map(|name| manifest["scripts"][name].as_str().unwrap_or_default()).join("\n")
 }
 
 /// Which of the `wanted` capabilities some code has, each with the offset that first shows it.

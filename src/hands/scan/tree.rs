@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use super::links::{Link, Linked};
 use crate::common::domain::{Algorithm, Hasher, PackageId, escaped_path, path_to_text};
-use crate::common::ecosystem::{Document, places};
+use crate::common::ecosystem::{Document, places, split};
 use crate::common::store;
 use crate::hands::formats::FormatError;
 use crate::hands::{files, formats};
@@ -153,9 +153,16 @@ impl Tree {
         self.standing == Standing::Project && !self.is_carried(path)
     }
 
-    /// Whether it serves a project's developers, as a release script or a linter's settings do.
+    /// Whether it serves a project's developers, as a release script or a linter's settings do. A package of its own
+    /// may be shipped wherever it lies.
     pub fn is_for_developers(&self, path: &str) -> bool {
-        self.is_own(path) && places::is_for_developers(self.inside(path))
+        const MANIFESTS: [&str; 4] = ["Cargo.toml", "package.json", "pyproject.toml", "go.mod"];
+        let is_package = |folder: &str| {
+            folder.len() > self.common.len() && MANIFESTS.iter().any(|name| self.has(&format!("{folder}/{name}")))
+        };
+        self.is_own(path)
+            && places::is_for_developers(self.inside(path))
+            && !places::upwards(split(path).0).any(is_package)
     }
 
     /// Whether it is the repository of an Action that is used by others.

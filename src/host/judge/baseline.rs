@@ -1,16 +1,16 @@
 //! Holds a target's findings and packages against its base's.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use super::ScanEvidence;
 use crate::common::domain::{
-    Baseline, Behaviour, Capability, Finding, Host, Level, PackageChange, PackageId, PackageName, Phase, Untrusted,
-    VendoredProfile,
+    Baseline, Behaviour, Capability, Finding, Host, Level, Listing, PackageChange, PackageId, PackageName, Phase,
+    UnitId, Untrusted, VendoredProfile,
 };
-use crate::common::ecosystem::pattern;
+use crate::common::ecosystem::{pattern, split};
 use crate::common::rules::RuleId;
 
 /// Says of each finding whether the base has it too, and moves a new one to the changed line that is to blame.
@@ -65,7 +65,8 @@ pub fn changes(head: &ScanEvidence, base: &ScanEvidence, findings: &[Finding]) -
     let (able, was_able) = (capabilities_of(head), capabilities_of(base));
     let change = |package: &PackageId| {
         let namesakes = theirs.iter().filter(|old| (old.ecosystem, &old.name) == (package.ecosystem, &package.name));
-        let previous = namesakes.max_by_key(|old| !ours.contains(old));
+        // A version that the head still has was not replaced.
+        let previous = theirs.get(package).or(namesakes.filter(|old| !ours.contains(old)).last());
         let had = previous.map_or(Some(&[][..]), |old| was_able.get(old).map(Vec::as_slice));
         let gained =
             |(now, had): (&[Capability], &[Capability])| now.iter().filter(|it| !had.contains(it)).copied().collect();
@@ -117,7 +118,26 @@ pub fn removed(head: &ScanEvidence, base: &ScanEvidence, changes: &[PackageChang
             && !ours.iter().any(|new| (new.ecosystem, &new.name) == (old.ecosystem, &old.name))
     };
     let gone = base.packages().into_iter().filter(|old| !ours.contains(old) && !replaced.contains(old));
-    gone.filter(|old| !is_a_range(old)).collect()
+    let unlisted = no_longer_listed(head, base);
+    gone.filter(|old| !is_a_range(old) && !unlisted.contains(old)).collect()
+}
+
+/// The base's packages of which the head says too little, as when its lockfile is gone or broken and nothing was fetched.
+fn no_longer_listed<'a>(head: &ScanEvidence, base: &'a ScanEvidence) -> HashSet<&'a PackageId> {
+    let project = |listing: &Listing| {
+        let ecosystem = listing.inventory.packages.first().map(|package| package.id.ecosystem);
+        (split(listing.file.expose()).0.to_owned(), ecosystem)
+    };
+    let mut unlisted = HashSet::new();
+    for (old_unit, old) in &base.listings {
+        let successors = Vec::from_iter(head.listings.iter().filter(|(_, new)| project(new) == project(old)));
+        let is_as_complete =
+            |(unit, new): &&(Option<UnitId>, Listing)| unit.is_some() || (old_unit.is_none() && new.file == old.file);
+        if !successors.is_empty() && !successors.iter().any(is_as_complete) {
+            unlisted.extend(old.inventory.packages.iter().map(|package| &package.id));
+        }
+    }
+    unlisted
 }
 
 /// Of each package whose code was read, whether it was fetched or lies in the target.

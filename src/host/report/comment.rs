@@ -5,7 +5,7 @@ use super::entries::{Entry, entries};
 use super::gaps::gaps;
 use super::markdown::{self, bullets, code, fitted, section};
 use super::span::prose;
-use super::{changes, summary};
+use super::{changes, summary, waivers};
 use crate::common::domain::{ACCEPT, Comparison, Level, Report, Verdict, counted};
 
 const MAX_FINDINGS: usize = 4;
@@ -67,6 +67,9 @@ fn what_to_do(report: &Report, leading: &[&Entry]) -> Vec<String> {
             "If a finding is harmless, a maintainer can accept it with its `{ACCEPT}` line from the details below."
         )),
         Verdict::Fail | Verdict::Incomplete => {}
+        Verdict::Pass if waivers::count(report, Level::Error) > 0 => {
+            steps.push("Nothing blocks the merge, but only because errors were waived. The details say why.".into());
+        }
         Verdict::Pass if !leading.is_empty() => {
             steps.push("Nothing blocks the merge, but read the findings above first.".into());
         }

@@ -44,10 +44,11 @@ fn packages(report: &Report, scan: &ScanCoverage) -> String {
     ];
     let look_ups = [(scan.advisories, "looked up in the advisories"), (scan.releases, "compared with their registry")];
     for (count, words) in look_ups {
-        // Stand-ins are looked up too, and are not among the target's packages.
-        parts.extend(count.map(|count| format!("{} {words}", all.len().min(count as usize))));
+        parts.extend(count.map(|count| format!("{count} {words}")));
     }
-    format!("{} in all, with {}", all.len(), listed(&parts, parts.len()))
+    let has_stand_ins = report.components.iter().any(|component| !component.stand_ins.is_empty());
+    let counting = if has_stand_ins { "; the look-ups also count the versions that ran as stand-ins" } else { "" };
+    format!("{} in all, with {}{counting}", all.len(), listed(&parts, parts.len()))
 }
 
 /// The advisory database and its date.

@@ -121,6 +121,11 @@ impl<'a> Entry<'a> {
         }
     }
 
+    /// The message of one of its repeats, unless they all say the same.
+    pub fn own_message<'f>(&self, finding: &'f Finding) -> Option<&'f str> {
+        self.repeats.iter().any(|other| other.message != finding.message).then_some(&finding.message)
+    }
+
     /// The lead's evidence, without the summary that its advisory shows.
     pub fn details(&self) -> impl Iterator<Item = &'a Untrusted> + use<'a> {
         let summary = self.lead.advisory.as_ref().map(|facts| &facts.summary);

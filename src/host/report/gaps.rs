@@ -1,5 +1,6 @@
 //! The gaps as people see them: those of one kind as one entry, and the minor ones apart.
 
+use super::summary::last_lines;
 use crate::common::domain::{Gap, Report, Untrusted, counted, listed};
 
 const MAX_NAMES: usize = 6;
@@ -75,13 +76,16 @@ impl<'a> GapEntry<'a> {
         (!names.is_empty()).then(|| Untrusted::new(listed(&names, MAX_NAMES)))
     }
 
-    /// The details of all its gaps, one after the other.
-    pub fn detail(&self) -> Untrusted {
-        let part = |gap: &Gap| match gap.package.as_ref().filter(|_| !self.others.is_empty()) {
-            Some(package) => format!("{package}: {}", gap.detail.expose()),
-            None => gap.detail.expose().to_owned(),
+    /// Up to this many lines of its details: the end of a single gap's, or else the last line of each.
+    pub fn excerpt(&self, most: usize) -> Vec<Untrusted> {
+        if self.others.is_empty() {
+            return last_lines(&self.lead.detail, most);
+        }
+        let last_line = |gap: &Gap| {
+            let line = last_lines(&gap.detail, 1).pop()?;
+            let package = gap.package.as_ref().map(|package| format!("{package}: ")).unwrap_or_default();
+            Some(Untrusted::new(format!("{package}{}", line.expose())))
         };
-        let parts = Vec::from_iter(self.all().filter(|gap| !gap.detail.is_empty()).map(part));
-        Untrusted::verbatim(parts.join("\n"))
+        self.all().filter_map(last_line).take(most).collect()
     }
 }

@@ -11,13 +11,14 @@ const MAX_BLOCKS: usize = 50;
 const MAX_SPANS: usize = 12;
 const QUOTED_LINES: usize = 6;
 // In bytes. Together with a comment's own lines, the lists fit into the 65,535 that it may have.
-const FOR_FINDINGS: usize = 26_000;
+const FOR_FINDINGS: usize = 24_000;
 const FOR_LIST: usize = 6_000;
 const FOR_SHORT_LIST: usize = 2_000;
 /// The part of `FOR_FINDINGS` that the packages share for their advisories in full.
 const FOR_ADVISORIES: usize = 16_000;
-/// How many findings of a folded entry are listed.
-const MAX_REPEATS: usize = 12;
+/// The part of `FOR_FINDINGS` that one folded entry may take.
+const FOR_REPEATS: usize = 4_000;
+const FOR_FAILING_REPEATS: usize = 20_000;
 /// How many further advisories of a package are given by their id alone.
 const MAX_BARE_IDS: usize = 100;
 
@@ -125,7 +126,7 @@ fn unit(unit: &UnitCoverage) -> String {
 }
 
 fn gap(entry: &GapEntry) -> String {
-    let lines = summary::last_lines(&entry.detail(), QUOTED_LINES);
+    let lines = entry.excerpt(QUOTED_LINES);
     let quoted: String = lines.iter().map(|line| format!("  - {}\n", code(line))).collect();
     let required = if entry.lead.required { ", required" } else { "" };
     format!("- **{}{required}:** {}\n{quoted}", entry.lead.step, prose(&entry.message()))
@@ -171,16 +172,14 @@ fn repeats(report: &Report, entry: &Entry, can_be_accepted: bool) -> String {
     let lead = entry.lead;
     let rows = vec![("Level", summary::changed_level(lead)), ("What to do", summary::advice(lead).map(String::from))];
     let one = |finding: &&Finding| {
-        let package =
-            finding.package.as_ref().map(|it| format!(", {}", span::code(&it.to_string()))).unwrap_or_default();
+        let message = entry.own_message(finding).map(|message| format!(" {}", prose(message))).unwrap_or_default();
         let seen = code(finding.evidence.details.first().unwrap_or(&finding.site.snippet.trimmed()));
         let decision = list(decision(report, finding, can_be_accepted), "  ");
-        format!("- {}{package} {seen}\n{decision}", code(&summary::place(finding)))
+        format!("- {}{message} {seen}\n{decision}", code(&summary::place(finding)))
     };
-    let mut places = fitted(entry.repeats.iter().take(MAX_REPEATS).map(one), FOR_LIST, "place");
-    if let more @ 1.. = entry.repeats.len().saturating_sub(MAX_REPEATS) {
-        places += &format!("- `report.html` has the other {more}.\n");
-    }
+    // Each one that fails the review needs its line to be accepted with.
+    let bytes = if report.fail_on.takes(lead.level) { FOR_FAILING_REPEATS } else { FOR_REPEATS };
+    let places = fitted(entry.repeats.iter().map(one), bytes, "place");
     let title = format!("{}: {}", lead.level, span::code(&lead.rule));
     section(&title, format!("{}\n\n{}{places}", prose(&entry.message()), list(rows, "")))
 }

@@ -150,8 +150,8 @@ impl Page {
         let is_note = entry.lead.level == Level::Note;
         let most = if is_note { REPEATED_NOTES } else { MAX_ENTRIES };
         for finding in entry.repeats.iter().take(most) {
-            let package = finding.package.as_ref().map(|package| format!(", {package}")).unwrap_or_default();
-            self.row("where", &format!("{}{package}", summary::place(finding).printable()));
+            self.row("where", &summary::place(finding).printable());
+            entry.own_message(finding).iter().for_each(|message| self.wrapped(&label(""), message));
             self.quote("", finding.evidence.details.first().unwrap_or(&finding.site.snippet.trimmed()));
             if let Some(digest) = finding.digest.as_ref().filter(|_| !is_note) {
                 self.row("", &format!("id {}  digest {}", printable(&finding.id), printable(digest)));
@@ -229,7 +229,7 @@ impl Page {
         if let Some(manifests) = entry.manifests(report) {
             self.row("", &format!("in {}", manifests.printable()));
         }
-        summary::last_lines(&entry.detail(), QUOTED_LINES).iter().for_each(|line| self.quote("", line));
+        entry.excerpt(QUOTED_LINES).iter().for_each(|line| self.quote("", line));
     }
 
     fn row(&mut self, name: &str, text: &str) {

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::{capability_lines, foreign, quoted, sentence};
-use crate::common::domain::{Isolation, Report, Reviewed, Untrusted, counted, listed, printable};
+use crate::common::domain::{Gap, Isolation, Report, Reviewed, Untrusted, counted, listed, printable};
 use crate::host::report::gaps::{GapEntry, Gaps, gaps};
 use crate::host::report::{changes, covered, summary};
 
@@ -94,14 +94,29 @@ fn what_was_covered(report: &Report) -> Markup {
 }
 
 fn gap(report: &Report, entry: &GapEntry) -> Markup {
-    let (lead, detail) = (entry.lead, entry.detail());
+    let lead = entry.lead;
     html! {
         li {
             span.badge.warning[lead.required] { (lead.step) @if lead.required { ", required" } } " " (sentence(&entry.message()))
             @if let Some(manifests) = entry.manifests(report) { " In " (foreign(&manifests)) "." }
-            @if !detail.is_empty() {
-                details.printed[lead.required] { summary { "Details" } (quoted("From the reviewed code or its tools", &detail)) }
+            @if !entry.others.is_empty() || !lead.detail.is_empty() {
+                details.printed[lead.required] {
+                    summary { "Details" }
+                    @for one in entry.all() {
+                        @if !entry.others.is_empty() { p { (whose(report, one)) } }
+                        @if !one.detail.is_empty() { (quoted("From the reviewed code or its tools", &one.detail)) }
+                    }
+                }
             }
         }
+    }
+}
+
+/// What tells a gap from the others of its entry.
+fn whose(report: &Report, gap: &Gap) -> Markup {
+    let unit = gap.unit.and_then(|unit| report.coverage.units.get(usize::from(unit)));
+    html! {
+        @match &gap.package { Some(package) => (package), None => "The target" }
+        @if let Some(unit) = unit { " in " (foreign(&unit.manifest)) }
     }
 }

@@ -90,7 +90,7 @@ fn story(report: &Report, entry: &Entry) -> Markup {
         dd { (foreign(&finding.site.path)) " line " (finding.site.line) @if !snippet.is_empty() { p { (foreign(&snippet)) } } }
         @if !finding.dependency_path.is_empty() {
             dt { "Came in through" }
-            dd { ol.path { li.advice { "the target" } @for package in &finding.dependency_path { li { (package) } } } }
+            dd { (dependency_path(finding)) }
         }
         @if let Some(candidates) = summary::candidates(finding) { dt { "Candidates" } dd { (candidates) } }
         @if !evidence.chain.is_empty() { dt { "Processes" } dd { (tree(&chains(evidence))) } }
@@ -118,12 +118,17 @@ fn repeats(entry: &Entry) -> Markup {
                     (sentence(&finding.message)) " " (foreign(&summary::place(finding)))
                     @if finding.evidence.details.is_empty() && !snippet.is_empty() { p { (foreign(&snippet)) } }
                     @for detail in &finding.evidence.details { p { (foreign(detail)) } }
+                    @if finding.dependency_path.len() > 1 { (dependency_path(finding)) }
                     (id_and_digest(finding))
                 }
             } }
         }
         dt { "Rule" } dd.quiet { code { (printable(&entry.lead.rule)) } }
     }
+}
+
+fn dependency_path(finding: &Finding) -> Markup {
+    html! { ol.path { li.advice { "the target" } @for package in &finding.dependency_path { li { (package) } } } }
 }
 
 fn id_and_digest(finding: &Finding) -> Markup {

@@ -1,6 +1,6 @@
 //! The top of the page, for a reader who is no engineer: the verdict, its reasons, and what has changed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use maud::{Markup, html};
 
@@ -132,7 +132,7 @@ fn reassurance<'a>(report: &Report, findings: impl Iterator<Item = &'a Finding>)
     let is_named = |name: &str| seen.iter().any(|finding| finding.message.contains(&format!(" {name}")));
     let named = decoys::all().map(|(_, decoy)| decoy).filter(|decoy| is_named(&decoy.name));
     let fakes = Vec::from_iter(named.map(|decoy| format!("{} was a fake {}", decoy.name, plain_name(decoy.kind))));
-    let mut words = "This happened in a sandbox that holds no real secret".to_owned();
+    let mut words = "This happened in a sandbox, with fake credentials in place of yours".to_owned();
     if !fakes.is_empty() {
         words += &format!(": {}", listed(&fakes[..fakes.len().min(LEADING)], LEADING));
     }
@@ -155,10 +155,12 @@ fn plain_name(kind: DecoyKind) -> &'static str {
     }
 }
 
-/// The required steps that did not happen, each with its cause, and then the other steps that failed.
+/// The required steps that did not happen, each with its first cause, and then the other steps that failed.
 fn failed_steps(report: &Report) -> Markup {
     let mut lines = Vec::new();
-    let required = Vec::from_iter(gaps(report).major.into_iter().filter(|entry| entry.lead.required));
+    let mut required = Vec::from_iter(gaps(report).major.into_iter().filter(|entry| entry.lead.required));
+    let mut told = HashSet::new();
+    required.retain(|entry| told.insert((entry.lead.step, entry.lead.unit)));
     for entry in &required {
         lines.push(html! {
             a href="#coverage" { (activity(entry.lead.step)) " did not finish" }
@@ -166,8 +168,8 @@ fn failed_steps(report: &Report) -> Markup {
             ". " (sentence(&entry.message()))
         });
     }
-    for (unit, at) in report.coverage.units.iter().zip(0..) {
-        let is_told = |step| required.iter().any(|entry| (entry.lead.step, entry.lead.unit) == (step, Some(at)));
+    for (unit, at) in report.coverage.units.iter().zip(0..=u16::MAX) {
+        let is_told = |step| told.contains(&(step, Some(at)));
         for run in unit.steps.iter().filter(|run| matches!(run.outcome, Outcome::Failed(_)) && !is_told(run.step)) {
             lines.push(
                 html! { a href="#steps" { (activity(run.step)) " failed" } " in " (foreign(&unit.manifest)) "." },
