@@ -9,7 +9,7 @@ use crate::host::net;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "kebab-case")]
 pub enum Problem {
-    #[error("The settings of the review are wrong. A person must mend fumehood's options or its policy.")]
+    #[error("The settings of the review are wrong. A person must fix fumehood's options or its policy.")]
     Settings,
     #[error("No cell could be made, or the output could not be written. A person should run `fumehood doctor`.")]
     Machine,

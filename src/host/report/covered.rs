@@ -46,8 +46,10 @@ fn packages(report: &Report, scan: &ScanCoverage) -> String {
     for (count, words) in look_ups {
         parts.extend(count.map(|count| format!("{count} {words}")));
     }
-    let has_stand_ins = report.components.iter().any(|component| !component.stand_ins.is_empty());
-    let counting = if has_stand_ins { "; the look-ups also count the versions that ran as stand-ins" } else { "" };
+    let counts_others = look_ups.iter().any(|(count, _)| count.is_some_and(|count| count as usize > all.len()))
+        || report.components.iter().any(|component| !component.stand_ins.is_empty());
+    let counting =
+        if counts_others { "; the look-ups also count stand-ins and packages for other platforms" } else { "" };
     format!("{} in all, with {}{counting}", all.len(), listed(&parts, parts.len()))
 }
 
