@@ -2,9 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::SystemTime;
 
+use regex::Regex;
+
 use crate::common::domain::{Actor, Change, Ecosystem, Inventory, Origin, PackageId, Tool, Zone};
+use crate::common::ecosystem::pattern;
 use crate::common::rules::paths;
 use crate::common::wire::PROJECT;
 
@@ -178,9 +182,22 @@ impl Layout {
                 .then_some(Zone::Package(None)),
             None => {
                 let mut folders = shown.strip_prefix("./")?.split('/').rev().skip(1);
-                (is_code(path) && !folders.any(is_output_folder)).then_some(Zone::Source)
+                (is_code(path) && !folders.any(is_output_folder) && !self.is_compiled_config(path))
+                    .then_some(Zone::Source)
             }
         }
+    }
+
+    /// To load a project's `NAME.config.*`, a bundler or a test runner compiles it to a file beside it, under a name with a
+    /// time or a random part, and deletes that again. Nothing else would load a file of such a name.
+    fn is_compiled_config(&self, path: &Path) -> bool {
+        static NAME: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"^(.+\.config)(?:\.[cm]?[jt]s)?[.-]([[:word:]-]{10,})\.[cm]?js$"));
+        let Some(parts) = path.file_name().and_then(|name| NAME.captures(name.to_str()?)) else { return false };
+        let is_shipped = |ending: &&str| self.shipped.contains(&path.with_file_name(format!("{}.{ending}", &parts[1])));
+        // A test runner would pick it up by such a name.
+        let is_test = ["test", "spec"].iter().any(|word| parts[2].ends_with(word));
+        !is_test && ["js", "cjs", "mjs", "ts", "cts", "mts"].iter().any(is_shipped)
     }
 
     /// A project may lie among the workflows or an agent's settings, as an action or a skill does. Installing and
@@ -241,7 +258,7 @@ mod tests {
     fn zone(path: &str, change: Change) -> Option<Zone> {
         let mut layout = Layout::new("/home/u".into());
         layout.plant(".aws/credentials", Zone::Settings);
-        layout.ship(&["README.md".into()]);
+        layout.ship(&["README.md".into(), "tool.config.ts".into()]);
         for (folder, name) in [("a", "a"), ("a/node_modules/inner", "inner"), ("b", "b")] {
             layout.assign(Path::new(PROJECT).join("node_modules").join(folder), id(name));
         }
@@ -296,6 +313,23 @@ mod tests {
         }
         assert!(is_tampering(&dependency, "a/dist/index.js") && is_tampering(&dependency, "a/new.js"));
         assert!(is_tampering(&Origin::Manager, "ci.yml"));
+    }
+
+    #[test]
+    fn a_compiled_copy_of_the_projects_config_is_no_source() {
+        let copies = [
+            "tool.config.ts.timestamp-1798874912515-3667b.mjs",
+            "tool.config.bundled_k3j9x.cjs",
+            "tool.config-1798874912515.mjs",
+        ];
+        for path in copies {
+            assert_eq!([Change::Write, Change::Remove].map(|change| zone(path, change)), [None, None], "{path}");
+        }
+        let others = ["tool.config.ts", "tool.config.js", "tool.config.local.js", "other.config-1798874912515.mjs"];
+        for path in others.into_iter().chain(["tool.config.1798874912515.test.js", "tool.config.1798874912515-test.js"])
+        {
+            assert_eq!(zone(path, Change::Write), Some(Zone::Source), "{path}");
+        }
     }
 
     #[test]
