@@ -66,7 +66,7 @@ pub fn changes(head: &ScanEvidence, base: &ScanEvidence, findings: &[Finding]) -
     let change = |package: &PackageId| {
         let namesakes = theirs.iter().filter(|old| (old.ecosystem, &old.name) == (package.ecosystem, &package.name));
         // A version that the head still has was not replaced.
-        let previous = theirs.get(package).or(namesakes.filter(|old| !ours.contains(old)).last());
+        let previous = theirs.get(package).or(namesakes.rev().find(|old| !ours.contains(old)));
         let had = previous.map_or(Some(&[][..]), |old| was_able.get(old).map(Vec::as_slice));
         let gained =
             |(now, had): (&[Capability], &[Capability])| now.iter().filter(|it| !had.contains(it)).copied().collect();
