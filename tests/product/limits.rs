@@ -96,7 +96,8 @@ fn forbidden_namespaces_come_with_the_remedy() {
     // A user without an id mapping may not make a user namespace.
     let lab = Lab::cargo(&[]);
     let review = lab.run(lab.bare_command("unshare").args(["--user", BINARY, "review", "project", "--out", "out"]));
-    review.expect_refusal("sysctl -w kernel.apparmor_restrict_unprivileged_userns=0");
+    // No setting of the machine is to blame, so none is named.
+    review.expect_refusal("If this is a Docker container, start it with `--security-opt seccomp=unconfined");
 }
 
 #[test]
