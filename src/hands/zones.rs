@@ -191,8 +191,11 @@ impl Layout {
     /// To load a project's `NAME.config.*`, a bundler or a test runner compiles it to a file beside it, under a name with a
     /// time or a random part, and deletes that again. Nothing else would load a file of such a name.
     fn is_compiled_config(&self, path: &Path) -> bool {
-        static NAME: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"^(.+\.config)(?:\.[cm]?[jt]s)?[.-]([[:word:]-]{10,})\.[cm]?js$"));
+        static NAME: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"^(.+\.config)(?:\.[cm]?[jt]s)?[.-]((?:timestamp-)?[0-9]{10,}[[:word:]-]*|bundled_[[:word:]]{4,})\.[cm]?js$",
+            )
+        });
         let Some(parts) = path.file_name().and_then(|name| NAME.captures(name.to_str()?)) else { return false };
         let is_shipped = |ending: &&str| self.shipped.contains(&path.with_file_name(format!("{}.{ending}", &parts[1])));
         // A test runner would pick it up by such a name.
@@ -326,6 +329,9 @@ mod tests {
             assert_eq!([Change::Write, Change::Remove].map(|change| zone(path, change)), [None, None], "{path}");
         }
         let others = ["tool.config.ts", "tool.config.js", "tool.config.local.js", "other.config-1798874912515.mjs"];
+        for path in ["tool.config.production.js", "tool.config-development.mjs"] {
+            assert_eq!(zone(path, Change::Write), Some(Zone::Source), "{path}");
+        }
         for path in others.into_iter().chain(["tool.config.1798874912515.test.js", "tool.config.1798874912515-test.js"])
         {
             assert_eq!(zone(path, Change::Write), Some(Zone::Source), "{path}");
