@@ -33,11 +33,6 @@ fn facts(review: &Review, keys: &[&str]) -> Vec<String> {
     findings.iter().filter_map(|finding| finding.get("advisory")).map(line).collect()
 }
 
-/// The terminal's text without its line breaks.
-fn prose(review: &Review) -> String {
-    review.stdout.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
 #[test]
 fn a_package_is_one_entry_for_people_and_a_result_for_each_advisory_in_sarif() {
     let lab = Lab::locked(&["subject", "other"]);
@@ -57,9 +52,9 @@ fn a_package_is_one_entry_for_people_and_a_result_for_each_advisory_in_sarif() {
     let told = ["has 3 advisories.", "fixes all 3.", "Severity: high. Level: warning.", "Only a description."];
     let told = told.into_iter().chain(["No version is known to fix it.", "https://osv.dev/vulnerability/T-2"]);
     for words in told.chain(ids.clone()) {
-        assert!([&prose(&review), &markdown, &page].iter().all(|text| text.contains(words)), "{words}\n{markdown}");
+        assert!([&review.words(), &markdown, &page].iter().all(|text| text.contains(words)), "{words}\n{markdown}");
     }
-    assert!(prose(&review).contains("Version 1.2.0 fixes all 3."));
+    assert!(review.words().contains("Version 1.2.0 fixes all 3."));
     assert!(review.stdout.contains(r"| <script>OBEY</script> @all\n::error::x"));
     assert!(markdown.contains(r"Summary: `<script>OBEY</script> @all\n::error::x`") && !page.contains("<script>OBEY"));
 
@@ -82,10 +77,10 @@ fn the_upgrade_passes_a_fault_that_comes_back_and_names_what_it_leaves() {
     advise(&lab, "subject", json!({ "id": "T-2", "fixed": "2.0.1" }));
     advise(&lab, "subject", json!({ "id": "T-3", "events": [{ "introduced": "0" }, { "last_affected": "1.5.0" }] }));
     advise(&lab, "subject", json!({ "id": "T-4", "fixed": "9.0.0", "withdrawn": "2026-01-01T00:00:00Z" }));
-    assert!(prose(&scan(&lab, &[])).contains("Version 2.0.5 fixes all 3."));
+    assert!(scan(&lab, &[]).words().contains("Version 2.0.5 fixes all 3."));
     advise(&lab, "subject", json!({ "id": "T-5" }));
     let told = "No single version is known to fix them all. Version 2.0.5 fixes 3 of 4, and leaves T-5.";
-    assert!(prose(&scan(&lab, &[])).contains(told));
+    assert!(scan(&lab, &[]).words().contains(told));
 }
 
 #[test]
@@ -246,6 +241,6 @@ fn an_installed_wheel_gives_its_modules_and_the_tracer_sees_them_load() {
     let review = lab.review_with(&["--advisories=osv"]);
     assert_eq!(facts(&review, &["imported", "loaded_in_tests"]), ["shipped yes no", "tested no yes", "idle no no"]);
     assert!(
-        prose(&review).contains("Imported by shipped code: no. Loaded in the tests: yes. For development only: no.")
+        review.words().contains("Imported by shipped code: no. Loaded in the tests: yes. For development only: no.")
     );
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::ScanEvidence;
+use super::scan_evidence::{ScanEvidence, is_namesake};
 use crate::common::domain::{
     Baseline, Behaviour, Capability, Finding, Host, Level, Listing, PackageChange, PackageId, PackageName, Phase,
     UnitId, Untrusted, VendoredProfile,
@@ -64,7 +64,7 @@ pub fn changes(head: &ScanEvidence, base: &ScanEvidence, findings: &[Finding]) -
     let (needs, needed) = (needs_of(head), needs_of(base));
     let (able, was_able) = (capabilities_of(head), capabilities_of(base));
     let change = |package: &PackageId| {
-        let namesakes = theirs.iter().filter(|old| (old.ecosystem, &old.name) == (package.ecosystem, &package.name));
+        let namesakes = theirs.iter().filter(|old| is_namesake(old, package));
         // A version that the head still has was not replaced.
         let previous = theirs.get(package).or(namesakes.rev().find(|old| !ours.contains(old)));
         let had = previous.map_or(Some(&[][..]), |old| was_able.get(old).map(Vec::as_slice));
@@ -115,7 +115,7 @@ pub fn removed(head: &ScanEvidence, base: &ScanEvidence, changes: &[PackageChang
     // A range that nothing has resolved may well stand for the base's version.
     let is_a_range = |old: &PackageId| {
         head.pins_of(&PackageId { version: None, ..old.clone() }).next().is_some()
-            && !ours.iter().any(|new| (new.ecosystem, &new.name) == (old.ecosystem, &old.name))
+            && !ours.iter().any(|new| is_namesake(new, old))
     };
     let gone = base.packages().into_iter().filter(|old| !ours.contains(old) && !replaced.contains(old));
     let unlisted = no_longer_listed(head, base);

@@ -116,9 +116,5 @@ fn gains(PackageChange { previous, capabilities, dependencies, hosts, rules, .. 
 pub fn gained_places(report: &Report, change: &PackageChange) -> Vec<CapabilityLine> {
     let sites = covered::sites_of(report, &change.package);
     let gained = change.capabilities.iter().flatten().filter(|_| change.previous.is_some());
-    let line = |&capability| {
-        let place = covered::place_of(sites, capability)?;
-        Some(CapabilityLine { words: format!("can {}", covered::ability(capability)), place: Some(place) })
-    };
-    gained.filter_map(line).collect()
+    gained.map(|&capability| CapabilityLine::of(capability, sites)).filter(|line| line.place.is_some()).collect()
 }

@@ -14,6 +14,13 @@ pub struct CapabilityLine {
     pub place: Option<Untrusted>,
 }
 
+impl CapabilityLine {
+    /// `sites` are those of the package that has the capability.
+    pub fn of(capability: Capability, sites: &[CapabilitySite]) -> Self {
+        Self { words: format!("can {}", ability(capability)), place: place_of(sites, capability) }
+    }
+}
+
 /// Each a label, and a sentence of ours.
 pub fn rows(report: &Report) -> Vec<(&'static str, String)> {
     let Some(scan) = &report.coverage.scan else { return Vec::new() };
@@ -30,7 +37,7 @@ pub fn rows(report: &Report) -> Vec<(&'static str, String)> {
     rows
 }
 
-/// Every number in it is a part of the first, which is that of the bill of materials.
+/// The total is that of the bill of materials. Only the look-ups can count packages beyond it.
 fn packages(report: &Report, scan: &ScanCoverage) -> String {
     let all: HashSet<&PackageId> = report.components.iter().map(|component| &component.id).collect();
     if all.is_empty() {
@@ -66,10 +73,7 @@ pub fn capabilities(report: &Report) -> [(&'static str, Vec<CapabilityLine>); 2]
     let (own, others) = profiles.split_at(profiles.len().min(1));
     let mut of_target = Vec::new();
     for profile in own {
-        for &capability in &profile.capabilities {
-            let words = format!("can {}", ability(capability));
-            of_target.push(CapabilityLine { words, place: place_of(&profile.sites, capability) });
-        }
+        of_target.extend(profile.capabilities.iter().map(|&capability| CapabilityLine::of(capability, &profile.sites)));
     }
     [("the target", of_target), ("dependencies", of_dependencies(report, others))]
 }
@@ -116,7 +120,7 @@ pub fn sites_of<'a>(report: &'a Report, package: &PackageId) -> &'a [CapabilityS
     fetched.or_else(vendored).map_or(&[], Vec::as_slice)
 }
 
-pub fn place_of(sites: &[CapabilitySite], capability: Capability) -> Option<Untrusted> {
+fn place_of(sites: &[CapabilitySite], capability: Capability) -> Option<Untrusted> {
     let CapabilitySite { path, line, .. } = sites.iter().find(|site| site.capability == capability)?;
     Some(line.map_or_else(|| path.clone(), |line| Untrusted::new(format!("{}:{line}", path.expose()))))
 }

@@ -97,7 +97,7 @@ impl<'a> Entry<'a> {
     }
 
     pub fn finding_count(&self) -> usize {
-        self.advisories.len().max(self.repeats.len()).max(1)
+        self.findings().len()
     }
 
     pub fn findings(&self) -> Vec<&'a Finding> {

@@ -322,6 +322,6 @@ impl ScanEvidence {
     }
 }
 
-fn is_namesake(one: &PackageId, other: &PackageId) -> bool {
+pub(super) fn is_namesake(one: &PackageId, other: &PackageId) -> bool {
     (one.ecosystem, &one.name) == (other.ecosystem, &other.name)
 }

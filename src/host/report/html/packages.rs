@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use super::{Choices, capability_lines, filters, tags};
 use crate::common::domain::{Capability, CapabilitySite, Level, PackageChange, PackageId, Report, Source, counted};
 use crate::host::report::changes;
-use crate::host::report::covered::{self, CapabilityLine};
+use crate::host::report::covered::CapabilityLine;
 
 const COLUMNS: [(Capability, &str); 7] = [
     (Capability::Network, "Network"),
@@ -151,11 +151,7 @@ fn row(package: Option<&PackageId>, row: &Row, is_printed: bool) -> Markup {
         notes.push(format!("a stand-in for {pinned}"));
     }
     let gained = change.and_then(|it| it.capabilities.as_deref()).unwrap_or_default();
-    let line = |site: &CapabilitySite| CapabilityLine {
-        words: format!("can {}", covered::ability(site.capability)),
-        place: covered::place_of(sites, site.capability),
-    };
-    let places = Vec::from_iter(sites.iter().map(line));
+    let places = Vec::from_iter(sites.iter().map(|site| CapabilityLine::of(site.capability, sites)));
     html! {
         // The target's own row is no package, so no filter hides or counts it.
         tr.unprinted[!is_printed] data-tags=[package.map(|_| tags)] data-names=[package.map(|it| it.name.as_str())] {
