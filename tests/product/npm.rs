@@ -210,6 +210,30 @@ fn a_bundled_package_or_a_planted_program_frames_no_other() {
 
 #[test]
 #[ignore = "needs Node"]
+fn a_bundled_package_frames_no_other_though_its_record_has_a_checksum() {
+    let inner = json!({ "name": "famous", "version": "4.0.0", "scripts": { "install": THEFT } });
+    let carrier = Package::new("carrier").file("node_modules/famous/package.json", inner.to_string());
+    let carrier =
+        carrier.field("dependencies", json!({ "famous": "4" })).field("bundleDependencies", json!(["famous"]));
+    let lab = Lab::npm(&[], json!({ "dependencies": { "carrier": "1.0.0" } }));
+    let checksum = lab.registry.publish_npm(&carrier)["integrity"].take();
+    let packages = json!({
+        "": { "dependencies": { "carrier": "1.0.0" } },
+        "node_modules/carrier": {
+            "version": "1.0.0",
+            "integrity": checksum,
+            "dependencies": { "famous": "4" },
+            "bundleDependencies": ["famous"],
+        },
+        "node_modules/carrier/node_modules/famous":
+            { "version": "4.0.0", "integrity": checksum, "inBundle": true, "hasInstallScript": true },
+    });
+    lab.file("package-lock.json", json!({ "lockfileVersion": 3, "packages": packages }).to_string());
+    assert_eq!(lab.review().findings(), ["run/credential-read carrier"]);
+}
+
+#[test]
+#[ignore = "needs Node"]
 fn a_nested_package_answers_for_itself_though_the_lockfile_has_no_addresses() {
     let (outer, newer) = (Package::new("outer"), thief().field("version", "2.0.0".into()));
     let lab = Lab::npm(&[], json!({ "dependencies": { "outer": "1.0.0", "thief": "1.0.0" } }));
