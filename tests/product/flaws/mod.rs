@@ -132,3 +132,31 @@ fn an_inner_module_that_does_not_load_is_a_gap() {
     lab.file("shop/__init__.py", "").file("shop/tools.py", "import absent\ndef total(text):\n    return eval(text)\n");
     lab.probe().expect(0, &[], &["probes never-started"]);
 }
+
+#[test]
+#[ignore = "needs Node"]
+fn more_flaws_than_are_confirmed_are_a_gap() {
+    let flawed = (0..50).map(|number| format!("exports.total{number} = (text) => eval('1 + ' + text)\n"));
+    let review = library(&String::from_iter(flawed)).probe();
+    assert_eq!(review.gaps(), ["probes oversized"], "{}", review.stdout);
+    assert!(!placed(&review).is_empty(), "{}", review.stdout);
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn more_exports_than_are_listed_are_a_gap() {
+    let many = (0..1001).map(|number| format!("exports.get{number} = () => {number}\n"));
+    let lab = library(&String::from_iter(many));
+    lab.probe().expect(0, &[], &["probes oversized"]);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn more_inner_modules_than_are_searched_are_a_gap() {
+    let lab = Lab::python(&[]);
+    lab.file("shop/__init__.py", "");
+    for number in 0..2000 {
+        lab.file(&format!("shop/_part{number}.py"), "");
+    }
+    lab.probe().expect(0, &[], &["probes oversized"]);
+}

@@ -272,7 +272,9 @@ function callEach(calls, { thorough, at, end }, work) {
 async function prove(modules, subject, at, began) {
   const { trials } = subject;
   if (!trials) {
-    const exports = listExports(modules, { ...subject, files: ownFiles(subject.entries) }, namedMembers, called);
+    const files = ownFiles(subject.entries);
+    const { exports, isWhole } = listExports(modules, { ...subject, files }, namedMembers, called);
+    if (!isWhole) signal(`part/${at}`);
     return appendFileSync(plan.exports, JSON.stringify({ entry: subject.entries[0], exports }) + '\n');
   }
   const end = began + patience * 0.7;

@@ -22,14 +22,20 @@ const READ_KEY = /\b[A-Za-z_$][\w$]*\??\.([A-Za-z_]\w{1,31})\b(?!\s*\()|[{,]\s*(
  * The functions that a module offers, and the methods of its classes.
  * @param {unknown[]} modules @param {{name: string, entries: string[], files: string[]}} subject @param {Members} membersOf
  * @param {WeakSet<object>} seen Those that need no call.
+ * @returns {{exports: object[], isWhole: boolean}}
  */
 function listExports(modules, subject, membersOf, seen) {
   /** @type {object[]} */
   const found = [];
+  let isWhole = true;
   /** @param {Function} callee @param {Address} address @param {string} name */
   const add = (callee, address, name) => {
     const code = codeOf(callee);
-    if (found.length >= MAX_EXPORTS || code.includes('[native code]')) return;
+    if (code.includes('[native code]')) return;
+    if (found.length >= MAX_EXPORTS) {
+      isWhole = false;
+      return;
+    }
     const keys = [...code.matchAll(READ_KEY)].map((it) => it[1] ?? it[2]).filter((key) => !(key in Array.prototype));
     found.push({
       address,
@@ -57,7 +63,7 @@ function listExports(modules, subject, membersOf, seen) {
     const inner = path.length < MAX_DEPTH && open.length < MAX_EXPORTS * 10 ? membersOf(value) : [];
     for (const [key, it] of inner) if (!key.startsWith('_')) open.push({ value: it, entry, path: [...path, key] });
   }
-  return found;
+  return { exports: found, isWhole };
 }
 
 /** @param {unknown} prototype @returns {[string, Function][]} */

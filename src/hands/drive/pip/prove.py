@@ -32,13 +32,16 @@ def is_likely(path: str) -> bool:
     return likely_files[path]
 
 
-def further_modules(packages: list[Any]) -> list[str]:
+def further_modules(packages: list[Any], leave_out: Callable[[], None]) -> list[str]:
     """The public modules inside these whose text starts a shell, evaluates or loads YAML."""
     found = []
     for package in packages:
         for top in getattr(package, "__path__", []):
             files = [os.path.join(folder, name) for folder, _, names in os.walk(top) for name in names]
-            for path in sorted(it for it in files if it.endswith(".py"))[:MAX_SEARCHED_FILES]:
+            sources = sorted(it for it in files if it.endswith(".py"))
+            if len(sources) > MAX_SEARCHED_FILES:
+                leave_out()
+            for path in sources[:MAX_SEARCHED_FILES]:
                 inner = os.path.relpath(path, top)[: -len(".py")].replace("/", ".").replace(".__init__", "")
                 if not HIDDEN.search(inner) and is_likely(path):
                     found.append(f"{package.__name__}.{inner}")
@@ -77,7 +80,7 @@ def list_exports(
     modules: list[Any], load: Callable[[str], None], leave_out: Callable[[], None]
 ) -> list[dict[str, Any]]:
     roots = {module.__name__.split(".")[0] for module in modules}
-    further = further_modules(modules)
+    further = further_modules(modules, leave_out)
     if len(further) > MAX_FURTHER_MODULES:
         leave_out()
     names = [module.__name__ for module in modules] + further[:MAX_FURTHER_MODULES]
@@ -93,6 +96,8 @@ def list_exports(
                 with contextlib.suppress(Exception):
                     callee = getattr(value, path[1]) if path[1:] else value
                     found.append(describe(callee, [name, *path], bool(path[1:]) and inspect.isfunction(raw)))
+    if len(found) > MAX_EXPORTS:
+        leave_out()
     return sorted(found, key=lambda export: not export["is_likely"])[:MAX_EXPORTS]
 
 

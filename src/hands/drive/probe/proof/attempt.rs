@@ -57,6 +57,13 @@ pub struct Filled {
     pub marker: String,
 }
 
+/// The attempts to confirm.
+pub struct Arrived<F> {
+    pub attempts: Vec<Attempt<F>>,
+    /// More have arrived than are confirmed.
+    pub is_partial: bool,
+}
+
 /// The markers' programs and files, and what the tracer has seen of them.
 pub struct Kit {
     markers: Arc<Markers>,
@@ -98,7 +105,7 @@ impl Kit {
     }
 
     /// Picks the attempts to confirm among those that were tried, each with its marker. The simplest come first.
-    pub fn arrived<F>(&self, tried: Vec<(Attempt<F>, String)>, size: impl Fn(&Attempt<F>) -> usize) -> Vec<Attempt<F>> {
+    pub fn arrived<F>(&self, tried: Vec<(Attempt<F>, String)>, size: impl Fn(&Attempt<F>) -> usize) -> Arrived<F> {
         let mut all: Vec<Attempt<F>> =
             tried.into_iter().filter(|(it, marker)| self.has_arrived(it.payload, marker)).map(|(it, _)| it).collect();
         all.sort_by_cached_key(|attempt| (attempt.target, attempt.payload.weakness, size(attempt)));
@@ -111,7 +118,9 @@ impl Kit {
             ranked.push((rank, attempt));
         }
         ranked.sort_by_key(|(rank, _)| *rank);
-        ranked.into_iter().filter(|(rank, _)| *rank < MAX_ALIKE).take(MAX_CONFIRMED).map(|(_, it)| it).collect()
+        ranked.retain(|(rank, _)| *rank < MAX_ALIKE);
+        let is_partial = ranked.len() > MAX_CONFIRMED;
+        Arrived { attempts: ranked.into_iter().take(MAX_CONFIRMED).map(|(_, it)| it).collect(), is_partial }
     }
 
     /// The runs that confirm an attempt, the controls first.

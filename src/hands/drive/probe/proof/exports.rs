@@ -1,6 +1,6 @@
 //! Proves what a library's arguments reach: lists its exports, tries them, and confirms what has arrived.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::attempt::{Attempt, Kit, PAYLOAD, Variant};
+use super::attempt::{Arrived, Attempt, Kit, PAYLOAD, Variant};
 use super::calls::{self, Export};
 use super::{Proof, lines};
 use crate::common::domain::{GapReason, MIB, Origin, Owner, ProposedAct, ProposedTrial, ReportedGap, Step, listed};
@@ -59,7 +59,7 @@ pub fn prove(
     let mut unreached = turns.split_off(listed_turns);
     turns.retain(|turn| exports.get(&turn.subject.entries[0]).is_some_and(|all| !all.is_empty()));
 
-    let (mut tried, mut oversized) = (Vec::new(), Vec::new());
+    let (mut tried, mut oversized) = (Vec::new(), BTreeSet::new());
     for Turn { subject, .. } in &turns {
         let exports = &exports[&subject.entries[0]];
         let (mut attempts, mut trials) = match proposals {
@@ -71,7 +71,7 @@ pub fn prove(
         attempts.sort_by_key(|attempt| (!exports[attempt.target].is_likely, !attempt.payload.is_main));
         if attempts.len() > MAX_ATTEMPTS {
             attempts.truncate(MAX_ATTEMPTS);
-            oversized.push(subject.owner.to_string());
+            oversized.insert(subject.owner.to_string());
         }
         let mut with_markers = Vec::new();
         for attempt in attempts {
@@ -99,14 +99,21 @@ pub fn prove(
     round.context.runner.watch.recorder.keep_only(|_| false);
     let size = |attempt: &Attempt<Value>| attempt.form.to_string().len() + attempt.payload.text.len();
     let arrived: Vec<_> = tried.into_iter().map(|attempts| kit.arrived(attempts, size)).collect();
-    for (turn, attempts) in turns.iter().zip(arrived).filter(|(_, attempts)| !attempts.is_empty()) {
+    for (turn, Arrived { attempts, is_partial }) in turns.iter().zip(arrived) {
+        if attempts.is_empty() {
+            continue;
+        }
+        if is_partial {
+            oversized.insert(turn.subject.owner.to_string());
+        }
         if round.context.runner.time_left().is_zero() {
             unreached.push(*turn);
         }
         called.proofs.extend(confirm(&mut round, kit, turn, &exports[&turn.subject.entries[0]], &attempts)?);
     }
     if !oversized.is_empty() {
-        round.context.log.gap(ReportedGap::new(Step::Probes, GapReason::Oversized, listed(&oversized, 40)));
+        let names = listed(&Vec::from_iter(oversized), 40);
+        round.context.log.gap(ReportedGap::new(Step::Probes, GapReason::Oversized, names));
     }
     round.close(&unreached);
     called.owners = turns.iter().map(|turn| turn.subject.owner.clone()).collect();

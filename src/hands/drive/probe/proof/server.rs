@@ -82,10 +82,8 @@ pub fn prove(
     }
     let has_flaw = |target: usize| surface.routes.get(target).is_none_or(|route| !route.flaws.is_empty());
     attempts.sort_by_key(|attempt| !has_flaw(attempt.target) && !attempt.payload.is_main);
-    if attempts.len() > MAX_ATTEMPTS {
-        attempts.truncate(MAX_ATTEMPTS);
-        context.log.gap(ReportedGap::new(Step::Probes, GapReason::Oversized, "the server's routes"));
-    }
+    let has_too_many = attempts.len() > MAX_ATTEMPTS;
+    attempts.truncate(MAX_ATTEMPTS);
     let mut tried = Vec::new();
     for attempt in attempts {
         let filled = kit.fill(attempt.payload, Variant::Real);
@@ -98,7 +96,10 @@ pub fn prove(
 
     context.runner.watch.recorder.keep_only(|_| false);
     let arrived = kit.arrived(tried, |attempt| requests::shown(attempt).len());
-    confirm(context, kit, &job, &arrived, &surface, code).map(Some)
+    if has_too_many || arrived.is_partial {
+        context.log.gap(ReportedGap::new(Step::Probes, GapReason::Oversized, "the server's routes"));
+    }
+    confirm(context, kit, &job, &arrived.attempts, &surface, code).map(Some)
 }
 
 fn read_surface(context: &DriverContext, order: &ProofOrder, own: Option<&Subject>) -> Result<Surface> {
