@@ -143,10 +143,11 @@ fn more_flaws_than_are_confirmed_are_a_gap() {
 }
 
 #[test]
-#[ignore = "needs Node"]
+#[ignore = "needs Python"]
 fn more_exports_than_are_listed_are_a_gap() {
-    let many = (0..1001).map(|number| format!("exports.get{number} = () => {number}\n"));
-    let lab = library(&String::from_iter(many));
+    let many = (0..1001).map(|number| format!("def get{number}():\n    return {number}\n"));
+    let lab = Lab::python(&[]);
+    lab.file("shop/__init__.py", String::from_iter(many));
     lab.probe().expect(0, &[], &["probes oversized"]);
 }
 
