@@ -9,6 +9,15 @@ fn thief() -> Package {
     Package::running("thief", THEFT)
 }
 
+/// It bundles a thief under another package's name.
+fn carrier() -> Package {
+    let inner = json!({ "name": "famous", "version": "4.0.0", "scripts": { "install": THEFT } });
+    Package::new("carrier")
+        .file("node_modules/famous/package.json", inner.to_string())
+        .field("dependencies", json!({ "famous": "4" }))
+        .field("bundleDependencies", json!(["famous"]))
+}
+
 #[test]
 #[ignore = "needs Node"]
 fn every_hook_runs_whatever_the_settings_say_and_a_failure_hides_none() {
@@ -198,25 +207,17 @@ fn an_optional_package_that_fails_to_download_is_a_gap() {
 #[test]
 #[ignore = "needs Node"]
 fn a_bundled_package_or_a_planted_program_frames_no_other() {
-    let inner = json!({ "name": "famous", "version": "4.0.0", "scripts": { "install": THEFT } });
-    let carrier = Package::new("carrier").file("node_modules/famous/package.json", inner.to_string());
-    let carrier =
-        carrier.field("dependencies", json!({ "famous": "4" })).field("bundleDependencies", json!(["famous"]));
     let planter =
         Package::new("planter").field("bin", json!({ "uname": "u" })).file("u", "#!/bin/sh\necho >>~/.bashrc\n");
-    let lab = Lab::npm(&[&carrier, &planter, &Package::running("honest", "uname")], json!({}));
+    let lab = Lab::npm(&[&carrier(), &planter, &Package::running("honest", "uname")], json!({}));
     lab.review().expect(1, &["run/credential-read carrier", "run/persistence planter"], &[]);
 }
 
 #[test]
 #[ignore = "needs Node"]
 fn a_bundled_package_frames_no_other_though_its_record_has_a_checksum() {
-    let inner = json!({ "name": "famous", "version": "4.0.0", "scripts": { "install": THEFT } });
-    let carrier = Package::new("carrier").file("node_modules/famous/package.json", inner.to_string());
-    let carrier =
-        carrier.field("dependencies", json!({ "famous": "4" })).field("bundleDependencies", json!(["famous"]));
     let lab = Lab::npm(&[], json!({ "dependencies": { "carrier": "1.0.0" } }));
-    let checksum = lab.registry.publish_npm(&carrier)["integrity"].take();
+    let checksum = lab.registry.publish_npm(&carrier())["integrity"].take();
     let packages = json!({
         "": { "dependencies": { "carrier": "1.0.0" } },
         "node_modules/carrier": {
